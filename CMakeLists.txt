@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(kverify VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+option(KVERIFY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(KVERIFY_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Module.cmake)
+
+if(KVERIFY_TESTS)
+  enable_testing()
+endif()
+
+# Each folder declares its own target, and names the ones that it may include.
+file(GLOB module_lists CONFIGURE_DEPENDS checker/*/CMakeLists.txt backend/*/CMakeLists.txt src/*/CMakeLists.txt)
+foreach(list IN LISTS module_lists)
+  get_filename_component(folder ${list} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
+
+if(KVERIFY_TESTS)
+  add_subdirectory(tests)
+endif()

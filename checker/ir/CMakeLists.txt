@@ -1,0 +1,1 @@
+kverify_module(ir PUBLIC dependency::gmp nlohmann_json::nlohmann_json)

@@ -1,0 +1,254 @@
+// The core IR: what a certificate holds, what is proved, and what is compiled. validate.hpp enforces the shapes
+// described here, and specs/semantics.md gives their meaning.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "checker/ir/target.hpp"
+#include "checker/ir/types.hpp"
+
+namespace kv::ir {
+
+// Lines and columns count from 1, columns and lengths in code points. Line 0 means no place.
+struct Span {
+  int file = 0;  // index into Kernel::files
+  int line = 0;
+  int column = 0;
+  int length = 0;
+  auto operator<=>(const Span&) const = default;
+};
+
+using SymbolId = int;  // index into Kernel::symbols
+
+// Expressions are scalar and have no effects. Operands have the type of the result unless noted.
+// Signed results must fit their type; unsigned ones wrap.
+enum class Op {
+  Constant,   // `value`: the number, 0 or 1 for a bool, the bit pattern for a float
+  Read,       // symbol[args...]: one index of any integer type a dimension; none for a scalar
+  Extent,     // i64: dimension `value` of the buffer `symbol`
+  ThreadIdx,  // these four are i32, on axis `value` (0, 1 or 2)
+  BlockIdx,
+  BlockDim,
+  GridDim,
+  Negate,  // integers and floats, as are the next seven
+  Abs,
+  Add,
+  Subtract,
+  Multiply,
+  Divide,  // truncates
+  Min,
+  Max,
+  Remainder,   // integers only, up to ShiftRight; takes the dividend's sign
+  CeilDivide,  // the exact quotient rounded up, for any signs
+  WrappingAdd,
+  WrappingSubtract,
+  WrappingMultiply,
+  BitNot,
+  BitAnd,
+  BitOr,
+  BitXor,
+  ShiftLeft,   // a * 2^n; n has any integer type and lies in 0..width (0..65 for Exact)
+  ShiftRight,  // a / 2^n, rounded down
+  Equal,       // these six give bool from two operands of one type; bools allow only the first two
+  NotEqual,
+  Less,
+  LessEqual,
+  Greater,
+  GreaterEqual,
+  Not,
+  And,  // And, Or and Select evaluate only the operands that C would
+  Or,
+  Select,   // condition, then, else
+  Convert,  // from any type. To bool it is `!= 0`. Float to integer truncates and saturates, and NaN gives 0
+  Bitcast,  // from a type of the same width; neither is bool or Exact
+  Math,     // math_functions()[value]
+  Forall,   // bool. `symbol` (Bound) runs over args[0]..args[1] in args[2]. Specifications only
+  Sum,      // as Forall, adding up args[2]. `ensures` only
+  Old,      // args[0] with the buffers' contents at launch. `ensures` only
+};
+
+struct MathFunction {
+  enum class Signature {
+    Float,      // operands and result of one float type
+    Predicate,  // bool from a float
+    BitCount,   // i32 from a 32-bit or 64-bit integer, between 0 and its width
+  };
+  std::string_view name;
+  int arity = 1;
+  Signature signature = Signature::Float;
+};
+// Certificates store the names, so the order is free.
+const std::vector<MathFunction>& math_functions();
+
+struct Expr {
+  Op op = Op::Constant;
+  Type type = Type::I32;
+  std::vector<Expr> args;
+  Integer value = 0;
+  SymbolId symbol = -1;
+  Span span;
+};
+
+enum class Space {
+  Size,     // launch argument: an i32 in 1..=kMaxSize
+  Scalar,   // launch argument
+  Buffer,   // launch argument, in global memory
+  Slot,     // shared memory
+  Local,    // a thread's scalar, array, fragment or array of fragments; exactly one Declare introduces it
+  Counter,  // read-only; exactly one For introduces it
+  Bound,    // Exact; exactly one Forall or Sum introduces it
+};
+
+enum class Direction { In, InOut, Out };
+
+// A wmma operand, spread over the lanes of a warp in an unspecified way.
+struct Fragment {
+  enum class Role { A, B, Accumulator };  // m x k, k x n and m x n
+  Role role = Role::Accumulator;
+  int m = 16, n = 16, k = 16;  // 16x16x16, 32x8x16 or 8x32x16
+  bool column_major = false;   // A and B only: the layout they are loaded from
+  int rows() const { return role == Role::B ? k : m; }
+  int columns() const { return role == Role::A ? k : n; }
+  bool operator==(const Fragment&) const = default;
+};
+
+struct Symbol {
+  std::string name;  // an ASCII identifier; only launch arguments must have distinct ones
+  Space space = Space::Local;
+  Type type = Type::I32;
+  // Exact. A buffer's extents read only sizes and scalars; those of a slot or local array are positive Constants.
+  std::vector<Expr> shape;
+  std::vector<Expr> strides;            // Exact, in elements; only for a buffer that is a strided view
+  Direction direction = Direction::In;  // buffers only
+  int64_t offset = 0;                   // slots only: bytes from the start of the block's shared memory
+  std::optional<Fragment> fragment;     // locals only; no expression reads a fragment
+  Span span;
+};
+
+// `width` neighbours along the last dimension, starting at symbol[indices...].
+// A local array with no indices stands for all of it, and `width` is then its number of elements.
+// In memory, a width above 1 covers 4, 8 or 16 bytes, and the last stride of a view is the Constant 1.
+struct Place {
+  SymbolId symbol = -1;
+  std::vector<Expr> indices;
+  int width = 1;
+  Span span;
+};
+
+// "Memory" is a buffer or a slot. A statement evaluates all of its operands before it writes.
+enum class StmtKind {
+  Declare,  // target: a whole local, every element set to values[0]. It lives to the end of the enclosing list
+  Assign,   // target = values[0]. The target is one cell, or any place of a local, which is then filled
+  Move,     // target = sources[0]: places of one type and width, local or memory; no fragments
+  Block,    // body, as a scope
+  If,       // values[0], body, otherwise
+  For,      // target: a Counter; values: start, end and step, of its type and evaluated once; body; count
+  While,    // values[0], body; count
+  Break,
+  Continue,
+  Return,
+  Assert,  // values[0], a specification; mode None, or Invariant at the start of a loop's body
+  // target: a slot, without indices. Starts a generation that lasts to a Free in the same list, or to the list's end.
+  // Several may name one slot, if their lifetimes are apart. Using a slot outside them is valid IR, and a fault.
+  Allocate,
+  Free,         // target: a slot that an earlier Allocate of the same list names; freeing it twice is a fault
+  Materialize,  // target: a slot, without indices, all of whose cells must be ready. It accesses nothing
+  Sync,
+  WarpSync,
+  // Updates the memory cell sources[0] with values[0] (for AtomicCas: expected, desired).
+  // The target, a local scalar, is optional and gets the old value.
+  Atomic,
+  // target: a local scalar. Shuffles: values are the value and the lane operand (of any integer type).
+  // Ballot (u32), Any and All (bool): values[0] is the predicate.
+  Warp,
+  // target: a slot; sources[0]: a buffer; 4, 8 or 16 bytes. With mode ZeroFill, elements outside the buffer become 0.
+  CopyAsync,
+  Commit,
+  Wait,  // count: how many of the newest groups may stay in flight
+  // wmma. The memory place has width 1, at least two dimensions, and names the corner of a tile in the last two.
+  // Mode RowMajor covers rows() x columns() of them, ColumnMajor covers columns() x rows().
+  LoadTile,   // target: one fragment; sources[0]: memory
+  StoreTile,  // target: memory; sources[0]: one accumulator
+  // ldmatrix. sources[0]: this lane's 16-byte row of a slot; target: 4, 8 or 16 bytes of a local array, for 1, 2 or 4
+  // matrices. Elements have 2 bytes, or 1 without mode Transposed.
+  LoadMatrix,
+  // target += sources[0] x sources[1], by the whole warp. Either three fragments (wmma), or places of local arrays in
+  // the layout of mma.sync: widths 4, 8 and 4 for m16n8k16 (f16, bf16), and 4, 16 and 8 for m16n8k32 (i8).
+  // f16 accumulates in f16 or f32, bf16 in f32, and i8 in i32, which wraps.
+  Mma,
+};
+
+enum class Mode {
+  None,
+  Invariant,
+  AtomicAdd,  // i32 u32 i64 u64 f16 f32 f64, and bf16 from sm_80
+  AtomicMin,  // i32 u32 i64 u64, as are And, Or, Xor and Cas
+  AtomicMax,
+  AtomicAnd,
+  AtomicOr,
+  AtomicXor,
+  AtomicExchange,  // i32 u32 i64 u64 f32
+  AtomicCas,
+  Shuffle,
+  ShuffleUp,
+  ShuffleDown,
+  ShuffleXor,
+  Ballot,
+  Any,
+  All,
+  ZeroFill,
+  RowMajor,
+  ColumnMajor,
+  Transposed,
+};
+
+inline constexpr int64_t kUnrollFully = -1;
+
+struct Stmt {
+  StmtKind kind = StmtKind::Block;
+  Mode mode = Mode::None;
+  std::optional<Place> target;
+  std::vector<Place> sources;
+  std::vector<Expr> values;
+  std::vector<Stmt> body;
+  std::vector<Stmt> otherwise;
+  int64_t count = 0;  // on a loop, advice to the CUDA compiler: an unroll factor, kUnrollFully, or 0 for none
+  Span span;
+};
+
+// A specification (clause, shape or assertion) computes in Exact: machine integers occur in it only as the operand
+// of a Convert to Exact, or of a Bitcast or Math. An assertion may read anything in scope, as an ordinary read.
+struct Clause {
+  Expr condition;
+  std::string text;  // as the user wrote it, for messages; it has no meaning
+};
+
+struct Setting {
+  std::string name, value;  // a compile-time parameter, for messages
+};
+
+// A launch is admitted when, evaluated in this order:
+//  1. each size lies in 1..=kMaxSize, and each precondition that reads no buffer holds, first to last;
+//  2. each extent and stride lies in 0..=kMaxBufferBytes, and no buffer spans more than kMaxBufferBytes;
+//  3. each precondition that reads a buffer holds, first to last;
+//  4. a written buffer overlaps no other, and each base address has required_alignment().
+// If an extent of the grid is 0, nothing runs and the launch limits do not apply.
+struct Kernel {
+  std::string name;
+  std::vector<std::string> files;  // without folders, so that a certificate does not depend on where it was made
+  std::vector<Setting> settings;
+  Target target;
+  std::vector<Symbol> symbols;  // buffers, sizes and scalars each stand in the order of their declaration
+  std::vector<Clause> preconditions;
+  std::vector<Clause> postconditions;
+  std::array<Expr, 3> grid, block;  // Exact, over sizes and scalars
+  std::vector<Stmt> body;
+  Span span;
+};
+
+}  // namespace kv::ir

@@ -1,0 +1,88 @@
+#include "checker/ir/query.hpp"
+
+#include <algorithm>
+
+namespace kv::ir {
+
+const std::vector<MathFunction>& math_functions() {
+  static const auto functions = [] {
+    std::vector<MathFunction> all = {{"fma", 3}};
+    for (const char* name : {"pow", "atan2", "fmod", "hypot", "copysign"}) all.push_back({name, 2});
+    for (const char* name : {"sqrt",  "rsqrt", "cbrt",  "exp", "exp2", "exp10", "expm1", "log",   "log2",  "log10",
+                             "log1p", "sin",   "cos",   "tan", "asin", "acos",  "atan",  "sinh",  "cosh",  "tanh",
+                             "asinh", "acosh", "atanh", "erf", "erfc", "floor", "ceil",  "trunc", "round", "rint"}) {
+      all.push_back({name, 1});
+    }
+    for (const char* name : {"isnan", "isinf", "isfinite"})
+      all.push_back({name, 1, MathFunction::Signature::Predicate});
+    for (const char* name : {"popc", "clz", "ffs"}) all.push_back({name, 1, MathFunction::Signature::BitCount});
+    return all;
+  }();
+  return functions;
+}
+
+void walk(const Expr& expr, const std::function<void(const Expr&)>& visit) {
+  visit(expr);
+  for (const Expr& arg : expr.args) walk(arg, visit);
+}
+
+void walk(const std::vector<Stmt>& body, const std::function<void(const Stmt&)>& visit) {
+  for (const Stmt& stmt : body) {
+    visit(stmt);
+    walk(stmt.body, visit);
+    walk(stmt.otherwise, visit);
+  }
+}
+
+bool reads_buffer(const Kernel& kernel, const Expr& expr) {
+  bool found = false;
+  walk(expr, [&](const Expr& part) {
+    found = found || (part.op == Op::Read && kernel.symbols[part.symbol].space == Space::Buffer);
+  });
+  return found;
+}
+
+std::optional<SymbolId> written_symbol(const Stmt& stmt) {
+  if (stmt.kind == StmtKind::Atomic) return stmt.sources[0].symbol;
+  const bool only_names = stmt.kind == StmtKind::Allocate || stmt.kind == StmtKind::Free ||
+                          stmt.kind == StmtKind::Materialize || stmt.kind == StmtKind::For;
+  if (!stmt.target || only_names) return std::nullopt;
+  return stmt.target->symbol;
+}
+
+int64_t element_count(const Symbol& symbol) {
+  int64_t count = 1;
+  for (const Expr& extent : symbol.shape) count *= extent.value.get_si();
+  return count;
+}
+
+int64_t byte_count(const Symbol& symbol) { return element_count(symbol) * bytes(symbol.type); }
+
+int64_t required_alignment(const Kernel& kernel, SymbolId memory) {
+  constexpr int64_t kTileAlignment = 32;
+  const int64_t element = bytes(kernel.symbols[memory].type);
+  int64_t alignment = element;
+  walk(kernel.body, [&](const Stmt& stmt) {
+    const bool tile = stmt.kind == StmtKind::LoadTile || stmt.kind == StmtKind::StoreTile;
+    const auto note = [&](const Place& place) {
+      if (place.symbol == memory) alignment = std::max(alignment, tile ? kTileAlignment : element * place.width);
+    };
+    if (stmt.target) note(*stmt.target);
+    std::ranges::for_each(stmt.sources, note);
+  });
+  return alignment;
+}
+
+int64_t shared_bytes(const Kernel& kernel) {
+  int64_t end = 0;
+  for (const Symbol& symbol : kernel.symbols) {
+    if (symbol.space == Space::Slot) end = std::max(end, symbol.offset + byte_count(symbol));
+  }
+  return end;
+}
+
+bool share_bytes(const Symbol& slot, const Symbol& other) {
+  return slot.offset < other.offset + byte_count(other) && other.offset < slot.offset + byte_count(slot);
+}
+
+}  // namespace kv::ir

@@ -1,0 +1,46 @@
+// The one gate to "proved".
+#pragma once
+
+#include <map>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "checker/ir/ir.hpp"
+
+namespace kv::checker {
+
+// The text is not a certificate of a version that this checker reads.
+struct Unreadable : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// The certificate is well formed, but does not prove its kernel.
+struct Rejected : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// A kernel whose safety properties all hold. Only check() makes one. It says nothing of `ensures`.
+class Accepted {
+ public:
+  const ir::Kernel& kernel() const { return *kernel_; }
+  const std::map<Property, int>& obligation_counts() const { return counts_; }
+  const std::string& certificate() const { return *certificate_; }
+
+ private:
+  friend Accepted check(std::string certificate);
+  Accepted() = default;
+
+  std::shared_ptr<const ir::Kernel> kernel_;
+  std::shared_ptr<const std::string> certificate_;
+  std::map<Property, int> counts_;
+};
+
+// Throws Unreadable or Rejected.
+Accepted check(std::string certificate);
+
+// The validated kernel inside a certificate of any version, with the proofs ignored. Throws Unreadable.
+ir::Kernel unproved_kernel(std::string_view certificate);
+
+}  // namespace kv::checker

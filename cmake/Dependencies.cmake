@@ -1,0 +1,20 @@
+# Finds packages and installs nothing: scripts/run does that.
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3 REQUIRED)
+find_package(Boost REQUIRED)
+
+# For the libraries whose Debian packages ship no CMake configuration.
+function(kverify_find_library target header)
+  string(MAKE_C_IDENTIFIER ${target} key)
+  find_path(${key}_INCLUDE_DIR ${header} REQUIRED)
+  add_library(${target} INTERFACE IMPORTED)
+  target_include_directories(${target} SYSTEM INTERFACE ${${key}_INCLUDE_DIR})
+  foreach(library IN LISTS ARGN)
+    find_library(${library}_LIBRARY ${library} REQUIRED)
+    target_link_libraries(${target} INTERFACE ${${library}_LIBRARY})
+  endforeach()
+endfunction()
+
+kverify_find_library(dependency::gmp gmpxx.h gmpxx gmp)
+kverify_find_library(dependency::z3 z3++.h z3)

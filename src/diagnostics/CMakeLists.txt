@@ -1,0 +1,1 @@
+kverify_module(diagnostics PUBLIC kv_ir)
