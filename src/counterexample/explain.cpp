@@ -1,0 +1,1 @@
+#include "counterexample/explain.hpp"
