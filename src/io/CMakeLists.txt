@@ -1,0 +1,1 @@
+kverify_module(io PUBLIC kv_diagnostics PRIVATE Threads::Threads)
