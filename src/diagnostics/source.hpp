@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace kv {
@@ -13,7 +14,16 @@ struct SourceFile {
 
   // Without its line end; empty past the end of the file. Lines count from 1.
   std::string_view line(int number) const;
+
+  // Between places, whose columns count code points from 1, and byte offsets into `text`.
+  // A column past the end of its line means that end.
+  size_t offset(int line_number, int column) const;
+  std::pair<int, int> line_and_column(size_t byte_offset) const;
 };
+
+// The number of code points in UTF-8 text, and the bytes of its first `count` ones.
+int code_points(std::string_view text);
+std::string_view first_code_points(std::string_view text, int count);
 
 // Indexed by ir::Span::file.
 using Sources = std::vector<SourceFile>;

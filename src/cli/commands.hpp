@@ -1,0 +1,11 @@
+// The subcommands. Each is defined in NAME_command.cpp and listed in main.cpp.
+#pragma once
+
+#include "cli/command.hpp"
+
+namespace kv::cli {
+
+Command verify_command();
+Command explain_command();
+
+}  // namespace kv::cli

@@ -1,0 +1,10 @@
+#include "cli/commands.hpp"
+
+int main(int argc, char** argv) {
+  using namespace kv::cli;
+  const std::vector<Command> commands = {
+      verify_command(),
+      explain_command(),
+  };
+  return static_cast<int>(dispatch(commands, {argv + 1, argv + argc}));
+}
