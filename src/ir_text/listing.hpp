@@ -1,0 +1,16 @@
+// The core IR as text for people: `--emit ir`.
+#pragma once
+
+#include <string>
+
+#include "checker/ir/ir.hpp"
+
+namespace kv::ir_text {
+
+// The contract, the slots with their offsets, and the body with its source lines. The kernel must be valid.
+std::string listing(const ir::Kernel& kernel);
+
+// One statement, without the ones inside it: "for k: i32 in 0..K step 16".
+std::string statement_text(const ir::Kernel& kernel, const ir::Stmt& stmt);
+
+}  // namespace kv::ir_text
