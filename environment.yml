@@ -1,0 +1,18 @@
+# Everything that builds and tests kverify on a system other than Debian 12. scripts/run installs it.
+name: kverify
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx=15 # nvcc 13 rejects 16
+  - cmake
+  - ninja
+  - antlr=4.13.1
+  - antlr-cpp-runtime=4.13.1
+  - catch2
+  - cli11
+  - fmt
+  - gmp
+  - libboost-devel
+  - libz3=5.1
+  - nlohmann_json
