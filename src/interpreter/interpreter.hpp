@@ -15,16 +15,22 @@
 
 namespace kv::interpreter {
 
+class Observer;
+
 struct Options {
   // If set, only these blocks run, and `coverage` is judged only if they are the whole grid.
   std::optional<std::vector<Dim3>> blocks;
-  // A step is one operation by one thread; the interpreter makes some hundreds of millions a second.
+  // A step is about the work of one addition by one thread; the interpreter makes some hundreds of millions a second.
   int64_t max_steps = std::numeric_limits<int64_t>::max();
   std::optional<std::chrono::steady_clock::time_point> deadline;
   // If not empty, other faults are passed over where execution can go on, and end the run as Abandoned elsewhere.
   std::set<Property> only;
-  bool detect = true;    // false, for proved kernels, keeps no record of accesses: no `race`, `ready` or `coverage`
-  bool describe = true;  // false leaves out a fault's histories and tile, which cost a second run
+  bool detect = true;    // false, for proved kernels, keeps no record of accesses: and skips assertions
+  bool describe = true;  // false leaves out histories, the tile and an earlier party, which cost a second run
+  // Races are found whatever the schedule, but the values that atomics give depend on it. 0 runs blocks and threads in
+  // rising order, 1 in falling order, and any other number seeds a random order.
+  uint64_t schedule = 0;
+  Observer* observer = nullptr;
 };
 
 enum class Status {
