@@ -17,6 +17,14 @@ struct Options {
   std::optional<std::string> only;              // --kernel
   std::map<std::string, std::string> settings;  // --set; a kernel ignores the names that it does not have
   ir::Target target;
+  std::string library;    // the folder in which `import "name";` finds name.kv; empty if there is none
+  bool describe = false;  // fill Compilation::descriptions
+};
+
+// What a name stands for, as an editor shows it: "shared As: f32[16, 16]".
+struct Description {
+  ir::Span span, declaration;
+  std::string text;
 };
 
 struct Compilation {
@@ -24,6 +32,7 @@ struct Compilation {
   std::vector<ir::Kernel> kernels;      // the file's own kernels that have no errors, with their slots end to end
   std::vector<InputError> errors;       // in source order
   std::set<std::string> settings_used;  // so that the caller can report a misspelt --set
+  std::vector<Description> descriptions;
 };
 
 // `bytes` is the file as saved. `path` names it in messages, and imports are relative to it. Thread-safe.

@@ -1,0 +1,185 @@
+#include "frontend/build.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+
+#include "frontend/limits.hpp"
+
+namespace kv::frontend {
+namespace {
+
+using ir::Op;
+
+Integer wrapped(const Integer& value, ir::Type type) {
+  Integer offset = value - ir::lowest(type);
+  mpz_fdiv_r_2exp(offset.get_mpz_t(), offset.get_mpz_t(), 8UL * ir::bytes(type));
+  return offset + ir::lowest(type);
+}
+
+// The result before the type's range is considered.
+std::optional<Integer> exact_result(const ir::Expr& expr) {
+  const Op op = expr.op;
+  const Integer& a = expr.args.front().value;
+  const Integer& b = expr.args.back().value;
+  if (op == Op::Negate) return -a;
+  if (op == Op::Abs) return abs(a);
+  if (op == Op::BitNot) return ~a;
+  if (op == Op::Convert) return a;
+  if (op == Op::Add || op == Op::WrappingAdd) return a + b;
+  if (op == Op::Subtract || op == Op::WrappingSubtract) return a - b;
+  if (op == Op::Multiply || op == Op::WrappingMultiply) return a * b;
+  if (op == Op::Min) return std::min(a, b);
+  if (op == Op::Max) return std::max(a, b);
+  if (op == Op::BitAnd) return a & b;
+  if (op == Op::BitOr) return a | b;
+  if (op == Op::BitXor) return a ^ b;
+  if (op == Op::ShiftLeft || op == Op::ShiftRight) {
+    if (b < 0 || b >= (expr.type == ir::Type::Exact ? 65 : 8 * ir::bytes(expr.type))) return std::nullopt;
+    return op == Op::ShiftLeft ? Integer(a << b.get_ui()) : Integer(a >> b.get_ui());
+  }
+  if (op != Op::Divide && op != Op::Remainder && op != Op::CeilDivide) return std::nullopt;
+  if (b == 0 || !fits(a / b, expr.type)) return std::nullopt;
+  if (op != Op::CeilDivide) return op == Op::Divide ? Integer(a / b) : Integer(a % b);
+  Integer quotient;
+  mpz_cdiv_q(quotient.get_mpz_t(), a.get_mpz_t(), b.get_mpz_t());
+  return quotient;
+}
+
+std::optional<bool> comparison_result(const ir::Expr& expr) {
+  const ir::Expr &a = expr.args.front(), &b = expr.args.back();
+  const std::partial_ordering order =
+      ir::is_float(a.type) ? float_of(a) <=> float_of(b) : std::partial_ordering(cmp(a.value, b.value) <=> 0);
+  if (expr.op == Op::Equal) return std::is_eq(order);
+  if (expr.op == Op::NotEqual) return std::is_neq(order);
+  if (expr.op == Op::Less) return std::is_lt(order);
+  if (expr.op == Op::LessEqual) return std::is_lteq(order);
+  if (expr.op == Op::Greater) return std::is_gt(order);
+  if (expr.op == Op::GreaterEqual) return std::is_gteq(order);
+  if (expr.op == Op::Not) return a.value == 0;
+  if (expr.op == Op::Convert) return ir::is_float(a.type) ? float_of(a) != 0 : a.value != 0;
+  return std::nullopt;
+}
+
+std::optional<ir::Expr> float_result(const ir::Expr& expr) {
+  const ir::Expr& a = expr.args.front();
+  if (expr.op == Op::Negate && !std::isnan(float_of(a))) return float_constant(expr.type, -float_of(a), expr.span);
+  if (expr.op != Op::Convert || ir::is_float(a.type) || abs(a.value) > Integer(1) << 53) return std::nullopt;
+  return float_constant(expr.type, a.value.get_d(), expr.span);
+}
+
+// All operands are constants.
+std::optional<ir::Expr> evaluated(const ir::Expr& expr) {
+  if (ir::is_float(expr.type)) return float_result(expr);
+  if (expr.type == ir::Type::Bool) {
+    const std::optional<bool> truth = comparison_result(expr);
+    return truth ? std::optional(constant(expr.type, *truth ? 1 : 0, expr.span)) : std::nullopt;
+  }
+  const ir::Expr& first = expr.args.front();
+  if (ir::is_float(first.type)) {
+    if (expr.op != Op::Convert || !std::isfinite(float_of(first))) return std::nullopt;
+    return constant(expr.type, std::clamp(Integer(float_of(first)), ir::lowest(expr.type), ir::highest(expr.type)),
+                    expr.span);
+  }
+  std::optional<Integer> result = exact_result(expr);
+  const bool wraps = ir::is_unsigned(expr.type) || expr.op == Op::WrappingAdd || expr.op == Op::WrappingSubtract ||
+                     expr.op == Op::WrappingMultiply;
+  if (result && wraps) result = wrapped(*result, expr.type);
+  if (!result || !fits(*result, expr.type)) return std::nullopt;
+  return constant(expr.type, *result, expr.span);
+}
+
+// The operand that is the whole result, as in `x + 0` and `false && x`.
+std::optional<size_t> deciding_operand(const ir::Expr& expr) {
+  const Op op = expr.op;
+  const ir::Expr &a = expr.args.front(), &b = expr.args.back();
+  if (op == Op::Select && is_constant(a)) return a.value != 0 ? 1 : 2;
+  if (op == Op::Convert && a.type == expr.type) return 0;
+  if (op == Op::And || op == Op::Or) {
+    const int neutral = op == Op::And ? 1 : 0;
+    if (is_constant(a)) return a.value == neutral ? 1 : 0;
+    if (is_constant(b, neutral)) return 0;
+  }
+  if (!ir::is_integer(expr.type)) return std::nullopt;
+  if ((op == Op::Add || op == Op::Subtract) && is_constant(b, 0)) return 0;
+  if ((op == Op::Multiply || op == Op::Divide) && is_constant(b, 1)) return 0;
+  if ((op == Op::Add && is_constant(a, 0)) || (op == Op::Multiply && is_constant(a, 1))) return 1;
+  return std::nullopt;
+}
+
+}  // namespace
+
+ir::Expr constant(ir::Type type, Integer value, const ir::Span& span) {
+  return {.type = type, .value = std::move(value), .span = span};
+}
+
+ir::Expr float_constant(ir::Type type, double value, const ir::Span& span) {
+  return constant(type, Integer(static_cast<unsigned long>(ir::float_bits(type, value))), span);
+}
+
+double float_of(const ir::Expr& constant) { return ir::float_value(constant.type, constant.value.get_ui()); }
+
+bool fits(const Integer& value, ir::Type type) {
+  if (type == ir::Type::Exact) return mpz_sizeinbase(value.get_mpz_t(), 2) <= kMaxFoldedBits;
+  return value >= ir::lowest(type) && value <= ir::highest(type);
+}
+
+bool same(const ir::Expr& a, const ir::Expr& b) {
+  return a.op == b.op && a.type == b.type && a.value == b.value && a.symbol == b.symbol &&
+         std::ranges::equal(a.args, b.args, same);
+}
+
+ir::Expr fold(ir::Expr expr) {
+  if (expr.args.empty() || expr.op == Op::Read) return expr;
+  if (std::ranges::all_of(expr.args, [](const ir::Expr& arg) { return is_constant(arg); })) {
+    if (std::optional<ir::Expr> result = evaluated(expr)) return std::move(*result);
+  }
+  if (const std::optional<size_t> operand = deciding_operand(expr)) return std::move(expr.args[*operand]);
+  return expr;
+}
+
+ir::Expr convert(ir::Expr expr, ir::Type type) {
+  const ir::Span span = expr.span;
+  return make(Op::Convert, type, span, std::move(expr));
+}
+
+ir::Stmt make_if(ir::Expr condition, std::vector<ir::Stmt> body, const ir::Span& span) {
+  return {.kind = ir::StmtKind::If,
+          .values = list_of<ir::Expr>(std::move(condition)),
+          .body = std::move(body),
+          .span = span};
+}
+
+ir::Stmt make_assign(ir::Place target, ir::Expr value, const ir::Span& span) {
+  return {.kind = ir::StmtKind::Assign,
+          .target = std::move(target),
+          .values = list_of<ir::Expr>(std::move(value)),
+          .span = span};
+}
+
+bool always_leaves(const std::vector<ir::Stmt>& body) {
+  using enum ir::StmtKind;
+  if (body.empty()) return false;
+  const ir::Stmt& last = body.back();
+  if (last.kind == Block) return always_leaves(last.body);
+  if (last.kind == If) return always_leaves(last.body) && always_leaves(last.otherwise);
+  if (last.kind == While) return is_constant(last.values[0], 1) && !has_loop_exit(last.body, Break);
+  return last.kind == Break || last.kind == Continue || last.kind == Return;
+}
+
+bool has_loop_exit(const std::vector<ir::Stmt>& body, ir::StmtKind kind) {
+  return std::ranges::any_of(body, [&](const ir::Stmt& stmt) {
+    if (stmt.kind == ir::StmtKind::For || stmt.kind == ir::StmtKind::While) return false;
+    return stmt.kind == kind || has_loop_exit(stmt.body, kind) || has_loop_exit(stmt.otherwise, kind);
+  });
+}
+
+void append_scope(std::vector<ir::Stmt>& list, std::vector<ir::Stmt> body, const ir::Span& span) {
+  if (std::ranges::find(body, ir::StmtKind::Allocate, &ir::Stmt::kind) == body.end()) {
+    std::ranges::move(body, std::back_inserter(list));
+  } else {
+    list.push_back({.kind = ir::StmtKind::Block, .body = std::move(body), .span = span});
+  }
+}
+
+}  // namespace kv::frontend

@@ -1,0 +1,60 @@
+#include "frontend/frontend.hpp"
+
+#include <algorithm>
+
+#include "frontend/limits.hpp"
+#include "frontend/lowering.hpp"
+#include "frontend/workspace.hpp"
+#include "io/files.hpp"
+#include "syntax/limits.hpp"
+
+namespace kv::frontend {
+namespace {
+
+void lower_file(Workspace& workspace) {
+  const syntax::File& file = workspace.file(0);
+  const auto selected = [&](const syntax::Signature& signature) {
+    return !workspace.options.only || workspace.options.only == signature.name.text;
+  };
+  for (const syntax::Kernel& source : file.kernels) {
+    if (!selected(source.signature)) continue;
+    if (std::optional<ir::Kernel> kernel = Lowering(workspace).lower(source)) {
+      workspace.result.kernels.push_back(std::move(*kernel));
+    }
+  }
+  for (const syntax::Program& program : file.programs) {
+    if (!selected(program.signature)) continue;
+    workspace.report({fmt::format("`program {}` cannot be verified yet", program.signature.name.text),
+                      program.signature.name.span, "select one of the file's kernels with `--kernel`"});
+  }
+  Lowering(workspace).check(file.constants);
+  for (const syntax::Function& function : file.functions) Lowering(workspace).check(function);
+}
+
+}  // namespace
+
+Compilation compile(const std::string& path, std::string bytes, const Options& options) {
+  Compilation result;
+  std::optional<InputError> limit;
+  try {
+    Workspace workspace(path, std::move(bytes), options, result);
+    if (workspace.complete()) lower_file(workspace);
+  } catch (LimitExceeded& exceeded) {
+    limit = std::move(exceeded.error);
+  }
+  std::ranges::stable_sort(result.errors, {}, &InputError::span);
+  if (limit) result.errors.push_back(std::move(*limit));
+  return result;
+}
+
+Compilation compile_file(const std::string& path, const Options& options) {
+  std::string bytes;
+  try {
+    bytes = io::read_file(path, syntax::kMaxFileBytes);
+  } catch (const UsageError& unreadable) {
+    return {.sources = {{path, ""}}, .errors = {{unreadable.what(), {}, ""}}};
+  }
+  return compile(path, std::move(bytes), options);
+}
+
+}  // namespace kv::frontend
