@@ -118,6 +118,12 @@ class Reader {
     field(json, "span", k.span);
   }
 
+  Expr expr(const Json& json) {
+    Expr e;
+    read(json, e);
+    return e;
+  }
+
  private:
   static const std::string& string(const Json& json) { return json.get_ref<const std::string&>(); }
 
@@ -256,6 +262,14 @@ Kernel kernel_from_json(const nlohmann::json& document) {
   // One kernel has one form, so no unknown, missing or oddly spelt field can go unnoticed.
   if (to_json(kernel) != document) throw InvalidKernel("the kernel is not in canonical form");
   return kernel;
+}
+
+nlohmann::json to_json(const Expr& expr) { return Writer::write(expr); }
+
+Expr expr_from_json(const nlohmann::json& document) {
+  Expr expr = Reader().expr(document);
+  if (to_json(expr) != document) throw InvalidKernel("an expression is not in canonical form");
+  return expr;
 }
 
 }  // namespace kv::ir

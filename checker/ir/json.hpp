@@ -8,8 +8,10 @@
 namespace kv::ir {
 
 nlohmann::json to_json(const Kernel& kernel);
+nlohmann::json to_json(const Expr& expr);
 
-// Throws InvalidKernel or nlohmann::json::exception on a malformed document. The result is not validated yet.
+// Both throw InvalidKernel or nlohmann::json::exception on a malformed document. Neither validates.
 Kernel kernel_from_json(const nlohmann::json& document);
+Expr expr_from_json(const nlohmann::json& document);
 
 }  // namespace kv::ir

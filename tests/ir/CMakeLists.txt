@@ -1,0 +1,1 @@
+kverify_test(ir kv_frontend kv_ir_text kv_events kv_planner)
