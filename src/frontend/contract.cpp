@@ -48,8 +48,7 @@ void check_depth(const ir::Kernel& kernel) {
 
 }  // namespace
 
-std::optional<ir::Kernel> Lowering::lower(const syntax::Kernel& source, const Arguments& arguments) {
-  const syntax::Signature& signature = source.signature;
+void Lowering::parameters(const syntax::Signature& signature, const Arguments& arguments) {
   kernel_.name = signature.name.text;
   kernel_.span = signature.name.span;
   kernel_.target = workspace_.options.target;
@@ -57,7 +56,6 @@ std::optional<ir::Kernel> Lowering::lower(const syntax::Kernel& source, const Ar
     kernel_.files.push_back(std::filesystem::path(file.path).filename().string());
   }
 
-  const Scope scope(*this, nullptr);
   for (const syntax::Generic& each : signature.generics) {
     bind_or_break(each.name, "", [&] {
       Binding binding = generic(each, arguments);
@@ -78,7 +76,12 @@ std::optional<ir::Kernel> Lowering::lower(const syntax::Kernel& source, const Ar
     for (const syntax::Expr& stride : each.strides) attempt([&] { declare_sizes(stride, bound); });
   }
   for (const syntax::Parameter& each : signature.parameters) buffer_shape(each);
-  clauses(signature);
+}
+
+std::optional<ir::Kernel> Lowering::lower(const syntax::Kernel& source, const Arguments& arguments) {
+  const Scope scope(*this, nullptr);
+  parameters(source.signature, arguments);
+  clauses(source.signature);
   kernel_.body = block(source.body);
   if (failed_) return std::nullopt;
 

@@ -22,10 +22,11 @@ void lower_file(Workspace& workspace) {
       workspace.result.kernels.push_back(std::move(*kernel));
     }
   }
-  for (const syntax::Program& program : file.programs) {
-    if (!selected(program.signature)) continue;
-    workspace.report({fmt::format("`program {}` cannot be verified yet", program.signature.name.text),
-                      program.signature.name.span, "select one of the file's kernels with `--kernel`"});
+  for (const syntax::Program& source : file.programs) {
+    if (!selected(source.signature)) continue;
+    if (std::optional<program::Program> program = Lowering(workspace).lower(source)) {
+      workspace.result.programs.push_back(std::move(*program));
+    }
   }
   Lowering(workspace).check(file.constants);
   for (const syntax::Function& function : file.functions) Lowering(workspace).check(function);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "checker/ir/ir.hpp"
+#include "checker/program/program.hpp"
 #include "diagnostics/input_error.hpp"
 #include "diagnostics/source.hpp"
 
@@ -33,6 +34,7 @@ struct Compilation {
   std::vector<InputError> errors;       // in source order
   std::set<std::string> settings_used;  // so that the caller can report a misspelt --set
   std::vector<Description> descriptions;
+  std::vector<program::Program> programs;  // as `kernels`, with a region for each temporary
 };
 
 // `bytes` is the file as saved. `path` names it in messages, and imports are relative to it. Thread-safe.

@@ -81,6 +81,7 @@ class Lowering {
   // An object does one of these, once. Errors go to the workspace, and then there is no kernel.
   // `arguments` replace the defaults; so do the workspace's settings, for the parameters that `arguments` lacks.
   std::optional<ir::Kernel> lower(const syntax::Kernel& source, const Arguments& arguments = {});
+  std::optional<program::Program> lower(const syntax::Program& source);
   void check(const syntax::Function& function);
   void check(const std::vector<syntax::Stmt>& constants);
 
@@ -239,7 +240,17 @@ class Lowering {
   ir::Expr extent_of(ir::SymbolId memory, size_t dimension, const ir::Span& span);
   void copy_async(const syntax::Stmt& stmt);
 
+  // programs.cpp: here kernel_ is the program's frame.
+  using Instances = std::map<std::pair<const syntax::Kernel*, std::map<std::string, std::string>>, size_t>;
+  void temporary(const syntax::Name& name, const syntax::Type& type, program::Program& result);
+  size_t instance(const syntax::ProgramStep& step, const syntax::Kernel& source, program::Program& result,
+                  Instances& instances);
+  void launch(const syntax::ProgramStep& step, program::Program& result, Instances& instances);
+  ir::SymbolId launched_buffer(const syntax::Expr& expr, const ir::Kernel& callee, const ir::Symbol& parameter);
+  ir::Expr launched_value(const syntax::Expr& expr, ir::Type type);
+
   // contract.cpp
+  void parameters(const syntax::Signature& signature, const Arguments& arguments);
   Binding generic(const syntax::Generic& parameter, const Arguments& arguments);
   Binding setting(const syntax::Generic& parameter, const std::string& text, bool is_type);
   Binding launch_argument(const syntax::Parameter& parameter);

@@ -1,1 +1,1 @@
-kverify_module(planner PUBLIC kv_ir PRIVATE kv_events)
+kverify_module(planner PUBLIC kv_ir kv_program PRIVATE kv_events)

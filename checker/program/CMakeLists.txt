@@ -1,0 +1,1 @@
+kverify_module(program PUBLIC kv_ir)
