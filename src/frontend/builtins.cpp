@@ -92,9 +92,9 @@ std::optional<Value> Lowering::call(const syntax::Expr& expr, bool wants_value) 
   } else if (name == "bitcast") {
     result = bitcast(expr);
   } else if (name == "old") {
-    if (context_ != Context::Postcondition) fail(expr.span, "`old` is allowed only in `ensures`");
+    if (context_ != Context::Postcondition) fail_configuration(expr.span, "`old` is allowed only in `ensures`");
     need_arity(expr, 1);
-    const Override at_launch(context_, Context::Precondition);
+    const Override inside(at_launch_, true);
     ir::Expr before = settle(scalar(expr.args[0]));
     const ir::Type type = before.type;
     result = {make(ir::Op::Old, type, expr.span, std::move(before))};

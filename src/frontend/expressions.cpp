@@ -10,13 +10,6 @@ namespace {
 
 constexpr std::array<std::string_view, 4> kCoordinates = {"threadIdx", "blockIdx", "blockDim", "gridDim"};
 
-int expression_depth(const ir::Expr& expr, int64_t& nodes) {
-  int deepest = 0;
-  for (const ir::Expr& arg : expr.args) deepest = std::max(deepest, expression_depth(arg, nodes));
-  ++nodes;
-  return deepest + 1;
-}
-
 }  // namespace
 
 Value Lowering::value(const syntax::Expr& expr) {
@@ -111,10 +104,7 @@ Value Lowering::name_value(const syntax::Expr& expr) {
   if (binding->kind == Binding::Kind::Storage) return stored_value(expr);
 
   Value result = binding->value;
-  int64_t nodes = 0;
-  const Override substituted(depth_, depth_ + expression_depth(result.expr, nodes));
-  const Override checked = descend(expr.span);
-  charge(nodes, expr.span);
+  charge_copy(result.expr, expr.span);
   if (result.expr.args.empty()) result.expr.span = expr.span;
   if (!result.flexible) result.expr = lift(std::move(result.expr));
   return result;
@@ -248,11 +238,11 @@ Value Lowering::select(const syntax::Expr& expr) {
 Value Lowering::quantifier(const syntax::Expr& expr) {
   const bool sums = expr.kind == syntax::ExprKind::Sum;
   if (sums && context_ != Context::Postcondition) {
-    fail(expr.span, "`sum` is allowed only in `ensures`", "in code, add up in a `for` loop");
+    fail_configuration(expr.span, "`sum` is allowed only in `ensures`", "in code, add up in a `for` loop");
   }
   if (!exact()) {
-    fail(expr.span, "`forall` is allowed only in a contract, an `assert` or an `invariant`",
-         "in code, use a `for` loop");
+    fail_configuration(expr.span, "`forall` is allowed only in a contract, an `assert` or an `invariant`",
+                       "in code, use a `for` loop");
   }
   ir::Expr result{.op = sums ? ir::Op::Sum : ir::Op::Forall, .span = expr.span};
   for (size_t i = 0; i < 2; ++i) result.args.push_back(coerce(scalar(expr.args[i]), ir::Type::Exact));

@@ -61,6 +61,22 @@ Binding Lowering::argument(const syntax::Expr& expr, const syntax::Parameter& pa
   return storage;
 }
 
+// An argument that is passed by value keeps the value that it had at `position`. An array is copied only if it could
+// change before the helper returns.
+void Lowering::isolate(const syntax::Expr& expr, Binding& argument, size_t position, bool aliased) {
+  if (argument.kind == Binding::Kind::Storage) {
+    if (symbol(argument.symbol).space != ir::Space::Local) return;
+    if (!aliased && !disturbed(read({.symbol = argument.symbol}), position)) return;
+    if (symbol(argument.symbol).fragment || !argument.indices.empty()) {
+      fail(expr.span, fmt::format("`{}` cannot be copied, and this call also changes it", expr.name.text),
+           "pass both as `inout`");
+    }
+    argument = value_binding(local_value(argument.symbol, expr.span));
+    argument.value.temporary = false;
+  }
+  protect(argument.value, position);
+}
+
 std::optional<Value> Lowering::inline_call(const syntax::Expr& call, const syntax::Function& function) {
   const std::vector<syntax::Parameter>& parameters = function.signature.parameters;
   describe(call.name, function);
@@ -74,8 +90,6 @@ std::optional<Value> Lowering::inline_call(const syntax::Expr& call, const synta
   check_signature(function);
   need_arity(call, parameters.size());
 
-  // An array that is passed by value is shared with the caller only if nothing can change it during the call.
-  const bool may_write = std::ranges::any_of(parameters, writes_through);
   std::vector<Binding> arguments;
   std::vector<size_t> positions;
   for (size_t i = 0; i < parameters.size(); ++i) {
@@ -83,21 +97,12 @@ std::optional<Value> Lowering::inline_call(const syntax::Expr& call, const synta
     positions.push_back(out_->size());
   }
   for (size_t i = arguments.size(); i-- > 0;) {
-    Binding& each = arguments[i];
-    if (each.kind == Binding::Kind::Value) protect(each.value, positions[i]);
-    if (each.kind != Binding::Kind::Storage || writes_through(parameters[i])) continue;
-    const ir::Symbol& stored = symbol(each.symbol);
-    if (stored.space != ir::Space::Local) continue;
-    const auto changes_it = [&](size_t other) {
-      return may_write && writes_through(parameters[other]) && arguments[other].symbol == each.symbol;
-    };
-    bool aliased = disturbed(read({.symbol = each.symbol}), positions[i]);
-    for (size_t other = 0; other < arguments.size(); ++other) aliased = aliased || changes_it(other);
-    if (aliased) {
-      fail(call.args[i].span,
-           fmt::format("`{}` is passed by value, and this call also changes it", call.args[i].name.text),
-           "copy it with `let` first");
+    if (writes_through(parameters[i])) continue;
+    bool aliased = false;
+    for (size_t other = 0; other < arguments.size(); ++other) {
+      aliased = aliased || (writes_through(parameters[other]) && arguments[other].symbol == arguments[i].symbol);
     }
+    isolate(call.args[i], arguments[i], positions[i], aliased);
   }
 
   const Scope scope(*this, nullptr);
@@ -185,9 +190,7 @@ void Lowering::bind_array(const syntax::Parameter& parameter, Binding argument, 
 void Lowering::match_extent(const syntax::Expr& wanted, const Binding& storage, size_t dimension,
                             const ir::Span& span) {
   const ir::Expr actual = symbol(storage.symbol).shape[dimension];
-  int64_t nodes = 0;
-  ir::walk(actual, [&](const ir::Expr&) { ++nodes; });
-  charge(nodes, span);
+  charge_copy(actual, span);
   if (wanted.kind == syntax::ExprKind::Name && find(wanted.name) == nullptr) {
     if (is_constant(actual) || exact()) return bind(wanted.name, "", value_binding({actual, is_constant(actual)}));
     ir::Expr extent = convert(extent_of(storage.symbol, dimension, span), ir::Type::I32);

@@ -20,7 +20,7 @@ namespace kv::frontend {
 // Abandons the statement or clause being lowered. It has no message if it only follows from an earlier one.
 struct Failure {
   InputError error;
-  bool of_configuration = false;  // other parameters or another target could avoid it, so dead code may hold it
+  bool of_configuration = false;  // other arguments or another target could avoid it, so dead code may hold it
 };
 
 [[noreturn]] void fail(const ir::Span& span, std::string message, std::string hint = "");
@@ -125,6 +125,7 @@ class Lowering {
   bool attempt(const std::function<void()>& step);
   [[nodiscard]] Override<int> descend(const ir::Span& span);
   void charge(int64_t nodes, const ir::Span& span);
+  void charge_copy(const ir::Expr& expr, const ir::Span& span);
   void bind(const syntax::Name& name, std::string_view keyword, Binding binding);
   void bind_or_break(const syntax::Name& name, std::string_view keyword, const std::function<Binding()>& make_binding);
   const Binding* find_local(const std::string& name) const;
@@ -188,6 +189,7 @@ class Lowering {
   void protect(Value& value, size_t position);
   void protect(std::vector<ir::Expr>& exprs, size_t position);
   bool disturbed(const ir::Expr& expr, size_t position) const;
+  bool reads_memory(const ir::Expr& expr) const;
 
   // builtins.cpp
   static std::vector<std::string> builtin_names();
@@ -212,6 +214,7 @@ class Lowering {
   // helpers.cpp
   std::optional<Value> inline_call(const syntax::Expr& call, const syntax::Function& function);
   Binding argument(const syntax::Expr& expr, const syntax::Parameter& parameter);
+  void isolate(const syntax::Expr& expr, Binding& argument, size_t position, bool aliased);
   void bind_parameters(const syntax::Expr& call, const syntax::Function& function, std::vector<Binding> arguments);
   void bind_array(const syntax::Parameter& parameter, Binding argument, const ir::Span& span);
   void match_extent(const syntax::Expr& wanted, const Binding& storage, size_t dimension, const ir::Span& span);
@@ -269,6 +272,7 @@ class Lowering {
   std::vector<View> views_;
   std::map<const syntax::Stmt*, std::optional<Binding>> constants_;  // empty while being evaluated
   bool dead_ = false;                                                // the code can never run
+  bool at_launch_ = false;                                           // inside `old`
   bool failed_ = false;
   int failures_ = 0;  // with those that dead code keeps quiet
   int depth_ = 0, slots_ = 0;

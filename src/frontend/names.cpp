@@ -50,6 +50,13 @@ std::string suggestion(const std::string& name, const std::vector<std::string>& 
   return best == nullptr ? "" : fmt::format("did you mean `{}`?", *best);
 }
 
+int expression_depth(const ir::Expr& expr, int64_t& nodes) {
+  int deepest = 0;
+  for (const ir::Expr& arg : expr.args) deepest = std::max(deepest, expression_depth(arg, nodes));
+  ++nodes;
+  return deepest + 1;
+}
+
 std::string bracketed(const std::vector<std::string>& parts) {
   std::string text;
   for (const std::string& part : parts) text += (text.empty() ? "[" : ", ") + part;
@@ -122,6 +129,14 @@ void Lowering::charge(int64_t nodes, const ir::Span& span) {
       {fmt::format("with helpers and constants put in, the {} is larger than the limit of {} operations",
                    kernel ? "kernel" : "file", kernel ? kMaxKernelNodes : kMaxFileNodes),
        span, kernel ? "call helpers from loops instead of repeating the calls" : "split the file"}};
+}
+
+// A few lines of constants or helpers can stand for an expression of any size.
+void Lowering::charge_copy(const ir::Expr& expr, const ir::Span& span) {
+  int64_t nodes = 0;
+  const Override substituted(depth_, depth_ + expression_depth(expr, nodes));
+  const Override checked = descend(span);
+  charge(nodes - 1, span);
 }
 
 void Lowering::bind(const syntax::Name& name, std::string_view keyword, Binding binding) {

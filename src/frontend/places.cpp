@@ -22,7 +22,10 @@ Binding Lowering::reference(const syntax::Expr& expr) {
     fail(expr.span, fmt::format("`{}` cannot be changed", name), "declare a variable with `var`");
   }
   Binding storage = *found;
-  for (ir::Expr& index : storage.indices) index = lift(std::move(index));
+  for (ir::Expr& index : storage.indices) {
+    charge_copy(index, expr.span);
+    index = lift(std::move(index));
+  }
   const std::span indices = std::span(expr.args).first(expr.args.size() - (expr.kind == Kind::Slice ? 1 : 0));
   const size_t rank = symbol(storage.symbol).shape.size() - storage.indices.size();
   if (rank == 0 && !indices.empty()) {
@@ -44,7 +47,7 @@ void Lowering::check_access(const Binding& storage, const syntax::Name& name, Us
     fail(name.span, fmt::format("a shape, `grid` or `block` cannot read the buffer `{}`", name.text),
          "pass the value as a scalar");
   }
-  if (stored.direction == ir::Direction::Out && context_ == Context::Precondition) {
+  if (stored.direction == ir::Direction::Out && (context_ == Context::Precondition || at_launch_)) {
     fail(name.span, fmt::format("the `out` buffer `{}` has no contents at launch", name.text), "declare it `inout`");
   }
   if (use == Use::Read) return;
@@ -204,6 +207,11 @@ Lowering::Stmts Lowering::collect(const std::function<void()>& step) {
 void Lowering::emit(ir::Stmt stmt) {
   charge(1, stmt.span);
   out_->push_back(std::move(stmt));
+}
+
+bool Lowering::reads_memory(const ir::Expr& expr) const {
+  if (expr.op == ir::Op::Read && ir::is_memory(kernel_.symbols[expr.symbol])) return true;
+  return std::ranges::any_of(expr.args, [&](const ir::Expr& arg) { return reads_memory(arg); });
 }
 
 // Whether the statements from `position` on could change what `expr` gives, or whether reading it is safe.

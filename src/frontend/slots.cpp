@@ -113,14 +113,8 @@ void Lowering::cooperative_load(const syntax::Stmt& stmt) {
 
   // The loop repeats these, so one that comes from memory is read before it.
   const auto once = [&](ir::Expr& expr) {
-    bool loads = false;
-    int64_t nodes = 0;
-    ir::walk(expr, [&](const ir::Expr& part) {
-      loads = loads || (part.op == Read && ir::is_memory(symbol(part.symbol)));
-      ++nodes;
-    });
-    charge(3 * nodes + 16, span);
-    if (loads) expr = frozen(std::move(expr), "origin");
+    for (int copy = 0; copy < 3; ++copy) charge_copy(expr, span);
+    if (reads_memory(expr)) expr = frozen(std::move(expr), "origin");
   };
   std::ranges::for_each(slot.indices, once);
   std::ranges::for_each(source.indices, once);

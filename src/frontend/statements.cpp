@@ -146,11 +146,7 @@ void Lowering::assignment(const syntax::Stmt& stmt) {
   }
   // The place is both read and written, and an index that comes from memory is loaded only once.
   for (ir::Expr& index : target.indices) {
-    bool loads = false;
-    ir::walk(index, [&](const ir::Expr& part) {
-      loads = loads || (part.op == ir::Op::Read && ir::is_memory(symbol(part.symbol)));
-    });
-    if (loads) index = frozen(std::move(index), "index");
+    if (reads_memory(index)) index = frozen(std::move(index), "index");
   }
   Value before{read(target)};
   const size_t position = out_->size();
