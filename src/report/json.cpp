@@ -88,8 +88,11 @@ Json kernel_json(const KernelResult& kernel, const FileResult& file) {
   for (const auto& [property, result] : kernel.properties) {
     properties[std::string(name(property))] = {{"status", name(result.status)}, {"obligations", result.obligations}};
   }
+  Json imports = Json::array();
+  for (size_t index = 1; index < file.sources.size(); ++index) imports.push_back(file.sources[index].path);
   return {
       {"file", file.path},
+      {"imports", imports},
       {"name", kernel.name},
       {"line", kernel.span.line},
       {"settings", settings},

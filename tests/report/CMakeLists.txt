@@ -1,0 +1,1 @@
+kverify_test(report kv_report)
