@@ -1,0 +1,64 @@
+#include "pipeline/load.hpp"
+
+#include "checker/ir/validate.hpp"
+#include "checker/safety/check.hpp"
+#include "io/files.hpp"
+#include "planner/slots.hpp"
+
+namespace kv::pipeline {
+namespace {
+
+constexpr uint64_t kMaxCertificateBytes = uint64_t{256} << 20;
+
+frontend::Compilation prepared(frontend::Compilation compilation) {
+  for (ir::Kernel& kernel : compilation.kernels) {
+    ir::validate(kernel);
+    planner::plan_slots(kernel);
+    ir::validate(kernel);
+  }
+  return compilation;
+}
+
+frontend::Compilation refusal(std::string message, std::string hint = "") {
+  return {.errors = {{std::move(message), {}, std::move(hint)}}};
+}
+
+frontend::Compilation from_certificate(const std::string& text, const frontend::Options& options) {
+  frontend::Compilation compilation;
+  try {
+    compilation.kernels.push_back(checker::unproved_kernel(text));
+  } catch (const checker::Unreadable& error) {
+    return refusal(std::string("this is not a readable certificate: ") + error.what());
+  }
+  const ir::Kernel& kernel = compilation.kernels.front();
+  if (options.target != ir::Target{} && options.target != kernel.target) {
+    return refusal("this certificate is for " + std::string(kernel.target.name),
+                   "leave out --arch, or use the kernel's source");
+  }
+  if (options.only && *options.only != kernel.name) compilation.kernels.clear();
+  return compilation;
+}
+
+}  // namespace
+
+bool is_certificate(const std::filesystem::path& path) { return path.extension() == ".kcert"; }
+
+bool is_source(const std::filesystem::path& path) { return path.extension() == ".kv"; }
+
+std::string read_certificate(const std::filesystem::path& path) { return io::read_file(path, kMaxCertificateBytes); }
+
+frontend::Compilation load(const std::string& path, std::string bytes, const frontend::Options& options) {
+  if (is_certificate(path)) return from_certificate(bytes, options);
+  return prepared(frontend::compile(path, std::move(bytes), options));
+}
+
+frontend::Compilation load_file(const std::string& path, const frontend::Options& options) {
+  if (!is_certificate(path)) return prepared(frontend::compile_file(path, options));
+  try {
+    return from_certificate(read_certificate(path), options);
+  } catch (const UsageError& error) {
+    return refusal(error.what());
+  }
+}
+
+}  // namespace kv::pipeline
