@@ -1,0 +1,1 @@
+kverify_module(fixes PUBLIC kv_pipeline PRIVATE kv_interpreter kv_syntax fmt::fmt)
