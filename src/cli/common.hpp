@@ -50,6 +50,7 @@ std::vector<std::string> split_list(const std::string& text);  // at commas
 
 // `what` is the start of the message of the UsageError, such as "--size M".
 int64_t parse_integer(const std::string& what, const std::string& text);
+double parse_real(const std::string& what, const std::string& text);
 Property parse_property(const std::string& text);
 std::set<Property> parse_properties(const std::vector<std::string>& lists);  // the values of --only
 

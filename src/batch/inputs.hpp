@@ -1,0 +1,22 @@
+// From the paths on the command line to kernels.
+#pragma once
+
+#include "batch/batch.hpp"
+
+namespace kv::batch {
+
+struct Task {
+  ir::Kernel kernel;
+  const frontend::Options* configuration;  // points into the request
+};
+
+struct Input {
+  FileResult file;  // with its sources and errors, and no kernels yet
+  std::vector<Task> tasks;
+};
+
+// Finds and compiles every file in every configuration. If something is wrong with the run as a whole, such as that
+// there is no kernel, the last input has no path and says so.
+std::vector<Input> load_inputs(const Request& request);
+
+}  // namespace kv::batch

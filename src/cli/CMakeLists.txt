@@ -1,0 +1,17 @@
+find_package(CLI11 REQUIRED)
+
+kverify_module(cli PUBLIC
+  kv_batch
+  kv_fixes
+  kv_frontend
+  kv_io
+  kv_pipeline
+  kv_report
+  PRIVATE CLI11::CLI11 fmt::fmt)
+# Parsing a few arguments needs no optimiser, which would spend half a minute on this file.
+set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(kverify main.cpp)
+add_executable(kverify::kverify ALIAS kverify)
+target_link_libraries(kverify PRIVATE kv_cli)
+kverify_warnings(kverify)
