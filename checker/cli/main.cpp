@@ -1,0 +1,71 @@
+// kverify-check: replays certificates, with no solver and no parser of the language.
+#include <algorithm>
+#include <fstream>
+#include <iostream>
+
+#include "checker/ir/text.hpp"
+#include "checker/safety/certificate.hpp"
+#include "checker/safety/check.hpp"
+
+namespace {
+
+enum Status { kAccepted = 0, kRejected = 1, kUnreadable = 2 };
+
+constexpr std::string_view kUsage =
+    "usage: kverify-check FILE.kcert...\n"
+    "Checks each certificate and prints what it proves. Exit status: 0 accepted, 1 rejected, 2 unreadable.\n";
+
+std::string read_certificate(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text;
+  std::array<char, 1 << 16> chunk{};
+  while (file && text.size() <= kv::checker::kMaxCertificateBytes) {
+    file.read(chunk.data(), chunk.size());
+    text.append(chunk.data(), static_cast<size_t>(file.gcount()));
+  }
+  if (!file && !file.eof()) throw kv::checker::Unreadable("the file cannot be opened or read");
+  return text;
+}
+
+void describe(const kv::checker::Accepted& accepted) {
+  const kv::ir::Kernel& kernel = accepted.kernel();
+  std::cout << "kernel " << kernel.name << '\n';
+  for (const std::string& line : kv::ir::contract_lines(kernel)) std::cout << "  " << line << '\n';
+  std::cout << "  proved, with the number of obligations:";
+  for (size_t i = 0; i < kv::kPropertyNames.size(); ++i) {
+    const auto property = static_cast<kv::Property>(i);
+    if (property == kv::Property::Ensures) continue;
+    const auto& counts = accepted.obligation_counts();
+    std::cout << (i == 0 ? " " : ", ") << name(property) << ' '
+              << (counts.contains(property) ? counts.at(property) : 0);
+  }
+  std::cout << (kernel.postconditions.empty() ? "\n" : "\n  not proved: ensures\n");
+}
+
+Status check_file(const std::string& path) {
+  try {
+    const kv::checker::Accepted accepted = kv::checker::check(read_certificate(path));
+    std::cout << path << ": accepted: ";
+    describe(accepted);
+    return kAccepted;
+  } catch (const kv::checker::Rejected& error) {
+    std::cerr << path << ": rejected: " << error.what() << '\n';
+    return kRejected;
+  } catch (const std::exception& error) {
+    std::cerr << path << ": unreadable: " << error.what() << '\n';
+    return kUnreadable;
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> paths(argv + 1, argv + argc);
+  if (paths.empty() || paths[0] == "--help" || paths[0] == "-h") {
+    (paths.empty() ? std::cerr : std::cout) << kUsage;
+    return paths.empty() ? kUnreadable : kAccepted;
+  }
+  Status worst = kAccepted;
+  for (const std::string& path : paths) worst = std::max(worst, check_file(path));
+  return worst;
+}

@@ -1,0 +1,1 @@
+kverify_module(logic PUBLIC kv_ir)

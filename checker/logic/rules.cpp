@@ -1,0 +1,161 @@
+#include "checker/logic/rules.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace kv::logic {
+namespace {
+
+void demand(bool condition, const char* complaint) {
+  if (!condition) throw BadStep(complaint);
+}
+
+// Peels the lowest bit. The bounds and the two fixed points end the descent.
+Formula bit_and_definition(Term value, Term a, Term b) {
+  Store& store = *value->store;
+  const Term two = store.constant(2);
+  const Term low_bit = choice(nonnegative(remainder(a, two) - 1), remainder(b, two), store.constant(0));
+  const auto given = [&](Term operand, Term other) {
+    return implies(nonnegative(operand), nonnegative(value) && at_most(value, operand)) &&
+           implies(is_zero(operand + 1), equal(value, other));
+  };
+  return store.all({equal(value, bit_and(quotient(a, two), quotient(b, two)) * 2 + low_bit), given(a, b), given(b, a),
+                    nonnegative(a) || nonnegative(b) || !nonnegative(value)});
+}
+
+}  // namespace
+
+Clause part(Formula conjunction, Formula member) {
+  demand(conjunction.is_conjunction(), "`part` needs a conjunction");
+  demand(std::binary_search(conjunction->parts.begin(), conjunction->parts.end(), member), "that is no part of it");
+  return {!conjunction, member};
+}
+
+Clause whole(Formula conjunction) {
+  demand(conjunction.is_conjunction(), "`whole` needs a conjunction");
+  conjunction->store->spend(conjunction->parts.size());
+  Clause clause = {conjunction};
+  for (const Formula member : conjunction->parts) clause.push_back(!member);
+  return clause;
+}
+
+Clause farkas(const std::vector<Formula>& inequalities, const std::vector<Integer>& weights) {
+  demand(!weights.empty() && weights.size() == inequalities.size(), "`farkas` needs one weight an inequality");
+  Store& store = *inequalities[0]->store;
+  Clause clause;
+  Integer constant = 0;
+  std::vector<Summand> summands;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const Formula inequality = inequalities[i];
+    demand(inequality.is_inequality(), "`farkas` needs inequalities");
+    demand(weights[i] >= 0, "a weight is negative");
+    const Term term = inequality.nonnegative_term();
+    store.spend(term->summands.size());
+    constant += weights[i] * term->constant;
+    for (const auto& [monomial, coefficient] : term->summands) summands.push_back({monomial, weights[i] * coefficient});
+    clause.push_back(!inequality);
+  }
+  const Term total = store.sum(constant, std::move(summands));
+  demand(total.is_constant() && total->constant < 0, "the weighted sum is not a negative constant");
+  return clause;
+}
+
+Clause product(Formula p, Formula q) {
+  demand(p.is_inequality() && q.is_inequality(), "`product` needs inequalities");
+  return {!p, !q, nonnegative(p.nonnegative_term() * q.nonnegative_term())};
+}
+
+Formula definition(Term atom) {
+  const Atom node = atom.as_atom();
+  demand(node != nullptr && node->kind != AtomKind::Apply, "that term has no definition");
+  const Term a = node->args[0];
+  const Term b = node->args[1];
+  switch (node->kind) {
+    case AtomKind::Quotient:
+    case AtomKind::Remainder:
+      return implies(nonnegative(b - 1), equal(a, b * quotient(a, b) + remainder(a, b)) && below(remainder(a, b), b));
+    case AtomKind::Choice: return implies(node->condition, equal(atom, a)) && implies(!node->condition, equal(atom, b));
+    case AtomKind::BitAnd: return bit_and_definition(atom, a, b);
+    case AtomKind::BitXor: return equal(atom, a + b - bit_and(a, b) * 2);
+    case AtomKind::Apply: break;
+  }
+  throw BadStep("that term has no definition");
+}
+
+Formula congruence(Term left, Term right) {
+  const Atom a = left.as_atom();
+  const Atom b = right.as_atom();
+  demand(a != nullptr && b != nullptr, "`congruence` needs atoms");
+  demand(a->kind == b->kind && a->name == b->name && a->condition == b->condition && a->args.size() == b->args.size(),
+         "the functions differ");
+  std::vector<Formula> same_arguments;
+  for (size_t i = 0; i < a->args.size(); ++i) same_arguments.push_back(equal(a->args[i], b->args[i]));
+  return implies(left->store->all(same_arguments), equal(left, right));
+}
+
+Clause resolve(Clause claim, const std::vector<const Clause*>& cited) {
+  std::unordered_set<int> known_false;
+  for (const Formula literal : claim) known_false.insert(literal.id());
+  for (const Clause* clause : cited) {
+    std::optional<Formula> open;
+    for (const Formula literal : *clause) {
+      literal->store->spend(1);
+      if (known_false.contains(literal.id())) continue;
+      demand(!open || *open == literal, "a cited clause has two open literals");
+      open = literal;
+    }
+    if (!open) return claim;
+    known_false.insert((!*open).id());
+  }
+  throw BadStep("the cited clauses reach no conflict");
+}
+
+size_t Step::index(size_t position, size_t limit) const {
+  demand(position < numbers.size() && numbers[position] >= 0 && numbers[position] < limit, "an index is out of range");
+  return numbers[position].get_ui();
+}
+
+void Step::expect(size_t formula_count, size_t number_count, size_t term_count) const {
+  demand(formulas.size() == formula_count && numbers.size() == number_count && terms.size() == term_count,
+         "wrong number of operands");
+}
+
+Clause conclusion(const Step& step, const std::vector<Clause>& earlier, const Premises& premises) {
+  if (step.rule == "resolve") {
+    std::vector<const Clause*> cited;
+    for (size_t i = 0; i < step.numbers.size(); ++i) cited.push_back(&earlier[step.index(i, earlier.size())]);
+    return resolve(step.formulas, cited);
+  }
+  if (step.rule == "farkas") return farkas(step.formulas, step.numbers);
+  if (step.rule == "part" || step.rule == "product") {
+    step.expect(2, 0, 0);
+    return (step.rule == "part" ? part : product)(step.formulas[0], step.formulas[1]);
+  }
+  if (step.rule == "whole") {
+    step.expect(1, 0, 0);
+    return whole(step.formulas[0]);
+  }
+  if (step.rule == "definition") {
+    step.expect(0, 0, 1);
+    return {definition(step.terms[0])};
+  }
+  if (step.rule == "congruence") {
+    step.expect(0, 0, 2);
+    return {congruence(step.terms[0], step.terms[1])};
+  }
+  return {premises(step)};
+}
+
+void replay(const Proof& proof, const Premises& premises) {
+  std::vector<Clause> clauses;
+  for (const Step& step : proof) {
+    try {
+      clauses.push_back(conclusion(step, clauses, premises));
+    } catch (const BadStep& error) {
+      throw BadStep("step " + std::to_string(clauses.size()) + ": " + error.what());
+    }
+  }
+  demand(!clauses.empty() && clauses.back().empty(), "the proof does not end in a contradiction");
+}
+
+}  // namespace kv::logic

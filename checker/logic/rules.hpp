@@ -1,0 +1,59 @@
+// The rules of specs/proofs.md that speak of arithmetic alone. Each gives a clause that is true of all integers, or
+// follows from earlier clauses, or throws BadStep. None searches.
+#pragma once
+
+#include <functional>
+
+#include "checker/logic/terms.hpp"
+
+namespace kv::logic {
+
+using Clause = std::vector<Formula>;  // a disjunction
+
+struct BadStep : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Rule `part`: a conjunction gives each of its parts.
+Clause part(Formula conjunction, Formula member);
+
+// Rule `whole`: the parts give the conjunction.
+Clause whole(Formula conjunction);
+
+// Rule `farkas`: inequalities whose weighted sum is a negative constant are not all true.
+Clause farkas(const std::vector<Formula>& inequalities, const std::vector<Integer>& weights);
+
+// Rule `product`: p >= 0 and q >= 0 give p * q >= 0.
+Clause product(Formula p, Formula q);
+
+// Rule `definition`: what an atom other than an application means.
+Formula definition(Term atom);
+
+// Rule `congruence`: one function on equal arguments gives equal results.
+Formula congruence(Term left, Term right);
+
+// Rule `resolve`: with `claim` false, the cited clauses, in order, each force a literal until one is false.
+Clause resolve(Clause claim, const std::vector<const Clause*>& cited);
+
+struct Step {
+  std::string rule;
+  std::vector<Formula> formulas;
+  std::vector<Integer> numbers;
+  std::vector<Term> terms;
+
+  // Operand `position` of `numbers`, as an index below `limit`.
+  size_t index(size_t position, size_t limit) const;
+  void expect(size_t formula_count, size_t number_count, size_t term_count) const;
+};
+using Proof = std::vector<Step>;
+
+// Gives the formula that a step of any other rule may assume, or throws BadStep.
+using Premises = std::function<Formula(const Step&)>;
+
+// The clause of one step, given those of the steps before it.
+Clause conclusion(const Step& step, const std::vector<Clause>& earlier, const Premises& premises);
+
+// Throws BadStep unless the proof ends in the empty clause, which shows that the premises contradict each other.
+void replay(const Proof& proof, const Premises& premises);
+
+}  // namespace kv::logic

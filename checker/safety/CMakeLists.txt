@@ -1,0 +1,1 @@
+kverify_module(safety PUBLIC kv_ir kv_logic)

@@ -1,0 +1,149 @@
+#include "checker/safety/certificate.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "checker/safety/check.hpp"
+
+namespace kv::checker {
+
+using nlohmann::json;
+
+namespace {
+
+void expect(bool condition, const char* complaint) {
+  if (!condition) throw Unreadable(complaint);
+}
+
+const json::array_t& list(const json& value) { return value.get_ref<const json::array_t&>(); }
+
+// A JSON integer, or a string of digits for one that JSON readers would round.
+Integer integer(const json& value) {
+  constexpr size_t kMaxDigits = 300;
+  if (value.is_number_unsigned()) return value.get<uint64_t>();
+  if (value.is_number_integer()) return value.get<int64_t>();
+  const auto& digits = value.get_ref<const std::string&>();
+  Integer result;
+  expect(digits.size() <= kMaxDigits && result.set_str(digits, 10) == 0, "a number is malformed or too long");
+  return result;
+}
+
+int small_integer(const json& value) {
+  const Integer number = integer(value);
+  expect(abs(number) <= std::numeric_limits<int>::max(), "an index is too large");
+  return static_cast<int>(number.get_si());
+}
+
+template <class Read>
+auto each(const json& values, Read read, size_t skipped = 0) {
+  std::vector<decltype(read(values))> results;
+  for (size_t i = skipped; i < list(values).size(); ++i) results.push_back(read(values[i]));
+  return results;
+}
+
+// The JSON library frees and compares nested values by recursion, so depth is limited before it sees them.
+void check_nesting(std::string_view text) {
+  constexpr int kMaxNesting = 2000;
+  int depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char letter = text[i];
+    if (in_string && letter == '\\') ++i;
+    if (letter == '"') in_string = !in_string;
+    if (in_string) continue;
+    if (letter == '[' || letter == '{') expect(++depth <= kMaxNesting, "the JSON is nested too deeply");
+    if (letter == ']' || letter == '}') --depth;
+  }
+}
+
+}  // namespace
+
+json parse_document(std::string_view text) {
+  expect(text.size() <= kMaxCertificateBytes, "the file is larger than 64 MiB");
+  check_nesting(text);
+  return json::parse(text);
+}
+
+TermTable::TermTable(const json& entries, logic::Store& store) {
+  for (const json& fields : list(entries)) entries_.push_back(build(fields, store));
+}
+
+const TermTable::Entry& TermTable::entry(const json& reference) const {
+  const auto position = static_cast<size_t>(std::abs(small_integer(reference)));
+  expect(position >= 1 && position <= entries_.size(), "a reference to a term is out of range");
+  return entries_[position - 1];
+}
+
+Term TermTable::term(const json& reference) const {
+  const Term found = entry(reference).term;
+  expect(found && small_integer(reference) > 0, "a term is expected");
+  return found;
+}
+
+Formula TermTable::formula(const json& reference) const {
+  const std::optional<Formula> found = entry(reference).formula;
+  expect(found.has_value(), "a formula is expected");
+  return small_integer(reference) < 0 ? !*found : *found;
+}
+
+TermTable::Entry TermTable::build(const json& fields, logic::Store& store) const {
+  const auto& kind = list(fields).at(0).get_ref<const std::string&>();
+  const auto a_term = [&](const json& reference) { return term(reference); };
+  if (kind == "all")
+    return {{},
+            store.all(each(
+                fields, [&](const json& part) { return formula(part); }, 1))};
+  if (kind == "sum" || kind == "nonnegative") {
+    // After the constant, each summand is a coefficient and the atoms that it multiplies.
+    const auto summand = [&](const json& product) {
+      const auto atoms = each(
+          product, [&](const json& factor) { return term(factor).as_atom(); }, 1);
+      expect(!atoms.empty() && std::ranges::count(atoms, nullptr) == 0, "a product needs atoms");
+      return logic::Summand{store.monomial(atoms), integer(product[0])};
+    };
+    const Term sum = store.sum(integer(fields.at(1)), each(fields, summand, 2));
+    return kind == "sum" ? Entry{sum} : Entry{{}, nonnegative(sum)};
+  }
+  const auto position = std::ranges::find(kAtomNames, kind) - kAtomNames.begin();
+  expect(position < std::ssize(kAtomNames), "unknown kind of term");
+  const auto atom = static_cast<logic::AtomKind>(position);
+  if (atom == logic::AtomKind::Apply) return {store.apply(fields.at(1).get<std::string>(), each(fields, a_term, 2))};
+  expect(fields.size() == (atom == logic::AtomKind::Choice ? 4 : 3), "a term has the wrong number of operands");
+  if (atom == logic::AtomKind::Choice) return {store.choice(formula(fields[1]), term(fields[2]), term(fields[3]))};
+  return {store.operation(atom, term(fields[1]), term(fields[2]))};
+}
+
+logic::Proof TermTable::proof(const json& steps) const {
+  return each(steps, [&](const json& fields) {
+    logic::Step step = {list(fields).at(0).get<std::string>()};
+    expect(fields.size() <= 4, "a step has too many fields");
+    if (fields.size() > 1) step.formulas = each(fields[1], [&](const json& reference) { return formula(reference); });
+    if (fields.size() > 2) step.numbers = each(fields[2], integer);
+    if (fields.size() > 3) step.terms = each(fields[3], [&](const json& reference) { return term(reference); });
+    return step;
+  });
+}
+
+Evidence read_evidence(const json& document, logic::Store& store) {
+  const TermTable table(document.at("terms"), store);
+  Evidence evidence;
+  for (const json& entry : list(document.at("example"))) {
+    const int symbol = small_integer(entry.at("symbol"));
+    Integer& value = entry.contains("at") ? evidence.example.values[symbol][each(entry["at"], integer)]
+                                          : evidence.example.fills[symbol];
+    value = integer(entry.at("value"));
+  }
+  for (const json& entry : list(document.at("hints"))) {
+    LoopHint& hint = evidence.hints[small_integer(entry.at("loop"))];
+    hint.variables = each(entry.at("variables"), [&](const json& variable) {
+      if (variable == "uniform" || variable == "opaque") return LoopHint::Variable{{}, variable == "uniform"};
+      return LoopHint::Variable{table.term(variable)};
+    });
+    hint.uniform_exit = entry.at("uniform_exit").get<bool>();
+    hint.invariants = each(entry.at("invariants"), [&](const json& reference) { return table.formula(reference); });
+  }
+  evidence.proofs = each(document.at("proofs"), [&](const json& steps) { return table.proof(steps); });
+  return evidence;
+}
+
+}  // namespace kv::checker

@@ -1,0 +1,156 @@
+// The contract as axioms, in the order in which a launcher checks it, and the obligations that need no thread.
+#include "checker/ir/query.hpp"
+#include "checker/safety/execution.hpp"
+
+namespace kv::checker {
+
+using logic::Interval;
+
+Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints)
+    : hints_(&hints),
+      written_(kernel.symbols.size()),
+      allocations_(kernel.symbols.size()),
+      guard_(store.truth(true)),
+      facts_(guard_) {
+  constexpr int64_t kMaxTrackedCells = 64;
+  model_.kernel = &kernel;
+  model_.store = &store;
+  model_.self.block = model_.self.thread = {number(0), number(0), number(0)};
+  model_.extents.resize(kernel.symbols.size());
+  model_.strides.resize(kernel.symbols.size());
+  state_.cells.push_back(number(0));
+  for (const ir::Symbol& each : kernel.symbols) {
+    const bool is_array = !each.shape.empty();
+    const bool tracked = !ir::is_memory(each) && !each.fragment &&
+                         (!is_array || (!is_float(each.type) && ir::element_count(each) <= kMaxTrackedCells));
+    first_cell_.push_back(tracked ? static_cast<int>(state_.cells.size()) : -1);
+    if (tracked) state_.cells.resize(state_.cells.size() + ir::element_count(each));
+  }
+  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
+    if (const auto target = ir::written_symbol(stmt)) written_[*target] = true;
+  });
+}
+
+Model Execution::run() && {
+  assume_contract();
+  enter_launch();
+  statements(model_.kernel->body);
+  return std::move(model_);
+}
+
+void Execution::assume(Formula formula, ir::Span span) {
+  if (!formula.is_true()) model_.axioms.push_back({.variables = universal_, .body = formula, .span = span});
+  if (universal_.empty()) arithmetic().learn(formula);
+  universal_.clear();
+}
+
+void Execution::assume_precondition(const ir::Clause& clause) {
+  assume(truth(clause.condition, true), clause.condition.span);
+}
+
+void Execution::assume_contract() {
+  const ir::Kernel& kernel = *model_.kernel;
+  const auto symbol_count = static_cast<ir::SymbolId>(kernel.symbols.size());
+  for (ir::SymbolId id = 0; id < symbol_count; ++id) {
+    const ir::Space space = symbol(id).space;
+    if (space != ir::Space::Size && space != ir::Space::Scalar) continue;
+    const Interval range = space == ir::Space::Size ? Interval{1, ir::kMaxSize} : Interval::of(symbol(id).type);
+    state_.cells[first_cell_[id]] = function(argument_name(id), {}, range);
+  }
+  for (const ir::Clause& clause : kernel.preconditions) {
+    if (!ir::reads_buffer(kernel, clause.condition)) assume_precondition(clause);
+  }
+  for (ir::SymbolId id = 0; id < symbol_count; ++id) assume_layout(id);
+  for (const ir::Clause& clause : kernel.preconditions) {
+    if (ir::reads_buffer(kernel, clause.condition)) assume_precondition(clause);
+  }
+  for (ir::SymbolId id = 0; id < symbol_count; ++id) {
+    if (written_[id] && !symbol(id).strides.empty()) require_distinct_addresses(id);
+    if (symbol(id).space != ir::Space::Slot) continue;
+    require(Property::Allocated, boolean(symbol(id).offset + ir::byte_count(symbol(id)) <= kernel.target.shared_bytes),
+            symbol(id).span, "`" + symbol(id).name + "` fits in the target's shared memory", id);
+  }
+  phase_ = Phase::Postcondition;  // here only its indices and divisors are judged
+  for (const ir::Clause& clause : kernel.postconditions) truth(clause.condition);
+  phase_ = Phase::Precondition;
+}
+
+void Execution::assume_layout(ir::SymbolId id) {
+  const ir::Symbol& array = symbol(id);
+  std::vector<Term>& extents = model_.extents[id] = index_values(array.shape);
+  std::vector<Term>& strides = model_.strides[id] = index_values(array.strides);
+  for (const auto* terms : {&extents, &strides}) {
+    for (const Term term : *terms) {
+      if (array.space == ir::Space::Buffer) assume(arithmetic().fits(term, {0, ir::kMaxBufferBytes}), array.span);
+    }
+  }
+  if (!strides.empty()) return;
+  Term elements = number(1);
+  strides.resize(extents.size());
+  for (size_t dimension = extents.size(); dimension-- > 0;) {
+    strides[dimension] = elements;
+    elements = elements * extents[dimension];
+  }
+  if (array.space == ir::Space::Buffer) {
+    assume(arithmetic().at_most(elements * ir::bytes(array.type), number(ir::kMaxBufferBytes)), array.span);
+  }
+}
+
+// Races are judged by indices, so two elements of a written view must not be one location.
+void Execution::require_distinct_addresses(ir::SymbolId id) {
+  std::vector<Term> first;
+  std::vector<Term> second;
+  Formula both_inside = boolean(true);
+  Formula same = boolean(true);
+  for (const Term extent : model_.extents[id]) {
+    first.push_back(model_.store->apply("cell" + std::to_string(first.size())));
+    second.push_back(model_.store->apply("cell" + std::to_string(second.size()) + "'"));
+    both_inside = both_inside && below(first.back(), extent) && below(second.back(), extent);
+    same = same && equal(first.back(), second.back());
+  }
+  require(Property::Race, implies(both_inside && equal(offset(id, first), offset(id, second)), same), symbol(id).span,
+          "distinct elements of `" + symbol(id).name + "` have distinct addresses", id);
+}
+
+void Execution::enter_launch() {
+  const ir::Kernel& kernel = *model_.kernel;
+  Formula runs = boolean(true);
+  for (size_t axis = 0; axis < 3; ++axis) {
+    model_.grid[axis] = value(kernel.grid[axis]);
+    model_.block_size[axis] = value(kernel.block[axis]);
+    runs = runs && !arithmetic().equal(model_.grid[axis], number(0));
+  }
+  Formula limits = boolean(true);
+  const auto limit = [&](Term extent, int64_t most, ir::Span span, const std::string& what) {
+    const Formula holds = arithmetic().fits(extent, {1, most});
+    require(Property::Launch, implies(runs, holds), span.line > 0 ? span : kernel.span,
+            what + " lies between 1 and " + std::to_string(most));
+    limits = limits && holds;
+  };
+  constexpr std::string_view kAxes = "xyz";
+  for (size_t axis = 0; axis < 3; ++axis) {
+    limit(model_.grid[axis], ir::kMaxGrid[axis], kernel.grid[axis].span, std::string("grid.") + kAxes[axis]);
+    limit(model_.block_size[axis], ir::kMaxBlock[axis], kernel.block[axis].span, std::string("block.") + kAxes[axis]);
+  }
+  limit(model_.thread_count(), ir::kMaxThreads, kernel.block[0].span, "the number of threads in a block");
+  assume(implies(runs, limits), {});
+
+  // From here on the ranges hold only of a launch that runs, which every use of `domain` implies.
+  phase_ = Phase::Body;
+  model_.domain = boolean(true);
+  const auto coordinate = [&](const std::string& name, Term extent, int64_t most) {
+    if (extent == number(1)) return number(0);
+    arithmetic().narrow(extent, {1, most});
+    const Term variable = model_.store->apply(name);
+    arithmetic().narrow(variable, {0, arithmetic().range(extent).high - 1});
+    model_.domain = model_.domain && below(variable, extent);
+    return variable;
+  };
+  for (size_t axis = 0; axis < 3; ++axis) {
+    model_.self.block[axis] = coordinate(std::string("block.") + kAxes[axis], model_.grid[axis], ir::kMaxGrid[axis]);
+    model_.self.thread[axis] =
+        coordinate(std::string("thread.") + kAxes[axis], model_.block_size[axis], ir::kMaxBlock[axis]);
+  }
+}
+
+}  // namespace kv::checker

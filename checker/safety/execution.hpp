@@ -1,0 +1,119 @@
+// Symbolic execution: one pass over the IR that records events, axioms, and the obligations of a single thread.
+#pragma once
+
+#include "checker/safety/model.hpp"
+
+namespace kv::checker {
+
+class Execution {
+ public:
+  Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints);
+  Model run() &&;
+
+ private:
+  struct State {
+    std::vector<Term> cells;  // the commit count, then the tracked variables; null before a declaration
+    int last_barrier = -1;
+  };
+  // Conditions are relative to the start of the statements that they describe.
+  struct Path {
+    Formula condition;
+    State state;
+  };
+  struct Exits {
+    Formula falls;  // reaches the end, with `state_`
+    Path breaks, continues;
+    Formula returns;
+  };
+  struct LoopBounds {
+    Term start, end, step;
+  };
+  struct Iteration;
+  enum class Phase { Precondition, Postcondition, Body };
+
+  // contract.cpp
+  void assume_contract();
+  void assume_precondition(const ir::Clause& clause);
+  void assume_layout(ir::SymbolId id);
+  void assume(Formula formula, ir::Span span);
+  void require_distinct_addresses(ir::SymbolId id);
+  void enter_launch();
+
+  // expressions.cpp
+  Term value(const ir::Expr& expr);
+  Formula truth(const ir::Expr& expr, bool universal = false);
+  Formula comparison(const ir::Expr& expr);
+  Term integer_operation(const ir::Expr& expr);
+  Term conversion(const ir::Expr& expr);
+  Formula bind(const ir::Expr& binder, const std::function<Formula()>& body);
+  Term function(const std::string& name, std::vector<Term> args, const logic::Interval& range);
+  Term opaque(ir::Type type);
+  std::vector<Term> instance_arguments(bool uniform) const;
+  static Formula is_set(Term flag);
+
+  // places.cpp
+  std::vector<Term> index_values(const std::vector<ir::Expr>& indices);
+  std::vector<Term> locate(const ir::Place& place);
+  void require_bounds(ir::SymbolId id, const std::vector<Term>& indices, const std::vector<int64_t>& footprint,
+                      ir::Span span);
+  void require_alignment(ir::SymbolId id, const std::vector<Term>& indices, int64_t elements, ir::Span span);
+  std::vector<int64_t> row_footprint(ir::SymbolId id, int64_t width) const;
+  Term offset(ir::SymbolId id, const std::vector<Term>& indices);
+  Term read(const ir::Expr& expr);
+  Term element(ir::SymbolId id, std::vector<Term> indices, int lane);
+  void write(const ir::Place& place, const std::vector<Term>& indices, const std::function<Term(int)>& lane_value);
+  Event* access(EventKind kind, const ir::Place& place, const std::vector<Term>& indices);
+  void copy_async(const ir::Stmt& stmt);
+  void tile_access(const ir::Stmt& stmt);
+
+  // statements.cpp
+  Exits statements(const std::vector<ir::Stmt>& list);
+  Exits statement(const ir::Stmt& stmt);
+  Exits branch(const ir::Stmt& stmt);
+  void move(const ir::Stmt& stmt);
+  void warp_operation(const ir::Stmt& stmt);
+  Exits falling() const;
+  static Path merge(Formula selector, Path first, Path second);
+  Event& event(EventKind kind, ir::Span span);
+  void require(Property property, Formula claim, ir::Span span, std::string text, ir::SymbolId symbol = -1);
+  void record_fact(Formula fact) { facts_ = facts_ && implies(guard_, fact); }
+
+  // loops.cpp
+  Exits loop(const ir::Stmt& stmt);
+  Exits iterate(const ir::Stmt& stmt, const LoopBounds& bounds, const LoopHint& hint);
+  std::vector<std::pair<ir::SymbolId, int>> changed_cells(const ir::Stmt& stmt) const;
+  void start_iteration(Iteration& iteration);
+  void check_closed_form(Term closed_form, const LoopBounds& bounds, Term counter) const;
+  void require_hint(const Iteration& iteration, const Path& next);
+
+  template <class Action>
+  auto under(Formula condition, Action action) {
+    const Formula outer = guard_;
+    guard_ = guard_ && condition;
+    auto result = action();
+    guard_ = outer;
+    return result;
+  }
+
+  const ir::Symbol& symbol(ir::SymbolId id) const { return model_.kernel->symbols[id]; }
+  Term number(const Integer& value) const { return model_.store->constant(value); }
+  Formula boolean(bool value) const { return model_.store->truth(value); }
+  logic::Arithmetic& arithmetic() { return model_.arithmetic; }
+
+  static constexpr int kCommitsCell = 0;
+
+  const HintSource* hints_;
+  Model model_;
+  std::vector<int> first_cell_;  // by symbol; -1 where every read is opaque or comes from memory
+  std::vector<bool> written_;
+  std::vector<Allocation> allocations_;  // by symbol: the one that is alive
+  Phase phase_ = Phase::Precondition;
+  State state_;
+  Formula guard_, facts_;
+  std::vector<int> loops_;
+  std::vector<Term> bound_;      // the variables of the quantifiers around the current expression
+  std::vector<Term> universal_;  // those that `truth` has left free
+  int names_used_ = 0;
+};
+
+}  // namespace kv::checker

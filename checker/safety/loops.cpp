@@ -1,0 +1,232 @@
+// A loop's body runs once, for a symbolic iteration. What it changes is a closed form, or an opaque function.
+#include <set>
+#include <utility>
+
+#include "checker/ir/query.hpp"
+#include "checker/logic/traversal.hpp"
+#include "checker/safety/execution.hpp"
+
+namespace kv::checker {
+
+using ir::StmtKind;
+using logic::Interval;
+
+namespace {
+
+bool leaves(const std::vector<ir::Stmt>& list, bool break_counts) {
+  return std::ranges::any_of(list, [&](const ir::Stmt& stmt) {
+    const bool counts = break_counts && stmt.kind != StmtKind::For && stmt.kind != StmtKind::While;
+    return stmt.kind == StmtKind::Return || (stmt.kind == StmtKind::Break && counts) || leaves(stmt.body, counts) ||
+           leaves(stmt.otherwise, counts);
+  });
+}
+
+bool has_open_exit(const ir::Stmt& loop) { return loop.kind == StmtKind::While || leaves(loop.body, true); }
+
+template <class Subject>
+bool depends_on_thread(const Model& model, Subject subject) {
+  return logic::contains(subject, [&](logic::Atom atom) {
+    return std::ranges::any_of(model.self.thread, [&](Term axis) { return axis.as_atom() == atom; });
+  });
+}
+
+}  // namespace
+
+struct Execution::Iteration {
+  const ir::Stmt& stmt;
+  const LoopBounds& bounds;
+  const LoopHint& hint;
+  int id;
+  Formula entry_guard, entry_facts;
+  std::vector<int> cells;  // of Loop::variables
+  Formula ends;            // some iteration leaves the loop
+
+  LoopHint::Variable hinted(size_t variable) const {
+    return variable < hint.variables.size() ? hint.variables[variable] : LoopHint::Variable{};
+  }
+};
+
+std::vector<std::pair<ir::SymbolId, int>> Execution::changed_cells(const ir::Stmt& stmt) const {
+  std::set<std::pair<ir::SymbolId, int>> changed;
+  ir::walk(stmt.body, [&](const ir::Stmt& inner) {
+    model_.store->spend(1);
+    if (inner.kind == StmtKind::Commit) changed.insert({-1, kCommitsCell});
+    if (!inner.target || inner.kind == StmtKind::Declare || inner.kind == StmtKind::For) return;
+    const ir::SymbolId id = inner.target->symbol;
+    if (first_cell_[id] < 0 || !state_.cells[first_cell_[id]]) return;
+    for (int cell = 0; cell < ir::element_count(symbol(id)); ++cell) changed.insert({id, first_cell_[id] + cell});
+  });
+  return {changed.begin(), changed.end()};
+}
+
+Execution::Exits Execution::loop(const ir::Stmt& stmt) {
+  LoopBounds bounds;
+  if (stmt.kind == StmtKind::For) {
+    const std::vector<Term> values = index_values(stmt.values);
+    bounds = {values[0], values[1], values[2]};
+    require(Property::Overflow, arithmetic().nonnegative(bounds.step - 1), stmt.span, "the step is at least 1");
+  }
+  const auto is_hintable = [&](const auto& cell) { return cell.first < 0 || !is_float(symbol(cell.first).type); };
+  if (!has_open_exit(stmt) && std::ranges::none_of(changed_cells(stmt), is_hintable)) return iterate(stmt, bounds, {});
+  const Rehearsal rehearse = [&](const LoopHint& hint) {
+    Execution copy = *this;
+    copy.iterate(stmt, bounds, hint);
+    return std::move(copy.model_);
+  };
+  return iterate(stmt, bounds, (*hints_)(static_cast<int>(model_.loops.size()), rehearse));
+}
+
+// A closed form takes part in the definition of `exit`, so it may use only what is settled before the loop starts.
+void Execution::check_closed_form(Term closed_form, const LoopBounds& bounds, Term counter) const {
+  std::unordered_set<logic::Atom> settled;
+  logic::AtomWalk collect([&](logic::Atom atom) { return settled.insert(atom).second; });
+  for (const auto& terms :
+       {state_.cells, instance_arguments(false), {bounds.start, bounds.end, bounds.step, counter}}) {
+    for (const Term term : terms) {
+      if (term) collect(term);
+    }
+  }
+  if (logic::contains(closed_form, [&](logic::Atom atom) {
+        return atom->kind == logic::AtomKind::Apply && !atom->name.starts_with('$') && !settled.contains(atom);
+      })) {
+    throw BadHint("a closed form uses a value that is not known before its loop");
+  }
+}
+
+// Sets the state and guard of the loop's head, where the condition is about to be tested.
+void Execution::start_iteration(Iteration& iteration) {
+  const auto& [start, end, step] = iteration.bounds;
+  const std::string suffix = std::to_string(iteration.id);
+  Loop loop = {.span = iteration.stmt.span, .iteration = model_.store->apply("iteration" + suffix)};
+  const Term k = loop.iteration;
+  loop.first_event = static_cast<int>(model_.events.size());
+  loop.first_obligation = model_.obligations.size();
+  arithmetic().narrow(k, {.low = 0});
+  for (const LoopHint::Variable& variable : iteration.hint.variables) {
+    if (variable.closed_form) check_closed_form(variable.closed_form, iteration.bounds, k);
+  }
+
+  guard_ = guard_ && nonnegative(k);
+  if (has_open_exit(iteration.stmt)) {
+    const std::vector<Term> args = instance_arguments(iteration.hint.uniform_exit);
+    loop.exit = function("exit" + suffix, args, {.low = 0});
+    if (iteration.stmt.kind == StmtKind::While) iteration.ends = is_set(function("ends" + suffix, args, {0, 1}));
+    guard_ = guard_ && implies(iteration.ends, at_most(k, loop.exit));
+  } else {
+    const Formula runs = arithmetic().less(start, end) && arithmetic().nonnegative(step - 1);
+    const Term count = arithmetic().floor_quotient(end - start - 1, step) + 1;
+    loop.exit = choice(runs, count, number(0));
+  }
+  model_.loops.push_back(loop);
+  loops_.push_back(iteration.id);
+
+  for (const auto& [id, cell] : changed_cells(iteration.stmt)) {
+    const ir::Type type = id < 0 ? ir::Type::Exact : symbol(id).type;
+    const auto [closed_form, uniform] =
+        is_float(type) ? LoopHint::Variable{} : iteration.hinted(iteration.cells.size());
+    const std::string name = "variable" + suffix + "." + std::to_string(cell);
+    const Term head = closed_form ? closed_form : function(name, instance_arguments(uniform), Interval::of(type));
+    const Term initial = std::exchange(state_.cells[cell], head);
+    if (is_float(type)) continue;
+    iteration.cells.push_back(cell);
+    model_.loops.back().variables.push_back({id, initial, head});
+  }
+}
+
+void Execution::require_hint(const Iteration& iteration, const Path& next) {
+  Loop& loop = model_.loops[iteration.id];
+  logic::Substitution on_entry;
+  logic::Substitution on_repeat;
+  on_entry.bind(loop.iteration, number(0));
+  on_repeat.bind(loop.iteration, loop.iteration + 1);
+  for (size_t i = 0; i < loop.variables.size(); ++i) {
+    Loop::Variable& variable = loop.variables[i];
+    variable.next = next.condition.is_false() ? variable.head : next.state.cells[iteration.cells[i]];
+    variable.uniform = !depends_on_thread(model_, variable.initial) && !depends_on_thread(model_, variable.next);
+    if (iteration.hinted(i).closed_form) continue;
+    if (iteration.hinted(i).uniform && !variable.uniform) loop.uniformity_holds = false;
+    on_entry.bind(variable.head, variable.initial);
+    on_repeat.bind(variable.head, variable.next);
+  }
+  loop.uniform_exit = !depends_on_thread(model_, loop.continues);
+  if (iteration.hint.uniform_exit && !loop.uniform_exit) loop.uniformity_holds = false;
+
+  loop.first_hint_obligation = model_.obligations.size();
+  const Formula repeats = guard_ && next.condition;
+  const Formula body_facts = facts_;
+  const auto by_induction = [&](Formula at_first, Formula at_next) {
+    guard_ = iteration.entry_guard;
+    facts_ = iteration.entry_facts;
+    require(Property::Assert, at_first, loop.span, "an inferred invariant holds on entry");
+    guard_ = repeats;
+    facts_ = body_facts;
+    require(Property::Assert, at_next, loop.span, "an inferred invariant is preserved");
+  };
+  for (size_t i = 0; i < loop.variables.size(); ++i) {
+    const Loop::Variable& variable = loop.variables[i];
+    if (!iteration.hinted(i).closed_form) continue;
+    by_induction(equal(on_entry(variable.head), variable.initial), equal(on_repeat(variable.head), variable.next));
+  }
+  for (const Formula invariant : iteration.hint.invariants) by_induction(on_entry(invariant), on_repeat(invariant));
+}
+
+Execution::Exits Execution::iterate(const ir::Stmt& stmt, const LoopBounds& bounds, const LoopHint& hint) {
+  Iteration iteration = {stmt, bounds, hint, static_cast<int>(model_.loops.size()), guard_, facts_, {}, boolean(true)};
+  const State before = state_;
+  start_iteration(iteration);
+  const Term k = model_.loops.back().iteration;
+  const Term exit = model_.loops.back().exit;
+  const Formula invariant = model_.store->all(hint.invariants);
+  const State head = state_;
+
+  Formula condition;
+  if (stmt.kind == StmtKind::For) {
+    const Term counter = state_.cells[first_cell_[stmt.target->symbol]] = bounds.start + k * bounds.step;
+    condition = nonnegative(bounds.step - 1) && less(counter, bounds.end);  // unsimplified, so that it fails in the end
+    guard_ = guard_ && condition;
+    record_fact(invariant);
+    const Term least_step = number(std::max<Integer>(arithmetic().range(bounds.step).low, 1));
+    const Interval last = arithmetic().range(quotient(bounds.end - bounds.start - 1, least_step));
+    arithmetic().narrow(k, {.high = std::max<Integer>(last.high, 0)});
+  } else {
+    record_fact(invariant);
+    condition = truth(stmt.values[0]);
+    guard_ = guard_ && condition;
+  }
+  Exits body = statements(stmt.body);
+  const Formula continued = body.continues.condition;
+  const Path next = {continued || body.falls, merge(continued, body.continues, {body.falls, state_}).state};
+  const Formula continues = condition && !body.breaks.condition && !body.returns;
+  model_.loops[iteration.id].condition = condition;
+  model_.loops[iteration.id].continues = continues;
+  model_.loops[iteration.id].closing_barrier = next.state.last_barrier;
+  const Formula body_facts = facts_;
+  require_hint(iteration, next);
+
+  logic::Substitution at_exit;
+  at_exit.bind(k, exit);
+  guard_ = iteration.entry_guard;
+  facts_ = iteration.entry_facts;
+  record_fact(iteration.ends && at_exit(invariant));
+  if (has_open_exit(stmt)) {
+    facts_ = facts_ && at_exit(body_facts);
+    const std::vector<Term> variables = model_.coordinates(loops_).flat();
+    const Formula stays = nonnegative(k) && implies(iteration.ends, less(k, exit));
+    model_.axioms.push_back(
+        {variables, implies(stays, continues) && implies(iteration.ends, !at_exit(continues)), iteration.id});
+    if (stmt.kind == StmtKind::While) {
+      model_.axioms.push_back({variables, implies(model_.domain && guard_, iteration.ends), iteration.id, true});
+    }
+  }
+  loops_.pop_back();
+
+  const State last = merge(condition && body.breaks.condition, body.breaks, {boolean(true), head}).state;
+  state_ = before;
+  for (const auto& [id, cell] : changed_cells(stmt)) state_.cells[cell] = at_exit(last.cells[cell]);
+  Exits exits = falling();
+  exits.returns = at_exit(condition && body.returns);
+  exits.falls = !exits.returns;
+  return exits;
+}
+
+}  // namespace kv::checker
