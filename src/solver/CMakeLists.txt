@@ -1,0 +1,1 @@
+kverify_module(solver PUBLIC kv_logic)

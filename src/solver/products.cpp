@@ -1,0 +1,266 @@
+#include "solver/products.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <unordered_set>
+
+namespace kv::solver {
+
+using logic::Atom;
+using logic::Formula;
+using logic::Monomial;
+using logic::Term;
+
+namespace {
+
+// The factors of `whole` that are left when those of `part` are taken out, if it has them all.
+std::optional<std::vector<Atom>> without(Monomial whole, const std::vector<Atom>& part) {
+  if (!std::ranges::includes(whole->factors, part, {}, &logic::AtomNode::id, &logic::AtomNode::id)) return std::nullopt;
+  std::vector<Atom> rest;
+  std::ranges::set_difference(whole->factors, part, std::back_inserter(rest), {}, &logic::AtomNode::id,
+                              &logic::AtomNode::id);
+  return rest;
+}
+
+Term product_of(logic::Store& store, std::vector<Atom> factors, const Integer& coefficient = 1) {
+  if (factors.empty()) return store.constant(coefficient);
+  return store.sum(0, {{store.monomial(std::move(factors)), coefficient}});
+}
+
+// The q of term = q * factors + r.
+Term cofactor(Term term, const std::vector<Atom>& factors) {
+  Term result = term->store->constant(0);
+  for (const auto& [monomial, coefficient] : term->summands) {
+    if (auto rest = without(monomial, factors))
+      result = result + product_of(*term->store, std::move(*rest), coefficient);
+  }
+  return result;
+}
+
+// Divided by the common factor of its coefficients, without its constant, and with a positive first coefficient.
+Term direction(Term term) {
+  const Term normal = nonnegative(term)->term;
+  return normal - normal->constant;
+}
+
+class ProductFinder {
+ public:
+  ProductFinder(const std::vector<Assertion>& assertions, Valuation& point, Budget& budget)
+      : point_(point), budget_(budget), store_(*assertions[0].inequality->store) {
+    for (const auto& [inequality, origin] : assertions) {
+      if (origin <= Origin::Factor) near_.push_back(inequality);
+      if (origin <= Origin::Unfolding) max_degree_ = std::max(max_degree_, degree(inequality->term));
+      for (const logic::Summand& summand : inequality->term->summands) {
+        if (summand.monomial->factors.size() < 2 || !present_.insert(summand.monomial).second) continue;
+        nonlinear_.push_back(summand.monomial);
+      }
+    }
+  }
+
+  std::vector<FactorPair> find() {
+    const auto found = [&] { return !lemmas_.empty(); };
+    split_on_strides(true);
+    scale_assertions(0);
+    if (!found()) bound_by_signs();
+    if (!found()) split_on_strides(false);
+    if (!found()) compare_cofactors();
+    if (!found()) multiply_assertions();
+    for (int novelty = 1; novelty <= kMaxNovelty && !found(); novelty *= 2) scale_assertions(novelty);
+    if (!found()) touch_the_point();
+    constexpr size_t kMaxLemmas = 24;
+    if (lemmas_.size() > kMaxLemmas) lemmas_.resize(kMaxLemmas);
+    return lemmas_;
+  }
+
+ private:
+  static constexpr int kMaxNovelty = 16;
+  static constexpr int kAnyNovelty = 1 << 20;
+
+  // A new monomial weakens a lemma, since nothing else bounds it. One that divides a present one soon gets bounds.
+  int novelty(Term term) const {
+    int total = 0;
+    for (const logic::Summand& summand : term->summands) {
+      const std::vector<Atom>& factors = summand.monomial->factors;
+      if (factors.size() < 2 || present_.contains(summand.monomial)) continue;
+      if (factors.size() > max_degree_) return kAnyNovelty + 1;
+      total +=
+          std::ranges::any_of(nonlinear_, [&](Monomial whole) { return without(whole, factors).has_value(); }) ? 1 : 3;
+    }
+    return total;
+  }
+
+  void consider(Formula p, Formula q, int max_novelty) {
+    if (!p.is_inequality() || !q.is_inequality() || degree(p->term) + degree(q->term) > max_degree_ + 1) return;
+    if (!settled_.insert(std::minmax({p.id(), q.id()})).second) return;
+    budget_.spend(2);
+    const Term product = p.nonnegative_term() * q.nonnegative_term();
+    if (point_.linear(product) >= 0) return;
+    if (max_novelty == kAnyNovelty || novelty(product) <= max_novelty) {
+      if (point_.linear(p.nonnegative_term()) >= 0 && point_.linear(q.nonnegative_term()) >= 0)
+        lemmas_.emplace_back(p, q);
+    } else {
+      settled_.erase(std::minmax({p.id(), q.id()}));
+    }
+  }
+
+  // The strongest of term >= 1, term <= -1 and term == 0 that holds.
+  std::vector<Formula> signs(Term term) {
+    const int sign = sgn(point_.linear(term));
+    if (sign == 0) return {nonnegative(term), nonnegative(-term)};
+    return {nonnegative(term * sign - 1)};
+  }
+
+  void multiply_signs(Term a, Term b, int max_novelty) {
+    if (a.is_constant() || b.is_constant()) return;
+    for (const Formula p : signs(a)) {
+      for (const Formula q : signs(b)) consider(p, q, max_novelty);
+    }
+  }
+
+  // For q * S + r, where r is smaller than S, all depends on whether q is below, at or above 0.
+  void split_on_strides(bool commonest_only) {
+    for (const Formula inequality : near_) {
+      const Term term = inequality->term;
+      std::map<int, std::pair<Atom, int>> counts;
+      int most = 0;
+      for (const logic::Summand& summand : term->summands) {
+        if (summand.monomial->factors.size() < 2) continue;
+        for (const Atom factor : summand.monomial->factors) {
+          most = std::max(most, ++counts.try_emplace(factor->id, factor, 0).first->second.second);
+        }
+      }
+      for (const auto& [id, entry] : counts) {
+        if (commonest_only && entry.second < most) continue;
+        const Term q = cofactor(term, {entry.first});
+        const Term stride = store_.term(entry.first);
+        multiply_signs(q, stride, kAnyNovelty);
+        if (commonest_only) continue;
+        multiply_signs(q, whole_stride(term, q, stride), kAnyNovelty);
+        for (const int shift : {-1, 1}) multiply_signs(q + shift, stride, kAnyNovelty);
+        multiply_signs(direction(q), stride, kAnyNovelty);
+      }
+    }
+  }
+
+  // A stride such as N - 2 is more than one atom: divides the whole term by q.
+  Term whole_stride(Term term, Term q, Term stride) {
+    if (q.is_constant()) return stride;
+    const logic::Summand& leading = q->summands.back();
+    const Term multiple = cofactor(term, leading.monomial->factors);
+    return multiple.is_constant() ? stride : direction(multiple) + scaled_constant(multiple);
+  }
+
+  static Integer scaled_constant(Term term) {
+    return term->constant * direction(term)->summands[0].coefficient / term->summands[0].coefficient;
+  }
+
+  // Multiplies an assertion by whatever turns one of its monomials into one that is present.
+  void scale_assertions(int max_novelty) {
+    for (const Formula inequality : near_) {
+      for (const logic::Summand& summand : inequality->term->summands) {
+        for (const Monomial whole : nonlinear_) {
+          const auto rest = without(whole, summand.monomial->factors);
+          if (!rest || rest->empty() || (max_novelty == 0 && !stays_present(inequality->term, *rest))) continue;
+          for (const Formula sign : signs(product_of(store_, *rest)))
+            consider(inequality, sign, std::max(max_novelty, 1));
+        }
+      }
+      budget_.spend(1 + nonlinear_.size() / 8);
+    }
+  }
+
+  bool stays_present(Term term, const std::vector<Atom>& multiplier) {
+    return std::ranges::all_of(term->summands, [&](const logic::Summand& summand) {
+      std::vector<Atom> factors = summand.monomial->factors;
+      factors.insert(factors.end(), multiplier.begin(), multiplier.end());
+      return present_.contains(store_.monomial(std::move(factors)));
+    });
+  }
+
+  void bound_by_signs() {
+    for (const Monomial monomial : nonlinear_) {
+      for (const Atom factor : monomial->factors) {
+        const Term rest = product_of(store_, *without(monomial, {factor}));
+        multiply_signs(rest, store_.term(factor), monomial->factors.size() == 2 ? kAnyNovelty : 0);
+      }
+    }
+  }
+
+  // Two assertions about multiples of one stride may combine: splits on the order of the multiples.
+  void compare_cofactors() {
+    std::map<int, std::pair<Atom, std::vector<Term>>> multiples;
+    for (const Formula inequality : near_) {
+      for (const logic::Summand& summand : inequality->term->summands) {
+        if (summand.monomial->factors.size() < 2) continue;
+        for (const Atom factor : summand.monomial->factors) {
+          std::vector<Term>& known =
+              multiples.try_emplace(factor->id, factor, std::vector<Term>()).first->second.second;
+          const Term q = cofactor(inequality->term, {factor});
+          if (std::ranges::count(known, q) == 0 && std::ranges::count(known, -q) == 0) known.push_back(q);
+        }
+      }
+    }
+    for (const auto& [id, entry] : multiples) {
+      const auto& [stride, known] = entry;
+      for (size_t i = 0; i < known.size(); ++i) {
+        for (size_t j = 0; j < i; ++j) {
+          const bool alike =
+              sgn(point_.linear(known[i] * store_.term(stride))) == sgn(point_.linear(known[j] * store_.term(stride)));
+          multiply_signs(alike ? known[i] - known[j] : known[i] + known[j], store_.term(stride), kAnyNovelty);
+        }
+      }
+    }
+  }
+
+  void multiply_assertions() {
+    for (size_t i = 0; i < near_.size(); ++i) {
+      budget_.spend(1 + i / 8);
+      for (size_t j = 0; j <= i; ++j) {
+        const std::vector<logic::Summand>& others = near_[j]->term->summands;
+        if (std::ranges::all_of(others, [&](const logic::Summand& other) {
+              return stays_present(near_[i]->term, other.monomial->factors);
+            })) {
+          consider(near_[i], near_[j], 0);
+        }
+      }
+    }
+  }
+
+  // Pins a product down at this very point. It ends only if a factor has few values, so it comes last.
+  void touch_the_point() {
+    for (const Monomial monomial : nonlinear_) {
+      const Atom smallest = *std::ranges::min_element(monomial->factors, {},
+                                                      [&](Atom factor) { return Integer(abs(point_.linear(factor))); });
+      const Term a = store_.term(smallest);
+      const Term b = product_of(store_, *without(monomial, {smallest}));
+      const Term from_a = a - point_.linear(a);
+      const size_t before = lemmas_.size();
+      for (const Formula p : signs(from_a)) {
+        const int sign = sgn(point_.linear(b)) < 0 ? -1 : 1;
+        consider(p, nonnegative(b * sign), kAnyNovelty);
+      }
+      if (lemmas_.size() == before) multiply_signs(from_a, b - point_.linear(b), kAnyNovelty);
+    }
+  }
+
+  Valuation& point_;
+  Budget& budget_;
+  logic::Store& store_;
+  std::vector<Formula> near_;
+  std::vector<Monomial> nonlinear_;
+  std::unordered_set<Monomial> present_;
+  size_t max_degree_ = 2;
+  std::set<std::pair<int, int>> settled_;
+  std::vector<FactorPair> lemmas_;
+};
+
+}  // namespace
+
+std::vector<FactorPair> product_lemmas(const std::vector<Assertion>& assertions, Valuation& point, Budget& budget) {
+  const bool linear =
+      std::ranges::all_of(assertions, [](const Assertion& each) { return degree(each.inequality->term) < 2; });
+  return linear ? std::vector<FactorPair>() : ProductFinder(assertions, point, budget).find();
+}
+
+}  // namespace kv::solver

@@ -1,0 +1,15 @@
+// Chooses instances of rule `product` that exclude a point at which monomials have wrong values.
+#pragma once
+
+#include "solver/refuter.hpp"
+#include "solver/valuation.hpp"
+
+namespace kv::solver {
+
+// Two inequalities that hold at the point, while their product does not.
+using FactorPair = std::pair<logic::Formula, logic::Formula>;
+
+// Tries the families that follow the structure of an index first, and wider ones only if those give nothing.
+std::vector<FactorPair> product_lemmas(const std::vector<Assertion>& assertions, Valuation& point, Budget& budget);
+
+}  // namespace kv::solver
