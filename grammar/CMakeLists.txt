@@ -11,6 +11,12 @@ add_custom_command(
   COMMENT "Generating the parser"
   VERBATIM)
 
+# Clang, and so clang-tidy, rejects one unused header of runtime 4.9. The generated code finds this copy of the
+# runtime's list of headers first.
+file(READ ${ANTLR4_INCLUDE_DIR}/antlr4-runtime.h headers)
+string(REPLACE "#include \"misc/InterpreterDataReader.h\"" "" headers "${headers}")
+file(CONFIGURE OUTPUT ${folder}/antlr4-runtime.h CONTENT "${headers}" @ONLY)
+
 add_library(kv_grammar STATIC ${folder}/KvLexer.cpp ${folder}/KvParser.cpp)
 target_include_directories(kv_grammar SYSTEM PUBLIC ${folder} ${ANTLR4_INCLUDE_DIR})
 target_link_libraries(kv_grammar PUBLIC ${ANTLR4_LIBRARY} Threads::Threads)
