@@ -1,0 +1,1 @@
+kverify_module(prover PUBLIC kv_ir kv_diagnostics PRIVATE kv_safety kv_solver dependency::z3)

@@ -1,0 +1,206 @@
+#include "prover/attempt.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "checker/safety/ordering.hpp"
+#include "prover/inversion.hpp"
+
+namespace kv::prover {
+
+using checker::Axiom;
+using logic::Atom;
+using logic::AtomKind;
+using logic::Formula;
+using logic::Step;
+using logic::Term;
+using solver::Origin;
+using solver::Valuation;
+using Form = checker::Obligation::Form;
+
+namespace {
+
+// An instance may mention new applications, which call for more instances without end.
+constexpr int kMaxInstancesOfAnAxiom = 16;
+
+bool is_useful(Formula premise, Valuation& point, bool speculate) {
+  const std::optional<bool> holds = point.actual(premise);
+  return holds ? !*holds : speculate;
+}
+
+bool is_ground(const Axiom& axiom) { return axiom.loop < 0 && axiom.variables.empty(); }
+
+bool is_nonlinear(Formula formula) {
+  return formula.is_inequality() ? degree(formula->term) > 1 : std::ranges::any_of(formula->parts, is_nonlinear);
+}
+
+Step axiom_step(size_t index, std::vector<Term> values = {}) { return {"axiom", {}, {index}, std::move(values)}; }
+
+}  // namespace
+
+Attempt::Attempt(const checker::Model& model, const checker::Obligation& obligation, int64_t steps)
+    : model_(model),
+      obligation_(obligation),
+      problem_([&](const Step& step) { return checker::premise(model, obligation, step); }, steps),
+      axiom_count_(std::min(obligation.axiom_count, model.axioms.size())),
+      instances_assumed_(axiom_count_) {}
+
+solver::Outcome Attempt::run(const solver::Deadline& deadline) {
+  try {
+    problem_.assume({"goal"}, Origin::Premise);
+    problem_.assume({"facts"}, Origin::Premise);
+  } catch (const solver::OutOfSteps&) {
+    return solver::Outcome::GaveUp;
+  }
+  return problem_.solve(*this, deadline);
+}
+
+logic::Arithmetic& Attempt::arithmetic() {
+  if (!arithmetic_) arithmetic_ = model_.arithmetic;
+  return *arithmetic_;
+}
+
+void Attempt::notice(solver::Problem& problem, Atom atom) {
+  if (atom->kind != AtomKind::Apply) return;
+  problem.assume({.rule = "range", .terms = {model_.store->term(atom)}}, Origin::Unfolding);
+  if (!atom->name.starts_with('$')) return;
+  for (size_t i = 0; i < axiom_count_; ++i) {
+    const Axiom& axiom = model_.axioms[i];
+    if (!is_ground(axiom) || is_nonlinear(axiom.body)) continue;
+    if (logic::contains(axiom.body, [&](Atom each) { return each == atom; }))
+      problem.assume(axiom_step(i), Origin::Premise);
+  }
+}
+
+bool Attempt::offer_axiom(size_t index, const Binding& values, Valuation& point, bool speculate) {
+  if (instances_assumed_[index] >= kMaxInstancesOfAnAxiom) return false;
+  std::vector<int> key = {static_cast<int>(index)};
+  for (const Term value : values) key.push_back(value.id());
+  auto known = axiom_instances_.find(key);
+  if (known == axiom_instances_.end())
+    known = axiom_instances_.emplace(key, problem_.premise(axiom_step(index, values))).first;
+  if (problem_.is_assumed(known->second) || !is_useful(known->second, point, speculate)) return false;
+  ++instances_assumed_[index];
+  problem_.assume(axiom_step(index, values), known->second, Origin::Unfolding);
+  return true;
+}
+
+// Bindings under which the axiom's buffer reads are ones that the problem has.
+std::vector<Attempt::Binding> Attempt::matches(const Axiom& axiom) {
+  constexpr size_t kMaxBindings = 200;
+  std::vector<Term> unknowns;
+  logic::Substitution renamed;
+  for (const Term variable : axiom.variables) {
+    unknowns.push_back(model_.store->apply("?" + variable.as_atom()->name));
+    renamed.bind(variable, unknowns.back());
+  }
+  std::vector<Atom> patterns;
+  logic::AtomWalk([&](Atom atom) {
+    if (atom->kind == AtomKind::Apply && !atom->args.empty()) patterns.push_back(atom);
+    return true;
+  })(renamed(axiom.body));
+
+  std::vector<Binding> bindings = {Binding(unknowns.size())};
+  for (const Atom pattern : patterns) {
+    const std::vector<Binding> before = bindings;
+    for (const Atom read : problem_.atoms()) {
+      if (read->name != pattern->name || read->args.size() != pattern->args.size()) continue;
+      std::vector<Equation> equations;
+      for (size_t i = 0; i < read->args.size(); ++i) equations.push_back({pattern->args[i], read->args[i]});
+      for (const Solution& solution : invert(unknowns, equations, model_.store->truth(true), arithmetic())) {
+        for (Binding binding : before) {
+          for (size_t i = 0; i < binding.size(); ++i) binding[i] = binding[i] ? binding[i] : solution[i];
+          if (bindings.size() < kMaxBindings && std::ranges::count(bindings, binding) == 0) bindings.push_back(binding);
+        }
+      }
+    }
+  }
+  bindings.erase(bindings.begin());
+  for (Binding& binding : bindings) std::ranges::replace(binding, Term(), model_.store->constant(0));
+  return bindings;
+}
+
+bool Attempt::refine_contract(size_t index, Valuation& point, bool speculate) {
+  const Axiom& axiom = model_.axioms[index];
+  bool added = false;
+  if (!is_ground(axiom)) {
+    for (const Binding& binding : matches(axiom)) added = offer_axiom(index, binding, point, speculate) || added;
+    return added;
+  }
+  if (problem_.is_assumed(axiom.body)) return false;
+  // A bound on a product of sizes matters where one of them is multiplied.
+  const auto multiplies = [&](Atom size) {
+    return std::ranges::any_of(problem_.assertions(), [&](const solver::Assertion& assertion) {
+      return std::ranges::any_of(assertion.inequality->term->summands, [&](const logic::Summand& summand) {
+        return summand.monomial->factors.size() > 1 && std::ranges::count(summand.monomial->factors, size) > 0;
+      });
+    });
+  };
+  const bool bounds_a_value = obligation_.property == Property::Overflow || obligation_.property == Property::Launch;
+  if (point.actual(axiom.body) != false && !(bounds_a_value && logic::contains(axiom.body, multiplies))) return false;
+  problem_.assume(axiom_step(index), Origin::Premise);
+  return true;
+}
+
+// An exit is compared with iterations and with other exits: those are the iterations worth asking about.
+bool Attempt::refine_exit(size_t index, Valuation& point, bool speculate) {
+  const Axiom& axiom = model_.axioms[index];
+  if (axiom.needs_termination && obligation_.form != Form::Coverage) return false;
+  const checker::Loop& loop = model_.loops[axiom.loop];
+  const Atom pattern = loop.exit.as_atom();
+  std::vector<Atom> exits;
+  std::ranges::copy_if(problem_.atoms(), std::back_inserter(exits),
+                       [&](Atom atom) { return atom->name == pattern->name; });
+  for (const Atom atom : exits) {
+    const Term exit = model_.store->term(atom);
+    std::vector<Term> iterations;
+    for (const auto& [inequality, origin] : problem_.assertions()) {
+      for (const auto& [monomial, coefficient] : inequality->term->summands) {
+        if (origin != Origin::Premise || monomial != exit->summands[0].monomial || abs(coefficient) != 1) continue;
+        const Term compared = exit - inequality->term * coefficient;
+        for (const int back : {1, 2}) iterations.push_back(compared - back);
+        iterations.push_back(compared);
+      }
+    }
+    for (const Atom other : exits) iterations.push_back(other == atom ? exit - 1 : model_.store->term(other));
+    iterations.push_back(model_.store->constant(0));
+    logic::Substitution placed;
+    for (size_t i = 0; i < atom->args.size(); ++i) placed.bind(pattern->args[i], atom->args[i]);
+    Binding values = placed(axiom.variables);
+    for (const Term iteration : iterations) {
+      values.back() = iteration;
+      if (offer_axiom(index, values, point, speculate)) return true;
+    }
+  }
+  return false;
+}
+
+bool Attempt::refine_witnesses(Candidate& candidate, Valuation& point, bool speculate) {
+  if (candidate.needs && !is_useful(!*candidate.needs, point, speculate)) return false;
+  if (candidate.step.rule.empty()) {
+    if (candidate.grow) candidate.children = std::exchange(candidate.grow, nullptr)();
+    return std::ranges::any_of(candidate.children,
+                               [&](Candidate& child) { return refine_witnesses(child, point, speculate); });
+  }
+  if (!candidate.premise) candidate.premise = problem_.premise(candidate.step);
+  if (problem_.is_assumed(*candidate.premise) || !is_useful(*candidate.premise, point, speculate)) return false;
+  problem_.assume(candidate.step, *candidate.premise, Origin::Premise);
+  witnesses_assumed_.push_back(*candidate.premise);
+  return true;
+}
+
+bool Attempt::refine(solver::Problem& /*problem*/, Valuation& point, bool speculate) {
+  bool added = false;
+  for (size_t i = 0; i < axiom_count_; ++i) {
+    added =
+        (model_.axioms[i].loop < 0 ? refine_contract(i, point, speculate) : refine_exit(i, point, speculate)) || added;
+  }
+  if (added || obligation_.form == Form::Plain) return added;
+  // A point that a witness already rules out has a wrong product in it; another witness would not mend that.
+  const auto rules_out = [&](Formula premise) { return point.actual(premise) == false; };
+  if (std::ranges::any_of(witnesses_assumed_, rules_out)) return false;
+  if (!witnesses_) witnesses_ = witnesses(model_, obligation_, arithmetic());
+  return refine_witnesses(*witnesses_, point, speculate);
+}
+
+}  // namespace kv::prover

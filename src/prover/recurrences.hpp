@@ -1,0 +1,15 @@
+// Guesses about the variables that a loop changes. Each is proved by induction before it is used.
+#pragma once
+
+#include "checker/safety/model.hpp"
+
+namespace kv::prover {
+
+// Candidates for the value of a variable at the start of an iteration, the simplest first.
+std::vector<logic::Term> closed_forms(const checker::Loop& loop, size_t variable);
+
+// Candidate invariants for the given variables of a rehearsed loop.
+std::vector<logic::Formula> invariant_candidates(checker::Model& model, const checker::Loop& loop,
+                                                 const std::vector<size_t>& variables);
+
+}  // namespace kv::prover
