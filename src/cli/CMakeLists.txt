@@ -2,11 +2,14 @@ find_package(CLI11 REQUIRED)
 
 kverify_module(cli PUBLIC
   kv_batch
+  kv_events
   kv_fixes
   kv_frontend
   kv_io
+  kv_ir_text
   kv_pipeline
   kv_report
+  kv_run
   PRIVATE CLI11::CLI11 fmt::fmt)
 # Parsing a few arguments needs no optimiser, which would spend half a minute on this file.
 set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -6,6 +6,8 @@
 namespace kv::cli {
 
 Command verify_command();
+Command emit_command();
+Command run_command();
 Command explain_command();
 
 }  // namespace kv::cli

@@ -1,0 +1,59 @@
+// Expressions as C++. Each has the C++ type of its IR type, whatever C++ would promote it to.
+#pragma once
+
+#include <map>
+
+#include "backend/cuda/helpers.hpp"
+#include "backend/cuda/names.hpp"
+#include "backend/cuda/parameters.hpp"
+#include "backend/cuda/ranges.hpp"
+#include "backend/cuda/spelling.hpp"
+
+namespace kv::cuda {
+
+// A kernel's body runs on the device. Its contract runs on the host, where it reads no buffer.
+enum class Side { Device, Host };
+
+class Expressions {
+ public:
+  // Adds to `helpers` the ones that the text it returns needs.
+  Expressions(const ir::Kernel& kernel, Side side, Helpers& helpers);
+
+  Code operator()(const ir::Expr& expr);
+  Code constant(ir::Type type, const Integer& value);
+
+  // symbol[indices...], where the indices are within bounds.
+  Code cell(ir::SymbolId id, const std::vector<ir::Expr>& indices);
+  Code buffer_cell(ir::SymbolId id, const std::vector<Code>& indices);
+
+  // An `int` or an `int64_t`.
+  Code dimension(const Derived& which) const;
+
+  const ir::Kernel& kernel() const { return kernel_; }
+  const ir::Symbol& symbol(ir::SymbolId id) const { return kernel_.symbols[id]; }
+  const Ranges& ranges() const { return ranges_; }
+  Names& names() { return names_; }
+  void use(Helper helper) { helpers_.insert(helper); }
+
+ private:
+  std::vector<Code> operands(const ir::Expr& expr);
+  Code builtin(const char* name, const ir::Expr& expr) const;
+  Code integer_arithmetic(const ir::Expr& expr);
+  Code exact_arithmetic(const ir::Expr& expr);
+  Code float_arithmetic(const ir::Expr& expr);
+  Code comparison(const ir::Expr& expr);
+  Code exact_operand(const ir::Expr& expr);
+  Code convert(ir::Type to, ir::Type from, const Code& operand);
+  Code math(const ir::Expr& expr);
+  Code bit_count(std::string_view function, ir::Type type, const Code& operand) const;
+  Code forall(const ir::Expr& expr);
+
+  const ir::Kernel& kernel_;
+  Side side_;
+  Helpers& helpers_;
+  Names names_;
+  Ranges ranges_;
+  std::map<Derived, std::string> derived_;
+};
+
+}  // namespace kv::cuda

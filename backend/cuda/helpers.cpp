@@ -1,0 +1,307 @@
+#include "backend/cuda/helpers.hpp"
+
+#include <fmt/core.h>
+
+namespace kv::cuda {
+namespace {
+
+constexpr const char* kBitcastText = R"(
+template <typename To, typename From>
+__host__ __device__ inline To bitcast(From from) {
+  To to;
+  memcpy(static_cast<void*>(&to), &from, sizeof(To));
+  return to;
+}
+)";
+
+constexpr const char* kCeilDivideText = R"(
+template <typename T>
+__device__ __forceinline__ T ceil_div(T a, T b) {
+  return T(a / b + (a % b != 0 && (a > 0) == (b > 0)));
+}
+)";
+
+constexpr const char* kSaturateText = R"(
+// A C++ cast is undefined outside the integer's range.
+template <typename T, typename Float>
+__host__ __device__ inline T saturate(Float x, T lowest, T highest) {
+  return x != x ? T(0) : x <= Float(lowest) ? lowest : x >= Float(highest) ? highest : T(x);
+}
+)";
+
+constexpr const char* kAdvanceText = R"(
+// The counter's next value, or `end` in place of one beyond it.
+template <typename T>
+__device__ __forceinline__ T advance(T counter, T end, T step) {
+  return uint64_t(end) - uint64_t(counter) > uint64_t(step) ? counter + step : end;
+}
+)";
+
+constexpr const char* kFillText = R"(
+template <typename T>
+__device__ __forceinline__ void fill(T& cell, T value) {
+  cell = value;
+}
+template <typename Row, int N, typename T>
+__device__ __forceinline__ void fill(Row (&rows)[N], T value) {
+#pragma unroll(N <= 256 ? N : 1)
+  for (int i = 0; i < N; ++i) kv::fill(rows[i], value);
+}
+template <int N, typename T>
+__device__ __forceinline__ void fill(T* cells, T value) {
+#pragma unroll(N <= 256 ? N : 1)
+  for (int i = 0; i < N; ++i) cells[i] = value;
+}
+)";
+
+constexpr const char* kFillFragmentText = R"(
+template <typename Fragment, typename T>
+__device__ __forceinline__ void fill_fragments(Fragment& fragment, T value) {
+  wmma::fill_fragment(fragment, value);
+}
+template <typename Row, int N, typename T>
+__device__ __forceinline__ void fill_fragments(Row (&rows)[N], T value) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) kv::fill_fragments(rows[i], value);
+}
+template <int N, typename Fragment, typename T>
+__device__ __forceinline__ void fill_fragments(Fragment* fragments, T value) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) wmma::fill_fragment(fragments[i], value);
+}
+)";
+
+constexpr const char* kVectorText = R"(
+// N neighbours in one access. A struct of T may alias T, which float4 and its like may not.
+template <typename T, int N>
+struct alignas(N * sizeof(T)) Vector {
+  T cells[N];
+};
+template <int N, typename T>
+__device__ __forceinline__ void load(void* local, const T* memory) {
+  const Vector<T, N> vector = *reinterpret_cast<const Vector<T, N>*>(memory);
+  memcpy(local, &vector, sizeof(vector));
+}
+template <int N, typename T>
+__device__ __forceinline__ void store(T* memory, const void* local) {
+  Vector<T, N> vector;
+  memcpy(static_cast<void*>(&vector), local, sizeof(vector));
+  *reinterpret_cast<Vector<T, N>*>(memory) = vector;
+}
+template <int N, typename T>
+__device__ __forceinline__ void copy(T* to, const T* from) {
+  const Vector<T, N> vector = *reinterpret_cast<const Vector<T, N>*>(from);
+  *reinterpret_cast<Vector<T, N>*>(to) = vector;
+}
+)";
+
+constexpr const char* kCopyLocalText = R"(
+// Between a thread's own arrays. The two parts may overlap.
+template <typename T, int N>
+__device__ __forceinline__ void move(void* to, const void* from) {
+  T kept[N];
+  memcpy(static_cast<void*>(kept), from, sizeof(kept));
+  memcpy(to, kept, sizeof(kept));
+}
+)";
+
+constexpr const char* kInsideText = R"(
+// 0 <= index < extent, for an extent that is not negative.
+__device__ __forceinline__ bool inside(int index, int extent) { return uint32_t(index) < uint32_t(extent); }
+template <typename Index, typename Extent>
+__device__ __forceinline__ bool inside(Index index, Extent extent) {
+  return uint64_t(index) < uint64_t(extent);
+}
+)";
+
+constexpr const char* kWarpMaskText = R"(
+// The lanes that this warp has: the block's last warp may be short.
+__device__ __forceinline__ uint32_t warp_mask() {
+  const uint32_t thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+  const uint32_t lanes = blockDim.x * blockDim.y * blockDim.z - thread / 32 * 32;
+  return lanes >= 32 ? 0xffffffffu : (1u << lanes) - 1;
+}
+)";
+
+constexpr const char* kDynamicSharedText = R"(
+extern __shared__ __align__(128) unsigned char dynamic_bytes[];
+__device__ __forceinline__ unsigned char* dynamic_shared() { return dynamic_bytes; }
+)";
+
+constexpr const char* kCopyAsyncText = R"(
+// Only 16-byte copies can bypass the L1 cache.
+template <int Bytes>
+__device__ __forceinline__ void copy_async(void* shared, const void* global) {
+  const uint32_t to = uint32_t(__cvta_generic_to_shared(shared));
+  const uint64_t from = __cvta_generic_to_global(global);
+  if (Bytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(from), "n"(Bytes) : "memory");
+  }
+}
+// Reads only the first `present` bytes, and writes zeros after them.
+template <int Bytes>
+__device__ __forceinline__ void copy_async(void* shared, const void* global, int present) {
+  const uint32_t to = uint32_t(__cvta_generic_to_shared(shared));
+  const uint64_t from = __cvta_generic_to_global(global);
+  if (Bytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(present) : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(from), "n"(Bytes), "r"(present)
+                 : "memory");
+  }
+}
+)";
+
+constexpr const char* kCopyGroupsText = R"(
+__device__ __forceinline__ void commit() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+template <int Pending>
+__device__ __forceinline__ void wait() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
+)";
+
+constexpr const char* kLoadMatrixText = R"(
+template <int Matrices, bool Transposed>
+__device__ __forceinline__ void ldmatrix(void* local, const void* row) {
+  const uint32_t from = uint32_t(__cvta_generic_to_shared(row));
+  uint32_t r[4];
+  if (Matrices == 1 && !Transposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=r"(r[0]) : "r"(from) : "memory");
+  } else if (Matrices == 1) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {%0}, [%1];" : "=r"(r[0]) : "r"(from) : "memory");
+  } else if (Matrices == 2 && !Transposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+                 : "=r"(r[0]), "=r"(r[1]) : "r"(from) : "memory");
+  } else if (Matrices == 2) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0, %1}, [%2];"
+                 : "=r"(r[0]), "=r"(r[1]) : "r"(from) : "memory");
+  } else if (!Transposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "r"(from) : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "r"(from) : "memory");
+  }
+  memcpy(local, r, 4 * Matrices);
+}
+)";
+
+// The accumulator is four registers of type `reg`, or for f16 two that hold pairs.
+std::string mma_text(const char* accumulator, const char* input, const char* instruction, std::string_view reg) {
+  const bool pairs = reg == "uint32_t";
+  const char constraint = reg == "float" ? 'f' : 'r';
+  return fmt::format(
+      R"(
+__device__ __forceinline__ void mma({0}* d, const {1}* a, const {1}* b) {{
+  uint32_t x[4], y[2];
+  {3} z[{4}];
+  memcpy(x, a, sizeof(x));
+  memcpy(y, b, sizeof(y));
+  memcpy(z, d, sizeof(z));
+  asm volatile("mma.sync.aligned.{2} "
+               "{5};"
+               : {6}
+               : "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3]), "r"(y[0]), "r"(y[1]));
+  memcpy(static_cast<void*>(d), z, sizeof(z));
+}}
+)",
+      accumulator, input, instruction, reg, pairs ? 2 : 4,
+      pairs ? "{%0, %1}, {%2, %3, %4, %5}, {%6, %7}, {%0, %1}"
+            : "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3}",
+      pairs ? R"("+r"(z[0]), "+r"(z[1]))"
+            : fmt::format(R"("+{0}"(z[0]), "+{0}"(z[1]), "+{0}"(z[2]), "+{0}"(z[3]))", constraint));
+}
+
+std::string text_of(Helper helper) {
+  switch (helper) {
+    case Helper::Bitcast: return kBitcastText;
+    case Helper::CeilDivide: return kCeilDivideText;
+    case Helper::Saturate: return kSaturateText;
+    case Helper::Advance: return kAdvanceText;
+    case Helper::Fill: return kFillText;
+    case Helper::FillFragment: return kFillFragmentText;
+    case Helper::Vector: return kVectorText;
+    case Helper::CopyLocal: return kCopyLocalText;
+    case Helper::Inside: return kInsideText;
+    case Helper::WarpMask: return kWarpMaskText;
+    case Helper::DynamicShared: return kDynamicSharedText;
+    case Helper::CopyAsync: return kCopyAsyncText;
+    case Helper::CopyGroups: return kCopyGroupsText;
+    case Helper::LoadMatrix: return kLoadMatrixText;
+    case Helper::MmaF16: return mma_text("float", "__half", "m16n8k16.row.col.f32.f16.f16.f32", "float");
+    case Helper::MmaF16InF16: return mma_text("__half", "__half", "m16n8k16.row.col.f16.f16.f16.f16", "uint32_t");
+    case Helper::MmaBF16: return mma_text("float", "__nv_bfloat16", "m16n8k16.row.col.f32.bf16.bf16.f32", "float");
+    case Helper::MmaI8: return mma_text("int", "int8_t", "m16n8k32.row.col.s32.s8.s8.s32", "int");
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string helper_text(const Helpers& used) {
+  std::string portable, ptx;
+  for (const Helper helper : used) (helper < Helper::DynamicShared ? portable : ptx) += text_of(helper);
+  std::string text;
+  if (!portable.empty()) text += "namespace kv {\n" + portable + "\n}  // namespace kv\n\n";
+  if (!ptx.empty()) text += "#ifdef __CUDACC__\nnamespace ptx {\n" + ptx + "\n}  // namespace ptx\n#endif\n\n";
+  return text;
+}
+
+std::string_view contract_helper_text() {
+  return R"(namespace kv {
+
+// The contract speaks of unbounded integers. A result that 128 bits cannot hold sets `inexact`, and the launch is
+// refused.
+static thread_local bool inexact;
+
+struct Exact {
+  __int128 value;
+  Exact(__int128 number) : value(number) {}
+};
+inline Exact undefined() {
+  inexact = true;
+  return 0;
+}
+inline Exact checked(bool overflowed, const Exact& result) { return overflowed ? undefined() : result; }
+inline Exact operator+(Exact a, Exact b) { return checked(__builtin_add_overflow(a.value, b.value, &a.value), a); }
+inline Exact operator-(Exact a, Exact b) { return checked(__builtin_sub_overflow(a.value, b.value, &a.value), a); }
+inline Exact operator*(Exact a, Exact b) { return checked(__builtin_mul_overflow(a.value, b.value, &a.value), a); }
+inline Exact operator-(Exact a) { return 0 - a; }
+inline bool operator==(Exact a, Exact b) { return a.value == b.value; }
+inline bool operator!=(Exact a, Exact b) { return a.value != b.value; }
+inline bool operator<(Exact a, Exact b) { return a.value < b.value; }
+inline bool operator<=(Exact a, Exact b) { return a.value <= b.value; }
+inline bool operator>(Exact a, Exact b) { return a.value > b.value; }
+inline bool operator>=(Exact a, Exact b) { return a.value >= b.value; }
+inline Exact operator/(Exact a, Exact b) { return b == 0 ? undefined() : b == -1 ? -a : Exact(a.value / b.value); }
+inline Exact operator%(Exact a, Exact b) { return b == 0 ? undefined() : Exact(b == -1 ? 0 : a.value % b.value); }
+inline Exact operator~(Exact a) { return ~a.value; }
+inline Exact operator&(Exact a, Exact b) { return a.value & b.value; }
+inline Exact operator|(Exact a, Exact b) { return a.value | b.value; }
+inline Exact operator^(Exact a, Exact b) { return a.value ^ b.value; }
+inline bool within(Exact a, Exact low, Exact high) { return low <= a && a <= high; }
+inline Exact operator<<(Exact a, Exact n) { return within(n, 0, 64) ? a * (__int128(1) << n.value) : undefined(); }
+inline Exact operator>>(Exact a, Exact n) { return within(n, 0, 64) ? Exact(a.value >> n.value) : undefined(); }
+inline Exact abs(Exact a) { return a < 0 ? -a : a; }
+inline Exact min(Exact a, Exact b) { return a < b ? a : b; }
+inline Exact max(Exact a, Exact b) { return a < b ? b : a; }
+inline Exact ceil_div(Exact a, Exact b) { return a / b + (a % b != 0 && (a > 0) == (b > 0)); }
+
+struct Buffer {
+  const void* base;
+  Exact bytes;  // from the base to the end of the last element
+  Exact start() const { return reinterpret_cast<uintptr_t>(base); }
+  bool present() const { return base != nullptr || bytes == 0; }
+  bool aligned(int alignment) const { return start() % alignment == 0; }
+  bool apart(const Buffer& other) const {
+    return kv::min(start() + bytes, other.start() + other.bytes) <= kv::max(start(), other.start());
+  }
+};
+
+}  // namespace kv
+)";
+}
+
+}  // namespace kv::cuda

@@ -1,0 +1,143 @@
+#include "backend/cuda/kernel.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "backend/cuda/statements.hpp"
+#include "checker/ir/query.hpp"
+
+namespace kv::cuda {
+namespace {
+
+constexpr int64_t kMaxStaticShared = int64_t{48} * 1024;
+constexpr int64_t kWidestAlignment = 32;
+
+std::vector<ir::SymbolId> slots_of(const ir::Kernel& kernel) {
+  std::vector<ir::SymbolId> slots;
+  for (size_t id = 0; id < kernel.symbols.size(); ++id) {
+    if (kernel.symbols[id].space == ir::Space::Slot) slots.push_back(static_cast<ir::SymbolId>(id));
+  }
+  return slots;
+}
+
+// Slots can be plain __shared__ arrays if none overlays another, and they fit however the compiler pads them.
+bool slots_stand_alone(const ir::Kernel& kernel) {
+  const std::vector<ir::SymbolId> slots = slots_of(kernel);
+  int64_t padded = 0;
+  for (const ir::SymbolId id : slots) {
+    const ir::Symbol& slot = kernel.symbols[id];
+    padded += (ir::byte_count(slot) + kWidestAlignment - 1) / kWidestAlignment * kWidestAlignment;
+    const auto overlays = [&](ir::SymbolId other) {
+      return other != id && ir::share_bytes(slot, kernel.symbols[other]);
+    };
+    if (std::ranges::any_of(slots, overlays)) return false;
+  }
+  return padded <= kMaxStaticShared;
+}
+
+void declare_slots(Expressions& expr, Writer& out) {
+  const ir::Kernel& kernel = expr.kernel();
+  const bool alone = slots_stand_alone(kernel);
+  const std::string arena = alone ? "" : expr.names().fresh("shared_bytes");
+  if (dynamic_shared_bytes(kernel) > 0) {
+    expr.use(Helper::DynamicShared);
+    out.line(fmt::format("unsigned char* const {} = ptx::dynamic_shared();", arena));
+  } else if (!alone) {
+    out.line(fmt::format("__shared__ __align__(128) unsigned char {}[{}];", arena, ir::shared_bytes(kernel)));
+  }
+  for (const ir::SymbolId id : slots_of(kernel)) {
+    const ir::Symbol& slot = kernel.symbols[id];
+    const std::string name = expr.names().bind(id, slot.name), type = type_name(slot.type);
+    const int64_t alignment = ir::required_alignment(kernel, id);
+    if (alone) {
+      // Sixteen bytes let the compiler merge neighbouring accesses by itself.
+      out.line(fmt::format("__shared__ __align__({}) {} {}{};", std::max<int64_t>(alignment, 16), type, name,
+                           extents_text(slot)));
+    } else {
+      const std::string pointer = slot.shape.size() == 1 ? type + "*" : type + " (*)" + extents_text(slot, 1);
+      out.line(fmt::format("const auto {} = reinterpret_cast<{}>({} + {});", name, pointer, arena, slot.offset));
+    }
+  }
+}
+
+// Whether the statement itself, apart from those inside it, accesses the buffer.
+bool accesses(const ir::Stmt& stmt, ir::SymbolId buffer) {
+  bool found = false;
+  const auto in_expr = [&](const ir::Expr& expr) {
+    found = found || (expr.op == ir::Op::Read && expr.symbol == buffer);
+  };
+  const auto in_place = [&](const ir::Place& place) {
+    found = found || place.symbol == buffer;
+    for (const ir::Expr& index : place.indices) ir::walk(index, in_expr);
+  };
+  if (stmt.target) in_place(*stmt.target);
+  std::ranges::for_each(stmt.sources, in_place);
+  for (const ir::Expr& value : stmt.values) ir::walk(value, in_expr);
+  return found && stmt.kind != ir::StmtKind::Assert;
+}
+
+// Follows the order of execution, taking each branch and running each loop twice.
+class BarrierSearch {
+ public:
+  explicit BarrierSearch(ir::SymbolId buffer) : buffer_(buffer) {}
+
+  // Whether a barrier may run between two accesses to the buffer.
+  bool separates(const std::vector<ir::Stmt>& body, bool in_loop = false) {
+    for (const ir::Stmt& stmt : body) {
+      const bool loop = stmt.kind == ir::StmtKind::For || stmt.kind == ir::StmtKind::While;
+      for (int round = 0; round < (loop && !in_loop ? 2 : 1); ++round) {
+        if (accesses(stmt, buffer_)) {
+          if (barrier_since_access_) return true;
+          accessed_ = true;
+        }
+        if (stmt.kind == ir::StmtKind::Sync || stmt.kind == ir::StmtKind::WarpSync) barrier_since_access_ = accessed_;
+        if (separates(stmt.body, in_loop || loop) || separates(stmt.otherwise, in_loop)) return true;
+      }
+    }
+    return false;
+  }
+
+ private:
+  ir::SymbolId buffer_;
+  bool accessed_ = false, barrier_since_access_ = false;
+};
+
+std::string kernel_parameter(Expressions& expr, ir::SymbolId id) {
+  const ir::Symbol& symbol = expr.symbol(id);
+  const std::string type = type_name(symbol.type), name = expr.names()[id];
+  if (symbol.space != ir::Space::Buffer) return type + " " + name;
+  if (symbol.direction == ir::Direction::In) return fmt::format("const {}* __restrict__ {}", type, name);
+  // __restrict__ lets the compiler move accesses across barriers, so threads must not communicate through one.
+  const bool communicates = BarrierSearch(id).separates(expr.kernel().body);
+  return fmt::format("{}* {}{}", type, communicates ? "" : "__restrict__ ", name);
+}
+
+}  // namespace
+
+int64_t dynamic_shared_bytes(const ir::Kernel& kernel) {
+  const int64_t bytes = ir::shared_bytes(kernel);
+  return bytes > kMaxStaticShared && !slots_stand_alone(kernel) ? bytes : 0;
+}
+
+std::string kernel_text(const ir::Kernel& kernel, const std::string& entry, Helpers& helpers) {
+  Expressions expr(kernel, Side::Device, helpers);
+  std::vector<std::string> parameters;
+  for (const ir::SymbolId id : launcher_parameters(kernel)) parameters.push_back(kernel_parameter(expr, id));
+  for (const Derived& derived : derived_parameters(kernel)) {
+    parameters.push_back("int64_t " + expr.dimension(derived).text);
+  }
+  const Ranges& ranges = expr.ranges();
+  const Integer threads = ranges.block(0).high * ranges.block(1).high * ranges.block(2).high;
+
+  Writer out;
+  out.line(
+      fmt::format("extern \"C\" __global__ void __launch_bounds__({})", std::min(threads.get_si(), ir::kMaxThreads)));
+  out.open(wrapped_call(entry, parameters, ""));
+  declare_slots(expr, out);
+  Statements(expr, out).list(kernel.body);
+  out.close();
+  return out.text();
+}
+
+}  // namespace kv::cuda

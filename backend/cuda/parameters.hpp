@@ -1,0 +1,30 @@
+// What the launcher takes, and what it hands to the kernel.
+#pragma once
+
+#include <vector>
+
+#include "checker/ir/ir.hpp"
+
+namespace kv::cuda {
+
+// Buffers, then sizes, then scalars, each in the order of their declaration.
+std::vector<ir::SymbolId> launcher_parameters(const ir::Kernel& kernel);
+
+// An extent or stride that the kernel needs and that the host works out, as an int64_t.
+struct Derived {
+  enum class Kind { Extent, Stride };
+  ir::SymbolId buffer = -1;
+  Kind kind = Kind::Extent;
+  size_t dimension = 0;
+
+  const ir::Expr& expr(const ir::Kernel& kernel) const;
+  auto operator<=>(const Derived&) const = default;
+};
+
+// The kernel takes the launcher's parameters, with sizes as `int`, and then these.
+std::vector<Derived> derived_parameters(const ir::Kernel& kernel);
+
+// The constant, size or i32 scalar that the extent or stride is, if it is no more than that.
+const ir::Expr* plain_dimension(const ir::Expr& dimension);
+
+}  // namespace kv::cuda

@@ -1,0 +1,35 @@
+// Bounds on integer expressions. They only ever choose a plainer spelling of the same operation.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "checker/ir/ir.hpp"
+
+namespace kv::cuda {
+
+struct Range {
+  Integer low, high;  // inclusive
+};
+
+class Ranges {
+ public:
+  explicit Ranges(const ir::Kernel& kernel);
+
+  // Holds in every admitted launch of a kernel that is free of overflow.
+  Range of(const ir::Expr& expr) const;
+  const Range& block(size_t axis) const { return block_.at(axis); }
+
+  // Whether anything but its declaration writes the symbol.
+  bool changes(ir::SymbolId id) const { return changing_.contains(id); }
+
+ private:
+  std::optional<Range> unclamped(const ir::Expr& expr) const;
+  static std::optional<Range> of_binary(ir::Op op, const Range& a, const Range& b);
+
+  std::map<ir::SymbolId, Range> symbols_;
+  std::set<ir::SymbolId> changing_;
+  std::array<Range, 3> grid_, block_;
+};
+
+}  // namespace kv::cuda

@@ -1,0 +1,55 @@
+// A kernel's body as C++. statements.cpp has control flow and assignment, intrinsics.cpp what only a GPU does.
+#pragma once
+
+#include <set>
+
+#include "backend/cuda/expressions.hpp"
+#include "backend/cuda/writer.hpp"
+
+namespace kv::cuda {
+
+class Statements {
+ public:
+  Statements(Expressions& expressions, Writer& out);
+
+  void list(const std::vector<ir::Stmt>& body);
+
+ private:
+  void statement(const ir::Stmt& stmt);
+  void mark(const ir::Span& span);
+  void declare(const ir::Stmt& stmt);
+  void assign(const ir::Stmt& stmt);
+  void move(const ir::Place& to, const ir::Place& from);
+  void branch(const ir::Stmt& stmt);
+  void for_loop(const ir::Stmt& stmt);
+  std::optional<Integer> shared_trip_count(const ir::Stmt& stmt) const;
+  void counted_loop(const ir::Stmt& stmt, const Integer& trips);
+  void unroll_advice(const ir::Stmt& stmt);
+  bool is_stable(const ir::Expr& expr) const;
+
+  void atomic(const ir::Stmt& stmt);
+  void warp(const ir::Stmt& stmt);
+  void warp_sync();
+  void copy_async(const ir::Stmt& stmt);
+  void copy_with_zero_fill(const ir::Place& to, const ir::Place& from);
+  void tile(const ir::Stmt& stmt);
+  void load_matrix(const ir::Stmt& stmt);
+  void mma(const ir::Stmt& stmt);
+
+  static const ir::Place& target(const ir::Stmt& stmt) { return stmt.target.value(); }
+  const ir::Symbol& symbol(const ir::Place& place) const { return expr_.symbol(place.symbol); }
+  Code cell(const ir::Place& place) { return expr_.cell(place.symbol, place.indices); }
+  Code address(const ir::Place& place) { return prefix("&", cell(place)); }
+  Code first_element(const ir::Place& place);  // its address, typed as a pointer to one element
+  void write(const Code& code) { out_.line(code.text + ";"); }
+
+  Expressions& expr_;
+  Writer& out_;
+  std::set<ir::SymbolId> read_;  // by what is compiled, so not by assertions
+  std::pair<int, int> marked_ = {0, 0};
+};
+
+// "[16][17]"
+std::string extents_text(const ir::Symbol& symbol, size_t first = 0);
+
+}  // namespace kv::cuda

@@ -1,0 +1,1 @@
+kverify_module(gpu PUBLIC kv_cuda PRIVATE fmt::fmt ${CMAKE_DL_LIBS})

@@ -1,0 +1,184 @@
+#include "backend/gpu/device.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+
+#include "backend/cuda/kernel.hpp"
+#include "backend/cuda/parameters.hpp"
+
+namespace kv::gpu {
+namespace {
+
+// From cuda.h, which need not be installed. Tests check them against it where it is.
+constexpr int kComputeCapabilityMajor = 75;
+constexpr int kComputeCapabilityMinor = 76;
+constexpr int kMaxSharedPerBlockOptIn = 97;
+constexpr int kMaxDynamicSharedBytes = 8;
+using DevicePointer = unsigned long long;
+void* const kDefaultStream = nullptr;
+
+static_assert(std::endian::native == std::endian::little, "a narrow argument is read from the start of a uint64_t");
+
+}  // namespace
+
+// One kernel with its buffers on the device. It releases them however it ends.
+class Device::Session {
+ public:
+  Session(const Device& device, const checker::Accepted& accepted, const Launch& launch)
+      : device_(device), kernel_(accepted.kernel()), launch_(launch), shared_(cuda::dynamic_shared_bytes(kernel_)) {
+    load(accepted);
+    for (const ir::SymbolId id : cuda::launcher_parameters(kernel_)) {
+      const bool is_buffer = kernel_.symbols[id].space == ir::Space::Buffer;
+      values_.push_back(is_buffer ? allocate(id) : launch.arguments.at(id));
+    }
+    for (const cuda::Derived& derived : cuda::derived_parameters(kernel_)) {
+      const Launch::Buffer& buffer = launch.buffers.at(derived.buffer);
+      const bool is_extent = derived.kind == cuda::Derived::Kind::Extent;
+      values_.push_back((is_extent ? buffer.extents : buffer.strides).at(derived.dimension));
+    }
+  }
+
+  void upload(bool only_written) const {
+    for (const auto& [id, pointer] : memory_) {
+      const ir::Symbol& symbol = kernel_.symbols[id];
+      // The gaps of a strided `out` view must survive the copy back.
+      const bool matters = symbol.direction != ir::Direction::Out || !symbol.strides.empty();
+      if (!matters || (only_written && symbol.direction != ir::Direction::InOut)) continue;
+      const std::span<const uint8_t> bytes = launch_.buffers.at(id).bytes;
+      device_.call("cuMemcpyHtoD_v2", pointer, static_cast<const void*>(bytes.data()), bytes.size());
+    }
+  }
+
+  void launch() {
+    std::vector<void*> arguments;
+    arguments.reserve(values_.size());
+    for (uint64_t& value : values_) arguments.push_back(&value);
+    const auto grid = [&](size_t axis) { return static_cast<unsigned>(launch_.grid.at(axis)); };
+    const auto block = [&](size_t axis) { return static_cast<unsigned>(launch_.block.at(axis)); };
+    device_.call("cuLaunchKernel", function_, grid(0), grid(1), grid(2), block(0), block(1), block(2),
+                 static_cast<unsigned>(shared_), kDefaultStream, arguments.data(), static_cast<void**>(nullptr));
+  }
+
+  void download() const {
+    for (const auto& [id, pointer] : memory_) {
+      if (kernel_.symbols[id].direction == ir::Direction::In) continue;
+      const std::span<uint8_t> bytes = launch_.buffers.at(id).bytes;
+      device_.call("cuMemcpyDtoH_v2", static_cast<void*>(bytes.data()), pointer, bytes.size());
+    }
+  }
+
+  void* event() {
+    void* created = nullptr;
+    device_.call("cuEventCreate", &created, 0U);
+    release_later("cuEventDestroy_v2", created);
+    return created;
+  }
+
+ private:
+  template <typename Handle>
+  void release_later(const char* function, Handle handle) {
+    owned_.emplace_back(nullptr,
+                        [&driver = device_.driver_, function, handle](void*) { driver.call(function, handle); });
+  }
+
+  void load(const checker::Accepted& accepted) {
+    if (const int limit = device_.attribute(kMaxSharedPerBlockOptIn); shared_ > limit) {
+      throw Unavailable(
+          fmt::format("the kernel needs {} bytes of shared memory, and the {} has {}", shared_, device_.name(), limit));
+    }
+    const std::string image = device_.nvrtc_.value().image(accepted, device_.version());
+    void* module = nullptr;
+    device_.call("cuModuleLoadData", &module, static_cast<const void*>(image.c_str()));
+    release_later("cuModuleUnload", module);
+    const std::string entry = cuda::entry_symbol(cuda::launcher_symbol(kernel_.name, {}));
+    device_.call("cuModuleGetFunction", &function_, module, entry.c_str());
+    if (shared_ > 0) device_.call("cuFuncSetAttribute", function_, kMaxDynamicSharedBytes, static_cast<int>(shared_));
+  }
+
+  // Allocations are apart and aligned to 256 bytes, which meets the rest of the contract.
+  DevicePointer allocate(ir::SymbolId id) {
+    const size_t size = launch_.buffers.at(id).bytes.size();
+    if (size == 0) return 0;
+    DevicePointer pointer = 0;
+    device_.call("cuMemAlloc_v2", &pointer, size);
+    release_later("cuMemFree_v2", pointer);
+    return memory_[id] = pointer;
+  }
+
+  const Device& device_;
+  const ir::Kernel& kernel_;
+  const Launch& launch_;
+  int64_t shared_;
+  void* function_ = nullptr;
+  std::map<ir::SymbolId, DevicePointer> memory_;
+  std::vector<uint64_t> values_;
+  std::vector<std::shared_ptr<void>> owned_;
+};
+
+Device::Device(const std::string& driver) : driver_("the NVIDIA driver", {driver}) {
+  if (const int status = driver_.call("cuInit", 0U); status != 0) throw Unavailable(failure("cuInit", status));
+  int count = 0;
+  call("cuDeviceGetCount", &count);
+  if (count == 0) throw Unavailable("the NVIDIA driver sees no GPU");
+  nvrtc_.emplace();
+  call("cuDeviceGet", &device_, 0);
+  std::array<char, 256> name{};
+  call("cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), device_);
+  name_ = name.data();
+  version_ = 10 * attribute(kComputeCapabilityMajor) + attribute(kComputeCapabilityMinor);
+  void* context = nullptr;
+  call("cuDevicePrimaryCtxRetain", &context, device_);
+  if (const int status = driver_.call("cuCtxSetCurrent", context); status != 0) {
+    driver_.call("cuDevicePrimaryCtxRelease_v2", device_);
+    throw Failure(failure("cuCtxSetCurrent", status));
+  }
+}
+
+Device::~Device() { driver_.call("cuDevicePrimaryCtxRelease_v2", device_); }
+
+std::string Device::failure(const char* function, int status) const {
+  const char* text = nullptr;
+  driver_.call("cuGetErrorString", status, &text);
+  return fmt::format("{} failed: {} (CUDA error {})", function, text == nullptr ? "unknown error" : text, status);
+}
+
+int Device::attribute(int which) const {
+  int value = 0;
+  call("cuDeviceGetAttribute", &value, which, device_);
+  return value;
+}
+
+void Device::run(const checker::Accepted& accepted, const Launch& launch) const {
+  if (std::ranges::count(launch.grid, 0) > 0) return;
+  Session session(*this, accepted, launch);
+  session.upload(false);
+  session.launch();
+  call("cuCtxSynchronize");
+  session.download();
+}
+
+std::vector<double> Device::time(const checker::Accepted& accepted, const Launch& launch, int repeats) const {
+  std::vector<double> times(repeats);
+  if (std::ranges::count(launch.grid, 0) > 0) return times;
+  Session session(*this, accepted, launch);
+  void* const start = session.event();
+  void* const stop = session.event();
+  session.upload(false);
+  session.launch();
+  for (double& time : times) {
+    session.upload(true);  // a launch may leave contents that the contract does not admit
+    call("cuEventRecord", start, kDefaultStream);
+    session.launch();
+    call("cuEventRecord", stop, kDefaultStream);
+    call("cuEventSynchronize", stop);
+    float milliseconds = 0;
+    call("cuEventElapsedTime", &milliseconds, start, stop);
+    time = milliseconds;
+  }
+  return times;
+}
+
+}  // namespace kv::gpu
