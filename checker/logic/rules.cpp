@@ -93,6 +93,24 @@ Formula congruence(Term left, Term right) {
   return implies(left->store->all(same_arguments), equal(left, right));
 }
 
+std::array<Term, 3> xor_triple(Term atom, size_t order) {
+  const Atom node = atom.as_atom();
+  demand(node != nullptr && node->kind == AtomKind::BitXor, "that term is no exclusive or");
+  const std::array<Term, 3> members = {node->args[0], node->args[1], atom};
+  std::array<size_t, 3> places = {0, 1, 2};
+  for (size_t i = 0; i < order; ++i) std::ranges::next_permutation(places);
+  return {members[places[0]], members[places[1]], members[places[2]]};
+}
+
+Formula xor_match(const std::array<Term, 3>& left, const std::array<Term, 3>& right) {
+  return implies(equal(left[0], right[0]) && equal(left[1], right[1]), equal(left[2], right[2]));
+}
+
+Formula xor_high(const std::array<Term, 3>& triple, size_t bits) {
+  const Term power = triple[0]->store->constant(Integer(1) << bits);
+  return implies(below(triple[0], power), equal(quotient(triple[1], power), quotient(triple[2], power)));
+}
+
 Clause resolve(Clause claim, const std::vector<const Clause*>& cited) {
   std::unordered_set<int> known_false;
   for (const Formula literal : claim) known_false.insert(literal.id());
@@ -142,6 +160,15 @@ Clause conclusion(const Step& step, const std::vector<Clause>& earlier, const Pr
   if (step.rule == "congruence") {
     step.expect(0, 0, 2);
     return {congruence(step.terms[0], step.terms[1])};
+  }
+  if (step.rule == "xor_match" || step.rule == "xor_high") {
+    constexpr size_t kOrders = 6;
+    constexpr size_t kMaxBits = 64;
+    const bool match = step.rule == "xor_match";
+    step.expect(0, 2, match ? 2 : 1);
+    const std::array<Term, 3> triple = xor_triple(step.terms[0], step.index(0, kOrders));
+    return {match ? xor_match(triple, xor_triple(step.terms[1], step.index(1, kOrders)))
+                  : xor_high(triple, step.index(1, kMaxBits + 1))};
   }
   return {premises(step)};
 }

@@ -32,6 +32,16 @@ Formula definition(Term atom);
 // Rule `congruence`: one function on equal arguments gives equal results.
 Formula congruence(Term left, Term right);
 
+// For x = a ^ b, each of (a, b, x) is the exclusive or of the other two. An order is one of the six arrangements of
+// the three, numbered as std::next_permutation visits them.
+std::array<Term, 3> xor_triple(Term atom, size_t order);
+
+// Rule `xor_match`: two triples that agree in their first two places agree in the third.
+Formula xor_match(const std::array<Term, 3>& left, const std::array<Term, 3>& right);
+
+// Rule `xor_high`: if the first of a triple is below 2^bits and not negative, the others agree above those bits.
+Formula xor_high(const std::array<Term, 3>& triple, size_t bits);
+
 // Rule `resolve`: with `claim` false, the cited clauses, in order, each force a literal until one is false.
 Clause resolve(Clause claim, const std::vector<const Clause*>& cited);
 

@@ -149,19 +149,29 @@ bool Attempt::refine_exit(size_t index, Valuation& point, bool speculate) {
   const checker::Loop& loop = model_.loops[axiom.loop];
   const Atom pattern = loop.exit.as_atom();
   std::vector<Atom> exits;
-  std::ranges::copy_if(problem_.atoms(), std::back_inserter(exits),
-                       [&](Atom atom) { return atom->name == pattern->name; });
+  std::map<int, std::vector<Term>> comparisons;
+  std::set<int> visited;
+  const std::function<void(Formula)> collect = [&](Formula formula) {
+    if (!visited.insert(formula->id).second) return;
+    std::ranges::for_each(formula->parts, collect);
+    if (!formula.is_inequality()) return;
+    for (const auto& [monomial, coefficient] : formula->term->summands) {
+      const Atom atom = monomial->factors[0];
+      if (atom->name != pattern->name || monomial->factors.size() > 1 || abs(coefficient) != 1) continue;
+      if (std::ranges::count(exits, atom) == 0) exits.push_back(atom);
+      comparisons[atom->id].push_back(model_.store->term(atom) - formula->term * coefficient);
+    }
+  };
+  collect(obligation_.goal);
+  std::ranges::for_each(witnesses_assumed_, collect);
+  for (const Atom atom : problem_.atoms()) {
+    if (atom->name == pattern->name && std::ranges::count(exits, atom) == 0) exits.push_back(atom);
+  }
   for (const Atom atom : exits) {
     const Term exit = model_.store->term(atom);
     std::vector<Term> iterations;
-    for (const auto& [inequality, origin] : problem_.assertions()) {
-      for (const auto& [monomial, coefficient] : inequality->term->summands) {
-        if (origin != Origin::Premise || monomial != exit->summands[0].monomial || abs(coefficient) != 1) continue;
-        const Term compared = exit - inequality->term * coefficient;
-        for (const int back : {1, 2}) iterations.push_back(compared - back);
-        iterations.push_back(compared);
-      }
-    }
+    for (const Term compared : comparisons[atom->id])
+      iterations.insert(iterations.end(), {compared - 1, compared, compared - 2});
     for (const Atom other : exits) iterations.push_back(other == atom ? exit - 1 : model_.store->term(other));
     iterations.push_back(model_.store->constant(0));
     logic::Substitution placed;
@@ -200,7 +210,30 @@ bool Attempt::refine(solver::Problem& /*problem*/, Valuation& point, bool specul
   const auto rules_out = [&](Formula premise) { return point.actual(premise) == false; };
   if (std::ranges::any_of(witnesses_assumed_, rules_out)) return false;
   if (!witnesses_) witnesses_ = witnesses(model_, obligation_, arithmetic());
-  return refine_witnesses(*witnesses_, point, speculate);
+  if (refine_witnesses(*witnesses_, point, speculate)) return true;
+  return speculate && (obligation_.form == Form::Ready || obligation_.form == Form::Coverage) &&
+         search_for_writer(point);
+}
+
+bool Attempt::search_for_writer(Valuation& point) {
+  constexpr int kStepsForAWriter = 5000;
+  // Where the cells depend on sizes, each search finds one more, and there is no end to them.
+  const bool endless =
+      std::ranges::any_of(obligation_.cell, [&](Term index) { return point.actual(index) > Integer(1 << 12); });
+  if (endless || point.actual(obligation_.goal) == false) return false;
+  const WriterSearch search = [&](Formula hits, const Binding& unknowns) -> std::optional<std::vector<Integer>> {
+    if (hits.is_false()) return std::nullopt;
+    problem_.spend(kStepsForAWriter / 5);
+    const checker::Obligation question = {.goal = hits, .facts = model_.store->truth(true), .axiom_count = 0};
+    Attempt attempt(model_, question, kStepsForAWriter);
+    if (attempt.run({}) != solver::Outcome::Satisfied) return std::nullopt;
+    Valuation answer = attempt.problem().point();
+    std::vector<Integer> values;
+    for (const Term unknown : unknowns) values.push_back(answer.linear(unknown));
+    return values;
+  };
+  Candidate searched = searched_witnesses(model_, obligation_, arithmetic(), point, search);
+  return refine_witnesses(searched, point, true);
 }
 
 }  // namespace kv::prover

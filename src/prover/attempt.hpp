@@ -17,6 +17,7 @@ class Attempt final : private solver::Instantiator {
   using Binding = std::vector<logic::Term>;
 
   void notice(solver::Problem& problem, logic::Atom atom) override;
+  logic::Interval range(logic::Term term) override { return arithmetic().range(term); }
   bool refine(solver::Problem& problem, solver::Valuation& point, bool speculate) override;
 
   logic::Arithmetic& arithmetic();
@@ -24,6 +25,7 @@ class Attempt final : private solver::Instantiator {
   bool refine_contract(size_t index, solver::Valuation& point, bool speculate);
   bool refine_exit(size_t index, solver::Valuation& point, bool speculate);
   bool refine_witnesses(Candidate& candidate, solver::Valuation& point, bool speculate);
+  bool search_for_writer(solver::Valuation& point);
   std::vector<Binding> matches(const checker::Axiom& axiom);
 
   const checker::Model& model_;

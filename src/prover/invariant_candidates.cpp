@@ -28,6 +28,7 @@ class CandidateList {
       add_direction_and_growth(variable);
       if (variables.size() > kFew) continue;
       add_limits(variable);
+      add_nested_growth(variable);
       for (const size_t other : variables) {
         if (other < index) add_relations(variable, loop_.variables[other]);
       }
@@ -112,6 +113,23 @@ class CandidateList {
     if (growth.low < 0 && growth.low > lowest(ir::Type::I32))
       add(at_most(initial + loop_.iteration * growth.low, head));
     if (stride > 1) add(is_zero(remainder(head - initial, store_.constant(stride))));
+  }
+
+  // What an inner loop adds in each of its iterations adds up over the iterations of this one.
+  void add_nested_growth(const Loop::Variable& variable) {
+    for (const Loop& inner : model_.loops) {
+      const auto counter = std::ranges::find(inner.variables, variable.symbol, &Loop::Variable::symbol);
+      if (&inner <= &loop_ || counter == inner.variables.end()) continue;
+      std::vector<Term> values;
+      arms(counter->next, values);
+      for (const Term value : values) {
+        const Interval change = model_.arithmetic.range(value - counter->head);
+        if (!change.within(Interval::of(ir::Type::I32))) continue;
+        const Term rounds = loop_.iteration * inner.exit;
+        if (change.high > 0) add(at_most(variable.head, variable.initial + rounds * change.high));
+        if (change.low < 0) add(at_most(variable.initial + rounds * change.low, variable.head));
+      }
+    }
   }
 
   void add_limits(const Loop::Variable& variable) {

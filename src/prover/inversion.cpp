@@ -22,16 +22,7 @@ class Inverter {
 
   std::vector<Solution> run(std::vector<Equation> equations, Formula guard) {
     State state;
-    const std::vector<Formula> parts = guard.is_conjunction() ? guard->parts : std::vector<Formula>{guard};
-    for (const Formula part : parts) {
-      if (!part.is_inequality()) continue;
-      const Term term = part.nonnegative_term();
-      if (std::ranges::count(parts, nonnegative(-term)) == 0) {
-        state.lower_bounds.push_back(term);
-      } else if (!part.negated()) {
-        state.equalities.push_back(term);
-      }
-    }
+    add_guard(state, guard);
     state.equations = std::move(equations);
     explore(std::move(state));
     return solutions_;
@@ -58,6 +49,29 @@ class Inverter {
     Term weight;
     bool descending = false;
   };
+
+  static void add_guard(State& state, Formula guard) {
+    const std::vector<Formula> parts = guard.is_conjunction() ? guard->parts : std::vector<Formula>{guard};
+    for (const Formula part : parts) {
+      if (!part.is_inequality()) continue;
+      const Term term = part.nonnegative_term();
+      if (std::ranges::count(parts, nonnegative(-term)) == 0) {
+        state.lower_bounds.push_back(term);
+      } else if (!part.negated()) {
+        state.equalities.push_back(term);
+      }
+    }
+  }
+
+  Interval guarded_range(const State& state, Atom atom) const {
+    const Term term = store_.term(atom);
+    Interval range = math_.range(term);
+    for (const Term bound : state.lower_bounds) {
+      if ((bound - term).is_constant()) range.low = std::max<Integer>(range.low, -bound->constant);
+      if ((bound + term).is_constant()) range.high = std::min(range.high, bound->constant);
+    }
+    return range;
+  }
 
   bool is_unknown(Atom atom) const {
     return std::ranges::any_of(unknowns_, [&](Term unknown) { return unknown.as_atom() == atom; });
@@ -130,14 +144,14 @@ class Inverter {
   void peel(State& state, const std::vector<Digit>& digits, Term target) {
     std::vector<Term> origins;
     for (const Digit& digit : digits) {
-      const Interval range = math_.range(store_.term(digit.atom));
+      const Interval range = guarded_range(state, digit.atom);
       const Integer& origin = digit.descending ? range.high : range.low;
       constexpr int kFar = 1 << 20;
       origins.push_back(store_.constant(abs(origin) < kFar ? origin : Integer(0)));
       target = target - origins.back() * digit.weight * (digit.descending ? -1 : 1);
     }
     for (size_t i = 0; i < digits.size(); ++i) {
-      const Interval range = math_.range(store_.term(digits[i].atom));
+      const Interval range = guarded_range(state, digits[i].atom);
       if (range.low == range.high) {
         settle(state, digits[i].atom, origins[i]);
         continue;
@@ -160,6 +174,7 @@ class Inverter {
     for (size_t arm = 0; arm < (awkward->kind == AtomKind::Choice ? 2U : 1U); ++arm) {
       State simpler = state;
       simpler.equations.push_back(equation);
+      if (awkward->kind == AtomKind::Choice) add_guard(simpler, arm == 0 ? awkward->condition : !awkward->condition);
       logic::Substitution substitution;
       substitution.bind(store_.term(awkward), awkward->args[arm]);
       for (Equation& each : simpler.equations) each.pattern = substitution(each.pattern);
@@ -222,13 +237,16 @@ class Inverter {
 
   void explore_fields(State state) {
     const Term span = assemble(state);
-    State next_round = state;
+    // A ring position counts from some offset: takes the first round that reaches it.
+    Equation& equation = state.equations.back();
+    if (span) {
+      equation.pattern = resolved(state, equation.pattern);
+      Term offset = store_.constant(0);
+      digits_of(equation.pattern, offset);
+      if (offset != store_.constant(0))
+        equation.target = math_.floor_remainder(equation.target + offset, span) - offset;
+    }
     explore(std::move(state));
-    // A ring position counts from some offset, so the first round may not reach this slot.
-    Equation& equation = next_round.equations.back();
-    if (!span || equation.pattern->constant == 0) return;
-    equation.target = equation.target + span;
-    explore(std::move(next_round));
   }
 
   // In a swizzle, one operand follows from the other indices, and the result gives the other.

@@ -23,6 +23,8 @@ void add_new(std::vector<Item>& items, Item item) {
   if (std::ranges::count(items, item) == 0) items.push_back(std::move(item));
 }
 
+bool is_unknown(Term term) { return term.as_atom() != nullptr && term.as_atom()->name.starts_with('?'); }
+
 Step extended(Step step, int event, const std::vector<Term>& terms) {
   step.numbers.emplace_back(event);
   step.terms.insert(step.terms.end(), terms.begin(), terms.end());
@@ -58,6 +60,14 @@ class Proposer {
           all.push_back({extended({"unfinished"}, wait.event, wait.at.iterations)});
         }
         break;
+    }
+    return all;
+  }
+
+  std::vector<Candidate> searched_roots(solver::Valuation& point, const WriterSearch& search) const {
+    std::vector<Candidate> all;
+    for (const int writer : writers()) {
+      all.push_back({.grow = [*this, writer, &point, &search] { return searched_write(writer, point, search); }});
     }
     return all;
   }
@@ -217,8 +227,7 @@ class Proposer {
     const Event& writer = model_->events[index];
     const std::vector<Term> flat = outline.flat();
     std::vector<Term> unknowns;
-    std::ranges::copy_if(flat, std::back_inserter(unknowns),
-                         [](Term term) { return term.as_atom() != nullptr && term.as_atom()->name.starts_with('?'); });
+    std::ranges::copy_if(flat, std::back_inserter(unknowns), is_unknown);
     logic::Substitution place = placed_at(*model_, writer, outline);
     std::vector<Equation> equations;
     for (size_t i = 0; i < writer.indices.size(); ++i) {
@@ -244,22 +253,47 @@ class Proposer {
     }
   }
 
+  Candidate write_at(int index, const std::vector<Term>& flat) const {
+    const Step step = extended({"unwritten"}, index, flat);
+    if (obligation_->form == Form::Coverage) return {step};
+    const Instance writer = instance(
+        *model_, index, {{flat[0], flat[1], flat[2]}, {flat[3], flat[4], flat[5]}, {flat.begin() + 6, flat.end()}});
+    return {.needs = writer.executes && covers(*model_, writer, obligation_->cell),
+            .grow = [*this, step, writer] { return links(step, writer, obligation_->subjects[0]); }};
+  }
+
   std::vector<Candidate> writes(int index) const {
     std::vector<std::vector<Term>> places;
     for (const Coordinates& outline : outlines(model_->events[index])) add_solutions(places, index, outline);
     std::vector<Candidate> found;
-    for (const std::vector<Term>& flat : places) {
-      const Step step = extended({"unwritten"}, index, flat);
-      if (obligation_->form == Form::Coverage) {
-        found.push_back({step});
-        continue;
-      }
-      const Instance writer = instance(
-          *model_, index, {{flat[0], flat[1], flat[2]}, {flat[3], flat[4], flat[5]}, {flat.begin() + 6, flat.end()}});
-      found.push_back({.needs = writer.executes && covers(*model_, writer, obligation_->cell),
-                       .grow = [*this, step, writer] { return links(step, writer, obligation_->subjects[0]); }});
-    }
+    found.reserve(places.size());
+    for (const std::vector<Term>& flat : places) found.push_back(write_at(index, flat));
     return found;
+  }
+
+  std::vector<Candidate> searched_write(int index, solver::Valuation& point, const WriterSearch& search) const {
+    const Coordinates outline = outlines(model_->events[index])[0];
+    const Instance writer = instance(*model_, index, outline);
+    const logic::Formula hits = writer.executes && covers(*model_, writer, obligation_->cell);
+    logic::Substitution at_point;
+    logic::AtomWalk([&](logic::Atom atom) {
+      if (atom->kind != logic::AtomKind::Apply) return true;
+      const std::optional<Integer> value = point.actual(model_->store->term(atom));
+      if (value) at_point.bind(model_->store->term(atom), zero() + *value);
+      return !value;
+    })(hits);
+    const std::vector<Term> open = outline.flat();
+    const std::optional<std::vector<Integer>> values = search(at_point(hits), open);
+    if (!values) return {};
+    std::vector<std::vector<Term>> guesses;
+    add_solutions(guesses, index, outline);
+    std::vector<Term> flat = open;
+    for (size_t i = 0; i < flat.size(); ++i) {
+      if (!is_unknown(open[i])) continue;
+      const Term guess = guesses.empty() ? zero() : guesses[0][i];
+      flat[i] = guess + ((*values)[i] - point.actual(guess).value_or(0));
+    }
+    return {write_at(index, flat)};
   }
 
   const checker::Model* model_;
@@ -275,6 +309,11 @@ Candidate witnesses(const checker::Model& model, const checker::Obligation& obli
     arithmetic.narrow(obligation.cell[i] - reader.indices[i], {0, model.events[reader.event].footprint[i] - 1});
   }
   return {.grow = [proposer = Proposer(model, obligation, arithmetic)] { return proposer.roots(); }};
+}
+
+Candidate searched_witnesses(const checker::Model& model, const checker::Obligation& obligation,
+                             logic::Arithmetic& arithmetic, solver::Valuation& point, const WriterSearch& search) {
+  return {.children = Proposer(model, obligation, arithmetic).searched_roots(point, search)};
 }
 
 }  // namespace kv::prover

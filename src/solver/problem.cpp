@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "solver/products.hpp"
+#include "solver/xor_lemmas.hpp"
 
 namespace kv::solver {
 
@@ -10,6 +11,12 @@ using logic::Atom;
 using logic::AtomKind;
 using logic::Formula;
 using logic::Term;
+
+namespace {
+
+bool is_bitwise(Atom atom) { return atom->kind == AtomKind::BitAnd || atom->kind == AtomKind::BitXor; }
+
+}  // namespace
 
 Formula Problem::premise(const logic::Step& step) {
   constexpr size_t kPremiseCost = 20;
@@ -23,16 +30,14 @@ void Problem::assume(const logic::Step& step, Formula formula, Origin origin) {
   refuter_.add(step, {formula}, {origin});
 }
 
-bool Problem::add_lemma(const logic::Step& step, Formula lemma) {
+bool Problem::add_lemma(const logic::Step& step) {
+  const Formula lemma = logic::conclusion(step, {}, premises_)[0];
   if (lemma.is_true() || !assumed_ids_.insert(lemma.id()).second) return false;
   refuter_.add(step, {lemma}, {Origin::Unfolding});
   return true;
 }
 
-bool Problem::define(Atom atom) {
-  const Term term = atom->store->term(atom);
-  return add_lemma({.rule = "definition", .terms = {term}}, logic::definition(term));
-}
+bool Problem::define(Atom atom) { return add_lemma({.rule = "definition", .terms = {atom->store->term(atom)}}); }
 
 // The arms of a choice wait until one is taken, and bits until they are wrong.
 void Problem::notice(Instantiator& instantiator, Term term) {
@@ -41,7 +46,7 @@ void Problem::notice(Instantiator& instantiator, Term term) {
       if (!noticed_.insert(atom).second) continue;
       atoms_.push_back(atom);
       instantiator.notice(*this, atom);
-      if (atom->kind != AtomKind::Apply && atom->kind != AtomKind::BitAnd) define(atom);
+      if (atom->kind != AtomKind::Apply && !is_bitwise(atom)) define(atom);
       if (atom->kind == AtomKind::Choice) continue;
       for (const Term arg : atom->args) notice(instantiator, arg);
     }
@@ -56,10 +61,9 @@ bool Problem::notice_new_atoms(Instantiator& instantiator) {
   return assumed_ids_.size() > before;
 }
 
-bool Problem::repair_functions(Valuation& point) {
+bool Problem::repair_congruence(Valuation& point) {
   std::map<std::tuple<AtomKind, std::string_view, std::vector<Integer>>, Atom> by_arguments;
-  std::vector<std::pair<Atom, Atom>> clashes;
-  std::vector<Atom> wrong_bits;
+  bool added = false;
   for (const Atom atom : atoms_) {
     // For a constant divisor, the definitions give congruence.
     const bool divides_by_constant =
@@ -67,16 +71,25 @@ bool Problem::repair_functions(Valuation& point) {
     if (atom->args.empty() || atom->kind == AtomKind::Choice || divides_by_constant) continue;
     std::vector<Integer> args;
     for (const Term arg : atom->args) args.push_back(point.linear(arg));
-    if (atom->kind == AtomKind::BitAnd && point.linear(atom) != (args[0] & args[1])) wrong_bits.push_back(atom);
     const Atom first = by_arguments.try_emplace({atom->kind, atom->name, std::move(args)}, atom).first->second;
-    if (point.linear(first) != point.linear(atom)) clashes.emplace_back(first, atom);
+    if (point.linear(first) == point.linear(atom)) continue;
+    added = add_lemma({.rule = "congruence", .terms = {first->store->term(first), atom->store->term(atom)}}) || added;
   }
+  return added;
+}
+
+bool Problem::repair_bits(Instantiator& instantiator, Valuation& point) {
+  const auto range = [&](Term term) { return instantiator.range(term); };
   bool added = false;
-  for (const auto& [first, second] : clashes) {
-    const std::vector<Term> pair = {first->store->term(first), first->store->term(second)};
-    added = add_lemma({.rule = "congruence", .terms = pair}, logic::congruence(pair[0], pair[1])) || added;
+  for (const logic::Step& step : xor_lemmas(atoms_, point, range)) added = add_lemma(step) || added;
+  if (added) return true;
+  for (const Atom atom : atoms_) {
+    if (!is_bitwise(atom)) continue;
+    const Integer a = point.linear(atom->args[0]);
+    const Integer b = point.linear(atom->args[1]);
+    if (point.linear(atom) != (atom->kind == AtomKind::BitAnd ? Integer(a & b) : Integer(a ^ b)))
+      added = define(atom) || added;
   }
-  for (const Atom atom : wrong_bits) added = define(atom) || added;
   return added;
 }
 
@@ -102,13 +115,14 @@ Outcome Problem::search(Instantiator& instantiator, const Deadline& deadline) {
       if (notice_new_atoms(instantiator)) continue;
     }
     Valuation at = point();
-    if (refuter_.is_integral() && repair_functions(at)) continue;
+    if (refuter_.is_integral() && repair_congruence(at)) continue;
     if (instantiator.refine(*this, at, false)) continue;
     const bool spurious = std::ranges::any_of(assumed_, [&](Formula formula) { return at.actual(formula) == false; });
     const bool guess_first = !spurious || ++product_rounds % kProductRoundsBetweenGuesses == 0;
     if (guess_first && instantiator.refine(*this, at, true)) continue;
     if (!spurious) return Outcome::Satisfied;
-    if (repair_products(at) || !refuter_.is_integral()) continue;
+    const bool mended_bits = refuter_.is_integral() && repair_bits(instantiator, at);
+    if (repair_products(at) || mended_bits || !refuter_.is_integral()) continue;
     if (!instantiator.refine(*this, at, true)) return Outcome::GaveUp;
   }
 }

@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "checker/logic/arithmetic.hpp"
 #include "solver/refuter.hpp"
 #include "solver/valuation.hpp"
 
@@ -18,6 +19,9 @@ class Instantiator {
 
   // Called once for each atom that comes to matter.
   virtual void notice(Problem& problem, logic::Atom atom) = 0;
+
+  // A hint only.
+  virtual logic::Interval range(logic::Term term) = 0;
 
   // Assumes a premise that is false at the point or, with `speculate`, one that may be. False if it has none.
   virtual bool refine(Problem& problem, Valuation& point, bool speculate) = 0;
@@ -35,6 +39,8 @@ class Problem {
   void assume(const logic::Step& step, logic::Formula formula, Origin origin);
   void assume(const logic::Step& step, Origin origin) { assume(step, premise(step), origin); }
 
+  void spend(size_t steps) { budget_.spend(steps); }
+
   // Throws OutOfTime.
   Outcome solve(Instantiator& instantiator, const Deadline& deadline);
 
@@ -48,9 +54,10 @@ class Problem {
   Outcome search(Instantiator& instantiator, const Deadline& deadline);
   bool notice_new_atoms(Instantiator& instantiator);
   void notice(Instantiator& instantiator, logic::Term term);
-  bool add_lemma(const logic::Step& step, logic::Formula lemma);
+  bool add_lemma(const logic::Step& step);
   bool define(logic::Atom atom);
-  bool repair_functions(Valuation& point);
+  bool repair_congruence(Valuation& point);
+  bool repair_bits(Instantiator& instantiator, Valuation& point);
   bool repair_products(Valuation& point);
 
   logic::Premises premises_;

@@ -49,7 +49,10 @@ class ProductFinder {
   ProductFinder(const std::vector<Assertion>& assertions, Valuation& point, Budget& budget)
       : point_(point), budget_(budget), store_(*assertions[0].inequality->store) {
     for (const auto& [inequality, origin] : assertions) {
-      if (origin <= Origin::Factor) near_.push_back(inequality);
+      // Multiplying by a limit such as 2^30 seldom helps, and swamps the tableau with large numbers.
+      constexpr int kLargeLimit = 1 << 15;
+      if (origin <= Origin::Factor)
+        (abs(inequality->term->constant) < kLargeLimit ? near_ : limits_).push_back(inequality);
       if (origin <= Origin::Unfolding) max_degree_ = std::max(max_degree_, degree(inequality->term));
       for (const logic::Summand& summand : inequality->term->summands) {
         if (summand.monomial->factors.size() < 2 || !present_.insert(summand.monomial).second) continue;
@@ -64,9 +67,15 @@ class ProductFinder {
     scale_assertions(0);
     if (!found()) bound_by_signs();
     if (!found()) split_on_strides(false);
+    if (!found()) scale_by_divisors();
     if (!found()) compare_cofactors();
     if (!found()) multiply_assertions();
-    for (int novelty = 1; novelty <= kMaxNovelty && !found(); novelty *= 2) scale_assertions(novelty);
+    if (!found()) scale_assertions(1);
+    near_.insert(near_.end(), limits_.begin(), limits_.end());
+    if (!found()) split_on_strides(true);
+    if (!found()) scale_assertions(0);
+    if (!found()) multiply_assertions();
+    for (int novelty = 2; novelty <= kMaxNovelty && !found(); novelty *= 2) scale_assertions(novelty);
     if (!found()) touch_the_point();
     constexpr size_t kMaxLemmas = 24;
     if (lemmas_.size() > kMaxLemmas) lemmas_.resize(kMaxLemmas);
@@ -178,6 +187,26 @@ class ProductFinder {
     });
   }
 
+  // A divisor is a stride, however many sizes it multiplies or adds.
+  void scale_by_divisors() {
+    std::vector<Term> divisors;
+    for (const Monomial monomial : nonlinear_) {
+      for (const Atom factor : monomial->factors) {
+        if (factor->kind != logic::AtomKind::Quotient && factor->kind != logic::AtomKind::Remainder) continue;
+        const Term divisor = factor->args[1];
+        if (!divisor.is_constant() && std::ranges::count(divisors, divisor) == 0) divisors.push_back(divisor);
+      }
+    }
+    for (const Term divisor : divisors) {
+      const std::vector<Atom>& leading = divisor->summands.back().monomial->factors;
+      for (const Formula inequality : near_) {
+        const Term q = cofactor(inequality->term, leading);
+        if (!q.is_constant()) multiply_signs(q, divisor, kAnyNovelty);
+        for (const Formula sign : signs(divisor)) consider(inequality, sign, 0);
+      }
+    }
+  }
+
   void bound_by_signs() {
     for (const Monomial monomial : nonlinear_) {
       for (const Atom factor : monomial->factors) {
@@ -247,7 +276,7 @@ class ProductFinder {
   Valuation& point_;
   Budget& budget_;
   logic::Store& store_;
-  std::vector<Formula> near_;
+  std::vector<Formula> near_, limits_;
   std::vector<Monomial> nonlinear_;
   std::unordered_set<Monomial> present_;
   size_t max_degree_ = 2;
