@@ -1,4 +1,14 @@
 # Finds packages and installs nothing: scripts/run does that.
+
+# With a conda environment's compiler, its headers must come before the system's, as its libraries do.
+if(DEFINED ENV{CONDA_PREFIX})
+  set(conda_prefix $ENV{CONDA_PREFIX})
+  cmake_path(IS_PREFIX conda_prefix ${CMAKE_CXX_COMPILER} uses_conda)
+  if(uses_conda)
+    list(PREPEND CMAKE_PREFIX_PATH ${conda_prefix})
+  endif()
+endif()
+
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "backend/cuda/emit.hpp"
 #include "backend/cuda/launcher.hpp"

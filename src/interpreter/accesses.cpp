@@ -1,5 +1,6 @@
 // Addresses, the checks on each access to memory, and the lives of slots.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <limits>

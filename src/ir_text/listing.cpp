@@ -1,6 +1,7 @@
 #include "ir_text/listing.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 

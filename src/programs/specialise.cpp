@@ -1,6 +1,7 @@
 #include "programs/specialise.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 

@@ -1,6 +1,7 @@
 #include "run/request.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 #include <cmath>

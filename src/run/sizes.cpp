@@ -1,6 +1,7 @@
 #include "run/sizes.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 
