@@ -69,6 +69,8 @@ class Compiler {
   Site site(const ir::Place& place) {
     Site made{.symbol = place.symbol, .width = place.width, .column = take(1), .span = place.span};
     made.indices = nodes(place.indices);
+    // A statement may locate this place while it holds its other operands, so those lie above all its scratch columns.
+    for (const ir::Expr& index : place.indices) ir::walk(index, [&](const ir::Expr&) { take(1); });
     return made;
   }
 
