@@ -141,7 +141,11 @@ bool from_integer_result(const Operation& operation, Bits a, Bits /*b*/, Bits /*
   } else if (type == Type::F32) {
     result = bits_of(type, negative ? static_cast<float>(static_cast<int64_t>(a)) : static_cast<float>(a));
   } else if (ir::is_float(type)) {
-    result = bits_of(type, negative ? static_cast<double>(static_cast<int64_t>(a)) : static_cast<double>(a));
+    // On the way to 16 bits, what a double cannot hold is folded into one bit, so that the value is rounded only once.
+    Bits magnitude = negative ? 0 - a : a;
+    if (type != Type::F64 && magnitude >> 53 != 0 && magnitude % 2048 != 0)
+      magnitude = (magnitude & ~Bits{2047}) | 2048;
+    result = bits_of(type, negative ? -static_cast<double>(magnitude) : static_cast<double>(magnitude));
   } else if (ir::is_unsigned(type)) {
     result = wrapped<uint64_t>(a, operation.spare);
   } else {
