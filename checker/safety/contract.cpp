@@ -6,8 +6,9 @@ namespace kv::checker {
 
 using logic::Interval;
 
-Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints)
+Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, Provenance* provenance)
     : hints_(&hints),
+      provenance_(provenance),
       written_(kernel.symbols.size()),
       allocations_(kernel.symbols.size()),
       guard_(store.truth(true)),
@@ -72,6 +73,7 @@ void Execution::assume_contract() {
   }
   phase_ = Phase::Postcondition;  // here only its indices and divisors are judged
   for (const ir::Clause& clause : kernel.postconditions) truth(clause.condition);
+  trace_claims();
   phase_ = Phase::Precondition;
 }
 

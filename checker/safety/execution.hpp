@@ -2,12 +2,13 @@
 #pragma once
 
 #include "checker/safety/model.hpp"
+#include "checker/safety/provenance.hpp"
 
 namespace kv::checker {
 
 class Execution {
  public:
-  Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints);
+  Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, Provenance* provenance = nullptr);
   Model run() &&;
 
  private:
@@ -61,7 +62,8 @@ class Execution {
   Term offset(ir::SymbolId id, const std::vector<Term>& indices);
   Term read(const ir::Expr& expr);
   Term element(ir::SymbolId id, std::vector<Term> indices, int lane);
-  void write(const ir::Place& place, const std::vector<Term>& indices, const std::function<Term(int)>& lane_value);
+  void write(const ir::Place& place, const std::vector<Term>& indices, const std::function<Term(int)>& lane_value,
+             Term stored = {});
   Event* access(EventKind kind, const ir::Place& place, const std::vector<Term>& indices);
   void copy_async(const ir::Stmt& stmt);
   void tile_access(const ir::Stmt& stmt);
@@ -86,6 +88,18 @@ class Execution {
   void check_closed_form(Term closed_form, const LoopBounds& bounds, Term counter) const;
   void require_hint(const Iteration& iteration, const Path& next);
 
+  // provenance.cpp
+  Moment moment() const;
+  Term traced(Source::Kind kind, ir::Type type, std::vector<Term> operands, const ir::Expr* expr = nullptr,
+              ir::SymbolId id = -1);
+  void aside(const std::function<void()>& action);
+  void trace_claims();
+  Term lanes_of(const ir::Place& source, std::vector<Term> indices, bool zero_outside = false);
+  void trace_store(const Event* store, Term value);
+  void trace_local_write(const ir::Place& place, const std::vector<Term>& indices, Term value);
+  void trace_carried(const std::vector<std::pair<ir::SymbolId, int>>& cells, const Moment& heads, const State& before,
+                     const State& head, const Path& next);
+
   template <class Action>
   auto under(Formula condition, Action action) {
     const Formula outer = guard_;
@@ -103,6 +117,7 @@ class Execution {
   static constexpr int kCommitsCell = 0;
 
   const HintSource* hints_;
+  Provenance* provenance_;
   Model model_;
   std::vector<int> first_cell_;  // by symbol; -1 where every read is opaque or comes from memory
   std::vector<bool> written_;
@@ -114,6 +129,7 @@ class Execution {
   std::vector<Term> bound_;      // the variables of the quantifiers around the current expression
   std::vector<Term> universal_;  // those that `truth` has left free
   int names_used_ = 0;
+  int names_aside_ = 1 << 30;
 };
 
 }  // namespace kv::checker

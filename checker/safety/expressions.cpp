@@ -199,8 +199,8 @@ Term Execution::value(const ir::Expr& expr) {
     case Op::ShiftLeft:
     case Op::ShiftRight:
       if (!is_float(expr.type)) return integer_operation(expr);
-      index_values(expr.args);
-      return opaque(expr.type);  // the compiler may fuse differently at each place
+      // Opaque, because the compiler may fuse differently at each place.
+      return traced(Source::Kind::Operation, expr.type, index_values(expr.args), &expr);
     case Op::Equal:
     case Op::NotEqual:
     case Op::Less:
@@ -220,12 +220,20 @@ Term Execution::value(const ir::Expr& expr) {
     case Op::Bitcast: return conversion(expr);
     case Op::Math: {
       std::vector<Term> operands = index_values(expr.args);
-      if (is_float(expr.type)) return opaque(expr.type);
+      if (is_float(expr.type)) return traced(Source::Kind::Operation, expr.type, std::move(operands), &expr);
       const Type from = expr.args[0].type;
       const Interval range = {0, expr.type == Type::Bool ? 1 : 8 * bytes(from)};
       return function(pure_name(ir::math_functions()[which].name, from), std::move(operands), range);
     }
-    case Op::Sum: bind(expr, [&] { return is_set(value(expr.args[2])); }); return opaque(expr.type);
+    case Op::Sum: {
+      std::vector<Term> operands;
+      Formula in_range;
+      bind(expr, [&] {
+        operands = {bound_.back(), value(expr.args[2])};
+        return in_range = guard_;
+      });
+      return under(in_range, [&] { return traced(Source::Kind::Sum, expr.type, operands); });
+    }
     case Op::Old: {
       const Phase outer = std::exchange(phase_, Phase::Precondition);
       const Term result = value(expr.args[0]);

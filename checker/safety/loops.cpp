@@ -173,7 +173,9 @@ void Execution::require_hint(const Iteration& iteration, const Path& next) {
 Execution::Exits Execution::iterate(const ir::Stmt& stmt, const LoopBounds& bounds, const LoopHint& hint) {
   Iteration iteration = {stmt, bounds, hint, static_cast<int>(model_.loops.size()), guard_, facts_, {}, boolean(true)};
   const State before = state_;
+  const auto carried = provenance_ != nullptr ? changed_cells(stmt) : std::vector<std::pair<ir::SymbolId, int>>();
   start_iteration(iteration);
+  const Moment heads = provenance_ != nullptr ? moment() : Moment();
   const Term k = model_.loops.back().iteration;
   const Term exit = model_.loops.back().exit;
   const Formula invariant = model_.store->all(hint.invariants);
@@ -202,6 +204,7 @@ Execution::Exits Execution::iterate(const ir::Stmt& stmt, const LoopBounds& boun
   model_.loops[iteration.id].closing_barrier = next.state.last_barrier;
   const Formula body_facts = facts_;
   require_hint(iteration, next);
+  trace_carried(carried, heads, before, head, next);
 
   logic::Substitution at_exit;
   at_exit.bind(k, exit);

@@ -79,7 +79,10 @@ Term Execution::element(ir::SymbolId id, std::vector<Term> indices, int lane) {
     if (!indices.empty()) indices.back() = indices.back() + lane;
     return function(argument_name(id), std::move(indices), logic::Interval::of(array.type));
   }
-  if (first_cell_[id] < 0) return opaque(array.type);
+  if (first_cell_[id] < 0) {
+    if (provenance_ != nullptr && !indices.empty()) indices.back() = indices.back() + lane;
+    return traced(Source::Kind::Load, array.type, std::move(indices), nullptr, id);
+  }
   const Term position = offset(id, indices) + lane;
   Term result = state_.cells[first_cell_[id]];
   for (int cell = 1; cell < ir::element_count(array); ++cell) {
@@ -89,9 +92,9 @@ Term Execution::element(ir::SymbolId id, std::vector<Term> indices, int lane) {
 }
 
 void Execution::write(const ir::Place& place, const std::vector<Term>& indices,
-                      const std::function<Term(int)>& lane_value) {
-  access(EventKind::Write, place, indices);
-  if (first_cell_[place.symbol] < 0) return;
+                      const std::function<Term(int)>& lane_value, Term stored) {
+  trace_store(access(EventKind::Write, place, indices), stored);
+  if (first_cell_[place.symbol] < 0) return trace_local_write(place, indices, stored);
   std::vector<Term> values(place.width);
   for (int lane = 0; lane < place.width; ++lane) values[lane] = lane_value(lane);
   const Term start = offset(place.symbol, indices);
@@ -123,7 +126,10 @@ void Execution::copy_async(const ir::Stmt& stmt) {
     guard_ = outer;
   }
   if (Event* reading = access(EventKind::Read, source, from)) reading->group = state_.cells[kCommitsCell];
-  if (Event* writing = access(EventKind::Write, *stmt.target, to)) writing->group = state_.cells[kCommitsCell];
+  const Term stored = lanes_of(source, from, stmt.mode == ir::Mode::ZeroFill);
+  Event* writing = access(EventKind::Write, *stmt.target, to);
+  if (writing != nullptr) writing->group = state_.cells[kCommitsCell];
+  trace_store(writing, stored);
 }
 
 void Execution::tile_access(const ir::Stmt& stmt) {

@@ -90,9 +90,10 @@ void Execution::move(const ir::Stmt& stmt) {
   const bool by_warp = stmt.kind == StmtKind::LoadMatrix;
   if (by_warp) event(EventKind::Collective, stmt.span);
   if (Event* reading = access(EventKind::Read, source, from)) reading->by_warp = by_warp;
-  write(*stmt.target, to, [&](int lane) {
-    return by_warp ? opaque(symbol(stmt.target->symbol).type) : element(source.symbol, from, lane);
-  });
+  write(
+      *stmt.target, to,
+      [&](int lane) { return by_warp ? opaque(symbol(stmt.target->symbol).type) : element(source.symbol, from, lane); },
+      by_warp ? Term() : lanes_of(source, from));
 }
 
 // All 32 lanes are at this instance, so a shuffle gives the operand as its source thread computed it.
@@ -121,7 +122,8 @@ void Execution::warp_operation(const ir::Stmt& stmt) {
       in_source.bind(model_.self.thread[axis], math.floor_remainder(rest, model_.block_size[axis]));
       rest = math.floor_quotient(rest, model_.block_size[axis]);
     }
-    result = is_float(type) ? opaque(type) : in_source(operands[0]);
+    result = in_source(operands[0]);
+    if (is_float(type)) result = traced(Source::Kind::Copy, type, {result});
   }
   event(EventKind::Collective, stmt.span);
   write(*stmt.target, {}, [&](int) { return result; });
@@ -137,7 +139,8 @@ Execution::Exits Execution::statement(const ir::Stmt& stmt) {
     case StmtKind::Assign: {
       const std::vector<Term> indices = locate(*stmt.target);
       const Term assigned = value(stmt.values[0]);
-      write(*stmt.target, indices, [&](int) { return assigned; });
+      write(
+          *stmt.target, indices, [&](int) { return assigned; }, assigned);
       break;
     }
     case StmtKind::Move:
@@ -179,8 +182,9 @@ Execution::Exits Execution::statement(const ir::Stmt& stmt) {
     case StmtKind::WarpSync: event(EventKind::WarpBarrier, stmt.span); break;
     case StmtKind::Atomic: {
       const std::vector<Term> indices = locate(stmt.sources[0]);
-      index_values(stmt.values);
-      access(EventKind::Atomic, stmt.sources[0], indices);
+      const Term operand = index_values(stmt.values)[0];
+      const Event* atomic = access(EventKind::Atomic, stmt.sources[0], indices);
+      if (stmt.mode == Mode::AtomicAdd) trace_store(atomic, operand);
       if (stmt.target) write_opaque(*stmt.target);
       break;
     }

@@ -1,0 +1,90 @@
+#include "checker/safety/provenance.hpp"
+
+#include <utility>
+
+#include "checker/logic/traversal.hpp"
+#include "checker/safety/execution.hpp"
+
+namespace kv::checker {
+
+Model trace(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, Provenance& provenance) {
+  provenance.lane = store.apply("lane");
+  return Execution(kernel, store, hints, &provenance).run();
+}
+
+Moment Execution::moment() const {
+  return {loops_, guard_, facts_, model_.events.size(), provenance_->local_writes.size()};
+}
+
+Term Execution::traced(Source::Kind kind, ir::Type type, std::vector<Term> operands, const ir::Expr* expr,
+                       ir::SymbolId id) {
+  const Term result = opaque(type);
+  if (provenance_ != nullptr) {
+    provenance_->sources[result.as_atom()->name] = {kind, type, result,   std::move(operands),
+                                                    expr, id,   moment(), phase_ != Phase::Body};
+  }
+  return result;
+}
+
+// Hints name the model's functions, so those that only the record needs are numbered apart.
+void Execution::aside(const std::function<void()>& action) {
+  std::swap(names_used_, names_aside_);
+  action();
+  std::swap(names_used_, names_aside_);
+}
+
+void Execution::trace_claims() {
+  if (provenance_ == nullptr) return;
+  aside([&] {
+    for (const ir::Clause& clause : model_.kernel->postconditions) {
+      provenance_->claims.push_back(truth(clause.condition, true));
+    }
+  });
+  universal_.clear();
+}
+
+// What a copy takes from each lane of its source. Null unless there is a record to keep.
+Term Execution::lanes_of(const ir::Place& source, std::vector<Term> indices, bool zero_outside) {
+  if (provenance_ == nullptr) return {};
+  const Term lane = source.width == 1 ? number(0) : provenance_->lane;
+  indices.resize(symbol(source.symbol).shape.size(), number(0));
+  if (!indices.empty()) indices.back() = indices.back() + lane;
+  Formula inside = boolean(true);
+  for (size_t i = 0; zero_outside && i < indices.size(); ++i) {
+    inside = inside && below(indices[i], model_.extents[source.symbol][i]);
+  }
+  Term result;
+  bound_.push_back(provenance_->lane);
+  aside([&] {
+    result = under(below(lane, number(source.width)) && inside, [&] { return element(source.symbol, indices, 0); });
+  });
+  bound_.pop_back();
+  logic::Substitution in_lane;
+  in_lane.bind(provenance_->lane, lane);
+  return choice(inside, in_lane(result), number(0));
+}
+
+// For the newest event, if the access made one.
+void Execution::trace_store(const Event* store, Term value) {
+  if (provenance_ != nullptr && store != nullptr && value) provenance_->stored[model_.events.size() - 1] = value;
+}
+
+void Execution::trace_local_write(const ir::Place& place, const std::vector<Term>& indices, Term value) {
+  if (provenance_ == nullptr || symbol(place.symbol).space != ir::Space::Local) return;
+  provenance_->local_writes.push_back({place.symbol, offset(place.symbol, indices), place.width, value, moment()});
+}
+
+// `heads` is the moment at which the loop is about to test its condition.
+void Execution::trace_carried(const std::vector<std::pair<ir::SymbolId, int>>& cells, const Moment& heads,
+                              const State& before, const State& head, const Path& next) {
+  for (const auto& [id, cell] : cells) {
+    const logic::Atom atom = head.cells[cell].as_atom();
+    const std::string name = "variable" + std::to_string(loops_.back()) + "." + std::to_string(cell);
+    if (id < 0 || atom == nullptr || atom->name != name) continue;
+    const Term again = next.condition.is_false() ? head.cells[cell] : next.state.cells[cell];
+    provenance_->sources[name] = {
+        Source::Kind::Carried, symbol(id).type, head.cells[cell], {before.cells[cell], again}, nullptr, id, heads};
+  }
+}
+
+}  // namespace kv::checker

@@ -1,0 +1,57 @@
+// Where the values came from that the model leaves opaque. No safety obligation depends on this record: it is taken
+// only on request, for checker/ensures.
+#pragma once
+
+#include <map>
+
+#include "checker/safety/model.hpp"
+
+namespace kv::checker {
+
+// A place in a thread's run.
+struct Moment {
+  std::vector<int> loops;
+  Formula guard, facts;
+  size_t events = 0, local_writes = 0;  // how many of each stand before it
+};
+
+// What an opaque function stands for. The fields are terms over the arguments of `application`.
+struct Source {
+  enum class Kind {
+    Operation,  // `expr` on `operands`
+    Copy,       // operands[0]
+    Load,       // the element of `symbol` at the indices `operands`
+    Sum,        // operands[1], added up over the values of the variable operands[0] that meet the guard
+    Carried,    // at the head of the innermost loop: operands[0] at first, then operands[1] of the iteration before
+  };
+  Kind kind = Kind::Operation;
+  ir::Type type = ir::Type::F32;
+  Term application;
+  std::vector<Term> operands;
+  const ir::Expr* expr = nullptr;
+  ir::SymbolId symbol = -1;
+  Moment moment;
+  bool after_launch = false;  // it stands in an `ensures` clause
+};
+
+// To a local array whose cells the model does not follow.
+struct LocalWrite {
+  ir::SymbolId symbol = -1;
+  Term offset;
+  int width = 1;
+  Term value;  // null if it is not known
+  Moment moment;
+};
+
+struct Provenance {
+  Term lane;                              // in a written value: the position within the place
+  std::map<std::string, Source> sources;  // by the function's name
+  std::map<size_t, Term> stored;          // by event: what a write stores or an atomic adds, if that is known
+  std::vector<LocalWrite> local_writes;
+  std::vector<Formula> claims;  // by `ensures` clause, with the variables of its outer `forall`s free
+};
+
+// The events, loops and axioms that derive() gives under the same hints, and the record.
+Model trace(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, Provenance& provenance);
+
+}  // namespace kv::checker
