@@ -93,6 +93,11 @@ Formula congruence(Term left, Term right) {
   return implies(left->store->all(same_arguments), equal(left, right));
 }
 
+Formula nested_quotient(Term dividend, Term x, Term y) {
+  return implies(nonnegative(x - 1) && nonnegative(y - 1),
+                 equal(quotient(dividend, x * y), quotient(quotient(dividend, x), y)));
+}
+
 std::array<Term, 3> xor_triple(Term atom, size_t order) {
   const Atom node = atom.as_atom();
   demand(node != nullptr && node->kind == AtomKind::BitXor, "that term is no exclusive or");
@@ -160,6 +165,10 @@ Clause conclusion(const Step& step, const std::vector<Clause>& earlier, const Pr
   if (step.rule == "congruence") {
     step.expect(0, 0, 2);
     return {congruence(step.terms[0], step.terms[1])};
+  }
+  if (step.rule == "nested_quotient") {
+    step.expect(0, 0, 3);
+    return {nested_quotient(step.terms[0], step.terms[1], step.terms[2])};
   }
   if (step.rule == "xor_match" || step.rule == "xor_high") {
     constexpr size_t kOrders = 6;

@@ -32,6 +32,9 @@ Formula definition(Term atom);
 // Rule `congruence`: one function on equal arguments gives equal results.
 Formula congruence(Term left, Term right);
 
+// Rule `nested_quotient`: dividing by x * y is dividing by x and then by y, if both are positive.
+Formula nested_quotient(Term dividend, Term x, Term y);
+
 // For x = a ^ b, each of (a, b, x) is the exclusive or of the other two. An order is one of the six arrangements of
 // the three, numbered as std::next_permutation visits them.
 std::array<Term, 3> xor_triple(Term atom, size_t order);

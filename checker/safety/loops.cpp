@@ -168,6 +168,7 @@ void Execution::require_hint(const Iteration& iteration, const Path& next) {
     by_induction(equal(on_entry(variable.head), variable.initial), equal(on_repeat(variable.head), variable.next));
   }
   for (const Formula invariant : iteration.hint.invariants) by_induction(on_entry(invariant), on_repeat(invariant));
+  for (size_t i = loop.first_hint_obligation; i < model_.obligations.size(); ++i) model_.obligations[i].of_hint = true;
 }
 
 Execution::Exits Execution::iterate(const ir::Stmt& stmt, const LoopBounds& bounds, const LoopHint& hint) {

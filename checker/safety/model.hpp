@@ -77,6 +77,7 @@ struct Obligation {
   size_t axiom_count = std::numeric_limits<size_t>::max();  // a clause is judged by the ones before it
   std::vector<Instance> subjects;
   std::vector<Term> cell;
+  bool of_hint = false;  // the other obligations lean on it, whatever their property
 };
 
 // True for all values of its variables.

@@ -259,7 +259,9 @@ class Inverter {
     for (const size_t side : {1U, 0U}) {
       if (first_is_open != second_is_open && first_is_open == (side == 0)) continue;
       Term key = resolved(state, operands[side]);
-      if (is_open(key)) key = provisional(state, key);
+      // A key taken from the high bits of the other operand is the same in the result.
+      if (is_open(key))
+        key = provisional(state.fields.empty() ? State{{{operands[1 - side], value}}, state.known} : state, key);
       State next = state;
       next.equations.push_back({operands[1 - side], bit_xor(value, key)});
       explore(std::move(next));
@@ -268,7 +270,7 @@ class Inverter {
 
   Term provisional(const State& state, Term term) const {
     Inverter partial(unknowns_, math_);
-    partial.explore({.known = state.known, .fields = state.fields});
+    partial.explore({state.equations, state.known, state.fields});
     logic::Substitution substitution;
     for (size_t i = 0; i < unknowns_.size(); ++i) {
       const Term value = partial.solutions_.empty() ? Term() : partial.solutions_[0][i];

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "checker/logic/traversal.hpp"
+#include "checker/safety/ordering.hpp"
 #include "prover/attempt.hpp"
 #include "prover/certificate_writer.hpp"
 #include "prover/launches.hpp"
@@ -106,7 +106,8 @@ void prove(const std::shared_ptr<Workspace>& workspace, const Options& options, 
   checker::Evidence evidence = {.hints = hints.chosen()};
   for (const Obligation& obligation : model.obligations) ++result.obligation_counts[obligation.property];
   for (const Obligation& obligation : model.obligations) {
-    if (obligation.goal.is_false() || (!options.only.empty() && !options.only.contains(obligation.property))) continue;
+    const bool wanted = options.only.empty() || options.only.contains(obligation.property) || obligation.of_hint;
+    if (obligation.goal.is_false() || !wanted) continue;
     // Each property keeps one open obligation at least, so that none is shown as proved by omission.
     const auto like_this = std::ranges::count(result.open, obligation.property, &OpenObligation::property);
     if (like_this > 0 && result.open.size() >= kMaxOpenObligations) continue;
@@ -114,6 +115,11 @@ void prove(const std::shared_ptr<Workspace>& workspace, const Options& options, 
     const Outcome outcome = attempt.run(options.deadline);
     if (outcome == Outcome::Refuted) {
       evidence.proofs.push_back(attempt.problem().proof());
+      // There will be no certificate to check, and the solver's word alone is not enough.
+      if (!options.only.empty()) {
+        logic::replay(evidence.proofs.back(),
+                      [&](const logic::Step& step) { return premise(model, obligation, step); });
+      }
       continue;
     }
     result.open.push_back(describe(workspace, obligation, attempt, outcome));

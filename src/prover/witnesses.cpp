@@ -86,7 +86,7 @@ class Proposer {
     return found;
   }
 
-  // The nearest earlier writer first.
+  // The writers with the fewest conditions first, and among those the nearest earlier one.
   std::vector<int> writers() const {
     const bool for_read = !obligation_->subjects.empty();
     const int reader = for_read ? obligation_->subjects[0].event : 0;
@@ -98,6 +98,10 @@ class Proposer {
       if (!for_read) return false;
       const Event& read = model_->events[reader];
       return writer.allocation.id != read.allocation.id || (index > reader && common_loops(writer, read) == 0);
+    });
+    std::ranges::stable_sort(found, {}, [&](int index) {
+      const logic::Formula guard = model_->events[index].guard;
+      return guard.is_conjunction() ? guard->parts.size() : 1;
     });
     return found;
   }

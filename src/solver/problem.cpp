@@ -95,6 +95,8 @@ bool Problem::repair_bits(Instantiator& instantiator, Valuation& point) {
 
 bool Problem::repair_products(Valuation& point) {
   bool added = false;
+  for (const logic::Step& step : quotient_lemmas(atoms_)) added = add_lemma(step) || added;
+  if (added) return true;
   for (const auto& [p, q] : product_lemmas(assertions_, point, budget_)) {
     if (!products_.insert(std::minmax({p.id(), q.id()})).second) continue;
     refuter_.add({"product", {p, q}}, logic::product(p, q), {Origin::Factor, Origin::Factor, Origin::Product});

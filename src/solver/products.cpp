@@ -199,12 +199,23 @@ class ProductFinder {
     }
     for (const Term divisor : divisors) {
       const std::vector<Atom>& leading = divisor->summands.back().monomial->factors;
+      std::vector<Term> multiples;
       for (const Formula inequality : near_) {
-        const Term q = cofactor(inequality->term, leading);
-        if (!q.is_constant()) multiply_signs(q, divisor, kAnyNovelty);
         for (const Formula sign : signs(divisor)) consider(inequality, sign, 0);
+        const Term q = cofactor(inequality->term, leading);
+        if (q.is_constant() || std::ranges::count(multiples, q) + std::ranges::count(multiples, -q) > 0) continue;
+        multiply_signs(q, divisor, kAnyNovelty);
+        for (const Term other : multiples) compare(q, other, divisor);
+        multiples.push_back(q);
       }
     }
+  }
+
+  // Splits on the order of two multiples of a stride, whichever way round their assertions have them.
+  void compare(Term a, Term b, Term stride) {
+    const bool alike = sgn(a->summands.empty() ? a->constant : a->summands.back().coefficient) ==
+                       sgn(b->summands.empty() ? b->constant : b->summands.back().coefficient);
+    multiply_signs(alike ? a - b : a + b, stride, kAnyNovelty);
   }
 
   void bound_by_signs() {
@@ -233,11 +244,7 @@ class ProductFinder {
     for (const auto& [id, entry] : multiples) {
       const auto& [stride, known] = entry;
       for (size_t i = 0; i < known.size(); ++i) {
-        for (size_t j = 0; j < i; ++j) {
-          const bool alike =
-              sgn(point_.linear(known[i] * store_.term(stride))) == sgn(point_.linear(known[j] * store_.term(stride)));
-          multiply_signs(alike ? known[i] - known[j] : known[i] + known[j], store_.term(stride), kAnyNovelty);
-        }
+        for (size_t j = 0; j < i; ++j) compare(known[i], known[j], store_.term(stride));
       }
     }
   }
@@ -285,6 +292,31 @@ class ProductFinder {
 };
 
 }  // namespace
+
+std::vector<logic::Step> quotient_lemmas(const std::vector<Atom>& atoms) {
+  const auto is_division = [](Atom atom) {
+    return (atom->kind == logic::AtomKind::Quotient || atom->kind == logic::AtomKind::Remainder) &&
+           atom->args[1]->summands.size() == 1 && atom->args[1]->constant == 0;
+  };
+  std::vector<logic::Step> steps;
+  for (const Atom coarse : atoms) {
+    if (!is_division(coarse)) continue;
+    const auto& [whole, whole_coefficient] = coarse->args[1]->summands[0];
+    for (const Atom fine : atoms) {
+      if (fine->kind != logic::AtomKind::Quotient || fine->args[0] != coarse->args[0] ||
+          fine->args[1] == coarse->args[1])
+        continue;
+      const Term x = fine->args[1];
+      if (!x.is_constant() && !is_division(fine)) continue;
+      const Integer& coefficient = x.is_constant() ? x->constant : x->summands[0].coefficient;
+      auto rest = x.is_constant() ? whole->factors : without(whole, x->summands[0].monomial->factors);
+      if (!rest || coefficient < 1 || whole_coefficient % coefficient != 0) continue;
+      const Term y = product_of(*x->store, std::move(*rest), whole_coefficient / coefficient);
+      steps.push_back({.rule = "nested_quotient", .terms = {coarse->args[0], x, y}});
+    }
+  }
+  return steps;
+}
 
 std::vector<FactorPair> product_lemmas(const std::vector<Assertion>& assertions, Valuation& point, Budget& budget) {
   const bool linear =
