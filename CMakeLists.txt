@@ -6,6 +6,8 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O2) # a parent project without a build type still wants a fast tool
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -27,6 +29,9 @@ foreach(list IN LISTS module_lists)
   get_filename_component(folder ${list} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()
+
+include(cmake/Install.cmake)
+include(cmake/package/AddKernels.cmake) # for projects that take this one through FetchContent
 
 if(KVERIFY_TESTS)
   add_subdirectory(tests)

@@ -12,7 +12,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
-find_package(Boost REQUIRED)
+find_package(Boost CONFIG REQUIRED)
 
 # For the libraries whose Debian packages ship no CMake configuration.
 function(kverify_find_library target header)

@@ -1,0 +1,68 @@
+name: kverify
+description: Prove GPU kernels safe, and annotate the lines of those that are not.
+
+inputs:
+  paths:
+    description: Files and folders to verify, one a line.
+    default: .
+  arguments:
+    description: More options for `kverify verify`, separated by spaces.
+    default: ""
+  cert-dir:
+    description: A folder in which certificates are stored and reused.
+    default: ""
+  shard:
+    description: I/N, to verify part I of N.
+    default: ""
+  sarif:
+    description: A file to write SARIF to.
+    default: ""
+  junit:
+    description: A file to write JUnit XML to.
+    default: ""
+  html:
+    description: A file to write the HTML report to.
+    default: ""
+
+outputs:
+  status:
+    description: 0 all proved, 1 refuted, 2 bad usage or input, 3 unknown, 4 internal error.
+    value: ${{ steps.verify.outputs.status }}
+
+runs:
+  using: composite
+  steps:
+    - id: sources
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        digest=$(find CMakeLists.txt environment.yml backend checker cmake grammar scripts src -type f -print0 |
+          sort -z | xargs -0 sha256sum /etc/os-release | sha256sum)
+        echo "digest=${digest%% *}" >>"$GITHUB_OUTPUT"
+    - id: cache
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/kverify
+        key: kverify-${{ runner.arch }}-${{ steps.sources.outputs.digest }}
+    - shell: bash
+      env:
+        KVERIFY_BUILD_DIR: ${{ runner.temp }}/kverify
+      run: '"$GITHUB_ACTION_PATH/scripts/run" --version'
+    # Saved before verifying, so that a failing gate does not cost the next run a build.
+    - if: steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/kverify
+        key: ${{ steps.cache.outputs.cache-primary-key }}
+    - id: verify
+      shell: bash
+      env:
+        KVERIFY: ${{ runner.temp }}/kverify/kverify
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_ARGUMENTS: ${{ inputs.arguments }}
+        INPUT_CERT_DIR: ${{ inputs.cert-dir }}
+        INPUT_SHARD: ${{ inputs.shard }}
+        INPUT_SARIF: ${{ inputs.sarif }}
+        INPUT_JUNIT: ${{ inputs.junit }}
+        INPUT_HTML: ${{ inputs.html }}
+      run: '"$GITHUB_ACTION_PATH/scripts/action"'
