@@ -1,0 +1,1 @@
+kverify_test(interpreter kv_interpreter kv_test_kernels)
