@@ -15,12 +15,14 @@ struct Options {
   // The search is bounded by counted steps, so its result repeats. This is only for --timeout.
   std::optional<std::chrono::steady_clock::time_point> deadline;
   std::set<Property> only;  // if not empty, the properties to look for
+  double effort = 1;        // scales the steps that the search may take
 };
 
 struct Counterexample {
   interpreter::Fault fault;
   interpreter::Launch launch;                            // admitted by the contract, shrunk, and lazily filled
   std::optional<std::vector<interpreter::Dim3>> blocks;  // the blocks that were replayed, if not all
+  uint64_t schedule = 0;
 };
 
 struct Explanation {

@@ -1,0 +1,1 @@
+kverify_test(counterexample kv_counterexample kv_test_kernels)
