@@ -1,0 +1,1 @@
+kverify_module(explore PUBLIC kv_counterexample)

@@ -1,0 +1,1 @@
+kverify_test(explore kv_explore kv_test_kernels)
