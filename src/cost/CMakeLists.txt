@@ -1,0 +1,1 @@
+kverify_module(cost PUBLIC kv_interpreter)

@@ -1,0 +1,1 @@
+kverify_test(cost kv_cost kv_test_kernels)
