@@ -172,7 +172,8 @@ class Generator {
   }
 
   // Runs `action` once for each $i in 0..N.
-  Text each_element(const Text& action) {
+  Text each_element(Text action) {
+    action = expand(action);
     if (covers_ && chance(70)) return expand("if g `<|<=|+ 1 <` N { " + with(action, "$i", "`g|t|g / 2`") + " }\n");
     const Text i = fresh("e"), body = with(action, "$i", i), stride = "`gridDim.x * $T|$T|gridDim.x * $T + 1`";
     if (chance(70)) return expand(fmt::format("for {} in `g|t|g + 1`..N step {} {{ {} }}\n", i, stride, body));
