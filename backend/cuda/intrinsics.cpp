@@ -96,14 +96,6 @@ void Statements::copy_with_zero_fill(const ir::Place& to, const ir::Place& from)
     return variable;
   };
   const auto extent = [&](size_t d) { return expr_.dimension({from.symbol, Derived::Kind::Extent, d}); };
-  const auto inside = [&](const std::vector<Code>& indices) {
-    Code all;
-    for (size_t d = 0; d <= last; ++d) {
-      const Code each = call("kv::inside", {indices[d], extent(d)});
-      all = d == 0 ? each : infix(Op::And, all, each);
-    }
-    return all;
-  };
 
   std::vector<Code> indices;
   for (const ir::Expr& index : from.indices) {
@@ -111,21 +103,10 @@ void Statements::copy_with_zero_fill(const ir::Place& to, const ir::Place& from)
     indices.push_back(simple ? expr_(index) : define(index.type, fmt::format("index{}", indices.size()), expr_(index)));
   }
 
-  // cp.async pads only at the end. A vector that starts before its row is copied at once, cell by cell.
-  const bool may_start_early = from.width > 1 && expr_.ranges().of(from.indices[last]).low < 0;
-  if (may_start_early) {
-    out_.open(fmt::format("if ({0} < 0 && {0} > -{1})", indices[last].at(Binding::Sum), from.width));
-    const std::string e = names.fresh("e");
-    std::vector<Code> each = indices;
-    each[last] = infix(Op::Add, each[last], {e});
-    out_.open(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", e, from.width));
-    const Code value = choice(inside(each), expr_.buffer_cell(from.symbol, each), expr_.constant(type, 0));
-    out_.line(fmt::format("({})[{}] = {};", address(to).text, e, value.text));
-    out_.close();
-    out_.reopen("else");
-  }
-
-  const Code reads = define(Type::Bool, "reads", inside(indices));
+  // cp.async pads only at the end. The checker has proved that no vector starts before its row and ends in it.
+  Code inside = call("kv::inside", {indices[0], extent(0)});
+  for (size_t d = 1; d <= last; ++d) inside = infix(Op::And, inside, call("kv::inside", {indices[d], extent(d)}));
+  const Code reads = define(Type::Bool, "reads", inside);
   const ir::Expr* plain_extent = plain_dimension(symbol(from).shape[last]);
   const bool in_int = from.indices[last].type == Type::I32 && plain_extent != nullptr &&
                       (plain_extent->op == Op::Read || plain_extent->value.fits_sint_p());
@@ -137,7 +118,6 @@ void Statements::copy_with_zero_fill(const ir::Place& to, const ir::Place& from)
   const Code source = choice(reads, prefix("&", expr_.buffer_cell(from.symbol, indices)), {names[from.symbol]});
   out_.line(wrapped_call(fmt::format("ptx::copy_async<{}>", to.width * ir::bytes(type)),
                          {address(to).text, source.text, choice(reads, present, {"0"}).text}, ";"));
-  if (may_start_early) out_.close();
   names.leave();
   out_.close();
 }

@@ -13,13 +13,7 @@ namespace {
 using ir::Op;
 
 std::string clause_text(const ir::Kernel& kernel, const ir::Clause& clause) {
-  const std::string written = clause.text.empty() ? ir::text(kernel, clause.condition) : clause.text;
-  return written.starts_with("requires ") ? written : "requires " + written;
-}
-
-void add_conjuncts(const ir::Expr& condition, std::vector<const ir::Expr*>& conjuncts) {
-  if (condition.op != Op::And) return conjuncts.push_back(&condition);
-  for (const ir::Expr& part : condition.args) add_conjuncts(part, conjuncts);
+  return "requires " + (clause.text.empty() ? ir::text(kernel, clause.condition) : clause.text);
 }
 
 Code within(const Code& value, const std::string& low, const std::string& high) {
@@ -123,25 +117,12 @@ void Admission::check_contract(const std::map<ir::SymbolId, int64_t>& alignments
     require(within({expr_.names()[id]}, "1", std::to_string(ir::kMaxSize)),
             fmt::format("`1 <= {} <= 2^30` does not hold", expr_.symbol(id).name));
   }
-  check_preconditions(false);
-  for (const auto& [id, alignment] : alignments) check_shape(id);
-  check_preconditions(true);
-  check_addresses(alignments);
-}
-
-// Of a clause that reads a buffer, the parts between `&&` that do not can still be checked.
-void Admission::check_preconditions(bool those_that_read_buffers) {
-  const ir::Kernel& kernel = expr_.kernel();
-  for (const ir::Clause& clause : kernel.preconditions) {
-    if (ir::reads_buffer(kernel, clause.condition) != those_that_read_buffers) continue;
-    std::vector<const ir::Expr*> parts;
-    add_conjuncts(clause.condition, parts);
-    std::optional<Code> checked;
-    for (const ir::Expr* part : parts) {
-      if (!ir::reads_buffer(kernel, *part)) checked = checked ? infix(Op::And, *checked, expr_(*part)) : expr_(*part);
-    }
-    if (checked) require(*checked, "`" + clause_text(kernel, clause) + "` does not hold");
+  for (const ir::Clause& clause : expr_.kernel().preconditions) {
+    if (ir::reads_buffer(expr_.kernel(), clause.condition)) continue;
+    require(expr_(clause.condition), "`" + clause_text(expr_.kernel(), clause) + "` does not hold");
   }
+  for (const auto& [id, alignment] : alignments) check_shape(id);
+  check_addresses(alignments);
 }
 
 void Admission::check_shape(ir::SymbolId id) {

@@ -21,7 +21,7 @@ class Admission {
  public:
   Admission(Expressions& host, Writer& out) : expr_(host), out_(out) {}
 
-  // The four steps that ir.hpp lists. `alignments` has an entry for each buffer.
+  // The steps that ir.hpp lists, but for the third. `alignments` has an entry for each buffer.
   void check_contract(const std::map<ir::SymbolId, int64_t>& alignments);
   void require(const Code& condition, const std::string& message);
 
@@ -32,7 +32,6 @@ class Admission {
   std::string describer_text(const std::string& declaration) const;
 
  private:
-  void check_preconditions(bool those_that_read_buffers);
   void check_shape(ir::SymbolId id);
   void check_addresses(const std::map<ir::SymbolId, int64_t>& alignments);
 

@@ -23,7 +23,7 @@ constexpr const char* kKeywords =
 
 // The object-like macros of C's and CUDA's headers that is_macro_shaped() does not cover.
 constexpr const char* kMacros =
-    "BUFSIZ EOF I INFINITY MAXFLOAT NAN NDEBUG NFDBITS NULL NZERO WCONTINUED WEXITED WNOHANG WNOWAIT WSTOPPED "
+    "BUFSIZ EOF I INFINITY MAXFLOAT NAN NDEBUG NFDBITS NULL NZERO SNAN WCONTINUED WEXITED WNOHANG WNOWAIT WSTOPPED "
     "WUNTRACED complex errno i386 imaginary linux math_errhandling noreturn stderr stdin stdout unix ";
 
 constexpr const char* kUsedByEmittedCode =
@@ -55,7 +55,9 @@ bool is_macro_shaped(const std::string& name) {
 bool is_vector_type(const std::string& name) {
   static const auto elements = words("char uchar short ushort int uint long ulong longlong ulonglong float double");
   const size_t digit = name.find_first_of("1234");
-  return digit != std::string::npos && elements.contains(name.substr(0, digit));
+  if (digit == std::string::npos || !elements.contains(name.substr(0, digit))) return false;
+  const std::string alignment = name.substr(digit + 1);
+  return alignment.empty() || alignment == "_16a" || alignment == "_32a";
 }
 
 // A launcher named `write` would take the place of the C library's in the whole program.

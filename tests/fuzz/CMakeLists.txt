@@ -10,4 +10,5 @@ function(kverify_fuzzer name)
   kverify_warnings(fuzz_${name})
 endfunction()
 
+kverify_fuzzer(npy kv_run)
 kverify_fuzzer(frontend kv_frontend)

@@ -1,0 +1,121 @@
+// The emitted text, the interpreter and a reference compute the same.
+#include <bit>
+#include <cmath>
+
+#include "interpreter/interpreter.hpp"
+#include "on_shim.hpp"
+#include "run/compare.hpp"
+#include "run/prepare.hpp"
+#include "support/catch.hpp"
+#include "support/proved.hpp"
+
+namespace kv::test {
+namespace {
+
+uint64_t edge_value(ir::Type type, int which) {
+  if (ir::is_float(type)) {
+    constexpr std::array<double, kEdgeValues> kFloats = {0,      -0.0,   1,      -1.5,     0.1,       2.5,    127.9,
+                                                         -129,   256,    65504,  6e-8,     1e-40,     0x1p31, -0x1p31,
+                                                         0x1p32, 0x1p63, 0x1p64, HUGE_VAL, -HUGE_VAL, NAN};
+    return ir::float_bits(type, kFloats.at(which));
+  }
+  const Integer &low = ir::lowest(type), &high = ir::highest(type);
+  // The last two round differently to bf16 if they pass through f32 or f64.
+  const std::array<Integer, kEdgeValues> integers = {
+      0,   1,       2,    3,        7,        -1,           -2,  -3,  -4,         -7,
+      low, low + 1, high, high - 1, high / 2, high / 2 + 1, 100, 256, 0x1010001L, 0x1010000000000001L};
+  return interpreter::from_integer(type, integers.at(which));
+}
+
+run::Prepared prepared_launch(const Emitted& emitted, const std::string& arguments) {
+  const ir::Kernel& kernel = emitted.accepted.kernel();
+  run::Request request = {.seed = 1};
+  for (const auto& [name, text] : assignments(arguments)) {
+    const ir::SymbolId id = run::find_argument(kernel, name, false);
+    request.arguments[id] = run::parse_value(kernel.symbols[id], text);
+  }
+  run::Prepared prepared = run::prepare(kernel, request);
+  for (auto& [id, contents] : prepared.launch.buffers) {
+    const ir::Symbol& buffer = kernel.symbols[id];
+    const auto given = emitted.test.contents.find(buffer.name);
+    run::Array array = {buffer.type, {}, contents.dense};
+    for (int e = 0; e < array.size(); ++e) {
+      if (given != emitted.test.contents.end()) {
+        const double value = given->second(e);
+        array.set_bits(e, ir::is_float(buffer.type) ? ir::float_bits(buffer.type, value) : static_cast<int64_t>(value));
+      } else if (emitted.test.inputs == Case::Inputs::Edges && buffer.direction != ir::Direction::Out) {
+        array.set_bits(e, edge_value(buffer.type, (buffer.name == "X" ? e / kEdgeValues : e) % kEdgeValues));
+      }
+    }
+    contents.dense = array.bytes;
+  }
+  return prepared;
+}
+
+Model model_of(const ir::Kernel& kernel, const run::Prepared& prepared) {
+  Model model;
+  for (const auto& [id, bits] : prepared.launch.arguments) {
+    run::Array one = run::zeros(kernel.symbols[id].type, {1});
+    one.set_bits(0, bits);
+    model.arguments[kernel.symbols[id].name] = static_cast<double>(one.value(0));
+  }
+  for (const auto& [id, shape] : prepared.geometry.buffers) {
+    const run::Array array = prepared.contents(kernel, id);
+    Tensor& tensor = model.buffers[kernel.symbols[id].name] = {shape.extents, {}};
+    for (int64_t e = 0; e < array.size(); ++e) tensor.cells.push_back(static_cast<double>(array.value(e)));
+  }
+  return model;
+}
+
+run::Array array_of(const Tensor& tensor) {
+  run::Array array = run::zeros(ir::Type::F64, tensor.shape);
+  for (int64_t e = 0; e < array.size(); ++e) array.set_bits(e, std::bit_cast<uint64_t>(tensor.cells[e]));
+  return array;
+}
+
+void check_agrees(const std::string& what, const run::Array& result, const run::Array& wanted,
+                  const run::Tolerance& tolerance) {
+  const run::Comparison comparison = run::compare(result, wanted, tolerance);
+  INFO(what << ": " << comparison.text);
+  CHECK(comparison.agrees);
+}
+
+void check_launch(const Emitted& emitted, const std::string& arguments) {
+  const ir::Kernel& kernel = emitted.accepted.kernel();
+  run::Prepared on_shim = prepared_launch(emitted, arguments), interpreted = on_shim;
+  Model model = model_of(kernel, on_shim);
+  REQUIRE(interpreter::run(kernel, interpreted.launch).status == interpreter::Status::Finished);
+  run_on_shim(emitted, on_shim.launch);
+  if (emitted.test.reference) emitted.test.reference(model);
+
+  const run::Tolerance tolerance = emitted.test.inputs == Case::Inputs::Edges ? run::Tolerance{0, 0} : run::Tolerance{};
+  for (const auto& [id, shape] : on_shim.geometry.buffers) {
+    const std::string& name = kernel.symbols[id].name;
+    const run::Array result = on_shim.contents(kernel, id);
+    check_agrees(name + " against the interpreter", result, interpreted.contents(kernel, id), tolerance);
+    if (emitted.test.reference) check_agrees(name + " against the reference", result, array_of(model[name]), {});
+  }
+}
+
+}  // namespace
+
+TEST_CASE("emitted text agrees with the interpreter and with a reference") {
+  for (const Emitted& each : all_emitted()) {
+    for (const std::string& arguments : each.test.launches) {
+      INFO(each.test.path << " " << each.test.kernel << " " << each.test.settings << " at " << arguments);
+      check_launch(each, arguments);
+    }
+  }
+}
+
+TEST_CASE("every proved kernel of the corpus has a reference") {
+  const std::vector<Case> cases = corpus_cases();
+  for (const auto& entry : std::filesystem::recursive_directory_iterator("tests/corpus")) {
+    if (entry.path().extension() != ".kv" || contents(entry.path()).find("// expect: proved") == std::string::npos)
+      continue;
+    INFO(entry.path());
+    CHECK(std::ranges::count(cases, entry.path().string(), &Case::path) == 1);
+  }
+}
+
+}  // namespace kv::test

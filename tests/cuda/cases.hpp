@@ -1,0 +1,72 @@
+// The kernels whose emitted text is tested, with what they should compute.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "checker/safety/check.hpp"
+
+namespace kv::test {
+
+struct Tensor {
+  std::vector<int64_t> shape;
+  std::vector<double> cells;
+
+  // With fewer indices than dimensions, the last one runs through all the rest.
+  double& operator()(int i) { return cells.at(i); }
+  double& operator()(int i, int j) { return cells.at(i * (cells.size() / shape[0]) + j); }
+  int rows() const { return static_cast<int>(shape[0]); }
+  int columns() const { return static_cast<int>(cells.size() / shape[0]); }
+};
+
+// A launch in plain doubles. A reference turns the buffers' first contents into their last.
+struct Model {
+  std::map<std::string, Tensor> buffers;
+  std::map<std::string, double> arguments;
+
+  Tensor& operator[](const std::string& name) { return buffers.at(name); }
+  int size(const std::string& name) const { return static_cast<int>(arguments.at(name)); }
+};
+
+struct Case {
+  enum class Inputs {
+    Random,
+    Edges,  // X and Y hold every pair of their type's edge values, and results must equal the interpreter's exactly
+  };
+
+  std::string path;
+  std::vector<std::string> launches;        // "M=37 K=19 N=45"
+  std::function<void(Model&)> reference{};  // shares no code with the product; if empty, only the interpreter judges
+  std::map<std::string, std::function<double(int)>> contents{};  // by element, in place of random ones
+  std::string kernel{}, settings{};
+  Inputs inputs = Inputs::Random;
+};
+
+inline constexpr int kEdgeValues = 20;
+
+std::vector<Case> corpus_cases();
+std::vector<Case> example_cases();
+std::vector<Case> construct_cases();
+
+// Shared by the three.
+void product(Model& model);
+void transposition(Model& model);
+void normalised_rows(Model& model);
+// Query `row` of the head whose cells begin at `base`, over its first `keys` keys.
+void attend(Model& model, int base, int row, int keys, int depth);
+
+struct Emitted {
+  Case test;
+  checker::Accepted accepted;
+  std::string symbol, source;
+};
+
+// Every case, proved and emitted once.
+const std::vector<Emitted>& all_emitted();
+const Emitted& emitted(const std::string& path, const std::string& kernel = "");
+std::string joined_sources();
+
+}  // namespace kv::test

@@ -1,0 +1,52 @@
+// A GPU on the CPU, for running emitted text in tests. Blocks run in turn, and a block's threads are fibers that give
+// way only at barriers. Anything that CUDA forbids and that shows up here ends the process with a message.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+struct dim3 {
+  dim3(unsigned along_x = 1, unsigned along_y = 1, unsigned along_z = 1) : x(along_x), y(along_y), z(along_z) {}
+  unsigned x, y, z;
+};
+extern dim3 threadIdx, blockIdx, blockDim, gridDim;
+
+namespace shim {
+
+struct Launch {
+  dim3 gridDim, blockDim;
+  size_t dynamicSmemBytes = 0;
+  void* stream = nullptr;
+};
+
+struct State {
+  int launches = 0;
+  Launch last;
+  int shared_opt_in = 0;  // set by cudaFuncSetAttribute, until the next launch
+  int next_error = 0;     // what the next launch returns instead of running
+};
+State& state();
+
+[[noreturn]] void fail(const char* problem);
+int launch(const Launch& launch, void (*thread)(const void*), const void* closure);
+unsigned char* dynamic_shared();
+
+int lane();
+void sync_block();
+void sync_warp(uint32_t mask);
+
+// Each lane of a whole warp gives `bytes` bytes, at most 64, and gets those of all 32.
+void exchange(const void* mine, size_t bytes, void* all);
+
+// A copy happens as late as it may: at the wait that covers it.
+void copy_async(void* to, const void* from, int bytes, int present);
+void commit();
+void wait(size_t pending);
+
+enum class Element { F16, BF16, F32, I8, I32 };
+double decode(Element element, const void* cell);
+void encode(Element element, double value, void* cell);
+void load_matrix(void* to, const void* row, int matrices, bool transposed);
+void mma(Element input, Element output, void* d, const void* a, const void* b);
+
+}  // namespace shim

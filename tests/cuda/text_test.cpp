@@ -1,0 +1,84 @@
+// What the emitted text says.
+#include "backend/cuda/emit.hpp"
+#include "backend/cuda/names.hpp"
+#include "backend/cuda/writer.hpp"
+#include "cases.hpp"
+#include "support/catch.hpp"
+#include "support/proved.hpp"
+
+namespace kv::test {
+namespace {
+
+bool has(const std::string& text, std::string_view part) { return text.find(part) != std::string::npos; }
+
+std::string device_part(const std::string& source) {
+  const size_t start = source.find("extern \"C\" __global__");
+  return source.substr(start, source.find("#ifndef __CUDACC_RTC__", start) - start);
+}
+
+}  // namespace
+
+TEST_CASE("a kernel keeps the user's names and lines") {
+  const std::string kernel = device_part(emitted("examples/matmul.kv").source);
+  INFO(kernel);
+  CHECK(has(kernel, "__launch_bounds__(256)"));
+  CHECK(has(kernel, "const float* __restrict__ A, const float* __restrict__ B, float* __restrict__ C"));
+  CHECK(has(kernel, "__shared__ __align__(16) float As[16][16];"));
+  CHECK(has(kernel, "for (int k0 = 0; k0 < K; k0 += 16) {  // matmul.kv:10\n"));
+  CHECK(has(kernel, "acc += As[int(threadIdx.y)][k] * Bs[k][int(threadIdx.x)];"));
+  CHECK(has(kernel, "C[int64_t(row) * N + col] = acc;"));
+}
+
+TEST_CASE("assertions leave nothing behind, and a while loop cannot be deleted") {
+  const std::string kernel = device_part(cuda::source(proved_text(R"(
+    kernel spin(in Flag: i32[1], out Y: f32[1]) grid(1) block(1) {
+      assert threadIdx.x < 12345;
+      while Flag[0] == 0 { }
+      Y[0] = 1.0;
+    })")));
+  CHECK(!has(kernel, "12345"));
+  CHECK(has(kernel, "asm volatile(\"\");"));
+}
+
+TEST_CASE("a buffer that threads talk through is not __restrict__") {
+  CHECK(has(emitted("memory.kv", "relay").source, "_kernel(float* X)"));
+  CHECK(has(emitted("core/transpose_batched.kv").source, "float* Y,"));
+  CHECK(has(emitted("loops/reduce.kv").source, "float* __restrict__ Y,"));
+}
+
+TEST_CASE("a launcher gets a name that nothing else has") {
+  CHECK(cuda::launcher_symbol("softmax", {}) == "softmax");
+  CHECK(cuda::launcher_symbol("kv_cache", {}) == "kv_cache");
+  CHECK(cuda::launcher_symbol("softmax", {.symbol = "mine"}) == "mine");
+  for (const std::string taken : {"main", "class", "write", "select", "exp", "norm", "float4", "cudaMalloc", "EOF"}) {
+    CHECK(cuda::launcher_symbol(taken, {}) == taken + "_");
+    CHECK_THROWS_WITH(cuda::launcher_symbol("k", {.symbol = taken}),
+                      "the name `" + taken + "` is reserved in C, C++ or CUDA");
+  }
+  for (const std::string malformed : {"1st", "a b", "f();", "é"}) {
+    CHECK_THROWS_WITH(cuda::launcher_symbol("k", {.symbol = malformed}), "`" + malformed + "` is not a C identifier");
+  }
+}
+
+TEST_CASE("names stay as they are unless they collide") {
+  cuda::Names names;
+  for (const std::string kept : {"acc", "As", "SEQ", "A_tile", "kv_len", "x_t"}) CHECK(names.fresh(kept) == kept);
+  CHECK(names.fresh("int") == "int_");
+  CHECK(names.fresh("int_") == "int_2");
+  CHECK(names.fresh("__a__b") == "a_b");
+  CHECK(names.fresh("_") == "v");
+  names.enter();
+  CHECK(names.fresh("acc") == "acc_2");
+  names.leave();
+  CHECK(names.fresh("acc") == "acc_2");
+}
+
+TEST_CASE("the user's text stays text") {
+  CHECK(cuda::comment_text("a\n#error\r?\?/ \\") == "a #error ? ?/ /");
+  CHECK(cuda::string_literal("\"\\\n?\?/é") == R"("\"\\\012?\?/\303\251")");
+  const checker::Accepted accepted =
+      proved_text("kernel k(out Y: f32[1]) grid(1) block(1) { Y[0] = 1.0; }", "a\n#error b\\");
+  CHECK(!has(cuda::source(accepted) + cuda::header(accepted), "\n#error"));
+}
+
+}  // namespace kv::test
