@@ -119,9 +119,8 @@ Value Lowering::stored_value(const syntax::Expr& expr) {
   std::vector<int64_t> shape = shape_of(source, expr);
   if (shape.empty()) return {lift(read(source))};
   if (exact()) fail(expr.span, "a specification reads one element at a time", "index it, under a `forall` if need be");
-  return {.expr = {.type = symbol(source.symbol).type, .span = expr.span},
-          .array = std::move(source),
-          .shape = std::move(shape)};
+  const ir::Type element = symbol(source.symbol).type;
+  return {.expr = {.type = element, .span = expr.span}, .array = std::move(source), .shape = std::move(shape)};
 }
 
 Value Lowering::coordinate(const syntax::Expr& expr) {

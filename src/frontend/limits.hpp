@@ -8,8 +8,8 @@
 
 namespace kv::frontend {
 
-inline constexpr size_t kMaxImportedFiles = 64;
-inline constexpr size_t kMaxImportedBytes = size_t{2} << 20;
+inline constexpr size_t kMaxImports = 256;
+inline constexpr size_t kMaxImportedBytes = size_t{1} << 20;
 inline constexpr size_t kMaxCallDepth = 16;
 inline constexpr int kMaxExpandedDepth = 300;        // statements and expressions, once helpers and constants are in
 inline constexpr int64_t kMaxKernelNodes = 200'000;  // likewise

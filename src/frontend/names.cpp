@@ -98,7 +98,8 @@ bool Lowering::attempt(const std::function<void()>& step) {
     return true;
   } catch (Failure& failure) {
     ++failures_;
-    charge(kMaxKernelNodes / 10'000, failure.error.span);  // throwing is slow
+    charge(kMaxKernelNodes / 10'000,
+           failure.error.span.line > 0 ? failure.error.span : frame_.call);  // throwing is slow
     if (dead_ && (failure.of_configuration || failure.error.message.empty())) return false;
     failed_ = true;
     if (failure.error.message.empty()) return false;

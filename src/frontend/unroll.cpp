@@ -213,7 +213,7 @@ class Specialiser {
       } else if (!dead_.contains(target_of(stmt))) {
         list.push_back(plain(stmt));
       }
-      if (always_leaves(list)) break;
+      if (always_leaves(list) || (attempts_ > 0 && visited_ > budget_)) break;
     }
     for (const ir::Stmt& stmt : body) {
       if (stmt.kind == StmtKind::Declare) known_.erase(target_of(stmt));
@@ -282,7 +282,10 @@ class Specialiser {
     Known before = known_;
     const size_t symbol_count = symbols_.size();
     std::vector<ir::Stmt> copies;
-    if (loop.kind == StmtKind::For ? unroll_for(loop, copies) : unroll_while(loop, copies)) {
+    ++attempts_;
+    const bool unrolled = loop.kind == StmtKind::For ? unroll_for(loop, copies) : unroll_while(loop, copies);
+    --attempts_;
+    if (unrolled) {
       std::ranges::move(copies, std::back_inserter(list));
       return true;
     }
@@ -337,6 +340,7 @@ class Specialiser {
   const ir::Kernel& old_;
   SymbolSet dead_;
   int64_t budget_, visited_ = 0;
+  int attempts_ = 0;  // loops being unrolled, all of which fail once the budget is spent
   std::vector<ir::Symbol> symbols_;
   std::vector<SymbolId> origins_;  // for each new symbol, the old one
   std::vector<SymbolId> renamed_;  // for each old symbol, its latest copy

@@ -59,6 +59,11 @@ std::optional<int> Workspace::import(const syntax::Name& import) {
     report({std::move(message), import.span, std::move(hint)});
     return std::nullopt;
   };
+  if (++imports_ > kMaxImports) {
+    throw LimitExceeded{
+        {fmt::format("with those of the imported files, there are more than the limit of {} imports", kMaxImports),
+         import.span, ""}};
+  }
   const bool from_library = !import.text.ends_with(".kv");
   const fs::path file = from_library ? fs::path(options.library) / (import.text + ".kv")
                                      : fs::path(result.sources[import.span.file].path).parent_path() / import.text;
@@ -74,10 +79,6 @@ std::optional<int> Workspace::import(const syntax::Name& import) {
   if (const auto known = by_canonical_path_.find(canonical_path(file)); known != by_canonical_path_.end()) {
     if (!modules_[known->second].loading) return known->second;
     return refuse(fmt::format("importing `{}` makes a cycle", import.text), "move what both need into a third file");
-  }
-  if (modules_.size() > kMaxImportedFiles) {
-    throw LimitExceeded{
-        {fmt::format("more than the limit of {} files are imported", kMaxImportedFiles), import.span, ""}};
   }
   try {
     std::string bytes = io::read_file(file, syntax::kMaxFileBytes);

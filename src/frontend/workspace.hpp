@@ -59,7 +59,7 @@ class Workspace {
   std::deque<Module> modules_;
   std::map<std::string, int> by_canonical_path_;
   std::set<std::pair<ir::Span, std::string>> reported_;
-  size_t imported_bytes_ = 0;
+  size_t imports_ = 0, imported_bytes_ = 0;
   bool complete_ = true;
 };
 

@@ -195,6 +195,21 @@ class Recovery : public antlr4::DefaultErrorStrategy {
   size_t reported_ = SIZE_MAX;
 };
 
+std::optional<InputError> read_tokens(antlr4::CommonTokenStream& tokens, int file) {
+  for (size_t count = 0; tokens.LA(1) != antlr4::Token::EOF; ++count, tokens.consume()) {
+    const ir::Span span = token_span(*tokens.LT(1), file);
+    if (count == kMaxTokens) {
+      return InputError{fmt::format("the file has more than the limit of {} tokens", kMaxTokens), span,
+                        "split it into several files"};
+    }
+    if (static_cast<size_t>(span.length) > kMaxTokenLength && tokens.LA(1) != KvParser::OPEN_COMMENT) {
+      return InputError{fmt::format("this word is longer than the limit of {} characters", kMaxTokenLength), span, ""};
+    }
+  }
+  tokens.seek(0);
+  return std::nullopt;
+}
+
 std::optional<File> parse_tokens(antlr4::CommonTokenStream& tokens, int file, std::vector<InputError>& errors) {
   try {
     BoundedParser parser(&tokens, file, errors);
@@ -221,15 +236,11 @@ std::optional<File> parse(const std::string& text, int file, std::vector<InputEr
   antlr4::ANTLRInputStream characters(text.data(), text.size());
   kv_grammar::KvLexer lexer(&characters);
   antlr4::CommonTokenStream tokens(&lexer);
-  tokens.fill();
-  std::vector<InputError> found;
-  for (const antlr4::Token* token : tokens.getTokens()) {
-    const ir::Span span = token_span(*token, file);
-    if (static_cast<size_t>(span.length) > kMaxTokenLength && token->getType() != KvParser::OPEN_COMMENT) {
-      errors.push_back({fmt::format("this word is longer than the limit of {} characters", kMaxTokenLength), span, ""});
-      return std::nullopt;
-    }
+  if (std::optional<InputError> error = read_tokens(tokens, file)) {
+    errors.push_back(std::move(*error));
+    return std::nullopt;
   }
+  std::vector<InputError> found;
   std::optional<File> tree;
   try {
     tree = parse_tokens(tokens, file, found);

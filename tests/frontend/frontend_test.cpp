@@ -278,6 +278,7 @@ TEST_CASE("input past a limit is refused by name") {
   check_refused(std::string((1 << 20) + 1, ' '), "larger than the limit");
   check_refused(kernel_with("Y[0] = " + repeated("(", 20000) + "1;"), "nested deeper");
   check_refused(kernel_with(repeated("{", 20000)), "nested deeper");
+  check_refused(repeated(";", 300001), "limit of 300000 tokens");
   check_refused(kernel_with(repeated("if N > 1 { } else ", 2000) + "{ }"), "nested deeper");
   check_refused(kernel_with("Y[0] = 1" + repeated(" + N", 5000) + ";"), "limit of 200 operators");
   check_refused(kernel_with("Y[0] = " + repeated("-", 5000) + "1;"), "limit of 200 operators");
@@ -371,8 +372,8 @@ TEST_CASE("imports") {
   check_refused(both + "import \"sub folder/c.kv\";" + kernel_with("Y[0] = SIX;"), "is declared in both", {}, main);
   CHECK(compile(main, "import \"broken.kv\";" + kernel_with("f();"), {}).errors.at(0).span == ir::Span{1, 2, 10, 4});
 
-  for (int i = 0; i < 70; ++i) folder.write(fmt::format("{}.kv", i), fmt::format("import \"{}.kv\";", i + 1));
-  check_refused("import \"0.kv\";", "limit of 64 files", {}, main);
+  for (int i = 0; i < 260; ++i) folder.write(fmt::format("{}.kv", i), fmt::format("import \"{}.kv\";", i + 1));
+  check_refused("import \"0.kv\";", "limit of 256 imports", {}, main);
 }
 
 TEST_CASE("slots give up 16-byte alignment only where it would not fit") {
