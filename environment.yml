@@ -11,7 +11,7 @@ dependencies:
   - antlr-cpp-runtime=4.13.1
   - catch2
   - cli11
-  - fmt
+  - fmt=10 # later versions drop fmt::format from core.h
   - gmp
   - libboost-devel
   - libz3=5.1
