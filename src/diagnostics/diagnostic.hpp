@@ -51,7 +51,7 @@ struct ThreadTrace {
 
 // A window on the last two dimensions of a buffer or slot, at the moment of the fault.
 struct TilePicture {
-  enum class Cell { Unwritten, Written, Padding, Contested, Outside };
+  enum class Cell { Unwritten, Written, Padding, Contested, ContestedPadding, Outside };
   std::string symbol;
   std::vector<int64_t> shape, origin;
   int columns = 0;

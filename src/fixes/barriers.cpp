@@ -13,7 +13,12 @@ using syntax::StmtKind;
 
 constexpr size_t kPairedSites = 4;
 
-bool is_barrier(const syntax::Stmt& stmt) { return stmt.kind == StmtKind::Sync || stmt.kind == StmtKind::WarpSync; }
+// The statements that order nothing where they are skipped; empty for any other.
+std::string ordering_code(const Statement& statement) {
+  if (statement.is(StmtKind::Sync)) return "sync;";
+  if (statement.is(StmtKind::WarpSync)) return "warp_sync;";
+  return statement.is(StmtKind::Commit) ? "commit;" : "";
+}
 
 // Whether the condition of this `if` would come out the same if it were tested again inside the body.
 bool keeps_condition(const Outline& outline, const Statement& branch) {
@@ -32,7 +37,7 @@ bool keeps_condition(const Outline& outline, const Statement& branch) {
 void hoist(const Outline& outline, const Statement& barrier, Candidates& found) {
   const Statement& branch = *barrier.parent;
   const std::vector<syntax::Stmt>& body = branch.syntax->body;
-  const std::string code = barrier.is(StmtKind::Sync) ? "sync;" : "warp_sync;";
+  const std::string code = ordering_code(barrier);
   const std::string description =
       fmt::format("move the `{}` of line {} out of its `if`", code, outline.line(barrier.begin));
   if (body.size() == 1 && branch.syntax->otherwise.empty()) {
@@ -92,12 +97,19 @@ Edits site_edits(const Outline& outline, const BarrierSite& site) {
   return site.is_after ? outline.after(*site.statement, "sync;") : outline.before(*site.statement, "sync;");
 }
 
+std::string one_less(const Outline& outline, const syntax::Expr& count) {
+  if (count.kind == syntax::ExprKind::Integer) return Integer(count.integer - 1).get_str();
+  const bool subtracts = count.kind == syntax::ExprKind::Binary && count.op == ir::Op::Subtract;
+  if (!subtracts || count.args[1].kind != syntax::ExprKind::Integer) return outline.operand(count) + " - 1";
+  return outline.operand(count.args[0]) + " - " + Integer(count.args[1].integer + 1).get_str();
+}
+
 }  // namespace
 
 void hoist_barriers(const Outline& outline, const Diagnostic& finding, Candidates& found) {
   for (const auto& statement : outline.statements()) {
     if (!statement->parent || !statement->parent->is(StmtKind::If)) continue;
-    if (is_barrier(*statement->syntax)) hoist(outline, *statement, found);
+    if (!ordering_code(*statement).empty()) hoist(outline, *statement, found);
     const syntax::Stmt& branch = *statement->parent->syntax;
     const bool only_returns = statement->is(StmtKind::Return) && branch.body.size() == 1 && branch.otherwise.empty();
     if (only_returns && finding.code == name(Property::Barrier)) {
@@ -141,16 +153,19 @@ void order_updates(const Outline& outline, const Diagnostic& finding, Candidates
   if (stmt.op == ir::Op::Add) rewrite(fmt::format("atomic_add({}, {});", target, value));
 }
 
-void wait_for_more(const Outline& outline, const Diagnostic& /*finding*/, Candidates& found) {
+void wait_for_more(const Outline& outline, const Diagnostic& finding, Candidates& found) {
   for (const auto& statement : outline.statements()) {
     if (!statement->is(StmtKind::Wait)) continue;
     const syntax::Expr& count = statement->syntax->values.at(0);
-    const bool is_literal = count.kind == syntax::ExprKind::Integer;
-    if (is_literal && count.integer == 0) continue;
-    const std::string code =
-        fmt::format("wait {};", is_literal ? Integer(count.integer - 1).get_str() : outline.operand(count) + " - 1");
+    if (count.kind == syntax::ExprKind::Integer && count.integer == 0) continue;
+    const std::string code = fmt::format("wait {};", one_less(outline, count));
     found.push_back({{fmt::format("change line {} to `{}`", outline.line(statement->begin), code),
                       outline.replace(statement->begin, statement->end, code)}});
+  }
+  const Statement *later = outline.innermost(finding.span()), *earlier = outline.innermost(finding.labels.back().span);
+  if (later && earlier && earlier->is(StmtKind::CopyAsync)) {
+    found.push_back(
+        {{"add `commit; wait 0;` " + site_text(outline, {later, false}), outline.before(*later, "commit; wait 0;")}});
   }
 }
 

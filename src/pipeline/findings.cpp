@@ -12,7 +12,8 @@ TilePicture::Cell picture_cell(const interpreter::Tile& tile, size_t index) {
   switch (tile.cells[index]) {
     case interpreter::Tile::Cell::Unwritten: return TilePicture::Cell::Unwritten;
     case interpreter::Tile::Cell::Written: return is_padding ? TilePicture::Cell::Padding : TilePicture::Cell::Written;
-    case interpreter::Tile::Cell::Contested: return TilePicture::Cell::Contested;
+    case interpreter::Tile::Cell::Contested:
+      return is_padding ? TilePicture::Cell::ContestedPadding : TilePicture::Cell::Contested;
     case interpreter::Tile::Cell::Outside: break;
   }
   return TilePicture::Cell::Outside;
@@ -88,7 +89,7 @@ Diagnostic describe(const ir::Kernel& kernel, const interpreter::Fault& fault) {
   if (finding.labels.empty()) finding.labels.push_back({fault.span.line > 0 ? fault.span : kernel.span, ""});
   for (const auto& [size, value] : fault.sizes) finding.sizes.push_back({size, value.get_str()});
   if (!fault.replay.empty()) {
-    finding.notes.push_back((fault.replay.starts_with("in ") ? "replayed " : "replayed with ") + fault.replay);
+    finding.notes.push_back((fault.sizes.empty() ? "replayed in " : "replayed with ") + fault.replay);
   }
   finding.notes.insert(finding.notes.end(), fault.notes.begin(), fault.notes.end());
   if (fault.tile && fault.symbol >= 0) finding.tile = picture(*fault.tile, kernel.symbols.at(fault.symbol).name);

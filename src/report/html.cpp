@@ -108,9 +108,11 @@ std::string html_timelines(const std::vector<ThreadTrace>& threads) {
 
 std::string html_tile(const TilePicture& tile) {
   if (tile.cells.empty() || tile.origin.empty()) return "";
-  constexpr std::array<std::string_view, 5> kClasses = {"unwritten", "written", "padding", "contested", "outside"};
-  constexpr std::array<std::string_view, 5> kMeanings = {"unwritten", "written", "filled in past the ragged edge",
-                                                         "contested", "outside the extent"};
+  constexpr std::array<std::string_view, 6> kClasses = {"unwritten", "written",           "padding",
+                                                        "contested", "contested padding", "outside"};
+  constexpr std::array<std::string_view, 6> kMeanings = {
+      "unwritten",         "written", "filled in past the ragged edge", "contested", "contested, past the ragged edge",
+      "outside the extent"};
   std::string out =
       fmt::format(R"(<h4><code>{}[{}]</code> at the fault, from <code>[{}]</code></h4>)"
                   R"(<div class="picture"><div class="tile" style="--columns: {}">)",
