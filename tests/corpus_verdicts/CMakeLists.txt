@@ -1,0 +1,1 @@
+kverify_test(corpus_verdicts kv_batch kv_io)

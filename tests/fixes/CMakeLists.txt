@@ -1,0 +1,1 @@
+kverify_test(fixes kv_fixes kv_io kv_report)

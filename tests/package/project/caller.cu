@@ -1,0 +1,4 @@
+#include "scale.h"
+
+// A size of 0 breaks the contract, so the launcher refuses before it needs a GPU.
+int main() { return scale(nullptr, 0, 2.0f, nullptr) != 0 ? 0 : 1; }
