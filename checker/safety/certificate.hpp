@@ -18,7 +18,7 @@ inline constexpr std::array<std::string_view, 6> kAtomNames = {"apply", "div", "
 struct Evidence {
   ExampleLaunch example;
   std::map<int, LoopHint> hints;     // by loop
-  std::vector<logic::Proof> proofs;  // one for each obligation whose goal is not false as it stands, in order
+  std::vector<logic::Proof> proofs;  // one for each obligation that the Ledger says needs one, in order
 };
 
 // All of these throw Unreadable, ir::InvalidKernel, logic::TooLarge or nlohmann::json::exception.

@@ -37,21 +37,21 @@ std::map<Property, int> check_proofs(const ir::Kernel& kernel, const Evidence& e
   const Model model = derive(kernel, store, [&](int loop, const Rehearsal&) {
     return evidence.hints.contains(loop) ? evidence.hints.at(loop) : LoopHint{};
   });
-  std::map<Property, int> counts;
+  Ledger ledger;
   auto proof = evidence.proofs.begin();
   for (const Obligation& obligation : model.obligations) {
-    ++counts[obligation.property];
-    if (obligation.goal.is_false()) continue;
+    if (!ledger.needs_proof(obligation)) continue;
     try {
       if (proof == evidence.proofs.end()) throw logic::BadStep("it has no proof");
-      logic::replay(*proof++, [&](const logic::Step& step) { return premise(model, obligation, step); });
+      logic::replay(*proof, [&](const logic::Step& step) { return premise(model, obligation, step); });
+      ledger.record(obligation, *proof++);
     } catch (const logic::BadStep& error) {
       throw Rejected(std::string(name(obligation.property)) + " at line " + std::to_string(obligation.span.line) +
                      " (" + obligation.claim + "): " + error.what());
     }
   }
   if (proof != evidence.proofs.end()) throw Rejected("there are more proofs than obligations");
-  return counts;
+  return model.obligation_counts();
 }
 
 }  // namespace

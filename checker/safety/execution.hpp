@@ -14,7 +14,7 @@ class Execution {
  private:
   struct State {
     std::vector<Term> cells;  // the commit count, then the tracked variables; null before a declaration
-    int last_barrier = -1;
+    Fences last_barrier;
   };
   // Conditions are relative to the start of the statements that they describe.
   struct Path {

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <limits>
+#include <map>
 
 #include "checker/ir/ir.hpp"
 #include "checker/logic/arithmetic.hpp"
@@ -29,14 +30,19 @@ struct Allocation {
 
 enum class EventKind { Read, Write, Atomic, Materialize, BlockBarrier, WarpBarrier, Collective, Wait };
 
+// Numbers of events. A block barrier serves the warp too.
+struct Fences {
+  int block = -1, warp = -1;
+};
+
 // Events are numbered in program order.
 struct Event {
   EventKind kind = EventKind::Read;
   ir::Span span;
   std::vector<int> loops;
-  Formula guard;          // a thread of the launch gets here, unless it faults or loops forever first
-  Formula facts;          // true whenever a thread really gets here
-  int last_barrier = -1;  // in its current iterations, the thread has passed a block barrier at least this late
+  Formula guard;        // a thread of the launch gets here, unless it faults or loops forever first
+  Formula facts;        // true whenever a thread really gets here
+  Fences last_barrier;  // in its current iterations, the thread has passed a barrier at least this late
 
   ir::SymbolId memory = -1;
   std::vector<Term> indices;       // of an access's first cell; for a Collective, values that all lanes must share
@@ -116,7 +122,7 @@ struct Loop {
   bool uniform_exit = false;  // `continues` does not depend on the thread
   bool uniformity_holds = true;
   int first_event = 0;
-  int closing_barrier = -1;  // Event::last_barrier at the end of any iteration that continues
+  Fences closing_barrier;  // Event::last_barrier at the end of any iteration that continues
   // Ranges of Model::obligations. The hint gives two each, on entry and on repeating: first the closed forms, in
   // the order of the variables, then the invariants.
   size_t first_obligation = 0, first_hint_obligation = 0;
@@ -134,6 +140,9 @@ struct Model {
   std::vector<Loop> loops;
   std::vector<Axiom> axioms;
   std::vector<Obligation> obligations;
+  int evident_races = 0;  // pairs of accesses whose obligation is false as it stands, and is not stored
+
+  std::map<Property, int> obligation_counts() const;
 
   Coordinates coordinates(const std::vector<int>& enclosing_loops) const;
   Term thread_count() const { return block_size[0] * block_size[1] * block_size[2]; }

@@ -1,6 +1,5 @@
 // The obligations that relate instances: barriers, races, readiness, copies and coverage.
 #include <algorithm>
-#include <set>
 
 #include "checker/ir/query.hpp"
 #include "checker/safety/execution.hpp"
@@ -14,12 +13,8 @@ using Kind = EventKind;
 class Relations {
  public:
   explicit Relations(Model& model) : model_(model), store_(*model.store), events_(model.events) {
-    int segment = 0;
     for (int i = 0; i < static_cast<int>(events_.size()); ++i) {
       selves_.push_back(instance(model, i, model.coordinates(events_[i].loops)));
-      const Kind kind = events_[i].kind;
-      if (kind == Kind::BlockBarrier || kind == Kind::WarpBarrier || kind == Kind::Wait) ++segment;
-      segments_.push_back(segment);
     }
     rivals_.resize(events_.size());
   }
@@ -58,7 +53,10 @@ class Relations {
   std::string quoted(ir::SymbolId id) const { return "`" + symbol(id).name + "`"; }
 
   Term other(Term variable) const {
-    return variable.is_constant() ? variable : store_.apply(variable.as_atom()->name + "'");
+    if (variable.is_constant()) return variable;
+    const Term copy = store_.apply(variable.as_atom()->name + "'");
+    model_.arithmetic.narrow(copy, model_.arithmetic.range(variable));
+    return copy;
   }
   Triple other(const Triple& axes) const { return {other(axes[0]), other(axes[1]), other(axes[2])}; }
 
@@ -111,6 +109,14 @@ class Relations {
   Formula may_conflict(const Instance& a, const Instance& b) const {
     const Event& first = events_[a.event];
     const Event& second = events_[b.event];
+    std::vector<Formula> parts;
+    for (size_t i = 0; i < a.indices.size(); ++i) {
+      const Term gap = a.indices[i] - b.indices[i];
+      const logic::Interval overlap = {1 - first.footprint[i], second.footprint[i] - 1};
+      const logic::Interval possible = model_.arithmetic.range(gap);
+      if (possible.high < overlap.low || possible.low > overlap.high) return store_.truth(false);
+      parts.push_back(inside(gap, overlap));
+    }
     Formula one_agent = same(a.at.block, b.at.block);
     if (!first.group && !second.group && !first.by_warp && !second.by_warp) {
       one_agent = one_agent && same(a.at.thread, b.at.thread);
@@ -121,11 +127,7 @@ class Relations {
     } else {
       one_agent = store_.truth(false);
     }
-    std::vector<Formula> parts = {!one_agent};
-    for (size_t i = 0; i < a.indices.size(); ++i) {
-      const Term gap = a.indices[i] - b.indices[i];
-      parts.push_back(inside(gap, {1 - first.footprint[i], second.footprint[i] - 1}));
-    }
+    parts.push_back(!one_agent);
     return store_.all(parts);
   }
 
@@ -137,27 +139,26 @@ class Relations {
       return;
     if (!overlay && a.kind == b.kind && a.kind != Kind::Write) return;
 
-    const bool separated = earlier != later && fenced(model_, earlier, later) && fenced(model_, later, earlier);
-    Formula goal = store_.truth(false);
-    if (!separated || !is_slot(a.memory)) {
-      const Instance& second = rival(earlier).instance;
-      goal = second.executes && (overlay ? store_.truth(true) : may_conflict(selves_[later], second));
-      if (separated) goal = goal && !same(selves_[later].at.block, second.at.block);
+    const bool block_is_ordered = fenced(model_, earlier, later, &Fences::block);
+    Formula goal = store_.truth(!block_is_ordered || !is_slot(a.memory));
+    if (!goal.is_false() && !overlay) goal = may_conflict(selves_[later], rival(earlier).instance);
+    if (goal.is_false()) {
+      ++model_.evident_races;
+      return;
     }
-    // Pairs with the same formulas, between the same barriers and waits, have the same proof.
-    const Formula facts = goal.is_false() ? b.facts : b.facts && rival(earlier).facts;
-    const bool plain = !a.group && !b.group && !a.by_warp && !b.by_warp && !overlay;
-    std::vector<int> key = {goal.id(), selves_[later].executes.id(), facts.id(), segments_[earlier], segments_[later]};
-    for (const Event* event : {&a, &b}) key.push_back(event->loops.empty() ? -1 : event->loops.back());
-    if (plain && !races_seen_.insert(std::move(key)).second) return;
-
+    const Coordinates& here = selves_[later].at;
+    const Instance& second = rival(earlier).instance;
+    Formula in_order = store_.truth(block_is_ordered);
+    if (!block_is_ordered && !overlay && fenced(model_, earlier, later, &Fences::warp)) {
+      in_order = equal(model_.warp(here.thread), model_.warp(second.at.thread));
+    }
+    goal = store_.all({goal, second.executes, !(in_order && same(here.block, second.at.block))});
     add(overlay ? Form::Overlay : Form::Race, Property::Race, later,
         overlay ? "a barrier separates " + quoted(b.memory) + " from " + quoted(a.memory) + ", which has the same bytes"
                 : "the two accesses to " + quoted(b.memory) + " are ordered, or touch different cells",
         goal);
-    if (goal.is_false()) return;
-    model_.obligations.back().facts = facts;
-    model_.obligations.back().subjects.push_back(rival(earlier).instance);
+    model_.obligations.back().facts = b.facts && rival(earlier).facts;
+    model_.obligations.back().subjects.push_back(second);
   }
 
   Term cell_variable(size_t dimension) const { return store_.apply("cell" + std::to_string(dimension)); }
@@ -196,11 +197,16 @@ class Relations {
   const std::vector<Event>& events_;
   std::vector<Instance> selves_;
   std::vector<std::optional<Rival>> rivals_;
-  std::vector<int> segments_;  // by event: the barriers and waits so far
-  std::set<std::vector<int>> races_seen_;
 };
 
 }  // namespace
+
+std::map<Property, int> Model::obligation_counts() const {
+  std::map<Property, int> counts;
+  if (evident_races > 0) counts[Property::Race] = evident_races;
+  for (const Obligation& obligation : obligations) ++counts[obligation.property];
+  return counts;
+}
 
 Model derive(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints) {
   Model model = Execution(kernel, store, hints).run();

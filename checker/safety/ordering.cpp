@@ -194,13 +194,30 @@ Formula covers(const Model& model, const Instance& access, const std::vector<Ter
 
 // In the same iteration the barrier lies between the two. Across iterations of a loop it comes early in the later
 // one, or late in the earlier one, which the second thread has been through as well.
-bool fenced(const Model& model, int first, int second) {
-  const Event& later = model.events[second];
-  if (model.events[first].group || (first < second && later.last_barrier < first)) return false;
-  const auto shared = static_cast<ptrdiff_t>(common_loops(model.events[first], later));
-  return std::all_of(later.loops.begin(), later.loops.begin() + shared, [&](int loop) {
-    return later.last_barrier >= model.loops[loop].first_event || model.loops[loop].closing_barrier > first;
-  });
+bool fenced(const Model& model, int a, int b, int Fences::*scope) {
+  const auto one_way = [&](int first, int second) {
+    const Event& later = model.events[second];
+    const int passed = later.last_barrier.*scope;
+    if (model.events[first].group || (first <= second && passed < first)) return false;
+    const auto shared = static_cast<ptrdiff_t>(common_loops(model.events[first], later));
+    return std::all_of(later.loops.begin(), later.loops.begin() + shared, [&](int loop) {
+      return passed >= model.loops[loop].first_event || model.loops[loop].closing_barrier.*scope > first;
+    });
+  };
+  return one_way(a, b) && one_way(b, a);
+}
+
+bool Ledger::needs_proof(const Obligation& obligation) const {
+  return !obligation.goal.is_false() &&
+         !refuted_.contains({obligation.goal.id(), obligation.facts.id(), obligation.axiom_count});
+}
+
+void Ledger::record(const Obligation& obligation, const logic::Proof& proof) {
+  const auto is_particular = [](const logic::Step& step) {
+    return step.rule == "unordered" || step.rule == "unwritten" || step.rule == "unfinished";
+  };
+  if (obligation.form == Form::Coverage || std::ranges::any_of(proof, is_particular)) return;
+  refuted_.insert({obligation.goal.id(), obligation.facts.id(), obligation.axiom_count});
 }
 
 Formula premise(const Model& model, const Obligation& obligation, const logic::Step& step) {

@@ -1,6 +1,8 @@
 // Instances of events, the order between them, and the premises that an obligation's proof may draw on.
 #pragma once
 
+#include <set>
+
 #include "checker/logic/rules.hpp"
 #include "checker/logic/traversal.hpp"
 #include "checker/safety/model.hpp"
@@ -18,10 +20,21 @@ Formula same_iterations(const Instance& a, const Instance& b, size_t depth);
 // The access covers the cell.
 Formula covers(const Model& model, const Instance& access, const std::vector<Term>& cell);
 
-// Whenever an instance of `first` precedes one of `second`, the latter's thread has passed a block barrier in between.
-bool fenced(const Model& model, int first, int second);
+// Between any two instances of the events, the later one's thread has passed a barrier of the given scope.
+bool fenced(const Model& model, int a, int b, int Fences::*scope);
 
 // The rules of specs/proofs.md that name a premise. Throws BadStep if the obligation has no such premise.
 Formula premise(const Model& model, const Obligation& obligation, const logic::Step& step);
+
+// Says which obligations need a proof. One that repeats the formulas of an earlier one does not, provided that the
+// earlier proof drew on nothing but those formulas and the axioms.
+class Ledger {
+ public:
+  bool needs_proof(const Obligation& obligation) const;
+  void record(const Obligation& obligation, const logic::Proof& proof);
+
+ private:
+  std::set<std::tuple<int, int, size_t>> refuted_;
+};
 
 }  // namespace kv::checker

@@ -39,7 +39,9 @@ Execution::Path Execution::merge(Formula selector, Path first, Path second) {
     const Term other = second.state.cells[i];
     if (cell != other) cell = cell && other ? choice(selector, cell, other) : Term();
   }
-  first.state.last_barrier = std::min(first.state.last_barrier, second.state.last_barrier);
+  const Fences other = second.state.last_barrier;
+  Fences& both = first.state.last_barrier;
+  both = {std::min(both.block, other.block), std::min(both.warp, other.warp)};
   return first;
 }
 
@@ -176,10 +178,11 @@ Execution::Exits Execution::statement(const ir::Stmt& stmt) {
       }
       break;
     case StmtKind::Sync:
-      event(EventKind::BlockBarrier, stmt.span);
-      state_.last_barrier = static_cast<int>(model_.events.size()) - 1;
+    case StmtKind::WarpSync:
+      event(stmt.kind == StmtKind::Sync ? EventKind::BlockBarrier : EventKind::WarpBarrier, stmt.span);
+      state_.last_barrier.warp = static_cast<int>(model_.events.size()) - 1;
+      if (stmt.kind == StmtKind::Sync) state_.last_barrier.block = state_.last_barrier.warp;
       break;
-    case StmtKind::WarpSync: event(EventKind::WarpBarrier, stmt.span); break;
     case StmtKind::Atomic: {
       const std::vector<Term> indices = locate(stmt.sources[0]);
       const Term operand = index_values(stmt.values)[0];

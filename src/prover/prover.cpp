@@ -104,10 +104,11 @@ void prove(const std::shared_ptr<Workspace>& workspace, const Options& options, 
   }
 
   checker::Evidence evidence = {.hints = hints.chosen()};
-  for (const Obligation& obligation : model.obligations) ++result.obligation_counts[obligation.property];
+  result.obligation_counts = model.obligation_counts();
+  checker::Ledger ledger;
   for (const Obligation& obligation : model.obligations) {
     const bool wanted = options.only.empty() || options.only.contains(obligation.property) || obligation.of_hint;
-    if (obligation.goal.is_false() || !wanted) continue;
+    if (!wanted || !ledger.needs_proof(obligation)) continue;
     // Each property keeps one open obligation at least, so that none is shown as proved by omission.
     const auto like_this = std::ranges::count(result.open, obligation.property, &OpenObligation::property);
     if (like_this > 0 && result.open.size() >= kMaxOpenObligations) continue;
@@ -115,6 +116,7 @@ void prove(const std::shared_ptr<Workspace>& workspace, const Options& options, 
     const Outcome outcome = attempt.run(options.deadline);
     if (outcome == Outcome::Refuted) {
       evidence.proofs.push_back(attempt.problem().proof());
+      ledger.record(obligation, evidence.proofs.back());
       // There will be no certificate to check, and the solver's word alone is not enough.
       if (!options.only.empty()) {
         logic::replay(evidence.proofs.back(),
