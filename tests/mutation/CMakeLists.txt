@@ -1,0 +1,1 @@
+kverify_test(mutation kv_pipeline)

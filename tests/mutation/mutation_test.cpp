@@ -1,0 +1,234 @@
+// Damages real certificates. The checker must reject each mutant, or else its kernel must be free of faults.
+// KVERIFY_MUTANTS and KVERIFY_SEED choose a longer or another run.
+#include <cstdlib>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "checker/ir/json.hpp"
+#include "interpreter/interpreter.hpp"
+#include "pipeline/load.hpp"
+#include "pipeline/pipeline.hpp"
+#include "support/catch.hpp"
+#include "support/workspace.hpp"
+
+namespace kv::test {
+namespace {
+
+using nlohmann::json;
+using Random = std::mt19937_64;
+
+// Each has faulty twins beside it. Together they use every kind of obligation and of hint.
+constexpr std::array kSubjects = {"core/matmul",      "core/saxpy",       "core/gather",        "core/stencil",
+                                  "core/skip_chunks", "loops/reduce",     "loops/while_stride", "loops/binary_search",
+                                  "fast/histogram",   "fast/vector_copy", "fast/warp_exchange", "fast/pipeline"};
+
+uint64_t from_environment(const char* variable, uint64_t otherwise) {
+  const char* text = std::getenv(variable);
+  return text == nullptr ? otherwise : std::stoull(text);
+}
+
+ir::Kernel corpus_kernel(const std::filesystem::path& path) { return pipeline::load_file(path, {}).kernels.at(0); }
+
+const json& certificate_of(const std::string& subject) {
+  static std::map<std::string, json> known;
+  if (!known.contains(subject)) {
+    const pipeline::Outcome outcome = pipeline::verify(corpus_kernel("tests/corpus/" + subject + ".kv"));
+    INFO(subject);
+    REQUIRE(outcome.accepted);
+    known[subject] = json::parse(outcome.accepted->certificate());
+  }
+  return known[subject];
+}
+
+enum class Fate { Unreadable, Rejected, Accepted };
+
+Fate fate_of(const json& certificate) try {
+  checker::check(certificate.dump());
+  return Fate::Accepted;
+} catch (const checker::Unreadable&) {
+  return Fate::Unreadable;
+} catch (const checker::Rejected&) {
+  return Fate::Rejected;
+}
+
+// Small and ragged launches. Gives how many of them the contract admitted.
+int expect_no_fault(const ir::Kernel& kernel, Random& random) {
+  constexpr std::array<uint64_t, 10> kValues = {1, 2, 3, 4, 8, 17, 32, 33, 64, 130};
+  constexpr int kEnough = 6, kMostTries = 200;
+  int admitted = 0;
+  for (int tries = 0; tries < kMostTries && admitted < kEnough; ++tries) {
+    interpreter::Launch launch;
+    for (ir::SymbolId id = 0; std::cmp_less(id, kernel.symbols.size()); ++id) {
+      const ir::Symbol& symbol = kernel.symbols[id];
+      const uint64_t value = kValues.at(random() % kValues.size());
+      if (symbol.space == ir::Space::Buffer) {
+        launch.buffers[id].fill = [value, type = symbol.type](int64_t offset) {
+          return interpreter::from_integer(type, offset * 7 % static_cast<int64_t>(value));
+        };
+      } else if (symbol.space < ir::Space::Buffer) {
+        launch.arguments[id] = interpreter::from_integer(symbol.type, value);
+      }
+    }
+    const interpreter::Result result = interpreter::run(kernel, launch, {.max_steps = 2'000'000, .describe = false});
+    if (result.fault) FAIL("an accepted mutant has a fault: " << result.fault->message << "; " << result.fault->replay);
+    admitted += result.status == interpreter::Status::Finished ? 1 : 0;
+  }
+  return admitted;
+}
+
+// Changes one node of the part, chosen among those that `suits`. False if there is none.
+bool change_one(json& part, Random& random, const std::function<bool(const json&)>& suits,
+                const std::function<void(json&)>& change) {
+  std::vector<json*> found, pending = {&part};
+  while (!pending.empty()) {
+    json* node = pending.back();
+    pending.pop_back();
+    if (suits(*node)) found.push_back(node);
+    if (!node->is_structured()) continue;
+    for (json& child : *node) pending.push_back(&child);
+  }
+  if (!found.empty()) change(*found[random() % found.size()]);
+  return !found.empty();
+}
+
+bool is_node(const json& node, std::string_view head) { return node.is_array() && node.size() > 1 && node[0] == head; }
+int nudge(Random& random) { return random() % 2 == 0 ? 1 : -1; }
+
+bool drop_element(json& list, Random& random) {
+  if (list.empty()) return false;
+  list.erase(random() % list.size());
+  return true;
+}
+
+bool drop_statement(json& certificate, Random& random, const std::set<std::string>& kinds) {
+  const auto suits = [&](const json& node) { return node.contains("kind") && kinds.contains(node["kind"]); };
+  return change_one(certificate["kernel"], random, suits, [](json& node) { node = {{"kind", "block"}}; });
+}
+
+bool nudge_constant(json& part, Random& random) {
+  return change_one(
+      part, random, [](const json& node) { return is_node(node, "constant"); },
+      [&](json& node) { node[3] = Integer(Integer(node[3].get<std::string>()) + nudge(random)).get_str(); });
+}
+
+bool nudge_number(json& part, Random& random) {
+  return change_one(part, random, &json::is_number, [&](json& node) { node = node.get<int64_t>() + nudge(random); });
+}
+
+bool swap_operation(json& part, Random& random) {
+  static const std::map<std::string, std::string> swaps = {
+      {"less", "less_equal"}, {"less_equal", "less"}, {"greater", "greater_equal"}, {"greater_equal", "greater"},
+      {"equal", "not_equal"}, {"add", "subtract"},    {"subtract", "add"},          {"multiply", "add"},
+      {"and", "or"},          {"ceil_div", "divide"}, {"divide", "remainder"},      {"thread_idx", "block_idx"}};
+  return change_one(
+      part, random,
+      [](const json& node) {
+        return node.is_array() && node.size() > 3 && node[0].is_string() && swaps.contains(node[0]);
+      },
+      [](json& node) { node[0] = swaps.at(node[0]); });
+}
+
+struct Mutation {
+  const char* name;
+  bool (*apply)(json& certificate, Random& random);
+  bool always_fatal = false;
+};
+
+const Mutation kMutations[] = {
+    {"drop a proof", [](json& c, Random& r) { return drop_element(c["proofs"], r); }, true},
+    {"drop a step", [](json& c, Random& r) { return drop_element(c["proofs"][r() % c["proofs"].size()], r); }},
+    {"change a weight or a reference", [](json& c, Random& r) { return nudge_number(c["proofs"], r); }},
+    {"change a term", [](json& c, Random& r) { return nudge_number(c["terms"], r); }},
+    {"change a hint", [](json& c, Random& r) { return nudge_number(c["hints"], r); }},
+    {"drop a barrier",
+     [](json& c, Random& r) {
+       return drop_statement(c, r, {"sync", "warp_sync", "commit", "wait"});
+     }},
+    {"drop a statement",
+     [](json& c, Random& r) {
+       return drop_statement(c, r, {"assign", "move", "if", "allocate"});
+     }},
+    {"change an index or a bound", [](json& c, Random& r) { return nudge_constant(c["kernel"]["body"], r); }},
+    {"change an operation", [](json& c, Random& r) { return swap_operation(c["kernel"], r); }},
+    {"change a shape", [](json& c, Random& r) { return nudge_constant(c["kernel"]["symbols"], r); }},
+    {"change the launch",
+     [](json& c, Random& r) { return nudge_constant(c["kernel"][r() % 2 == 0 ? "grid" : "block"], r); }},
+    {"change the contract",
+     [](json& c, Random& r) {
+       return c["kernel"].contains("preconditions") && nudge_constant(c["kernel"]["preconditions"], r);
+     }},
+    {"drop the contract", [](json& c, Random& /*random*/) { return c["kernel"].erase("preconditions") > 0; }},
+    {"read another variable",
+     [](json& c, Random& r) {
+       const auto is_variable = [](const json& node) { return is_node(node, "read") && node.size() == 4; };
+       return change_one(c["kernel"], r, is_variable, [&](json& node) { node[3] = node[3].get<int>() + nudge(r); });
+     }},
+};
+
+TEST_CASE("a mutant is rejected, or its kernel has no fault") {
+  Random random(from_environment("KVERIFY_SEED", 1));
+  const uint64_t count = from_environment("KVERIFY_MUTANTS", 700);
+  std::map<std::string, int> rejected;
+  int other_kernels = 0, launches = 0;
+  for (uint64_t i = 0; i < count; ++i) {
+    const char* subject = kSubjects.at(random() % kSubjects.size());
+    const Mutation& mutation = kMutations[i % std::size(kMutations)];
+    json mutant = certificate_of(subject);
+    if (!mutation.apply(mutant, random)) continue;
+    INFO("mutant " << i << " of " << subject << ": " << mutation.name);
+    const Fate fate = fate_of(mutant);
+    if (mutation.always_fatal) CHECK(fate == Fate::Rejected);
+    if (fate == Fate::Rejected) ++rejected[mutation.name];
+    if (fate != Fate::Accepted || mutant["kernel"] == certificate_of(subject)["kernel"]) continue;
+    ++other_kernels;
+    launches += expect_no_fault(ir::kernel_from_json(mutant["kernel"]), random);
+  }
+  // Neither half of the claim may hold for want of cases, nor because mutants are merely malformed.
+  INFO(other_kernels << " accepted with another kernel, " << launches << " launches; rejected: " << json(rejected));
+  CHECK(rejected.size() == std::size(kMutations));
+  CHECK(launches > other_kernels);
+}
+
+TEST_CASE("a good proof does not serve a faulty twin") {
+  for (const std::string subject : kSubjects) {
+    const std::filesystem::path original = "tests/corpus/" + subject;
+    int twins = 0;
+    for (const auto& entry : std::filesystem::directory_iterator(original.parent_path())) {
+      const bool is_proved = contents(entry).find("// expect: proved") != std::string::npos;
+      if (is_proved || entry.path().stem().stem() != original.filename()) continue;
+      json paired = certificate_of(subject);
+      paired["kernel"] = ir::to_json(corpus_kernel(entry));
+      INFO(entry.path());
+      CHECK(fate_of(paired) == Fate::Rejected);
+      ++twins;
+    }
+    CHECK(twins > 0);
+  }
+}
+
+TEST_CASE("oversized numbers, nesting and polynomials are refused") {
+  const auto reason = [](const std::string& text) -> std::string {
+    try {
+      checker::check(text);
+    } catch (const checker::Unreadable& error) {
+      return error.what();
+    }
+    return "accepted";
+  };
+  const auto with_terms = [&](const json& terms) {
+    json certificate = certificate_of("core/saxpy");
+    certificate["terms"] = terms;
+    return reason(certificate.dump());
+  };
+  CHECK(reason(std::string(100000, '[') + std::string(100000, ']')) == "the JSON is nested too deeply");
+  CHECK(with_terms(json::array({json::array({"sum", std::string(100000, '9')})})) ==
+        "a number is malformed or too long");
+  json power = json::array({1});
+  power.insert(power.end(), 10000, 1);
+  CHECK(with_terms(json::array({json::array({"apply", "x"}), json::array({"sum", 0, power})})) ==
+        "a polynomial has a degree above 16");
+}
+
+}  // namespace
+}  // namespace kv::test
