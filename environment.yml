@@ -15,4 +15,6 @@ dependencies:
   - gmp
   - libboost-devel
   - libz3=5.1
+  - jsonschema
   - nlohmann_json
+  - openssl

@@ -15,6 +15,7 @@ build_packages=(
   libcli11-dev
   libfmt-dev
   libgmp-dev
+  libssl-dev
   libz3-dev
   nlohmann-json3-dev
 )
@@ -27,6 +28,7 @@ lint_packages=(
 test_packages=(
   chromium
   libxml2-utils
+  python3-jsonschema
 )
 
 # Prefixes every tool, to run it inside the conda environment if that is where the packages are.

@@ -81,6 +81,25 @@ typedef struct {{ uint16_t bits; }} {0};
 
 }  // namespace
 
+void write_half_includes(Writer& out, const std::string& code) {
+  if (mentions(code, ir::Type::F16)) out.line("#include <cuda_fp16.h>");
+  if (mentions(code, ir::Type::BF16)) out.line("#include <cuda_bf16.h>");
+}
+
+void write_declarations(Writer& out, const ir::Kernel& kernel, const std::vector<std::string>& functions) {
+  const auto takes = [&](ir::Type type) {
+    return std::ranges::any_of(launcher_parameters(kernel),
+                               [&](ir::SymbolId id) { return kernel.symbols[id].type == type; });
+  };
+
+  out.line("#pragma once\n\n#include <cuda_runtime_api.h>\n#include <stdbool.h>\n#include <stdint.h>");
+  if (takes(ir::Type::F16)) declare_half_type(out, type_name(ir::Type::F16), "cuda_fp16.h");
+  if (takes(ir::Type::BF16)) declare_half_type(out, type_name(ir::Type::BF16), "cuda_bf16.h");
+  out.line("\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n");
+  for (const std::string& function : functions) out.line(function);
+  out.line("\n#ifdef __cplusplus\n}\n#endif");
+}
+
 std::string launcher_symbol(const std::string& kernel_name, const Options& options) {
   if (options.symbol.empty()) {
     const std::string symbol = Names().fresh(kernel_name);
@@ -112,8 +131,7 @@ std::string source(const checker::Accepted& accepted, const Options& options) {
   Writer out;
   write_banner(out, kernel, symbol);
   out.verbatim(kStandardIncludes);
-  if (mentions(device + host, ir::Type::F16)) out.line("#include <cuda_fp16.h>");
-  if (mentions(device + host, ir::Type::BF16)) out.line("#include <cuda_bf16.h>");
+  write_half_includes(out, device + host);
   if (fragments) out.line("#include <mma.h>");
   out.line();
   if (needs_sm_80(helpers)) {
@@ -140,20 +158,11 @@ std::string header(const checker::Accepted& accepted, const Options& options) {
   Names names(kernel);
   std::vector<std::string> parameters = launcher_declarations(kernel, names);
   parameters.push_back("cudaStream_t " + names.fresh("stream"));
-  const auto takes = [&](ir::Type type) {
-    return std::ranges::any_of(launcher_parameters(kernel),
-                               [&](ir::SymbolId id) { return kernel.symbols[id].type == type; });
-  };
 
   Writer out;
   write_banner(out, kernel, symbol);
-  out.line("#pragma once\n\n#include <cuda_runtime_api.h>\n#include <stdbool.h>\n#include <stdint.h>");
-  if (takes(ir::Type::F16)) declare_half_type(out, type_name(ir::Type::F16), "cuda_fp16.h");
-  if (takes(ir::Type::BF16)) declare_half_type(out, type_name(ir::Type::BF16), "cuda_bf16.h");
-  out.line("\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n");
-  out.line(wrapped_call("int " + symbol, parameters, ";"));
-  out.line("const char* " + symbol + "_error(int status);");
-  out.line("\n#ifdef __cplusplus\n}\n#endif");
+  write_declarations(out, kernel,
+                     {wrapped_call("int " + symbol, parameters, ";"), "const char* " + symbol + "_error(int status);"});
   return out.text();
 }
 

@@ -34,4 +34,11 @@ std::string header(const checker::Accepted& accepted, const Options& options = {
 // source(), followed by the PyTorch operator `torch.ops.kverify.SYMBOL`.
 std::string torch_source(const checker::Accepted& accepted, const Options& options = {});
 
+class Writer;
+
+// For other emitters: the includes that `code` needs for 16-bit floats, and a header that declares C functions over the
+// kernel's arguments.
+void write_half_includes(Writer& out, const std::string& code);
+void write_declarations(Writer& out, const ir::Kernel& kernel, const std::vector<std::string>& functions);
+
 }  // namespace kv::cuda

@@ -97,9 +97,8 @@ std::string Nvrtc::image(const checker::Accepted& accepted, int version) const {
   return compile(source, "compute_" + std::to_string(nearest)).ptx;
 }
 
-std::string ptx(const checker::Accepted& accepted, const cuda::Options& options) {
-  const std::string source = cuda::source(accepted, options);
-  return Nvrtc().compile(source, "compute_" + std::to_string(accepted.kernel().target.version)).ptx;
+std::string ptx(const std::string& source, const ir::Target& target) {
+  return Nvrtc().compile(source, "compute_" + std::to_string(target.version)).ptx;
 }
 
 }  // namespace kv::gpu

@@ -31,7 +31,7 @@ class Nvrtc {
   Library library_;
 };
 
-// For the target that the kernel was proved for.
-std::string ptx(const checker::Accepted& accepted, const cuda::Options& options = {});
+// Of emitted source, for the target that it was proved for.
+std::string ptx(const std::string& source, const ir::Target& target);
 
 }  // namespace kv::gpu

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "checker/ir/text.hpp"
+#include "checker/program_check/check.hpp"
 #include "checker/safety/certificate.hpp"
 #include "checker/safety/check.hpp"
 
@@ -27,26 +28,38 @@ std::string read_certificate(const std::string& path) {
   return text;
 }
 
-void describe(const kv::checker::Accepted& accepted) {
-  const kv::ir::Kernel& kernel = accepted.kernel();
-  std::cout << "kernel " << kernel.name << '\n';
-  for (const std::string& line : kv::ir::contract_lines(kernel)) std::cout << "  " << line << '\n';
+void describe(const std::string& title, const std::vector<std::string>& contract,
+              const std::map<kv::Property, int>& counts) {
+  std::cout << title << '\n';
+  for (const std::string& line : contract) std::cout << "  " << line << '\n';
   std::cout << "  proved, with the number of obligations:";
   for (size_t i = 0; i < kv::kPropertyNames.size(); ++i) {
     const auto property = static_cast<kv::Property>(i);
     if (property == kv::Property::Ensures) continue;
-    const auto& counts = accepted.obligation_counts();
     std::cout << (i == 0 ? " " : ", ") << name(property) << ' '
               << (counts.contains(property) ? counts.at(property) : 0);
   }
-  std::cout << (kernel.postconditions.empty() ? "\n" : "\n  not proved: ensures\n");
+  std::cout << '\n';
+}
+
+void check_kernel(const std::string& path, std::string text) {
+  const kv::checker::Accepted accepted = kv::checker::check(std::move(text));
+  const kv::ir::Kernel& kernel = accepted.kernel();
+  describe(path + ": accepted: kernel " + kernel.name, contract_lines(kernel), accepted.obligation_counts());
+  if (!kernel.postconditions.empty()) std::cout << "  not proved: ensures\n";
+}
+
+void check_program(const std::string& path, std::string text) {
+  const kv::program::Accepted accepted = kv::program::check(std::move(text));
+  const kv::program::Program& program = accepted.program();
+  describe(path + ": accepted: program " + program.frame.name, contract_lines(program), accepted.obligation_counts());
 }
 
 Status check_file(const std::string& path) {
   try {
-    const kv::checker::Accepted accepted = kv::checker::check(read_certificate(path));
-    std::cout << path << ": accepted: ";
-    describe(accepted);
+    std::string text = read_certificate(path);
+    const auto check = kv::program::is_certificate(text) ? check_program : check_kernel;
+    check(path, std::move(text));
     return kAccepted;
   } catch (const kv::checker::Rejected& error) {
     std::cerr << path << ": rejected: " << error.what() << '\n';

@@ -10,6 +10,7 @@
 #include "io/terminal.hpp"
 #include "pipeline/findings.hpp"
 #include "pipeline/load.hpp"
+#include "pipeline/programs.hpp"
 
 namespace kv::batch {
 namespace {
@@ -76,8 +77,9 @@ class Run {
                          std::chrono::ceil<std::chrono::microseconds>(std::chrono::duration<double>(*request_.seconds));
     }
     if (store_ && !pipeline::is_certificate(file.path)) options.stored_certificate = store_->find(job.key);
+    if (job.task->program) return reply_with(pipeline::verify(*job.task->program, options));
     pipeline::Outcome outcome = pipeline::verify(job.task->kernel, options);
-    if (outcome.error) return {.errors = {to_diagnostic(*outcome.error)}};
+    if (outcome.error) return reply_with(std::move(outcome));
 
     options.stored_certificate.reset();
     const fixes::Subject subject{file.sources, job.task->kernel, *job.task->configuration, options};
@@ -86,14 +88,22 @@ class Run {
     } else if (request_.barrier_notes) {
       outcome.result.notes = fixes::removable_barriers(subject);
     }
+    return reply_with(std::move(outcome));
+  }
+
+  template <class Outcome>
+  Reply reply_with(Outcome outcome) const {
+    if (outcome.error) return {.errors = {to_diagnostic(*outcome.error)}};
     Reply reply{.has_verdict = true, .result = std::move(outcome.result)};
     if (store_ && outcome.accepted) reply.certificate = outcome.accepted->certificate();
     return reply;
   }
 
-  static Reply reply_of(const JobEnd& end, const ir::Kernel& kernel) {
+  static Reply reply_of(const JobEnd& end, const Task& task) {
+    const ir::Kernel& kernel = task.kernel;
     const auto unknown = [&](Diagnostic finding) {
-      Reply reply{.has_verdict = true, .result = pipeline::describe(kernel)};
+      Reply reply{.has_verdict = true,
+                  .result = task.program ? pipeline::describe(*task.program) : pipeline::describe(kernel)};
       reply.result.findings.push_back(std::move(finding));
       return reply;
     };
@@ -107,7 +117,7 @@ class Run {
   }
 
   void receive(Job& job, const JobEnd& end) {
-    Reply& reply = job.reply.emplace(reply_of(end, job.task->kernel));
+    Reply& reply = job.reply.emplace(reply_of(end, *job.task));
     if (store_ && !reply.certificate.empty()) {
       try {
         reply.result.certificate = store_->keep(job.key, std::exchange(reply.certificate, {}));

@@ -56,10 +56,6 @@ std::set<std::string> compile_input(Input& input, const std::vector<frontend::Op
     frontend::Compilation compilation = pipeline::load_file(input.file.path, configuration);
     if (compilation.sources.size() > input.file.sources.size()) input.file.sources = std::move(compilation.sources);
     used.merge(compilation.settings_used);
-    for (const auto& program : compilation.programs) {
-      compilation.errors.push_back(
-          {"a `program` cannot be verified", program.frame.span, "choose a kernel with --kernel"});
-    }
     for (const InputError& error : compilation.errors) {
       Diagnostic diagnostic = to_diagnostic(error);
       const auto same = [&](const Diagnostic& other) {
@@ -70,10 +66,14 @@ std::set<std::string> compile_input(Input& input, const std::vector<frontend::Op
       if (configurations.size() > 1) known->notes.push_back("with" + settings_text(configuration));
     }
     // A kernel that lacks a name of --set comes out the same in several configurations.
+    const auto is_new = [&](const ir::Kernel& kernel) {
+      return titles.insert(KernelResult{.name = kernel.name, .settings = kernel.settings}.title()).second;
+    };
     for (ir::Kernel& kernel : compilation.kernels) {
-      if (titles.insert(KernelResult{.name = kernel.name, .settings = kernel.settings}.title()).second) {
-        input.tasks.push_back({std::move(kernel), &configuration});
-      }
+      if (is_new(kernel)) input.tasks.push_back({std::move(kernel), &configuration});
+    }
+    for (const program::Program& program : compilation.programs) {
+      if (is_new(program.frame)) input.tasks.push_back({program.frame, &configuration, program});
     }
   }
   for (Diagnostic& error : errors) {

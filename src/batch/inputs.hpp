@@ -7,7 +7,8 @@ namespace kv::batch {
 
 struct Task {
   ir::Kernel kernel;
-  const frontend::Options* configuration;  // points into the request
+  const frontend::Options* configuration;        // points into the request
+  std::optional<program::Program> program = {};  // if set, `kernel` is its frame
 };
 
 struct Input {

@@ -7,9 +7,12 @@ kverify_module(cli PUBLIC
   kv_frontend
   kv_io
   kv_ir_text
+  kv_manifest
   kv_pipeline
+  kv_programs
   kv_report
   kv_run
+  kv_tune
   PRIVATE CLI11::CLI11 fmt::fmt)
 # Parsing a few arguments needs no optimiser, which would spend half a minute on this file.
 set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)

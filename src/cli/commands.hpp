@@ -8,6 +8,7 @@ namespace kv::cli {
 Command verify_command();
 Command emit_command();
 Command run_command();
+Command tune_command();
 Command explain_command();
 
 }  // namespace kv::cli

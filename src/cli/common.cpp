@@ -9,7 +9,7 @@
 #include "fixes/fixes.hpp"
 #include "io/terminal.hpp"
 #include "pipeline/load.hpp"
-#include "pipeline/pipeline.hpp"
+#include "pipeline/programs.hpp"
 #include "report/report.hpp"
 
 namespace kv::cli {
@@ -35,11 +35,12 @@ void print_error_text(const std::string& text) { std::fwrite(text.data(), 1, tex
   throw Exit{ExitStatus::BadInput};
 }
 
-pipeline::Outcome judge_loaded(const LoadedKernel& loaded) {
-  if (!loaded.certificate) return pipeline::verify(loaded.kernel);
+template <class Subject, class Outcome>
+Outcome judge_loaded(const LoadedKernel& loaded, const Subject& subject, Outcome (*check)(std::string)) {
+  if (!loaded.certificate) return pipeline::verify(subject);
   const std::string hint = "`kverify verify FILE.kcert --cert-dir DIR` proves the kernel inside it afresh";
   try {
-    return pipeline::verify_certificate(*loaded.certificate);
+    return check(*loaded.certificate);
   } catch (const checker::Unreadable& error) {
     refuse_input({{fmt::format("this is not a readable certificate: {}", error.what()), {}, hint}}, loaded.path, {});
   } catch (const checker::Rejected& error) {
@@ -47,6 +48,51 @@ pipeline::Outcome judge_loaded(const LoadedKernel& loaded) {
                      loaded.path, {});
     throw Exit{ExitStatus::Refuted};  // the status with which kverify-check rejects
   }
+}
+
+LoadedKernel load_one(const std::string& path, const KernelOptions& options, bool takes_programs) {
+  LoadedKernel loaded{.path = path, .options = options.configuration()};
+  if (pipeline::is_certificate(path)) loaded.certificate = pipeline::read_certificate(path);
+  frontend::Compilation compilation = loaded.certificate ? pipeline::load(path, *loaded.certificate, loaded.options)
+                                                         : pipeline::load_file(path, loaded.options);
+  if (!compilation.errors.empty()) refuse_input(compilation.errors, path, compilation.sources);
+
+  if (!takes_programs && compilation.kernels.empty() && !compilation.programs.empty()) {
+    throw UsageError(
+        fmt::format("`{}` is a program, and this command takes a kernel", compilation.programs[0].frame.name));
+  }
+  if (takes_programs && !compilation.programs.empty()) {
+    compilation.kernels.clear();
+    for (const program::Program& program : compilation.programs) compilation.kernels.push_back(program.frame);
+    loaded.program = compilation.programs.front();
+  }
+  if (compilation.kernels.empty()) {
+    throw UsageError(
+        fmt::format("`{}` has no kernel{}", path, options.kernel ? " named `" + *options.kernel + "`" : ""));
+  }
+  if (compilation.kernels.size() > 1) {
+    std::vector<std::string> names;
+    names.reserve(compilation.kernels.size());
+    for (const ir::Kernel& kernel : compilation.kernels) names.push_back(kernel.name);
+    throw UsageError(fmt::format("`{}` has several {}; choose one with --kernel: {}", path,
+                                 loaded.program ? "programs" : "kernels", fmt::join(names, ", ")));
+  }
+  loaded.sources = std::move(compilation.sources);
+  loaded.kernel = std::move(compilation.kernels.front());
+  for (const auto& [name, value] : loaded.options.settings) {
+    if (compilation.settings_used.contains(name)) continue;
+    throw UsageError(loaded.certificate ? "--set cannot change a certificate; use the kernel's source"
+                                        : fmt::format("--set: `{}` has no parameter `{}`", loaded.kernel.name, name));
+  }
+  if (options.arch && *options.arch != loaded.kernel.target.name) {
+    throw UsageError(fmt::format("`{}` is for {}, not {}", path, loaded.kernel.target.name, *options.arch));
+  }
+  return loaded;
+}
+
+[[noreturn]] void refuse_unproved(const KernelResult& result, const LoadedKernel& loaded) {
+  print_error_text(report::text(result, {loaded.path, loaded.sources}, {.colour = io::wants_colour(stderr)}));
+  throw Exit{result.verdict == Verdict::Refuted ? ExitStatus::Refuted : ExitStatus::Unknown};
 }
 
 }  // namespace
@@ -88,43 +134,26 @@ frontend::Options KernelOptions::configuration() const {
 }
 
 LoadedKernel load_one_kernel(const std::string& path, const KernelOptions& options) {
-  LoadedKernel loaded{.path = path, .options = options.configuration()};
-  if (pipeline::is_certificate(path)) loaded.certificate = pipeline::read_certificate(path);
-  frontend::Compilation compilation = loaded.certificate ? pipeline::load(path, *loaded.certificate, loaded.options)
-                                                         : pipeline::load_file(path, loaded.options);
-  if (!compilation.errors.empty()) refuse_input(compilation.errors, path, compilation.sources);
+  return load_one(path, options, false);
+}
 
-  if (compilation.kernels.empty()) {
-    throw UsageError(
-        fmt::format("`{}` has no kernel{}", path, options.kernel ? " named `" + *options.kernel + "`" : ""));
-  }
-  if (compilation.kernels.size() > 1) {
-    std::vector<std::string> names;
-    names.reserve(compilation.kernels.size());
-    for (const ir::Kernel& kernel : compilation.kernels) names.push_back(kernel.name);
-    throw UsageError(
-        fmt::format("`{}` has several kernels; choose one with --kernel: {}", path, fmt::join(names, ", ")));
-  }
-  loaded.sources = std::move(compilation.sources);
-  loaded.kernel = std::move(compilation.kernels.front());
-  for (const auto& [name, value] : loaded.options.settings) {
-    if (compilation.settings_used.contains(name)) continue;
-    throw UsageError(loaded.certificate ? "--set cannot change a certificate; use the kernel's source"
-                                        : fmt::format("--set: `{}` has no parameter `{}`", loaded.kernel.name, name));
-  }
-  if (options.arch && *options.arch != loaded.kernel.target.name) {
-    throw UsageError(fmt::format("`{}` is for {}, not {}", path, loaded.kernel.target.name, *options.arch));
-  }
-  return loaded;
+LoadedKernel load_kernel_or_program(const std::string& path, const KernelOptions& options) {
+  return load_one(path, options, true);
 }
 
 checker::Accepted require_proof(const LoadedKernel& loaded) {
-  pipeline::Outcome outcome = judge_loaded(loaded);
+  pipeline::Outcome outcome = judge_loaded(loaded, loaded.kernel, pipeline::verify_certificate);
   if (outcome.error) refuse_input({*outcome.error}, loaded.path, loaded.sources);
   if (outcome.accepted) return std::move(*outcome.accepted);
   fixes::suggest({loaded.sources, loaded.kernel, loaded.options, {}}, outcome.result);
-  print_error_text(report::text(outcome.result, {loaded.path, loaded.sources}, {.colour = io::wants_colour(stderr)}));
-  throw Exit{outcome.result.verdict == Verdict::Refuted ? ExitStatus::Refuted : ExitStatus::Unknown};
+  refuse_unproved(outcome.result, loaded);
+}
+
+program::Accepted require_program_proof(const LoadedKernel& loaded) {
+  pipeline::ProgramOutcome outcome = judge_loaded(loaded, loaded.program.value(), pipeline::verify_program_certificate);
+  if (outcome.error) refuse_input({*outcome.error}, loaded.path, loaded.sources);
+  if (!outcome.accepted) refuse_unproved(outcome.result, loaded);
+  return std::move(*outcome.accepted);
 }
 
 void print_diagnostic(const Diagnostic& diagnostic, const std::string& path, const Sources& sources) {

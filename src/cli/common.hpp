@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "checker/safety/check.hpp"
+#include "checker/program_check/check.hpp"
 #include "cli/command.hpp"
 #include "frontend/frontend.hpp"
 
@@ -28,18 +28,22 @@ struct KernelOptions {
 
 struct LoadedKernel {
   std::string path;
-  Sources sources;                         // empty if the file is a certificate
-  ir::Kernel kernel;                       // valid, with its slots planned
-  frontend::Options options;               // what it was compiled with
-  std::optional<std::string> certificate;  // the file's text, if it is one; not checked yet
+  Sources sources;                          // empty if the file is a certificate
+  ir::Kernel kernel;                        // valid, with its slots planned
+  frontend::Options options;                // what it was compiled with
+  std::optional<std::string> certificate;   // the file's text, if it is one; not checked yet
+  std::optional<program::Program> program;  // if set, `kernel` is its frame
 };
 
 // The one kernel that a source file or certificate and the options name. Prints any errors and throws Exit.
 LoadedKernel load_one_kernel(const std::string& path, const KernelOptions& options);
+// Likewise, for commands that take programs too. Without --kernel, a file's programs come before its kernels.
+LoadedKernel load_kernel_or_program(const std::string& path, const KernelOptions& options);
 
 // Proves the kernel, or checks it if it came in a certificate. If it is not proved, prints on standard error what
 // `verify` would, and throws Exit with the status of `verify`.
 checker::Accepted require_proof(const LoadedKernel& loaded);
+program::Accepted require_program_proof(const LoadedKernel& loaded);
 
 // Prints on standard error, in colour where that is wanted.
 void print_diagnostic(const Diagnostic& diagnostic, const std::string& path, const Sources& sources);

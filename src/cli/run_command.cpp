@@ -5,8 +5,9 @@
 
 #include "backend/cuda/parameters.hpp"
 #include "cli/commands.hpp"
-#include "cli/common.hpp"
+#include "cli/tuning.hpp"
 #include "io/files.hpp"
+#include "programs/schedule.hpp"
 #include "run/compare.hpp"
 #include "run/npy.hpp"
 #include "run/prepare.hpp"
@@ -17,6 +18,7 @@ namespace {
 struct RunArguments {
   std::string file, device = "auto";
   std::vector<std::string> inputs, outputs, expected, sizes, scalars;
+  std::optional<std::string> tuned;
   bool random = false;
   int64_t seed = 0;
   run::Tolerance tolerance;
@@ -83,13 +85,70 @@ void check_destinations(const std::map<ir::SymbolId, std::string>& outputs) {
   }
 }
 
+// A proved kernel, or a proved program with its kernels.
+struct Proved {
+  std::vector<checker::Accepted> kernels;
+  std::optional<program::Program> program;
+
+  const ir::Kernel& interface() const { return program ? program->frame : kernels[0].kernel(); }
+
+  // If `run_one` throws, the buffers stay as they were.
+  void run(run::Prepared& prepared,
+           const std::function<void(const checker::Accepted&, run::Prepared&)>& run_one) const {
+    if (!program) return run_one(kernels[0], prepared);
+    interpreter::Launch call = prepared.launch;
+    programs::run_launches(*program, call, [&](size_t index, interpreter::Launch& step) {
+      const interpreter::Admission admission =
+          interpreter::admit(kernels[index].kernel(), step, {.check_contents = false});
+      if (!admission.runnable()) throw std::logic_error("a launch of a proved program is not admitted");
+      run::Prepared one{std::move(step), admission.geometry};
+      run_one(kernels[index], one);
+      step = std::move(one.launch);
+    });
+    prepared.launch = std::move(call);
+  }
+};
+
+// Empty if the run will not use a GPU.
+std::string gpu_name(const std::string& wanted) try {
+  return wanted == "cpu" ? "" : gpu::Device().name();
+} catch (const gpu::Unavailable&) {
+  return "";
+}
+
+Proved load_and_prove(const RunArguments& arguments) {
+  LoadedKernel loaded = load_kernel_or_program(arguments.file, arguments.kernel);
+  if (arguments.tuned) {
+    tune::Key wanted =
+        tune::key_of(loaded.kernel, tune::settled_arguments(loaded.kernel, read_request(loaded.kernel, arguments)));
+    wanted.device = gpu_name(arguments.device);
+    loaded = load_tuned(loaded, *arguments.tuned, wanted);
+  }
+  if (!loaded.program) return {{require_proof(loaded)}};
+  const program::Accepted accepted = require_program_proof(loaded);
+  return {accepted.kernels(), accepted.program()};
+}
+
+// They live in the workspace, where a later one may overwrite them.
+void hide_temporaries(const program::Program& program, const std::function<bool(ir::SymbolId)>& is_asked_for,
+                      run::Prepared& prepared) {
+  for (const auto& [id, region] : program.regions) {
+    if (is_asked_for(id)) {
+      throw UsageError("`" + program.frame.symbols[id].name + "` is a temporary; make it an `out` parameter to see it");
+    }
+    prepared.launch.buffers.erase(id);
+    prepared.geometry.buffers.erase(id);
+  }
+}
+
 // Gives where it ran.
-std::string execute(const checker::Accepted& accepted, run::Prepared& prepared, const std::string& wanted) {
+std::string execute(const Proved& proved, run::Prepared& prepared, const std::string& wanted) {
   std::string reason;
   if (wanted != "cpu") {
     try {
       const gpu::Device device;
-      device.run(accepted, run::gpu_launch(prepared));
+      proved.run(prepared,
+                 [&](const checker::Accepted& each, run::Prepared& one) { device.run(each, run::gpu_launch(one)); });
       return fmt::format("the GPU ({}, sm_{})", device.name(), device.version());
     } catch (const gpu::Unavailable& error) {
       if (wanted == "gpu") throw UsageError(std::string("--device gpu: ") + error.what());
@@ -99,7 +158,7 @@ std::string execute(const checker::Accepted& accepted, run::Prepared& prepared, 
       throw Exit{ExitStatus::Internal};
     }
   }
-  run::run_on_cpu(accepted, prepared);
+  proved.run(prepared, run::run_on_cpu);
   return "the CPU interpreter" + reason;
 }
 
@@ -118,16 +177,20 @@ ExitStatus run_kernel(const RunArguments& arguments) {
   for (const std::optional<double>& limit : {arguments.tolerance.relative, arguments.tolerance.absolute}) {
     if (limit && !(*limit >= 0)) throw UsageError("--rtol and --atol must be at least 0");
   }
-  const checker::Accepted accepted = require_proof(load_one_kernel(arguments.file, arguments.kernel));
-  const ir::Kernel& kernel = accepted.kernel();
+  const Proved proved = load_and_prove(arguments);
+  const ir::Kernel& kernel = proved.interface();
   const auto outputs = buffer_files(kernel, "--out", arguments.outputs, ir::Direction::In);
   check_destinations(outputs);
   run::Request request = read_request(kernel, arguments);
   const auto expected = request.expected;
   run::Prepared prepared = run::prepare(kernel, std::move(request));
   for (const std::string& note : prepared.notes) std::cerr << "note: " << note << "\n";
+  if (proved.program) {
+    hide_temporaries(
+        *proved.program, [&](ir::SymbolId id) { return outputs.contains(id) || expected.contains(id); }, prepared);
+  }
 
-  const std::string place = execute(accepted, prepared, arguments.device);
+  const std::string place = execute(proved, prepared, arguments.device);
   std::string report = fmt::format("ran {}{} on {}\n", kernel.name, arguments_text(kernel, prepared.launch), place);
   ExitStatus status = ExitStatus::Success;
   for (const auto& [id, shape] : prepared.geometry.buffers) {
@@ -154,7 +217,7 @@ Command run_command() {
   const auto arguments = std::make_shared<RunArguments>();
   Command command = {
       "run",
-      "Prove a kernel and run it on .npy files, on a GPU or the CPU",
+      "Prove a kernel or program and run it on .npy files, on a GPU or the CPU",
       {{"FILE", &arguments->file, "", "A kernel (.kv) or a certificate (.kcert)"},
        {"--in", &arguments->inputs, "BUFFER=FILE", "The contents of an `in` or `inout` buffer"},
        {"--out", &arguments->outputs, "BUFFER=FILE", "Where to save an `out` or `inout` buffer"},
@@ -166,6 +229,7 @@ Command run_command() {
        {"--rtol", &arguments->tolerance.relative, "R",
         "The relative tolerance of --expect; the default suits the type"},
        {"--atol", &arguments->tolerance.absolute, "A", "The absolute one; by default R times the mean magnitude"},
+       {"--tuned", &arguments->tuned, "FILE", "Take the configuration that `tune` recorded for these sizes"},
        {"--device", &arguments->device, "DEVICE", "Where to run", {"auto", "gpu", "cpu"}}},
       [arguments] { return run_kernel(*arguments); }};
   arguments->kernel.add_to(command);

@@ -93,7 +93,11 @@ size_t Lowering::instance(const syntax::ProgramStep& step, const syntax::Kernel&
   }
   const auto key = std::pair(&source, texts);
   if (!instances.contains(key)) {
-    std::optional<ir::Kernel> kernel = Lowering(workspace_).lower(source, arguments);
+    // A program rests only on the safety of its kernels.
+    syntax::Kernel plain = source;
+    std::erase_if(plain.signature.clauses,
+                  [](const syntax::Clause& each) { return each.kind == syntax::Clause::Kind::Ensures; });
+    std::optional<ir::Kernel> kernel = Lowering(workspace_).lower(plain, arguments);
     if (!kernel) throw Failure();
     instances[key] = result.kernels.size();
     result.kernels.push_back(std::move(*kernel));

@@ -1,1 +1,1 @@
-kverify_module(ir_text PUBLIC kv_ir PRIVATE fmt::fmt)
+kverify_module(ir_text PUBLIC kv_ir kv_program PRIVATE fmt::fmt)

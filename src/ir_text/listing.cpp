@@ -54,6 +54,14 @@ void print(const ir::Kernel& kernel, const std::vector<ir::Stmt>& body, size_t i
   }
 }
 
+std::string heading(const ir::Kernel& kernel, const std::vector<std::string>& contract) {
+  std::vector<std::string> settings;
+  settings.reserve(kernel.settings.size());
+  for (const ir::Setting& setting : kernel.settings) settings.push_back(setting.name + " = " + setting.value);
+  const std::string generics = settings.empty() ? "" : fmt::format("<{}>", fmt::join(settings, ", "));
+  return fmt::format("{}{}\n  {}\n", kernel.name, generics, fmt::join(contract, "\n  "));
+}
+
 }  // namespace
 
 std::string statement_text(const ir::Kernel& kernel, const ir::Stmt& stmt) {
@@ -102,12 +110,7 @@ std::string statement_text(const ir::Kernel& kernel, const ir::Stmt& stmt) {
 
 std::string listing(const ir::Kernel& kernel) {
   const ir::Kernel shown = with_distinct_names(kernel);
-  std::vector<std::string> settings;
-  settings.reserve(shown.settings.size());
-  for (const ir::Setting& setting : shown.settings) settings.push_back(setting.name + " = " + setting.value);
-  std::string out = "kernel " + shown.name;
-  out += settings.empty() ? "\n" : fmt::format("<{}>\n", fmt::join(settings, ", "));
-  for (const std::string& line : ir::contract_lines(shown)) out += "  " + line + "\n";
+  std::string out = "kernel " + heading(shown, ir::contract_lines(shown));
   for (const ir::Symbol& symbol : shown.symbols) {
     if (symbol.space != ir::Space::Slot) continue;
     out += fmt::format("  slot {}: {} at bytes {}..{}\n", symbol.name, ir::type_text(shown, symbol), symbol.offset,
@@ -116,6 +119,15 @@ std::string listing(const ir::Kernel& kernel) {
   out += "{\n";
   print(shown, shown.body, 2, out);
   return out + "}\n";
+}
+
+std::string listing(const program::Program& program) {
+  std::string out = "program " + heading(program.frame, contract_lines(program));
+  for (const auto& [id, region] : program.regions) {
+    out += fmt::format("  {} in region {} of the workspace\n", program.frame.symbols[id].name, region);
+  }
+  for (const ir::Kernel& kernel : program.kernels) out += "\n" + listing(kernel);
+  return out;
 }
 
 }  // namespace kv::ir_text

@@ -1,9 +1,13 @@
 #include "pipeline/load.hpp"
 
+#include <algorithm>
+
 #include "checker/ir/validate.hpp"
-#include "checker/safety/check.hpp"
+#include "checker/program_check/check.hpp"
 #include "io/files.hpp"
+#include "pipeline/library.hpp"
 #include "planner/slots.hpp"
+#include "planner/workspace.hpp"
 
 namespace kv::pipeline {
 namespace {
@@ -16,7 +20,18 @@ frontend::Compilation prepared(frontend::Compilation compilation) {
     planner::plan_slots(kernel);
     ir::validate(kernel);
   }
+  for (program::Program& program : compilation.programs) {
+    validate(program);
+    std::ranges::for_each(program.kernels, planner::plan_slots);
+    planner::plan_workspace(program);
+    validate(program);
+  }
   return compilation;
+}
+
+frontend::Options with_library(frontend::Options options) {
+  if (options.library.empty()) options.library = library_folder();
+  return options;
 }
 
 frontend::Compilation refusal(std::string message, std::string hint = "") {
@@ -26,16 +41,21 @@ frontend::Compilation refusal(std::string message, std::string hint = "") {
 frontend::Compilation from_certificate(const std::string& text, const frontend::Options& options) {
   frontend::Compilation compilation;
   try {
-    compilation.kernels.push_back(checker::unproved_kernel(text));
+    if (program::is_certificate(text)) {
+      compilation.programs.push_back(program::unproved_program(text));
+    } else {
+      compilation.kernels.push_back(checker::unproved_kernel(text));
+    }
   } catch (const checker::Unreadable& error) {
     return refusal(std::string("this is not a readable certificate: ") + error.what());
   }
-  const ir::Kernel& kernel = compilation.kernels.front();
+  const ir::Kernel& kernel =
+      compilation.programs.empty() ? compilation.kernels.front() : compilation.programs.front().frame;
   if (options.target != ir::Target{} && options.target != kernel.target) {
     return refusal("this certificate is for " + std::string(kernel.target.name),
                    "leave out --arch, or use the kernel's source");
   }
-  if (options.only && *options.only != kernel.name) compilation.kernels.clear();
+  if (options.only && *options.only != kernel.name) return {};
   return compilation;
 }
 
@@ -49,11 +69,11 @@ std::string read_certificate(const std::filesystem::path& path) { return io::rea
 
 frontend::Compilation load(const std::string& path, std::string bytes, const frontend::Options& options) {
   if (is_certificate(path)) return from_certificate(bytes, options);
-  return prepared(frontend::compile(path, std::move(bytes), options));
+  return prepared(frontend::compile(path, std::move(bytes), with_library(options)));
 }
 
 frontend::Compilation load_file(const std::string& path, const frontend::Options& options) {
-  if (!is_certificate(path)) return prepared(frontend::compile_file(path, options));
+  if (!is_certificate(path)) return prepared(frontend::compile_file(resolve_library_name(path), with_library(options)));
   try {
     return from_certificate(read_certificate(path), options);
   } catch (const UsageError& error) {

@@ -27,7 +27,7 @@ std::map<ir::SymbolId, interpreter::Bits> launch_arguments(const program::Progra
   std::map<ir::SymbolId, interpreter::Bits> arguments;
   for (const auto& [id, value] : launch.values) {
     const std::optional<Integer> number = interpreter::evaluate(program.frame, call, as_integer(value));
-    if (!number) throw std::logic_error("an argument of a launch is undefined");
+    if (!number) throw std::domain_error("an argument of a launch is undefined");
     const Type type = program.kernels[launch.kernel].symbols[id].type;
     arguments[id] = is_float(type) ? number->get_ui() : interpreter::from_integer(type, *number);
   }
@@ -48,31 +48,25 @@ Workspace workspace(const program::Program& program, const interpreter::Geometry
   return result;
 }
 
-interpreter::Result interpret(const program::Program& program, interpreter::Launch& call,
-                              const interpreter::Options& options) {
-  const interpreter::Admission admission = interpreter::admit(program.frame, call);
-  if (admission.refusal) return {.status = interpreter::Status::Refused, .refusal = admission.refusal};
-  if (admission.fault) return {.status = interpreter::Status::Faulted, .fault = admission.fault};
-  const Workspace plan = workspace(program, admission.geometry);
+void run_launches(const program::Program& program, interpreter::Launch& call, const Runner& run) {
+  const interpreter::Geometry geometry = interpreter::admit(program.frame, call, {.check_contents = false}).geometry;
+  const Workspace plan = workspace(program, geometry);
   std::vector<uint8_t> memory(plan.bytes);
   const auto base = [&](ir::SymbolId id) {
     return plan.offsets.contains(id) ? memory.data() + plan.offsets.at(id) : call.buffers.at(id).dense.data();
   };
 
-  interpreter::Result result;
   for (const program::Launch& launch : program.launches) {
-    const ir::Kernel& kernel = program.kernels[launch.kernel];
     interpreter::Launch step{.arguments = launch_arguments(program, launch, call)};
     for (const auto& [id, given] : launch.buffers) {
-      step.buffers[id].dense.assign(base(given), base(given) + spanned_bytes(program.frame, admission.geometry, given));
+      step.buffers[id].dense.assign(base(given), base(given) + spanned_bytes(program.frame, geometry, given));
     }
-    result = interpreter::run(kernel, step, options);
-    if (result.status != interpreter::Status::Finished) return result;
+    run(launch.kernel, step);
     for (const auto& [id, given] : launch.buffers) {
-      if (kernel.symbols[id].direction != ir::Direction::In) std::ranges::copy(step.buffers[id].dense, base(given));
+      if (program.kernels[launch.kernel].symbols[id].direction == ir::Direction::In) continue;
+      std::ranges::copy(step.buffers[id].dense, base(given));
     }
   }
-  return result;
 }
 
 }  // namespace kv::programs

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "checker/program/program.hpp"
-#include "interpreter/interpreter.hpp"
+#include "interpreter/contract.hpp"
 
 namespace kv::programs {
 
 // The sizes and scalars of one launch. `call` holds those of the frame, and the program admits it.
+// Throws std::domain_error if one is undefined, which it never is in a proved program.
 std::map<ir::SymbolId, interpreter::Bits> launch_arguments(const program::Program& program,
                                                            const program::Launch& launch,
                                                            const interpreter::Launch& call);
@@ -18,9 +19,11 @@ struct Workspace {
 // `geometry` is that of the frame.
 Workspace workspace(const program::Program& program, const interpreter::Geometry& geometry);
 
-// Checks the program's contract and interprets its launches, with the temporaries in one workspace as planned.
-// `call` has the frame's arguments, and dense contents for each buffer but the temporaries.
-interpreter::Result interpret(const program::Program& program, interpreter::Launch& call,
-                              const interpreter::Options& options = {});
+// Runs Program::kernels[kernel], leaving the results in the dense buffers of `step`.
+using Runner = std::function<void(size_t kernel, interpreter::Launch& step)>;
+
+// Runs the launches in turn, with the temporaries in one workspace as planned. The program admits `call`, whose other
+// buffers are dense and get the results.
+void run_launches(const program::Program& program, interpreter::Launch& call, const Runner& run);
 
 }  // namespace kv::programs

@@ -1,0 +1,191 @@
+// Programs, the library, launch documents and tuning, through the built tools.
+#include <fmt/format.h>
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "manifest/manifest.hpp"
+#include "programs/commands.hpp"
+#include "programs/references.hpp"
+#include "run/npy.hpp"
+
+namespace kv::test {
+namespace {
+
+using nlohmann::json;
+
+// Runs on the given inputs, and compares the last buffer with its reference.
+void expect_result(const std::string& subject, const std::vector<std::pair<std::string, run::Array>>& buffers) {
+  const Workspace folder;
+  std::string command = "kverify run --device cpu " + subject;
+  for (const auto& [name, array] : buffers) {
+    folder.write(name + ".npy", run::npy_bytes(array));
+    command += fmt::format(" {0} {1}={1}.npy", &name == &buffers.back().first ? "--expect" : "--in", name);
+  }
+  expect_run(folder, command, 0, "  matches ");
+}
+
+TEST_CASE("the perceptron matches a reference at ragged sizes") {
+  const Perceptron net;
+  expect_result(from_root("examples/mlp.kv"),
+                {{"X", net.x}, {"W1", net.w1}, {"B1", net.b1}, {"W2", net.w2}, {"B2", net.b2}, {"Y", net.y}});
+}
+
+TEST_CASE("the library's products match references at ragged sizes") {
+  const run::Array a = pattern({70, 19}), b = pattern({19, 67}), c = product_of(a, b);
+  expect_result("linalg --kernel matmul", {{"A", a}, {"B", b}, {"C", c}});
+  expect_result("linalg --kernel matmul_f16", {{"A", a}, {"B", b}, {"C", c}});
+  const auto as_vector = [](run::Array array) {
+    array.shape = {array.size()};
+    return array;
+  };
+  const run::Array wide = pattern({5, 77}), column = pattern({77, 1}), row = pattern({1, 45});
+  expect_result("linalg --kernel matvec",
+                {{"A", wide}, {"X", as_vector(column)}, {"Y", as_vector(product_of(wide, column))}});
+  expect_result("linalg --kernel outer",
+                {{"X", as_vector(column)}, {"Y", as_vector(row)}, {"C", product_of(column, row)}});
+  const run::Array as = pattern({3, 17, 5}), bs = pattern({3, 5, 18});
+  expect_result("linalg --kernel batched_matmul", {{"A", as}, {"B", bs}, {"C", product_of(as, bs)}});
+}
+
+TEST_CASE("a program's certificate is stored, reused, checked and compiled") {
+  const Workspace folder;
+  const std::string source = from_root("examples/mlp.kv");
+  expect_run(folder, "kverify verify " + source + " --kernel mlp --cert-dir certs", 0, "mlp");
+  const std::string stored = folder.read("certs/mlp.kcert");
+  expect_run(folder, "kverify verify " + source + " --kernel mlp --cert-dir certs", 0, "mlp.kcert (reused)");
+  expect_run(folder, "kverify verify certs/mlp.kcert --cert-dir afresh && cmp certs/mlp.kcert afresh/mlp.kcert", 0);
+  expect_run(folder, "kverify-check certs/mlp.kcert", 0, "  buffer H: f32[BATCH, HIDDEN]\n");
+  expect_run(folder, "kverify emit certs/mlp.kcert -o a.cu && kverify emit " + source + " -o b.cu && cmp a.cu b.cu", 0);
+  CHECK(json::parse(folder.run("kverify emit " + source + " --emit launch").out)["certificate"] ==
+        manifest::digest(stored));
+
+  json damaged = json::parse(stored);
+  damaged["kernels"][0]["proofs"].erase(0);
+  folder.write("bad.kcert", damaged.dump());
+  expect_run(folder, "kverify-check bad.kcert", 1, "rejected: kernel dense");
+  expect_run(folder, "kverify emit bad.kcert -o bad.cu", 1, "the checker rejects");
+  folder.write("loose.kv", replaced(contents("examples/mlp.kv"), "requires BATCH <= 65535 * TILE", ""));
+  expect_run(folder, "kverify emit loose.kv -o bad.cu", 1, "give the program `requires BATCH <= 1048560`");
+  CHECK(!exists(folder / "bad.cu"));
+  expect_run(folder, "kverify run " + source + " --random --size BATCH=1,INPUTS=1,HIDDEN=1,OUTPUTS=1 --out H=h.npy", 2,
+             "`H` is a temporary");
+}
+
+TEST_CASE("certificates and launch documents fit their schemas") {
+  const Workspace folder;
+  CHECK(manifest::digest("abc") == "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+  const std::string steps = from_root("tests/programs/steps.kv");
+  folder.write("p.kv", importing_steps(R"(
+      program p(in A: f32[M, N] stride(S, 1), out B: f32[M], a: f32) {
+        buffer T: f32[M]; launch column(A, T); launch scale(T, B, sqrt(a) * 0.5);
+      })"));
+  expect_run(folder, "kverify emit p.kv -o p.json && kverify emit " + steps + " --kernel gather -o k.json", 0);
+  expect_run(folder,
+             "kverify verify p.kv " + from_root("tests/corpus/loops/while_stride.kv") + " " + steps + " --cert-dir .",
+             0);
+  const json program = json::parse(folder.read("p.json")), kernel = json::parse(folder.read("k.json"));
+  CHECK(program["workspace"]["regions"][0][0]["launches"] == json({0, 1}));
+  CHECK(program["launches"][1]["grid"][0]["tree"] ==
+        json::parse(R"({"op": "ceil_div", "type": "exact", "args": ["N", 32]})"));
+  CHECK(program["launches"][1]["bindings"][2]["value"]["text"] == "M");
+  CHECK(kernel["requires"][0]["checked"] == false);
+  CHECK(kernel["arguments"][3] ==
+        json::parse(R"({"name": "N", "kind": "size", "dtype": "i64", "min": 1, "max": 1073741824})"));
+
+  if (folder.run("command -v jsonschema").status != 0) {
+    std::cerr << "SKIPPED: jsonschema is not on the PATH, so documents are not validated\n";
+    return;
+  }
+  const std::string launch = " " + from_root("specs/launch.schema.json");
+  const std::string certificate = " " + from_root("specs/certificate.schema.json");
+  expect_run(folder, "jsonschema -i p.json -i k.json" + launch, 0);
+  expect_run(folder, "jsonschema $(printf -- '-i %s ' *.kcert)" + certificate, 0);
+  folder.write("bad.json", replaced(folder.read("k.json"), "\"grid\"", "\"grill\""));
+  expect_run(folder, "jsonschema -i bad.json" + launch, 1, "'grid' is a required property");
+  folder.write("bad.json", replaced(folder.read("gather.kcert"), "\"forall\"", "\"exists\""));
+  expect_run(folder, "jsonschema -i bad.json" + certificate, 1, "is not valid under any");
+}
+
+TEST_CASE("--size fixes sizes at emit, and the result is proved again") {
+  const Workspace folder;
+  const std::string outer = "kverify emit linalg --kernel outer --size ";
+  expect_run(folder, outer + "N=100 --emit ir", 0, "col < 100");
+  expect_run(folder, outer + "N=100", 0, "`requires N == 100` does not hold");
+  expect_run(folder, outer + "M=0", 2, "`1 <= M <= 2^30` does not hold");
+  expect_run(folder, outer + "M=1000000", 2, "M <= 65535 * BM");
+  expect_run(folder, outer + "Q=1", 2, "`outer` has no such size; it has M, N");
+  expect_run(folder, "kverify emit " + from_root("examples/mlp.kv") + " --size HIDDEN=48", 0,
+             "`requires K == 48` does not hold");
+  folder.write("rare.kv", "kernel k(out Y: f32[N]) grid(N) block(1) { if N != 7 { Y[blockIdx.x] = 0.0; } }");
+  expect_run(folder, "kverify emit rare.kv --size N=8", 0);
+  expect_run(folder, "kverify emit rare.kv --size N=7", 1, "error[coverage]");
+}
+
+// Faulty when ROWS is 3.
+constexpr const char* kTunable = R"(
+kernel copy<ROWS = 4, COLUMNS = 8, T: type = f32>(in X: T[M, N], out Y: T[M, N])
+  requires M <= 65535 * ROWS grid(ceil_div(N, COLUMNS), ceil_div(M, ROWS)) block(COLUMNS, ROWS) {
+  let row = blockIdx.y * ROWS + threadIdx.y;
+  let col = blockIdx.x * COLUMNS + threadIdx.x;
+  if (row < M || ROWS == 3) && col < N { Y[row, col] = X[row, col]; }
+})";
+constexpr const char* kTune = "kverify tune copy.kv --size M=1024,N=1024 --device model ";
+
+TEST_CASE("tune proves and ranks the candidates, and says why it refuses some") {
+  const Workspace folder;
+  folder.write("copy.kv", kTunable);
+  const Execution run = folder.run(std::string(kTune) + "--set ROWS=3,8,64 --set COLUMNS=1,32");
+  CHECK(run.status == 0);
+  for (const char* part : {"3 proved, 3 refused", "ranked by the cost model", "   1  COLUMNS=32 ROWS=8 ",
+                           "  COLUMNS=1 ROWS=3: refuted: bounds at line 6", "  COLUMNS=32 ROWS=64: "}) {
+    INFO(run.out << run.err << part);
+    CHECK(run.out.find(part) != std::string::npos);
+  }
+  expect_run(folder, std::string(kTune) + "--set ROWS=1,2,4,8 --budget 2", 0,
+             "2 proved, 0 refused, 2 not tried within --budget 2");
+  expect_run(folder, std::string(kTune) + "--set ROWS=3 -o none.json", 1, "0 proved, 1 refused");
+  CHECK(!exists(folder / "none.json"));
+  expect_run(folder, std::string(kTune) + "--set ROW=1,2", 2, "has no parameter `ROW`");
+  expect_run(folder, std::string(kTune) + "--set T=f16,f32", 2, "differ in their element types");
+  expect_run(folder, std::string(kTune) + "-o copy.kv", 2, "does not hold tuning records");
+  expect_run(folder,
+             "kverify tune " + from_root("examples/mlp.kv") +
+                 " --size BATCH=512,INPUTS=64,HIDDEN=64,OUTPUTS=64 --set TILE=2,16 --device model",
+             0, "   1  TILE=16");
+}
+
+TEST_CASE("a record is used only for what it was made for, and is proved again") {
+  const Workspace folder;
+  folder.write("copy.kv", kTunable);
+  const std::string emit = "kverify emit copy.kv --tuned ";
+  expect_run(folder, std::string(kTune) + "--set ROWS=3,8 --set COLUMNS=1,32 -o r.json", 0, "recorded");
+  expect_run(folder, emit + "r.json", 0, "copy<ROWS = 8, COLUMNS = 32, T = f32>");
+  expect_run(folder, "kverify run copy.kv --tuned r.json --random --size M=1024,N=1024 --device cpu", 0, "ran copy");
+  expect_run(folder, "kverify run copy.kv --tuned r.json --random --size M=3,N=5 --device cpu", 2,
+             "no record of `copy` at M=3 N=5");
+  expect_run(folder, emit + "r.json --set T=f16", 2, "with the types X=f16 Y=f16");
+  expect_run(folder, emit + "r.json --arch sm_90", 2, "for sm_90");
+  expect_run(folder, emit + "r.json --set ROWS=4", 2, "contradicts");
+
+  const auto edited = [&](const char* pointer, const json& value) {
+    json records = json::parse(folder.read("r.json"));
+    records[json::json_pointer(pointer)] = value;
+    folder.write("edited.json", records.dump());
+    return emit + "edited.json";
+  };
+  expect_run(folder, edited("/records/0/best/ROWS", "2"), 2,
+             "records ROWS=2 for `copy`, which is not among its candidates");
+  expect_run(folder, edited("/records/0/best/ROWS", "3"), 1, "error[bounds]");
+  expect_run(folder, edited("/version", 2), 2, "has version 2");
+
+  expect_run(folder, "kverify tune copy.kv --size M=64,N=64 --device model --set ROWS=2 -o r.json", 0);
+  expect_run(folder, emit + "r.json", 2, "several records");
+  folder.write("copy.kv", std::string("// A comment changes nothing.\n") + kTunable);
+  expect_run(folder, emit + "r.json --size M=64", 0, "copy<ROWS = 2, COLUMNS = 8, T = f32>");
+  folder.write("copy.kv", replaced(kTunable, "= X[row, col]", "= -X[row, col]"));
+  expect_run(folder, emit + "r.json --size M=64", 2, "it has changed since it was tuned");
+}
+
+}  // namespace
+}  // namespace kv::test
