@@ -2,7 +2,9 @@ find_package(CLI11 REQUIRED)
 
 kverify_module(cli PUBLIC
   kv_batch
+  kv_cost
   kv_events
+  kv_explore
   kv_fixes
   kv_frontend
   kv_io

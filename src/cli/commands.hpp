@@ -9,6 +9,8 @@ Command verify_command();
 Command emit_command();
 Command run_command();
 Command tune_command();
+Command explore_command();
+Command cost_command();
 Command explain_command();
 
 }  // namespace kv::cli
