@@ -84,7 +84,7 @@ std::vector<Trial> extreme_arguments(const ir::Kernel& kernel, const Features& f
   candidates.add_subsets(1 << 11);
   candidates.add_each(beyond, 3);
   candidates.add_each(1 << 24, 256);
-  candidates.add_all(beyond);
+
   // A grid that is capped leaves work undone only past the product of its cap and a tile.
   for (const ir::Expr& extent : kernel.grid) {
     for (const ir::Expr& cap : extent.args) {
@@ -92,6 +92,7 @@ std::vector<Trial> extreme_arguments(const ir::Kernel& kernel, const Features& f
       for (const int64_t tile : features.tiles) candidates.add_each(cap.value * tile + 1);
     }
   }
+  candidates.add_all(beyond);
   return candidates.trials;
 }
 

@@ -155,9 +155,13 @@ Explanation explain(const ir::Kernel& kernel, const std::vector<prover::OpenObli
 
   // Each stage does nothing once a fault is known.
   hunt.try_all(small, kSmall);
-  if (!hunt.found()) hunt.try_all(extreme_arguments(kernel, features), kExtreme);
+  std::vector<Trial> extreme = hunt.found() ? std::vector<Trial>() : extreme_arguments(kernel, features);
+  hunt.try_all(extreme, kExtreme);
   hunt.try_guesses(std::span(guessed).first(first));
   hunt.try_mixtures();
+  // An index that grows in a loop overflows soonest where all sizes are large, and those launches came last.
+  std::ranges::reverse(extreme);
+  hunt.try_all(extreme, kLate);
   hunt.try_all(small, kLate);
   hunt.try_guesses(std::span(guessed).subspan(first));
 
