@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cstdlib>
 #include <random>
 #include <sstream>
 #include <vector>
@@ -81,7 +82,7 @@ class Mutator {
     const auto [start, length] = numbers[below(numbers.size())];
     const bool fraction =
         line.compare(start + length, 2, ".0") == 0 || (start > 1 && line[start - 1] == '.' && line[start - 2] != '.');
-    const int64_t value = std::stoll(line.substr(start, length), nullptr, 0);
+    const int64_t value = std::strtoll(line.substr(start, std::min<size_t>(length, 16)).c_str(), nullptr, 0);
     if (!fraction)
       line.replace(start, length, std::to_string(std::array{value + 1, value - 1, 2 * value, value / 2}[below(4)]));
   }

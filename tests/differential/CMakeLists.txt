@@ -1,0 +1,1 @@
+kverify_test(differential kv_counterexample kv_prover kv_safety kv_test_kernels)

@@ -1,0 +1,125 @@
+// The prover against the interpreter, on kernels that nobody has looked at. docs/testing.md says how to run more.
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+
+#include "checker/safety/check.hpp"
+#include "counterexample/explain.hpp"
+#include "kernels/generator.hpp"
+#include "kernels/mutator.hpp"
+#include "kernels/sources.hpp"
+#include "support/catch.hpp"
+
+namespace kv::test {
+namespace {
+
+// A proved kernel gets a short search, for there are many. An unknown one gets a second, longer than `verify` makes.
+constexpr double kEffortOnProved = 0.03, kEffortOnUnknown = 3;
+
+uint64_t setting(const char* variable, uint64_t otherwise) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+class Campaign {
+ public:
+  explicit Campaign(std::string kind) : kind_(std::move(kind)) {}
+
+  void judge(uint64_t seed, const std::string& source, const ir::Kernel& kernel) {
+    INFO(kind_ << " seed " << seed << "\n" << source);
+    std::string verdict = "error";
+    CHECK_NOTHROW(verdict = verdict_of(kernel));
+    CHECK(verdict != "unsound");
+    ++counts[verdict];
+    ++total;
+    const char* folder = std::getenv("KVERIFY_KEEP");
+    if (folder != nullptr && verdict != "proved" && verdict != "refuted" && verdict != "no_launch") {
+      std::ofstream(std::filesystem::path(folder) / fmt::format("{}_{}_{}.kv", verdict, kind_, seed)) << source;
+    }
+    if (total % 500 == 0) print();
+  }
+
+  double share(const char* verdict) { return 100.0 * counts[verdict] / total; }
+  double share_of_faulty_refuted() { return 100.0 * counts["refuted"] / (counts["refuted"] + counts["missed"]); }
+
+  void print() {
+    fmt::print(
+        "{} {}: {:.1f}% proved, {:.1f}% refuted, {:.1f}% unknown, {:.1f}% with no launch; {} unsound, {} errors; "
+        "{:.1f}% of the faulty ones refuted\n",
+        total, kind_, share("proved"), share("refuted"), share("unknown") + share("missed"), share("no_launch"),
+        counts["unsound"], counts["error"], share_of_faulty_refuted());
+    std::fflush(stdout);
+  }
+
+  std::map<std::string, int> counts;
+  int total = 0;
+
+ private:
+  // The prover runs to its first open obligation, and to its end only if the search needs its guesses.
+  static std::string verdict_of(const ir::Kernel& kernel) {
+    const auto faulty = [&](const std::vector<prover::OpenObligation>& open, double effort) {
+      return !counterexample::explain(kernel, open, {.effort = effort}).counterexamples.empty();
+    };
+    const prover::Search search = prover::search(kernel, {.stop_at_first = true});
+    if (search.unsatisfiable) return faulty({}, kEffortOnProved) ? "unsound" : "no_launch";
+    if (search.certificate) {
+      checker::check(*search.certificate);
+      return faulty({}, kEffortOnProved) ? "unsound" : "proved";
+    }
+    if (faulty({}, kEffortOnProved) || faulty(prover::search(kernel).open, 1)) return "refuted";
+    return setting("KVERIFY_KERNELS", 0) > 0 && faulty({}, kEffortOnUnknown) ? "missed" : "unknown";
+  }
+
+  std::string kind_;
+};
+
+TEST_CASE("no generated kernel is both proved and faulty", "[generated]") {
+  Campaign campaign("generated");
+  const uint64_t first = setting("KVERIFY_SEED", 0);
+  for (uint64_t seed = first; seed < first + setting("KVERIFY_KERNELS", 150); ++seed) {
+    const std::string source = generate(seed);
+    campaign.judge(seed, source, lower(source));
+  }
+  campaign.print();
+  CHECK(campaign.share("proved") > 20);
+  CHECK(campaign.share("refuted") > 20);
+}
+
+Campaign judge_mutants(const std::string& kind, const std::function<std::string(uint64_t)>& parent) {
+  Campaign campaign(kind);
+  const auto count = static_cast<int>(setting("KVERIFY_KERNELS", 150));
+  for (uint64_t seed = setting("KVERIFY_SEED", 0); campaign.total < count; ++seed) {
+    const std::string source = mutate(parent(seed), seed);
+    ir::Kernel kernel;
+    try {
+      kernel = lower(source);
+    } catch (const std::invalid_argument&) {
+      continue;  // the edit made an input error
+    }
+    campaign.judge(seed, source, kernel);
+  }
+  campaign.print();
+  CHECK(campaign.share("proved") > 10);
+  CHECK(campaign.share("refuted") > 20);
+  return campaign;
+}
+
+TEST_CASE("no mutant of a corpus kernel is both proved and faulty", "[mutants]") {
+  std::vector<const CorpusFile*> parents;
+  for (const CorpusFile& file : corpus()) {
+    if (file.expected.empty() || file.path.find("/traps/") != std::string::npos) parents.push_back(&file);
+  }
+  Campaign campaign = judge_mutants("mutants", [&](uint64_t seed) { return parents[seed % parents.size()]->text; });
+  // Even if every unknown one were faulty.
+  CHECK(campaign.counts["refuted"] >= 19 * (campaign.counts["unknown"] + campaign.counts["missed"]));
+}
+
+TEST_CASE("no mutant of a generated kernel is both proved and faulty", "[hybrids]") {
+  judge_mutants("hybrids", generate);
+}
+
+}  // namespace
+}  // namespace kv::test
