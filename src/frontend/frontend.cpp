@@ -43,7 +43,7 @@ Compilation compile(const std::string& path, std::string bytes, const Options& o
   } catch (LimitExceeded& exceeded) {
     limit = std::move(exceeded.error);
   }
-  std::ranges::stable_sort(result.errors, {}, &InputError::span);
+  std::ranges::stable_sort(result.errors, {}, [](const InputError& error) { return source_order(error.span); });
   if (limit) result.errors.push_back(std::move(*limit));
   return result;
 }

@@ -41,7 +41,8 @@ std::string suggestion(const std::string& name, const std::vector<std::string>& 
   const std::string* best = nullptr;
   size_t closest = (name.size() + 1) / 3 + 1;
   for (const std::string& candidate : candidates) {
-    if (std::max(name.size(), candidate.size()) > kLongestSuggested || candidate == name) continue;
+    const size_t longer = std::max(name.size(), candidate.size()), shorter = std::min(name.size(), candidate.size());
+    if (longer > kLongestSuggested || longer - shorter >= closest || candidate == name) continue;
     if (const size_t distance = edit_distance(name, candidate); distance < closest) {
       closest = distance;
       best = &candidate;

@@ -97,7 +97,7 @@ void Workspace::declare_items(Module& module) {
   const auto declare = [&](const syntax::Name& name, const auto& node) {
     const auto [place, added] = module.items.try_emplace(name.text, Item{&node, name.span});
     if (added) return;
-    const auto [earlier, later] = std::minmax(place->second.span, name.span);
+    const auto [earlier, later] = std::ranges::minmax(place->second.span, name.span, {}, source_order);
     report({fmt::format("`{}` is already declared on line {}", name.text, earlier.line), later, "rename one of them"});
     complete_ = false;
   };
@@ -129,7 +129,7 @@ std::vector<std::string> Workspace::names_visible_in(int index) const {
 }
 
 void Workspace::report(InputError error) {
-  if (!reported_.emplace(error.span, error.message).second) return;
+  if (!reported_.emplace(source_order(error.span), error.message).second) return;
   if (result.errors.size() >= syntax::kMaxErrors) {
     throw LimitExceeded{{fmt::format("stopped after {} errors", syntax::kMaxErrors), error.span, ""}};
   }

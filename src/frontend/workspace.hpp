@@ -12,6 +12,10 @@
 
 namespace kv::frontend {
 
+inline std::array<int, 4> source_order(const ir::Span& span) {
+  return {span.file, span.line, span.column, span.length};
+}
+
 struct Item {
   std::variant<const syntax::Stmt*, const syntax::Function*, const syntax::Kernel*, const syntax::Program*> node;
   ir::Span span;  // of its name
@@ -58,7 +62,7 @@ class Workspace {
 
   std::deque<Module> modules_;
   std::map<std::string, int> by_canonical_path_;
-  std::set<std::pair<ir::Span, std::string>> reported_;
+  std::set<std::pair<std::array<int, 4>, std::string>> reported_;
   size_t imports_ = 0, imported_bytes_ = 0;
   bool complete_ = true;
 };
