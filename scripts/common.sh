@@ -28,6 +28,7 @@ lint_packages=(
 test_packages=(
   chromium
   libxml2-utils
+  neovim
   python3-jsonschema
 )
 

@@ -9,6 +9,7 @@ kverify_module(cli PUBLIC
   kv_frontend
   kv_io
   kv_ir_text
+  kv_lsp
   kv_manifest
   kv_pipeline
   kv_programs

@@ -12,5 +12,6 @@ Command tune_command();
 Command explore_command();
 Command cost_command();
 Command explain_command();
+Command lsp_command();
 
 }  // namespace kv::cli

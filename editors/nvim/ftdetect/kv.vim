@@ -1,0 +1,1 @@
+autocmd BufNewFile,BufRead *.kv set filetype=kv

@@ -1,0 +1,40 @@
+// What kverify knows about one version of an open document.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "diagnostics/diagnostic.hpp"
+#include "frontend/frontend.hpp"
+#include "lsp/server.hpp"
+
+namespace kv::lsp {
+
+class Analysis {
+ public:
+  // Only compiles, which is quick.
+  Analysis(const std::string& path, std::string text, const Settings& settings);
+
+  // Proves the kernels in other processes. `tick` is called many times a second, and stops them all if it throws.
+  void verify(const std::function<void()>& tick);
+  bool has_kernels() const { return !compilation_.kernels.empty(); }
+
+  const Sources& sources() const { return compilation_.sources; }
+
+  // The input errors, and after verify() the findings. The first label of each lies in the document itself.
+  const std::vector<Diagnostic>& diagnostics() const { return diagnostics_; }
+
+  // Of the name at this place in the document, or null.
+  const frontend::Description* describe(int line, int column) const;
+
+ private:
+  void add(Diagnostic diagnostic, const ir::Span& fallback);
+  std::string judge(const ir::Kernel& kernel) const;
+
+  const Settings& settings_;
+  frontend::Compilation compilation_;
+  std::vector<Diagnostic> diagnostics_;
+};
+
+}  // namespace kv::lsp
