@@ -48,7 +48,7 @@ tune::Request tune_request(const TuneArguments& arguments, const LoadedKernel& l
 
 // Gives the line that says how the candidates are ranked.
 std::string time_if_possible(const std::string& wanted, const tune::Request& request, tune::Ranking& ranking) {
-  const std::string by_model = "ranked by the cost model, which predicts no time";
+  const char* by_model = "ranked by the cost model, which predicts no time";
   if (wanted == "model") return by_model;
   try {
     const gpu::Device device;
