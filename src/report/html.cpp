@@ -120,8 +120,8 @@ std::string html_tile(const TilePicture& tile) {
   std::set<size_t> kinds;
   for (int index = 0; index < static_cast<int>(tile.cells.size()); ++index) {
     std::vector<int64_t> cell = tile.origin;
-    cell.back() += index % tile.columns;
-    if (cell.size() > 1) cell[cell.size() - 2] += index / tile.columns;
+    cell.at(cell.size() - 1) += index % tile.columns;
+    if (cell.size() > 1) cell.at(cell.size() - 2) += index / tile.columns;
     const auto kind = static_cast<size_t>(tile.cells[index]);
     kinds.insert(kind);
     out += fmt::format(R"(<i class="{}{}" title="[{}] {}"></i>)", kClasses.at(kind),

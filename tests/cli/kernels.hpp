@@ -30,7 +30,7 @@ inline const std::string kMalformed = "kernel broken(out X: f32[1]) grid(1) bloc
 
 #define CHECK_HOLDS(text, part)                   \
   do {                                            \
-    const std::string whole = (text);             \
+    const std::string& whole = (text);            \
     INFO(whole);                                  \
     CHECK(whole.find(part) != std::string::npos); \
   } while (false)
