@@ -35,7 +35,7 @@ struct Counts {
 
 struct Line {
   int file = 0, number = 0;
-  auto operator<=>(const Line&) const = default;
+  bool operator<(const Line& other) const { return std::pair(file, number) < std::pair(other.file, other.number); }
 };
 
 struct Cost {

@@ -67,7 +67,7 @@ class Hunt {
       const auto repeats = [&](const Counterexample& other) { return same_cause(kernel_, other.fault, small.fault); };
       if (std::ranges::none_of(all, repeats)) all.push_back(replayer_.describe(small));
     }
-    std::ranges::stable_sort(all, {}, [](const Counterexample& each) { return each.fault.span; });
+    std::ranges::stable_sort(all, {}, [](const Counterexample& each) { return each.fault.span.line; });
     return all;
   }
 

@@ -48,7 +48,7 @@ class Explorer {
     for (const Cause& cause : causes_) {
       result_.findings.push_back({replayer_.describe(replayer_.shrink_contents(cause.smallest)), cause.launches});
     }
-    std::ranges::stable_sort(result_.findings, {}, [](const Finding& each) { return each.example.fault.span; });
+    std::ranges::stable_sort(result_.findings, {}, [](const Finding& each) { return each.example.fault.span.line; });
     return std::move(result_);
   }
 
@@ -64,8 +64,8 @@ class Explorer {
 
   // The last argument varies fastest.
   bool advance(Trial& trial) const {
-    for (auto range = plan_.ranges.rbegin(); range != plan_.ranges.rend(); ++range) {
-      const auto& [id, intervals] = *range;
+    for (auto range = plan_.ranges.end(); range != plan_.ranges.begin();) {
+      const auto& [id, intervals] = *--range;
       const Integer next = counterexample::argument(kernel_, trial, id) + 1;
       const auto holder = std::ranges::find_if(intervals, [&](const Interval& each) { return each.last >= next; });
       set(trial, id, holder == intervals.end() ? intervals.front().first : std::max(next, holder->first));

@@ -48,7 +48,7 @@ class Generator {
     body += each_element(chance(70) ? "Z[$i] = acc;" : "Y[$i] += acc;");
     const bool square = threads_ % 2 == 0 && chance(20);
     Text clauses = expand("  requires N <= `1 << 20|1 << 30` && `0|-1` <= n && n <= 6\n");
-    if (body.find("M") != Text::npos) clauses += expand("  requires M <= `1000|1 << 20`\n");
+    if (body.find('M') != Text::npos) clauses += expand("  requires M <= `1000|1 << 20`\n");
     std::vector<Text> parameters = {"n: i32"};
     for (const auto& [name, declaration] : kParameters) {
       if (body.find(Text{name, '['}) != Text::npos) parameters.push_back(declaration);
@@ -59,7 +59,7 @@ class Generator {
       parameters.emplace_back("pitch: i32");
       clauses += expand("  requires pitch >= `N|N - 1|0`\n");
     }
-    if (body.find("M") != Text::npos && body.find("P[") == Text::npos) parameters.push_back(kParameters.at('P'));
+    if (body.find('M') != Text::npos && body.find("P[") == Text::npos) parameters.push_back(kParameters.at('P'));
     if (multiple_ > 1) clauses += expand(fmt::format("  requires N % `{}|{}` == 0\n", multiple_, multiple_ / 2));
     const Text grid =
         covers_ ? "`ceil_div(N, $T)|N / $T|N / $T + 1`" : pick<Text>({"1", "2", "3", "min(ceil_div(N, $T), 4)"});
@@ -107,7 +107,7 @@ class Generator {
   Number number(const Context& context, bool uniform, int depth = 2) {
     if (depth == 0 || chance(25)) {
       const int constant = below(12) - 3;
-      const Number chosen = pick(context.numbers);
+      Number chosen = pick(context.numbers);
       if (chance(20) || (uniform && !chosen.uniform))
         return {fmt::format("(n * 0 + {})", constant), constant, constant};
       return chosen;
@@ -291,29 +291,23 @@ class Generator {
 
   Text cooperative(const Context& context) {
     const Text owner = pick<Text>({"t", "$T - 1 - t", "(t + 1) % $T", "(t + n) % $T"});
+    // clang-format off
     const std::vector<Text> idioms = {
         "shared $s: f32[$T];\n$s[" + owner + "] = acc;\n$S$Bacc += $s[$r];\n$S$B",
         "shared $s: f32[$T];\n$s[`t|t / 2|$r`] = acc;\n$Bacc += $s[$r];\n$B",
-        "shared $s: f32[$T + 2];\nfor j in t..$T + `2|1` step $T { $s[j] = 1.0; }\n$Bacc += $s[t + `2|3`] + "
-        "$s[$r];\n$B",
+        "shared $s: f32[$T + 2];\nfor j in t..$T + `2|1` step $T { $s[j] = 1.0; }\n$Bacc += $s[t + `2|3`] + $s[$r];\n$B",
         "shared $s: f32[$T];\nif t `==|>=|>` 0 { for j in 0..$T { $s[j] = acc; } }\n$Bacc += $s[$r];\n$B",
-        "shared $s: f32[2, $T];\nload $s from P[0, blockIdx.x * $T] `else 0.0|`;\n$B{ let w = materialize $s; acc += "
-        "w[1, $r]; }\n$B",
+        "shared $s: f32[2, $T];\nload $s from P[0, blockIdx.x * $T] `else 0.0|`;\n$B{ let w = materialize $s; acc += w[1, $r]; }\n$B",
         "shared $s: f32[2, $T];\nfor j in 0..n {\n$s[j % `2|1`, t] = acc;\n$Bacc += $s[`j|(j + 1)` % 2, $r];\n}\n$B",
-        "shared $s: f32[$T];\n$s[t] = acc;\n$Bvar $sw = $T / 2;\nwhile $sw > 0 {\nif t `<|<=` $sw { $s[t] += $s[t + "
-        "$sw]; }\n$B$sw /= 2;\n}\nacc += $s[0];\n$B",
+        "shared $s: f32[$T];\n$s[t] = acc;\n$Bvar $sw = $T / 2;\nwhile $sw > 0 {\nif t `<|<=` $sw { $s[t] += $s[t + $sw]; }\n$B$sw /= 2;\n}\nacc += $s[0];\n$B",
         "shared $s: i32[$T];\n`$s[t] = 0;|`\n$Batomic_add($s[$r], 1);\n$Bacc += f32($s[$r]);\n$B",
         "shared $s: i32[1];\nif t == 0 { $s[0] = n; }\n$Bif $s[0] > `2|t` { acc += 1.0; }\n$B",
         "shared $s: f32[$T * 4];\nvar $sv: f32[4] = acc;\n$s[t * `4|2` +: 4] = $sv;\n$Bacc += $s[$r + 2];\n$B",
-        "shared $s: f32[$T];\ncopy_async $s[t +: 1] from X[g +: 1] `else 0.0|`;\n`commit;|`\nwait `0|1`;\n$Bacc += "
-        "$s[$r];\n$B",
-        "shared $s: f32[$T * 2];\ncopy_async $s[t * 2 +: 2] from X[g * 2 - `2|1` +: 2] else 0.0;\ncommit;\n`wait "
-        "0;|`\nacc += $s[`t * 2|0` + 1];\n$B",
-        "shared $s: f32[2, $T];\ncopy_async $s[0, t +: 1] from X[t +: 1] else 0.0;\ncommit;\nfor j in 0..n {\n"
-        "copy_async $s[(j + `1|2`) % 2, t +: 1] from X[j + t +: 1] else 0.0;\n`commit;|if j > 0 { commit; }`\nwait "
-        "`1|2`;\n$Bacc += $s[j % 2, $r];\n$B}\nwait `0|1`;\n$B",
-        "shared $s: f32[$T];\nif g < N { copy_async $s[t +: 1] from Y[g +: 1]; }\ncommit;\n`wait 0;|`\nif g < N { Y[g] "
-        "= acc; }\nwait 0;\n$B"};
+        "shared $s: f32[$T];\ncopy_async $s[t +: 1] from X[g +: 1] `else 0.0|`;\n`commit;|`\nwait `0|1`;\n$Bacc += $s[$r];\n$B",
+        "shared $s: f32[$T * 2];\ncopy_async $s[t * 2 +: 2] from X[g * 2 - `2|1` +: 2] else 0.0;\ncommit;\n`wait 0;|`\nacc += $s[`t * 2|0` + 1];\n$B",
+        "shared $s: f32[2, $T];\ncopy_async $s[0, t +: 1] from X[t +: 1] else 0.0;\ncommit;\nfor j in 0..n {\ncopy_async $s[(j + `1|2`) % 2, t +: 1] from X[j + t +: 1] else 0.0;\n`commit;|if j > 0 { commit; }`\nwait `1|2`;\n$Bacc += $s[j % 2, $r];\n$B}\nwait `0|1`;\n$B",
+        "shared $s: f32[$T];\nif g < N { copy_async $s[t +: 1] from Y[g +: 1]; }\ncommit;\n`wait 0;|`\nif g < N { Y[g] = acc; }\nwait 0;\n$B"};
+    // clang-format on
     return instance(pick(idioms), context, threads_);
   }
 
@@ -323,6 +317,7 @@ class Generator {
         "var $sa: fragment<a, 16, 16, 16, f16, row_major> = 0.0;\nvar $sb: fragment<b, 16, 16, 16, f16, col_major> = "
         "0.0;\n"
         "var $sc: fragment<acc, 16, 16, 16, f32> = 0.0;\n";
+    // clang-format off
     const std::vector<Text> idioms = {
         "acc += shuffle_xor(acc, $r);\n",
         "if t `< 32|< 16|% 2 == 0` { acc += shuffle_down(acc, $u); }\n",
@@ -332,12 +327,10 @@ class Generator {
         "shared $s: f16[16, `24|20`];\nload $s from A[0, 0] else 0.0;\n$B" + fragments +
             "load_fragment($sa, $s[`0|1`, `0|8|t / 16 * 16`]);\nload_fragment($sb, $s[0, 0]);\nmma($sc, $sa, $sb);\n$B",
         "shared $s: f32[16 * " + warps + ", 16];\n" + fragments +
-            "store_fragment($s[`t / 32 * 16|0`, 0], $sc, row_major);\n`warp_sync;|`\nacc += $s[`t / 32 * 16|0` + t % "
-            "16, 3];\n$B",
+            "store_fragment($s[`t / 32 * 16|0`, 0], $sc, row_major);\n`warp_sync;|`\nacc += $s[`t / 32 * 16|0` + t % 16, 3];\n$B",
         fragments + "if M >= `16|15` && N >= 32 && N % `8|4` == 0 { load_fragment($sa, A[0, `16|8`]); }\n",
-        "shared $s: f16[16, 16];\nload $s from A[0, 0] else 0.0;\n$Bvar $sa: f16[8] = 0.0;\nvar $sb: f16[4] = "
-        "0.0;\nvar $sc: f32[4] = 0.0;\n"
-        "ldmatrix($sa, $s[t % `16|32`, (t / 16 % 2 ^ t % 2) * `8|4` +: 8]);\nmma($sc, $sa, $sb);\nacc += $sc[0];\n$B"};
+        "shared $s: f16[16, 16];\nload $s from A[0, 0] else 0.0;\n$Bvar $sa: f16[8] = 0.0;\nvar $sb: f16[4] = 0.0;\nvar $sc: f32[4] = 0.0;\nldmatrix($sa, $s[t % `16|32`, (t / 16 % 2 ^ t % 2) * `8|4` +: 8]);\nmma($sc, $sa, $sb);\nacc += $sc[0];\n$B"};
+    // clang-format on
     return instance(pick(idioms), context, 32);
   }
 
