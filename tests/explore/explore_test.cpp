@@ -16,9 +16,9 @@ Exploration over(const std::string& source, const std::map<std::string, std::vec
 TEST_CASE("every launch in the ranges runs, and one cause gives one finding") {
   const Exploration result = over(test::corpus_file("core/matmul.no_second_barrier").text,
                                   {{"M", {{1, 2}}}, {"N", {{1, 1}, {17, 18}}}, {"K", {{14, 20}}}});
-  CHECK(result.clean == 2 * 3 * 3);
-  CHECK(result.faulty == 2 * 3 * 4);
-  CHECK(result.runs == 2 * 3 * 7);
+  CHECK(result.clean == 18);
+  CHECK(result.faulty == 24);
+  CHECK(result.runs == 42);
   CHECK(result.searched.empty());
   REQUIRE(result.findings.size() == 1);
   CHECK(result.findings[0].launches == result.faulty);
