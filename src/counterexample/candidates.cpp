@@ -93,6 +93,7 @@ std::vector<Trial> extreme_arguments(const ir::Kernel& kernel, const Features& f
     }
   }
   candidates.add_all(beyond);
+  candidates.add_all(1 << 20);  // in case that made a buffer too large
   return candidates.trials;
 }
 
