@@ -1,0 +1,164 @@
+// `ladder check` tests the emitted examples at small and ragged sizes. `ladder time N` tests and times them at size N.
+#include <cublas_v2.h>
+
+#include <array>
+#include <numeric>
+#include <string>
+#include <type_traits>
+
+#include "attention.h"
+#include "gemm_double_buffer.h"
+#include "gemm_mma.h"
+#include "gemm_naive.h"
+#include "gemm_register_tiles.h"
+#include "gemm_wmma.h"
+#include "matmul.h"
+#include "reduce_sum.h"
+#include "rmsnorm.h"
+#include "softmax.h"
+#include "support.cuh"
+#include "transpose.h"
+
+int plain_gemm(const float* a, const float* b, float* c, int64_t rows, int64_t depth, int64_t columns,
+               cudaStream_t stream);
+
+namespace {
+
+bool timed = false;
+
+// The launchers take their sizes in the order of declaration: M, K, N.
+template <typename T>
+struct Rung {
+  const char* name;
+  int (*launch)(const T*, const T*, float*, int64_t, int64_t, int64_t, cudaStream_t);
+};
+
+template <typename T>
+void products(const std::vector<Rung<T>>& rungs, int m, int k, int n) {
+  constexpr bool kSingle = std::is_same_v<T, float>;
+  const DeviceArray<T> a(size_t(m) * k, 1), b(size_t(k) * n, 2);
+  const DeviceArray<float> c(size_t(m) * n, 3);
+  cublasHandle_t handle;
+  MUST(cublasCreate(&handle));
+  // cuBLAS is column-major, so it is asked for the transpose, B^T x A^T. CUBLAS_COMPUTE_32F does not use TF32.
+  const auto library = [&] {
+    const float one = 1, zero = 0;
+    const cudaDataType input = kSingle ? CUDA_R_32F : CUDA_R_16F;
+    MUST(cublasGemmEx(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, m, k, &one, b.data(), input, n, a.data(), input, k, &zero,
+                      c.data(), CUDA_R_32F, n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+  };
+  library();
+  const std::vector<double> reference = c.values();
+  const double baseline = timed ? seconds(library) : 0;
+  const auto report = [&](const char* name, double time) {
+    std::printf("%-22s %9.3f ms %8.1f TFLOP/s %6.1f%% of cuBLAS\n", name, 1e3 * time, 2e-12 * m * k * n / time,
+                100 * baseline / time);
+  };
+  if (timed) report(kSingle ? "cuBLAS f32" : "cuBLAS f16", baseline);
+  for (const Rung<T>& rung : rungs) {
+    const auto launch = [&] { MUST(rung.launch(a.data(), b.data(), c.data(), m, k, n, nullptr)); };
+    MUST(cudaMemset(c.data(), 0xff, c.bytes()));
+    launch();
+    require_close(rung.name, c.values(), reference, 1e-3);
+    if (timed) report(rung.name, seconds(launch));
+  }
+  MUST(cublasDestroy(handle));
+}
+
+void all_products(int m, int k, int n) {
+  std::vector<Rung<float>> single = {{"gemm_naive", gemm_naive},
+                                     {"matmul", matmul},
+                                     {"gemm_register_tiles", gemm_register_tiles},
+                                     {"gemm_double_buffer", gemm_double_buffer}};
+  if (m % 128 == 0 && k % 128 == 0 && n % 128 == 0) single.push_back({"the same in plain CUDA", plain_gemm});
+  products(single, m, k, n);
+  products<__half>({{"gemm_wmma", gemm_wmma}, {"gemm_mma", gemm_mma}}, m, k, n);
+}
+
+void memory_bound(int rows, int columns) {
+  const size_t size = size_t(rows) * columns;
+  const DeviceArray<float> x(size, 1), y(size, 2), total(1, 3);
+  const DeviceArray<__half> x16(size, 4), y16(size, 5), weights(columns, 6);
+  const auto copy = [&] { MUST(cudaMemcpyAsync(y.data(), x.data(), x.bytes(), cudaMemcpyDeviceToDevice)); };
+  const double copy_rate = timed ? 2 * x.bytes() / seconds(copy) : 0;
+  // `bytes` is the least that the kernel must move.
+  const auto test = [&](const char* name, size_t bytes, const auto& output, const std::vector<double>& reference,
+                        double tolerance, const std::function<void()>& launch) {
+    launch();
+    require_close(name, output.values(), reference, tolerance);
+    if (!timed) return;
+    const double time = seconds(launch);
+    std::printf("%-22s %9.3f ms %8.1f GB/s    %6.1f%% of a copy\n", name, 1e3 * time, 1e-9 * bytes / time,
+                100 * bytes / time / copy_rate);
+  };
+
+  const std::vector<double> in = x.values(), in16 = x16.values(), w = weights.values();
+  std::vector<double> turned(size), soft(size), normed(size);
+  for (size_t r = 0; r < size_t(rows); ++r) {
+    double exponentials = 0, squares = 0;
+    for (size_t e = r * columns; e < (r + 1) * columns; ++e) {
+      exponentials += std::exp(in[e]);
+      squares += in16[e] * in16[e];
+    }
+    for (size_t c = 0, e = r * columns; c < size_t(columns); ++c, ++e) {
+      turned[c * rows + r] = in[e];
+      soft[e] = std::exp(in[e]) / exponentials;
+      normed[e] = in16[e] * w[c] / std::sqrt(squares / columns + 1e-5);
+    }
+  }
+  test("transpose", 2 * x.bytes(), y, turned, 0, [&] { MUST(transpose(x.data(), y.data(), rows, columns, nullptr)); });
+  test("softmax", 2 * x.bytes(), y, soft, 1e-4, [&] { MUST(softmax(x.data(), y.data(), rows, columns, nullptr)); });
+  // The softmax of each row adds up to 1, which makes a sum that does not cancel.
+  test("reduce_sum", y.bytes(), total, {total.values()[0] + rows}, 1e-4,
+       [&] { MUST(reduce_sum(y.data(), total.data(), size, nullptr)); });
+  test("rmsnorm", 2 * x16.bytes(), y16, normed, 2e-3,
+       [&] { MUST(rmsnorm(x16.data(), weights.data(), y16.data(), rows, columns, 1e-5f, nullptr)); });
+}
+
+// Only the last head is compared, as the reference is slow.
+void causal_attention(int heads, int length) {
+  constexpr int kDepth = 64;
+  constexpr float kScale = 0.125f;
+  const size_t head = size_t(length) * kDepth, base = (heads - 1) * head;
+  const DeviceArray<__half> q(heads * head, 1), k(heads * head, 2), v(heads * head, 3), o(heads * head, 4);
+  const auto launch = [&] { MUST(attention(q.data(), k.data(), v.data(), o.data(), heads, length, kScale, nullptr)); };
+  launch();
+  const std::vector<double> qs = q.values(), ks = k.values(), vs = v.values(), result = o.values();
+  std::vector<double> reference(head);
+  for (size_t row = 0; row < head; row += kDepth) {
+    double total = 0;
+    for (size_t key = 0; key <= row; key += kDepth) {
+      const double* query = &qs[base + row];
+      const double weight = std::exp(kScale * std::inner_product(query, query + kDepth, &ks[base + key], 0.0));
+      total += weight;
+      for (int d = 0; d < kDepth; ++d) reference[row + d] += weight * vs[base + key + d];
+    }
+    for (int d = 0; d < kDepth; ++d) reference[row + d] /= total;
+  }
+  require_close("attention", {result.begin() + base, result.end()}, reference, 2e-2);
+  if (!timed) return;
+  const double time = seconds(launch);
+  std::printf("%-22s %9.3f ms %8.1f TFLOP/s\n", "attention", 1e3 * time, 2e-12 * heads * length * head / time);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  cudaDeviceProp device;
+  MUST(cudaGetDeviceProperties(&device, 0));
+  timed = argc == 3 && std::string(argv[1]) == "time";
+  if (timed) {
+    const int size = std::atoi(argv[2]);
+    std::printf("%s, size %d\n", device.name, size);
+    all_products(size, size, size);
+    memory_bound(4 * size, size);  // well beyond the L2 cache
+    causal_attention(32, size);
+    return 0;
+  }
+  for (const auto [m, k, n] : {std::array{1, 1, 1}, {37, 19, 45}, {130, 264, 136}, {256, 384, 128}}) {
+    all_products(m, k, n);
+    memory_bound(m, k * 9);
+    causal_attention(2, m);
+  }
+  std::printf("%s: every kernel agrees with its reference\n", device.name);
+}
