@@ -1,6 +1,7 @@
 // What the launcher takes, and what it hands to the kernel.
 #pragma once
 
+#include <tuple>
 #include <vector>
 
 #include "checker/ir/ir.hpp"
@@ -18,7 +19,9 @@ struct Derived {
   size_t dimension = 0;
 
   const ir::Expr& expr(const ir::Kernel& kernel) const;
-  auto operator<=>(const Derived&) const = default;
+  bool operator<(const Derived& other) const {
+    return std::tie(buffer, kind, dimension) < std::tie(other.buffer, other.kind, other.dimension);
+  }
 };
 
 // The kernel takes the launcher's parameters, with sizes as `int`, and then these.

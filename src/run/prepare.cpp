@@ -34,7 +34,7 @@ std::vector<uint8_t> random_memory(ir::Type type, int64_t span, uint64_t limit, 
 std::set<uint64_t, std::greater<>> random_limits(const ir::Kernel& kernel, const interpreter::Launch& launch) {
   std::set<uint64_t, std::greater<>> limits = {kRandomIntegers, 2, 1};
   for (const auto& [name, value] : interpreter::named_sizes(kernel, launch)) {
-    if (value >= 1 && value < kRandomIntegers) limits.insert(value.get_ui());
+    if (sgn(value) > 0 && value < kRandomIntegers) limits.insert(value.get_ui());
   }
   return limits;
 }

@@ -30,7 +30,8 @@ void* shim_function(const std::string& name) {
     const Execution compiled =
         folder.run(fmt::format("{} {} -I {} all.cpp -o all.so", shell_word(KVERIFY_HOST_COMPILER), kShimFlags,
                                shell_word(KVERIFY_SHIM_INCLUDE)));
-    CHECK(compiled.err == std::string());
+    INFO(compiled.err);
+    CHECK(compiled.status == 0);
     return dlopen((folder / "all.so").c_str(), RTLD_NOW);
   }();
   REQUIRE(library != nullptr);

@@ -76,6 +76,15 @@ TEST_CASE("emit and run refuse an unproved kernel and write nothing") {
   CHECK(!exists(project / "c.npy"));
 }
 
+TEST_CASE("each faulty example shows the fault that it names") {
+  const Project project;
+  for (const auto& entry : std::filesystem::directory_iterator("examples/faulty")) {
+    std::string comment, keyword, property;
+    std::ifstream(entry.path()) >> comment >> keyword >> property;
+    project.expect("kverify emit " + shell_word(absolute(entry.path())), 1, "error[" + property + "]");
+  }
+}
+
 TEST_CASE("run computes, saves and compares") {
   const Project project;
   project.expect(kProduct + " --out C=c.npy", 0, "ran matmul with M = 2, K = 3, N = 2 on the CPU interpreter\n");
