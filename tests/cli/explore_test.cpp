@@ -22,7 +22,7 @@ void check_exchanges(const std::vector<Exchange>& exchanges) {
     INFO(exchange.arguments << "\n" << result.out << result.err);
     CHECK(result.status == exchange.status);
     CHECK((result.out + result.err).find(exchange.says) != std::string::npos);
-    if (exchange.arguments.starts_with("explore")) CHECK(result.out.find("proved") == std::string::npos);
+    if (result.out.find("explored ") != std::string::npos) CHECK(result.out.find("proved") == std::string::npos);
   }
 }
 
