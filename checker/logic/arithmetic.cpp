@@ -140,26 +140,22 @@ Term Arithmetic::min(Term a, Term b) {
   return result;
 }
 
-// With a constant divisor c, a = c * whole + rest gives a div c = whole + rest div c, and a mod c = rest mod c.
+// Cancels a factor that a constant divisor shares with the dividend, and a quotient that the ranges decide.
 std::pair<Term, Term> Arithmetic::divide(Term a, Term b) {
   Store& store = *a->store;
-  if (!b.is_constant() || b->constant < 1) return {quotient(a, b), remainder(a, b)};
-  const Integer& divisor = b->constant;
-  std::vector<Summand> multiples;
-  Integer common = gcd(divisor, a->constant);
-  for (const auto& [monomial, coefficient] : a->summands) {
-    if (coefficient % divisor == 0) multiples.push_back({monomial, coefficient / divisor});
-    common = gcd(common, coefficient);
+  const Term rest = remainder(a, b);
+  if (!b.is_constant() || b->constant <= 1 || rest.is_constant()) return {quotient(a, b), rest};
+  const Term dividend = rest.as_atom()->args[0];
+  const Term whole = quotient(a - dividend, b);
+  Integer common = gcd(b->constant, dividend->constant);
+  for (const Summand& summand : dividend->summands) common = gcd(common, summand.coefficient);
+  if (common > 1) {
+    const auto [more, left] = divide(quotient(dividend, store.constant(common)), store.constant(b->constant / common));
+    return {whole + more, left * common};
   }
-  if (common > 1 && common < divisor) {
-    const auto [whole, rest] = divide(divide(a, store.constant(common)).first, store.constant(divisor / common));
-    return {whole, rest * common};
-  }
-  const Term whole = store.sum(floor_divide(a->constant, divisor), std::move(multiples));
-  const Term rest = a - whole * divisor;
-  const Interval carry = quotient_range(range(rest), range(b));
-  if (carry.low == carry.high) return {whole + carry.low, rest - carry.low * divisor};
-  return {whole + quotient(rest, b), remainder(rest, b)};
+  const Interval carry = quotient_range(range(dividend), range(b));
+  if (carry.low == carry.high) return {whole + carry.low, dividend - carry.low * b->constant};
+  return {quotient(a, b), rest};
 }
 
 Term Arithmetic::truncated_quotient(Term a, Term b) {

@@ -172,6 +172,18 @@ Term Store::operation(AtomKind kind, Term left, Term right) {
       const Term whole = b == 1 ? left : constant(floor_divide(left->constant, b));
       return kind == AtomKind::Quotient ? whole : left - whole * right;
     }
+    if (division && b > 1) {
+      // a = b * whole + rest gives a div b = whole + rest div b, and a mod b = rest mod b.
+      std::vector<Summand> multiples;
+      for (const auto& [monomial, coefficient] : left->summands) {
+        if (coefficient % b == 0) multiples.push_back({monomial, coefficient / b});
+      }
+      const Term whole = sum(floor_divide(left->constant, b), std::move(multiples));
+      if (whole != constant(0)) {
+        const Term of_rest = operation(kind, left - whole * b, right);
+        return kind == AtomKind::Quotient ? whole + of_rest : of_rest;
+      }
+    }
     if (kind == AtomKind::BitAnd) return masked(left, b);
     if (kind == AtomKind::BitXor && left.is_constant()) return constant(left->constant ^ b);
     if (kind == AtomKind::BitXor && b == 0) return left;

@@ -173,6 +173,7 @@ void Execution::require_hint(const Iteration& iteration, const Path& next) {
 
 Execution::Exits Execution::iterate(const ir::Stmt& stmt, const LoopBounds& bounds, const LoopHint& hint) {
   Iteration iteration = {stmt, bounds, hint, static_cast<int>(model_.loops.size()), guard_, facts_, {}, boolean(true)};
+  model_.store->spend(state_.cells.size());
   const State before = state_;
   const auto carried = provenance_ != nullptr ? changed_cells(stmt) : std::vector<std::pair<ir::SymbolId, int>>();
   start_iteration(iteration);

@@ -95,6 +95,7 @@ void Execution::write(const ir::Place& place, const std::vector<Term>& indices,
                       const std::function<Term(int)>& lane_value, Term stored) {
   trace_store(access(EventKind::Write, place, indices), stored);
   if (first_cell_[place.symbol] < 0) return trace_local_write(place, indices, stored);
+  model_.store->spend(ir::element_count(symbol(place.symbol)) * place.width / 4);
   std::vector<Term> values(place.width);
   for (int lane = 0; lane < place.width; ++lane) values[lane] = lane_value(lane);
   const Term start = offset(place.symbol, indices);

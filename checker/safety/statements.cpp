@@ -197,6 +197,7 @@ Execution::Exits Execution::statement(const ir::Stmt& stmt) {
     case StmtKind::Wait: {
       Event& wait = event(EventKind::Wait, stmt.span);
       wait.group = state_.cells[kCommitsCell] - stmt.count;
+      model_.store->spend(allocations_.size() / 4);
       for (const Allocation& allocation : allocations_) {
         if (allocation.id >= 0) wait.live.push_back(allocation.id);
       }

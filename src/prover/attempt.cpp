@@ -5,6 +5,7 @@
 
 #include "checker/safety/ordering.hpp"
 #include "prover/inversion.hpp"
+#include "prover/recurrences.hpp"
 
 namespace kv::prover {
 
@@ -164,8 +165,11 @@ bool Attempt::refine_exit(size_t index, Valuation& point, bool speculate) {
   };
   collect(obligation_.goal);
   std::ranges::for_each(witnesses_assumed_, collect);
+  const std::string ends = "ends" + std::to_string(axiom.loop);
   for (const Atom atom : problem_.atoms()) {
-    if (atom->name == pattern->name && std::ranges::count(exits, atom) == 0) exits.push_back(atom);
+    if (atom->name != pattern->name && atom->name != ends) continue;
+    const Atom exit = model_.store->apply(pattern->name, atom->args).as_atom();
+    if (std::ranges::count(exits, exit) == 0) exits.push_back(exit);
   }
   for (const Atom atom : exits) {
     const Term exit = model_.store->term(atom);
@@ -176,6 +180,13 @@ bool Attempt::refine_exit(size_t index, Valuation& point, bool speculate) {
     iterations.push_back(model_.store->constant(0));
     logic::Substitution placed;
     for (size_t i = 0; i < atom->args.size(); ++i) placed.bind(pattern->args[i], atom->args[i]);
+    // A test such as `i != end` fails in just one iteration, which the loop cannot pass.
+    for (const Formula part : loop.continues.is_conjunction() ? loop.continues->parts : std::vector{loop.continues}) {
+      for (const Formula side : part->parts) {
+        const std::optional<Term> turn = side.is_inequality() ? turning_point(side, loop.iteration) : std::nullopt;
+        if (turn) iterations.push_back(placed(*turn));
+      }
+    }
     Binding values = placed(axiom.variables);
     for (const Term iteration : iterations) {
       values.back() = iteration;

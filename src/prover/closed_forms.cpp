@@ -16,6 +16,11 @@ bool mentions(Term term, Term atom) {
   return logic::contains(term, [&](Atom each) { return each == atom.as_atom(); });
 }
 
+Integer slope(Term term, Term k) {
+  const auto found = std::ranges::find(term->summands, k->summands[0].monomial, &logic::Summand::monomial);
+  return found == term->summands.end() ? 0 : found->coefficient;
+}
+
 // values[min(index, last)]
 Term table(Term index, const std::vector<Term>& values) {
   Term result = values.back();
@@ -74,13 +79,37 @@ std::optional<Term> simulated(const Loop& loop, size_t wanted) {
   return std::nullopt;
 }
 
+// One step up to some iteration and another after it, as for commits that stop before the last tile.
+std::optional<Term> counted_to_a_threshold(Term k, Term initial, Term head, Term next) {
+  const Atom branch = (next - next->constant).as_atom();
+  if (branch == nullptr || branch->kind != AtomKind::Choice || !branch->condition.is_inequality()) return std::nullopt;
+  const std::optional<Term> turn = turning_point(branch->condition, k);
+  Term early = branch->args[0] + next->constant - head;
+  Term late = branch->args[1] + next->constant - head;
+  if (!turn || mentions(early, k) || mentions(late, k)) return std::nullopt;
+  if (slope(branch->condition->term, k) > 0) std::swap(early, late);
+  const Term before = choice(at_most(k, *turn), k, choice(nonnegative(*turn), *turn, k * 0));
+  return initial + before * early + (k - before) * late;
+}
+
 }  // namespace
+
+std::optional<Term> turning_point(logic::Formula inequality, Term k) {
+  Term term = inequality->term;
+  if (slope(term, k) > 0) term = -term - 1;
+  const Integer fall = -slope(term, k);
+  const Term at_first = term + k * fall;
+  if (fall == 0 || mentions(at_first, k)) return std::nullopt;
+  return quotient(at_first, k->store->constant(fall)) + 1;
+}
 
 std::vector<Term> closed_forms(const Loop& loop, size_t variable) {
   const Term k = loop.iteration;
   const auto [symbol, initial, head, next, uniform] = loop.variables[variable];
   const auto is_steady = [&](Term term) { return !mentions(term, k); };
   if (is_steady(next - head)) return {initial + k * (next - head)};
+
+  if (const std::optional<Term> count = counted_to_a_threshold(k, initial, head, next)) return {*count};
 
   // Unsigned counters, and rings with a symbolic start or length.
   const Atom wrap = (next - next->constant).as_atom();

@@ -133,8 +133,8 @@ class CandidateList {
   }
 
   void add_limits(const Loop::Variable& variable) {
-    for (size_t id = 0; id < model_.extents.size(); ++id) {
-      for (const Term extent : model_.extents[id]) {
+    for (const std::vector<Term>& shape : model_.extents) {
+      for (const Term extent : shape) {
         add_or_unchanged(variable, less(variable.head, extent));
         add(at_most(variable.head, extent));
       }

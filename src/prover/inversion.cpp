@@ -45,7 +45,7 @@ class Inverter {
     std::vector<Term> equalities, lower_bounds;  // of the guard
   };
   struct Digit {
-    Atom atom;
+    Term term;  // an atom, or a sum that the guard bounds as a whole
     Term weight;
     bool descending = false;
   };
@@ -63,8 +63,7 @@ class Inverter {
     }
   }
 
-  Interval guarded_range(const State& state, Atom atom) const {
-    const Term term = store_.term(atom);
+  Interval guarded_range(const State& state, Term term) const {
     Interval range = math_.range(term);
     for (const Term bound : state.lower_bounds) {
       if ((bound - term).is_constant()) range.low = std::max<Integer>(range.low, -bound->constant);
@@ -92,16 +91,16 @@ class Inverter {
     target = target - pattern->constant;
     for (const auto& [monomial, coefficient] : pattern->summands) {
       Term weight = store_.constant(coefficient);
-      Atom open = nullptr;
+      Term open;
       for (const Atom factor : monomial->factors) {
         if (!is_open(store_.term(factor))) {
           weight = weight * store_.term(factor);
-        } else if (std::exchange(open, factor) != nullptr) {
+        } else if (std::exchange(open, store_.term(factor))) {
           return {};
         }
       }
-      const auto same = std::ranges::find(digits, open, &Digit::atom);
-      if (open == nullptr) {
+      const auto same = std::ranges::find(digits, open, &Digit::term);
+      if (!open) {
         target = target - weight;
       } else if (same == digits.end()) {
         digits.push_back({open, weight});
@@ -130,8 +129,9 @@ class Inverter {
     return field;
   }
 
-  void settle(State& state, Atom atom, Term value) const {
-    const Term term = store_.term(atom);
+  void settle(State& state, Term term, Term value) const {
+    const Atom atom = term.as_atom();
+    if (atom == nullptr) return state.equations.push_back({term, value});
     if (atom->kind == AtomKind::Quotient || atom->kind == AtomKind::Remainder) {
       state.fields.push_back(field_of(atom));
       state.fields.back().value = value;
@@ -144,21 +144,23 @@ class Inverter {
   void peel(State& state, const std::vector<Digit>& digits, Term target) {
     std::vector<Term> origins;
     for (const Digit& digit : digits) {
-      const Interval range = guarded_range(state, digit.atom);
+      const Interval range = guarded_range(state, digit.term);
       const Integer& origin = digit.descending ? range.high : range.low;
       constexpr int kFar = 1 << 20;
       origins.push_back(store_.constant(abs(origin) < kFar ? origin : Integer(0)));
       target = target - origins.back() * digit.weight * (digit.descending ? -1 : 1);
     }
     for (size_t i = 0; i < digits.size(); ++i) {
-      const Interval range = guarded_range(state, digits[i].atom);
+      const Interval range = guarded_range(state, digits[i].term);
       if (range.low == range.high) {
-        settle(state, digits[i].atom, origins[i]);
+        settle(state, digits[i].term, origins[i]);
         continue;
       }
       const Term steps = math_.floor_quotient(target, digits[i].weight);
-      target = math_.floor_remainder(target, digits[i].weight);
-      settle(state, digits[i].atom, digits[i].descending ? origins[i] - steps : origins[i] + steps);
+      // Subtracting lets the digits add up to the target again by algebra alone, which matters if it is divided later.
+      const bool subtract = degree(target) > 1 && digits[0].weight.is_constant();
+      target = subtract ? target - steps * digits[i].weight : math_.floor_remainder(target, digits[i].weight);
+      settle(state, digits[i].term, digits[i].descending ? origins[i] - steps : origins[i] + steps);
     }
   }
 
@@ -193,7 +195,42 @@ class Inverter {
     state.equations.erase(simplest);
     if (explore_simpler(state, equation)) return;
 
-    std::vector<Digit> digits = digits_of(equation.pattern, equation.target);
+    const std::vector<Digit> digits = digits_of(equation.pattern, equation.target);
+    const bool has_symbolic_weight =
+        std::ranges::any_of(digits, [](const Digit& digit) { return !digit.weight.is_constant(); });
+    if (const std::vector<Digit> fewer = grouped(state, digits); has_symbolic_weight && fewer.size() < digits.size()) {
+      explore_orders(state, fewer, equation.target);
+    }
+    explore_orders(state, digits, equation.target);
+  }
+
+  // Symbolic weights cannot be ordered by size. A guard such as `row < M` says which digits make up one number.
+  std::vector<Digit> grouped(const State& state, std::vector<Digit> digits) const {
+    for (const Term bound : state.lower_bounds) {
+      Term ignored = bound;
+      const std::vector<Digit> members = digits_of(-resolved(state, bound), ignored);
+      const auto unit = std::ranges::min_element(members, {}, [](const Digit& each) {
+        return std::pair(degree(each.weight), leading_coefficient(each.weight));
+      });
+      if (members.size() < 2 || members.size() >= digits.size() || unit->weight != store_.constant(1)) continue;
+      const auto anchor = std::ranges::find(digits, unit->term, &Digit::term);
+      if (anchor == digits.end()) continue;
+      Digit group = {store_.constant(0), anchor->weight};
+      std::vector<Digit> rest = digits;
+      for (const Digit& member : members) {
+        group.term = group.term + member.term * member.weight;
+        std::erase_if(rest, [&](const Digit& digit) {
+          return digit.term == member.term && digit.weight == member.weight * group.weight;
+        });
+      }
+      if (rest.size() + members.size() != digits.size()) continue;
+      rest.push_back(group);
+      digits = std::move(rest);
+    }
+    return digits;
+  }
+
+  void explore_orders(const State& state, std::vector<Digit> digits, Term target) {
     for (Digit& digit : digits) {
       digit.descending = leading_coefficient(digit.weight) < 0;
       if (digit.descending) digit.weight = -digit.weight;
@@ -204,7 +241,7 @@ class Inverter {
     std::ranges::stable_sort(digits, std::greater<>(), size);
     const auto try_order = [&] {
       State next = state;
-      peel(next, digits, equation.target);
+      peel(next, digits, target);
       explore(std::move(next));
     };
     try_order();

@@ -17,7 +17,7 @@ using solver::Outcome;
 namespace {
 
 constexpr size_t kMaxTermWork = 150'000'000;
-constexpr int64_t kStepsForAnObligation = 1'500'000;
+constexpr int64_t kStepsForAnObligation = 2'500'000;
 // Once the kernel is known not to be proved, the rest only adds detail to the report.
 constexpr int64_t kStepsAfterAFailure = 40'000;
 constexpr size_t kMaxOpenObligations = 24;

@@ -5,6 +5,9 @@
 
 namespace kv::prover {
 
+// The first iteration after an inequality that is linear in the iteration number `k` changes its truth.
+std::optional<logic::Term> turning_point(logic::Formula inequality, logic::Term k);
+
 // Candidates for the value of a variable at the start of an iteration, the simplest first.
 std::vector<logic::Term> closed_forms(const checker::Loop& loop, size_t variable);
 

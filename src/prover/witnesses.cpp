@@ -178,7 +178,7 @@ class Proposer {
     }
     // Across a barrier a writer serves every thread, so that is the better first guess unless it is the reader.
     if (first.at.thread != second.at.thread && !found.empty() && found[0].step.numbers.size() == step.numbers.size()) {
-      std::ranges::rotate(found, found.begin() + 1);
+      std::rotate(found.begin(), found.begin() + 1, found.end());
     }
     return found;
   }

@@ -107,7 +107,7 @@ bool Problem::repair_products(Valuation& point) {
 
 Outcome Problem::search(Instantiator& instantiator, const Deadline& deadline) {
   constexpr int kSplitsPerRound = 40;
-  constexpr int kProductRoundsBetweenGuesses = 4;
+  constexpr int kProductRoundsBetweenGuesses = 10;
   for (int product_rounds = 0;;) {
     check_deadline(deadline);
     if (refuter_.refute(0)) return Outcome::Refuted;

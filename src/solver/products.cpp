@@ -66,6 +66,7 @@ class ProductFinder {
     split_on_strides(true);
     scale_assertions(0);
     if (!found()) bound_by_signs();
+    if (!found()) equate_factors();
     if (!found()) split_on_strides(false);
     if (!found()) scale_by_divisors();
     if (!found()) compare_cofactors();
@@ -223,6 +224,25 @@ class ProductFinder {
       for (const Atom factor : monomial->factors) {
         const Term rest = product_of(store_, *without(monomial, {factor}));
         multiply_signs(rest, store_.term(factor), monomial->factors.size() == 2 ? kAnyNovelty : 0);
+      }
+    }
+  }
+
+  // Factors with equal values may be equal for good, as two threads' copies of one stride are.
+  void equate_factors() {
+    for (const Monomial monomial : nonlinear_) {
+      budget_.spend(1 + nonlinear_.size() / 4);
+      for (const Atom factor : monomial->factors) {
+        const std::vector<Atom> rest = *without(monomial, {factor});
+        for (const Monomial other : nonlinear_) {
+          for (const Atom twin : other->factors) {
+            if (twin->id >= factor->id || point_.linear(twin) != point_.linear(factor)) continue;
+            const bool alike = twin->kind == factor->kind && !twin->args.empty() && twin->name == factor->name &&
+                               (twin->kind == logic::AtomKind::Apply || twin->kind == logic::AtomKind::Choice);
+            if (!alike && without(other, {twin}) != rest) continue;
+            multiply_signs(store_.term(factor) - store_.term(twin), product_of(store_, rest), kAnyNovelty);
+          }
+        }
       }
     }
   }
