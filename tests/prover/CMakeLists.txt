@@ -1,0 +1,1 @@
+kverify_test(prover kv_pipeline kv_prover kv_frontend)
