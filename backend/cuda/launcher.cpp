@@ -99,8 +99,14 @@ std::vector<std::string> caller_duties(const ir::Kernel& kernel) {
   std::vector<std::string> duties = {
       "Each pointer is to device memory that holds its whole buffer, and inputs are initialised.",
       "While the kernel runs, nothing else writes a buffer, or reads one that the kernel writes."};
+  for (const ir::Symbol& symbol : kernel.symbols) {
+    if (symbol.space == ir::Space::Buffer && symbol.type == ir::Type::Bool && symbol.direction != ir::Direction::Out) {
+      duties.push_back("Each element of " + symbol.name + " is the byte 0 or 1.");
+    }
+  }
+  // Nothing checks these at run time, so they are printed from the IR that was proved, not from the clause's text.
   for (const ir::Clause& clause : kernel.preconditions) {
-    if (ir::reads_buffer(kernel, clause.condition)) duties.push_back(clause_text(kernel, clause));
+    if (ir::reads_buffer(kernel, clause.condition)) duties.push_back("requires " + ir::text(kernel, clause.condition));
   }
   return duties;
 }
