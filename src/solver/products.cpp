@@ -261,6 +261,15 @@ class ProductFinder {
         }
       }
     }
+    // A remainder below 8 * S makes 8 a multiple worth comparing with.
+    for (const Formula inequality : near_) {
+      for (const auto& [monomial, coefficient] : inequality->term->summands) {
+        const auto stride = multiples.find(monomial->factors[0]->id);
+        if (degree(inequality->term) > 1 || stride == multiples.end() || abs(coefficient) < 2) continue;
+        const Term radix = store_.constant(abs(coefficient));
+        if (std::ranges::count(stride->second.second, radix) == 0) stride->second.second.push_back(radix);
+      }
+    }
     for (const auto& [id, entry] : multiples) {
       const auto& [stride, known] = entry;
       for (size_t i = 0; i < known.size(); ++i) {
