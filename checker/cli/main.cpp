@@ -3,6 +3,7 @@
 #include <fstream>
 #include <iostream>
 
+#include "checker/ensures/check.hpp"
 #include "checker/ir/text.hpp"
 #include "checker/program_check/check.hpp"
 #include "checker/safety/certificate.hpp"
@@ -45,8 +46,10 @@ void describe(const std::string& title, const std::vector<std::string>& contract
 void check_kernel(const std::string& path, std::string text) {
   const kv::checker::Accepted accepted = kv::checker::check(std::move(text));
   const kv::ir::Kernel& kernel = accepted.kernel();
+  const bool ensured = kv::ensures::check(accepted);
   describe(path + ": accepted: kernel " + kernel.name, contract_lines(kernel), accepted.obligation_counts());
-  if (!kernel.postconditions.empty()) std::cout << "  not proved: ensures\n";
+  if (kernel.postconditions.empty()) return;
+  std::cout << (ensured ? "  proved, with floats read as real numbers: ensures\n" : "  not proved: ensures\n");
 }
 
 void check_program(const std::string& path, std::string text) {

@@ -1,0 +1,1 @@
+kverify_module(ensures PUBLIC kv_safety)

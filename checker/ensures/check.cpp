@@ -1,0 +1,93 @@
+#include "checker/ensures/check.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "checker/safety/certificate.hpp"
+#include "checker/safety/ordering.hpp"
+
+namespace kv::ensures {
+namespace {
+
+// A step is followed by the proofs of the goals that it relies on, and `close` ends a goal.
+void replay_goal(Goal goal, const logic::Proof& steps, size_t& next) {
+  for (;;) {
+    demand(next < steps.size(), "the proof ends too early");
+    const logic::Step& step = steps[next++];
+    if (step.rule == "close") {
+      step.expect(0, 0, 0);
+      return goal.close();
+    }
+    for (Goal& relied_on : goal.apply(step)) replay_goal(std::move(relied_on), steps, next);
+  }
+}
+
+void check_section(const checker::Accepted& accepted, const nlohmann::json& document) {
+  Traced traced(accepted, document);
+  const nlohmann::json& section = document.at("ensures");
+  const checker::TermTable table(section.at("terms"), traced.store);
+  std::string place = "a lemma of `ensures`";
+  try {
+    std::unordered_set<int> impossible;
+    for (const nlohmann::json& entry : section.at("lemmas").get_ref<const nlohmann::json::array_t&>()) {
+      const checker::Obligation obligation = lemma(table.formula(entry.at("impossible")));
+      logic::replay(table.proof(entry.at("proof")),
+                    [&](const logic::Step& step) { return checker::premise(traced.model, obligation, step); });
+      impossible.insert(obligation.goal.id());
+    }
+    place = "ensures";
+    Theory theory(traced.model, traced.provenance, [&](Formula formula) { return impossible.contains(formula.id()); });
+    const std::vector<ir::Clause>& clauses = accepted.kernel().postconditions;
+    demand(section.at("clauses").size() == clauses.size(), "each clause needs one proof");
+    for (size_t i = 0; i < clauses.size(); ++i) {
+      place = "ensures at line " + std::to_string(clauses[i].condition.span.line);
+      replay(theory, i, table.proof(section.at("clauses").at(i)));
+    }
+  } catch (const logic::BadStep& error) {
+    throw checker::Rejected(place + ": " + error.what());
+  }
+}
+
+}  // namespace
+
+Traced::Traced(const checker::Accepted& accepted, const nlohmann::json& document) {
+  const std::map<int, checker::LoopHint> hints = checker::read_evidence(document, store).hints;
+  const auto hint = [&](int loop, const checker::Rehearsal&) {
+    return hints.contains(loop) ? hints.at(loop) : checker::LoopHint{};
+  };
+  model = checker::trace(accepted.kernel(), store, hint, provenance);
+}
+
+checker::Obligation lemma(Formula formula) {
+  return {.form = checker::Obligation::Form::Coverage,
+          .property = Property::Ensures,
+          .goal = formula,
+          .facts = formula->store->truth(true)};
+}
+
+void replay(Theory& theory, size_t clause, const logic::Proof& steps) {
+  size_t next = 0;
+  try {
+    replay_goal(Goal::of_clause(theory, clause), steps, next);
+  } catch (const logic::BadStep& error) {
+    throw logic::BadStep("step " + std::to_string(std::max<size_t>(next, 1) - 1) + ": " + error.what());
+  }
+  demand(next == steps.size(), "steps follow the end of the proof");
+}
+
+bool check(const checker::Accepted& accepted) {
+  if (accepted.kernel().postconditions.empty()) return true;
+  try {
+    const nlohmann::json document = checker::parse_document(accepted.certificate());
+    if (!document.contains("ensures")) return false;
+    check_section(accepted, document);
+    return true;
+  } catch (const nlohmann::json::exception& error) {
+    throw checker::Unreadable(std::string("malformed certificate: ") + error.what());
+  } catch (const std::out_of_range&) {
+    throw checker::Unreadable("malformed certificate: a list is too short");
+  } catch (const logic::TooLarge& error) {
+    throw checker::Rejected(error.what());
+  }
+}
+
+}  // namespace kv::ensures

@@ -1,0 +1,387 @@
+#include "checker/ensures/goal.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace kv::ensures {
+
+using checker::Source;
+using ir::Type;
+using logic::Step;
+using logic::Substitution;
+
+namespace {
+
+constexpr size_t kMaxGoalDepth = 48;
+constexpr size_t kMaxVariables = 24;
+constexpr size_t kMaxPieces = 16384;
+constexpr size_t kMaxResidues = 4096;
+
+// Only the rules make names that start with `#`.
+bool is_reserved(Atom atom) { return atom->name.starts_with('#'); }
+
+Term variable_of(logic::Store& store, size_t depth, size_t position) {
+  if (position >= kMaxVariables) throw logic::TooLarge("too many sums lie inside one another");
+  return store.apply("#" + std::to_string(depth) + "." + std::to_string(position));
+}
+
+}  // namespace
+
+// One step on one piece. Its first operands name the piece, and `results` take the piece's place.
+struct Goal::Rewrite {
+  const Step& step;
+  Piece piece;
+  Values& values;
+  std::vector<std::pair<Piece, Rational>> results;
+  std::vector<Goal> goals;
+
+  // A substitution may have turned an integer factor into a polynomial or a choice.
+  void add(size_t variables, Formula guard, Term product, const Value& times) {
+    const auto as_value = [&](Term term) {
+      const Atom atom = term.as_atom();
+      const bool is_real = atom != nullptr && values.float_type(atom);
+      return is_real ? Value{{term->store->truth(true), term, 1}} : values.expand(term, Type::Exact);
+    };
+    Value value = times;
+    for (const Atom factor : factors(product)) {
+      const Term term = product->store->term(factor);
+      value = value * as_value(renaming ? (*renaming)(term) : term);
+    }
+    for (const Part& part : value)
+      results.push_back({{variables, guard && part.guard, part.product}, part.coefficient});
+  }
+  void add(size_t variables, Formula guard) {
+    add(variables, guard, piece.product, values.expand(guard->store->constant(1), Type::Exact));
+  }
+
+  Atom factor() const {
+    demand(step.terms.size() > 1 && step.terms[1].as_atom() != nullptr, "the step names no factor");
+    return step.terms[1].as_atom();
+  }
+  const Source& source(Source::Kind kind) const {
+    const Source* found = values.source(factor());
+    demand(found != nullptr && found->kind == kind, "the factor is of the wrong kind");
+    return *found;
+  }
+  void replace_factor(size_t variables, Formula guard, const Value& value) {
+    add(variables, piece.guard && guard, without(piece.product, factor()), value);
+  }
+
+  std::optional<Substitution> renaming;  // of the product's variables
+};
+
+Term Goal::variable(size_t position) const { return variable_of(*theory_->model.store, depth_, position); }
+
+// A term from the certificate must not be captured by a sum that a later step makes.
+template <class Subject>
+Subject Goal::scoped(Subject subject, size_t variables) const {
+  const auto is_unbound = [&](Atom atom) {
+    if (!is_reserved(atom)) return false;
+    for (size_t depth = 0; depth <= depth_; ++depth) {
+      for (size_t i = 0; i < (depth < depth_ ? kMaxVariables : variables); ++i) {
+        if (variable_of(*atom->store, depth, i).as_atom() == atom) return false;
+      }
+    }
+    return true;
+  };
+  demand(!logic::contains(subject, is_unbound), "a variable is out of scope");
+  return subject;
+}
+
+void Goal::require(Formula condition, Formula claim, const char* complaint) const {
+  demand(theory_->impossible(theory_->model.store->all({context_, condition, !claim})), complaint);
+}
+
+Goal Goal::of_clause(Theory& theory, size_t clause) {
+  logic::Store& store = *theory.model.store;
+  Goal goal(theory, store.truth(true), 0);
+  goal.pieces_[{0, !theory.provenance.claims.at(clause), store.constant(1)}] = 1;
+  return goal;
+}
+
+Goal Goal::vanishing(Formula condition, const Value& value) const {
+  if (depth_ >= kMaxGoalDepth) throw logic::TooLarge("too many functions lie inside one another");
+  Goal goal(*theory_, context_ && condition, depth_ + 1);
+  for (const Part& part : value) goal.pieces_[{0, part.guard, part.product}] = part.coefficient;
+  return goal;
+}
+
+std::vector<Goal> Goal::equal_operands(Formula condition, Atom first, Atom second, bool crossed) const {
+  const std::optional<Call> a = Values::call(first);
+  const std::optional<Call> b = Values::call(second);
+  const size_t count = first->args.size();
+  demand(a && b && count == second->args.size() && (!crossed || count == 2), "the calls do not match");
+  std::vector<Goal> goals;
+  for (size_t i = 0; i < count; ++i) {
+    const Value left = theory_->values.expand(first->args[i], a->operand_type);
+    goals.push_back(
+        vanishing(condition, left - theory_->values.expand(second->args[crossed ? 1 - i : i], b->operand_type)));
+  }
+  return goals;
+}
+
+// Rule `drop`: the guard never holds.
+void Goal::drop(Rewrite& rewrite) const {
+  rewrite.step.expect(1, 1, 1);
+  require(rewrite.piece.guard, context_->store->truth(false), "the guard may hold");
+}
+
+// Rule `restate`: the guard in other words.
+void Goal::restate(Rewrite& rewrite) const {
+  rewrite.step.expect(2, 1, 1);
+  const Formula guard = scoped(rewrite.step.formulas[1], rewrite.piece.variables);
+  require(rewrite.piece.guard, guard, "the new guard may be stronger");
+  require(guard, rewrite.piece.guard, "the new guard may be weaker");
+  rewrite.add(rewrite.piece.variables, guard);
+}
+
+// Rule `split`: by cases.
+void Goal::split(Rewrite& rewrite) const {
+  rewrite.step.expect(2, 1, 1);
+  const auto& [variables, guard, product] = rewrite.piece;
+  const Formula condition = scoped(rewrite.step.formulas[1], variables);
+  rewrite.add(variables, guard && condition);
+  rewrite.add(variables, guard && !condition);
+}
+
+// Rule `residues`: each x is m * y + c for exactly one y and one c in 0..m.
+void Goal::residues(Rewrite& rewrite) const {
+  rewrite.step.expect(1, 3, 1);
+  const Term x = variable(rewrite.step.index(1, rewrite.piece.variables));
+  const size_t modulus = rewrite.step.index(2, kMaxResidues + 1);
+  demand(modulus > 0, "the modulus is 0");
+  for (size_t residue = 0; residue < modulus; ++residue) {
+    Substitution& renaming = rewrite.renaming.emplace();
+    renaming.bind(x, x * Integer(modulus) + Integer(residue));
+    rewrite.add(rewrite.piece.variables, renaming(rewrite.piece.guard));
+  }
+}
+
+// Rule `reindex`: if back(forth(x)) = x under the guard, the sum may run over the y with forth(back(y)) = y.
+void Goal::reindex(Rewrite& rewrite) const {
+  const Step& step = rewrite.step;
+  const size_t old_count = rewrite.piece.variables;
+  const size_t new_count = step.index(1, kMaxVariables);
+  step.expect(1, 2, 1 + new_count + old_count);
+  Substitution forth;
+  Substitution& back = rewrite.renaming.emplace();
+  for (size_t i = 0; i < new_count; ++i) forth.bind(variable(i), scoped(step.terms[1 + i], old_count));
+  for (size_t i = 0; i < old_count; ++i) back.bind(variable(i), scoped(step.terms[1 + new_count + i], new_count));
+  Formula returns = context_->store->truth(true);
+  Formula guard = back(rewrite.piece.guard);
+  for (size_t i = 0; i < old_count; ++i) returns = returns && equal(forth(back(variable(i))), variable(i));
+  for (size_t i = 0; i < new_count; ++i) guard = guard && equal(back(forth(variable(i))), variable(i));
+  require(rewrite.piece.guard, returns, "two terms of the sum would become one");
+  rewrite.add(new_count, guard);
+}
+
+// Rule `replace`: one function gives equal results for equal arguments.
+void Goal::replace(Rewrite& rewrite) const {
+  rewrite.step.expect(1, 2, 3);
+  const Atom from = rewrite.factor();
+  const Term target = scoped(rewrite.step.terms[2], rewrite.piece.variables);
+  const Atom to = target.as_atom();
+  const bool crossed = rewrite.step.index(1, 2) == 1;
+  demand(to != nullptr, "a factor is an atom");
+  if (const std::optional<Call> call = Values::call(from)) {
+    const std::optional<Call> other = Values::call(to);
+    demand(other && other->function == call->function, "the functions differ");
+    demand(!crossed || call->function == "real min" || call->function == "real max", "the operands do not commute");
+    rewrite.goals = equal_operands(rewrite.piece.guard, from, to, crossed);
+  } else if (rewrite.values.float_type(from)) {
+    demand(from->name == to->name && from->args.size() == to->args.size(), "the functions differ");
+    for (size_t i = 0; i < from->args.size(); ++i) {
+      require(rewrite.piece.guard, equal(from->args[i], to->args[i]), "the indices may differ");
+    }
+  } else {
+    demand(!rewrite.values.float_type(to), "a float is used as an integer");
+    require(rewrite.piece.guard, equal(rewrite.step.terms[1], target), "the integers may differ");
+  }
+  const Type type = rewrite.values.float_type(to).value_or(Type::Exact);
+  rewrite.replace_factor(rewrite.piece.variables, rewrite.piece.guard, rewrite.values.expand(target, type));
+}
+
+// Rule `sum`: a `sum` of the contract gives the piece one more variable.
+void Goal::sum(Rewrite& rewrite) const {
+  rewrite.step.expect(1, 1, 2);
+  const Source& source = rewrite.source(Source::Kind::Sum);
+  Substitution at = Values::applied(source, rewrite.factor());
+  at.bind(source.operands[0], variable(rewrite.piece.variables));
+  rewrite.replace_factor(rewrite.piece.variables + 1, at(source.moment.guard),
+                         rewrite.values.expand(at(source.operands[1]), source.type));
+}
+
+// Rules `previous` and `telescope`: a value that a loop carries is what the iteration before left, and so it is the
+// initial value plus all the changes so far.
+void Goal::carried(Rewrite& rewrite) const {
+  rewrite.step.expect(1, 1, 2);
+  const Source& source = rewrite.source(Source::Kind::Carried);
+  const checker::Loop& loop = theory_->model.loops[source.moment.loops.back()];
+  // Otherwise the exit is a function of its own, and the guard of the loop's head compares the iteration with it.
+  const std::string open_exit = "exit" + std::to_string(source.moment.loops.back());
+  const bool counted = loop.exit.as_atom() == nullptr || loop.exit.as_atom()->name != open_exit;
+  Substitution at = Values::applied(source, rewrite.factor());
+  const Term count = at(loop.iteration);
+  Formula happens = at(theory_->memory.executes(source.moment));
+  if (counted) happens = happens && at_most(count, at(loop.exit));
+  require(rewrite.piece.guard, happens, "the loop may not get that far");
+
+  const size_t variables = rewrite.piece.variables;
+  const bool telescopes = rewrite.step.rule == "telescope";
+  const Term iteration = telescopes ? variable(variables) : count - 1;
+  Substitution then;
+  const std::vector<Term>& parameters = source.application.as_atom()->args;
+  for (const Term parameter : parameters) then.bind(parameter, parameter == loop.iteration ? iteration : at(parameter));
+  const Value initial = rewrite.values.expand(at(source.operands[0]), source.type);
+  const Value next = rewrite.values.expand(then(source.operands[1]), source.type);
+  if (!telescopes) {
+    rewrite.replace_factor(variables, !nonnegative(iteration), initial);
+    rewrite.replace_factor(variables, nonnegative(iteration), next);
+    return;
+  }
+  const Formula before = counted && count == at(loop.exit) ? then(loop.condition) : less(iteration, count);
+  rewrite.replace_factor(variables, rewrite.piece.guard, initial);
+  rewrite.replace_factor(variables + 1, nonnegative(iteration) && before,
+                         next - rewrite.values.expand(then(source.application), source.type));
+}
+
+// Rule `load`: a load gives what its base stored, plus the changes of the updates since, if nothing else intervenes.
+void Goal::load(Rewrite& rewrite) const {
+  const Step& step = rewrite.step;
+  const Source& source = rewrite.source(Source::Kind::Load);
+  const Memory& memory = theory_->memory;
+  const std::vector<Write>& writes = memory.writes();
+  std::optional<Memory::Writer> base;
+  size_t terms = 2;
+  if (const size_t chosen = step.index(1, writes.size() + 1); chosen > 0) {
+    base = {&writes[chosen - 1], theory_->model.coordinates(writes[chosen - 1].moment.loops)};
+    const auto take = [&](auto& axes) {
+      for (Term& axis : axes) {
+        demand(terms < step.terms.size(), "too few terms");
+        demand(!logic::contains(step.terms[terms], is_reserved), "a variable is out of scope");
+        axis = axis.is_constant() ? axis : step.terms[terms];
+        ++terms;
+      }
+    };
+    take(base->at.block);
+    take(base->at.thread);
+    take(base->at.iterations);
+  }
+  step.expect(1, step.numbers.size(), terms);
+  std::set<const Write*> updates;
+  for (size_t i = 2; i < step.numbers.size(); ++i) updates.insert(&writes[step.index(i, writes.size())]);
+
+  // A fault that is ruled out for every instance of the load is ruled out for this one.
+  Substitution at = Values::applied(source, rewrite.factor());
+  const Formula happens = memory.happens(source);
+  const auto rule_out = [&](Formula fault, const char* complaint) {
+    const Formula here = rewrite.piece.guard && at(fault);
+    if (here.is_false() || theory_->impossible(happens && source.moment.facts && fault)) return;
+    require(rewrite.piece.guard && at(source.moment.facts), !at(fault), complaint);
+  };
+  require(rewrite.piece.guard, at(happens), "the load may not execute");
+  const Formula found = base ? memory.reaches(*base, source) : context_->store->truth(true);
+  rule_out(!found, "the writer may not reach the load");
+  for (const Write& write : writes) {
+    if (write.symbol != source.symbol || updates.contains(&write)) continue;
+    rule_out(found && memory.rival(write, base, source), "another write may intervene");
+  }
+
+  const size_t variables = rewrite.piece.variables;
+  rewrite.replace_factor(variables, rewrite.piece.guard,
+                         rewrite.values.expand(at(memory.base_value(base, source)), source.type));
+  for (const Write* write : updates) {
+    demand(static_cast<bool>(write->previous), "that write is no update");
+    size_t count = variables;
+    const Memory::Writer each = memory.any_instance(*write, base, source, [&] { return variable(count++); });
+    Substitution place = memory.placed(each);
+    const Value after = rewrite.values.expand(at(place(write->value)), source.type);
+    rewrite.replace_factor(count, at(memory.intervenes(each, base, source)),
+                           after - rewrite.values.expand(at(place(write->previous)), source.type));
+  }
+}
+
+// Rules `equal` and `alike` add a fact to the context, under a condition, for all values of the goal's variables.
+std::vector<Goal> Goal::learn(const Step& step) {
+  const bool alike = step.rule == "alike";
+  step.expect(1, 0, alike ? 2 : 1);
+  const Formula condition = scoped(step.formulas[0], kMaxVariables);
+  const Term first = scoped(step.terms[0], kMaxVariables);
+  const std::optional<Call> call = first.as_atom() != nullptr ? Values::call(first.as_atom()) : std::nullopt;
+  Values& values = theory_->values;
+  std::vector<Goal> goals;
+  Formula fact;
+  if (alike) {
+    const Term second = scoped(step.terms[1], kMaxVariables);
+    const std::optional<Call> other = second.as_atom() != nullptr ? Values::call(second.as_atom()) : std::nullopt;
+    demand(call && other && !values.float_type(first.as_atom()), "`alike` needs calls that give integers");
+    // Real numbers have no NaN, so a < b is the negation of b <= a.
+    const bool opposed = call->function == "less" && other->function == "at_most";
+    demand(opposed || call->function == other->function, "the functions differ");
+    goals = equal_operands(condition, first.as_atom(), second.as_atom(), opposed);
+    fact = equal(first, opposed ? -second + 1 : second);
+  } else if (call && call->function == "equal" && first.as_atom()->args.size() == 2) {
+    const Value left = values.expand(first.as_atom()->args[0], call->operand_type);
+    goals = {vanishing(condition, left - values.expand(first.as_atom()->args[1], call->operand_type))};
+    fact = nonnegative(first - 1);
+  } else {
+    goals = {vanishing(condition, values.expand(first, Type::Exact))};
+    fact = is_zero(first);
+  }
+  context_ = context_ && implies(condition, fact);
+  return goals;
+}
+
+std::vector<Goal> Goal::apply(const Step& step) {
+  if (step.rule == "equal" || step.rule == "alike") return learn(step);
+  static const std::map<std::string, void (Goal::*)(Rewrite&) const> kRules = {
+      {"drop", &Goal::drop},        {"split", &Goal::split},       {"residues", &Goal::residues},
+      {"reindex", &Goal::reindex},  {"replace", &Goal::replace},   {"sum", &Goal::sum},
+      {"previous", &Goal::carried}, {"telescope", &Goal::carried}, {"load", &Goal::load},
+      {"restate", &Goal::restate}};
+  const auto rule = kRules.find(step.rule);
+  demand(rule != kRules.end(), "there is no such rule");
+  demand(!step.formulas.empty() && !step.terms.empty(), "the step names no piece");
+  const auto named = pieces_.find({step.index(0, kMaxVariables + 1), step.formulas[0], step.terms[0]});
+  demand(named != pieces_.end(), "the goal has no such piece");
+  Rewrite rewrite = {step, named->first, theory_->values};
+  (this->*rule->second)(rewrite);
+
+  if (pieces_.size() + rewrite.results.size() > kMaxPieces) throw logic::TooLarge("a value has too many cases");
+  const Rational coefficient = named->second;
+  pieces_.erase(named);
+  for (const auto& [piece, factor] : rewrite.results) {
+    if (piece.guard.is_false()) continue;
+    if ((pieces_[piece] += coefficient * factor) == 0) pieces_.erase(piece);
+  }
+  return std::move(rewrite.goals);
+}
+
+// Integer factors count as weights. Like pieces cancel if their weights do, at every value of the variables.
+void Goal::close() const {
+  logic::Store& store = *theory_->model.store;
+  struct Weight {
+    Term term;
+    Rational coefficient;
+  };
+  std::map<std::pair<int, size_t>, std::vector<Weight>> groups;
+  for (const auto& [piece, coefficient] : pieces_) {
+    Term real = store.constant(1);
+    Term integer = real;
+    for (const Atom atom : factors(piece.product)) {
+      Term& side = theory_->values.float_type(atom) ? real : integer;
+      side = side * store.term(atom);
+    }
+    groups[{real.id(), piece.variables}].push_back({choice(piece.guard, integer, store.constant(0)), coefficient});
+  }
+  for (const auto& [shape, weights] : groups) {
+    Integer denominator = 1;
+    for (const Weight& weight : weights) denominator = lcm(denominator, weight.coefficient.get_den());
+    Term total = store.constant(0);
+    for (const auto& [term, coefficient] : weights)
+      total = total + term * Rational(coefficient * denominator).get_num();
+    require(store.truth(true), is_zero(total), "some terms do not cancel");
+  }
+}
+
+}  // namespace kv::ensures

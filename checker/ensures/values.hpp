@@ -1,0 +1,69 @@
+// The model's values, read as real numbers. In the model a float is a token: a constant's bits, a choice between
+// tokens, or an application. Here a token is expanded to a polynomial whose factors are applications.
+#pragma once
+
+#include "checker/logic/rules.hpp"
+#include "checker/logic/traversal.hpp"
+#include "checker/safety/provenance.hpp"
+
+namespace kv::ensures {
+
+using logic::Atom;
+using logic::Formula;
+using logic::Term;
+using Rational = mpq_class;
+
+// The coefficient times the product where the guard holds, and 0 elsewhere.
+struct Part {
+  Formula guard;
+  Term product;  // 1, or a monomial of applications and of operations on integers
+  Rational coefficient;
+};
+using Value = std::vector<Part>;  // their sum
+
+Value operator+(Value left, const Value& right);
+Value operator*(const Value& left, const Value& right);
+Value operator*(Value value, const Rational& factor);
+inline Value operator-(Value left, const Value& right) { return std::move(left) + right * Rational(-1); }
+
+std::vector<Atom> factors(Term product);
+Term without(Term product, Atom factor);
+
+// A function of real numbers about which nothing else is known. Its operands are tokens of one type.
+struct Call {
+  std::string function;
+  ir::Type operand_type = ir::Type::F32;
+};
+
+class Values {
+ public:
+  // Throws logic::BadStep if the kernel holds a constant that is no real number.
+  Values(const checker::Model& model, const checker::Provenance& provenance);
+
+  // Stops at inputs, calls, loads, sums and carried values. Throws logic::BadStep unless the term has the type.
+  const Value& expand(Term term, ir::Type type);
+
+  std::optional<ir::Type> float_type(Atom atom) const;  // empty for an integer
+  const checker::Source* source(Atom atom) const;
+  static std::optional<Call> call(Atom atom);
+
+  // Takes the terms of a source to one of its applications.
+  static logic::Substitution applied(const checker::Source& source, Atom atom);
+
+ private:
+  Value integer(Term term);
+  Value real(Term token, ir::Type type);
+  Value operation(const ir::Expr& expr, const std::vector<Term>& operands);
+  Value chosen(Atom choice, ir::Type type);
+  Value called(std::string_view function, ir::Type type, std::vector<Term> operands) const;
+  Value factor(Term product, Rational coefficient = 1) const;
+
+  const checker::Model& model_;
+  const checker::Provenance& provenance_;
+  std::map<std::pair<int, ir::Type>, Value> expanded_;
+  int depth_ = 0;
+};
+
+void demand(bool condition, const char* complaint);
+
+}  // namespace kv::ensures
