@@ -139,7 +139,14 @@ std::vector<std::string> coverage_lines(const ir::Kernel& kernel, const explore:
   std::vector<std::string_view> checked;
   for (const Property property : plan.only) checked.push_back(name(property));
   if (!checked.empty()) lines.push_back(fmt::format("checked    only {}", fmt::join(checked, ", ")));
-  if (!kernel.postconditions.empty()) lines.emplace_back("unchecked  ensures");
+  tallies.clear();
+  tally(result.ensured_for_all, "hold for all contents");
+  tally(result.ensured_for_samples, "hold for sampled contents");
+  tally(result.ensures_unchecked, "unchecked");
+  if (!tallies.empty()) {
+    const std::string why = result.ensures_shortfall.empty() ? "" : " (" + result.ensures_shortfall + ")";
+    lines.push_back(fmt::format("ensures    bounded, over the real numbers: {}{}", fmt::join(tallies, "; "), why));
+  }
   return lines;
 }
 
@@ -164,6 +171,11 @@ std::string exploration_json(const FileResult& file, const ir::Kernel& kernel, c
                                         {"searched_inputs", searched_names(kernel, result)},
                                         {"fillings", result.searched.empty() ? 1 : plan.fillings},
                                         {"orders", result.orders_searched ? plan.orders : 1}};
+  if (!kernel.postconditions.empty()) {
+    document["kernels"][0]["explored"]["ensures"] = {{"all_contents", result.ensured_for_all},
+                                                     {"sampled", result.ensured_for_samples},
+                                                     {"unchecked", result.ensures_unchecked}};
+  }
   return document.dump(2) + "\n";
 }
 

@@ -1,1 +1,1 @@
-kverify_module(explore PUBLIC kv_counterexample)
+kverify_module(explore PUBLIC kv_counterexample PRIVATE kv_ensures_bounded)

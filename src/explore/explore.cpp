@@ -4,6 +4,7 @@
 
 #include "counterexample/contents.hpp"
 #include "counterexample/replayer.hpp"
+#include "ensures_bounded/bounded.hpp"
 
 namespace kv::explore {
 namespace {
@@ -48,6 +49,7 @@ class Explorer {
     for (const Cause& cause : causes_) {
       result_.findings.push_back({replayer_.describe(replayer_.shrink_contents(cause.smallest)), cause.launches});
     }
+    for (auto& [place, finding] : false_clauses_) result_.findings.push_back(std::move(finding));
     std::ranges::stable_sort(result_.findings, {}, [](const Finding& each) { return each.example.fault.span.line; });
     return std::move(result_);
   }
@@ -105,7 +107,29 @@ class Explorer {
       }
       if (cut_short) return &result_.cut_short;
     }
-    return ran ? &result_.clean : admitted ? &result_.unfilled : &result_.refused;
+    return ran ? judge_ensures(arguments) : admitted ? &result_.unfilled : &result_.refused;
+  }
+
+  // For a launch with no other fault. Sizes rise, so the first launch that breaks a clause is kept.
+  int64_t* judge_ensures(const Trial& arguments) {
+    using Kind = ensures_bounded::Verdict::Kind;
+    if (kernel_.postconditions.empty() || !(plan_.only.empty() || plan_.only.contains(Property::Ensures))) {
+      return &result_.clean;
+    }
+    std::set<ir::SymbolId> fixed;
+    for (const auto& entry : plan_.floats) fixed.insert(entry.first);
+    const ensures_bounded::Verdict verdict =
+        ensures_bounded::check(kernel_, features_, arguments, fixed, {plan_.max_steps, plan_.deadline});
+    if (verdict.example) {
+      const ir::Span& place = verdict.example->fault.span;
+      ++false_clauses_.try_emplace({place.line, place.column}, Finding{*verdict.example}).first->second.launches;
+      return &result_.faulty;
+    }
+    if (result_.ensures_shortfall.empty()) result_.ensures_shortfall = verdict.reason;
+    ++(verdict.kind == Kind::AllContents ? result_.ensured_for_all
+       : verdict.kind == Kind::Sampled   ? result_.ensured_for_samples
+                                         : result_.ensures_unchecked);
+    return &result_.clean;
   }
 
   Integer magnitude(const Trial& trial) const {
@@ -132,6 +156,7 @@ class Explorer {
   interpreter::Interpreter interpreter_;
   counterexample::Replayer replayer_;
   std::vector<Cause> causes_;
+  std::map<std::pair<int, int>, Finding> false_clauses_;  // by line and column
   Exploration result_;
 };
 

@@ -39,13 +39,18 @@ struct Exploration {
   int64_t cut_short = 0;  // by the step limit, or by a fault that `only` leaves out and that ends the run
   Integer not_reached;    // before the deadline
 
+  // Of the clean launches, those in which every `ensures` clause holds for all contents, or for the ones tried.
+  int64_t ensured_for_all = 0, ensured_for_samples = 0;
+  int64_t ensures_unchecked = 0;
+  std::string ensures_shortfall;  // why some launch is not among the first
+
   int64_t runs = 0;
   std::vector<ir::SymbolId> searched;  // the inputs whose values were varied; no other can change the outcome
   bool orders_searched = false;
   std::optional<interpreter::Refusal> first_refusal;
   std::vector<Finding> findings;  // one a cause, in source order
 
-  bool complete() const { return unfilled == 0 && cut_short == 0 && not_reached == 0; }
+  bool complete() const { return unfilled == 0 && cut_short == 0 && not_reached == 0 && ensures_unchecked == 0; }
 };
 
 // `progress` is called before each launch.

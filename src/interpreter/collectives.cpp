@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "interpreter/machine.hpp"
+#include "interpreter/matrix_layout.hpp"
 
 namespace kv::interpreter {
 namespace {
@@ -12,18 +13,6 @@ using ir::Mode;
 using Role = ir::Fragment::Role;
 
 constexpr int kWarp = 32;
-
-// The row-major position, in its matrix, of element `i` of a lane's mma.sync operand. `k` is 16 or 32.
-int mma_position(Role role, int k, int lane, int i) {
-  const int group = lane / 4, run = k / 8;  // a lane holds runs of 4 bytes along k
-  const int along = run * (lane % 4) + i % run, runs = i / run;
-  switch (role) {
-    case Role::A: return (group + 8 * (runs % 2)) * k + along + k / 2 * (runs / 2);
-    case Role::B: return (along + k / 2 * runs) * 8 + group;
-    case Role::Accumulator: break;
-  }
-  return (group + 8 * (i / 2)) * 8 + 2 * (lane % 4) + i % 2;
-}
 
 // Sums of products of bytes are exact in a double, so one routine serves all the types.
 double matrix_number(ir::Type type, Bits bits) {
@@ -36,6 +25,17 @@ Bits matrix_bits(ir::Type type, double value) {
 }
 
 }  // namespace
+
+int mma_position(Role role, int k, int lane, int i) {
+  const int group = lane / 4, run = k / 8;  // a lane holds runs of 4 bytes along k
+  const int along = run * (lane % 4) + i % run, runs = i / run;
+  switch (role) {
+    case Role::A: return (group + 8 * (runs % 2)) * k + along + k / 2 * (runs / 2);
+    case Role::B: return (along + k / 2 * runs) * 8 + group;
+    case Role::Accumulator: break;
+  }
+  return (group + 8 * (i / 2)) * 8 + 2 * (lane % 4) + i % 2;
+}
 
 // Each warp with a lane here must have them all here, and if `whole` it must have 32.
 void Machine::require_warps(const Instruction& instruction, const Lanes& lanes, bool whole) {

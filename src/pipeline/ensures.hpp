@@ -5,7 +5,10 @@
 
 namespace kv::pipeline {
 
-// Takes an outcome in which every safety property holds, and gives the final one.
-Outcome judge_ensures(const ir::Kernel& kernel, Outcome outcome);
+// Both take an outcome in which every safety property holds, and give the final one.
+Outcome judge_ensures(const ir::Kernel& kernel, Outcome outcome, const Options& options, bool wants_reason);
+
+// Goes by the outcome's certificate alone. Throws checker::Unreadable or checker::Rejected.
+Outcome judge_certified_ensures(const checker::Accepted& accepted, Outcome outcome);
 
 }  // namespace kv::pipeline

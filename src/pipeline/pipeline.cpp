@@ -46,7 +46,8 @@ Outcome judge_safety(const ir::Kernel& kernel, const Options& options, bool want
 
 Outcome judge(const ir::Kernel& kernel, const Options& options, bool wants_reason) {
   Outcome outcome = judge_safety(kernel, options, wants_reason);
-  return outcome.result.verdict == Verdict::Proved ? judge_ensures(kernel, std::move(outcome)) : outcome;
+  if (outcome.result.verdict != Verdict::Proved) return outcome;
+  return judge_ensures(kernel, std::move(outcome), options, wants_reason);
 }
 
 }  // namespace
@@ -59,7 +60,7 @@ bool is_proved(const ir::Kernel& kernel, const Options& options) {
 
 Outcome verify_certificate(std::string certificate) {
   const checker::Accepted accepted = checker::check(std::move(certificate));
-  return judge_ensures(accepted.kernel(), safe(accepted));
+  return judge_certified_ensures(accepted, safe(accepted));
 }
 
 }  // namespace kv::pipeline

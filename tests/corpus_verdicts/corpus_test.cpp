@@ -37,12 +37,6 @@ bool meets(const kv::KernelResult& kernel, const std::set<std::string>& expected
          });
 }
 
-// The checker has no rules for `ensures`, so these are unknown on that count alone.
-bool is_safe_with_open_ensures(const kv::KernelResult& kernel) {
-  return kernel.verdict == Verdict::Unknown &&
-         kernel.with_status(kv::PropertyResult::Status::Unknown) == std::vector{kv::Property::Ensures};
-}
-
 }  // namespace
 
 TEST_CASE("each corpus file gets its verdict") {
@@ -55,8 +49,7 @@ TEST_CASE("each corpus file gets its verdict") {
     const std::set<std::string> expected = expectation(file.path);
     for (const kv::KernelResult& kernel : file.kernels) {
       INFO(account(kernel));
-      const bool is_right = meets(kernel, expected) || (folder == "ensures" && is_safe_with_open_ensures(kernel));
-      CHECK(is_right);
+      CHECK(meets(kernel, expected));
     }
   }
 }

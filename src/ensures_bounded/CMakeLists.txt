@@ -1,0 +1,1 @@
+kverify_module(ensures_bounded PUBLIC kv_counterexample PRIVATE fmt::fmt)

@@ -1,0 +1,1 @@
+kverify_test(ensures kv_ensures kv_ensures_bounded kv_ensures_prover kv_explore kv_pipeline kv_solver kv_test_kernels)

@@ -1,0 +1,179 @@
+// The checker against proofs that are nearly right.
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "checker/ensures/check.hpp"
+#include "checker/safety/certificate.hpp"
+#include "ensures_prover/lemmas.hpp"
+#include "subjects.hpp"
+#include "support/catch.hpp"
+
+namespace {
+
+using kv::logic::Step;
+using kv::logic::Store;
+using kv::test::in_corpus;
+using kv::test::in_file;
+using kv::test::Subject;
+using nlohmann::json;
+
+struct NearMiss {
+  Subject subject;
+  std::string rule;
+  std::function<void(Step&, Store&)> spoil;  // the first step with that rule
+  std::string complaint;
+};
+
+// The solver judges the side conditions, so a step fails for being wrong, and not for want of a lemma.
+std::string complaint_about(const NearMiss& miss) {
+  const kv::checker::Accepted accepted = kv::checker::check(miss.subject.certificate());
+  const json document = json::parse(accepted.certificate());
+  kv::ensures::Traced traced(accepted, document);
+  const kv::checker::TermTable table(document["ensures"]["terms"], traced.store);
+  kv::logic::Proof steps = table.proof(document["ensures"]["clauses"][0]);
+  kv::ensures_prover::Lemmas lemmas(traced.model, {});
+  lemmas.insist(true);
+  kv::ensures::Theory theory(traced.model, traced.provenance, [&](auto formula) { return lemmas.impossible(formula); });
+  kv::ensures::replay(theory, 0, steps);
+  const auto step = std::ranges::find(steps, miss.rule, &Step::rule);
+  if (step == steps.end()) return "the proof does not use the rule";
+  miss.spoil(*step, traced.store);
+  try {
+    kv::ensures::replay(theory, 0, steps);
+  } catch (const kv::logic::BadStep& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
+void shift_last_argument(kv::logic::Term& application, Store& store) {
+  std::vector<kv::logic::Term> args = application.as_atom()->args;
+  args.back() = args.back() + 1;
+  application = store.apply(application.as_atom()->name, args);
+}
+
+// "accepted", "safety alone", "rejected" or "unreadable".
+std::string fate(const json& document) {
+  try {
+    return kv::ensures::check(kv::checker::check(document.dump())) ? "accepted" : "safety alone";
+  } catch (const kv::checker::Rejected&) {
+    return "rejected";
+  } catch (const kv::checker::Unreadable&) {
+    return "unreadable";
+  }
+}
+
+void collect_numbers(json& value, std::vector<json*>& numbers) {
+  if (value.is_number_integer()) numbers.push_back(&value);
+  if (!value.is_structured()) return;
+  for (json& inner : value) collect_numbers(inner, numbers);
+}
+
+}  // namespace
+
+TEST_CASE("each rule for ensures rejects its near misses") {
+  const Subject matmul = in_corpus("matmul"), saxpy = in_corpus("saxpy"), row_sum = in_corpus("row_sum");
+  const Subject silu = in_file("elementwise", "silu"), leaky = in_file("elementwise", "leaky_in_place");
+  const auto as_rule = [](const char* rule) { return [rule](Step& step, Store&) { step.rule = rule; }; };
+  const std::vector<NearMiss> misses = {
+      {saxpy, "load", [](Step& step, Store&) { step.terms[5] = step.terms[5] + 1; }, "may not reach the load"},
+      {saxpy, "load", [](Step& step, Store&) { step.numbers[1] = 0, step.terms.resize(2); }, "may intervene"},
+      {saxpy, "load", [](Step& step, Store& store) { step.terms[8] = store.apply("#rival0"); }, "out of scope"},
+      {saxpy, "load", [](Step& step, Store&) { step.terms.pop_back(); }, "too few terms"},
+      {row_sum, "load", [](Step& step, Store&) { step.numbers[1] = 1, step.terms.resize(8); }, "writes something else"},
+      {in_file("products", "gram_in_memory"), "load", [](Step& step, Store&) { step.numbers.pop_back(); },
+       "may intervene"},
+      {matmul, "load", [](Step& step, Store&) { step.numbers.emplace_back(step.numbers[1] - 1); }, "is no update"},
+      {saxpy, "load", [](Step& step, Store&) { step.rule = "drop", step.numbers.resize(1), step.terms.resize(1); },
+       "the guard may hold"},
+      {saxpy, "load", [](Step& step, Store&) { step.formulas[0] = !step.formulas[0]; }, "no such piece"},
+      {saxpy, "load", [](Step& step, Store&) { step = {"close"}; }, "do not cancel"},
+      {saxpy, "equal", [](Step& step, Store& store) { step.formulas[0] = store.truth(true); }, "may not execute"},
+      {saxpy, "equal", [](Step& step, Store&) { step.terms[0] = step.terms[0].as_atom()->args[0]; },
+       "a float is used as an integer"},
+      {saxpy, "equal", [](Step& step, Store&) { step = {"close"}; }, "do not cancel"},
+      {matmul, "sum", as_rule("telescope"), "of the wrong kind"},
+      {matmul, "telescope", as_rule("sum"), "of the wrong kind"},
+      {matmul, "telescope", [](Step& step, Store& store) { shift_last_argument(step.terms[1], store); },
+       "may not get that far"},
+      {in_file("reductions", "differences"), "previous",
+       [](Step& step, Store& store) { shift_last_argument(step.terms[1], store); }, "no factor of the piece"},
+      {matmul, "reindex", [](Step& step, Store& store) { step.terms.back() = store.constant(0); }, "would become one"},
+      {matmul, "reindex", [](Step& step, Store& store) { step.terms[1] = store.apply("#1.5"); }, "out of scope"},
+      {matmul, "replace", [](Step& step, Store& store) { shift_last_argument(step.terms[2], store); },
+       "indices may differ"},
+      {matmul, "replace", [](Step& step, Store& store) { step.terms[2] = store.apply("$0", {store.constant(0)}); },
+       "functions differ"},
+      {silu, "replace",
+       [](Step& step, Store& store) { step.terms[2] = store.apply("$real sqrt.f32", step.terms[2].as_atom()->args); },
+       "functions differ"},
+      {matmul, "reindex",
+       [](Step& step, Store& store) {
+         step = {"restate", {step.formulas[0], store.truth(true)}, {step.numbers[0]}, {step.terms[0]}};
+       },
+       "may be weaker"},
+      {matmul, "reindex",
+       [](Step& step, Store& store) {
+         step = {"restate", {step.formulas[0], store.truth(false)}, {step.numbers[0]}, {step.terms[0]}};
+       },
+       "may be stronger"},
+      {row_sum, "residues", [](Step& step, Store&) { step.numbers[2] = 0; }, "the modulus is 0"},
+      {row_sum, "residues", [](Step& step, Store&) { step.numbers[1] = 1; }, "out of range"},
+      {leaky, "split", [](Step& step, Store& store) { step.formulas[1] = nonnegative(store.apply("#1.0")); },
+       "out of scope"},
+      {leaky, "alike", [](Step& step, Store&) { std::swap(step.terms[0], step.terms[1]); }, "functions differ"},
+  };
+  for (const NearMiss& miss : misses) {
+    const std::string complaint = complaint_about(miss);
+    INFO(miss.subject.path << ' ' << miss.rule << ": expected `" << miss.complaint << "`, got `" << complaint << '`');
+    CHECK(complaint.find(miss.complaint) != std::string::npos);
+  }
+}
+
+TEST_CASE("a proof of ensures needs each of its lemmas and steps") {
+  for (const char* name : {"saxpy", "matmul"}) {
+    const json whole = json::parse(in_corpus(name).certificate());
+    REQUIRE(fate(whole) == "accepted");
+    for (const char* list : {"/ensures/lemmas", "/ensures/clauses", "/ensures/clauses/0"}) {
+      const json::json_pointer place(list);
+      for (size_t i = 0; i < whole[place].size(); ++i) {
+        json document = whole;
+        document[place].erase(i);
+        INFO(name << " without " << list << '/' << i);
+        CHECK(fate(document) == "rejected");
+      }
+    }
+    json document = whole;
+    document["ensures"]["lemmas"][0]["proof"] = json::array();
+    CHECK(fate(document) == "rejected");
+    document["ensures"].erase("terms");
+    CHECK(fate(document) == "unreadable");
+    document.erase("ensures");
+    CHECK(fate(document) == "safety alone");
+  }
+}
+
+TEST_CASE("no mutation of a right kernel's proof proves its wrong twin") {
+  const std::vector<std::pair<Subject, Subject>> twins = {
+      {in_corpus("matmul"), in_corpus("matmul.fill_one")},
+      {in_corpus("matmul"), in_corpus("matmul.transposed_tile")},
+      {in_corpus("saxpy"), in_corpus("saxpy.skips")},
+      {in_corpus("saxpy"), in_corpus("saxpy", "old(Y[i])", "Y[i]")},
+      {in_corpus("row_sum"), in_corpus("row_sum", "var acc: f32 = 0.0", "var acc: f32 = 1.0")}};
+  std::mt19937 random(8);
+  for (const auto& [right, wrong] : twins) {
+    json grafted = json::parse(wrong.safe().certificate());
+    grafted["ensures"] = json::parse(right.certificate())["ensures"];
+    INFO(wrong.path << ' ' << wrong.to);
+    CHECK(fate(grafted) == "rejected");
+    for (int round = 0; round < 8; ++round) {
+      json document = grafted;
+      std::vector<json*> numbers;
+      collect_numbers(document["ensures"][round % 2 == 0 ? "clauses" : "terms"], numbers);
+      json& number = *numbers[random() % numbers.size()];
+      number = number.get<int64_t>() + (random() % 2 == 0 ? 1 : -1);
+      const std::string result = fate(document);
+      CHECK((result == "rejected" || result == "unreadable"));
+    }
+  }
+}

@@ -1,0 +1,173 @@
+// The prover and the exact executor share no code, so each checks the other.
+#include "ensures_bounded/bounded.hpp"
+#include "explore/explore.hpp"
+#include "kernels/mutator.hpp"
+#include "kernels/sources.hpp"
+#include "pipeline/pipeline.hpp"
+#include "subjects.hpp"
+#include "support/catch.hpp"
+
+namespace {
+
+using kv::Property;
+using kv::Verdict;
+using kv::test::in_corpus;
+using kv::test::in_file;
+using kv::test::Subject;
+using Bounded = kv::ensures_bounded::Verdict;
+using Status = kv::PropertyResult::Status;
+
+constexpr int64_t kManySteps = 200'000'000;
+constexpr std::string_view kProductClause =
+    "ensures forall i in 0..M: forall j in 0..N: C[i, j] == sum(k in 0..K: f32(A[i, k]) * f32(B[k, j]))\n  grid(";
+
+kv::ir::Kernel kernel_of(const Subject& subject) {
+  kv::frontend::Compilation compilation = subject.compile();
+  INFO((compilation.errors.empty() ? "" : compilation.errors[0].message));
+  REQUIRE(compilation.kernels.size() == 1);
+  return compilation.kernels[0];
+}
+
+// The sizes take the values in turn.
+Bounded checked_at(const kv::ir::Kernel& kernel, const std::vector<int>& sizes, int64_t steps = 1'000'000) {
+  const kv::counterexample::Features features(kernel);
+  kv::counterexample::Trial trial = kv::counterexample::plain_trial(kernel);
+  for (size_t i = 0; i < features.integers.size(); ++i) {
+    kv::counterexample::set_argument(kernel, trial, features.integers[i], sizes[i % sizes.size()]);
+  }
+  return kv::ensures_bounded::check(kernel, features, trial, {}, {.max_steps = steps});
+}
+
+bool any_note_has(const kv::Diagnostic& finding, const std::string& text) {
+  return std::ranges::any_of(finding.notes,
+                             [&](const std::string& note) { return note.find(text) != std::string::npos; });
+}
+
+}  // namespace
+
+TEST_CASE("right kernels are proved, and agree with exact runs") {
+  const std::string file = GENERATE("elementwise", "moves", "products", "reductions");
+  const kv::frontend::Compilation compilation = kv::pipeline::load_file("tests/ensures/kernels/" + file + ".kv", {});
+  REQUIRE(compilation.errors.empty());
+  for (const kv::ir::Kernel& kernel : compilation.kernels) {
+    INFO(kernel.name);
+    const kv::pipeline::Outcome outcome = kv::pipeline::verify(kernel);
+    CHECK(outcome.result.verdict == Verdict::Proved);
+    if (!outcome.accepted) continue;
+    const kv::KernelResult replayed = kv::pipeline::verify_certificate(outcome.accepted->certificate()).result;
+    CHECK(replayed.properties.at(Property::Ensures).status == Status::Proved);
+    const Bounded::Kind kind = checked_at(kernel, {20, 3, 9}, kManySteps).kind;
+    CHECK((kind == Bounded::Kind::AllContents || kind == Bounded::Kind::Sampled));
+  }
+}
+
+TEST_CASE("wrong kernels are refuted") {
+  const std::vector<Subject> subjects = {
+      in_corpus("matmul", "0..K step", "0..K - TILE + 1 step"),
+      in_corpus("matmul", "acc +=", "acc ="),
+      in_corpus("saxpy", "old(Y[i])", "Y[i]"),
+      in_corpus("row_sum", "half > 0", "half > 1"),
+      in_file("elementwise", "relu", "X[i] > 0.0", "X[i] < 0.0"),
+      in_file("elementwise", "leaky_in_place", "Y[i] < 0.0", "Y[i] > 0.0"),
+      in_file("elementwise", "silu", "exp(-x)", "exp(x)"),
+      in_file("elementwise", "iota", "Y[i] >= 0", "Y[i] > 0"),
+      in_file("elementwise", "add_wrapping", " % (1 << 32)", ""),
+      in_file("elementwise", "causal_mask", "j > blockIdx.y", "j >= blockIdx.y"),
+      in_file("moves", "gather", "Table[id, d]", "Table[0, d]"),
+      in_file("moves", "reverse_in_place", "= front", "= X[i]"),
+      in_file("products", "gram_in_memory", "= 0.0", "= 1.0"),
+      in_file("products", "double_buffered", "As[tile % 2, threadIdx.y", "As[tile % 2, threadIdx.x"),
+      in_file("reductions", "warp_dot", "step 32", "step 33"),
+      in_file("reductions", "atomic_total", "threadIdx.x == 0", "threadIdx.x <= 1"),
+      in_file("reductions", "prefix_sums", "0..i + 1", "0..i"),
+  };
+  for (const Subject& subject : subjects) {
+    INFO(subject.path << ' ' << subject.kernel << ": " << subject.to);
+    const kv::pipeline::Outcome outcome = kv::pipeline::verify(kernel_of(subject));
+    CHECK(outcome.result.with_status(Status::Refuted) == std::vector{Property::Ensures});
+    CHECK_FALSE(outcome.accepted);
+  }
+}
+
+TEST_CASE("a refutation gives small sizes, the inputs, the element and both values") {
+  const kv::KernelResult result = kv::pipeline::verify(kernel_of(in_corpus("matmul.fill_one"))).result;
+  REQUIRE(result.findings.size() == 1);
+  const kv::Diagnostic& finding = result.findings[0];
+  CHECK(finding.message == "`C[0, 0]` is 8, and `ensures` expects 1");
+  for (const kv::NamedInteger& size : finding.sizes) CHECK(size.value == "1");
+  CHECK(any_note_has(finding, "`A`"));
+  CHECK(any_note_has(finding, "exact arithmetic"));
+}
+
+TEST_CASE("a clause that is neither proved nor refuted leaves safety proved") {
+  const std::vector<std::pair<Subject, std::string>> cases = {
+      {in_corpus("saxpy", "a * X[i] + Y[i];", "a * X[i] + (i == 987654321 ? 0.0 : Y[i]);"), "matched"},
+      {in_corpus("saxpy", "+ Y[i];", "+ Y[i] + inf - inf;"), "no real number"},
+      {in_corpus("saxpy", "+ Y[i];", "+ bitcast<f32>(bitcast<u32>(Y[i]));"), "bitcast"}};
+  for (const auto& [subject, reason] : cases) {
+    INFO(subject.to);
+    const kv::KernelResult result = kv::pipeline::verify(kernel_of(subject)).result;
+    CHECK(result.verdict == Verdict::Unknown);
+    CHECK(result.with_status(Status::Unknown) == std::vector{Property::Ensures});
+    CHECK(result.properties.at(Property::Race).status == Status::Proved);
+    CHECK(any_note_has(result.findings.at(0), reason));
+  }
+}
+
+TEST_CASE("symbolic runs cover all contents of tensor-core products") {
+  for (const std::string name : {"gemm_wmma", "gemm_mma"}) {
+    INFO(name);
+    Subject subject = {"examples/" + name + ".kv", name, "grid(", std::string(kProductClause)};
+    CHECK(checked_at(kernel_of(subject), {17, 24, 8}, kManySteps).kind == Bounded::Kind::AllContents);
+    subject.to = kv::test::with_edit(subject.to, "k in 0..K", "k in 1..K");
+    CHECK(checked_at(kernel_of(subject), {2, 3, 2}, kManySteps).kind == Bounded::Kind::Violated);
+  }
+}
+
+TEST_CASE("explore counts the launches in which ensures fails, and says how far it looked") {
+  const auto explored = [](const Subject& subject, int last) {
+    const kv::ir::Kernel kernel = kernel_of(subject);
+    kv::explore::Plan plan;
+    for (const kv::ir::SymbolId id : kv::counterexample::Features(kernel).integers) plan.ranges[id] = {{1, last}};
+    return kv::explore::explore(kernel, plan);
+  };
+  CHECK(explored(in_corpus("row_sum"), 4).ensured_for_all == 16);
+  const kv::explore::Exploration skips = explored(in_corpus("saxpy.skips"), 260);
+  CHECK(skips.ensured_for_all == 256);
+  CHECK(skips.faulty == 4);
+  CHECK(skips.findings.at(0).example.fault.cell == std::vector<int64_t>{256});
+  const kv::explore::Exploration gather = explored(in_file("moves", "gather"), 2);
+  CHECK(gather.ensured_for_all == 0);
+  CHECK(gather.ensured_for_samples == 8);
+}
+
+TEST_CASE("no mutant is both proved and seen to be wrong") {
+  int proved = 0;
+  int wrong = 0;
+  for (const char* name : {"saxpy", "matmul", "row_sum"}) {
+    const std::string text = kv::test::text_of(in_corpus(name).path);
+    const size_t start = text.find("  ensures ");
+    const std::string clause = text.substr(start, text.find('\n', start) + 1 - start);
+    for (uint64_t seed = 0; seed < 100; ++seed) {
+      std::string mutant = kv::test::mutate(text, seed);
+      if (mutant.find("grid") == std::string::npos) continue;
+      mutant.insert(mutant.find("grid"), clause);
+      const kv::frontend::Compilation compilation = kv::pipeline::load("mutant.kv", mutant, {});
+      if (!compilation.errors.empty()) continue;
+      const kv::ir::Kernel& kernel = compilation.kernels.at(0);
+      const kv::prover::Search safety = kv::prover::search(kernel, {.stop_at_first = true});
+      if (!safety.certificate) continue;
+      const bool is_proved =
+          kv::ensures_prover::search(kv::checker::check(*safety.certificate)).certificate.has_value();
+      const bool is_wrong = checked_at(kernel, {1}).kind == Bounded::Kind::Violated ||
+                            checked_at(kernel, {9, 19, 10}).kind == Bounded::Kind::Violated ||
+                            (name == std::string("saxpy") && checked_at(kernel, {600}).kind == Bounded::Kind::Violated);
+      INFO(mutant);
+      CHECK_FALSE((is_proved && is_wrong));
+      proved += is_proved ? 1 : 0;
+      wrong += is_wrong ? 1 : 0;
+    }
+  }
+  CHECK(proved >= 5);
+  CHECK(wrong >= 5);
+}
