@@ -10,6 +10,7 @@ dependencies:
   - antlr=4.13.1
   - antlr-cpp-runtime=4.13.1
   - catch2
+  - clangdev=19
   - cli11
   - fmt=10 # later versions drop fmt::format from core.h
   - gmp

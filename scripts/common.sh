@@ -12,6 +12,7 @@ build_packages=(
   catch2
   libantlr4-runtime-dev
   libboost-graph-dev
+  libclang-19-dev
   libcli11-dev
   libfmt-dev
   libgmp-dev

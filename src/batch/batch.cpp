@@ -9,6 +9,7 @@
 #include "fixes/fixes.hpp"
 #include "io/terminal.hpp"
 #include "pipeline/findings.hpp"
+#include "pipeline/imported.hpp"
 #include "pipeline/load.hpp"
 #include "pipeline/programs.hpp"
 
@@ -61,7 +62,11 @@ class Run {
       if (!is_mine) input.file.errors.clear();
       for (const Task& task : input.tasks) {
         Job job{&input, &task};
-        if (store_) job.key = store_->announce(input.file.path, task.kernel, *task.configuration);
+        frontend::Options named = *task.configuration;
+        for (const ir::Setting& setting : task.kernel.settings) {  // one CUDA template may have several instances
+          if (task.caveats) named.settings[setting.name] = setting.value;
+        }
+        if (store_) job.key = store_->announce(input.file.path, task.kernel, named);
         if (is_my_turn()) jobs_.push_back(std::move(job));
       }
       if (is_mine || jobs_.size() > jobs_before) shard_.push_back(&input);
@@ -78,14 +83,16 @@ class Run {
     }
     if (store_ && !pipeline::is_certificate(file.path)) options.stored_certificate = store_->find(job.key);
     if (job.task->program) return reply_with(pipeline::verify(*job.task->program, options));
-    pipeline::Outcome outcome = pipeline::verify(job.task->kernel, options);
+    const std::optional<cuda_import::Caveats>& caveats = job.task->caveats;
+    pipeline::Outcome outcome = caveats ? pipeline::verify_imported(job.task->kernel, *caveats, options)
+                                        : pipeline::verify(job.task->kernel, options);
     if (outcome.error) return reply_with(std::move(outcome));
 
     options.stored_certificate.reset();
     const fixes::Subject subject{file.sources, job.task->kernel, *job.task->configuration, options};
     if (outcome.result.verdict != Verdict::Proved) {
-      if (request_.fixes) fixes::suggest(subject, outcome.result);
-    } else if (request_.barrier_notes) {
+      if (request_.fixes && !caveats) fixes::suggest(subject, outcome.result);
+    } else if (request_.barrier_notes && !caveats) {
       outcome.result.notes = fixes::removable_barriers(subject);
     }
     return reply_with(std::move(outcome));

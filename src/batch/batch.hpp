@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cuda_import/cuda_import.hpp"
 #include "diagnostics/results.hpp"
 #include "frontend/frontend.hpp"
 
@@ -16,6 +17,7 @@ struct Request {
   std::vector<std::string> paths;  // files and folders
   std::vector<frontend::Options> configurations = {{}};
   std::set<Property> only;
+  cuda_import::Options cuda;
   std::optional<std::string> certificate_folder;
   size_t jobs = 1;
   size_t shard = 0, shards = 1;   // `shard` counts from 0

@@ -49,11 +49,15 @@ std::string settings_text(const frontend::Options& configuration) {
 }
 
 // Gives the names of --set that the file used.
-std::set<std::string> compile_input(Input& input, const std::vector<frontend::Options>& configurations) {
+std::set<std::string> compile_input(Input& input, const Request& request) {
+  const std::vector<frontend::Options>& configurations = request.configurations;
   std::set<std::string> used, titles;
   std::vector<Diagnostic>& errors = input.file.errors;
   for (const frontend::Options& configuration : configurations) {
-    frontend::Compilation compilation = pipeline::load_file(input.file.path, configuration);
+    std::vector<cuda_import::Caveats> caveats;
+    frontend::Compilation compilation = cuda_import::is_cuda(input.file.path)
+                                            ? pipeline::load_cuda(input.file.path, configuration, request.cuda, caveats)
+                                            : pipeline::load_file(input.file.path, configuration);
     if (compilation.sources.size() > input.file.sources.size()) input.file.sources = std::move(compilation.sources);
     used.merge(compilation.settings_used);
     for (const InputError& error : compilation.errors) {
@@ -69,8 +73,10 @@ std::set<std::string> compile_input(Input& input, const std::vector<frontend::Op
     const auto is_new = [&](const ir::Kernel& kernel) {
       return titles.insert(KernelResult{.name = kernel.name, .settings = kernel.settings}.title()).second;
     };
-    for (ir::Kernel& kernel : compilation.kernels) {
-      if (is_new(kernel)) input.tasks.push_back({std::move(kernel), &configuration});
+    for (size_t i = 0; i < compilation.kernels.size(); ++i) {
+      if (!is_new(compilation.kernels[i])) continue;
+      input.tasks.push_back({std::move(compilation.kernels[i]), &configuration});
+      if (!caveats.empty()) input.tasks.back().caveats = caveats[i];
     }
     for (const program::Program& program : compilation.programs) {
       if (is_new(program.frame)) input.tasks.push_back({program.frame, &configuration, program});
@@ -90,7 +96,7 @@ std::set<std::string> compile_inputs(std::vector<Input>& inputs, const Request& 
     for (size_t index = next++; index < inputs.size(); index = next++) {
       Input& input = inputs[index];
       try {
-        if (input.file.errors.empty()) used[index] = compile_input(input, request.configurations);
+        if (input.file.errors.empty()) used[index] = compile_input(input, request);
       } catch (const std::exception& error) {
         input.file.errors.push_back(internal_error(error.what()));
       }

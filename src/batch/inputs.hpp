@@ -7,8 +7,9 @@ namespace kv::batch {
 
 struct Task {
   ir::Kernel kernel;
-  const frontend::Options* configuration;        // points into the request
-  std::optional<program::Program> program = {};  // if set, `kernel` is its frame
+  const frontend::Options* configuration;            // points into the request
+  std::optional<program::Program> program = {};      // if set, `kernel` is its frame
+  std::optional<cuda_import::Caveats> caveats = {};  // if it was imported from CUDA
 };
 
 struct Input {

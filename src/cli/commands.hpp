@@ -6,6 +6,7 @@
 namespace kv::cli {
 
 Command verify_command();
+Command import_command();
 Command emit_command();
 Command run_command();
 Command tune_command();

@@ -5,6 +5,7 @@
 #include "batch/batch.hpp"
 #include "cli/commands.hpp"
 #include "cli/common.hpp"
+#include "cli/cuda_options.hpp"
 #include "io/files.hpp"
 #include "io/terminal.hpp"
 #include "pipeline/load.hpp"
@@ -25,6 +26,7 @@ const std::map<std::string, Drawer> kReportFormats = {{"text", report::text},   
 struct VerifyArguments {
   batch::Request request;
   KernelOptions kernel;
+  CudaOptions cuda;
   std::string format = "text";
   std::vector<std::string> only, reports;
   std::optional<std::string> html, shard;
@@ -46,6 +48,11 @@ batch::Request verify_request(const VerifyArguments& arguments) {
   batch::Request request = arguments.request;
   request.configurations = arguments.kernel.configurations();
   request.only = parse_properties(arguments.only);
+  request.cuda = arguments.cuda.parsed();
+  request.cuda.only = request.only;
+  if ((arguments.cuda.grid || arguments.cuda.block) && std::ranges::none_of(request.paths, cuda_import::is_cuda)) {
+    throw UsageError("--grid and --block are for .cu files; a .kv kernel states its own launch");
+  }
   request.fixes = !arguments.no_fixes;
   if (arguments.jobs && *arguments.jobs < 1) throw UsageError("--jobs must be at least 1");
   request.jobs = std::clamp<int64_t>(arguments.jobs.value_or(std::thread::hardware_concurrency()), 1, kMostJobs);
@@ -66,7 +73,7 @@ std::vector<std::pair<Drawer, std::filesystem::path>> report_files(const VerifyA
   }
   if (arguments.html) files.emplace_back(report::html, *arguments.html);
   for (const auto& [draw, path] : files) {
-    if (pipeline::is_source(path) || pipeline::is_certificate(path)) {
+    if (pipeline::is_source(path) || pipeline::is_certificate(path) || cuda_import::is_cuda(path)) {
       throw UsageError("`" + path.string() + "` is named like a kernel's file, so no report is written to it");
     }
     std::error_code ignored;
@@ -110,7 +117,7 @@ Command verify_command() {
       .summary = "Prove kernels safe, or show a launch that is not",
       .options =
           {
-              {"PATH", &request.paths, "", "Source files, folders to search for .kv files, or certificates"},
+              {"PATH", &request.paths, "", ".kv and .cu files, folders to search for .kv files, or certificates"},
               {"--format", &arguments->format, "FORMAT", "What to print", {"text", "json", "sarif", "junit", "github"}},
               {"--report", &arguments->reports, "FORMAT=FILE", "Also write the results to a file, in any format"},
               {"--html", &arguments->html, "FILE", "Also write a self-contained page with traces and pictures"},
@@ -126,6 +133,7 @@ Command verify_command() {
           },
       .run = [arguments] { return run_verify(*arguments); }};
   arguments->kernel.add_to(command);
+  arguments->cuda.add_to(command);
   return command;
 }
 

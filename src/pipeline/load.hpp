@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 
+#include "cuda_import/cuda_import.hpp"
 #include "frontend/frontend.hpp"
 
 namespace kv::pipeline {
@@ -16,6 +17,10 @@ bool is_source(const std::filesystem::path& path);
 // Bad input gives errors in the result; an exception is an internal error. Thread-safe.
 frontend::Compilation load(const std::string& path, std::string bytes, const frontend::Options& options);
 frontend::Compilation load_file(const std::string& path, const frontend::Options& options);
+
+// Adds each kernel's caveats, without which it must not be verified: see verify_imported().
+frontend::Compilation load_cuda(const std::string& path, const frontend::Options& configuration,
+                                const cuda_import::Options& options, std::vector<cuda_import::Caveats>& caveats);
 
 // Throws UsageError if the file cannot be read or is too large to be a certificate.
 std::string read_certificate(const std::filesystem::path& path);

@@ -1,0 +1,28 @@
+option(KVERIFY_IMPORT "Read CUDA files, if libclang 19 or later is found" ON)
+if(KVERIFY_IMPORT)
+  find_path(KVERIFY_LIBCLANG_INCLUDE_DIR clang-c/Index.h HINTS /usr/lib/llvm-19/include)
+  find_library(KVERIFY_LIBCLANG NAMES clang-19 clang HINTS /usr/lib/llvm-19/lib)
+  if(KVERIFY_LIBCLANG_INCLUDE_DIR)
+    file(STRINGS ${KVERIFY_LIBCLANG_INCLUDE_DIR}/clang-c/Index.h is_recent REGEX "clang_Cursor_getBinaryOpcode\\(")
+  endif()
+endif()
+
+kverify_module(cuda_import PUBLIC kv_diagnostics kv_frontend PRIVATE kv_io kv_syntax Boost::boost fmt::fmt ${CMAKE_DL_LIBS})
+
+if(KVERIFY_LIBCLANG AND is_recent)
+  file(REAL_PATH ${KVERIFY_LIBCLANG} library)
+  target_compile_definitions(kv_cuda_import PRIVATE KVERIFY_LIBCLANG="${library}")
+  target_include_directories(kv_cuda_import SYSTEM PRIVATE ${KVERIFY_LIBCLANG_INCLUDE_DIR})
+  set_target_properties(kv_cuda_import PROPERTIES HAS_LIBCLANG ON)
+  # Optimising these files would slow the build by more than it speeds an import.
+  target_compile_options(kv_cuda_import PRIVATE -O0)
+
+  file(READ headers/prelude.cuh prelude)
+  file(READ headers/vector_math.cuh vector_math)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS headers/prelude.cuh headers/vector_math.cuh)
+  configure_file(headers/embedded.hpp.in generated/embedded_headers.hpp @ONLY)
+  target_include_directories(kv_cuda_import PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+else()
+  message(STATUS "Building without libclang 19: kverify will not read .cu files")
+  set_property(TARGET kv_cuda_import PROPERTY SOURCES cuda_import.cpp marked_text.cpp)
+endif()

@@ -1,0 +1,279 @@
+// Calls, which are inlined, and the functions of the prelude that have no body.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cuda_import/marked_text.hpp"
+#include "cuda_import/translator.hpp"
+
+namespace kv::cuda_import {
+namespace {
+
+CType parameter_type(const Node& function, size_t index) {
+  return CType::of(clang().getArgType(function.type().raw, index));
+}
+
+bool is_assignment(const std::string& function) {
+  const std::set<std::string> comparisons = {"operator==", "operator!=", "operator<=", "operator>="};
+  return function.starts_with("operator") && function.ends_with('=') && !comparisons.contains(function);
+}
+
+// Looks through a template argument that names a function.
+Node callee_of(const Node& call) {
+  Node callee = call.referenced();
+  if (callee.is_function() || call.operands().empty()) return callee;
+  Node named = call.operands()[0].unwrapped();
+  while (!named.referenced() && named.operands().size() == 1) named = named.operands()[0].unwrapped();
+  return named.is(CXCursor_DeclRefExpr) ? named.referenced() : Node{};
+}
+
+}  // namespace
+
+Value Translator::argument(const Node& node, const Node& callee, size_t index) {
+  const std::vector<Node> parameters = callee.arguments();
+  if (index >= parameters.size()) refuse("a function with a variable number of arguments");
+  const bool is_default =
+      node.is(CXCursor_UnexposedExpr) && Unit::position(node).file == nullptr && parameters[index].initializer();
+  const Node written = is_default ? parameters[index].initializer() : node;
+  return evaluate(written, parameter_type(callee, index).is_reference() ? Use::Locate : Use::Read);
+}
+
+Value Translator::closure(const Node& node) {
+  const auto is_initialised = [](const Node& child) { return child.is(CXCursor_VarDecl); };
+  if (std::ranges::any_of(node.children(), is_initialised)) refuse("a lambda that declares a capture");
+  return Value::aggregate(node.type(), {});
+}
+
+Value Translator::call(const Node& node, Use use) {
+  const Node callee = callee_of(node);
+  if (!callee.is_function()) refuse("a call through a function pointer");
+  if (callee.child(CXCursor_CUDAGlobalAttr)) refuse("a launch of another kernel");
+  if (callee.is(CXCursor_Constructor)) return construct(node, callee);
+  if (const Node meaning = callee.child(CXCursor_AnnotateAttr); meaning && unit_.is_builtin(meaning)) {
+    const Node definition = callee.definition();
+    if (!definition || unit_.is_builtin(definition)) return intrinsic(node, meaning.name());
+  }
+  if (clang().CXXMethod_isVirtual(callee.raw) != 0) refuse("a virtual function");
+  std::vector<Node> arguments = node.arguments();
+  const bool is_method = !callee.is(CXCursor_FunctionDecl) && clang().CXXMethod_isStatic(callee.raw) == 0;
+  Node object;
+  if (is_method && arguments.size() > callee.arguments().size()) {  // an operator
+    object = arguments.front();
+    arguments.erase(arguments.begin());
+  } else if (const Node access = node.operands().at(0).unwrapped();
+             access.is(CXCursor_MemberRefExpr) && !access.operands().empty()) {
+    object = access.operands()[0];
+  }
+  const auto find_object = [&] {
+    if (!object) return is_method ? self() : Value{};
+    if (object.type().is_record()) return temporary(object, evaluate(object, Use::Locate));
+    const Value pointer = evaluate(object);
+    return Value::place(pointer.type, pointer.address);
+  };
+  if (callee.is_defaulted()) {
+    if (callee.name() != "operator=") refuse(fmt::format("a call of `{}`", callee.name()));
+    const std::vector<Value> both = in_order({[&] { return evaluate(arguments.at(0)); }, find_object});
+    const At at(*this, object ? object : node);
+    return assign(both[1], both[0], use);
+  }
+  std::vector<std::function<Value()>> steps = {find_object};
+  for (size_t i = 0; i < arguments.size(); ++i)
+    steps.emplace_back([&, i] { return argument(arguments[i], callee, i); });
+  const bool assigns = is_assignment(callee.name());
+  if (assigns) std::ranges::reverse(steps);
+  std::vector<Value> values = in_order(steps);
+  if (assigns) std::ranges::reverse(values);
+  const std::optional<Value> receiver = is_method ? std::optional(pin(values.front())) : std::nullopt;
+  values.erase(values.begin());
+  return inline_call(node, callee, receiver, std::move(values));
+}
+
+Value Translator::construct(const Node& node, const Node& constructor) {
+  const CType type = node.type();
+  const std::vector<Node> arguments = node.arguments();
+  leaves_of(type);  // refuses a type that has a destructor
+  if (constructor.is_defaulted()) {
+    if (!arguments.empty()) return evaluate(arguments[0]);
+    return default_value(type, true);
+  }
+  if (type.is_array())
+    refuse(fmt::format("an array of the type `{}`, whose elements have a constructor", type.spelling()));
+  std::vector<std::function<Value()>> steps;
+  for (size_t i = 0; i < arguments.size(); ++i)
+    steps.emplace_back([&, i] { return argument(arguments[i], constructor, i); });
+  return inline_call(node, constructor, std::nullopt, in_order(steps));
+}
+
+// Gives the frame its object, or only a result if the constructor does nothing but list the members' values.
+void Translator::initialise_members(const Node& constructor, const CType& type) {
+  const std::vector<Node> children = constructor.children();
+  std::map<std::string, Node> written;
+  for (size_t i = 0; i + 1 < children.size(); ++i) {
+    if (children[i].is(CXCursor_MemberRef)) written[children[i].name()] = children[i + 1];
+  }
+  if (static_cast<size_t>(std::ranges::count_if(children, &Node::is_expression)) != written.size() || type.is_union()) {
+    refuse(fmt::format("this constructor of `{}`", type.spelling()));
+  }
+  const std::vector<Node> inside = constructor.descendants();
+  const bool needs_object = std::ranges::any_of(inside, [](const Node& each) {
+    return each.is(CXCursor_CXXThisExpr) || (each.is(CXCursor_MemberRefExpr) && each.operands().empty());
+  });
+  Frame& frame = frames_.back();
+  if (needs_object) frame.self = declare(object_for(constructor, "this"), type, "made", {});
+  std::vector<Value> leaves;
+  for (const Node& field : type.fields()) {
+    const Node initializer =
+        written.contains(field.name()) ? written.extract(field.name()).mapped() : field.initializer();
+    if (!initializer && needs_object && field.type().is_plain_data()) continue;
+    const Value value =
+        pin(initializer ? initial_value(field.type(), initializer) : default_value(field.type(), false));
+    if (needs_object) store(Value::place(field.type(), advanced(frame.self->address, field.field_offset())), value);
+    const std::vector<Value> own = value.kind == Value::Kind::Aggregate ? value.leaves : std::vector{value};
+    leaves.insert(leaves.end(), own.begin(), own.end());
+  }
+  if (!written.empty()) refuse(fmt::format("this constructor of `{}`", type.spelling()));
+  if (!needs_object) frame.result = Value::aggregate(type, leaves);
+}
+
+Value Translator::inline_call(const Node& node, const Node& callee, const std::optional<Value>& self,
+                              std::vector<Value> values) {
+  const Node function = callee.definition();
+  if (function) unit_.require_intact(function, here_);
+  if (!function || !function.body()) {
+    refuse(fmt::format("a call of `{}`, which {}", callee.name(),
+                       unit_.is_builtin(callee) ? "is not supported" : "has no body here"));
+  }
+  if (std::ranges::count(frames_, function, &Frame::function) > 0)
+    refuse(fmt::format("recursion, through `{}`", callee.name()));
+  const bool is_lambda = self && self->type.is_closure(), is_constructor = function.is(CXCursor_Constructor);
+  const auto is_copied = [](const Node& capture) { return !capture.type().is_reference(); };
+  Frame& frame =
+      frames_.emplace_back(Frame{.function = function,
+                                 .path = fmt::format("{}/{}", frames_.back().path, unit_.identify(node)),
+                                 .self = is_lambda ? std::nullopt : self,
+                                 .is_builtin = unit_.is_builtin(function),
+                                 .copies_captures = is_lambda && std::ranges::any_of(self->type.fields(), is_copied),
+                                 .result_type = CType::of(clang().getResultType(function.type().raw))});
+  const CType type = frame.result_type;
+  const Lines lines = capture([&] {
+    const std::vector<Node> parameters = function.arguments();
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      if (!parameters[i].type().is_array()) {
+        declare_variable(parameters[i], values.at(i));
+        continue;
+      }
+      frame.variables[unit_.identify(parameters[i].canonical())] =
+          declare(object_for(parameters[i], ""), parameter_type(function, i), parameters[i].name(), values.at(i));
+    }
+    if (is_constructor) initialise_members(function, node.type());
+    Object& result = object_for(function, "result");
+    // It is declared only once a pass has met a `return` that is not the function's last statement.
+    if (result.needed && (type.is_reference() || type.is_pointer())) {
+      declare_pointer(result, "result", {});
+    } else if (result.needed) {
+      declare(result, type, "result", zero(type));
+    }
+    frame.result_object = &result;
+    enter(Exit::Kind::Function);
+    bool falls = false;
+    const Lines body = capture([&] { falls = statement(function.body()); });
+    leave(body, falls);
+    if (frame.result || (!result.needed && !is_constructor)) return;
+    if (type.is_reference() || type.is_pointer()) {
+      frame.result = {type.is_pointer() ? Value::Kind::Pointer : Value::Kind::Place,
+                      type.pointee(),
+                      {},
+                      load_pointer(result.parts.at(0))};
+    } else {
+      frame.result = is_constructor ? load(*frame.self) : load(Value::place(type, {{&result}}));
+    }
+  });
+  if (!lines.empty() && !frame.is_builtin) lines_.push_back("// " + function.name());
+  append(lines);
+  Value result = frame.result.value_or(Value{});
+  frames_.pop_back();
+  if (result.kind == Value::Kind::Nothing && !type.is_void())
+    refuse(fmt::format("`{}`, which returns no value", callee.name()));
+  return result;
+}
+
+void Translator::add_precondition(const Scalar& condition) {
+  const std::string text = unmarked(condition.code);
+  for (const auto& [key, name] : parameter_names_) {
+    Integer value;
+    if (!text.starts_with(name + " == ") || value.set_str(text.substr(name.size() + 4), 10) != 0) continue;
+    fixed_[name] = value;
+    repeat_ = true;
+  }
+  preconditions_.push_back(marked("requires " + condition.code, here_));
+}
+
+// `meaning` is "assert" or "requires".
+void Translator::state_condition(const Node& condition, const std::string& meaning) {
+  const bool is_at_start = depth_ == 0 && !has_returned_;
+  const bool is_assumed = (meaning == "requires" && frames_.size() == 1) || !options_.checks(Property::Assert);
+  if (is_assumed && condition.unwrapped().binary_operator() == "&&") {
+    for (const Node& half : condition.unwrapped().operands()) state_condition(half, meaning);
+    return;
+  }
+  if (condition.unwrapped().is(CXCursor_StringLiteral)) return;
+  const bool outer = std::exchange(in_condition_, is_assumed && is_at_start);
+  const Scalar holds = truth(evaluate(condition));
+  in_condition_ = outer;
+  if (holds.is(1)) return;
+  if (!is_assumed) return emit(fmt::format("assert {};", bind(holds, "holds").code));
+  if (is_at_start && holds.contractual && !holds.is_literal()) return add_precondition(holds);
+  // A thread for which it fails goes no further, and is not missed at a barrier.
+  const Scalar assumed = bind(holds, "assumed");
+  emit(fmt::format("while {} unroll 1 {{ }}", unary('!', assumed).code));
+  if (!options_.checks(Property::Assert)) emit(fmt::format("assert {};", assumed.code));  // the prover learns from this
+}
+
+Value Translator::intrinsic(const Node& node, const std::string& meaning) {
+  const std::vector<Node> arguments = node.arguments();
+  if (meaning == "assert" || meaning == "requires") {
+    state_condition(arguments.at(0), meaning);
+    return {};
+  }
+  std::vector<std::function<Value()>> steps;
+  for (const Node& each : arguments) {
+    const bool is_text = meaning == "ignore" && each.unwrapped().is(CXCursor_StringLiteral);
+    const bool is_texture = meaning == "arbitrary" && each.type().is_record();
+    if (!is_text && !is_texture) steps.emplace_back([&] { return evaluate(each); });
+  }
+  const std::vector<Value> values = in_order(steps);
+  const CType type = node.type();
+  if (meaning == "ignore" || meaning == "arbitrary") {
+    for (const Value& value : values) discard(value);
+    if (type.is_void()) return {};
+    Value result = zero(type);
+    if (meaning == "ignore") return result;
+    for (Value& leaf : result.leaves) leaf.number = bind(arbitrary(number_of(leaf).type), "fetched");
+    return result.kind == Value::Kind::Aggregate ? result
+                                                 : Value::of(bind(arbitrary(number_of(result).type), "fetched"));
+  }
+  if (meaning == "fence") has_fence_ = true;
+  if (meaning == "sync" || meaning == "warp_sync") emit(meaning + ";");
+  if (meaning == "whole_warp" && !number_of(values.at(0)).is(UINT32_MAX))
+    refuse("a warp operation whose mask is not 0xffffffff");
+  if (type.is_void()) return {};
+
+  const bool is_atomic = meaning.starts_with("atomic_");
+  std::vector<Scalar> operands;
+  for (size_t i = is_atomic ? 1 : 0; i < values.size(); ++i) operands.push_back(number_of(values[i]));
+  const ir::Type result = type.scalar().value();
+  if (is_atomic) return Value::of(atomic(meaning, values[0], operands));
+  if (meaning == "bitcast") return Value::of(reinterpret(operands.at(0), result));
+  const bool counts = meaning == "popc" || meaning == "clz" || meaning == "ffs";
+  const bool tests = meaning.starts_with("is") || meaning == "any" || meaning == "all";
+  const ir::Type own = counts                ? ir::Type::I32
+                       : tests               ? ir::Type::Bool
+                       : meaning == "ballot" ? ir::Type::U32
+                                             : operands.at(0).type;
+  Scalar value = located(apply_function(meaning, own, operands));
+  const bool is_collective =
+      meaning.starts_with("shuffle") || meaning == "ballot" || meaning == "any" || meaning == "all";
+  return Value::of(convert(is_collective ? bind(value, "lanes") : value, result));
+}
+
+}  // namespace kv::cuda_import

@@ -1,0 +1,352 @@
+#include "cuda_import/unit.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/locale/encoding_utf.hpp>
+
+#include "embedded_headers.hpp"
+#include "syntax/decode.hpp"
+
+namespace kv::cuda_import {
+namespace {
+
+// These folders exist only in the parser's memory.
+constexpr std::string_view kBuiltinFolder = "/kverify-builtin/";
+constexpr const char* kPreludePath = "/kverify-builtin/prelude.cuh";
+constexpr const char* kVectorMathPath = "/kverify-builtin/last/helper_math.h";
+
+// The prelude stands for these, even if -I leads to the toolkit's own.
+constexpr std::array kReplacedHeaders = {"cuda.h",
+                                         "cuda_runtime.h",
+                                         "cuda_runtime_api.h",
+                                         "cuda_fp16.h",
+                                         "cuda_bf16.h",
+                                         "cooperative_groups.h",
+                                         "curand_kernel.h",
+                                         "device_functions.h",
+                                         "device_launch_parameters.h",
+                                         "math_constants.h",
+                                         "vector_functions.h",
+                                         "vector_types.h",
+                                         "assert.h",
+                                         "float.h",
+                                         "math.h",
+                                         "stdint.h",
+                                         "stdio.h",
+                                         "stdlib.h",
+                                         "string.h"};
+
+Position expansion_of(CXSourceLocation location) {
+  Position position;
+  clang().getExpansionLocation(location, &position.file, nullptr, nullptr, &position.offset);
+  return position;
+}
+
+// In a macro's argument this is where the argument is written.
+Position written_at(CXSourceLocation location) {
+  Position position;
+  clang().getFileLocation(location, &position.file, nullptr, nullptr, &position.offset);
+  return position;
+}
+
+Position start_of(const Node& node) { return expansion_of(clang().getRangeStart(clang().getCursorExtent(node.raw))); }
+Position end_of(const Node& node) { return expansion_of(clang().getRangeEnd(clang().getCursorExtent(node.raw))); }
+std::string file_name(CXFile file) { return file == nullptr ? "" : take(clang().getFileName(file)); }
+
+// Comments in old encodings are common in CUDA files, and are no reason to refuse one.
+std::string displayable(std::string_view bytes) {
+  std::string text = boost::locale::conv::utf_to_utf<char>(bytes.data(), bytes.data() + bytes.size());
+  syntax::decode(text, 0);
+  return text;
+}
+
+std::vector<std::string> compiler_arguments(const ir::Target& target, const Options& options, bool vector_math) {
+  std::vector<std::string> words = {"-xcuda",
+                                    "--cuda-device-only",
+                                    fmt::format("--cuda-gpu-arch={}", target.name),
+                                    fmt::format("--cuda-path={}", kBuiltinFolder),
+                                    "-nocudainc",
+                                    "-nocudalib",
+                                    "-nostdinc",
+                                    "-std=c++17",
+                                    "-fno-builtin",
+                                    "-ferror-limit=0",
+                                    "-Wno-everything",
+                                    fmt::format("-I{}first", kBuiltinFolder),
+                                    fmt::format("-idirafter{}last", kBuiltinFolder),
+                                    "-include",
+                                    kPreludePath};
+  if (vector_math) words.insert(words.end(), {"-include", kVectorMathPath});
+  if (options.checks(Property::Assert)) words.emplace_back("-D__KV_CHECKS_ASSERT");
+  for (const std::string& folder : options.include_folders) words.insert(words.end(), {"-I", folder});
+  for (const std::string& definition : options.definitions) words.insert(words.end(), {"-D", definition});
+  return words;
+}
+
+}  // namespace
+
+Unit::Unit(const std::string& path, const std::string& bytes, const ir::Target& target, const Options& options,
+           const Additions& additions)
+    : path_(path.starts_with('-') ? "./" + path : path),
+      size_(bytes.size()),
+      index_(clang().createIndex(0, 0), clang().disposeIndex),
+      unit_(nullptr, clang().disposeTranslationUnit),
+      sources_{{path, displayable(bytes)}} {
+  std::vector<std::pair<std::string, std::string>> texts = {
+      {path_, bytes + "\n\n" + additions.appendix},
+      {kPreludePath, kPrelude},
+      {kVectorMathPath, kVectorMath},
+      {fmt::format("{}last/cutil_math.h", kBuiltinFolder), fmt::format("#include \"{}\"\n", kVectorMathPath)}};
+  for (const char* header : kReplacedHeaders) texts.emplace_back(fmt::format("{}first/{}", kBuiltinFolder, header), "");
+  std::vector<CXUnsavedFile> files;
+  files.reserve(texts.size());
+  for (const auto& [name, text] : texts) files.push_back({name.c_str(), text.data(), text.size()});
+  const std::vector<std::string> words = compiler_arguments(target, options, additions.vector_math);
+  std::vector<const char*> arguments(words.size());
+  std::ranges::transform(words, arguments.begin(), &std::string::c_str);
+
+  CXTranslationUnit parsed = nullptr;
+  clang().parseTranslationUnit2(index_.get(), path_.c_str(), arguments.data(), static_cast<int>(arguments.size()),
+                                files.data(), files.size(),
+                                CXTranslationUnit_KeepGoing | CXTranslationUnit_DetailedPreprocessingRecord, &parsed);
+  if (parsed == nullptr) throw UsageError(fmt::format("libclang cannot parse `{}` for {}", path, target.name));
+  unit_.reset(parsed);
+  main_ = clang().getFile(parsed, path_.c_str());
+  source_indices_[main_] = 0;
+  for (const std::string& macro : options.definitions) option_macros_.insert(macro.substr(0, macro.find('=')));
+  collect_declarations({clang().getTranslationUnitCursor(parsed)});
+  collect_errors();
+  if (!errors_.empty()) find_spoilt_names();
+}
+
+void Unit::collect_declarations(const Node& scope) {
+  for (const Node& node : scope.children()) {
+    if (is_builtin(node)) continue;
+    if (node.is(CXCursor_Namespace) || node.is(CXCursor_LinkageSpec)) {
+      collect_declarations(node);
+    } else {
+      declarations_.push_back(node);
+    }
+  }
+}
+
+void Unit::collect_errors() {
+  for (unsigned i = 0; i < clang().getNumDiagnostics(unit_.get()); ++i) {
+    const std::unique_ptr<void, void (*)(CXDiagnostic)> diagnostic(clang().getDiagnostic(unit_.get(), i),
+                                                                   clang().disposeDiagnostic);
+    if (clang().getDiagnosticSeverity(diagnostic.get()) < CXDiagnostic_Error) continue;
+    const Error error{expansion_of(clang().getDiagnosticLocation(diagnostic.get())),
+                      displayable(take(clang().getDiagnosticSpelling(diagnostic.get()))),
+                      take(clang().getDiagnosticCategoryText(diagnostic.get())) == "User-Defined Issue"};
+    if (error.at.file == nullptr) throw UsageError("the compiler refuses its options: " + error.message);
+    if (error.at.file == main_ && error.at.offset > size_ + 1) continue;
+    const bool is_missing_header = error.message.ends_with("file not found");
+    if (is_missing_header && contents(error.at.file).substr(error.at.offset).starts_with('"')) {
+      notes_.push_back({.kind = Diagnostic::Kind::Note,
+                        .code = "import",
+                        .message = error.message + ", so it is taken to be empty",
+                        .labels = {{span(error.at, 1), ""}},
+                        .help = "if it holds device code or macros, name its folder with -I"});
+    }
+    errors_.push_back(error);
+  }
+}
+
+bool Unit::lacks_vector_math() const {
+  return std::ranges::any_of(errors_, [](const Error& error) {
+    return error.message.starts_with("invalid operands to binary") ||
+           error.message.starts_with("no viable overloaded") ||
+           error.message.starts_with("no matching function for call to 'make_");
+  });
+}
+
+const Unit::Error* Unit::error_outside_bodies(const Node& declaration) const {
+  for (const Error& error : errors_) {
+    if (!contains(declaration, error.at)) continue;
+    const auto is_its_body = [&](const Node& node) {
+      return node.is(CXCursor_CompoundStmt) && contains(node, error.at);
+    };
+    if (std::ranges::none_of(declaration.descendants(), is_its_body)) return &error;
+  }
+  return nullptr;
+}
+
+std::optional<Token> Unit::spoilt_token(const Node& declaration) const {
+  if (spoilt_.empty()) return std::nullopt;
+  const std::vector<Token> all = tokens(declaration);
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (!spoilt_.contains(all[i].text) || all[i].at == position(declaration)) continue;
+    if (i > 0 && (all[i - 1].text == "." || all[i - 1].text == "->")) continue;
+    const auto hides_it = [&](const Node& node) {
+      return (node.is(CXCursor_VarDecl) || node.is(CXCursor_ParmDecl) || node.is(CXCursor_FieldDecl)) &&
+             node.name() == all[i].text;
+    };
+    if (std::ranges::none_of(declaration.descendants(), hides_it)) return all[i];
+  }
+  return std::nullopt;
+}
+
+// A name is spoilt if its declaration has an error, or mentions a spoilt name.
+void Unit::find_spoilt_names() {
+  for (size_t before = SIZE_MAX; before != spoilt_.size();) {
+    before = spoilt_.size();
+    for (const Node& node : declarations_) {
+      const bool is_declaration = clang().isDeclaration(node.kind()) != 0;
+      if ((!is_declaration && !node.is(CXCursor_MacroDefinition)) || spoilt_.contains(node.name())) continue;
+      if (position(node).file == main_ && position(node).offset > size_) continue;
+      std::optional<std::string> cause;
+      if (const Error* error = is_declaration ? error_outside_bodies(node) : nullptr) {
+        cause = error->message;
+      } else if (const auto token = node.is_function() ? std::nullopt : spoilt_token(node)) {
+        cause = spoilt_.at(token->text);
+      } else if (clang().isInvalidDeclaration(node.raw) != 0) {
+        cause = "its declaration is invalid";
+      }
+      if (!cause) continue;
+      spoilt_.emplace(node.name(), *cause);
+      if (!node.is(CXCursor_EnumDecl)) continue;
+      for (const Node& constant : node.children()) spoilt_.emplace(constant.name(), *cause);
+    }
+  }
+}
+
+void Unit::require_intact(const Node& declaration, const ir::Span& use) {
+  if (errors_.empty() || intact_.contains(identify(declaration))) return;
+  const auto place = [&](const Position& at, size_t length) {
+    const ir::Span found = span(at, length);
+    return found.line > 0 ? found : use;
+  };
+  const std::string help = "headers are found with -I, and macros are set with -D";
+  for (const Error& error : errors_) {
+    if (!error.is_directive && !contains(declaration, error.at)) continue;
+    throw Unsupported{"an error: " + error.message, place(error.at, 1), help};
+  }
+  if (const auto token = is_builtin(declaration) ? std::nullopt : spoilt_token(declaration)) {
+    throw Unsupported{fmt::format("`{}`, which depends on an error: {}", token->text, spoilt_.at(token->text)),
+                      place(token->at, token->text.size()), help};
+  }
+  if (clang().isInvalidDeclaration(declaration.raw) != 0) {
+    throw Unsupported{fmt::format("`{}`, which does not compile", declaration.name()), use, help};
+  }
+  intact_.insert(identify(declaration));
+}
+
+Position Unit::position(const Node& node) { return expansion_of(clang().getCursorLocation(node.raw)); }
+
+bool Unit::is_builtin(const Node& node) const {
+  CXFile file = position(node).file;
+  return file != main_ && (file == nullptr || file_name(file).starts_with(kBuiltinFolder));
+}
+
+bool Unit::is_in_main_file(const Node& node) const { return position(node).file == main_; }
+
+bool Unit::contains(const Node& node, const Position& position) const {
+  const Position start = start_of(node);
+  return start.file == position.file && start.offset <= position.offset && position.offset <= end_of(node).offset;
+}
+
+std::string_view Unit::contents(CXFile file) const {
+  size_t size = 0;
+  const char* const bytes = clang().getFileContents(unit_.get(), file, &size);
+  return {bytes, size};
+}
+
+int Unit::source_index(CXFile file) {
+  const auto [entry, is_new] = source_indices_.try_emplace(file, -1);
+  if (is_new && file != nullptr && !file_name(file).starts_with(kBuiltinFolder)) {
+    entry->second = static_cast<int>(sources_.size());
+    sources_.push_back({std::filesystem::path(file_name(file)).lexically_normal(), displayable(contents(file))});
+  }
+  return entry->second;
+}
+
+ir::Span Unit::span(const Position& begin, unsigned length) {
+  const int file = source_index(begin.file);
+  if (file < 0 || (file == 0 && begin.offset > size_)) return {};
+  unsigned line = 0, column = 0;
+  clang().getFileLocation(clang().getLocationForOffset(unit_.get(), begin.file, begin.offset), nullptr, &line, &column,
+                          nullptr);
+  const std::string_view text = contents(begin.file);
+  std::string_view before = text.substr(begin.offset - (column - 1), column - 1);
+  if (line == 1 && before.starts_with("\xEF\xBB\xBF")) before.remove_prefix(3);
+  std::string_view covered = text.substr(begin.offset, length);
+  covered = covered.substr(0, covered.find_first_of("\r\n"));
+  return {file, static_cast<int>(line), code_points(before) + 1, std::max(code_points(covered), 1)};
+}
+
+ir::Span Unit::span(const Node& node) {
+  const CXSourceRange extent = clang().getCursorExtent(node.raw);
+  const Position begin = written_at(clang().getRangeStart(extent)), end = written_at(clang().getRangeEnd(extent));
+  return span(begin, end.file == begin.file && end.offset > begin.offset ? end.offset - begin.offset : 1);
+}
+
+ir::Span Unit::name_span(const Node& node) {
+  return span(written_at(clang().getCursorLocation(node.raw)), node.name().size());
+}
+
+std::vector<Token> Unit::tokens(const Position& begin, unsigned end) const {
+  if (begin.file == nullptr) return {};
+  const auto at = [&](size_t offset) { return clang().getLocationForOffset(unit_.get(), begin.file, offset); };
+  CXToken* raw = nullptr;
+  unsigned count = 0;
+  const size_t last = std::min<size_t>(end, contents(begin.file).size());
+  clang().tokenize(unit_.get(), clang().getRange(at(begin.offset), at(last)), &raw, &count);
+  std::vector<Token> found;
+  for (unsigned i = 0; i < count; ++i) {
+    if (clang().getTokenKind(raw[i]) == CXToken_Comment) continue;
+    found.push_back({take(clang().getTokenSpelling(unit_.get(), raw[i])),
+                     expansion_of(clang().getTokenLocation(unit_.get(), raw[i]))});
+  }
+  clang().disposeTokens(unit_.get(), raw, count);
+  return found;
+}
+
+std::vector<Token> Unit::tokens(const Node& node) const { return tokens(start_of(node), end_of(node).offset); }
+
+// Without those that `#if` leaves out.
+std::vector<Token> Unit::main_tokens() const {
+  std::vector<Token> found = tokens({main_, 0}, size_);
+  CXSourceRangeList* const skipped = clang().getSkippedRanges(unit_.get(), main_);
+  for (unsigned i = 0; i < skipped->count; ++i) {
+    const Position begin = expansion_of(clang().getRangeStart(skipped->ranges[i]));
+    const Position end = expansion_of(clang().getRangeEnd(skipped->ranges[i]));
+    std::erase_if(found,
+                  [&](const Token& token) { return begin.offset <= token.at.offset && token.at.offset < end.offset; });
+  }
+  clang().disposeSourceRangeList(skipped);
+  return found;
+}
+
+std::vector<bool> Unit::header_parts(const Node& statement) const {
+  constexpr unsigned kLongestHeader = 1 << 14;
+  Position keyword;
+  clang().getSpellingLocation(clang().getRangeStart(clang().getCursorExtent(statement.raw)), &keyword.file, nullptr,
+                              nullptr, &keyword.offset);
+  for (unsigned length = 256; length <= kLongestHeader; length *= 8) {
+    std::vector<bool> parts = {false};
+    int depth = 0;
+    for (const Token& token : tokens(keyword, keyword.offset + length)) {
+      if ((token.text == ")" || token.text == "}") && --depth == 0) return parts;
+      if (depth == 1 && token.text == ";") {
+        parts.push_back(false);
+      } else if (depth > 0) {
+        parts.back() = true;
+      }
+      if (token.text == "(" || token.text == "{") ++depth;
+    }
+  }
+  return {};
+}
+
+int Unit::identify(const Node& node) {
+  const unsigned hash = clang().hashCursor(node.raw);
+  const auto [first, last] = identities_.equal_range(hash);
+  const auto found = std::find_if(first, last, [&](const auto& entry) { return entry.second.first == node; });
+  if (found != last) return found->second.second;
+  const auto identity = static_cast<int>(identities_.size());
+  identities_.emplace(hash, std::pair(node, identity));
+  return identity;
+}
+
+}  // namespace kv::cuda_import

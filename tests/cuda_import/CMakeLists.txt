@@ -1,0 +1,10 @@
+get_target_property(has_libclang kv_cuda_import HAS_LIBCLANG)
+if(NOT has_libclang)
+  message(WARNING "libclang 19 was not found, so the CUDA importer is not tested")
+  return()
+endif()
+
+kverify_test(cuda_import kv_shim kv_pipeline fmt::fmt ${CMAKE_DL_LIBS})
+# The kernels become a library, which finds the shim in this program.
+set_target_properties(test_cuda_import PROPERTIES ENABLE_EXPORTS ON)
+target_compile_definitions(test_cuda_import PRIVATE KVERIFY_HOST_COMPILER="${CMAKE_CXX_COMPILER}")
