@@ -64,6 +64,14 @@ void demand_finite(const ir::Expr& root) {
   });
 }
 
+// A launch is admitted in floating point. A precondition that only rounding makes true would contradict the reals.
+void demand_no_rounding(const ir::Expr& root) {
+  ir::walk(root, [](const ir::Expr& expr) {
+    const bool exact = expr.op == Op::Constant || expr.op == Op::Read || expr.op == Op::Negate || expr.op == Op::Select;
+    demand(exact || !is_float(expr.type), "a `requires` computes with floats, and so depends on rounding");
+  });
+}
+
 }  // namespace
 
 void demand(bool condition, const char* complaint) {
@@ -106,7 +114,15 @@ Term without(Term product, Atom factor) {
 Values::Values(const checker::Model& model, const checker::Provenance& provenance)
     : model_(model), provenance_(provenance) {
   for (const ir::Clause& clause : model.kernel->postconditions) demand_finite(clause.condition);
-  ir::walk(model.kernel->body, [](const ir::Stmt& stmt) { std::ranges::for_each(stmt.values, demand_finite); });
+  for (const ir::Clause& clause : model.kernel->preconditions) {
+    demand_finite(clause.condition);
+    demand_no_rounding(clause.condition);
+  }
+  ir::walk(model.kernel->body, [](const ir::Stmt& stmt) {
+    std::ranges::for_each(stmt.values, demand_finite);
+    if (stmt.target) std::ranges::for_each(stmt.target->indices, demand_finite);
+    for (const ir::Place& source : stmt.sources) std::ranges::for_each(source.indices, demand_finite);
+  });
 }
 
 const Source* Values::source(Atom atom) const {
@@ -244,6 +260,7 @@ Value Values::operation(const ir::Expr& expr, const std::vector<Term>& operands)
   if (expr.op == Op::Multiply) return operand(0) * operand(1);
   if (expr.op == Op::Divide) {
     const Value& divisor = operand(1);
+    demand(!divisor.empty(), "the kernel divides by 0, which gives no real number");
     if (divisor.size() == 1 && divisor[0].guard.is_true() && divisor[0].product.is_constant()) {
       return operand(0) * Rational(1 / divisor[0].coefficient);
     }
