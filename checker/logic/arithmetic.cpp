@@ -115,7 +115,14 @@ void Arithmetic::narrow(Term term, const Interval& interval) {
 }
 
 void Arithmetic::learn(Formula formula) {
-  if (formula.is_inequality()) narrow(formula.nonnegative_term(), {.low = 0});
+  if (formula.is_inequality()) {
+    const Term whole = formula.nonnegative_term();
+    narrow(whole, {.low = 0});
+    for (const Summand& summand : whole->summands) {
+      const Term part = whole->store->sum(0, {summand});
+      narrow(part, {.low = -range(whole - part).high});
+    }
+  }
   if (!formula.is_conjunction()) return;
   for (const Formula part : formula->parts) learn(part);
 }

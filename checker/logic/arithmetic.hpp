@@ -30,7 +30,7 @@ class Arithmetic {
 
   Interval range(Term term);
   void narrow(Term term, const Interval& interval);
-  void learn(Formula formula);  // narrows by the parts that bound a single atom
+  void learn(Formula formula);  // narrows by its inequalities, and each summand by the others
 
   Formula nonnegative(Term term);
   Formula at_most(Term a, Term b) { return nonnegative(b - a); }

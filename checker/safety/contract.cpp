@@ -65,6 +65,9 @@ void Execution::assume_contract() {
   for (const ir::Clause& clause : kernel.preconditions) {
     if (ir::reads_buffer(kernel, clause.condition)) assume_precondition(clause);
   }
+  for (const Axiom& axiom : model_.axioms) {
+    if (axiom.variables.empty()) arithmetic().learn(axiom.body);  // again, with the bounds of the later clauses
+  }
   for (ir::SymbolId id = 0; id < symbol_count; ++id) {
     if (written_[id] && !symbol(id).strides.empty()) require_distinct_addresses(id);
     if (symbol(id).space != ir::Space::Slot) continue;

@@ -15,7 +15,7 @@ Refuter::Literal Refuter::literal(Formula formula, Origin origin) {
   Variable variable = {formula.positive(), origin};
   if (formula.is_inequality()) {
     variable.form = simplex_.variable(formula->term - formula->term->constant);
-    variable.least = -to_wide(formula->term->constant);
+    variable.least = -Wide(formula->term->constant);
   }
   for (const Formula part : formula->parts) variable.parts.push_back(literal(part, origin));
   const int index = by_formula_[formula->id] = static_cast<int>(variables_.size());
@@ -158,7 +158,7 @@ bool Refuter::holds_at_point(Literal literal) {
     variable.estimated_at = simplex_.version();
     constexpr long double kMidway = 0.5;
     variable.estimate = variable.form >= 0
-                            ? simplex_.estimate(variable.form) + kMidway > static_cast<long double>(variable.least)
+                            ? simplex_.estimate(variable.form) + kMidway > variable.least.real()
                             : std::ranges::all_of(variable.parts, [&](Literal part) { return holds_at_point(part); });
   }
   return variable.estimate == (literal % 2 == 0);
@@ -252,7 +252,7 @@ logic::Proof Refuter::proof() const {
       case Source::Farkas:
         step.rule = "farkas";
         for (const Literal each : literals) step.formulas.push_back(!formula(each));
-        for (const Wide weight : clause.weights) step.numbers.push_back(to_integer(weight));
+        for (const Wide& weight : clause.weights) step.numbers.push_back(weight.integer());
         break;
       case Source::Resolve:
         step.rule = "resolve";

@@ -22,7 +22,7 @@ class Simplex {
   int variable(logic::Term form);
 
   // False if the bound contradicts the opposite one; conflict() then says how.
-  bool bound(int variable, bool upper, Wide value, int reason);
+  bool bound(int variable, bool upper, const Wide& value, int reason);
   bool check();
   const Conflict& conflict() const { return conflict_; }
 
@@ -66,7 +66,7 @@ class Simplex {
   int column_for(logic::Monomial monomial);
   void add_row(int variable);
   void drop_row(size_t index);
-  void move_column(int column, Wide value);
+  void move_column(int column, const Wide& value);
   void pivot(int row, int column);
   void tidy(Row& row) const;
   static void add_multiple(Row& row, Wide weight, const Row& other);

@@ -1,57 +1,67 @@
-// The tableau's numbers. An overflow only ends the search: the checker redoes every sum without bounds.
+// The tableau's numbers. Nearly all fit in a word, where GMP would spend its time allocating; those of 64-bit wrapping
+// arithmetic do not.
 #pragma once
 
+#include <compare>
+#include <memory>
 #include <numeric>
 
-#include "checker/ir/types.hpp"
+#include "checker/logic/terms.hpp"
 #include "solver/budget.hpp"
 
 namespace kv::solver {
 
-using Wide = __int128;
-
-inline bool is_narrow(Wide value) { return value == static_cast<int64_t>(value); }
-inline Wide magnitude(Wide value) { return value < 0 ? -value : value; }
-
-inline Wide plus(Wide a, Wide b) {
-  Wide sum = 0;
-  if (__builtin_add_overflow(a, b, &sum)) throw OutOfSteps{};
-  return sum;
-}
-
-inline Wide times(Wide a, Wide b) {
-  if (is_narrow(a) && is_narrow(b)) return static_cast<Wide>(static_cast<int64_t>(a)) * static_cast<int64_t>(b);
-  Wide product = 0;
-  if (__builtin_mul_overflow(a, b, &product)) throw OutOfSteps{};
-  return product;
-}
-
-inline Wide common_divisor(Wide a, Wide b) {
-  a = magnitude(a);
-  b = magnitude(b);
-  while (!is_narrow(a) || !is_narrow(b)) {
-    if (b == 0) return a;
-    a %= b;
-    std::swap(a, b);
+class Wide {
+ public:
+  Wide(int64_t value = 0) : word_(value) {}
+  explicit Wide(const Integer& value) {
+    constexpr size_t kMaxBits = 400;
+    const size_t bits = mpz_sizeinbase(value.get_mpz_t(), 2);
+    if (bits > kMaxBits) throw OutOfSteps{};
+    word_ = bits < 64 ? value.get_si() : sgn(value);
+    if (bits >= 64) big_ = std::make_shared<const Integer>(value);
   }
-  return std::gcd(static_cast<uint64_t>(a), static_cast<uint64_t>(b));
-}
 
-inline Wide rounded_down(Wide numerator, Wide denominator) {
-  if (denominator == 1) return numerator;
-  return numerator / denominator - (numerator % denominator < 0 ? 1 : 0);
-}
+  bool is_big() const { return big_ != nullptr; }
+  bool is_zero() const { return word_ == 0; }
+  Integer integer() const { return big_ ? *big_ : Integer(word_); }
+  long double real() const { return big_ ? static_cast<long double>(big_->get_d()) : static_cast<long double>(word_); }
 
-inline Wide to_wide(const Integer& value) {
-  if (value.fits_slong_p()) return value.get_si();
-  const Integer high = value >> 62;
-  if (!high.fits_slong_p()) throw OutOfSteps{};
-  return static_cast<Wide>(high.get_si()) * (Wide{1} << 62) + Integer(value - (high << 62)).get_si();
-}
+  friend bool operator==(const Wide& a, const Wide& b) { return std::is_eq(a <=> b); }
+  friend std::strong_ordering operator<=>(const Wide& a, const Wide& b) {
+    return a.big_ || b.big_ ? cmp(a.integer(), b.integer()) <=> 0 : a.word_ <=> b.word_;
+  }
 
-inline Integer to_integer(Wide value) {
-  if (is_narrow(value)) return static_cast<int64_t>(value);
-  return (Integer(static_cast<int64_t>(value >> 64)) << 64) + static_cast<uint64_t>(value);
-}
+  friend Wide operator+(const Wide& a, const Wide& b) {
+    int64_t sum = 0;
+    if (a.big_ || b.big_ || __builtin_add_overflow(a.word_, b.word_, &sum) || sum == INT64_MIN) {
+      return Wide(Integer(a.integer() + b.integer()));
+    }
+    return sum;
+  }
+  friend Wide operator*(const Wide& a, const Wide& b) {
+    int64_t product = 0;
+    if (a.big_ || b.big_ || __builtin_mul_overflow(a.word_, b.word_, &product) || product == INT64_MIN) {
+      return Wide(Integer(a.integer() * b.integer()));
+    }
+    return product;
+  }
+  friend Wide operator-(const Wide& a) { return a * -1; }
+  friend Wide operator-(const Wide& a, const Wide& b) { return a + -b; }
+  friend Wide magnitude(const Wide& a) { return a.word_ < 0 ? -a : a; }
+
+  // Rounds down. The divisor is positive.
+  friend Wide operator/(const Wide& a, const Wide& b) {
+    if (a.big_ || b.big_) return Wide(logic::floor_divide(a.integer(), b.integer()));
+    return b.word_ == 1 ? a.word_ : a.word_ / b.word_ - (a.word_ % b.word_ < 0 ? 1 : 0);
+  }
+  friend Wide common_divisor(const Wide& a, const Wide& b) {
+    return a.big_ || b.big_ ? Wide(Integer(gcd(a.integer(), b.integer()))) : Wide(std::gcd(a.word_, b.word_));
+  }
+
+ private:
+  int64_t word_;  // never INT64_MIN; for a big number, its sign
+  std::shared_ptr<const Integer> big_;
+};
 
 }  // namespace kv::solver
