@@ -260,7 +260,7 @@ Value Values::operation(const ir::Expr& expr, const std::vector<Term>& operands)
   if (expr.op == Op::Multiply) return operand(0) * operand(1);
   if (expr.op == Op::Divide) {
     const Value& divisor = operand(1);
-    demand(!divisor.empty(), "the kernel divides by 0, which gives no real number");
+    demand(!divisor.empty(), "it depends on a division by 0, which gives no real number");
     if (divisor.size() == 1 && divisor[0].guard.is_true() && divisor[0].product.is_constant()) {
       return operand(0) * Rational(1 / divisor[0].coefficient);
     }

@@ -103,7 +103,7 @@ TEST_CASE("a clause that is neither proved nor refuted leaves safety proved") {
   const std::vector<std::pair<Subject, std::string>> cases = {
       {in_corpus("saxpy", "a * X[i] + Y[i];", "a * X[i] + (i == 987654321 ? 0.0 : Y[i]);"), "matched"},
       {in_corpus("saxpy", "+ Y[i];", "+ Y[i] + inf - inf;"), "no real number"},
-      {in_corpus("saxpy", "+ Y[i];", "+ Y[i] + 0.0 * (a / (a - a));"), "divides by 0"},
+      {in_corpus("saxpy", "+ Y[i];", "+ Y[i] + 0.0 * (a / (a - a));"), "division by 0"},
       {in_corpus("saxpy", "block(64)", "block(64) requires a < inf"), "no real number"},
       {in_corpus("saxpy", "block(64)", "block(64) requires (a + 1e30) - 1e30 != a"), "depends on rounding"},
       {in_corpus("saxpy", "+ Y[i];", "+ bitcast<f32>(bitcast<u32>(Y[i]));"), "bitcast"}};
