@@ -35,12 +35,24 @@ Value Translator::argument(const Node& node, const Node& callee, size_t index) {
   const bool is_default =
       node.is(CXCursor_UnexposedExpr) && Unit::position(node).file == nullptr && parameters[index].initializer();
   const Node written = is_default ? parameters[index].initializer() : node;
-  return evaluate(written, parameter_type(callee, index).is_reference() ? Use::Locate : Use::Read);
+  return parameter_type(callee, index).is_reference() ? referent(written) : evaluate(written);
+}
+
+// `const int& r{x}` names x itself, while a list evaluates to a copy.
+Value Translator::referent(const Node& initializer) {
+  const Node list = initializer.unwrapped();
+  const std::vector<Node> items = list.is(CXCursor_InitListExpr) ? list.operands() : std::vector<Node>();
+  if (items.size() == 1 && items[0].type().is_like(list.type())) refuse("a reference that a list initialises");
+  return evaluate(initializer, Use::Locate);
 }
 
 Value Translator::closure(const Node& node) {
   const auto is_initialised = [](const Node& child) { return child.is(CXCursor_VarDecl); };
   if (std::ranges::any_of(node.children(), is_initialised)) refuse("a lambda that declares a capture");
+  for (const Node& capture : node.type().fields()) {
+    const auto copies_it = [&](const Frame& frame) { return frame.self && frame.self->type.is_like(capture.type()); };
+    if (std::ranges::any_of(frames_, copies_it)) refuse("a lambda that copies an object of its own class");
+  }
   return Value::aggregate(node.type(), {});
 }
 
@@ -51,6 +63,9 @@ Value Translator::call(const Node& node, Use use) {
   if (callee.is(CXCursor_Constructor)) return construct(node, callee);
   if (const Node meaning = callee.child(CXCursor_AnnotateAttr); meaning && unit_.is_builtin(meaning)) {
     const Node definition = callee.definition();
+    if (meaning.name() == "ignore" && use != Use::Discard && !node.type().is_void()) {
+      refuse(fmt::format("a use of the result of `{}`", callee.name()));
+    }
     if (!definition || unit_.is_builtin(definition)) return intrinsic(node, meaning.name());
   }
   if (clang().CXXMethod_isVirtual(callee.raw) != 0) refuse("a virtual function");
@@ -221,6 +236,7 @@ void Translator::state_condition(const Node& condition, const std::string& meani
   const Scalar holds = truth(evaluate(condition));
   in_condition_ = outer;
   if (holds.is(1)) return;
+  if (is_assumed && is_at_start && holds.is(0)) refuse("a condition that this launch does not meet");
   if (!is_assumed) return emit(fmt::format("assert {};", bind(holds, "holds").code));
   if (is_at_start && holds.contractual && !holds.is_literal()) return add_precondition(holds);
   // A thread for which it fails goes no further, and is not missed at a barrier.

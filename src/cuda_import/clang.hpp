@@ -35,7 +35,7 @@ namespace kv::cuda_import {
   F(hashCursor) F(isConstQualifiedType) F(isCursorDefinition) F(isDeclaration) F(isExpression)                         \
   F(isInvalidDeclaration) F(isPODType) F(isVolatileQualifiedType) F(parseTranslationUnit2) F(tokenize)               \
   F(visitChildren) F(getFile) F(getSkippedRanges) F(disposeSourceRangeList) F(CXXConstructor_isDefaultConstructor)       \
-  F(equalLocations)
+  F(equalLocations) F(CXXField_isMutable)
 // clang-format on
 
 struct Clang {

@@ -173,8 +173,11 @@ Value Translator::explicit_cast(const Node& node, Use use) {
 }
 
 const Value& Translator::self() const {
-  const auto frame =
-      std::find_if(frames_.rbegin(), frames_.rend(), [](const Frame& each) { return each.self.has_value(); });
+  // In a lambda it is the object of the method that the lambda is written in, whoever calls it.
+  const Position inside = Unit::position(frames_.back().function);
+  const auto frame = std::find_if(frames_.rbegin(), frames_.rend(), [&](const Frame& each) {
+    return each.self.has_value() && (&each == &frames_.back() || unit_.contains(each.function, inside));
+  });
   if (frame == frames_.rend()) refuse("this use of `this`");
   return *frame->self;
 }
@@ -341,9 +344,10 @@ Value Translator::binary_operation(const Node& node, Use use) {
 Value Translator::conditional(const Node& node, Use use) {
   const std::vector<Node> operands = node.operands();
   const Scalar condition = truth(evaluate(operands.at(0)));
-  if (condition.is_literal()) return evaluate(operands.at(condition.is(1) ? 1 : 2), use);
+
   const auto is_lvalue = [](const Node& arm) { return !arm.is(CXCursor_UnexposedExpr) || arm.type().is_qualified(); };
   if (use == Use::Locate && !(is_lvalue(operands.at(1)) && is_lvalue(operands.at(2)))) use = Use::Read;
+  if (condition.is_literal()) return evaluate(operands.at(condition.is(1) ? 1 : 2), use);
   std::array<Value, 2> values;
   std::array<Lines, 2> lines;
   std::array<SetCells, 2> sets = {set_, set_};

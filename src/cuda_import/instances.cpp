@@ -195,7 +195,7 @@ class Finder {
       size_t at = i + 1;
       const std::string arguments = all[at].text == "<" ? bracket_text(all, at) : "";
       const bool has_signature = instantiates && at < all.size() && all[at].text == "(";
-      if (!has_signature && (at == all.size() || all[at].text != "<<<")) continue;
+      if (!has_signature && arguments.empty() && (at == all.size() || all[at].text != "<<<")) continue;
       const std::string variable = fmt::format("{}{}", kLaunchPrefix, all[i].at.offset);
       const std::string declarator =
           has_signature ? fmt::format("void (*{}){}", variable, bracket_text(all, at)) : "auto " + variable;
@@ -204,6 +204,28 @@ class Finder {
         found.push_back(instance);
       } else {
         unresolved.push_back(unit_.span(all[i].at, name.size()));
+      }
+    }
+  }
+
+  // A macro that names the template may launch it. Where libclang shows no use, the arguments are not known.
+  void find_uses_in_macros(const Node& pattern, std::vector<ir::Span>& unresolved) {
+    std::set<std::string> names = {pattern.name()};
+    for (size_t known = 0; std::exchange(known, names.size()) != names.size();) {
+      for (const Node& node : unit_.declarations()) {
+        const auto is_named = [&](const Token& token) { return names.contains(token.text); };
+        if (node.is(CXCursor_MacroDefinition) && std::ranges::any_of(unit_.tokens(node), is_named))
+          names.insert(node.name());
+      }
+    }
+    for (const Node& node : unit_.declarations()) {
+      if (!node.is(CXCursor_MacroExpansion) || !names.contains(node.name())) continue;
+      const auto is_here = [&](const auto& use) { return unit_.contains(node, use.first); };
+      const auto is_in_kernel = [&](const Node& each) {
+        return is_kernel(each) && unit_.contains(each, Unit::position(node));
+      };
+      if (std::ranges::none_of(uses_, is_here) && std::ranges::none_of(unit_.declarations(), is_in_kernel)) {
+        unresolved.push_back(unit_.span(node));
       }
     }
   }
@@ -239,6 +261,7 @@ class Finder {
       if (function.pattern().canonical() == pattern.canonical()) found.push_back(function);
     }
     find_hidden_uses(pattern, found, unresolved);
+    find_uses_in_macros(pattern, unresolved);
     const std::vector<std::string> names = template_parameters(pattern);
     bool is_set = false;
     for (const std::string& name : names) {

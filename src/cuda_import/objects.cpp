@@ -68,10 +68,23 @@ void Translator::declare_part(Object& object, Part& part, const Value& initial) 
     const std::vector<int64_t> shape = part.shape.empty() ? std::vector{cells} : part.shape;
     emit(fmt::format("var {}: {}{} = {};", part.name, name(part.cell),
                      is_array ? fmt::format("[{}]", fmt::join(shape, ", ")) : "", value.code));
+    if (is_garbage && is_array) fill_with_garbage(part, shape);
   }
   if (!part.maybe_unset || !options_.checks(Property::Ready)) return;
   part.set_name = fresh(stem + "_set");
   emit(fmt::format("var {}: u8{} = 0;", part.set_name, is_array ? fmt::format("[{}]", cells) : ""));
+}
+
+// Cells that were never set need not be equal.
+void Translator::fill_with_garbage(const Part& part, const std::vector<int64_t>& shape) {
+  std::string loops;
+  std::vector<std::string> indices;
+  for (const int64_t extent : shape) {
+    indices.push_back(fresh("cell"));
+    loops += fmt::format("for {} in 0..{} {{ ", indices.back(), extent);
+  }
+  emit(fmt::format("{}{}[{}] = {}; {}", loops, part.name, fmt::join(indices, ", "), arbitrary(part.cell).code,
+                   std::string(shape.size(), '}')));
 }
 
 Value Translator::declare(Object& object, const CType& type, const std::string& name, const Value& initial) {
@@ -173,6 +186,7 @@ Value Translator::static_variable(const Node& declaration) {
   CType element = type;
   bool is_constant = type.is_const();
   for (; element.is_array(); element = element.element()) is_constant = is_constant || element.element().is_const();
+  is_constant = is_constant && !has_mutable_member(element);
   if (is_constant && type.scalar()) {
     if (const auto integer = variable.integer_value()) return Value::of(literal(*type.scalar(), *integer));
     if (const auto real = variable.real_value()) return Value::of(real_literal(*type.scalar(), *real));
@@ -199,6 +213,15 @@ Value Translator::zero(const CType& type) {
   return type.is_record() || type.is_array() ? Value::aggregate(type, values) : values.at(0);
 }
 
+// Outside a constructor of the user's, the object that is being made has no address for `this` to be.
+Node Translator::member_initializer(const Node& field) const {
+  const auto names_this = [](const Node& each) {
+    return each.is(CXCursor_CXXThisExpr) || (each.is(CXCursor_MemberRefExpr) && each.operands().empty());
+  };
+  if (std::ranges::any_of(field.descendants(), names_this)) refuse("a member's initialiser that uses another member");
+  return field.initializer();
+}
+
 // What a constructor that the compiler writes would give.
 Value Translator::default_value(const CType& type, bool zeroed) {
   if (type.is_plain_data()) {
@@ -216,7 +239,7 @@ Value Translator::default_value(const CType& type, bool zeroed) {
     refuse(fmt::format("a member or element of the type `{}`, which has a constructor", type.spelling()));
   }
   for (const Node& field : type.fields()) {
-    const Node initializer = field.initializer();
+    const Node initializer = member_initializer(field);
     add_value(leaves,
               pin(initializer ? initial_value(field.type(), initializer) : default_value(field.type(), zeroed)));
   }
@@ -233,7 +256,7 @@ void Translator::take_initializers(const CType& type, std::deque<Node>& items, s
     refuse(fmt::format("a list that initialises `{}`", type.spelling()));
   }
   for (const Node& field : type.fields()) {
-    if (items.empty() && field.initializer()) items.push_back(field.initializer());
+    if (items.empty() && field.initializer()) items.push_back(member_initializer(field));
     take_initializer(field.type(), items, leaves);
   }
 }

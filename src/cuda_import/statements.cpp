@@ -92,11 +92,15 @@ void Translator::declaration(const Node& node) {
   const At at(*this, node);
   if (node.is(CXCursor_UnexposedDecl)) refuse("a structured binding");
   if (!node.is(CXCursor_VarDecl) || node.child(CXCursor_CUDASharedAttr)) return;
+  const auto is_cleanup = [](const Token& token) { return token.text == "cleanup" || token.text == "__cleanup__"; };
+  if (node.child(CXCursor_UnexposedAttr) && std::ranges::any_of(unit_.tokens(node), is_cleanup)) {
+    refuse("the attribute `cleanup`");
+  }
   const CType type = node.type();
   const Node initializer = node.initializer();
   if (clang().Cursor_hasVarDeclGlobalStorage(node.raw) == 1) return;  // look_up() finds it
   if (type.is_reference()) {
-    declare_variable(node, evaluate(initializer, Use::Locate));
+    declare_variable(node, referent(initializer));
     return;
   }
   // For `T x;` Clang calls a constructor, which stands at the variable's name.
@@ -121,6 +125,11 @@ bool Translator::if_statement(const Node& node) {
   } else if (declares) {
     declaration(parts.front());
     parts.erase(parts.begin());
+  }
+  // A macro can hide the semicolon of `if (start; condition)`, which then looks like an `if` with an `else`.
+  if (parts.size() == 3 && parts[1].is_expression() && parts[1].type().scalar() == ir::Type::Bool &&
+      std::ranges::count(unit_.tokens(node), "else", &Token::text) == 0) {
+    refuse("this form of `if`");
   }
   const Scalar condition = truth(evaluate(parts.at(0)));
   const auto arm = [&](size_t index) { return index >= parts.size() || statement(parts[index]); };

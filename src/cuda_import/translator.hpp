@@ -109,6 +109,8 @@ class Translator {
   Value look_up(const Node& declaration);
   Value static_variable(const Node& declaration);
   Value zero(const CType& type);
+  Node member_initializer(const Node& field) const;
+  void fill_with_garbage(const Part& part, const std::vector<int64_t>& shape);
   Value default_value(const CType& type, bool zeroed);
   Value initial_value(const CType& type, const Node& initializer);
   void take_initializers(const CType& type, std::deque<Node>& items, std::vector<Value>& leaves);
@@ -166,6 +168,7 @@ class Translator {
   // calls.cpp
   Value call(const Node& node, Use use);
   Value argument(const Node& node, const Node& callee, size_t index);
+  Value referent(const Node& initializer);
   Value construct(const Node& node, const Node& constructor);
   Value closure(const Node& node);
   Value inline_call(const Node& node, const Node& callee, const std::optional<Value>& self, std::vector<Value> values);

@@ -84,6 +84,17 @@ std::vector<std::string> compiler_arguments(const ir::Target& target, const Opti
   return words;
 }
 
+// `include` starts at the header's opening quote or bracket.
+bool is_system_header(std::string_view include) {
+  constexpr std::array<std::string_view, 16> kStarts = {
+      "<cu",     "<device_", "<vector_", "<sm_",   "<cooperative_", "<sys/",   "<std",   "<math",
+      "<string", "<assert",  "<time",    "<float", "<limits",       "<unistd", "<ctype", "<errno"};
+  const std::string_view name = include.substr(0, include.find('>'));
+  return name.starts_with('<') &&
+         (name.find('.') == std::string_view::npos ||
+          std::ranges::any_of(kStarts, [&](std::string_view start) { return name.starts_with(start); }));
+}
+
 }  // namespace
 
 Unit::Unit(const std::string& path, const std::string& bytes, const ir::Target& target, const Options& options,
@@ -142,7 +153,7 @@ void Unit::collect_errors() {
     if (error.at.file == nullptr) throw UsageError("the compiler refuses its options: " + error.message);
     if (error.at.file == main_ && error.at.offset > size_ + 1) continue;
     const bool is_missing_header = error.message.ends_with("file not found");
-    if (is_missing_header && contents(error.at.file).substr(error.at.offset).starts_with('"')) {
+    if (is_missing_header && !is_system_header(contents(error.at.file).substr(error.at.offset))) {
       notes_.push_back({.kind = Diagnostic::Kind::Note,
                         .code = "import",
                         .message = error.message + ", so it is taken to be empty",
@@ -304,9 +315,10 @@ std::vector<Token> Unit::tokens(const Position& begin, unsigned end) const {
 
 std::vector<Token> Unit::tokens(const Node& node) const { return tokens(start_of(node), end_of(node).offset); }
 
-// Without those that `#if` leaves out.
+// Without those that `#if` leaves out, unless they may be the host's code.
 std::vector<Token> Unit::main_tokens() const {
   std::vector<Token> found = tokens({main_, 0}, size_);
+  if (std::ranges::count(found, "__CUDA_ARCH__", &Token::text) > 0) return found;
   CXSourceRangeList* const skipped = clang().getSkippedRanges(unit_.get(), main_);
   for (unsigned i = 0; i < skipped->count; ++i) {
     const Position begin = expansion_of(clang().getRangeStart(skipped->ranges[i]));

@@ -40,7 +40,8 @@ void require_plain(const CType& type, bool is_member) {
     const bool constructs = clang().CXXConstructor_isCopyConstructor(member.raw) != 0 ||
                             clang().CXXConstructor_isMoveConstructor(member.raw) != 0;
     const bool assigns = clang().CXXMethod_isCopyAssignmentOperator(member.raw) != 0 ||
-                         clang().CXXMethod_isMoveAssignmentOperator(member.raw) != 0;
+                         clang().CXXMethod_isMoveAssignmentOperator(member.raw) != 0 ||
+                         (member.is(CXCursor_FunctionTemplate) && member.name() == "operator=");
     if (constructs || (assigns && is_member)) refuse_type(type, ", which has its own way of being copied");
   }
 }
@@ -139,8 +140,18 @@ std::vector<Part> parts_of(const CType& type, bool merged) {
 }
 
 bool has_own_constructor(const CType& type) {
-  return std::ranges::any_of(
-      members_of(type), [](const Node& member) { return member.is(CXCursor_Constructor) && !member.is_defaulted(); });
+  const std::string name = type.declaration().name();
+  return std::ranges::any_of(members_of(type), [&](const Node& member) {
+    if (member.is(CXCursor_FunctionTemplate)) return member.name() == name || member.name().starts_with(name + "<");
+    return member.is(CXCursor_Constructor) && !member.is_defaulted();
+  });
+}
+
+bool has_mutable_member(const CType& type) {
+  if (type.is_array()) return has_mutable_member(type.element());
+  return type.is_record() && std::ranges::any_of(type.fields(), [](const Node& field) {
+           return clang().CXXField_isMutable(field.raw) != 0 || has_mutable_member(field.type());
+         });
 }
 
 bool has_default_constructor(const CType& type) {

@@ -92,7 +92,8 @@ std::vector<Leaf> leaves_of(const CType& type);
 std::vector<Part> parts_of(const CType& type, bool merged);
 Part array_part(const CType& type);
 bool has_own_constructor(const CType& type);
-bool has_default_constructor(const CType& type);  // one with code of its own
+bool has_default_constructor(const CType& type);
+bool has_mutable_member(const CType& type);  // one with code of its own
 
 Address advanced(Address address, const Scalar& index, int64_t stride);
 Address advanced(Address address, int64_t bytes);

@@ -126,6 +126,47 @@ TEST_CASE("races that hide in C++ are found") {
                  kRaces);
 }
 
+TEST_CASE("corners of C++ that a near translation would prove are refuted or refused") {
+  const std::string own_lambda =
+      "struct S { int v; template <class F> __device__ int h(F f) { return f(); } "
+      "__device__ int g(S& o) { return o.h([this] { return v; }); } };";
+  check_snippets(
+      {{"", "assert(blockDim.x == 256); a[0] = id;", 3, "a condition that this launch does not meet"},
+       {"#define NDEBUG", "assert(id < 32); a[id % 32] = 1;", 1, "race"},
+       {"", "#ifdef __NVCC__\na[0] = id;\n#endif", 1, "race"},
+       {"#include <config.h>", "a[id] = 1;", 0, "taken to be empty"},
+       {own_lambda, "S s{0}, o{(int)id}; a[s.g(o)] = 1;", 1, "race"},
+       {"struct S { int v; __device__ int g(int x) { auto f = [*this] { return v; }; v = x; return f(); } };",
+        "S s{0}; a[s.g(id)] = 1;", 3, "a lambda that copies"},
+       {"struct S { int a = 0; int b = a; }; struct O { int a; __device__ int g() { S s; return s.b; } };",
+        "O o{(int)id}; a[o.g()] = 1;", 3, "uses another member"},
+       {"", "int x = id; const int& r{x}; x = 0; a[r] = 1;", 3, "a reference that a list initialises"},
+       {"", "int x = 0; const int& r = true ? x : 0; x = id; a[r] = 1;", 1, "race"},
+       {"", "int x[2]; if (x[0] != x[1]) a[0] = id;", 3, "race"},
+       {"struct W { int v; template <class T> __device__ W(T) : v(0) {} };", "W s[1] = {(int)id}; a[s[0].v] = 1;", 3,
+        "a list that initialises"},
+       {"struct S { int v; template <class T> __device__ S& operator=(T&) { v = 0; return *this; } }; struct O { S s; "
+        "};",
+        "O s{{0}}, t{{(int)id}}; s = t; a[s.s.v] = 1;", 3, "its own way of being copied"},
+       {"#define IF(x) if (x)", "int i = id; IF(i; id < 2) a[0] = 1;", 3, "this form of `if`"},
+       {"struct C { mutable int v; }; __device__ const C c = {0};", "c.v = id;", 1, "race"},
+       {"__device__ void end(int** p) { **p = 1; }", "int* p __attribute__((cleanup(end))) = a;", 3, "`cleanup`"},
+       {"", "if (printf(\"x\")) a[0] = id;", 3, "the result of `printf`"}},
+      kRaces);
+}
+
+TEST_CASE("no launch of a template is passed over in silence") {
+  const std::string safe_launch =
+      "template <int N> __global__ void k(int* a) { a[threadIdx.x * N] = 1; }\n#define L(n) k<n><<<1, 8>>>(v.data())\n"
+      "void h(int* p, Unknown v) { k<1><<<1, 8>>>(p);\n";
+  const std::string options = "--only race --grid 1 --block 8";
+  check_outcome(verify_cuda(safe_launch + "}", options), 0, "1 proved");
+  check_outcome(verify_cuda(safe_launch + "L(0); }", options), 3, "a template with unknown arguments");
+  check_outcome(verify_cuda(safe_launch + "#ifndef __CUDA_ARCH__\nk<0><<<1, 8>>>(p);\n#endif\n}", options), 1,
+                "1 refuted");
+  check_outcome(verify_cuda(safe_launch + "cudaLaunchKernel((void*)k<0>, 1, 8, v.data()); }", options), 1, "1 refuted");
+}
+
 TEST_CASE("what is assumed raises no alarm") {
   check_snippets({{"", "for (int i = id; i < n; i += blockDim.x * gridDim.x) a[i] = b[i - 1];", 0, "proved"},
                   {"", "a[n * n + (int)id] = 1;", 0, "proved"},

@@ -5,6 +5,7 @@
 #pragma once
 
 #define __CUDACC__ 1
+#define __NVCC__ 1
 #define __CUDACC_VER_MAJOR__ 12
 #define __CUDACC_VER_MINOR__ 0
 #define CUDA_VERSION 12000
@@ -132,7 +133,10 @@ __kv_function void* memset(void* to, int value, size_t bytes) {
 
 __kv_direct(assert) void __kv_assert(bool);
 __kv_direct(requires) void __kv_requires(bool);
-#define assert(...) __kv_assert(__VA_ARGS__)
+// NDEBUG may be defined after this file. Until it is, it expands to its own name.
+#define __kv_quote(word) #word
+#define __kv_length(word) sizeof(__kv_quote(word))
+#define assert(...) (__kv_length(NDEBUG) == sizeof("NDEBUG") ? __kv_assert(__VA_ARGS__) : (void)0)
 #define __assume(...) __kv_assert(__VA_ARGS__)
 #define __builtin_assume(...) __kv_assert(__VA_ARGS__)
 #define __builtin_expect(value, expected) ((long)(value))
@@ -153,6 +157,9 @@ __kv_direct(requires) void __kv_requires(bool);
 #define __global_requires(...) __requires(__VA_ARGS__)
 #define __global_ensures(...) ((void)0)
 #define __axiom(...) static_assert(true)
+#define __requires_fresh_array(...) ((void)0)
+#define __enabled() true
+#define __builtin_memcpy memcpy
 #define __implies(a, b) (!(a) || (b))
 #define __is_pow2(x) (((x) & ((x) - 1)) == 0)
 #define __mod_pow2(x, y) ((x) & ((y) - 1))
