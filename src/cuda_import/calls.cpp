@@ -49,6 +49,14 @@ Value Translator::referent(const Node& initializer) {
 Value Translator::closure(const Node& node) {
   const auto is_initialised = [](const Node& child) { return child.is(CXCursor_VarDecl); };
   if (std::ranges::any_of(node.children(), is_initialised)) refuse("a lambda that declares a capture");
+  // A capture is translated where the body uses it, but copying what a reference names reads it in any case.
+  const std::vector<Node> inside = node.body().descendants();
+  for (const Node& capture : node.children()) {
+    if (!capture.is(CXCursor_VariableRef) || !capture.referenced().type().is_reference()) continue;
+    if (std::ranges::count(inside, capture.referenced(), &Node::referenced) == 0) {
+      refuse("a lambda that captures a reference and does not use it");
+    }
+  }
   for (const Node& capture : node.type().fields()) {
     const auto copies_it = [&](const Frame& frame) { return frame.self && frame.self->type.is_like(capture.type()); };
     if (std::ranges::any_of(frames_, copies_it)) refuse("a lambda that copies an object of its own class");

@@ -98,7 +98,14 @@ void Translator::declaration(const Node& node) {
   }
   const CType type = node.type();
   const Node initializer = node.initializer();
-  if (clang().Cursor_hasVarDeclGlobalStorage(node.raw) == 1) return;  // look_up() finds it
+  if (clang().Cursor_hasVarDeclGlobalStorage(node.raw) == 1) {
+    const auto varies = [](const Node& each) {
+      const Node named = each.is(CXCursor_DeclRefExpr) ? each.referenced() : Node{};
+      return named.is(CXCursor_ParmDecl) || (named.is(CXCursor_VarDecl) && !named.type().is_const());
+    };
+    if (std::ranges::any_of(node.descendants(), varies)) refuse("a static variable whose initialiser is not constant");
+    return;  // look_up() finds it
+  }
   if (type.is_reference()) {
     declare_variable(node, referent(initializer));
     return;

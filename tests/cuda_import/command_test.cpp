@@ -151,6 +151,8 @@ TEST_CASE("corners of C++ that a near translation would prove are refuted or ref
        {"#define IF(x) if (x)", "int i = id; IF(i; id < 2) a[0] = 1;", 3, "this form of `if`"},
        {"struct C { mutable int v; }; __device__ const C c = {0};", "c.v = id;", 1, "race"},
        {"__device__ void end(int** p) { **p = 1; }", "int* p __attribute__((cleanup(end))) = a;", 3, "`cleanup`"},
+       {"", "static int x = a[0]++;", 3, "initialiser is not constant"},
+       {"", "int& r = a[0]; if (id == 0) r = 1; else { auto f = [r] {}; }", 3, "captures a reference"},
        {"", "if (printf(\"x\")) a[0] = id;", 3, "the result of `printf`"}},
       kRaces);
 }
