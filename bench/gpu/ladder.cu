@@ -13,6 +13,7 @@
 #include "gemm_register_tiles.h"
 #include "gemm_wmma.h"
 #include "matmul.h"
+#include "mlp.h"
 #include "reduce_sum.h"
 #include "rmsnorm.h"
 #include "softmax.h"
@@ -141,6 +142,41 @@ void causal_attention(int heads, int length) {
   std::printf("%-22s %9.3f ms %8.1f TFLOP/s\n", "attention", 1e3 * time, 2e-12 * heads * length * head / time);
 }
 
+// x w + bias, with rows as long as the bias.
+std::vector<double> dense(const std::vector<double>& x, const std::vector<double>& w, const std::vector<double>& bias) {
+  const size_t columns = bias.size(), depth = w.size() / columns;
+  std::vector<double> y(x.size() / depth * columns);
+  for (size_t e = 0; e < y.size(); ++e) {
+    y[e] = bias[e % columns];
+    for (size_t k = 0; k < depth; ++k) y[e] += x[e / columns * depth + k] * w[k * columns + e % columns];
+  }
+  return y;
+}
+
+// A program, run as a CUDA graph: the capture would fail if its launcher allocated or synchronised.
+void perceptron(int batch, int inputs, int hidden) {
+  constexpr int kOutputs = 7;
+  const int64_t bytes = mlp_workspace(batch, inputs, hidden, kOutputs);
+  const DeviceArray<float> x(batch * inputs, 1), w1(inputs * hidden, 2), b1(hidden, 3), w2(hidden * kOutputs, 4),
+      b2(kOutputs, 5), y(batch * kOutputs, 6), workspace(bytes / sizeof(float), 7);
+  cudaStream_t stream;
+  cudaGraph_t graph;
+  cudaGraphExec_t instance;
+  MUST(cudaStreamCreate(&stream));
+  MUST(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  MUST(mlp(x.data(), w1.data(), b1.data(), w2.data(), b2.data(), y.data(), batch, inputs, hidden, kOutputs,
+           workspace.data(), bytes, stream));
+  MUST(cudaStreamEndCapture(stream, &graph));
+  MUST(cudaGraphInstantiate(&instance, graph));
+  MUST(cudaGraphLaunch(instance, stream));
+  std::vector<double> layer = dense(x.values(), w1.values(), b1.values());
+  for (double& value : layer) value = std::max(value, 0.0);
+  require_close("mlp", y.values(), dense(layer, w2.values(), b2.values()), 1e-4);
+  MUST(cudaGraphExecDestroy(instance));
+  MUST(cudaGraphDestroy(graph));
+  MUST(cudaStreamDestroy(stream));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -159,6 +195,7 @@ int main(int argc, char** argv) {
     all_products(m, k, n);
     memory_bound(m, k * 9);
     causal_attention(2, m);
+    perceptron(m, k, n);
   }
   std::printf("%s: every kernel agrees with its reference\n", device.name);
 }

@@ -1,13 +1,18 @@
-// The emitted text, the interpreter and a reference compute the same.
+// The emitted text, the interpreter and a reference compute the same: on the shim, and on a GPU if there is one.
+#include <fmt/core.h>
+
 #include <bit>
 #include <cmath>
+#include <iostream>
 
 #include "interpreter/interpreter.hpp"
+#include "kernels/generator.hpp"
 #include "on_shim.hpp"
 #include "run/compare.hpp"
 #include "run/prepare.hpp"
 #include "support/catch.hpp"
 #include "support/proved.hpp"
+#include "support/setting.hpp"
 
 namespace kv::test {
 namespace {
@@ -80,32 +85,94 @@ void check_agrees(const std::string& what, const run::Array& result, const run::
   CHECK(comparison.agrees);
 }
 
-void check_launch(const Emitted& emitted, const std::string& arguments) {
+using Runner = std::function<void(const Emitted&, run::Prepared&)>;
+
+void check_launch(const Emitted& emitted, run::Prepared compiled, const Runner& run_compiled) {
   const ir::Kernel& kernel = emitted.accepted.kernel();
-  run::Prepared on_shim = prepared_launch(emitted, arguments), interpreted = on_shim;
-  Model model = model_of(kernel, on_shim);
+  run::Prepared interpreted = compiled;
+  Model model = model_of(kernel, compiled);
   REQUIRE(interpreter::run(kernel, interpreted.launch).status == interpreter::Status::Finished);
-  run_on_shim(emitted, on_shim.launch);
+  run_compiled(emitted, compiled);
   if (emitted.test.reference) emitted.test.reference(model);
 
   const run::Tolerance tolerance = emitted.test.inputs == Case::Inputs::Edges ? run::Tolerance{0, 0} : run::Tolerance{};
-  for (const auto& [id, shape] : on_shim.geometry.buffers) {
+  for (const auto& [id, shape] : compiled.geometry.buffers) {
     const std::string& name = kernel.symbols[id].name;
-    const run::Array result = on_shim.contents(kernel, id);
+    const run::Array result = compiled.contents(kernel, id);
     check_agrees(name + " against the interpreter", result, interpreted.contents(kernel, id), tolerance);
     if (emitted.test.reference) check_agrees(name + " against the reference", result, array_of(model[name]), {});
   }
 }
 
-}  // namespace
-
-TEST_CASE("emitted text agrees with the interpreter and with a reference") {
+void check_all_cases(const Runner& run_compiled) {
   for (const Emitted& each : all_emitted()) {
     for (const std::string& arguments : each.test.launches) {
       INFO(each.test.path << " " << each.test.kernel << " " << each.test.settings << " at " << arguments);
-      check_launch(each, arguments);
+      check_launch(each, prepared_launch(each, arguments), run_compiled);
     }
   }
+}
+
+// Empty, and loud about it, where there is no GPU.
+Runner gpu_runner() try {
+  return [device = std::make_shared<gpu::Device>()](const Emitted& emitted, run::Prepared& prepared) {
+    device->run(emitted.accepted, run::gpu_launch(prepared));
+  };
+} catch (const gpu::Unavailable& error) {
+  std::cerr << "SKIPPED: emitted text is not run on a GPU, because " << error.what() << "\n";
+  return {};
+}
+
+// The launches of a generated kernel, among a few, that its contract admits.
+std::vector<run::Prepared> admitted_launches(const Emitted& generated) {
+  const auto& symbols = generated.accepted.kernel().symbols;
+  const auto given = [&](const char* name, int value) {
+    return std::ranges::count(symbols, name, &ir::Symbol::name) > 0 ? fmt::format("{}={} ", name, value) : "";
+  };
+  std::vector<run::Prepared> launches;
+  for (const auto& [n, rows, columns] : {std::tuple(0, 1, 1), {3, 2, 77}, {6, 17, 136}, {5, 3, 4}}) {
+    try {
+      launches.push_back(prepared_launch(
+          generated, given("n", n) + given("M", rows) + given("N", columns) + given("pitch", columns + 3)));
+    } catch (const UsageError&) {
+      continue;
+    }
+  }
+  return launches;
+}
+
+}  // namespace
+
+TEST_CASE("emitted text agrees with the interpreter and with a reference") {
+  check_all_cases([](const Emitted& emitted, run::Prepared& prepared) { run_on_shim(emitted, prepared.launch); });
+}
+
+TEST_CASE("on a GPU, emitted text agrees with the interpreter and with a reference", "[gpu]") {
+  if (const Runner on_gpu = gpu_runner()) check_all_cases(on_gpu);
+}
+
+TEST_CASE("on a GPU, generated kernels agree with the interpreter", "[gpu][generated]") {
+  const Runner on_gpu = gpu_runner();
+  if (!on_gpu) return;
+  int kernels = 0, launches = 0;
+  const uint64_t first = setting("KVERIFY_SEED", 0);
+  for (uint64_t seed = first; seed < first + setting("KVERIFY_KERNELS", 50); ++seed) {
+    const std::string source = generate(seed);
+    if (source.find("= atomic_") != std::string::npos) continue;  // its results depend on the schedule
+    INFO("seed " << seed << "\n" << source);
+    try {
+      const Emitted generated = {{}, proved_text(source)};
+      for (const run::Prepared& launch : admitted_launches(generated)) {
+        check_launch(generated, launch, on_gpu);
+        ++launches;
+      }
+      ++kernels;
+    } catch (const NotProved&) {
+      continue;
+    }
+  }
+  fmt::print("{} generated kernels ran on the GPU, in {} launches\n", kernels, launches);
+  CHECK(launches > kernels);
 }
 
 TEST_CASE("every proved kernel of the corpus has a reference") {

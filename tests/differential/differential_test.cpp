@@ -12,17 +12,13 @@
 #include "kernels/mutator.hpp"
 #include "kernels/sources.hpp"
 #include "support/catch.hpp"
+#include "support/setting.hpp"
 
 namespace kv::test {
 namespace {
 
 // A proved kernel gets a short search, for there are many. An unknown one gets a second, longer than `verify` makes.
 constexpr double kEffortOnProved = 0.03, kEffortOnUnknown = 3;
-
-uint64_t setting(const char* variable, uint64_t otherwise) {
-  const char* text = std::getenv(variable);
-  return text != nullptr ? std::stoull(text) : otherwise;
-}
 
 class Campaign {
  public:
