@@ -9,6 +9,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 elseif(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O2) # a parent project without a build type still wants a fast tool
 endif()
+# No file of the product is built without it: the linker may keep that file's copies of std::string's members for all.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -17,8 +17,6 @@ kverify_module(cli PUBLIC
   kv_run
   kv_tune
   PRIVATE CLI11::CLI11 fmt::fmt)
-# Parsing a few arguments needs no optimiser, which would spend half a minute on this file.
-set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(kverify main.cpp)
 add_executable(kverify::kverify ALIAS kverify)

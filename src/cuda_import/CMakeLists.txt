@@ -14,8 +14,6 @@ if(KVERIFY_LIBCLANG AND is_recent)
   target_compile_definitions(kv_cuda_import PRIVATE KVERIFY_LIBCLANG="${library}")
   target_include_directories(kv_cuda_import SYSTEM PRIVATE ${KVERIFY_LIBCLANG_INCLUDE_DIR})
   set_target_properties(kv_cuda_import PROPERTIES HAS_LIBCLANG ON)
-  # Optimising these files would slow the build by more than it speeds an import.
-  target_compile_options(kv_cuda_import PRIVATE -O0)
 
   file(READ headers/prelude.cuh prelude)
   file(READ headers/vector_math.cuh vector_math)
