@@ -92,6 +92,7 @@ struct Expr {
   Integer value = 0;
   SymbolId symbol = -1;
   Span span;
+  bool operator==(const Expr&) const = default;
 };
 
 enum class Space {
@@ -128,6 +129,7 @@ struct Symbol {
   int64_t offset = 0;                   // slots only: bytes from the start of the block's shared memory
   std::optional<Fragment> fragment;     // locals only; no expression reads a fragment
   Span span;
+  bool operator==(const Symbol&) const = default;
 };
 
 // `width` neighbours along the last dimension, starting at symbol[indices...].
@@ -138,6 +140,7 @@ struct Place {
   std::vector<Expr> indices;
   int width = 1;
   Span span;
+  bool operator==(const Place&) const = default;
 };
 
 // "Memory" is a buffer or a slot. A statement evaluates all of its operands before it writes.
@@ -219,6 +222,7 @@ struct Stmt {
   std::vector<Stmt> otherwise;
   int64_t count = 0;  // on a loop, advice to the CUDA compiler: an unroll factor, kUnrollFully, or 0 for none
   Span span;
+  bool operator==(const Stmt&) const = default;
 };
 
 // A specification (clause, shape or assertion) computes in Exact: machine integers occur in it only as the operand
@@ -226,10 +230,12 @@ struct Stmt {
 struct Clause {
   Expr condition;
   std::string text;  // as the user wrote it, for messages; it has no meaning
+  bool operator==(const Clause&) const = default;
 };
 
 struct Setting {
   std::string name, value;  // a compile-time parameter, for messages
+  bool operator==(const Setting&) const = default;
 };
 
 // A launch is admitted when, evaluated in this order:
@@ -249,6 +255,7 @@ struct Kernel {
   std::array<Expr, 3> grid, block;  // Exact, over sizes and scalars
   std::vector<Stmt> body;
   Span span;
+  bool operator==(const Kernel&) const = default;
 };
 
 }  // namespace kv::ir

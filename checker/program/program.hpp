@@ -21,6 +21,7 @@ struct Launch {
   // Specifications over the frame's sizes and scalars: Exact for an integer, and otherwise of the argument's type.
   std::map<ir::SymbolId, ir::Expr> values;
   ir::Span span;  // in the frame's files
+  bool operator==(const Launch&) const = default;
 };
 
 struct Program {
@@ -31,6 +32,7 @@ struct Program {
   std::map<ir::SymbolId, size_t> regions;
   std::vector<ir::Kernel> kernels;
   std::vector<Launch> launches;
+  bool operator==(const Program&) const = default;
 };
 
 // Throws ir::InvalidKernel unless the program has the form above. The functions below rely on it.

@@ -51,7 +51,7 @@ std::string settings_text(const frontend::Options& configuration) {
 // Gives the names of --set that the file used.
 std::set<std::string> compile_input(Input& input, const Request& request) {
   const std::vector<frontend::Options>& configurations = request.configurations;
-  std::set<std::string> used, titles;
+  std::set<std::string> used;
   std::vector<Diagnostic>& errors = input.file.errors;
   for (const frontend::Options& configuration : configurations) {
     std::vector<cuda_import::Caveats> caveats;
@@ -70,17 +70,18 @@ std::set<std::string> compile_input(Input& input, const Request& request) {
       if (configurations.size() > 1) known->notes.push_back("with" + settings_text(configuration));
     }
     // A kernel that lacks a name of --set comes out the same in several configurations.
-    const auto is_new = [&](const ir::Kernel& kernel) {
-      return titles.insert(KernelResult{.name = kernel.name, .settings = kernel.settings}.title()).second;
+    const auto earlier = std::ssize(input.tasks);
+    const auto add = [&](Task task) {
+      const auto same = [&](const Task& other) { return other.kernel == task.kernel && other.program == task.program; };
+      if (std::none_of(input.tasks.begin(), input.tasks.begin() + earlier, same))
+        input.tasks.push_back(std::move(task));
     };
     for (size_t i = 0; i < compilation.kernels.size(); ++i) {
-      if (!is_new(compilation.kernels[i])) continue;
-      input.tasks.push_back({std::move(compilation.kernels[i]), &configuration});
-      if (!caveats.empty()) input.tasks.back().caveats = caveats[i];
+      add({.kernel = std::move(compilation.kernels[i]),
+           .configuration = &configuration,
+           .caveats = caveats.empty() ? std::nullopt : std::optional(caveats[i])});
     }
-    for (const program::Program& program : compilation.programs) {
-      if (is_new(program.frame)) input.tasks.push_back({program.frame, &configuration, program});
-    }
+    for (const program::Program& program : compilation.programs) add({program.frame, &configuration, program});
   }
   for (Diagnostic& error : errors) {
     if (error.notes.size() == configurations.size()) error.notes.clear();

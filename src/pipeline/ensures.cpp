@@ -4,7 +4,6 @@
 #include "ensures_bounded/bounded.hpp"
 #include "ensures_prover/prover.hpp"
 #include "pipeline/findings.hpp"
-#include "pipeline/same_kernel.hpp"
 
 namespace kv::pipeline {
 namespace {
@@ -73,7 +72,7 @@ Outcome judge_ensures(const ir::Kernel& kernel, Outcome outcome, const Options& 
   ensures_prover::Search search = ensures_prover::search(*safe, options.deadline);
   if (search.certificate) {
     checker::Accepted accepted = checker::check(std::move(*search.certificate));
-    if (same_kernel(accepted.kernel(), kernel) && proves_ensures(accepted, refusal)) {
+    if (accepted.kernel() == kernel && proves_ensures(accepted, refusal)) {
       if (outcome.accepted) outcome.accepted = std::move(accepted);
       return with_ensures(kernel, std::move(outcome), Status::Proved);
     }

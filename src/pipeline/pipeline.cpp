@@ -2,7 +2,6 @@
 #include "pipeline/pipeline.hpp"
 
 #include "pipeline/ensures.hpp"
-#include "pipeline/same_kernel.hpp"
 #include "pipeline/verdicts.hpp"
 
 namespace kv::pipeline {
@@ -12,7 +11,7 @@ namespace {
 std::optional<checker::Accepted> accept(const ir::Kernel& kernel, std::string certificate, std::string& refusal) {
   try {
     checker::Accepted accepted = checker::check(std::move(certificate));
-    if (same_kernel(accepted.kernel(), kernel)) return accepted;
+    if (accepted.kernel() == kernel) return accepted;
     refusal = "the certificate holds another kernel than the one compiled";
   } catch (const checker::Unreadable& error) {
     refusal = error.what();

@@ -7,7 +7,6 @@
 #include "checker/ir/validate.hpp"
 #include "checker/program/rules.hpp"
 #include "pipeline/findings.hpp"
-#include "pipeline/same_kernel.hpp"
 
 namespace kv::pipeline {
 namespace {
@@ -60,8 +59,7 @@ class ProgramJudge {
 
   bool reuse(const std::string& certificate) try {
     program::Accepted accepted = program::check(certificate);
-    if (to_json(accepted.program()) != to_json(program_)) return false;
-    if (!std::ranges::equal(accepted.program().kernels, program_.kernels, same_kernel)) return false;
+    if (accepted.program() != program_) return false;
     accept(std::move(accepted));
     return result().reused = true;
   } catch (const checker::Unreadable&) {
