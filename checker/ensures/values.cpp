@@ -239,7 +239,7 @@ Value Values::real(Term token, Type type) {
   const auto function = pure_function(atom);
   const Source* known = source(atom);
   const bool is_opaque = atom->name.starts_with("value") && known == nullptr;  // such as the result of a bitcast
-  demand(!is_opaque, "it depends on a bitcast, an atomic's result or a tensor-core operation");
+  if (is_opaque) throw NotReal("it depends on a bitcast, an atomic's result or a tensor-core operation");
   demand(float_type(atom) == type, "that is not a float of this type");
   if (function && !atom->name.starts_with(kRealCall)) {
     demand(atom->args.size() == 1, "wrong number of arguments");
@@ -260,7 +260,7 @@ Value Values::operation(const ir::Expr& expr, const std::vector<Term>& operands)
   if (expr.op == Op::Multiply) return operand(0) * operand(1);
   if (expr.op == Op::Divide) {
     const Value& divisor = operand(1);
-    demand(!divisor.empty(), "it depends on a division by 0, which gives no real number");
+    if (divisor.empty()) throw NotReal("it depends on a division by 0, which gives no real number");
     if (divisor.size() == 1 && divisor[0].guard.is_true() && divisor[0].product.is_constant()) {
       return operand(0) * Rational(1 / divisor[0].coefficient);
     }

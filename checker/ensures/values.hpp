@@ -13,6 +13,11 @@ using logic::Formula;
 using logic::Term;
 using Rational = mpq_class;
 
+// A value of the kernel has no reading as a real number, so no other step would do better.
+struct NotReal : logic::BadStep {
+  using BadStep::BadStep;
+};
+
 // The coefficient times the product where the guard holds, and 0 elsewhere.
 struct Part {
   Formula guard;

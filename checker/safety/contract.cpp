@@ -55,7 +55,7 @@ void Execution::assume_contract() {
   for (ir::SymbolId id = 0; id < symbol_count; ++id) {
     const ir::Space space = symbol(id).space;
     if (space != ir::Space::Size && space != ir::Space::Scalar) continue;
-    const Interval range = space == ir::Space::Size ? Interval{1, ir::kMaxSize} : Interval::of(symbol(id).type);
+    const Interval range = space == ir::Space::Size ? Interval{1, ir::kMaxSize} : values_of(symbol(id).type);
     state_.cells[first_cell_[id]] = function(argument_name(id), {}, range);
   }
   for (const ir::Clause& clause : kernel.preconditions) {

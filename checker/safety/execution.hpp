@@ -48,6 +48,7 @@ class Execution {
   Term conversion(const ir::Expr& expr);
   Formula bind(const ir::Expr& binder, const std::function<Formula()>& body);
   Term function(const std::string& name, std::vector<Term> args, const logic::Interval& range);
+  logic::Interval values_of(ir::Type type) const;
   Term opaque(ir::Type type);
   std::vector<Term> instance_arguments(bool uniform) const;
   static Formula is_set(Term flag);

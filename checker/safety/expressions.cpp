@@ -31,6 +31,11 @@ Term Execution::function(const std::string& name, std::vector<Term> args, const 
   return model_.store->apply(name, std::move(args));
 }
 
+// To `ensures` a float is a real number, and no finite range of tokens can stand for those.
+Interval Execution::values_of(Type type) const {
+  return provenance_ != nullptr && is_float(type) ? Interval{} : Interval::of(type);
+}
+
 std::vector<Term> Execution::instance_arguments(bool uniform) const {
   Coordinates at = model_.coordinates(loops_);
   if (uniform) at.thread.fill(number(0));
@@ -42,7 +47,7 @@ std::vector<Term> Execution::instance_arguments(bool uniform) const {
 
 // A value that may differ in every instance.
 Term Execution::opaque(Type type) {
-  return function("value" + std::to_string(names_used_++), instance_arguments(false), Interval::of(type));
+  return function("value" + std::to_string(names_used_++), instance_arguments(false), values_of(type));
 }
 
 Formula Execution::is_set(Term flag) {
@@ -112,7 +117,7 @@ Term Execution::conversion(const ir::Expr& expr) {
   if (from == expr.type) return operand;
   if (is_float(from) || is_float(expr.type)) {
     if (expr.op == Op::Bitcast) return opaque(expr.type);
-    return function(pure_name(name(expr.type), from), {operand}, Interval::of(expr.type));
+    return function(pure_name(name(expr.type), from), {operand}, values_of(expr.type));
   }
   if (expr.type == Type::Bool) return choice(arithmetic().equal(operand, number(0)), number(0), number(1));
   if (expr.op == Op::Bitcast || is_unsigned(expr.type)) return arithmetic().wrap(operand, expr.type);

@@ -125,7 +125,7 @@ void Execution::start_iteration(Iteration& iteration) {
     const auto [closed_form, uniform] =
         is_float(type) ? LoopHint::Variable{} : iteration.hinted(iteration.cells.size());
     const std::string name = "variable" + suffix + "." + std::to_string(cell);
-    const Term head = closed_form ? closed_form : function(name, instance_arguments(uniform), Interval::of(type));
+    const Term head = closed_form ? closed_form : function(name, instance_arguments(uniform), values_of(type));
     const Term initial = std::exchange(state_.cells[cell], head);
     if (is_float(type)) continue;
     iteration.cells.push_back(cell);

@@ -77,7 +77,7 @@ Term Execution::element(ir::SymbolId id, std::vector<Term> indices, int lane) {
   const ir::Symbol& array = symbol(id);
   if (array.space == ir::Space::Buffer && (phase_ == Phase::Precondition || !written_[id])) {
     if (!indices.empty()) indices.back() = indices.back() + lane;
-    return function(argument_name(id), std::move(indices), logic::Interval::of(array.type));
+    return function(argument_name(id), std::move(indices), values_of(array.type));
   }
   if (first_cell_[id] < 0) {
     if (provenance_ != nullptr && !indices.empty()) indices.back() = indices.back() + lane;

@@ -47,8 +47,10 @@ bool Strategy::attempt(Goal& goal, Step step) {
   std::vector<Goal> relied_on;
   try {
     relied_on = goal.apply(step);
-  } catch (const logic::BadStep& error) {
-    if (std::string_view(error.what()).starts_with("it depends on")) report(error.what());
+  } catch (const ensures::NotReal& error) {
+    report(error.what());
+    return false;
+  } catch (const logic::BadStep&) {
     return false;
   }
   const size_t length = steps_.size();

@@ -130,6 +130,22 @@ TEST_CASE("each rule for ensures rejects its near misses") {
   }
 }
 
+TEST_CASE("no lemma of ensures can count the floats") {
+  const kv::checker::Accepted accepted = kv::test::proved_text(
+      "kernel k(a: f16, n: i8, in X: f16[1], out Y: f16[1]) ensures Y[0] == a * X[0] + f16(n) "
+      "grid(1) block(1) { Y[0] = a * X[0] + f16(n); }");
+  kv::ensures::Traced traced(accepted, json::parse(accepted.certificate()));
+  const auto is_bounded = [&](const std::string& function) {
+    return traced.model.arithmetic.declared(function).high < kv::logic::Interval::infinity();
+  };
+  CHECK(is_bounded(kv::checker::argument_name(1)));
+  CHECK(!is_bounded(kv::checker::argument_name(0)));
+  CHECK(!is_bounded(kv::checker::argument_name(2)));
+  CHECK(!is_bounded("$f16.i8"));
+  REQUIRE(!traced.provenance.sources.empty());
+  for (const auto& [name, source] : traced.provenance.sources) CHECK(!is_bounded(name));
+}
+
 TEST_CASE("a proof of ensures needs each of its lemmas and steps") {
   for (const char* name : {"saxpy", "matmul"}) {
     const json whole = json::parse(in_corpus(name).certificate());
