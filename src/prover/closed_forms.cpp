@@ -16,11 +16,6 @@ bool mentions(Term term, Term atom) {
   return logic::contains(term, [&](Atom each) { return each == atom.as_atom(); });
 }
 
-Integer slope(Term term, Term k) {
-  const auto found = std::ranges::find(term->summands, k->summands[0].monomial, &logic::Summand::monomial);
-  return found == term->summands.end() ? 0 : found->coefficient;
-}
-
 // values[min(index, last)]
 Term table(Term index, const std::vector<Term>& values) {
   Term result = values.back();
@@ -93,6 +88,11 @@ std::optional<Term> counted_to_a_threshold(Term k, Term initial, Term head, Term
 }
 
 }  // namespace
+
+Integer slope(Term term, Term k) {
+  const auto found = std::ranges::find(term->summands, k->summands[0].monomial, &logic::Summand::monomial);
+  return found == term->summands.end() ? 0 : found->coefficient;
+}
 
 std::optional<Term> turning_point(logic::Formula inequality, Term k) {
   Term term = inequality->term;

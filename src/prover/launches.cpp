@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "checker/ir/query.hpp"
 #include "checker/logic/traversal.hpp"
@@ -35,13 +36,16 @@ Term argument(const Model& model, ir::SymbolId id, std::vector<Term> indices = {
   return model.store->apply(checker::argument_name(id), std::move(indices));
 }
 
+Formula arguments_within(const Model& model, int bound) {
+  Formula small = model.store->truth(true);
+  for (const ir::SymbolId id : integer_arguments(model)) small = small && inside(argument(model, id), {-bound, bound});
+  return small;
+}
+
 // Asks with ever looser bounds on the arguments, and last with none.
 Answer check_small_first(const Model& model, Z3Query& query, std::initializer_list<int> bounds) {
   for (const int bound : bounds) {
-    Formula small = model.store->truth(true);
-    for (const ir::SymbolId id : integer_arguments(model))
-      small = small && inside(argument(model, id), {-bound, bound});
-    if (query.check(small) == Answer::Satisfiable) return Answer::Satisfiable;
+    if (query.check(arguments_within(model, bound)) == Answer::Satisfiable) return Answer::Satisfiable;
   }
   return query.check(model.store->truth(true));
 }
@@ -98,18 +102,14 @@ InputError contradiction_at(const ir::Kernel& kernel, ir::Span span) {
           "sizes lie in 1..=2^30, extents are at least 0, and a buffer holds at most 2^48 bytes"};
 }
 
-Admission ask_z3(const Model& model) {
-  Z3Query query(model.arithmetic);
+void assume_argument_types(const Model& model, Z3Query& query) {
   for (const ir::SymbolId id : integer_arguments(model)) {
     query.assume(inside(argument(model, id), model.arithmetic.declared(checker::argument_name(id))));
   }
-  for (const checker::Axiom& axiom : model.axioms) {
-    if (axiom.span.line == 0) continue;
-    query.assume(axiom.body, axiom.variables);
-    if (query.check(model.store->truth(true)) == Answer::Unsatisfiable)
-      return {{}, contradiction_at(*model.kernel, axiom.span)};
-  }
-  if (check_small_first(model, query, {4, 64, 4096}) != Answer::Satisfiable) return {};
+}
+
+// The launch of a satisfiable query, if the checker admits it.
+std::optional<ExampleLaunch> read_launch(const Model& model, Z3Query& query) {
   ExampleLaunch launch;
   for (const ir::SymbolId id : integer_arguments(model)) launch.fills[id] = query.value(argument(model, id));
   for (const ir::Clause& clause : model.kernel->preconditions) {
@@ -118,7 +118,48 @@ Admission ask_z3(const Model& model) {
       if (is_cell && !launch.values.contains(expr.symbol)) read_contents(model, query, expr.symbol, launch);
     });
   }
-  return admits_with_some_floats(model, launch) ? Admission{launch} : Admission{};
+  return admits_with_some_floats(model, launch) ? std::optional(launch) : std::nullopt;
+}
+
+void assume_instances(Z3Query& query, Formula body, std::span<const Term> variables, int last) {
+  if (variables.empty()) return query.assume(body);
+  for (int value = 0; value <= last; ++value) {
+    logic::Substitution substitution;
+    substitution.bind(variables[0], body->store->constant(value));
+    assume_instances(query, substitution(body), variables.subspan(1), last);
+  }
+}
+
+// Z3 seldom finds contents for a `forall`, even a sorted array. With small arguments, its instances can stand for it.
+std::optional<ExampleLaunch> launch_by_instances(const Model& model, int bound) {
+  constexpr double kMaxInstances = 5000;
+  Z3Query query(model.arithmetic);
+  assume_argument_types(model, query);
+  for (const checker::Axiom& axiom : model.axioms) {
+    if (axiom.span.line == 0) continue;
+    if (std::pow(bound + 1, axiom.variables.size()) > kMaxInstances) return std::nullopt;
+    assume_instances(query, axiom.body, axiom.variables, bound);
+  }
+  return query.check(arguments_within(model, bound)) == Answer::Satisfiable ? read_launch(model, query) : std::nullopt;
+}
+
+Admission ask_z3(const Model& model) {
+  const auto is_forall = [](const checker::Axiom& axiom) { return axiom.span.line > 0 && !axiom.variables.empty(); };
+  if (std::ranges::any_of(model.axioms, is_forall)) {
+    for (const int bound : {4, 16, 64, 512}) {
+      if (std::optional<ExampleLaunch> launch = launch_by_instances(model, bound)) return {std::move(launch)};
+    }
+  }
+  Z3Query query(model.arithmetic);
+  assume_argument_types(model, query);
+  for (const checker::Axiom& axiom : model.axioms) {
+    if (axiom.span.line == 0) continue;
+    query.assume(axiom.body, axiom.variables);
+    if (query.check(model.store->truth(true)) == Answer::Unsatisfiable)
+      return {{}, contradiction_at(*model.kernel, axiom.span)};
+  }
+  if (check_small_first(model, query, {4, 64, 4096}) != Answer::Satisfiable) return {};
+  return {read_launch(model, query)};
 }
 
 }  // namespace

@@ -5,6 +5,9 @@
 
 namespace kv::prover {
 
+// The coefficient of the variable `k` by itself.
+Integer slope(logic::Term term, logic::Term k);
+
 // The first iteration after an inequality that is linear in the iteration number `k` changes its truth.
 std::optional<logic::Term> turning_point(logic::Formula inequality, logic::Term k);
 

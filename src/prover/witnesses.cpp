@@ -4,6 +4,7 @@
 
 #include "checker/safety/ordering.hpp"
 #include "prover/inversion.hpp"
+#include "prover/recurrences.hpp"
 
 namespace kv::prover {
 
@@ -148,12 +149,10 @@ class Proposer {
         Iterations iterations = options[0];
         iterations[level] = unknown("wait", {.low = 0});
         const Term group = at(iterations).group;
-        const Term slope = (at(options[0]).group - group) * -1;
-        const auto term =
-            std::ranges::find(slope->summands, iterations[level]->summands[0].monomial, &logic::Summand::monomial);
-        if (term == slope->summands.end() || term->coefficient < 1) continue;
-        const Term missing = copy.group + 1 - (group - iterations[level] * term->coefficient);
-        iterations[level] = math_->max(math_->ceiling_quotient(missing, zero() + term->coefficient), zero());
+        const Integer commits = slope(group, iterations[level]);  // in each iteration
+        if (commits < 1) continue;
+        const Term missing = copy.group + 1 - (group - iterations[level] * commits);
+        iterations[level] = math_->max(math_->ceiling_quotient(missing, zero() + commits), zero());
         add_new(options, std::move(iterations));
       }
       for (const Iterations& iterations : options) found.push_back(at(iterations));

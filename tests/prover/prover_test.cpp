@@ -71,7 +71,9 @@ TEST_CASE("a contract that nothing meets is an error that names the clause") {
 
 TEST_CASE("an admitted launch is found where size 1 and zeros will not do") {
   const std::string clauses = GENERATE("requires N == 1000 && N % 8 == 0", "requires a > 3.0 && a < 3.5",
-                                       "requires N >= 3 && forall i in 0..N - 1: X[i] < X[i + 1]");
+                                       "requires N >= 3 && forall i in 0..N - 1: X[i] < X[i + 1]",
+                                       "requires N >= 30 && forall i in 0..N - 1: X[i] < X[i + 1]",
+                                       "requires N >= 5 && forall i in 0..N: forall j in 0..i: X[i] != X[j]");
   const prover::Search search =
       prover::search(kernel_of("kernel k(in X: i32[N], a: f32) " + clauses + " grid(1) block(1) {}"));
   CHECK(checker::check(search.certificate.value()).kernel().name == "k");
