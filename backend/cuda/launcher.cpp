@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "backend/cuda/emit.hpp"
 #include "backend/cuda/kernel.hpp"
 #include "checker/ir/query.hpp"
@@ -14,6 +16,12 @@ using ir::Op;
 
 std::string clause_text(const ir::Kernel& kernel, const ir::Clause& clause) {
   return "requires " + (clause.text.empty() ? ir::text(kernel, clause.condition) : clause.text);
+}
+
+// The proof takes a test of floats to come out the same in the launcher and in the kernel.
+bool depends_on_subnormals(const ir::Expr& expr) {
+  return expr.type == ir::Type::F32 || expr.type == ir::Type::BF16 ||
+         std::ranges::any_of(expr.args, depends_on_subnormals);
 }
 
 Code within(const Code& value, const std::string& low, const std::string& high) {
@@ -103,6 +111,10 @@ std::vector<std::string> caller_duties(const ir::Kernel& kernel) {
     if (symbol.space == ir::Space::Buffer && symbol.type == ir::Type::Bool && symbol.direction != ir::Direction::Out) {
       duties.push_back("Each element of " + symbol.name + " is the byte 0 or 1.");
     }
+  }
+  if (std::ranges::any_of(kernel.preconditions, depends_on_subnormals, &ir::Clause::condition)) {
+    duties.emplace_back(
+        "The kernel is compiled without -ftz=true and --use_fast_math, which change its tests of floats.");
   }
   // Nothing checks these at run time, so they are printed from the IR that was proved, not from the clause's text.
   for (const ir::Clause& clause : kernel.preconditions) {

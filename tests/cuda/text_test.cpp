@@ -46,6 +46,14 @@ TEST_CASE("a buffer that threads talk through is not __restrict__") {
   CHECK(has(emitted("loops/reduce.kv").source, "float* __restrict__ Y,"));
 }
 
+TEST_CASE("a proof that rests on a test of floats forbids flushing subnormals") {
+  const auto source = [](const std::string& clause) {
+    return cuda::source(proved_text("kernel k(a: f32, n: i32) requires " + clause + " grid(1) block(1) { }"));
+  };
+  CHECK(has(source("a > 0.0"), "without -ftz=true and --use_fast_math"));
+  CHECK(!has(source("n > 0"), "--use_fast_math"));
+}
+
 TEST_CASE("a launcher gets a name that nothing else has") {
   CHECK(cuda::launcher_symbol("softmax", {}) == "softmax");
   CHECK(cuda::launcher_symbol("kv_cache", {}) == "kv_cache");
