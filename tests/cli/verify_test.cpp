@@ -62,7 +62,7 @@ TEST_CASE("the worst result gives the status, and hides no other") {
 
 TEST_CASE("bad usage is named") {
   const auto [arguments, message] = GENERATE(table<std::string, std::string>({
-      {"", "Usage"},
+      {"", "With no subcommand"},
       {"verify", "PATH is required"},
       {"empty", "found no kernel"},
       {"helpers.kv", "found no kernel"},
