@@ -134,12 +134,16 @@ Value Lowering::arithmetic_call(const syntax::Expr& expr, ir::Op op) {
 
 // For the operations that depend on a width, which a specification's integers have lost.
 ir::Expr Lowering::machine_operand(Value value) {
+  const std::optional<ir::Type> type = value.flexible ? ir::Type::I32 : value.written;
   ir::Expr operand = settle(std::move(value));
   if (operand.type != ir::Type::Exact) return operand;
-  if (operand.op == ir::Op::Convert && operand.args[0].type != ir::Type::Bool) return std::move(operand.args[0]);
-  if (is_constant(operand) && fits(operand.value, ir::Type::I32) && operand.value >= 0) {
-    return convert(std::move(operand), ir::Type::I32);
+  if (type && operand.op == ir::Op::Convert) {
+    const ir::Type source = operand.args[0].type;
+    if (source == type) return std::move(operand.args[0]);
+    const bool widens = fits(ir::lowest(source), *type) && fits(ir::highest(source), *type);
+    if (widens || ir::is_unsigned(*type)) return convert(std::move(operand), *type);
   }
+  if (type && is_constant(operand) && fits(operand.value, *type)) return convert(std::move(operand), *type);
   fail(operand.span, "this needs an integer of known width, and a specification computes in exact integers",
        "convert it: `u32(...)` or `u64(...)`");
 }
@@ -156,7 +160,7 @@ Value Lowering::math_call(const syntax::Expr& expr, size_t function) {
     if (const ir::Type type = result.expr.args[0].type; !ir::is_integer(type) || ir::bytes(type) < 4) {
       fail(expr.span, fmt::format("`{}` needs an integer of 32 or 64 bits, and this is {}", math.name, ir::name(type)));
     }
-    return {lift(std::move(result.expr))};
+    return lifted(std::move(result.expr));
   }
   const bool flexible = operands[0].flexible;
   if (!flexible && !ir::is_float(operands[0].type())) {
@@ -194,10 +198,10 @@ Value Lowering::bitcast(const syntax::Expr& expr) {
     fail(expr.span, fmt::format("`bitcast` needs two number types of one width, and these are {} and {}",
                                 ir::name(operand.type), ir::name(*type)));
   }
-  if (!is_constant(operand)) return {lift(make(ir::Op::Bitcast, *type, expr.span, std::move(operand)))};
+  if (!is_constant(operand)) return lifted(make(ir::Op::Bitcast, *type, expr.span, std::move(operand)));
   const Integer count = Integer(1) << 8UL * ir::bytes(*type);
   const Integer pattern = (operand.value + count) % count;
-  return {lift(constant(*type, fits(pattern, *type) ? pattern : Integer(pattern - count), expr.span))};
+  return lifted(constant(*type, fits(pattern, *type) ? pattern : Integer(pattern - count), expr.span));
 }
 
 std::optional<Value> Lowering::atomic(const syntax::Expr& expr, ir::Mode mode, bool wants_value) {

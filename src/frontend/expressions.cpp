@@ -10,6 +10,13 @@ namespace {
 
 constexpr std::array<std::string_view, 4> kCoordinates = {"threadIdx", "blockIdx", "blockDim", "gridDim"};
 
+// Whether it reads a buffer that the kernel may write, as the kernel leaves it.
+bool reads_results(const ir::Kernel& kernel, const ir::Expr& expr) {
+  if (expr.op == ir::Op::Old) return false;
+  if (expr.op == ir::Op::Read && kernel.symbols[expr.symbol].direction != ir::Direction::In) return true;
+  return std::ranges::any_of(expr.args, [&](const ir::Expr& arg) { return reads_results(kernel, arg); });
+}
+
 }  // namespace
 
 Value Lowering::value(const syntax::Expr& expr) {
@@ -106,8 +113,11 @@ Value Lowering::name_value(const syntax::Expr& expr) {
   Value result = binding->value;
   charge_copy(result.expr, expr.span);
   if (result.expr.args.empty()) result.expr.span = expr.span;
-  if (!result.flexible) result.expr = lift(std::move(result.expr));
-  return result;
+  if (at_launch_ && !binding->at_launch && reads_results(kernel_, result.expr)) {
+    fail(expr.span, fmt::format("`{}` was read outside `old`, so it has no value at launch", name),
+         "pass the buffer and the index, or put `old` around the argument");
+  }
+  return result.flexible || computed_type(result.type()) == result.type() ? result : lifted(std::move(result.expr));
 }
 
 Value Lowering::stored_value(const syntax::Expr& expr) {
@@ -117,7 +127,7 @@ Value Lowering::stored_value(const syntax::Expr& expr) {
          "use it in `mma` or `store_fragment`");
   }
   std::vector<int64_t> shape = shape_of(source, expr);
-  if (shape.empty()) return {lift(read(source))};
+  if (shape.empty()) return lifted(read(source));
   if (exact()) fail(expr.span, "a specification reads one element at a time", "index it, under a `forall` if need be");
   const ir::Type element = symbol(source.symbol).type;
   return {.expr = {.type = element, .span = expr.span}, .array = std::move(source), .shape = std::move(shape)};
@@ -143,8 +153,8 @@ Value Lowering::coordinate(const syntax::Expr& expr) {
   constexpr std::array kOps = {ir::Op::ThreadIdx, ir::Op::BlockIdx, ir::Op::BlockDim, ir::Op::GridDim};
   const ir::Op op = kOps.at(found - kCoordinates.begin());
   const int axis = member.text[0] - 'x';
-  return {lift(op == ir::Op::BlockDim ? block_extent(axis, expr.span)
-                                      : ir::Expr{.op = op, .value = axis, .span = expr.span})};
+  return lifted(op == ir::Op::BlockDim ? block_extent(axis, expr.span)
+                                       : ir::Expr{.op = op, .value = axis, .span = expr.span});
 }
 
 ir::Expr Lowering::block_extent(int axis, const ir::Span& span) {

@@ -115,7 +115,7 @@ std::optional<Value> Lowering::inline_call(const syntax::Expr& call, const synta
   if (!function.result || !function.result->shape.empty()) {
     fail(call.span, fmt::format("`{}` gives no single value, so a specification cannot call it", call.name.text));
   }
-  return specified_result(function.body, computed_type(scalar_type(function.result->name)));
+  return specified_result(function.body, scalar_type(function.result->name));
 }
 
 void Lowering::bind_parameters(const syntax::Expr& call, const syntax::Function& function,
@@ -129,6 +129,8 @@ void Lowering::bind_parameters(const syntax::Expr& call, const syntax::Function&
       const Value& given = arguments[i].value;
       if (arguments[i].kind == Binding::Kind::Storage) {
         inferred = symbol(arguments[i].symbol).type;
+      } else if (given.written) {
+        inferred = given.written;
       } else if (given.flexible || given.type() == ir::Type::Exact) {
         of_literal = ir::is_float(given.type()) || of_literal == ir::Type::F32 ? ir::Type::F32 : ir::Type::I32;
       } else {
@@ -145,15 +147,14 @@ void Lowering::bind_parameters(const syntax::Expr& call, const syntax::Function&
   const auto by_value = [&](size_t i) { return is_plain_scalar(parameters[i].type) && !writes_through(parameters[i]); };
   for (size_t i = 0; i < parameters.size(); ++i) {
     if (!by_value(i)) continue;
-    const ir::Type type = computed_type(scalar_type(parameters[i].type.name));
     const bool temporary = arguments[i].value.temporary;
-    ir::Expr given = coerce(std::move(arguments[i].value), type);
-    const bool shared = exact() || is_constant(given) || (given.args.empty() && !may_write && !temporary);
+    Value given = declared_as(std::move(arguments[i].value), scalar_type(parameters[i].type.name));
+    const bool shared = exact() || is_constant(given.expr) || (given.expr.args.empty() && !may_write && !temporary);
+    given.temporary = temporary && !shared;
     bind(parameters[i].name, "",
-         shared
-             ? value_binding({std::move(given)})
-             : storage_binding(hold({std::move(given), false, temporary}, parameters[i].name, call.args[i].span).symbol,
-                               kParameterIsReadOnly));
+         shared ? value_binding(std::move(given))
+                : storage_binding(hold(std::move(given), parameters[i].name, call.args[i].span).symbol,
+                                  kParameterIsReadOnly));
   }
   for (size_t i = 0; i < parameters.size(); ++i) {
     if (!by_value(i)) bind_array(parameters[i], std::move(arguments[i]), call.args[i].span);
@@ -192,7 +193,8 @@ void Lowering::match_extent(const syntax::Expr& wanted, const Binding& storage, 
   const ir::Expr actual = symbol(storage.symbol).shape[dimension];
   charge_copy(actual, span);
   if (wanted.kind == syntax::ExprKind::Name && find(wanted.name) == nullptr) {
-    if (is_constant(actual) || exact()) return bind(wanted.name, "", value_binding({actual, is_constant(actual)}));
+    if (is_constant(actual)) return bind(wanted.name, "", value_binding({actual, true}));
+    if (exact()) return bind(wanted.name, "", value_binding(declared_as({actual}, ir::Type::I32)));
     ir::Expr extent = convert(extent_of(storage.symbol, dimension, span), ir::Type::I32);
     return bind(wanted.name, "", value_binding({frozen(std::move(extent), wanted.name.text)}));
   }
@@ -272,7 +274,7 @@ Value Lowering::specified_result(std::span<const syntax::Stmt> body, ir::Type ty
   for (size_t i = 0; i < body.size(); ++i) {
     const syntax::Stmt& stmt = body[i];
     const Override depth = descend(stmt.span);
-    if (stmt.kind == Kind::Return && !stmt.values.empty()) return {coerce(scalar(stmt.values[0]), type)};
+    if (stmt.kind == Kind::Return && !stmt.values.empty()) return declared_as(scalar(stmt.values[0]), type);
     if (stmt.kind == Kind::If) {
       Value test{condition(stmt.values[0])};
       Value then = specified_result(stmt.body, type);
@@ -281,8 +283,10 @@ Value Lowering::specified_result(std::span<const syntax::Stmt> body, ir::Type ty
     }
     if ((stmt.kind != Kind::Let && stmt.kind != Kind::Const) || (stmt.type && !is_plain_scalar(*stmt.type))) break;
     Value given = scalar(stmt.values[0]);
-    if (stmt.type) given = {coerce(std::move(given), computed_type(scalar_type(stmt.type->name)))};
-    if (stmt.kind == Kind::Let) given = {settle(std::move(given))};
+    if (stmt.type) given = declared_as(std::move(given), scalar_type(stmt.type->name));
+    if (stmt.kind == Kind::Let && given.flexible) {
+      given = declared_as(given, ir::is_float(given.type()) ? ir::Type::F32 : ir::Type::I32);
+    }
     bind(stmt.name, "let", value_binding(std::move(given)));
   }
   fail(frame_.call,

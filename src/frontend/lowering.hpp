@@ -35,6 +35,7 @@ struct Value {
   bool temporary = false;  // a whole local that nothing else names, so that a `let` may take it over
   std::optional<ir::Place> array;
   std::vector<int64_t> shape;
+  std::optional<ir::Type> written;  // of a specification's integer: the type that it would have in code, if any
 
   ir::Type type() const { return expr.type; }
 };
@@ -54,6 +55,7 @@ struct Binding {
   std::string_view read_only;  // why it cannot be written; empty if it can
   std::string_view keyword;    // how it was declared
   ir::Span span;
+  bool at_launch = false;  // it was declared inside `old`
 };
 
 // Compile-time parameters by name: each a Value or a Type.
@@ -150,6 +152,8 @@ class Lowering {
   ir::Expr settle(Value value);
   ir::Expr integer(Value value, std::string_view role);
   ir::Expr lift(ir::Expr expr) const;
+  Value lifted(ir::Expr expr) const;
+  Value declared_as(Value value, ir::Type type);
   ir::Type computed_type(ir::Type type) const;
   void unify(std::span<Value> values, const syntax::Expr& whole);
   Value combine(ir::Op op, std::vector<Value> operands, const ir::Span& span);
@@ -244,7 +248,7 @@ class Lowering {
   void copy_async(const syntax::Stmt& stmt);
 
   // programs.cpp: here kernel_ is the program's frame.
-  using Instances = std::map<std::pair<const syntax::Kernel*, std::map<std::string, std::string>>, size_t>;
+  using Instances = std::vector<std::pair<const syntax::Kernel*, Arguments>>;  // as Program::kernels
   void temporary(const syntax::Name& name, const syntax::Type& type, program::Program& result);
   size_t instance(const syntax::ProgramStep& step, const syntax::Kernel& source, program::Program& result,
                   Instances& instances);

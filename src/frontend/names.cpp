@@ -145,6 +145,7 @@ void Lowering::bind(const syntax::Name& name, std::string_view keyword, Binding 
   if (find_scalar_type(name.text)) fail(name.span, fmt::format("`{}` is a type", name.text), "choose another name");
   binding.keyword = keyword;
   binding.span = name.span;
+  binding.at_launch = at_launch_;
   const auto [place, added] = scope_->names.try_emplace(name.text, std::move(binding));
   if (!added) {
     fail(name.span, fmt::format("`{}` is already declared on line {}", name.text, place->second.span.line),

@@ -5,6 +5,7 @@
 #include "checker/ir/validate.hpp"
 #include "frontend/limits.hpp"
 #include "frontend/lowering.hpp"
+#include "frontend/passes.hpp"
 #include "frontend/size_inference.hpp"
 
 namespace kv::frontend {
@@ -20,6 +21,12 @@ bool has_generic(const syntax::Signature& signature, const std::string& name) {
   return std::ranges::any_of(signature.generics, [&](const syntax::Generic& each) { return each.name.text == name; });
 }
 
+bool same_argument(const Arguments::value_type& one, const Arguments::value_type& other) {
+  const Binding &a = one.second, &b = other.second;
+  return one.first == other.first && a.kind == b.kind && a.type == b.type && a.value.flexible == b.value.flexible &&
+         same(a.value.expr, b.value.expr);
+}
+
 }  // namespace
 
 std::optional<program::Program> Lowering::lower(const syntax::Program& source) {
@@ -33,6 +40,9 @@ std::optional<program::Program> Lowering::lower(const syntax::Program& source) {
       fail(clause.span, "a program's only clause is `requires`", "put this clause on a kernel");
     });
   }
+
+  // A helper may repeat or drop a `forall` that it is given, and this gives each one a variable of its own.
+  if (!failed_) unroll_loops(kernel_);
 
   program::Program result;
   Instances instances;
@@ -76,7 +86,6 @@ void Lowering::temporary(const syntax::Name& name, const syntax::Type& type, pro
 size_t Lowering::instance(const syntax::ProgramStep& step, const syntax::Kernel& source, program::Program& result,
                           Instances& instances) {
   Arguments arguments;
-  std::map<std::string, std::string> texts;
   for (const syntax::Generic& each : step.generics) {
     const std::string& name = each.name.text;
     if (!each.value || each.kind)
@@ -89,20 +98,20 @@ size_t Lowering::instance(const syntax::ProgramStep& step, const syntax::Kernel&
     const std::optional<ir::Type> type =
         written.kind == syntax::ExprKind::Name ? find_type(written.name) : std::nullopt;
     arguments[name] = type ? type_binding(*type) : constant_binding({.name = each.name, .values = {written}});
-    texts[name] = type ? std::string(ir::name(*type)) : constant_text(arguments[name].value);
   }
-  const auto key = std::pair(&source, texts);
-  if (!instances.contains(key)) {
-    // A program rests only on the safety of its kernels.
-    syntax::Kernel plain = source;
-    std::erase_if(plain.signature.clauses,
-                  [](const syntax::Clause& each) { return each.kind == syntax::Clause::Kind::Ensures; });
-    std::optional<ir::Kernel> kernel = Lowering(workspace_).lower(plain, arguments);
-    if (!kernel) throw Failure();
-    instances[key] = result.kernels.size();
-    result.kernels.push_back(std::move(*kernel));
+  for (size_t index = 0; index < instances.size(); ++index) {
+    const auto& [its_source, its_arguments] = instances[index];
+    if (its_source == &source && std::ranges::equal(its_arguments, arguments, same_argument)) return index;
   }
-  return instances[key];
+  // A program rests only on the safety of its kernels.
+  syntax::Kernel plain = source;
+  std::erase_if(plain.signature.clauses,
+                [](const syntax::Clause& each) { return each.kind == syntax::Clause::Kind::Ensures; });
+  std::optional<ir::Kernel> kernel = Lowering(workspace_).lower(plain, arguments);
+  if (!kernel) throw Failure();
+  instances.emplace_back(&source, std::move(arguments));
+  result.kernels.push_back(std::move(*kernel));
+  return result.kernels.size() - 1;
 }
 
 void Lowering::launch(const syntax::ProgramStep& step, program::Program& result, Instances& instances) {

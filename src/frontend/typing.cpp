@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "frontend/lowering.hpp"
@@ -23,10 +24,18 @@ std::optional<double> literal_arithmetic(ir::Op op, double a, double b) {
   return std::nullopt;
 }
 
+// A double that rounds to `type` as the integer does: the nearest one, or for a narrower type the neighbour whose last
+// bit is set, so that it is not taken for a tie.
+double nearly(const Integer& number, ir::Type type) {
+  if (type == ir::Type::F64) return std::stod(number.get_str());
+  const double truncated = number.get_d();
+  return number == truncated ? truncated : std::bit_cast<double>(std::bit_cast<uint64_t>(truncated) | 1U);
+}
+
 ir::Expr adapt_constant(const ir::Expr& literal, ir::Type type) {
   const std::string text = constant_text({literal});
   if (ir::is_float(type)) {
-    const double value = ir::is_float(literal.type) ? float_of(literal) : literal.value.get_d();
+    const double value = ir::is_float(literal.type) ? float_of(literal) : nearly(literal.value, type);
     ir::Expr result = float_constant(type, value, literal.span);
     if (std::isfinite(float_of(result)) || !std::isfinite(value)) return result;
     fail_configuration(literal.span, fmt::format("{} is too large for {}", text, ir::name(type)),
@@ -59,6 +68,17 @@ ir::Type Lowering::computed_type(ir::Type type) const {
 ir::Expr Lowering::lift(ir::Expr expr) const {
   const ir::Type type = computed_type(expr.type);
   return convert(std::move(expr), type);
+}
+
+Value Lowering::lifted(ir::Expr expr) const {
+  const ir::Type type = expr.type;
+  return {.expr = lift(std::move(expr)), .written = computed_type(type) == type ? std::nullopt : std::optional(type)};
+}
+
+// For a parameter, result or `let` with a type. A specification's integers need not fit it.
+Value Lowering::declared_as(Value value, ir::Type type) {
+  return {.expr = coerce(std::move(value), computed_type(type)),
+          .written = computed_type(type) == type ? std::nullopt : std::optional(type)};
 }
 
 // Gives the literals inside a flexible expression their type. An integer may become a float, but not the reverse.
@@ -120,7 +140,9 @@ void Lowering::unify(std::span<Value> values, const syntax::Expr& whole) {
   if (leader == values.end()) return;
   const ir::Type type = leader->type();
   const bool flexible = leader->flexible;
+  std::optional<ir::Type> written = leader->written;
   for (const Value& value : values) {
+    if (!value.flexible && value.written != written) written.reset();
     const bool adapts =
         value.flexible && (ir::is_float(type) || (ir::is_integer(type) && ir::is_integer(value.type())));
     if (adapts || (value.type() == type && !value.flexible)) continue;
@@ -139,13 +161,15 @@ void Lowering::unify(std::span<Value> values, const syntax::Expr& whole) {
                      type_text(leads ? *leader : value), type_text(leads ? value : *leader)),
          hint);
   }
-  for (Value& value : values) value = {coerce(std::move(value), type), flexible};
+  for (Value& value : values)
+    value = {.expr = coerce(std::move(value), type), .flexible = flexible, .written = written};
 }
 
 // The result has the type of the first operand, or for Select of the second.
 Value Lowering::combine(ir::Op op, std::vector<Value> operands, const ir::Span& span) {
   const Value& model = operands[op == ir::Op::Select ? 1 : 0];
-  Value result{{.op = op, .type = model.type(), .span = span}, model.flexible};
+  Value result{
+      .expr = {.op = op, .type = model.type(), .span = span}, .flexible = model.flexible, .written = model.written};
   for (Value& operand : operands) result.expr.args.push_back(std::move(operand.expr));
   const ir::Expr &first = result.expr.args.front(), &last = result.expr.args.back();
   if (result.flexible && first.type == ir::Type::F64 && is_constant(first) && is_constant(last)) {
@@ -204,8 +228,10 @@ Value Lowering::cast(Value value, ir::Type type, const ir::Span& span) {
     operand = settle(std::move(value));
   }
   // A specification's integers cannot overflow, so a signed type changes nothing about them.
-  if (exact() && ir::is_signed(type) && operand.type == ir::Type::Exact) return {std::move(operand)};
-  return {lift(make(ir::Op::Convert, type, span, std::move(operand)))};
+  if (exact() && ir::is_signed(type) && operand.type == ir::Type::Exact) {
+    return {.expr = std::move(operand), .written = type};
+  }
+  return lifted(make(ir::Op::Convert, type, span, std::move(operand)));
 }
 
 }  // namespace kv::frontend

@@ -45,6 +45,8 @@ TEST_CASE("each launch is proved to meet its kernel's contract") {
   const std::string vector = "program p(in A: f32[N], out B: f32[N]", matrix = "program p(in A: f32[M, N]";
   const std::string indexed = "program p(in A: f32[N], inout I: i32[M], out B: f32[M])";
   const std::string in_range = " requires forall q in 0..M: 0 <= I[q] && I[q] < N ";
+  const std::string divides =
+      "kernel k<MASK = 0>(inout Y: i32[N]) grid(1) block(1) { Y[0] = 9 / (MASK + 8); } program p(inout A: i32[N]) {";
   const std::string breaks = "refuted launch: this launch can break the contract of ";
   // clang-format off
   const std::vector<std::pair<std::string, std::string>> cases = {
@@ -85,6 +87,12 @@ TEST_CASE("each launch is proved to meet its kernel's contract") {
       {vector + ") { launch bump(B, 1); }", "refuted ready: `bump` gets `B`"},
       {vector + ", out C: f32[N]) { launch scale(A, B, 1.0); }", "refuted coverage: no launch writes `C`"},
       {"kernel k(out Y: f32[N]) grid(N) block(1) { Y[blockIdx.x + 1] = 0.0; }" + vector + ") { launch k(B); }", "refuted bounds"},
+      // Instances that differ in a parameter which is no plain literal.
+      {divides + "launch k<MASK = ~3>(A); launch k<MASK = ~3>(A); }", "proved"},
+      {divides + "launch k<MASK = ~3>(A); launch k<MASK = ~7>(A); }", "refuted overflow"},
+      // A helper that repeats or drops a `forall`.
+      {"fn both(b: bool) -> bool { return b && b; }" + indexed + " requires both(forall q in 0..M: 0 <= I[q] && I[q] < N) { launch gather(A, I, B); }", "proved"},
+      {"fn yes(b: bool) -> bool { return true; }" + indexed + " requires yes(forall q in 0..M: I[q] == 0) { launch gather(A, I, B); }", breaks + "`gather`"},
       // Input errors.
       {vector + ") { launch scale(B, A, 1.0); }", "error: `scale` writes `Y`, and `A` is an `in` buffer"},
       {vector + ") { launch scale(A, B); }", "error: `scale` takes 3 arguments, and is given 2"},
