@@ -18,13 +18,33 @@ bool is_assignment(const std::string& function) {
   return function.starts_with("operator") && function.ends_with('=') && !comparisons.contains(function);
 }
 
+bool names_function(const CType& type) {
+  return type.is_function() || (type.is_pointer() && type.pointee().is_function());
+}
+
 // Looks through a template argument that names a function.
 Node callee_of(const Node& call) {
   Node callee = call.referenced();
-  if (callee.is_function() || call.operands().empty()) return callee;
-  Node named = call.operands()[0].unwrapped();
+  const std::vector<Node> operands = call.operands(), arguments = call.arguments();
+  if (operands.empty()) return callee;
+  Node named = operands[0].unwrapped();
+  // For `pick()(x)` libclang gives `pick`. An operator or constructor has its first argument in that place.
+  const bool starts_with_callee = arguments.empty() || !arguments[0].has_extent_of(operands[0]);
+  if (starts_with_callee && named.is(CXCursor_CallExpr) && names_function(operands[0].type())) return {};
+  if (callee.is_function()) return callee;
   while (!named.referenced() && named.operands().size() == 1) named = named.operands()[0].unwrapped();
   return named.is(CXCursor_DeclRefExpr) ? named.referenced() : Node{};
+}
+
+// Whether `printf` may follow a pointer that it is given.
+bool follows_pointers(const Node& format) {
+  if (!format.is(CXCursor_StringLiteral)) return true;
+  const std::string text = format.name();
+  for (size_t at = text.find('%'); at != std::string::npos; at = text.find('%', at + 1)) {
+    at = text.find_first_not_of("-+ #.*0123456789hljzt", at + 1);
+    if (at == std::string::npos || text[at] == 's' || text[at] == 'n') return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -61,12 +81,39 @@ Value Translator::closure(const Node& node) {
     const auto copies_it = [&](const Frame& frame) { return frame.self && frame.self->type.is_like(capture.type()); };
     if (std::ranges::any_of(frames_, copies_it)) refuse("a lambda that copies an object of its own class");
   }
+  for (const Node& each : inside) {
+    if (each.is(CXCursor_DeclRefExpr)) note_captured(each.referenced());
+  }
   return Value::aggregate(node.type(), {});
 }
 
+// A lambda's copy is the variable itself, for as long as nothing writes that.
+void Translator::note_captured(const Node& variable) {
+  for (const Frame& frame : frames_) {
+    const auto found = frame.variables.find(unit_.identify(variable.canonical()));
+    if (found == frame.variables.end()) continue;
+    for (Object* object : found->second.address.bases) {
+      if (object == nullptr || object->space != Object::Space::Local) continue;
+      for (Part& part : object->parts) part.captured = true;
+    }
+  }
+}
+
+Node Translator::pointed_function(const Node& pointer) {
+  const Value value = evaluate(pointer);
+  const Object* const target = value.address.bases.size() == 1 ? value.address.bases[0] : nullptr;
+  if (target == nullptr || !target->function || !target->function.type().is_like(value.type)) {
+    refuse("a call through a function pointer whose target is not known");
+  }
+  return target->function;
+}
+
 Value Translator::call(const Node& node, Use use) {
-  const Node callee = callee_of(node);
-  if (!callee.is_function()) refuse("a call through a function pointer");
+  Node callee = callee_of(node);
+  if (!callee.is_function()) {
+    if (node.operands().empty() || !names_function(node.operands()[0].type())) refuse("this kind of call");
+    callee = pointed_function(node.operands()[0]);
+  }
   if (callee.child(CXCursor_CUDAGlobalAttr)) refuse("a launch of another kernel");
   if (callee.is(CXCursor_Constructor)) return construct(node, callee);
   if (const Node meaning = callee.child(CXCursor_AnnotateAttr); meaning && unit_.is_builtin(meaning)) {
@@ -84,11 +131,11 @@ Value Translator::call(const Node& node, Use use) {
     object = arguments.front();
     arguments.erase(arguments.begin());
   } else if (const Node access = node.operands().at(0).unwrapped();
-             access.is(CXCursor_MemberRefExpr) && !access.operands().empty()) {
+             access.is(CXCursor_MemberRefExpr) && access.referenced().is_function() && !access.operands().empty()) {
     object = access.operands()[0];
   }
   const auto find_object = [&] {
-    if (!object) return is_method ? self() : Value{};
+    if (!object) return is_method ? as_base(self(), callee.parent().type()) : Value{};
     if (object.type().is_record()) return temporary(object, evaluate(object, Use::Locate));
     const Value pointer = evaluate(object);
     return Value::place(pointer.type, pointer.address);
@@ -106,6 +153,7 @@ Value Translator::call(const Node& node, Use use) {
   if (assigns) std::ranges::reverse(steps);
   std::vector<Value> values = in_order(steps);
   if (assigns) std::ranges::reverse(values);
+  if (!callee.definition().mentions_this()) discard(values.front());
   const std::optional<Value> receiver = is_method ? std::optional(pin(values.front())) : std::nullopt;
   values.erase(values.begin());
   return inline_call(node, callee, receiver, std::move(values));
@@ -119,8 +167,7 @@ Value Translator::construct(const Node& node, const Node& constructor) {
     if (!arguments.empty()) return evaluate(arguments[0]);
     return default_value(type, true);
   }
-  if (type.is_array())
-    refuse(fmt::format("an array of the type `{}`, whose elements have a constructor", type.spelling()));
+  if (type.is_array()) return default_value(type, false);
   std::vector<std::function<Value()>> steps;
   for (size_t i = 0; i < arguments.size(); ++i)
     steps.emplace_back([&, i] { return argument(arguments[i], constructor, i); });
@@ -131,31 +178,48 @@ Value Translator::construct(const Node& node, const Node& constructor) {
 void Translator::initialise_members(const Node& constructor, const CType& type) {
   const std::vector<Node> children = constructor.children();
   std::map<std::string, Node> written;
-  for (size_t i = 0; i + 1 < children.size(); ++i) {
-    if (children[i].is(CXCursor_MemberRef)) written[children[i].name()] = children[i + 1];
+  const CType base = base_of(type);
+  Node written_base;
+  for (size_t i = 0; i < children.size(); ++i) {
+    if (!children[i].is_expression()) continue;
+    if (i > 0 && children[i - 1].is(CXCursor_MemberRef)) {
+      written[children[i - 1].name()] = children[i];
+    } else if (children[i].type().is_like(base)) {
+      written_base = children[i];
+    } else {
+      refuse(fmt::format("this constructor of `{}`", type.spelling()));
+    }
   }
-  if (static_cast<size_t>(std::ranges::count_if(children, &Node::is_expression)) != written.size() || type.is_union()) {
-    refuse(fmt::format("this constructor of `{}`", type.spelling()));
-  }
-  const std::vector<Node> inside = constructor.descendants();
-  const bool needs_object = std::ranges::any_of(inside, [](const Node& each) {
-    return each.is(CXCursor_CXXThisExpr) || (each.is(CXCursor_MemberRefExpr) && each.operands().empty());
-  });
+  if (type.is_union()) refuse(fmt::format("this constructor of `{}`", type.spelling()));
+  const bool needs_object = constructor.mentions_this() || std::ranges::any_of(type.fields(), &Node::mentions_this);
   Frame& frame = frames_.back();
   if (needs_object) frame.self = declare(object_for(constructor, "this"), type, "made", {});
   std::vector<Value> leaves;
-  for (const Node& field : type.fields()) {
-    const Node initializer =
-        written.contains(field.name()) ? written.extract(field.name()).mapped() : field.initializer();
-    if (!initializer && needs_object && field.type().is_plain_data()) continue;
-    const Value value =
-        pin(initializer ? initial_value(field.type(), initializer) : default_value(field.type(), false));
-    if (needs_object) store(Value::place(field.type(), advanced(frame.self->address, field.field_offset())), value);
+  const auto initialise = [&](const CType& part, int64_t offset, const Node& initializer) {
+    if (!initializer && needs_object && part.is_plain_data()) return;
+    const Value value = pin(initializer ? initial_value(part, initializer) : default_value(part, false));
+    if (needs_object) store(Value::place(part, advanced(frame.self->address, offset)), value);
     const std::vector<Value> own = value.kind == Value::Kind::Aggregate ? value.leaves : std::vector{value};
     leaves.insert(leaves.end(), own.begin(), own.end());
+  };
+  if (base.is_record()) initialise(base, 0, written_base);
+  for (const Node& field : type.fields()) {
+    initialise(field.type(), field.field_offset(),
+               written.contains(field.name()) ? written.extract(field.name()).mapped() : field.initializer());
   }
   if (!written.empty()) refuse(fmt::format("this constructor of `{}`", type.spelling()));
   if (!needs_object) frame.result = Value::aggregate(type, leaves);
+}
+
+// C++ makes no copy here, so a member that the constructor leaves alone is not read.
+Value Translator::load_constructed(const Value& place) {
+  if (!options_.checks(Property::Ready) || place.address.bases[0]->merged) return load(place);
+  std::vector<Value> values;
+  for (const Leaf& leaf : leaves_of(place.type)) {
+    const Address at = advanced(place.address, leaf.offset);
+    values.push_back(part_at(*at.bases[0], at, leaf.bytes())->written ? load_leaf(at, leaf) : Value{});
+  }
+  return Value::aggregate(place.type, values);
 }
 
 Value Translator::inline_call(const Node& node, const Node& callee, const std::optional<Value>& self,
@@ -178,6 +242,7 @@ Value Translator::inline_call(const Node& node, const Node& callee, const std::o
                                  .copies_captures = is_lambda && std::ranges::any_of(self->type.fields(), is_copied),
                                  .result_type = CType::of(clang().getResultType(function.type().raw))});
   const CType type = frame.result_type;
+  const size_t first_variable = variables_in_scope_.size();
   const Lines lines = capture([&] {
     const std::vector<Node> parameters = function.arguments();
     for (size_t i = 0; i < parameters.size(); ++i) {
@@ -188,7 +253,7 @@ Value Translator::inline_call(const Node& node, const Node& callee, const std::o
       frame.variables[unit_.identify(parameters[i].canonical())] =
           declare(object_for(parameters[i], ""), parameter_type(function, i), parameters[i].name(), values.at(i));
     }
-    if (is_constructor) initialise_members(function, node.type());
+    if (is_constructor) initialise_members(function, function.parent().type());
     Object& result = object_for(function, "result");
     // It is declared only once a pass has met a `return` that is not the function's last statement.
     if (result.needed && (type.is_reference() || type.is_pointer())) {
@@ -199,7 +264,13 @@ Value Translator::inline_call(const Node& node, const Node& callee, const std::o
     frame.result_object = &result;
     enter(Exit::Kind::Function);
     bool falls = false;
-    const Lines body = capture([&] { falls = statement(function.body()); });
+    const Lines body = capture([&] {
+      falls = statement(function.body());
+      Exit& exit = exits_.back();
+      if (!falls || type.is_void() || exit.jumps == 0 || !options_.checks(Property::Assert)) return;
+      exit.tested = true;
+      emit(fmt::format("assert {};", exit.flag));
+    });
     leave(body, falls);
     if (frame.result || (!result.needed && !is_constructor)) return;
     if (type.is_reference() || type.is_pointer()) {
@@ -208,12 +279,14 @@ Value Translator::inline_call(const Node& node, const Node& callee, const std::o
                       {},
                       load_pointer(result.parts.at(0))};
     } else {
-      frame.result = is_constructor ? load(*frame.self) : load(Value::place(type, {{&result}}));
+      frame.result = is_constructor ? load_constructed(*frame.self) : load(Value::place(type, {{&result}}));
     }
   });
   if (!lines.empty() && !frame.is_builtin) lines_.push_back("// " + function.name());
   append(lines);
   Value result = frame.result.value_or(Value{});
+  end_variables(first_variable);
+  if (is_constructor && frame.self) frame.self->address.bases[0]->ended = true;  // the result is a copy of it
   frames_.pop_back();
   if (result.kind == Value::Kind::Nothing && !type.is_void())
     refuse(fmt::format("`{}`, which returns no value", callee.name()));
@@ -231,7 +304,7 @@ void Translator::add_precondition(const Scalar& condition) {
   preconditions_.push_back(marked("requires " + condition.code, here_));
 }
 
-// `meaning` is "assert" or "requires".
+// `meaning` is "assert", "assume" or "requires".
 void Translator::state_condition(const Node& condition, const std::string& meaning) {
   const bool is_at_start = depth_ == 0 && !has_returned_;
   const bool is_assumed = (meaning == "requires" && frames_.size() == 1) || !options_.checks(Property::Assert);
@@ -255,19 +328,26 @@ void Translator::state_condition(const Node& condition, const std::string& meani
 
 Value Translator::intrinsic(const Node& node, const std::string& meaning) {
   const std::vector<Node> arguments = node.arguments();
-  if (meaning == "assert" || meaning == "requires") {
+  if (meaning == "assert" || meaning == "assume" || meaning == "requires") {
+    const std::optional<int> outer = meaning == "assert" ? hint_start_ : std::exchange(hint_start_, serial_);
     state_condition(arguments.at(0), meaning);
+    hint_start_ = outer;
     return {};
   }
   std::vector<std::function<Value()>> steps;
   for (const Node& each : arguments) {
     const bool is_text = meaning == "ignore" && each.unwrapped().is(CXCursor_StringLiteral);
     const bool is_texture = meaning == "arbitrary" && each.type().is_record();
+    if (is_texture && !each.unwrapped().is(CXCursor_DeclRefExpr)) refuse("a texture that is given by an expression");
     if (!is_text && !is_texture) steps.emplace_back([&] { return evaluate(each); });
   }
   const std::vector<Value> values = in_order(steps);
   const CType type = node.type();
   if (meaning == "ignore" || meaning == "arbitrary") {
+    if (std::ranges::count(values, Value::Kind::Pointer, &Value::kind) > 0 &&
+        follows_pointers(arguments[0].unwrapped())) {
+      refuse("a `printf` that reads a string from memory");
+    }
     for (const Value& value : values) discard(value);
     if (type.is_void()) return {};
     Value result = zero(type);

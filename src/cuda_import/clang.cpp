@@ -111,6 +111,10 @@ bool Node::is_function() const {
          is(CXCursor_ConversionFunction) || is(CXCursor_Destructor) || is(CXCursor_FunctionTemplate);
 }
 
+bool Node::has_extent_of(const Node& other) const {
+  return clang().equalRanges(clang().getCursorExtent(raw), clang().getCursorExtent(other.raw)) != 0;
+}
+
 std::vector<Node> Node::children() const { return nodes_under<CXChildVisit_Continue>(*this); }
 std::vector<Node> Node::descendants() const { return nodes_under<CXChildVisit_Recurse>(*this); }
 
@@ -142,13 +146,18 @@ Node Node::wrapped() const {
   if (!is(CXCursor_ParenExpr) && !is(CXCursor_UnexposedExpr)) return {};
   const std::vector<Node> all = children();
   if (all.size() != 1 || !all[0].is_expression()) return {};
-  const bool adds_no_text = clang().equalRanges(clang().getCursorExtent(raw), clang().getCursorExtent(all[0].raw)) != 0;
-  return is(CXCursor_ParenExpr) || adds_no_text ? all[0] : Node{};
+  return is(CXCursor_ParenExpr) || has_extent_of(all[0]) ? all[0] : Node{};
 }
 
 Node Node::unwrapped() const {
   const Node inner = wrapped();
   return inner ? inner.unwrapped() : *this;
+}
+
+bool Node::mentions_this() const {
+  return std::ranges::any_of(descendants(), [](const Node& each) {
+    return each.is(CXCursor_CXXThisExpr) || (each.is(CXCursor_MemberRefExpr) && each.operands().empty());
+  });
 }
 
 std::string Node::binary_operator() const {

@@ -35,7 +35,8 @@ namespace kv::cuda_import {
   F(hashCursor) F(isConstQualifiedType) F(isCursorDefinition) F(isDeclaration) F(isExpression)                         \
   F(isInvalidDeclaration) F(isPODType) F(isVolatileQualifiedType) F(parseTranslationUnit2) F(tokenize)               \
   F(visitChildren) F(getFile) F(getSkippedRanges) F(disposeSourceRangeList) F(CXXConstructor_isDefaultConstructor)       \
-  F(equalLocations) F(CXXField_isMutable)
+  F(equalLocations) F(CXXField_isMutable) F(isVirtualBase) F(Cursor_isAnonymousRecordDecl) F(Cursor_getMangling)       \
+  F(Cursor_getTemplateArgumentUnsignedValue) F(getIncludedFile)
 // clang-format on
 
 struct Clang {
@@ -63,7 +64,8 @@ struct CType {
   bool is_record() const { return raw.kind == CXType_Record; }
   bool is_function() const { return raw.kind == CXType_FunctionProto; }
   bool is_const() const { return clang().isConstQualifiedType(raw) != 0; }
-  bool is_qualified() const { return is_const() || clang().isVolatileQualifiedType(raw) != 0; }
+  bool is_volatile() const { return clang().isVolatileQualifiedType(raw) != 0; }
+  bool is_qualified() const { return is_const() || is_volatile(); }
   bool is_plain_data() const { return clang().isPODType(raw) != 0; }
   bool is_union() const;
   bool is_closure() const {
@@ -92,6 +94,7 @@ struct Node {
   bool is(CXCursorKind wanted) const { return raw.kind == wanted; }
   bool is_expression() const { return clang().isExpression(raw.kind) != 0; }
   bool is_function() const;
+  bool has_extent_of(const Node& other) const;
   bool is_defaulted() const { return clang().CXXMethod_isDefaulted(raw) != 0; }
   std::string name() const { return take(clang().getCursorSpelling(raw)); }
   CType type() const { return CType::of(clang().getCursorType(raw)); }
@@ -113,6 +116,7 @@ struct Node {
   // The operand of parentheses or of a node that the compiler put in, such as a conversion; else null.
   Node wrapped() const;
   Node unwrapped() const;
+  bool mentions_this() const;           // anywhere inside, if only by naming a member
   std::string binary_operator() const;  // "" if it is none
 
   // These ignore side effects, so they are for expressions that have none.

@@ -20,6 +20,15 @@ int64_t stride_of(const CType& type) {
   return type.is_void() ? 1 : type.size();
 }
 
+// The class that a field's name belongs to, which is never an anonymous union or struct.
+CType owner_of(const Node& field) {
+  Node owner = field.parent();
+  while (clang().Cursor_isAnonymousRecordDecl(owner.raw) != 0 && owner.parent().type().is_record()) {
+    owner = owner.parent();
+  }
+  return owner.type();
+}
+
 std::string construct_name(const Node& node) {
   switch (node.kind()) {
     case CXCursor_StringLiteral: return "a string";
@@ -75,10 +84,7 @@ Value Translator::evaluate_kind(const Node& node, Use use) {
     case CXCursor_CXXThisExpr: return Value::pointer(self().type, self().address);
     case CXCursor_DeclRefExpr: {
       const Node target = node.referenced();
-      if (target.is_function() || node.type().is_function() ||
-          (node.type().is_pointer() && node.type().pointee().is_function())) {
-        refuse("a function pointer");
-      }
+      if (target.is_function()) return function_place(target);
       return target.is(CXCursor_VarDecl) || target.is(CXCursor_ParmDecl) ? look_up(target) : constant(node);
     }
     default: refuse(construct_name(node));
@@ -110,6 +116,8 @@ Value Translator::constant(const Node& node) {
 // The members of a local are separate variables, unless it is seen as another type.
 void Translator::note_reinterpreted(const Value& from, const CType& to) {
   if (from.type.is_like(to)) return;
+  // Between classes the cast may move the address, unless base_of() accepts each step.
+  if (from.type.is_record() && to.is_record() && (derives_from(from.type, to) || derives_from(to, from.type))) return;
   for (Object* base : from.address.bases) {
     if (base == nullptr || base->parts.size() < 2) continue;
     const Part& part = *part_at(*base, from.address, 1);
@@ -136,7 +144,7 @@ Value Translator::converted(const Value& value, const CType& type) {
     return result;
   }
   // libclang gives a parameter such as `int a[][4]` the type that it was written with.
-  if (type.is_array() ? is_pointer(value) : value.type.is_like(type)) return value;
+  if (is_pointer(value) ? type.is_array() : value.type.is_like(type)) return value;
   refuse(fmt::format("a conversion to `{}`", type.spelling()));
 }
 
@@ -147,6 +155,17 @@ Value Translator::implicit_cast(const Node& node, Use use) {
   if (!operand) {
     if (!node.operands().empty() || type.is_void()) refuse("an extension of C++ that the importer does not know");
     return type.is_pointer() ? zero(type) : constant(node);
+  }
+  if (type.scalar() == ir::Type::Bool && operand.unwrapped().is(CXCursor_StringLiteral)) {
+    return Value::of(literal(ir::Type::Bool, 1));
+  }
+  if (type.is_record() && !type.is_like(operand.type())) {
+    return as_base(temporary(operand, evaluate(operand, Use::Locate)), type);
+  }
+  if (type.is_array() && type.element().is_record() && use == Use::Read) {
+    Value pointer = evaluate(operand);
+    if (is_pointer(pointer)) note_reinterpreted(pointer, type.element());
+    return pointer;
   }
   if (type.is_array() || type.is_like(operand.type())) {
     const bool reads = use == Use::Discard && !type.is_void() && !type.is_record() && !type.is_array() &&
@@ -162,8 +181,9 @@ Value Translator::explicit_cast(const Node& node, Use use) {
   if (type.is_void()) return evaluate(operand, Use::Discard);
   if (operand.is(CXCursor_InitListExpr)) return initial_value(type, operand);
   // A cast to a reference is the one whose operand stays an lvalue. Reading one gives an unqualified type.
-  const bool is_read =
-      operand.is(CXCursor_UnexposedExpr) && !operand.type().is_qualified() && !operand.type().is_record();
+  const CType from = operand.type();
+  const bool is_read = operand.is(CXCursor_UnexposedExpr) && !from.is_record() &&
+                       (!from.is_qualified() || (from.is_array() && type.is_pointer()));
   const Value value = evaluate(operand, is_read ? Use::Read : Use::Locate);
   if (value.kind != Value::Kind::Place) return converted(value, type);
   note_reinterpreted(value, type);
@@ -182,6 +202,14 @@ const Value& Translator::self() const {
   return *frame->self;
 }
 
+Value Translator::as_base(const Value& place, const CType& base) const {
+  if (place.type.is_like(base)) return place;
+  if (!derives_from(place.type, base)) refuse(fmt::format("a conversion to `{}`", base.spelling()));
+  Value result = Value::place(base, place.address);
+  result.address.subscripted = false;
+  return result;
+}
+
 Value Translator::member(const Node& node) {
   const Node field = node.referenced();
   const std::vector<Node> operands = node.operands();
@@ -191,9 +219,11 @@ Value Translator::member(const Node& node) {
   }
   const bool is_arrow = !operands.empty() && !operands[0].type().is_record();
   Value whole = operands.empty() ? self() : evaluate(operands[0], is_arrow ? Use::Read : Use::Locate);
+  // libclang hides the conversion of an implicit `this`.
+  if (whole.kind == Value::Kind::Place) whole = as_base(whole, owner_of(field));
   const int64_t bits = clang().Type_getOffsetOf(whole.type.raw, field.name().c_str());
   if (bits < 0 || clang().Cursor_isBitField(field.raw) != 0 || field.type().is_reference()) {
-    refuse(fmt::format("the member `{}`, which is inherited, a bit-field or a reference", field.name()));
+    refuse(fmt::format("the member `{}`, which is a bit-field or a reference", field.name()));
   }
   if (whole.kind == Value::Kind::Aggregate) {
     const std::vector<Leaf> leaves = leaves_of(whole.type);
@@ -207,6 +237,8 @@ Value Translator::member(const Node& node) {
   }
   Address address = advanced(whole.address, bits / 8);
   if (field.type().size() != whole.type.size()) address.subscripted = false;
+  const int64_t alignment = field.type().alignment();
+  if (alignment > 1 && std::gcd(whole.type.alignment(), bits / 8) < alignment) address.packed = true;
   return Value::place(field.type(), address);
 }
 
@@ -240,7 +272,7 @@ Value Translator::unary_operation(const Node& node, Use use) {
       Value value = evaluate(operand, is_address ? Use::Locate : Use::Read);
       if (value.kind != (is_address ? Value::Kind::Place : Value::Kind::Pointer)) refuse("the address of a constant");
       value.kind = is_address ? Value::Kind::Pointer : Value::Kind::Place;
-      value.address.subscripted = false;
+      value.address.subscripted = value.address.packed = false;
       return value;
     }
     default: refuse("an operator that the importer does not know");
@@ -345,7 +377,9 @@ Value Translator::conditional(const Node& node, Use use) {
   const std::vector<Node> operands = node.operands();
   const Scalar condition = truth(evaluate(operands.at(0)));
 
-  const auto is_lvalue = [](const Node& arm) { return !arm.is(CXCursor_UnexposedExpr) || arm.type().is_qualified(); };
+  const auto is_lvalue = [](const Node& arm) {
+    return !arm.is(CXCursor_UnexposedExpr) || arm.type().is_qualified() || arm.type().is_record();
+  };
   if (use == Use::Locate && !(is_lvalue(operands.at(1)) && is_lvalue(operands.at(2)))) use = Use::Read;
   if (condition.is_literal()) return evaluate(operands.at(condition.is(1) ? 1 : 2), use);
   std::array<Value, 2> values;

@@ -21,24 +21,35 @@ std::string qualified_name(const Node& node) {
   return outer.empty() || outer.ends_with(':') ? outer + node.name() : outer + "::" + node.name();
 }
 
+std::vector<Node> parameter_nodes(const Node& pattern) {
+  std::vector<Node> nodes = pattern.children();
+  std::erase_if(nodes, [](const Node& child) {
+    return !child.is(CXCursor_TemplateTypeParameter) && !child.is(CXCursor_NonTypeTemplateParameter) &&
+           !child.is(CXCursor_TemplateTemplateParameter);
+  });
+  return nodes;
+}
+
 std::vector<std::string> template_parameters(const Node& pattern) {
   std::vector<std::string> names;
-  for (const Node& child : pattern.children()) {
-    const bool is_parameter = child.is(CXCursor_TemplateTypeParameter) || child.is(CXCursor_NonTypeTemplateParameter) ||
-                              child.is(CXCursor_TemplateTemplateParameter);
-    if (is_parameter) names.push_back(child.name());
-  }
+  std::ranges::transform(parameter_nodes(pattern), std::back_inserter(names), &Node::name);
   return names;
 }
 
-// Empty for an argument that is neither a type nor an integer.
+// Empty for an argument that is neither a type nor an integer whose sign is known.
 std::string template_argument(const Node& function, unsigned index) {
   const CXTemplateArgumentKind kind = clang().Cursor_getTemplateArgumentKind(function.raw, index);
   if (kind == CXTemplateArgumentKind_Type) {
     return CType::of(clang().Cursor_getTemplateArgumentType(function.raw, index)).spelling();
   }
   if (kind != CXTemplateArgumentKind_Integral) return "";
-  return std::to_string(clang().Cursor_getTemplateArgumentValue(function.raw, index));
+  const int64_t value = clang().Cursor_getTemplateArgumentValue(function.raw, index);
+  if (value >= 0) return std::to_string(value);
+  // libclang extends the top bit, whatever the type.
+  const std::optional<ir::Type> type = parameter_nodes(function.pattern()).at(index).type().scalar();
+  if (!type) return "";
+  return is_signed(*type) ? std::to_string(value)
+                          : std::to_string(clang().Cursor_getTemplateArgumentUnsignedValue(function.raw, index));
 }
 
 std::string cuda_spelling(const std::string& setting) {
@@ -82,6 +93,9 @@ class Finder {
       } else {
         add(node, node);
       }
+    }
+    for (const Unsupported& reason : configuration_.only ? std::vector<Unsupported>() : unit_.unseen_kernels()) {
+      add_obstacle(fmt::format("kernel_at_line_{}", reason.span.line), reason.span, reason);
     }
     std::map<std::string, int> titles;
     for (Instance& kernel : result_.kernels) {

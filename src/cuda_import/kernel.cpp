@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <numeric>
 
 #include "cuda_import/marked_text.hpp"
 #include "cuda_import/translator.hpp"
@@ -20,6 +21,19 @@ std::optional<ir::Type> named_type(const std::string& word) {
   const auto found = std::ranges::find(ir::kTypeNames, word);
   if (found == ir::kTypeNames.end() || word == "exact") return std::nullopt;
   return static_cast<ir::Type>(found - ir::kTypeNames.begin());
+}
+
+int64_t element_bytes(const Object& object, const Extents& extents) {
+  CType element = object.type;
+  while (element.is_array()) element = element.element();
+  const std::optional<ir::Type> stated = named_type(extents.type);
+  if (stated && object.is_parameter && element.scalar() && ir::bytes(*stated) != element.size() && element.size() > 1) {
+    throw InputError{fmt::format("`{}` holds `{}`, not {}", object.name, element.spelling(), extents.type),
+                     extents.span, ""};
+  }
+  const int64_t size = stated ? ir::bytes(*stated) : element.is_void() ? -1 : element.size();
+  if (size <= 0) throw InputError{fmt::format("`{}` needs a type such as f32", object.name), extents.span, ""};
+  return size;
 }
 
 }  // namespace
@@ -56,12 +70,15 @@ void Translator::run_pass() {
   statics_.clear();
   exits_.clear();
   set_.clear();
+  variables_in_scope_.clear();
+  hint_start_.reset();
   depth_ = loops_ = serial_ = 0;
   work_ = 0;
   here_ = instance_.span;
   const Node& function = instance_.function;
   frames_ = {Frame{.function = function}};
   unit_.require_intact(function, here_);
+  for (const ir::Setting& setting : instance_.settings) unit_.require_intact(setting.value, here_);
   if (!function.body()) refuse("a kernel with no body");
   enter(Exit::Kind::Kernel);
   const std::vector<Node> declared = function.arguments();
@@ -74,6 +91,18 @@ void Translator::run_pass() {
         type.is_reference() ? value : declare(object_for(declared[i], ""), type, name, value);
   }
   statement(function.body());
+  if (options_.checks(Property::Coverage)) keep_tails_of_outputs();
+}
+
+// Cells wider than the contract's elements would round the last elements away, and with them the duty to write them.
+void Translator::keep_tails_of_outputs() {
+  for (Object* object : memories_) {
+    const auto stated = contract_.buffers.find(object->name);
+    Part& part = object->parts[0];
+    if (stated == contract_.buffers.end() || stated->second.direction != "out" || part.bytes >= 0) continue;
+    const int64_t width = std::gcd(element_bytes(*object, stated->second), ir::bytes(part.cell));
+    if (width < ir::bytes(part.cell)) choose_cell(part, unsigned_type(width));
+  }
 }
 
 Value Translator::parameter(const CType& type, const std::string& name) {
@@ -158,19 +187,8 @@ std::vector<std::string> Translator::drafted_clause(const std::string& index, co
 
 std::string Translator::cell_count(const Object& object, const Extents& extents) const {
   const Part& part = object.parts[0];
-  CType element = object.type;
-  while (element.is_array()) element = element.element();
-  const std::optional<ir::Type> stated = named_type(extents.type);
-  if (stated && object.is_parameter && element.scalar() && ir::bytes(*stated) != element.size() && element.size() > 1) {
-    throw InputError{fmt::format("`{}` holds `{}`, not {}", object.name, element.spelling(), extents.type),
-                     extents.span, ""};
-  }
-  const int64_t size = stated              ? ir::bytes(*stated)
-                       : element.is_void() ? -1
-                                           : element.size(),
-                cell = ir::bytes(part.cell);
-  if (size <= 0) throw InputError{fmt::format("`{}` needs a type such as f32", object.name), extents.span, ""};
-  if (contract_.reads(object.name) && (size != cell || stated.value_or(part.cell) != part.cell)) {
+  const int64_t size = element_bytes(object, extents), cell = ir::bytes(part.cell);
+  if (contract_.reads(object.name) && (size != cell || named_type(extents.type).value_or(part.cell) != part.cell)) {
     throw Unsupported{
         fmt::format("a clause that reads `{}`, which the kernel uses as {}", object.name, name(part.cell)),
         extents.span};

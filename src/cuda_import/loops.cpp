@@ -55,7 +55,8 @@ bool Translator::is_loop_counter(const Node& target) const {
 }
 
 // `counter` is given if it certainly takes each of its values, from its lowest in steps of `step`.
-void Translator::loop(const std::function<std::string(Exit&)>& head_and_body, const Scalar* counter, int64_t step) {
+// Gives whether the loop has a `break`.
+bool Translator::loop(const std::function<std::string(Exit&)>& head_and_body, const Scalar* counter, int64_t step) {
   std::vector<int> jumps;
   for (const Exit& exit : exits_) jumps.push_back(exit.jumps);
   const SetCells before = set_;
@@ -63,6 +64,7 @@ void Translator::loop(const std::function<std::string(Exit&)>& head_and_body, co
   std::string head;
   const Lines body = nested([&] { head = head_and_body(enter(Exit::Kind::Loop)); });
   bool is_whole = counter != nullptr && exits_.back().jumps == 0;
+  const bool has_break = exits_.back().has_break;
   exits_.pop_back();
   --loops_;
   block(head, body);
@@ -75,6 +77,7 @@ void Translator::loop(const std::function<std::string(Exit&)>& head_and_body, co
     emit(fmt::format("if {} {{ break; }}", exit.flag));
   }
   set_ = is_whole ? over_all_iterations(set_, *counter, step) : before;
+  return has_break;
 }
 
 bool Translator::open_loop(const Node& condition, const Node& step, const Node& body, bool tests_first) {
@@ -92,7 +95,12 @@ bool Translator::open_loop(const Node& condition, const Node& step, const Node& 
     leave(lines, falls);
     return falls || breaks;
   }
-  const auto holds = [&] { return test ? truth(evaluate(test)) : literal(ir::Type::Bool, 1); };
+  bool can_fail = false;
+  const auto holds = [&] {
+    Scalar goes_on = test ? truth(evaluate(test)) : literal(ir::Type::Bool, 1);
+    can_fail = can_fail || !goes_on.is(1);
+    return goes_on;
+  };
   const auto leave_unless = [&](const Scalar& goes_on) {
     if (!goes_on.is(1)) emit(fmt::format("if {} {{ break; }}", unary('!', goes_on).code));
   };
@@ -107,11 +115,11 @@ bool Translator::open_loop(const Node& condition, const Node& step, const Node& 
     if (statement(body)) exit.before_continue();
     return "while " + first.code;
   };
-  loop(head_and_body, nullptr, 0);
-  return true;
+  const bool has_break = loop(head_and_body, nullptr, 0);
+  return has_break || can_fail;
 }
 
-void Translator::for_statement(const Node& node) {
+bool Translator::for_statement(const Node& node) {
   const std::vector<Node> children = node.children();
   const std::vector<bool> present = unit_.header_parts(node);
   if (present.size() != 3 || std::ranges::count(present, true) + 1 != std::ssize(children))
@@ -122,10 +130,10 @@ void Translator::for_statement(const Node& node) {
   const std::vector<Node> declared = start.is(CXCursor_DeclStmt) ? start.children() : std::vector<Node>();
   if (declared.size() == 1 && condition && step &&
       counted_loop(declared[0], without_annotations(condition), step.unwrapped(), children.back())) {
-    return;
+    return true;
   }
   if (start) statement(start);
-  open_loop(condition, step, children.back(), true);
+  return open_loop(condition, step, children.back(), true);
 }
 
 // Writes nothing if it gives false.
@@ -133,6 +141,7 @@ bool Translator::counted_loop(const Node& counter, const Node& condition, const 
   const std::optional<ir::Type> type = counter.type().scalar();
   const std::string op = condition.binary_operator();
   if (!type || !is_integer(*type) || !counter.initializer() || (op != "<" && op != "<=")) return false;
+  if (clang().Cursor_hasVarDeclGlobalStorage(counter.raw) != 0 || unit_.has_attribute(counter, "cleanup")) return false;
   const CXUnaryOperatorKind unary_step = clang().getCursorUnaryOperatorKind(step.raw);
   const bool adds_one = unary_step == CXUnaryOperator_PreInc || unary_step == CXUnaryOperator_PostInc;
   if ((!adds_one && step.binary_operator() != "+=") || !names(step.operands()[0], counter)) return false;

@@ -28,6 +28,7 @@ std::string flag_text(const Part& part, const Scalar& index) {
 
 Value Translator::read(const Value& value) {
   if (value.kind != Value::Kind::Place) return value;
+  if (value.type.is_function()) return Value::pointer(value.type, value.address);
   return value.type.is_array() ? Value::pointer(value.type.element(), value.address) : load(value);
 }
 
@@ -39,6 +40,9 @@ void Translator::merge(Object& object) {
 }
 
 Part* Translator::part_at(Object& object, const Address& address, int64_t bytes) {
+  if (object.function) refuse("a function that is used as data");
+  if (object.ended)
+    refuse("a pointer or reference to a local that has ended, or that a constructor took to its own object");
   if (object.space != Object::Space::Local || object.merged) return &object.parts.at(0);
   const int64_t offset = constant_offset(address);
   for (Part& part : object.parts) {
@@ -53,7 +57,11 @@ Part* Translator::part_at(Object& object, const Address& address, int64_t bytes)
 }
 
 void Translator::choose_cell(Part& part, Type type) {
-  if (type != part.cell && (!part.accessed || ir::bytes(type) < ir::bytes(part.cell))) {
+  if (part.offset % ir::bytes(type) != 0) type = unsigned_type(std::gcd(part.offset, ir::bytes(type)));
+  // A `bool` cell has two values, so it cannot stand for a byte of anything else.
+  const bool mixes_bool = part.accessed && (type == Type::Bool) != (part.cell == Type::Bool);
+  if (mixes_bool) type = Type::U8;
+  if (type != part.cell && (!part.accessed || ir::bytes(type) < ir::bytes(part.cell) || part.cell == Type::Bool)) {
     if (ir::bytes(type) != ir::bytes(part.cell)) part.shape.clear();
     learn(part.cell, type);
   }
@@ -88,11 +96,30 @@ void Translator::require_aligned(const Address& address, int64_t bytes) {
   emit(fmt::format("assert {};", bind(binary("==", rest, literal(Type::I64, 0)), "is_aligned").code));
 }
 
+void Translator::use_byte_cells(const Address& address) {
+  for (Object* base : address.bases) {
+    for (size_t i = 0; base != nullptr && i < base->parts.size(); ++i) {
+      if (base->parts[i].kind == Part::Kind::Array) choose_cell(base->parts[i], Type::U8);
+    }
+  }
+}
+
 // Whether one instruction moves the whole place, as several cells.
 bool Translator::is_vector_access(const Value& place, const std::vector<Leaf>& leaves) {
   Object* const object = place.address.bases.size() == 1 ? place.address.bases[0] : nullptr;
   const int64_t size = place.type.size();
-  if (object != nullptr && object->space == Object::Space::Local) return false;
+  const auto is_unaligned = [&](const Leaf& leaf) {
+    return std::gcd(place.type.alignment(), leaf.offset) < leaf.bytes();
+  };
+  if (place.address.packed || std::ranges::any_of(leaves, is_unaligned)) {
+    use_byte_cells(place.address);
+    return false;
+  }
+  if (object != nullptr && object->space == Object::Space::Local) {
+    // Registers need no alignment for a vector.
+    if (!leaves.empty()) require_aligned(place.address, std::ranges::max(leaves, {}, &Leaf::bytes).bytes());
+    return false;
+  }
   int64_t covered = 0;
   for (const Leaf& leaf : leaves) {
     if (!leaf.number) refuse("a pointer that is kept in memory");
@@ -140,7 +167,9 @@ void Translator::require_set(Part& part, const Scalar& index) {
 }
 
 void Translator::note_set(Part& part, const Scalar& index) {
+  if (hint_start_ && part.serial <= *hint_start_) refuse("an assumption with a side effect, which a compiler drops");
   learn(part.written, true);
+  if (part.captured) learn(part.written_after_capture, true);
   part.pristine = false;
   if (!part.starts_unset || (index.affine && !set_.insert({part.serial, *index.affine}).second)) return;
   if (part.maybe_unset && options_.checks(Property::Ready)) emit(fmt::format("{} = 1;", flag_text(part, index)));
@@ -262,8 +291,12 @@ Scalar Translator::is_null(const Address& address) {
   return result;
 }
 
+Value Translator::load_leaf(const Address& address, const Leaf& leaf) {
+  return leaf.number ? Value::of(load_number(address, *leaf.number))
+                     : Value::pointer(leaf.type.pointee(), load_pointer(pointer_part(address)));
+}
+
 Value Translator::load(const Value& place) {
-  if (place.type.is_function()) refuse("a function pointer");
   const std::vector<Leaf> leaves = leaves_of(place.type);
   std::vector<Value> values;
   if (is_vector_access(place, leaves)) {
@@ -280,11 +313,7 @@ Value Translator::load(const Value& place) {
     }
   } else {
     const Address address = leaves.size() > 1 ? pin(place).address : place.address;
-    for (const Leaf& leaf : leaves) {
-      const Address at = advanced(address, leaf.offset);
-      values.push_back(leaf.number ? Value::of(load_number(at, *leaf.number))
-                                   : Value::pointer(leaf.type.pointee(), load_pointer(pointer_part(at))));
-    }
+    for (const Leaf& leaf : leaves) values.push_back(load_leaf(advanced(address, leaf.offset), leaf));
   }
   return place.type.is_record() || place.type.is_array() ? Value::aggregate(place.type, values) : values.at(0);
 }

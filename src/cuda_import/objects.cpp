@@ -45,10 +45,12 @@ void Translator::declare_part(Object& object, Part& part, const Value& initial) 
   part.serial = ++serial_;
   part.starts_unset = !is_set;
   part.pristine = true;
+  part.captured = false;
   part.initial = initial;
   if (!is_array && !part.written && is_set) {
-    // The prelude's functions read each parameter, so theirs can wait.
-    part.initial = frames_.back().is_builtin ? pin(initial, stem) : bind(initial, stem);
+    // The prelude's functions read each scalar parameter that they name, so those can wait.
+    const bool will_be_read = frames_.back().is_builtin && object.parts.size() == 1 && !object.name.empty();
+    part.initial = will_be_read ? pin(initial, stem) : bind(initial, stem);
     return;
   }
   const int64_t cells = part.bytes / ir::bytes(part.cell);
@@ -95,6 +97,7 @@ Value Translator::declare(Object& object, const CType& type, const std::string& 
   }
   object.name = name;
   object.type = type;
+  object.ended = false;
   const std::vector<Leaf> leaves = initial.kind == Value::Kind::Nothing ? std::vector<Leaf>() : leaves_of(type);
   std::vector<Value> values;
   if (initial.kind != Value::Kind::Nothing) add_value(values, initial);
@@ -128,6 +131,7 @@ Value Translator::declare_variable(const Node& variable, const Value& initial) {
   Value place;
   if (!type.is_reference()) {
     place = declare(object_for(variable, ""), type, variable.name(), initial);
+    variables_in_scope_.push_back(place.address.bases[0]);
   } else if (initial.kind == Value::Kind::Place) {
     place = bind(initial, variable.name());
   } else if (type.pointee().is_const() || type.raw.kind == CXType_RValueReference) {
@@ -136,6 +140,20 @@ Value Translator::declare_variable(const Node& variable, const Value& initial) {
     refuse("a reference to this kind of expression");
   }
   return frames_.back().variables[unit_.identify(variable.canonical())] = place;
+}
+
+void Translator::end_variables(size_t first) {
+  for (; variables_in_scope_.size() > first; variables_in_scope_.pop_back()) variables_in_scope_.back()->ended = true;
+}
+
+Value Translator::function_place(const Node& function) {
+  const bool is_static = clang().CXXMethod_isStatic(function.raw) != 0;
+  if (!function.is(CXCursor_FunctionDecl) && !is_static) refuse("a pointer to a member");
+  // Clang gives the function that stands for a lambda an empty body.
+  if (function.parent().type().is_closure()) refuse("a lambda that is used as a function pointer");
+  const std::string key = fmt::format("function {}", unit_.identify(function.canonical()));
+  const Object fresh_object{.number = static_cast<int>(objects_.size()) + 1, .function = function};
+  return Value::place(function.type(), {{&objects_.try_emplace(key, fresh_object).first->second}});
 }
 
 Value Translator::temporary(const Node& node, const Value& value) {
@@ -153,9 +171,12 @@ Value Translator::look_up(const Node& declaration) {
       is_copy = is_copy || frame.copies_captures;
       continue;
     }
-    const auto changes = [](const Object* object) {
+    const auto differs_from_copy = [](const Part& part) {
+      return part.captured ? part.written_after_capture : part.written;
+    };
+    const auto changes = [&](const Object* object) {
       return object == nullptr || object->space != Object::Space::Local ||
-             std::ranges::any_of(object->parts, &Part::written);
+             std::ranges::any_of(object->parts, differs_from_copy);
     };
     if (is_copy && std::ranges::any_of(found->second.address.bases, changes)) {
       refuse(fmt::format("a lambda that copies `{}`, which changes", declaration.name()));
@@ -178,7 +199,12 @@ Value Translator::static_variable(const Node& declaration) {
     const At at(*this, variable);
     return Value::place(type, start_of(memory(key, space, name, type)));
   };
-  const std::string key = fmt::format("static {}", unit_.identify(variable.canonical()));
+  if (unit_.has_attribute(variable, "alias")) refuse("the attribute `alias`");
+  // Declarations in different scopes can name one symbol, as with `extern "C"`.
+  const Node scope = variable.parent();
+  const bool has_symbol = !scope.is_function() && !scope.type().is_record();
+  const std::string key = "static " + (has_symbol ? take(clang().Cursor_getMangling(variable.raw))
+                                                  : std::to_string(unit_.identify(variable.canonical())));
   if (variable.child(CXCursor_CUDASharedAttr)) {
     const bool is_dynamic = type.size() < 0 || clang().Cursor_getStorageClass(variable.raw) == CX_SC_Extern;
     return in_memory(Object::Space::Slot, is_dynamic ? "dynamic shared memory" : key);
@@ -186,11 +212,12 @@ Value Translator::static_variable(const Node& declaration) {
   CType element = type;
   bool is_constant = type.is_const();
   for (; element.is_array(); element = element.element()) is_constant = is_constant || element.element().is_const();
-  is_constant = is_constant && !has_mutable_member(element);
+  is_constant = is_constant && !type.is_volatile() && !element.is_volatile() && !has_mutable_member(element);
   if (is_constant && type.scalar()) {
     if (const auto integer = variable.integer_value()) return Value::of(literal(*type.scalar(), *integer));
     if (const auto real = variable.real_value()) return Value::of(real_literal(*type.scalar(), *real));
   }
+  if (clang().Cursor_hasVarDeclGlobalStorage(variable.raw) != 1) refuse(fmt::format("this use of `{}`", name));
   if (is_constant && variable.initializer() && type.size() <= kLargestTableBytes) {
     Value table;
     frames_.push_back({.function = variable, .path = key});
@@ -200,7 +227,6 @@ Value Translator::static_variable(const Node& declaration) {
     prologue_.insert(prologue_.end(), lines.begin(), lines.end());
     return table;
   }
-  if (clang().Cursor_hasVarDeclGlobalStorage(variable.raw) != 1) refuse(fmt::format("this use of `{}`", name));
   return in_memory(Object::Space::Buffer, key);
 }
 
@@ -215,29 +241,34 @@ Value Translator::zero(const CType& type) {
 
 // Outside a constructor of the user's, the object that is being made has no address for `this` to be.
 Node Translator::member_initializer(const Node& field) const {
-  const auto names_this = [](const Node& each) {
-    return each.is(CXCursor_CXXThisExpr) || (each.is(CXCursor_MemberRefExpr) && each.operands().empty());
-  };
-  if (std::ranges::any_of(field.descendants(), names_this)) refuse("a member's initialiser that uses another member");
+  if (field.mentions_this()) refuse("a member's initialiser that uses another member");
   return field.initializer();
 }
 
-// What a constructor that the compiler writes would give.
+// libclang shows no call for this, and no constructors in an instantiated template.
+Value Translator::default_constructed(const CType& type) {
+  for (const Node& member : type.declaration().children()) {
+    const bool is_it = member.is(CXCursor_Constructor) && member.arguments().empty() && !member.is_defaulted();
+    if (is_it && member.definition().body()) return pin(inline_call(member, member, std::nullopt, {}));
+  }
+  refuse(fmt::format("a member or element of the type `{}`, which has a constructor", type.spelling()));
+}
+
+// What an object has that nothing initialises.
 Value Translator::default_value(const CType& type, bool zeroed) {
   if (type.is_plain_data()) {
     if (zeroed) return zero(type);
     if (!type.is_record() && !type.is_array()) return {};
     return Value::aggregate(type, std::vector<Value>(leaves_of(type).size()));
   }
+  leaves_of(type);  // refuses a type that has a destructor
   std::vector<Value> leaves;
   if (type.is_array()) {
-    leaves_of(type);
     for (int64_t i = 0; i < type.length(); ++i) add_value(leaves, default_value(type.element(), zeroed));
     return Value::aggregate(type, leaves);
   }
-  if (type.is_union() || has_default_constructor(type)) {
-    refuse(fmt::format("a member or element of the type `{}`, which has a constructor", type.spelling()));
-  }
+  if (type.is_union() || has_default_constructor(type)) return default_constructed(type);
+  if (const CType base = base_of(type); base.is_record()) add_value(leaves, default_value(base, zeroed));
   for (const Node& field : type.fields()) {
     const Node initializer = member_initializer(field);
     add_value(leaves,
@@ -252,9 +283,12 @@ void Translator::take_initializers(const CType& type, std::deque<Node>& items, s
     for (int64_t i = 0; i < type.length(); ++i) take_initializer(type.element(), items, leaves);
     return;
   }
-  if (type.is_union() || (has_own_constructor(type) && !unit_.is_builtin(type.declaration()))) {
+  // The prelude's constructors take their members' values in order.
+  const bool lists_members = unit_.is_builtin(type.declaration()) && items.size() >= type.fields().size();
+  if (type.is_union() || (has_own_constructor(type) && !lists_members)) {
     refuse(fmt::format("a list that initialises `{}`", type.spelling()));
   }
+  if (const CType base = base_of(type); base.is_record()) take_initializer(base, items, leaves);
   for (const Node& field : type.fields()) {
     if (items.empty() && field.initializer()) items.push_back(member_initializer(field));
     take_initializer(field.type(), items, leaves);
@@ -267,6 +301,10 @@ void Translator::take_initializer(const CType& type, std::deque<Node>& items, st
   if (item.type().is_void() && !item.is(CXCursor_InitListExpr)) refuse("a designated initialiser");
   const bool is_whole =
       item.is(CXCursor_InitListExpr) || item.type().is_like(type) || (!type.is_record() && !type.is_array());
+  // Such an item goes to a constructor, and not to the first member.
+  if (!is_whole && type.is_record() && type.fields().size() > 1 && has_own_constructor(type)) {
+    refuse(fmt::format("a list that initialises `{}`", type.spelling()));
+  }
   if (!is_whole) return take_initializers(type, items, leaves);
   items.pop_front();
   add_value(leaves, pin(initial_value(type, item)));

@@ -60,14 +60,19 @@ bool Translator::statement(const Node& node) {
   const std::vector<Node> children = node.children();
   switch (node.kind()) {
     case CXCursor_NullStmt: return true;
-    case CXCursor_CompoundStmt: return statements(children);
+    case CXCursor_CompoundStmt: {
+      const size_t first_variable = variables_in_scope_.size();
+      const bool falls = statements(children);
+      end_variables(first_variable);
+      return falls;
+    }
     case CXCursor_LabelStmt: return statement(children.at(0));
     case CXCursor_IfStmt: return if_statement(node);
     case CXCursor_SwitchStmt: return switch_statement(node);
     case CXCursor_ReturnStmt: return_statement(node); return false;
     case CXCursor_BreakStmt:
     case CXCursor_ContinueStmt: break_or_continue(node.is(CXCursor_BreakStmt)); return false;
-    case CXCursor_ForStmt: for_statement(node); return true;
+    case CXCursor_ForStmt: return for_statement(node);
     case CXCursor_CXXForRangeStmt: range_loop(node); return true;
     case CXCursor_WhileStmt:
       if (children.size() != 2) refuse("a declaration in a loop's condition");
@@ -92,10 +97,7 @@ void Translator::declaration(const Node& node) {
   const At at(*this, node);
   if (node.is(CXCursor_UnexposedDecl)) refuse("a structured binding");
   if (!node.is(CXCursor_VarDecl) || node.child(CXCursor_CUDASharedAttr)) return;
-  const auto is_cleanup = [](const Token& token) { return token.text == "cleanup" || token.text == "__cleanup__"; };
-  if (node.child(CXCursor_UnexposedAttr) && std::ranges::any_of(unit_.tokens(node), is_cleanup)) {
-    refuse("the attribute `cleanup`");
-  }
+  if (unit_.has_attribute(node, "cleanup")) refuse("the attribute `cleanup`");
   const CType type = node.type();
   const Node initializer = node.initializer();
   if (clang().Cursor_hasVarDeclGlobalStorage(node.raw) == 1) {
@@ -253,6 +255,7 @@ void Translator::break_or_continue(bool breaks) {
   Exit& exit = *std::find_if(exits_.rbegin(), exits_.rend(), is_target);
   if (exit.kind == Exit::Kind::Switch) return jump(exit);
   ++exit.jumps;
+  exit.has_break = exit.has_break || breaks;
   if (!breaks && exit.before_continue) exit.before_continue();
   emit(breaks ? "break;" : "continue;");
 }

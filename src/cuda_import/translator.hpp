@@ -35,6 +35,7 @@ class Translator {
     int jumps = 0;
     std::string flag;
     bool tested = false;
+    bool has_break = false;
     std::optional<SetCells> set;  // at every jump
     Action before_continue;
     Node condition;
@@ -93,6 +94,7 @@ class Translator {
   Value launch_variable(const std::string& name, const CType& type);
   std::vector<std::string> launch_clause(const std::vector<int64_t>& option, const std::vector<Words>& stated) const;
   std::vector<std::string> drafted_clause(const std::string& index, const std::string& extent) const;
+  void keep_tails_of_outputs();
   std::string cell_count(const Object& object, const Extents& extents) const;
   std::string buffer_declaration(const Object& buffer, Caveats& caveats) const;
   Lines slot_declarations(Caveats& caveats) const;
@@ -105,12 +107,15 @@ class Translator {
   void declare_part(Object& object, Part& part, const Value& initial);
   void declare_pointer(Object& object, const std::string& name, const Address& initial);
   Value declare_variable(const Node& variable, const Value& initial);
+  void end_variables(size_t first);
+  Value function_place(const Node& function);
   Value temporary(const Node& node, const Value& value);
   Value look_up(const Node& declaration);
   Value static_variable(const Node& declaration);
   Value zero(const CType& type);
   Node member_initializer(const Node& field) const;
   void fill_with_garbage(const Part& part, const std::vector<int64_t>& shape);
+  Value default_constructed(const CType& type);
   Value default_value(const CType& type, bool zeroed);
   Value initial_value(const CType& type, const Node& initializer);
   void take_initializers(const CType& type, std::deque<Node>& items, std::vector<Value>& leaves);
@@ -119,6 +124,7 @@ class Translator {
 
   // memory.cpp
   Value read(const Value& value);
+  Value load_leaf(const Address& address, const Leaf& leaf);
   Value load(const Value& place);
   void store(const Value& place, const Value& value);
   Part* part_at(Object& object, const Address& address, int64_t bytes);
@@ -126,6 +132,7 @@ class Translator {
   void choose_cell(Part& part, ir::Type type);
   std::string cell_text(Part& part, const Address& address, int64_t width = 1);
   void require_aligned(const Address& address, int64_t bytes);
+  void use_byte_cells(const Address& address);
   bool is_vector_access(const Value& place, const std::vector<Leaf>& leaves);
   void for_each_base(const Address& address, const std::function<void(Object&, const Address&)>& access);
   Scalar load_number(const Address& address, ir::Type type);
@@ -154,6 +161,7 @@ class Translator {
   Value explicit_cast(const Node& node, Use use);
   void note_reinterpreted(const Value& from, const CType& to);
   const Value& self() const;
+  Value as_base(const Value& place, const CType& base) const;
   Value member(const Node& node);
   Value subscript(const Node& node);
   Value unary_operation(const Node& node, Use use);
@@ -171,8 +179,11 @@ class Translator {
   Value referent(const Node& initializer);
   Value construct(const Node& node, const Node& constructor);
   Value closure(const Node& node);
+  void note_captured(const Node& variable);
+  Node pointed_function(const Node& pointer);
   Value inline_call(const Node& node, const Node& callee, const std::optional<Value>& self, std::vector<Value> values);
   void initialise_members(const Node& constructor, const CType& type);
+  Value load_constructed(const Value& place);
   Value intrinsic(const Node& node, const std::string& meaning);
   void state_condition(const Node& condition, const std::string& meaning);
   void add_precondition(const Scalar& condition);
@@ -190,11 +201,11 @@ class Translator {
   void leave(const Lines& body, bool falls);
 
   // loops.cpp
-  void for_statement(const Node& node);
+  bool for_statement(const Node& node);
   bool counted_loop(const Node& counter, const Node& condition, const Node& step, const Node& body);
   void range_loop(const Node& node);
   bool open_loop(const Node& condition, const Node& step, const Node& body, bool tests_first);
-  void loop(const std::function<std::string(Exit&)>& head_and_body, const Scalar* counter, int64_t step);
+  bool loop(const std::function<std::string(Exit&)>& head_and_body, const Scalar* counter, int64_t step);
   bool is_loop_counter(const Node& target) const;
 
   Unit& unit_;
@@ -219,6 +230,8 @@ class Translator {
   std::map<int, Value> statics_;
   std::deque<Frame> frames_;
   std::deque<Exit> exits_;
+  std::vector<Object*> variables_in_scope_;
+  std::optional<int> hint_start_;  // the last serial before the `__assume` or `__requires` that is being read
   SetCells set_;
   ir::Span here_;
   int depth_ = 0, loops_ = 0, serial_ = 0, nesting_ = 0;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/locale/encoding_utf.hpp>
 
+#include "cuda_import/conditionals.hpp"
 #include "embedded_headers.hpp"
 #include "syntax/decode.hpp"
 
@@ -50,7 +51,14 @@ Position written_at(CXSourceLocation location) {
   return position;
 }
 
-Position start_of(const Node& node) { return expansion_of(clang().getRangeStart(clang().getCursorExtent(node.raw))); }
+// In a macro's body this is in the definition.
+Position spelt_at(const Node& node) {
+  Position position;
+  clang().getSpellingLocation(clang().getRangeStart(clang().getCursorExtent(node.raw)), &position.file, nullptr,
+                              nullptr, &position.offset);
+  return position;
+}
+
 Position end_of(const Node& node) { return expansion_of(clang().getRangeEnd(clang().getCursorExtent(node.raw))); }
 std::string file_name(CXFile file) { return file == nullptr ? "" : take(clang().getFileName(file)); }
 
@@ -84,15 +92,18 @@ std::vector<std::string> compiler_arguments(const ir::Target& target, const Opti
   return words;
 }
 
-// `include` starts at the header's opening quote or bracket.
-bool is_system_header(std::string_view include) {
-  constexpr std::array<std::string_view, 16> kStarts = {
-      "<cu",     "<device_", "<vector_", "<sm_",   "<cooperative_", "<sys/",   "<std",   "<math",
-      "<string", "<assert",  "<time",    "<float", "<limits",       "<unistd", "<ctype", "<errno"};
-  const std::string_view name = include.substr(0, include.find('>'));
-  return name.starts_with('<') &&
-         (name.find('.') == std::string_view::npos ||
-          std::ranges::any_of(kStarts, [&](std::string_view start) { return name.starts_with(start); }));
+// Such a header is taken to configure nothing in the user's code.
+bool is_system_header(const std::string& name, bool has_angles) {
+  constexpr std::array kFolders = {"sys/", "cuda/", "cub/", "thrust/", "cooperative_groups/", "nvtx3/", "GL/"};
+  constexpr std::string_view kStems =
+      " complex ctype dlfcn errno fcntl fenv getopt inttypes limits malloc memory omp pthread signal stdarg stdbool "
+      "stddef strings time unistd windows cuComplex cublas cublasLt cublas_v2 cuda_fp8 cuda_gl_interop cuda_pipeline "
+      "cuda_profiler_api cudnn cufft curand cusolverDn cusparse device_atomic_functions device_types driver_types "
+      "math_functions mma nvToolsExt sm_20_atomic_functions sm_20_intrinsics sm_30_intrinsics cutil cutil_inline "
+      "helper_cuda helper_functions helper_string helper_timer ";
+  if (has_angles && name.find_first_of("./") == std::string::npos) return true;
+  if (std::ranges::any_of(kFolders, [&](const char* folder) { return name.starts_with(folder); })) return true;
+  return name.ends_with(".h") && kStems.find(" " + name.substr(0, name.size() - 2) + " ") != std::string_view::npos;
 }
 
 }  // namespace
@@ -128,6 +139,7 @@ Unit::Unit(const std::string& path, const std::string& bytes, const ir::Target& 
   for (const std::string& macro : options.definitions) option_macros_.insert(macro.substr(0, macro.find('=')));
   collect_declarations({clang().getTranslationUnitCursor(parsed)});
   collect_errors();
+  for (const Doubt& doubt : find_doubts(*this)) add_doubt(doubt);
   if (!errors_.empty()) find_spoilt_names();
 }
 
@@ -152,8 +164,10 @@ void Unit::collect_errors() {
                       take(clang().getDiagnosticCategoryText(diagnostic.get())) == "User-Defined Issue"};
     if (error.at.file == nullptr) throw UsageError("the compiler refuses its options: " + error.message);
     if (error.at.file == main_ && error.at.offset > size_ + 1) continue;
-    const bool is_missing_header = error.message.ends_with("file not found");
-    if (is_missing_header && !is_system_header(contents(error.at.file).substr(error.at.offset))) {
+    const std::string header = error.message.substr(1, error.message.rfind('\'') - 1);
+    const bool has_angles = contents(error.at.file).substr(error.at.offset).starts_with('<');
+    if (error.message.ends_with("file not found") && !is_system_header(header, has_angles)) {
+      missing_headers_.push_back({header, error.at});
       notes_.push_back({.kind = Diagnostic::Kind::Note,
                         .code = "import",
                         .message = error.message + ", so it is taken to be empty",
@@ -164,6 +178,14 @@ void Unit::collect_errors() {
   }
 }
 
+std::vector<std::string> Unit::predefined_macros() const {
+  std::vector<std::string> names;
+  for (const Node& node : Node{clang().getTranslationUnitCursor(unit_.get())}.children()) {
+    if (node.is(CXCursor_MacroDefinition) && is_builtin(node)) names.push_back(node.name());
+  }
+  return names;
+}
+
 bool Unit::lacks_vector_math() const {
   return std::ranges::any_of(errors_, [](const Error& error) {
     return error.message.starts_with("invalid operands to binary") ||
@@ -172,82 +194,16 @@ bool Unit::lacks_vector_math() const {
   });
 }
 
-const Unit::Error* Unit::error_outside_bodies(const Node& declaration) const {
-  for (const Error& error : errors_) {
-    if (!contains(declaration, error.at)) continue;
-    const auto is_its_body = [&](const Node& node) {
-      return node.is(CXCursor_CompoundStmt) && contains(node, error.at);
-    };
-    if (std::ranges::none_of(declaration.descendants(), is_its_body)) return &error;
-  }
-  return nullptr;
+Position Unit::start_of(const Node& node) {
+  return expansion_of(clang().getRangeStart(clang().getCursorExtent(node.raw)));
 }
-
-std::optional<Token> Unit::spoilt_token(const Node& declaration) const {
-  if (spoilt_.empty()) return std::nullopt;
-  const std::vector<Token> all = tokens(declaration);
-  for (size_t i = 0; i < all.size(); ++i) {
-    if (!spoilt_.contains(all[i].text) || all[i].at == position(declaration)) continue;
-    if (i > 0 && (all[i - 1].text == "." || all[i - 1].text == "->")) continue;
-    const auto hides_it = [&](const Node& node) {
-      return (node.is(CXCursor_VarDecl) || node.is(CXCursor_ParmDecl) || node.is(CXCursor_FieldDecl)) &&
-             node.name() == all[i].text;
-    };
-    if (std::ranges::none_of(declaration.descendants(), hides_it)) return all[i];
-  }
-  return std::nullopt;
-}
-
-// A name is spoilt if its declaration has an error, or mentions a spoilt name.
-void Unit::find_spoilt_names() {
-  for (size_t before = SIZE_MAX; before != spoilt_.size();) {
-    before = spoilt_.size();
-    for (const Node& node : declarations_) {
-      const bool is_declaration = clang().isDeclaration(node.kind()) != 0;
-      if ((!is_declaration && !node.is(CXCursor_MacroDefinition)) || spoilt_.contains(node.name())) continue;
-      if (position(node).file == main_ && position(node).offset > size_) continue;
-      std::optional<std::string> cause;
-      if (const Error* error = is_declaration ? error_outside_bodies(node) : nullptr) {
-        cause = error->message;
-      } else if (const auto token = node.is_function() ? std::nullopt : spoilt_token(node)) {
-        cause = spoilt_.at(token->text);
-      } else if (clang().isInvalidDeclaration(node.raw) != 0) {
-        cause = "its declaration is invalid";
-      }
-      if (!cause) continue;
-      spoilt_.emplace(node.name(), *cause);
-      if (!node.is(CXCursor_EnumDecl)) continue;
-      for (const Node& constant : node.children()) spoilt_.emplace(constant.name(), *cause);
-    }
-  }
-}
-
-void Unit::require_intact(const Node& declaration, const ir::Span& use) {
-  if (errors_.empty() || intact_.contains(identify(declaration))) return;
-  const auto place = [&](const Position& at, size_t length) {
-    const ir::Span found = span(at, length);
-    return found.line > 0 ? found : use;
-  };
-  const std::string help = "headers are found with -I, and macros are set with -D";
-  for (const Error& error : errors_) {
-    if (!error.is_directive && !contains(declaration, error.at)) continue;
-    throw Unsupported{"an error: " + error.message, place(error.at, 1), help};
-  }
-  if (const auto token = is_builtin(declaration) ? std::nullopt : spoilt_token(declaration)) {
-    throw Unsupported{fmt::format("`{}`, which depends on an error: {}", token->text, spoilt_.at(token->text)),
-                      place(token->at, token->text.size()), help};
-  }
-  if (clang().isInvalidDeclaration(declaration.raw) != 0) {
-    throw Unsupported{fmt::format("`{}`, which does not compile", declaration.name()), use, help};
-  }
-  intact_.insert(identify(declaration));
-}
-
 Position Unit::position(const Node& node) { return expansion_of(clang().getCursorLocation(node.raw)); }
+
+bool Unit::is_builtin(CXFile file) { return file == nullptr || file_name(file).starts_with(kBuiltinFolder); }
 
 bool Unit::is_builtin(const Node& node) const {
   CXFile file = position(node).file;
-  return file != main_ && (file == nullptr || file_name(file).starts_with(kBuiltinFolder));
+  return file != main_ && is_builtin(file);
 }
 
 bool Unit::is_in_main_file(const Node& node) const { return position(node).file == main_; }
@@ -265,7 +221,7 @@ std::string_view Unit::contents(CXFile file) const {
 
 int Unit::source_index(CXFile file) {
   const auto [entry, is_new] = source_indices_.try_emplace(file, -1);
-  if (is_new && file != nullptr && !file_name(file).starts_with(kBuiltinFolder)) {
+  if (is_new && !is_builtin(file)) {
     entry->second = static_cast<int>(sources_.size());
     sources_.push_back({std::filesystem::path(file_name(file)).lexically_normal(), displayable(contents(file))});
   }
@@ -319,22 +275,37 @@ std::vector<Token> Unit::tokens(const Node& node) const { return tokens(start_of
 std::vector<Token> Unit::main_tokens() const {
   std::vector<Token> found = tokens({main_, 0}, size_);
   if (std::ranges::count(found, "__CUDA_ARCH__", &Token::text) > 0) return found;
-  CXSourceRangeList* const skipped = clang().getSkippedRanges(unit_.get(), main_);
-  for (unsigned i = 0; i < skipped->count; ++i) {
-    const Position begin = expansion_of(clang().getRangeStart(skipped->ranges[i]));
-    const Position end = expansion_of(clang().getRangeEnd(skipped->ranges[i]));
+  for (const auto& range : skipped_ranges(main_)) {
     std::erase_if(found,
-                  [&](const Token& token) { return begin.offset <= token.at.offset && token.at.offset < end.offset; });
+                  [&](const Token& token) { return range.first <= token.at.offset && token.at.offset < range.second; });
+  }
+  return found;
+}
+
+std::vector<std::pair<unsigned, unsigned>> Unit::skipped_ranges(CXFile file) const {
+  CXSourceRangeList* const skipped = clang().getSkippedRanges(unit_.get(), file);
+  std::vector<std::pair<unsigned, unsigned>> ranges(skipped->count);
+  for (unsigned i = 0; i < skipped->count; ++i) {
+    ranges[i] = {expansion_of(clang().getRangeStart(skipped->ranges[i])).offset,
+                 expansion_of(clang().getRangeEnd(skipped->ranges[i])).offset};
   }
   clang().disposeSourceRangeList(skipped);
-  return found;
+  return ranges;
+}
+
+// libclang does not name most attributes, and a macro may have written this one.
+bool Unit::has_attribute(const Node& declaration, const std::string& name) const {
+  return std::ranges::any_of(declaration.children(), [&](const Node& child) {
+    if (!child.is(CXCursor_UnexposedAttr)) return false;
+    const Position start = spelt_at(child);
+    const auto is_it = [&](const Token& token) { return token.text == name || token.text == "__" + name + "__"; };
+    return std::ranges::any_of(tokens(start, start.offset + sizeof "__gnu__ :: "), is_it);
+  });
 }
 
 std::vector<bool> Unit::header_parts(const Node& statement) const {
   constexpr unsigned kLongestHeader = 1 << 14;
-  Position keyword;
-  clang().getSpellingLocation(clang().getRangeStart(clang().getCursorExtent(statement.raw)), &keyword.file, nullptr,
-                              nullptr, &keyword.offset);
+  const Position keyword = spelt_at(statement);
   for (unsigned length = 256; length <= kLongestHeader; length *= 8) {
     std::vector<bool> parts = {false};
     int depth = 0;

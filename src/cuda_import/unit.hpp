@@ -21,6 +21,14 @@ struct Token {
   Position at;
 };
 
+// One that is not CUDA's or the system's.
+struct MissingHeader {
+  std::string name;
+  Position at;
+};
+
+struct Doubt;
+
 // What a second parse adds to the file.
 struct Additions {
   std::string appendix;  // declarations after the file's end, whose errors do not count
@@ -40,9 +48,17 @@ class Unit {
   bool lacks_vector_math() const;
   bool is_defined_by_option(const std::string& macro) const { return option_macros_.contains(macro); }
 
+  std::vector<std::string> predefined_macros() const;
+  const std::vector<MissingHeader>& missing_headers() const { return missing_headers_; }
+  // Code that may be a kernel, although the parse shows none there.
+  std::vector<Unsupported> unseen_kernels();
+
+  CXFile main_file() const { return main_; }
+  static bool is_builtin(CXFile file);
   bool is_builtin(const Node& node) const;
   bool is_in_main_file(const Node& node) const;
   static Position position(const Node& node);
+  static Position start_of(const Node& node);
   bool contains(const Node& node, const Position& position) const;
 
   // Line 0 outside the user's files. A span that would leave its line ends with it.
@@ -50,8 +66,12 @@ class Unit {
   ir::Span name_span(const Node& node);
   ir::Span span(const Position& begin, unsigned length);
 
+  std::string_view contents(CXFile file) const;
+  std::vector<std::pair<unsigned, unsigned>> skipped_ranges(CXFile file) const;  // what `#if` leaves out
+  std::vector<Token> tokens(const Position& begin, unsigned end) const;
   std::vector<Token> tokens(const Node& node) const;
   std::vector<Token> main_tokens() const;
+  bool has_attribute(const Node& declaration, const std::string& name) const;
   // For `for`, `if` and `switch`: whether each part between the semicolons of its parentheses is there.
   std::vector<bool> header_parts(const Node& statement) const;
 
@@ -61,21 +81,25 @@ class Unit {
   // Clang drops what it cannot compile, at times in silence. Throws Unsupported if the declaration may have lost a
   // part.
   void require_intact(const Node& declaration, const ir::Span& use);
+  void require_intact(const std::string& template_argument, const ir::Span& use) const;
 
  private:
   struct Error {
     Position at;
     std::string message;
     bool is_directive = false;
+    bool is_doubt = false;  // it compiles, but might read otherwise with a missing header
+
+    std::string cause() const { return is_doubt ? message : "an error: " + message; }
   };
 
   void collect_declarations(const Node& scope);
   void collect_errors();
+  void add_doubt(const Doubt& doubt);
   void find_spoilt_names();
+  bool may_be_unseen_kernel(const Node& declaration, const std::set<std::string>& launched) const;
   const Error* error_outside_bodies(const Node& declaration) const;
   std::optional<Token> spoilt_token(const Node& declaration) const;
-  std::vector<Token> tokens(const Position& begin, unsigned end) const;
-  std::string_view contents(CXFile file) const;
   int source_index(CXFile file);
 
   std::string path_;
@@ -85,6 +109,8 @@ class Unit {
   CXFile main_ = nullptr;
   std::vector<Node> declarations_;
   std::vector<Error> errors_;
+  std::vector<MissingHeader> missing_headers_;
+  std::vector<Error> skipped_kernels_;
   std::map<std::string, std::string> spoilt_;  // names, with the errors that they go back to
   std::vector<Diagnostic> notes_;
   Sources sources_;

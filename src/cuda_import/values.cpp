@@ -20,7 +20,9 @@ constexpr int64_t kMostLeaves = 4096;
 std::vector<Node> members_of(const CType& type) {
   Node record = type.declaration();
   std::vector<Node> members = record.children();
-  const auto is_member = [](const Node& node) { return node.is_function() || node.is(CXCursor_FieldDecl); };
+  const auto is_member = [](const Node& node) {
+    return node.is_function() || node.is(CXCursor_FieldDecl) || node.is(CXCursor_CXXBaseSpecifier);
+  };
   while (std::ranges::none_of(members, is_member) && record.pattern()) {
     record = record.pattern().definition() ? record.pattern().definition() : record.pattern();
     members = record.children();
@@ -32,7 +34,6 @@ std::vector<Node> members_of(const CType& type) {
 void require_plain(const CType& type, bool is_member) {
   if (type.size() < 0 || clang().isInvalidDeclaration(type.declaration().raw) != 0) refuse_type(type);
   for (const Node& member : members_of(type)) {
-    if (member.is(CXCursor_CXXBaseSpecifier)) refuse_type(type, ", which has a base class");
     if (!member.is_function()) continue;
     if (clang().CXXMethod_isVirtual(member.raw) != 0) refuse_type(type, ", which has virtual functions");
     if (member.is_defaulted() || clang().CXXMethod_isDeleted(member.raw) != 0) continue;
@@ -77,6 +78,7 @@ void add_leaves(const CType& type, int64_t offset, const std::string& suffix, bo
       all.push_back({offset + i * width, unsigned_type(width), {}, fmt::format("{}_{}", suffix, i)});
     }
   } else if (type.is_record()) {
+    if (const CType base = base_of(type); base.is_record()) add_leaves(base, offset, suffix, true, all);
     for (const Node& field : fields_of(type, is_member)) {
       add_leaves(field.type(), offset + field.field_offset(), member_suffix(suffix, field), true, all);
     }
@@ -101,6 +103,7 @@ void add_parts(const CType& type, int64_t offset, const std::string& suffix, std
   } else if (type.is_array()) {
     for (const Leaf& leaf : leaves_of(type)) add_parts(leaf.type, offset + leaf.offset, suffix + leaf.suffix, all);
   } else if (type.is_record()) {
+    if (const CType base = base_of(type); base.is_record()) add_parts(base, offset, suffix, all);
     for (const Node& field : fields_of(type, !suffix.empty())) {
       add_parts(field.type(), offset + field.field_offset(), member_suffix(suffix, field), all);
     }
@@ -139,6 +142,31 @@ std::vector<Part> parts_of(const CType& type, bool merged) {
   return all;
 }
 
+// libclang 19 gives no offset for a base class, and not the base of an instantiated template.
+CType base_of(const CType& type) {
+  if (!type.is_record() || type.is_closure()) return {};
+  const std::vector<Node> members = members_of(type);
+  const auto found = std::ranges::find(members, CXCursor_CXXBaseSpecifier, &Node::kind);
+  if (found == members.end()) return {};
+  if (!found->type().is_record() || found->type().size() > type.size()) {
+    refuse_type(type, ", whose base class depends on a template's parameter");
+  }
+  for (const Node& member : members) {
+    const bool is_base = member.is(CXCursor_CXXBaseSpecifier);
+    if (is_base && member != *found) refuse_type(type, ", which has several base classes");
+    if (is_base ? clang().isVirtualBase(member.raw) != 0 : clang().CXXMethod_isVirtual(member.raw) != 0) {
+      refuse_type(type, ", which has virtual functions or a virtual base class");
+    }
+    if (member.is(CXCursor_UsingDeclaration)) refuse_type(type, ", which may inherit constructors");
+  }
+  return found->type();
+}
+
+bool derives_from(const CType& type, const CType& base) {
+  const CType own = base_of(type);
+  return own.is_record() && (own.is_like(base) || derives_from(own, base));
+}
+
 bool has_own_constructor(const CType& type) {
   const std::string name = type.declaration().name();
   return std::ranges::any_of(members_of(type), [&](const Node& member) {
@@ -149,9 +177,10 @@ bool has_own_constructor(const CType& type) {
 
 bool has_mutable_member(const CType& type) {
   if (type.is_array()) return has_mutable_member(type.element());
-  return type.is_record() && std::ranges::any_of(type.fields(), [](const Node& field) {
-           return clang().CXXField_isMutable(field.raw) != 0 || has_mutable_member(field.type());
-         });
+  const auto is_or_holds_one = [](const Node& field) {
+    return clang().CXXField_isMutable(field.raw) != 0 || has_mutable_member(field.type());
+  };
+  return type.is_record() && (has_mutable_member(base_of(type)) || std::ranges::any_of(type.fields(), is_or_holds_one));
 }
 
 bool has_default_constructor(const CType& type) {

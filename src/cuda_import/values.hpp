@@ -20,6 +20,7 @@ struct Address {
   Scalar selector;             // with several bases: the number of the one that it does
   std::vector<Term> terms;     // their sum is the offset
   bool subscripted = false;    // the terms are the subscripts of an array, outermost first
+  bool packed = false;         // it leads through a packed struct, so it need not be aligned
 };
 
 struct Value {
@@ -58,7 +59,8 @@ struct Part {
   // Learnt from the accesses. A change repeats the translation.
   bool written = false;  // after its declaration
   bool accessed = false, atomic = false;
-  bool maybe_unset = false;    // some read may come before the first write
+  bool maybe_unset = false;  // some read may come before the first write
+  bool written_after_capture = false;
   std::vector<Object*> bases;  // of a pointer that is written
   int64_t unit = 0;            // the bytes that such a pointer counts in
 
@@ -67,6 +69,7 @@ struct Part {
   Value initial;
   bool starts_unset = false;
   bool pristine = false;  // nothing can have changed it yet
+  bool captured = false;  // by a lambda
   int serial = 0;
 };
 
@@ -80,8 +83,10 @@ struct Object {
   bool is_parameter = false;
   bool needed = false;    // for a function's result
   bool merged = false;    // a local that is one array, although its type has members
+  bool ended = false;     // a local whose scope has been left
   std::string null_name;  // the parameter that says whether the caller passed null, once the kernel has asked
   std::vector<Part> parts;
+  Node function;  // if it only stands for the target of a function pointer
 };
 
 // The cells of locals that are certainly set: a Part's serial, and an index.
@@ -91,9 +96,11 @@ using SetCells = std::set<std::pair<int, Affine>>;
 std::vector<Leaf> leaves_of(const CType& type);
 std::vector<Part> parts_of(const CType& type, bool merged);
 Part array_part(const CType& type);
+CType base_of(const CType& type);  // no record if there is none. A base class starts where its object does
+bool derives_from(const CType& type, const CType& base);
 bool has_own_constructor(const CType& type);
-bool has_default_constructor(const CType& type);
-bool has_mutable_member(const CType& type);  // one with code of its own
+bool has_default_constructor(const CType& type);  // one with code of its own
+bool has_mutable_member(const CType& type);
 
 Address advanced(Address address, const Scalar& index, int64_t stride);
 Address advanced(Address address, int64_t bytes);

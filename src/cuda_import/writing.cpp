@@ -110,6 +110,7 @@ Value Translator::bind(Value value, const std::string& stem) {
   if (value.kind == Value::Kind::Number) value.number = bind(value.number, stem);
   for (Term& term : value.address.terms) term.index = bind(term.index, stem + "_at");
   value.address.selector = bind(value.address.selector, stem + "_in");
+  value.address.packed = false;  // a pointer or reference does not remember it
   for (Value& leaf : value.leaves) leaf = bind(leaf, stem);
   return value;
 }

@@ -91,8 +91,8 @@ TEST_CASE("what cannot be translated is unknown, by name and line") {
   check_snippets(
       {{"", "asm volatile(\"membar.gl;\");", 3, "line 3 has inline PTX"},
        {"__device__ int f(int x) { return x ? f(x - 1) : 0; }", "a[id] = f(n);", 3, "line 1 has recursion"},
-       {"__device__ int f(int x) { return x; }", "int (*g)(int) = f; a[id] = g(1);", 3,
-        "line 3 has a function pointer"},
+       {"__device__ int f(int x) { return x; }", "int (*g)(int) = n ? f : nullptr; a[id] = g(1);", 3,
+        "line 3 has a call through a function pointer"},
        {"__device__ void f(int*);", "f(a);", 3, "`f`, which has no body"},
        {"", "goto end; a[0] = id; end:;", 3, "`goto`"},
        {"", "__syncwarp(0xffff);", 3, "mask"},
@@ -157,6 +157,147 @@ TEST_CASE("corners of C++ that a near translation would prove are refuted or ref
       kRaces);
 }
 
+TEST_CASE("no effect of an expression is dropped or repeated") {
+  check_snippets({{"struct G { __device__ ~G() { __syncthreads(); } };", "if (id == 0) G{};", 3, "destructor"},
+                  {"struct V { int v; }; struct P { V m; }; __device__ int operator+(const V&, int y) { return y; }",
+                   "int i = 0; ((P*)b)[i++].m + 1; if (i == 1) a[0] = id;", 1, "error[race]"},
+                  {"", "for (static int i = 0; i < 4; i++) {}", 1, "error[race]"},
+                  {"", "if (id == 0) a[0] = 1; else printf(\"%5s\", (char*)a);", 3, "reads a string"},
+                  {"", "if (id == 0) a[0] = 1; else printf(\"%p 9%%s\", a);", 0, "1 proved"},
+                  {"texture<int> t;", "tex1Dfetch((a[0] = id, t), 0);", 3, "a texture that is given by an expression"},
+                  {"", "int x = 0; __builtin_expect(n, x = 1); if (x) a[0] = id;", 1, "error[race]"},
+                  {"", "int x = 0; __builtin_assume((x = id, true)); a[x] = 1;", 3, "an assumption with a side effect"},
+                  {"__device__ void end(int** p) { **p = 1; }\n#define END __attribute__((cleanup(end)))",
+                   "int* p END = a;", 3, "`cleanup`"},
+                  {"__device__ int g; __device__ auto f() { const int y = g; return [y] { return y; }; }",
+                   "a[id] = f()();", 3, "this use of `y`"}},
+                 kRaces);
+  const std::string sized = "// kverify: in a: i32[128], inout b: i32[128]";
+  check_snippets({{sized, "curandState s; curand_init(a[id + 1], 0, 0, &s);", 1, "error[bounds]"},
+                  {sized, "b[id] = __low2float(__halves2half2(1, ((half*)a)[999]));", 1, "error[bounds]"},
+                  {"struct E { __device__ void f() {} };\n" + sized, "((E*)b)[a[999]].f();", 1, "error[bounds]"}},
+                 "--grid 2 --block 64");
+}
+
+TEST_CASE("objects have the identity, layout and values that C++ gives them") {
+  const std::string packed = "struct __attribute__((packed)) P { char c; int v; };";
+  check_snippets(
+      {{"struct S { int v; int* p; __device__ S(int x) : v(x), p(&v) {} };", "S s(id); s.v = 0; a[*s.p] = 1;", 3,
+        "a constructor took"},
+       {"struct S { bool f; int i; };", "S* p = (S*)b; if (p->f && (p->i & 255) > 1) a[0] = id;", 1, "error[race]"},
+       {"", "union { bool f[4]; int i; } u; u.f[0] = true; u.i = 2; if (u.i == 2) a[0] = id;", 1, "error[race]"},
+       {packed, "if (id == 0) ((P*)a)->v = 1; if (id == 1) a[1] = 1;", 1, "error[race]"},
+       {"struct O { dim3 d; };", "O o = {{2}}; if (o.d.y) a[0] = id;", 3, "a list that initialises `dim3`"},
+       {"struct O { dim3 d; int x, y; };", "O o = {2, 3, 4}; if (o.x) a[0] = id;", 3, "a list that initialises `dim3`"},
+       {"struct O { int x; __device__ int g() { struct S { int x, y = x; __device__ S() : x(0) {} } s; return s.y; } "
+        "};",
+        "O o{(int)id}; a[o.g()] = 1;", 1, "error[race]"},
+       {"__device__ void f(const int p[], int i) { const int* const& r = (const int*)p; p += i; *(int*)r = 1; }",
+        "f(a, id);", 1, "error[race]"},
+       {"namespace A { extern \"C\" __device__ int g; } namespace B { extern \"C\" __device__ int g; }",
+        "if (id == 0) A::g = 1; if (id == 1) B::g = 1;", 1, "error[race]"},
+       {"__device__ int g; extern __device__ int h __attribute__((alias(\"g\")));", "if (id == 0) h = 1;", 3,
+        "`alias`"},
+       {"__device__ const volatile int step = 1;", "a[id * step] = 1;", 1, "error[race]"},
+       {"", "if (__dp4a(255u, 1u, 0u) == 255) a[0] = id;", 1, "error[race]"},
+       {"", "#if SIZE_MAX > UINT32_MAX && !defined(__clang__)\na[0] = id;\n#endif", 1, "error[race]"}},
+      kRaces);
+  const std::string sized = "\n// kverify: inout a: i32[256]";
+  const std::string stack = "struct S { int cells[4], top; __device__ S() { top = 0; } };" + sized;
+  check_snippets(
+      {{packed + sized, "((P*)a)[id].v = 1;", 0, "1 proved"},
+       {sized, "char c[8] = {}; *(int*)(c + id % 2) = 1;", 1, "is_aligned"},
+       {"__device__ int* f() { int x = 0; return &x; }" + sized, "a[id] = *f();", 3, "a local that has ended"},
+       {"__device__ int f(int x) { if (x > 0) return 0; }" + sized, "a[id] = f(n);", 1, "assert returned"},
+       {"__device__ int f(int x) { for (;; x /= 2) if (x < 3) return x; }" + sized, "a[id] = f(n);", 0, "1 proved"},
+       {stack, "S s; a[id] = s.top;", 0, "1 proved"},
+       {stack, "S s; a[id] = s.cells[0];", 1, "error[ready]"},
+       {sized, "assert(id < 128 && \"in range\"); a[id] = 1;", 0, "1 proved"},
+       {"// kverify: out a: i32[256]", "((long*)a)[id] = 0;", 0, "1 proved"},
+       {"// kverify: out a: i32[257]", "((long*)a)[id] = 0;", 1, "no thread writes `a[256]`"}},
+      "--grid 2 --block 64");
+}
+
+TEST_CASE("a base class is followed where its place is certain") {
+  const std::string two = "struct A { int x; }; struct B { int y; }; struct D : A, B {};";
+  const std::string one = "struct B { int x; __device__ void clear() { x = 0; } }; struct D : B { int y; };";
+  check_snippets(
+      {{two, "((D*)a + id)->y = 1; a[2 * id + 3] = 2;", 3, "several base classes"},
+       {two + " __device__ void f(B p[]) { p->y = 1; }", "f((D*)a + id); a[2 * id + 3] = 2;", 3,
+        "several base classes"},
+       {"struct B { int x; }; struct D : B { virtual __device__ void f(); };", "((D*)a + id)->x = 1;", 3, "virtual"},
+       {"struct B { int x; __device__ B(int y = 0) : x(y) {} }; struct D : B { using B::B; };",
+        "D d(1); if (d.x) a[0] = id;", 3, "inherit constructors"},
+       {"struct B { int x; }; struct D : B { int x; __device__ void f() { B::x = 1; } };",
+        "((D*)a + id)->f(); a[2 * id + 2] = 2;", 1, "error[race]"},
+       {"struct B { int x; }; template <class> struct X {}; template <> struct X<int> : B {};",
+        "*(X<int>*)a = ((X<int>*)b)[id];", 1, "error[race]"},
+       {one, "D d{{(int)id}, 0}; B e{1}; (n ? d : e).clear(); if (n) a[d.x] = 1;", 1, "error[race]"},
+       {one, "D d{{0}, (int)id}; d.clear(); a[d.y] = d.x;", 0, "1 proved"}},
+      kRaces);
+}
+
+TEST_CASE("a function pointer with one target is called, and a lambda copies what no longer changes") {
+  const std::string both = "__device__ int same(int x) { return x; } __device__ int none(int) { return 0; } ";
+  const std::string apply = both + "template <class F> __device__ int apply(F f, int x) { return (*f)(x); }";
+  check_snippets({{apply, "a[apply(same, id)] = 1;", 0, "1 proved"},
+                  {apply, "a[apply(&none, id)] = 1;", 1, "error[race]"},
+                  {both + "__device__ auto pick(int) { return none; }", "a[pick(id)(id)] = 1;", 1, "error[race]"},
+                  {both, "auto f = same; for (int i = 0; i < 2; i++) { a[f(id)] = 1; f = none; }", 3, "not known"},
+                  {both + "__device__ auto pick() { return same; } "
+                          "struct S { int v; __device__ S(int (*f)(int)) : v(f(0)) {} };",
+                   "S s(pick()); a[s.v] = 1;", 1, "error[race]"},
+                  {"", "void (*f)(int*) = [](int* p) { *p = 1; }; f(a);", 3, "used as a function pointer"},
+                  {both, "a[id] = *(int*)same;", 3, "a function that is used as data"},
+                  {"", "a += id; auto f = [=] { *a = 1; }; f();", 0, "1 proved"},
+                  {"", "int x; x = 0; auto f = [=] { a[x] = 1; }; x = id; f();", 3, "a lambda that copies `x`"},
+                  {"", "int x; x = id; auto f = [=] { a[x] = 1; }; for (;;) { f(); x = 0; }", 3, "copies `x`"}},
+                 kRaces);
+}
+
+TEST_CASE("code that a missing header could change is unknown") {
+  const std::string missing = "#include \"config.h\"\n", step = "#ifndef STEP\n#define STEP 1\n#endif\n";
+  const std::string cause = "which the missing header `config.h` may define";
+  check_snippets(
+      {{missing, "#ifdef FAST\na[0] = id;\n#endif", 3, "a test of `FAST`, " + cause},
+       {"#include <custom.h>", "#if 0\n#elif 0 /*\n*/ || \\\n FAST\na[0] = id;\n#endif", 3, "a test of `FAST`"},
+       {"#define ON (LEVEL > 1)\n" + missing, "#if ON\na[0] = id;\n#endif", 3, "a test of `LEVEL`"},
+       {missing + step, "a[id * STEP] = 1;", 3, cause},
+       {missing + step + "constexpr int f() { return STEP; } const int kStep = f();", "a[id * kStep] = 1;", 3, cause},
+       {missing + "#ifdef X\ntypedef char T;\n#else\ntypedef int T;\n#endif", "a[(T)(id * 4)] = 1;", 3, cause},
+       {missing + "struct S {\n#ifdef X\nint p;\n#endif\nint q; };", "((S*)a)[id].q = 1;", 3, cause},
+       {missing + "__device__ void f(void*) {}\n#ifdef X\n__device__ void f(int* p) { *p = 1; }\n#endif", "f(a);", 3,
+        cause},
+       {missing + "#ifdef X\n__global__ void other(int* a) { *a = 1; }\n#endif", "", 3, "a kernel that is left out"},
+       {missing + "KERNEL void other(int* a) { *a = threadIdx.x; }", "", 3, "may be a kernel"},
+       {missing + "KERNEL void other(int* a) { *a = 1; } void h() { other<<<1, 2>>>(0); }", "", 3, "may be a kernel"},
+       {missing + "KERNEL(other, int* a) { *a = threadIdx.x; }", "", 3, "may be a kernel"},
+       {missing + "extern \"C\" KERNEL BOUNDS(3) void other(int* a) { *a = threadIdx.x; }", "", 3, "may be a kernel"}},
+      kRaces);
+  check_outcome(
+      verify_cuda(missing + step + "template <class T> __global__ void k(T* a) { a[threadIdx.x].v[0] = 1; }\n" +
+                      "struct S { int v[STEP]; }; void h(S* a) { k<<<1, 8>>>(a); }",
+                  kRaces),
+      3, cause);
+}
+
+TEST_CASE("a missing header does not stand in the way of code that it cannot change") {
+  const std::string missing = "#include \"config.h\"\n", step = "#ifndef STEP\n#define STEP 1\n#endif\n";
+  check_snippets({{step + missing, "a[id * STEP] = 1;", 0, "1 proved"},
+                  {missing + step + "EXPORT void h() {\n#ifdef DEBUG\nlog();\n#endif\n}", "a[id] = 1;", 0, "1 proved"},
+                  {missing + "#undef SLOW\n#define AT(x) (x > 1)",
+                   "#if defined SLOW || AT(0) || _WIN32 || CUDART_VERSION < 9000\na[0] = id;\n#endif", 0, "1 proved"},
+                  {"#include <vector>\n#include <helper_cuda.h>\n" + step, "a[id * STEP] = 1;", 0, "1 proved"}},
+                 kRaces);
+  const Workspace folder;
+  folder.write("step.h", "#ifndef STEP_H\n#define STEP_H\n__device__ int one() { return 1; }\n" + step + "#endif\n");
+  folder.write("k.cu", missing + "#include \"step.h\"\n__global__ void k(int* a) { a[threadIdx.x * one()] = 1; }\n" +
+                           "__global__ void other(int* a) { a[threadIdx.x * STEP] = 1; }\n");
+  const std::string command = "kverify verify k.cu --only race --grid 1 --block 8";
+  check_outcome(folder.run(command), 3, "1 proved, 1 unknown");
+  check_outcome(folder.run(command + " -D STEP=1"), 0, "2 proved");
+}
+
 TEST_CASE("no launch of a template is passed over in silence") {
   const std::string safe_launch =
       "template <int N> __global__ void k(int* a) { a[threadIdx.x * N] = 1; }\n#define L(n) k<n><<<1, 8>>>(v.data())\n"
@@ -190,6 +331,11 @@ TEST_CASE("templates are instantiated as they are launched, or by --set") {
                                "void f(Unknown u, int* a) { run<1>(a); k<char, 0><<<1, 8>>>(u.p); }\n";
   check_outcome(verify_cuda(launches, options), 1, "1 proved, 1 refuted");
   check_outcome(verify_cuda(launches, options + " --set STEP=3"), 0, "k<T = char, STEP = 3>");
+  const std::string narrow =
+      "// kverify: requires n == N\n"
+      "template <bool B, unsigned char N> __global__ void k(int* a, int n) { if (n > 0) a[0] = B; }\n"
+      "void h(int* a) { k<true, 200><<<1, 8>>>(a, 200); }\n";
+  check_outcome(verify_cuda(narrow, options), 1, "k<B = 1, N = 200>");
 }
 
 TEST_CASE("-I and -D reach the preprocessor, and faults in headers are shown there") {

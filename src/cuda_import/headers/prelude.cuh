@@ -4,6 +4,8 @@
 // the kernel unknown. Functions are templates, so that a file's own version of one wins.
 #pragma once
 
+#undef __clang__
+#undef __CUDA__
 #define __CUDACC__ 1
 #define __NVCC__ 1
 #define __CUDACC_VER_MAJOR__ 12
@@ -54,6 +56,26 @@ typedef signed char int8_t;
 #define UINT32_MAX UINT_MAX
 #define INT64_MAX 9223372036854775807L
 #define UINT64_MAX 18446744073709551615UL
+#define SCHAR_MAX 127
+#define SCHAR_MIN (-128)
+#define CHAR_MAX 127
+#define CHAR_MIN (-128)
+#define SHRT_MIN (-32768)
+#define UINT8_MAX 255
+#define INT16_MAX 32767
+#define INT16_MIN (-32768)
+#define UINT16_MAX 65535
+#define INT64_MIN (-INT64_MAX - 1)
+#define LONG_MAX INT64_MAX
+#define LONG_MIN INT64_MIN
+#define ULONG_MAX UINT64_MAX
+#define LLONG_MAX 9223372036854775807LL
+#define LLONG_MIN (-LLONG_MAX - 1)
+#define ULLONG_MAX 18446744073709551615ULL
+#define SIZE_MAX UINT64_MAX
+#define INTPTR_MAX INT64_MAX
+#define UINTPTR_MAX UINT64_MAX
+#define PTRDIFF_MAX INT64_MAX
 #define FLT_MAX __FLT_MAX__
 #define FLT_MIN __FLT_MIN__
 #define FLT_EPSILON __FLT_EPSILON__
@@ -93,6 +115,13 @@ template <bool C, class T = void> using enable_if_t = typename enable_if<C, T>::
 template <bool, class A, class B> struct conditional { using type = A; };
 template <class A, class B> struct conditional<false, A, B> { using type = B; };
 template <bool C, class A, class B> using conditional_t = typename conditional<C, A, B>::type;
+template <class T> struct is_integral : integral_constant<bool, __is_integral(T)> {};
+template <class T> constexpr bool is_integral_v = __is_integral(T);
+template <class T> struct is_floating_point : integral_constant<bool, __is_floating_point(T)> {};
+template <class T> constexpr bool is_floating_point_v = __is_floating_point(T);
+template <class T> using remove_reference_t = __remove_reference_t(T);
+template <class T> __kv_both constexpr remove_reference_t<T>&& move(T&& a) { return static_cast<remove_reference_t<T>&&>(a); }
+template <class T> __kv_both constexpr T&& forward(remove_reference_t<T>& a) { return static_cast<T&&>(a); }
 template <class T> __kv_both constexpr const T& min(const T& a, const T& b) { return b < a ? b : a; }
 template <class T> __kv_both constexpr const T& max(const T& a, const T& b) { return a < b ? b : a; }
 template <class T> __kv_both void swap(T& a, T& b) { const T old = a; a = b; b = old; }
@@ -132,14 +161,16 @@ __kv_function void* memset(void* to, int value, size_t bytes) {
 // Stated conditions. Other verifiers' invariants and postconditions are hints for them, and are dropped.
 
 __kv_direct(assert) void __kv_assert(bool);
+__kv_direct(assume) void __kv_assume(bool);
 __kv_direct(requires) void __kv_requires(bool);
 // NDEBUG may be defined after this file. Until it is, it expands to its own name.
 #define __kv_quote(word) #word
 #define __kv_length(word) sizeof(__kv_quote(word))
 #define assert(...) (__kv_length(NDEBUG) == sizeof("NDEBUG") ? __kv_assert(__VA_ARGS__) : (void)0)
-#define __assume(...) __kv_assert(__VA_ARGS__)
-#define __builtin_assume(...) __kv_assert(__VA_ARGS__)
-#define __builtin_expect(value, expected) ((long)(value))
+#define __assume(...) __kv_assume(__VA_ARGS__)
+#define __builtin_assume(...) __kv_assume(__VA_ARGS__)
+#define __builtin_expect(value, expected) ((void)(expected), (long)(value))
+#define __builtin_unreachable() __kv_assert(false)
 #define __trap() __kv_assert(false)
 #define __requires(...) __kv_requires(__VA_ARGS__)
 #ifdef __KV_CHECKS_ASSERT
@@ -288,6 +319,10 @@ __kv_function int __dp4a(int a, int b, int c) {
   unsigned sum = c;
   for (int shift = 0; shift < 32; shift += 8) sum += (int8_t)(a >> shift) * (int8_t)(b >> shift);
   return sum;
+}
+__kv_function unsigned __dp4a(unsigned a, unsigned b, unsigned c) {
+  for (int shift = 0; shift < 32; shift += 8) c += (uint8_t)(a >> shift) * (uint8_t)(b >> shift);
+  return c;
 }
 
 // 16-bit floats.

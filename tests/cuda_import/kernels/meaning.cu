@@ -136,3 +136,46 @@ __global__ void objects(const float* in, float* out, Mixed* mixed, unsigned* tic
   o[7] = *(const float*)((const char*)in + id * sizeof(float));
   atomicInc(ticket, 200);
 }
+
+struct Origin {
+  unsigned x;
+  __device__ Origin() : x(7) {}
+  __device__ Origin(unsigned first) : x(first) {}
+  __device__ void shift(unsigned by) { x += by; }
+};
+
+struct Point : Origin {
+  unsigned y;
+  Origin corners[2];
+  __device__ Point(unsigned first) : Origin(first), y(x + 1) { shift(y); }
+};
+
+struct __attribute__((packed)) Tagged {
+  unsigned char tag;
+  unsigned value;
+};
+
+struct Flagged {
+  bool flag;
+  unsigned value;
+};
+
+__device__ unsigned twice(unsigned x) { return 2 * x; }
+__device__ unsigned apply(unsigned (*function)(unsigned), unsigned x) { return function(x); }
+
+// run:
+// kverify: in in: u32[64], out out: u32[32, 5], grid(1) block(32)
+__global__ void layouts(const unsigned* in, unsigned* out) {
+  unsigned x = in[threadIdx.x];
+  out += threadIdx.x * 5;
+  Point point(x);
+  point.corners[x % 2].shift(3);
+  const Origin sliced = point;
+  out[0] = sliced.x + 1000 * point.y;
+  out[1] = point.corners[0].x + 100 * point.corners[1].x;
+  out[2] = ((const Tagged*)in)[threadIdx.x].value;
+  Flagged pair[2] = {{true, x}, {false, x + 300}};
+  out[3] = pair[x % 2].flag + pair[x % 2].value;
+  x += 5;
+  out[4] = [=] { return apply(twice, x); }();
+}
