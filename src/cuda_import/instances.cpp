@@ -184,10 +184,11 @@ class Finder {
     }
   }
 
-  static Node instance_in(const Node& declaration) {
+  static Node instance_in(const Node& declaration, const Node& pattern) {
     if (!declaration) return {};
     for (const Node& node : declaration.descendants()) {
-      if (node.is(CXCursor_DeclRefExpr) && is_kernel(node.referenced())) return node.referenced();
+      const Node named = node.is(CXCursor_DeclRefExpr) ? node.referenced() : Node{};
+      if (named.is_function() && named.name() == pattern.name() && is_kernel(named) == is_kernel(pattern)) return named;
     }
     return {};
   }
@@ -214,10 +215,32 @@ class Finder {
       const std::string declarator =
           has_signature ? fmt::format("void (*{}){}", variable, bracket_text(all, at)) : "auto " + variable;
       const std::string text = fmt::format("{} = &{}{};", declarator, qualified_name(pattern), arguments);
-      if (const Node instance = instance_in(append(variable, text))) {
+      if (const Node instance = instance_in(append(variable, text), pattern)) {
         found.push_back(instance);
       } else {
         unresolved.push_back(unit_.span(all[i].at, name.size()));
+      }
+    }
+  }
+
+  // A host template that launches a kernel is hidden in the same ways, and its instances hold more launches.
+  void find_uses_in_launchers() {
+    std::set<std::string> names;
+    for (size_t known = SIZE_MAX; std::exchange(known, names.size()) != names.size();) {
+      for (const Node& node : unit_.declarations()) {
+        if (!node.is(CXCursor_FunctionTemplate)) continue;
+        const auto is_named = [&](const Token& token) { return names.contains(token.text); };
+        if (is_kernel(node) || std::ranges::any_of(unit_.tokens(node), is_named)) names.insert(node.name());
+      }
+    }
+    for (const Node& node : unit_.declarations()) {
+      if (!node.is(CXCursor_FunctionTemplate) || is_kernel(node) || !names.contains(node.name())) continue;
+      std::vector<Node> found;
+      std::vector<ir::Span> dependent;
+      find_hidden_uses(node, found, dependent);
+      for (const Node& launcher : found) {
+        if (launcher.definition() && followed_.insert(unit_.identify(launcher)).second)
+          find_uses(launcher.definition());
       }
     }
   }
@@ -259,8 +282,9 @@ class Finder {
     const std::vector<std::string> names = template_parameters(pattern);
     if (std::any_of(names.begin() + std::ssize(arguments), names.end(), is_set)) return {};
     const std::string variable = fmt::format("{}{}_{}", kSetPrefix, Unit::position(pattern).offset, serial);
-    return instance_in(append(
-        variable, fmt::format("auto {} = &{}<{}>;", variable, qualified_name(pattern), fmt::join(arguments, ", "))));
+    return instance_in(append(variable, fmt::format("auto {} = &{}<{}>;", variable, qualified_name(pattern),
+                                                    fmt::join(arguments, ", "))),
+                       pattern);
   }
 
   void add_template(const Node& pattern) {
@@ -268,6 +292,7 @@ class Finder {
       for (const Node& node : unit_.declarations()) {
         if (!appended_.contains(node.name()) && clang().isDeclaration(node.kind()) != 0) find_uses(node);
       }
+      find_uses_in_launchers();
     }
     std::vector<Node> found;
     std::vector<ir::Span> unresolved;

@@ -18,8 +18,9 @@ Import translate_file(const std::string& path, const frontend::Options& configur
   std::optional<Unit> unit(std::in_place, path, bytes, configuration.target, options, additions);
   additions.vector_math = unit->lacks_vector_math();
   Instances instances = find_instances(*unit, configuration);
-  // Once a launch is known, --set may need one more parse to change its arguments.
-  for (int parse = 0; parse < 2 && (instances.appendix != additions.appendix || (parse == 0 && additions.vector_math));
+  // Once a launch is known, --set may need one more parse to change its arguments, and the contract's constants
+  // another.
+  for (int parse = 0; parse < 3 && (instances.appendix != additions.appendix || (parse == 0 && additions.vector_math));
        ++parse) {
     additions.appendix = instances.appendix;
     unit.emplace(path, bytes, configuration.target, options, additions);

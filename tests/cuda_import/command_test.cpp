@@ -308,6 +308,10 @@ TEST_CASE("no launch of a template is passed over in silence") {
   check_outcome(verify_cuda(safe_launch + "#ifndef __CUDA_ARCH__\nk<0><<<1, 8>>>(p);\n#endif\n}", options), 1,
                 "1 refuted");
   check_outcome(verify_cuda(safe_launch + "cudaLaunchKernel((void*)k<0>, 1, 8, v.data()); }", options), 1, "1 refuted");
+  const std::string launcher =
+      safe_launch + "}\ntemplate <int N> void run(int* p) { k<N><<<1, 8>>>(p); }\nvoid g(int* p) { run<2>(p); }\n";
+  check_outcome(verify_cuda(launcher + "template void run<0>(int*);", options), 1, "2 proved, 1 refuted");
+  check_outcome(verify_cuda(launcher + "void f(Unknown u) { run<0>(u.p); }", options), 1, "2 proved, 1 refuted");
 }
 
 TEST_CASE("what is assumed raises no alarm") {
