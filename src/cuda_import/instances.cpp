@@ -97,16 +97,26 @@ class Finder {
     for (const Unsupported& reason : configuration_.only ? std::vector<Unsupported>() : unit_.unseen_kernels()) {
       add_obstacle(fmt::format("kernel_at_line_{}", reason.span.line), reason.span, reason);
     }
-    std::map<std::string, int> titles;
-    for (Instance& kernel : result_.kernels) {
-      std::string title = kernel.name;
-      for (const ir::Setting& setting : kernel.settings) title.append(",").append(setting.value);
-      if (const int count = ++titles[title]; count > 1) kernel.name += fmt::format("_{}", count);
-    }
+    number_overloads();
     return std::move(result_);
   }
 
  private:
+  // The second `k` becomes `k_2`, unless the file has a kernel of that name.
+  void number_overloads() {
+    std::set<std::string> written;
+    for (const Instance& kernel : result_.kernels) written.insert(kernel.name);
+    std::map<std::string, int> counts;
+    for (Instance& kernel : result_.kernels) {
+      std::string title = kernel.name;
+      for (const ir::Setting& setting : kernel.settings) title.append(",").append(setting.value);
+      int& count = counts[title];
+      if (++count == 1) continue;
+      while (written.contains(fmt::format("{}_{}", kernel.name, count))) ++count;
+      kernel.name += fmt::format("_{}", count);
+    }
+  }
+
   // A kernel whose first line does not parse may leave no declaration.
   void check_keyword(const Node& keyword) {
     const Position at = Unit::position(keyword);

@@ -46,6 +46,16 @@ void check_snippets(const std::vector<Snippet>& snippets, const std::string& opt
 
 }  // namespace
 
+TEST_CASE("an overload's number hides no kernel") {
+  const Execution run = verify_cuda(R"(__global__ void k(int* a) {}
+                                       __global__ void k(float* a) {}
+                                       __global__ void k_2(int* a) { a[0] = 1; })",
+                                    kRaces);
+  check_outcome(run, 1, "2 proved, 1 refuted");
+  check_outcome(run, 1, "refuted: k_2 ");
+  check_outcome(run, 1, ": k_3 ");
+}
+
 TEST_CASE("an unannotated file is checked for races, at its own lines, whatever its host code holds") {
   check_outcome(verify_cuda(kShift, "--only race,barrier --grid 1 --block 64"), 1, "k.cu:5:3");
   const std::string fixed = replaced(kShift, "  a[threadIdx.x] =", "  __syncthreads();\n  a[threadIdx.x] =");
