@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <thread>
 
-#include "batch/reply.hpp"
 #include "batch/workers.hpp"
 #include "fixes/fixes.hpp"
 #include "pipeline/findings.hpp"
 #include "pipeline/load.hpp"
+#include "pipeline/programs.hpp"
 
 namespace kv::lsp {
 namespace {
@@ -27,6 +27,12 @@ batch::Reply reply_from(const batch::JobEnd& end, const ir::Kernel& kernel) {
   return {.errors = {internal_error(fmt::format("verifying `{}` failed: {}", kernel.name, end.text), kernel.span)}};
 }
 
+template <class Outcome>
+batch::Reply reply_with(Outcome outcome) {
+  if (outcome.error) return {.errors = {to_diagnostic(*outcome.error)}};
+  return {.has_verdict = true, .result = std::move(outcome.result)};
+}
+
 }  // namespace
 
 Analysis::Analysis(const std::string& path, std::string text, const Settings& settings) : settings_(settings) {
@@ -39,13 +45,6 @@ Analysis::Analysis(const std::string& path, std::string text, const Settings& se
   }
   if (compilation_.sources.empty()) compilation_.sources.push_back({path, ""});
   for (const InputError& error : compilation_.errors) add(to_diagnostic(error), kFileStart);
-  for (const auto& program : compilation_.programs) {
-    add({.kind = Diagnostic::Kind::Note,
-         .code = "program",
-         .message = "the editor checks the names and types of a program, but does not prove its launches",
-         .help = "run `kverify verify` on the file"},
-        program.frame.span);
-  }
 }
 
 // An editor shows only the document's own places, so a diagnostic elsewhere is also put at `fallback`.
@@ -61,36 +60,49 @@ void Analysis::add(Diagnostic diagnostic, const ir::Span& fallback) {
   diagnostics_.push_back(std::move(diagnostic));
 }
 
+const ir::Kernel& Analysis::subject(size_t job) const {
+  const std::vector<ir::Kernel>& kernels = compilation_.kernels;
+  return job < kernels.size() ? kernels[job] : compilation_.programs[job - kernels.size()].frame;
+}
+
 // Runs in a worker.
-std::string Analysis::judge(const ir::Kernel& kernel) const {
+batch::Reply Analysis::judge(size_t job) const {
   const auto allowed = std::chrono::ceil<std::chrono::microseconds>(std::chrono::duration<double>(settings_.seconds));
   const pipeline::Options options{.deadline = std::chrono::steady_clock::now() + allowed};
-  pipeline::Outcome outcome = pipeline::verify(kernel, options);
-  if (outcome.error) return batch::encode({.errors = {to_diagnostic(*outcome.error)}});
-  if (outcome.result.verdict != Verdict::Proved) {
-    fixes::suggest({sources(), kernel, settings_.configuration, options}, outcome.result);
+  const std::vector<ir::Kernel>& kernels = compilation_.kernels;
+  if (job >= kernels.size()) return reply_with(pipeline::verify(compilation_.programs[job - kernels.size()], options));
+  pipeline::Outcome outcome = pipeline::verify(kernels[job], options);
+  if (!outcome.error && outcome.result.verdict != Verdict::Proved) {
+    fixes::suggest({sources(), kernels[job], settings_.configuration, options}, outcome.result);
   }
-  return batch::encode({.has_verdict = true, .result = std::move(outcome.result)});
+  return reply_with(std::move(outcome));
 }
 
 void Analysis::verify(const std::function<void()>& tick) {
-  const std::vector<ir::Kernel>& kernels = compilation_.kernels;
-  std::vector<batch::Reply> replies(kernels.size());
+  std::vector<batch::Reply> replies(job_count());
   batch::run_in_workers(
-      {.count = kernels.size(),
-       .work = [&](size_t index) { return judge(kernels[index]); },
-       .finish = [&](size_t index, const batch::JobEnd& end) { replies[index] = reply_from(end, kernels[index]); },
+      {.count = replies.size(),
+       .work = [&](size_t job) { return batch::encode(judge(job)); },
+       .finish = [&](size_t job, const batch::JobEnd& end) { replies[job] = reply_from(end, subject(job)); },
        .tick = tick},
       // Half the cores, because the editor needs some too.
       {.processes = std::max(std::thread::hardware_concurrency() / 2, 1U), .seconds = settings_.seconds + 1});
 
-  for (size_t index = 0; index < kernels.size(); ++index) {
-    batch::Reply& reply = replies[index];
-    const ir::Span& name = kernels[index].span;
+  for (size_t job = 0; job < replies.size(); ++job) {
+    batch::Reply& reply = replies[job];
+    const ir::Span& name = subject(job).span;
+    const bool is_program = job >= compilation_.kernels.size();
     for (Diagnostic& error : reply.errors) add(std::move(error), name);
-    for (Diagnostic& finding : reply.result.findings) add(std::move(finding), name);
+    for (Diagnostic& finding : reply.result.findings) {
+      // A program also finds the faults of its kernels, which may be marked already.
+      const auto same = [&](const Diagnostic& other) {
+        return other.code == finding.code && other.span() == finding.span();
+      };
+      if (!is_program || std::ranges::none_of(diagnostics_, same)) add(std::move(finding), name);
+    }
     if (!reply.has_verdict) continue;
-    std::string text = fmt::format("kernel {}  // {}", reply.result.title(), kv::name(reply.result.verdict));
+    std::string text = fmt::format("{} {}  // {}", is_program ? "program" : "kernel", reply.result.title(),
+                                   kv::name(reply.result.verdict));
     for (const std::string& line : reply.result.contract) text += "\n  " + line;
     compilation_.descriptions.push_back({name, name, std::move(text)});
   }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "batch/reply.hpp"
 #include "diagnostics/diagnostic.hpp"
 #include "frontend/frontend.hpp"
 #include "lsp/server.hpp"
@@ -16,9 +17,10 @@ class Analysis {
   // Only compiles, which is quick.
   Analysis(const std::string& path, std::string text, const Settings& settings);
 
-  // Proves the kernels in other processes. `tick` is called many times a second, and stops them all if it throws.
+  // Proves the kernels and programs in other processes. `tick` is called many times a second, and stops them all if it
+  // throws.
   void verify(const std::function<void()>& tick);
-  bool has_kernels() const { return !compilation_.kernels.empty(); }
+  bool has_kernels() const { return job_count() > 0; }
 
   const Sources& sources() const { return compilation_.sources; }
 
@@ -30,7 +32,11 @@ class Analysis {
 
  private:
   void add(Diagnostic diagnostic, const ir::Span& fallback);
-  std::string judge(const ir::Kernel& kernel) const;
+
+  // The kernels, then the programs.
+  size_t job_count() const { return compilation_.kernels.size() + compilation_.programs.size(); }
+  const ir::Kernel& subject(size_t job) const;
+  batch::Reply judge(size_t job) const;
 
   const Settings& settings_;
   frontend::Compilation compilation_;

@@ -163,6 +163,23 @@ TEST_CASE("a race is marked at both accesses, and its fix proves the kernel") {
   CHECK(mentions(client.ask("hover", uri, "position", position(0, 8))["contents"]["value"], "proved"));
 }
 
+TEST_CASE("a program is proved, and a fault of its kernel is marked once") {
+  const std::string uri = "untitled:program";
+  const std::string program = "program p(in A: f32[N, 8], out Z: f32[N, 8]) {\n  launch reverse(A, Z);\n}\n";
+  const std::string safe = test::replaced(kRacy, "s[7 - t]", "s[t]");
+  Client client;
+  client.open(uri, kRacy + program);
+  CHECK(client.diagnostics(1).size() == 2);
+  client.change(uri, 2, safe + test::replaced(program, "Z: f32[N", "Z: f32[M"));
+  const json found = client.diagnostics(2);
+  REQUIRE(found.size() == 1);
+  CHECK(found[0]["code"] == "launch");
+  CHECK(found[0]["range"]["start"]["line"] == 8);
+  client.change(uri, 3, safe + program);
+  CHECK(client.diagnostics(3).empty());
+  CHECK(mentions(client.ask("hover", uri, "position", position(7, 8))["contents"]["value"], "program p  // proved"));
+}
+
 TEST_CASE("hover gives types and shapes, and definition their places") {
   const std::string uri = "untitled:hover";
   Client client;
