@@ -1,11 +1,12 @@
-# Both hooks verify whole folders, not the changed files, because a change to an imported file can break its importers.
+# Both hooks verify whole folders at every commit. Changing or deleting an imported file can break its importers, and
+# pre-commit matches no deleted file against a pattern.
 - id: kverify
   name: kverify
   description: Prove GPU kernels safe. Builds kverify on first use.
   entry: scripts/run verify --quiet
   args: [.]
   language: script
-  files: \.kv$
+  always_run: true
   pass_filenames: false
 
 - id: kverify-installed
@@ -14,5 +15,5 @@
   entry: kverify verify --quiet
   args: [.]
   language: system
-  files: \.kv$
+  always_run: true
   pass_filenames: false

@@ -36,7 +36,8 @@ runs:
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
-        digest=$(find CMakeLists.txt environment.yml backend checker cmake grammar scripts src -type f -print0 |
+        # The paths are absolute because the build links to the library in this folder.
+        digest=$(find "$PWD"/{CMakeLists.txt,environment.yml,backend,checker,cmake,grammar,scripts,src} -type f -print0 |
           sort -z | xargs -0 sha256sum /etc/os-release | sha256sum)
         echo "digest=${digest%% *}" >>"$GITHUB_OUTPUT"
     - id: cache
@@ -44,10 +45,20 @@ runs:
       with:
         path: ${{ runner.temp }}/kverify
         key: kverify-${{ runner.arch }}-${{ steps.sources.outputs.digest }}
-    - shell: bash
+    - if: steps.cache.outputs.cache-hit != 'true'
+      shell: bash
       env:
         KVERIFY_BUILD_DIR: ${{ runner.temp }}/kverify
       run: '"$GITHUB_ACTION_PATH/scripts/run" --version'
+    # A cached build is current whatever its files' times say, but a fresh runner lacks the libraries that it loads.
+    - if: steps.cache.outputs.cache-hit == 'true'
+      shell: bash
+      env:
+        KVERIFY_BUILD_DIR: ${{ runner.temp }}/kverify
+      run: |
+        root=$GITHUB_ACTION_PATH
+        source "$root/scripts/common.sh"
+        install_packages "${build_packages[@]}"
     # Saved before verifying, so that a failing gate does not cost the next run a build.
     - if: steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4

@@ -14,11 +14,14 @@ function(escape_for_make variable)
   set(${variable} "${escaped}" PARENT_SCOPE)
 endfunction()
 
-file(MAKE_DIRECTORY "${FOLDER}")
-run_kverify(verify --quiet --cert-dir "${FOLDER}/certificates" "--report=json=${FOLDER}/report.json" ${OPTIONS} ${SOURCES})
-file(READ "${FOLDER}/report.json" report)
-
+# Several calls for one target share its folder, and may run at once.
 list(GET NAMES 0 first)
+set(report_file "${FOLDER}/${first}.json")
+
+file(MAKE_DIRECTORY "${FOLDER}")
+run_kverify(verify --quiet --cert-dir "${FOLDER}/certificates" "--report=json=${report_file}" ${OPTIONS} ${SOURCES})
+file(READ "${report_file}" report)
+
 set(rule "${FOLDER}/${first}.cu")
 escape_for_make(rule)
 string(APPEND rule ":")
