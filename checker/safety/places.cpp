@@ -26,8 +26,9 @@ std::vector<int64_t> Execution::row_footprint(ir::SymbolId id, int64_t width) co
 void Execution::require_bounds(ir::SymbolId id, const std::vector<Term>& indices, const std::vector<int64_t>& footprint,
                                ir::Span span) {
   for (size_t i = 0; i < indices.size(); ++i) {
+    const std::string which = indices.size() == 1 ? "the index" : "the index for dimension " + std::to_string(i);
     require(Property::Bounds, arithmetic().below(indices[i], model_.extents[id][i] - (footprint[i] - 1)), span,
-            "index " + std::to_string(i) + " of `" + symbol(id).name + "` is within its extent", id);
+            which + " of `" + symbol(id).name + "` is within its extent", id);
   }
 }
 

@@ -125,6 +125,9 @@ class Run {
 
   void receive(Job& job, const JobEnd& end) {
     Reply& reply = job.reply.emplace(reply_of(end, *job.task));
+    for (Diagnostic& error : reply.errors) {
+      if (request_.configurations.size() > 1) error.notes.push_back(configuration_note(*job.task->configuration));
+    }
     if (store_ && !reply.certificate.empty()) {
       try {
         reply.result.certificate = store_->keep(job.key, std::exchange(reply.certificate, {}));

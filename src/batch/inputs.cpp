@@ -41,13 +41,6 @@ void search_folder(const fs::path& folder, FoundFiles& found) {
   }
 }
 
-std::string settings_text(const frontend::Options& configuration) {
-  std::string text;
-  for (const auto& [name, value] : configuration.settings)
-    text.append(" --set ").append(name).append("=").append(value);
-  return text;
-}
-
 // Gives the names of --set that the file used.
 std::set<std::string> compile_input(Input& input, const Request& request) {
   const std::vector<frontend::Options>& configurations = request.configurations;
@@ -67,7 +60,7 @@ std::set<std::string> compile_input(Input& input, const Request& request) {
       };
       auto known = std::ranges::find_if(errors, same);
       if (known == errors.end()) known = errors.insert(known, std::move(diagnostic));
-      if (configurations.size() > 1) known->notes.push_back("with" + settings_text(configuration));
+      if (configurations.size() > 1) known->notes.push_back(configuration_note(configuration));
     }
     // A kernel that lacks a name of --set comes out the same in several configurations.
     const auto earlier = std::ssize(input.tasks);
@@ -131,6 +124,13 @@ std::vector<Diagnostic> run_errors(const std::vector<Input>& inputs, const std::
 }
 
 }  // namespace
+
+std::string configuration_note(const frontend::Options& configuration) {
+  std::string text = "with";
+  for (const auto& [name, value] : configuration.settings)
+    text.append(" --set ").append(name).append("=").append(value);
+  return text;
+}
 
 std::vector<Input> load_inputs(const Request& request) {
   FoundFiles found;

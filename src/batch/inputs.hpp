@@ -17,6 +17,9 @@ struct Input {
   std::vector<Task> tasks;
 };
 
+// "with --set TILE=8", to tell which of several configurations an error belongs to.
+std::string configuration_note(const frontend::Options& configuration);
+
 // Finds and compiles every file in every configuration. If something is wrong with the run as a whole, such as that
 // there is no kernel, the last input has no path and says so.
 std::vector<Input> load_inputs(const Request& request);

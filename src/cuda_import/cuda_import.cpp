@@ -61,7 +61,7 @@ bool compile_kernel(Kernel& imported, const Sources& sources, std::vector<InputE
     result.name = kernel.name;
     result.span = kernel.span;
     result.files.clear();
-    for (const SourceFile& file : sources) result.files.push_back(std::filesystem::path(file.path).filename());
+    for (const SourceFile& file : sources) result.files.push_back(file.name());
     kernel = std::move(result);
     return true;
   }

@@ -1,1 +1,1 @@
-kverify_module(diagnostics PUBLIC kv_ir)
+kverify_module(diagnostics PUBLIC kv_ir PRIVATE Boost::boost)

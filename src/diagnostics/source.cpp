@@ -1,6 +1,9 @@
 #include "diagnostics/source.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/locale/encoding_utf.hpp>
+#include <filesystem>
 
 namespace kv {
 namespace {
@@ -16,6 +19,14 @@ std::string_view first_code_points(std::string_view text, int count) {
     if (starts_code_point(text[at]) && count-- <= 0) return text.substr(0, at);
   }
   return text;
+}
+
+std::string SourceFile::name() const {
+  return boost::locale::conv::utf_to_utf<char>(std::filesystem::path(path).filename().string());
+}
+
+std::string SourceFile::as_saved(const std::string& inserted) const {
+  return boost::replace_all_copy(inserted, "\n", line_end);
 }
 
 std::string_view SourceFile::line(int number) const {

@@ -9,8 +9,15 @@
 namespace kv {
 
 struct SourceFile {
-  std::string path;  // as the user named it
-  std::string text;  // valid UTF-8, with no byte-order mark and only "\n" line ends
+  std::string path;             // as the user named it
+  std::string text;             // valid UTF-8, with no byte-order mark and only "\n" line ends
+  std::string line_end = "\n";  // as the file is saved
+
+  // Without folders, and without any bytes that are not UTF-8, so that a certificate can hold it.
+  std::string name() const;
+
+  // New text for the file, with its own line ends.
+  std::string as_saved(const std::string& inserted) const;
 
   // Without its line end; empty past the end of the file. Lines count from 1.
   std::string_view line(int number) const;

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <filesystem>
 #include <limits>
 
 #include "checker/ir/validate.hpp"
@@ -52,9 +51,7 @@ void Lowering::parameters(const syntax::Signature& signature, const Arguments& a
   kernel_.name = signature.name.text;
   kernel_.span = signature.name.span;
   kernel_.target = workspace_.options.target;
-  for (const SourceFile& file : workspace_.result.sources) {
-    kernel_.files.push_back(std::filesystem::path(file.path).filename().string());
-  }
+  for (const SourceFile& file : workspace_.result.sources) kernel_.files.push_back(file.name());
 
   for (const syntax::Generic& each : signature.generics) {
     bind_or_break(each.name, "", [&] {

@@ -42,6 +42,9 @@ Compilation compile(const std::string& path, std::string bytes, const Options& o
     if (workspace.complete()) lower_file(workspace);
   } catch (LimitExceeded& exceeded) {
     limit = std::move(exceeded.error);
+    // The refusal must come quickly, and what did fit may take minutes to prove.
+    result.kernels.clear();
+    result.programs.clear();
   }
   std::ranges::stable_sort(result.errors, {}, [](const InputError& error) { return source_order(error.span); });
   if (limit) result.errors.push_back(std::move(*limit));

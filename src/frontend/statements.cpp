@@ -97,7 +97,8 @@ Binding Lowering::constant_binding(const syntax::Stmt& stmt) {
   ir::walk(open ? settle(given) : given.expr, [&](const ir::Expr& part) {
     if (is_constant(part) || ir::is_float(part.type)) return;
     fail_configuration(stmt.values[0].span, fmt::format("`{}` cannot be computed at compile time", stmt.name.text),
-                       "it overflows, divides by zero, shifts too far or depends on float arithmetic");
+                       "it overflows its type or the limit of 256 bits, divides by zero, shifts by more than 64 or "
+                       "depends on float arithmetic");
   });
   return value_binding(std::move(given));
 }

@@ -50,6 +50,9 @@ ir::Expr adapt_constant(const ir::Expr& literal, ir::Type type) {
 // Mistakes that C's precedence and chaining invite.
 std::string mismatch_hint(const syntax::Expr& whole) {
   if (whole.kind != syntax::ExprKind::Binary) return "";
+  // A compound assignment, whose target cannot be converted.
+  if (whole.args.empty())
+    return "nothing converts by itself: convert the right side, or declare the left with that type";
   const auto bare_comparison = [&](const syntax::Expr& part) {
     const bool bare = part.first_token == whole.first_token || part.last_token == whole.last_token;
     return bare && part.kind == syntax::ExprKind::Binary && is_comparison(part.op);

@@ -30,8 +30,9 @@ int Workspace::load(const std::string& path, std::string bytes) {
   const int index = static_cast<int>(modules_.size());
   Module& module = modules_.emplace_back();
   by_canonical_path_[canonical_path(path)] = index;
+  const char* line_end = bytes.find("\r\n") == std::string::npos ? "\n" : "\r\n";
   const std::optional<InputError> undecodable = syntax::decode(bytes, index);
-  result.sources.push_back({path, std::move(bytes)});
+  result.sources.push_back({path, std::move(bytes), line_end});
 
   std::optional<syntax::File> tree;
   if (undecodable) {

@@ -51,7 +51,10 @@ void Machine::require_warps(const Instruction& instruction, const Lanes& lanes, 
         fail(Property::Barrier, fmt::format("warp {} has only {} lanes for this {}", base / kWarp, size, what),
              waiting);
       }
-      fail(Property::Barrier, fmt::format("only {} lanes of warp {} reach this {}", present, base / kWarp, what),
+      fail(Property::Barrier,
+           fmt::format(fmt::runtime(present == 1 ? "only {} lane of warp {} reaches this {}"
+                                                 : "only {} lanes of warp {} reach this {}"),
+                       present, base / kWarp, what),
            waiting, absentee(*std::mismatch(first, end, all_lanes_.begin() + base).second));
     }
     first = end;

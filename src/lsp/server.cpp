@@ -165,12 +165,9 @@ class Document {
   }
 
   json edits(const Fix& fix) {
-    const bool crlf = text_.find("\r\n") != std::string::npos;
     json list = json::array();
     for (const TextEdit& edit : fix.edits) {
-      std::string text;
-      for (const char byte : edit.text) text += crlf && byte == '\n' ? std::string("\r\n") : std::string(1, byte);
-      list.push_back({{"range", range(edit.span)}, {"newText", std::move(text)}});
+      list.push_back({{"range", range(edit.span)}, {"newText", analysis().sources()[0].as_saved(edit.text)}});
     }
     return list;
   }

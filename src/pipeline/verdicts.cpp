@@ -48,9 +48,11 @@ Outcome rejected(const ir::Kernel& kernel, const prover::Search& search, const s
 
 Outcome not_proved(const ir::Kernel& kernel, const prover::Search& search,
                    const counterexample::Explanation& explanation, const std::set<Property>& only) {
-  KernelResult result =
-      tally(kernel, search.obligation_counts, search.timed_out ? Status::Unknown : Status::Conditional, only);
-  for (const prover::OpenObligation& open : search.open) result.properties[open.property].status = Status::Unknown;
+  const bool saw_all = !search.timed_out && !search.too_large;
+  KernelResult result = tally(kernel, search.obligation_counts, saw_all ? Status::Conditional : Status::Unknown, only);
+  for (const prover::OpenObligation& open : search.open) {
+    if (saw_all) result.properties[open.property].status = Status::Unknown;
+  }
 
   for (const counterexample::Counterexample& example : explanation.counterexamples) {
     result.verdict = Verdict::Refuted;
@@ -66,6 +68,7 @@ Outcome not_proved(const ir::Kernel& kernel, const prover::Search& search,
   for (const prover::OpenObligation& open : search.open) {
     if (reported.emplace(open.property, open.span).second) result.findings.push_back(describe(open));
   }
+  if (search.too_large) result.findings.back().code = "too-large";
   if (result.findings.empty()) throw std::logic_error("the prover gave neither a certificate nor an open obligation");
   return {std::move(result)};
 }

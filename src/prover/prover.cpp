@@ -146,8 +146,10 @@ Search search(const ir::Kernel& kernel, const Options& options) {
     result.timed_out = true;
   } catch (const logic::TooLarge& error) {
     result.obligation_counts.clear();
-    result.open.push_back(whole_kernel_open(kernel, "the kernel's obligations can be stated", error.what(),
-                                            "split the kernel, or shorten its longest computation on integers"));
+    result.too_large = true;
+    result.open = {whole_kernel_open(kernel, "the kernel's obligations can be stated", error.what(),
+                                     "shorten the longest computation on integers. If it is in a loop with constant "
+                                     "bounds, write `unroll 1` there")};
   }
   std::ranges::stable_sort(result.open, {}, &OpenObligation::span);
   return result;

@@ -36,7 +36,7 @@ struct OpenObligation {
   ir::Span span;
   std::optional<ir::Span> other;  // the second access of a race
   ir::SymbolId symbol = -1;       // the buffer, slot or array concerned, if any
-  std::string claim;              // what could not be shown, such as "index 0 of `A` is within its extent"
+  std::string claim;              // what could not be shown, such as "the index of `A` is within its extent"
   std::string reason;             // why not
   std::string help;               // what would let it be proved; may be empty
   // Asks Z3, which takes milliseconds to tenths of a second. Small sizes come first. Not thread-safe.
@@ -49,6 +49,7 @@ struct Search {
   std::vector<OpenObligation> open;         // in program order
   std::map<Property, int> obligation_counts;
   bool timed_out = false;
+  bool too_large = false;  // the obligations could not be stated; `open` then has one entry, which says why
 };
 
 // The kernel must be valid. Thread-safe.

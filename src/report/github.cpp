@@ -37,6 +37,8 @@ std::string github(const std::vector<FileResult>& files) {
   for (const FileResult& file : files) {
     for (const Entry& entry : entries(file)) out += annotation(entry, file);
   }
+  if (const std::string assumed = assumptions(files); !assumed.empty())
+    out += "::notice title=kverify::" + assumed + "\n";
   return out + text(summarise(files));
 }
 

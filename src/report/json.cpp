@@ -52,7 +52,9 @@ Json thread_json(const ThreadTrace& thread, const FileResult& file) {
 }
 
 Json fixes_json(const Diagnostic& diagnostic, const FileResult& file) {
-  const auto edit_json = [&](const TextEdit& edit) { return at_place({{"text", edit.text}}, file, edit.span); };
+  const auto edit_json = [&](const TextEdit& edit) {
+    return at_place({{"text", file.sources.at(0).as_saved(edit.text)}}, file, edit.span);
+  };
   return array_of(diagnostic.fixes, [&](const Fix& fix) {
     return Json{{"description", fix.description}, {"edits", array_of(fix.edits, edit_json)}};
   });
@@ -143,8 +145,9 @@ Json sarif_thread_flow(const ThreadTrace& thread, const FileResult& file) {
 }
 
 Json sarif_fix(const Fix& fix, const FileResult& file) {
-  const auto replacement = [](const TextEdit& edit) {
-    return Json{{"deletedRegion", sarif_region(edit.span)}, {"insertedContent", sarif_text(edit.text)}};
+  const auto replacement = [&](const TextEdit& edit) {
+    return Json{{"deletedRegion", sarif_region(edit.span)},
+                {"insertedContent", sarif_text(file.sources.at(0).as_saved(edit.text))}};
   };
   const Json change = {{"artifactLocation", sarif_artifact(file.path)},
                        {"replacements", array_of(fix.edits, replacement)}};
@@ -216,6 +219,9 @@ std::string sarif(const std::vector<FileResult>& files) {
         results.push_back(sarif_result(entry, file));
       }
     }
+  }
+  if (const std::string assumed = assumptions(files); !assumed.empty()) {
+    invocation["toolExecutionNotifications"].push_back({{"level", "note"}, {"message", sarif_message(assumed)}});
   }
   Json run;
   run["tool"]["driver"] = {

@@ -144,6 +144,11 @@ const std::vector<Lesson>& lessons() {
       {"memory", "The memory limit ran out",
        "The kernel was neither proved nor refuted within the megabytes that --memory gives each job.",
        "Raise --memory, or unroll less."},
+      {"too-large", "The kernel is too large to model",
+       "The obligations speak of each integer as one term over the launch's arguments, and some term outgrew the "
+       "checker's limits. About 1,000 operations or branches that each depend on the last are enough. No property was "
+       "examined.",
+       "Write `unroll 1` on a loop that kverify has unrolled, or split the kernel."},
       {"certificate", "The checker rejected the proof",
        "Only the checker can call a kernel proved, and it did not accept the certificate that the prover made. This "
        "is a fault in kverify, and says nothing about the kernel.",

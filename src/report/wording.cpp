@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 namespace kv::report {
 
 std::string counted(int count, std::string_view noun) {
@@ -12,6 +14,16 @@ std::string names(const std::vector<Property>& properties) {
   std::string list;
   for (const Property property : properties) list += (list.empty() ? "" : ", ") + std::string(name(property));
   return list;
+}
+
+std::string assumptions(const std::vector<FileResult>& files) {
+  std::set<Property> assumed;
+  for (const FileResult& file : files) {
+    for (const KernelResult& kernel : file.kernels) {
+      for (const Property property : kernel.with_status(PropertyResult::Status::Assumed)) assumed.insert(property);
+    }
+  }
+  return assumed.empty() ? "" : "assumed, not checked: " + names({assumed.begin(), assumed.end()});
 }
 
 std::string place(const FileResult& file, const ir::Span& span) {

@@ -11,6 +11,9 @@ namespace kv::report {
 std::string counted(int count, std::string_view noun);  // "1 kernel", "2 kernels"
 std::string names(const std::vector<Property>& properties);
 
+// A line that lists what --only left out; empty if nothing.
+std::string assumptions(const std::vector<FileResult>& files);
+
 // "a.kv:14:7", or the path alone if the span is no place.
 std::string place(const FileResult& file, const ir::Span& span);
 

@@ -80,6 +80,9 @@ std::string hint_for(const std::string& before, const std::string& found, const 
   if (found == "." || before == ".") return "a float has digits on both sides of the point, as in `1.0` and `0.5`";
   if (before == "]" && found == "[") return "write `A[i, j]` for `A[i][j]`";
   if (before == "int" || before == "float" || before == "auto") return "declare a variable with `let` or `var`";
+  if (before == "mut") return "write `var` for `let mut`";
+  if (found == "as") return "write `f32(x)` for `x as f32`";
+  if (before == ".." && found == "=") return "a range leaves out its end: write `0..n + 1`";
   if (found == "#") return "there is no preprocessor: use `const` and `import`";
   if (found == "__global__") return "this looks like CUDA; a kernel here starts with `kernel`";
   if (before == "sync" || before == "warp_sync") return fmt::format("write `{};`", before);

@@ -121,8 +121,9 @@ class TreeBuilder {
     } else {
       const bool suffixed = std::isalpha(static_cast<unsigned char>(text.back())) != 0;
       report(fmt::format("`{}` is not a valid number", text), result.expr.span,
-             suffixed ? "a literal has no suffix: it takes the type that its context needs, or write `u32(1)`"
-                      : "write `15` (with no leading zero), `0xff`, `1.0` or `1e-5`, within the range of f64");
+             suffixed
+                 ? "a literal has no suffix: it takes the type that its context needs, or write `u32(1)` or `f64(1.0)`"
+                 : "write `15` (with no leading zero), `0xff`, `1.0` or `1e-5`, within the range of f64");
     }
     return result;
   }

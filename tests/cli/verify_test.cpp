@@ -125,6 +125,9 @@ TEST_CASE("--only lists the rest as assumed, and stores nothing") {
   CHECK(kernel["assumed"].size() == 8);
   CHECK_FALSE(std::filesystem::exists(folder / "kept"));
   CHECK_HOLDS(folder.run("kverify racy.kv --only bounds").out, "assumed, not checked: allocated, ready, race");
+  for (const std::string format : {"github", "sarif", "junit"}) {
+    CHECK_HOLDS(folder.run("kverify racy.kv --only bounds --format " + format).out, "assumed, not checked: allocated");
+  }
   CHECK(report_of(folder, "racy.kv --only race", 1)["kernels"][0]["findings"][0]["property"] == "race");
 }
 
@@ -147,6 +150,33 @@ TEST_CASE("a limit gives unknown") {
   report_of(folder, "a.kv --timeout 600", 0);
 }
 
+TEST_CASE("of a kernel that is too large to model, no property is proved even in part") {
+  const Workspace folder;
+  const std::string hash =
+      "kernel k(inout X: f32[N]) grid(1) block(1) { var h = u32(N); "
+      "for a in 0..32 { for b in 0..32 { h = h * 31 + 7; } } X[0] = f32(h); }";
+  folder.write("a.kv", hash);
+  const nlohmann::json kernel = report_of(folder, "a.kv --only bounds", 3)["kernels"][0];
+  CHECK(kernel["findings"][0]["property"] == "too-large");
+  CHECK(kernel["properties"]["bounds"]["status"] == "unknown");
+  CHECK(kernel["properties"]["launch"]["status"] == "assumed");
+  folder.write("a.kv", replaced(hash, "a in 0..32", "a in 0..32 unroll 1"));
+  report_of(folder, "a.kv", 0);
+}
+
+TEST_CASE("an impossible contract is blamed on its configuration") {
+  const Workspace folder;
+  folder.write("a.kv", replaced(kSafe, " grid(", " requires N < W grid("));
+  CHECK_HOLDS(folder.run("kverify a.kv --set W=1,8").err, "with --set W=1\n");
+}
+
+TEST_CASE("a file whose name is not UTF-8 gets its verdict") {
+  const Workspace folder;
+  folder.write("caf\xE9.kv", kSafe);
+  CHECK(report_of(folder, ". --cert-dir kept", 0)["kernels"][0]["verdict"] == "proved");
+  CHECK_HOLDS(folder.run("kverify emit *.kv").out, " in caf.kv.");
+}
+
 TEST_CASE("an awkward path and a file saved on Windows come out right in every format") {
   const Workspace folder;
   const std::string path = "a <b> 100%/it's \"é\".kv";
@@ -154,6 +184,7 @@ TEST_CASE("an awkward path and a file saved on Windows come out right in every f
   const nlohmann::json report = report_of(
       folder, shell_word(path) + " --html h --report sarif=s --report junit=j --report github=g --report text=t", 1);
   CHECK(report["kernels"][0]["file"] == path);
+  CHECK_HOLDS(report["kernels"][0]["findings"][0]["fixes"][0]["edits"].dump(), "\\r\\n");
   const std::string escaped = "a &lt;b&gt; 100%/it&#39;s &quot;é&quot;.kv";
   CHECK_HOLDS(folder.read("t"), "--> " + path + ":3:3\n 3 |   X[threadIdx.x] = other;\n");
   CHECK_HOLDS(folder.read("g"), "::error file=a <b> 100%25/it's \"é\".kv,line=3,col=3,");
