@@ -34,10 +34,13 @@ std::vector<Node> nodes_under(const Node& root) {
   return found;
 }
 
-unsigned end_offset(const Node& node) {
-  unsigned offset = 0;
-  clang().getFileLocation(clang().getRangeEnd(clang().getCursorExtent(node.raw)), nullptr, nullptr, nullptr, &offset);
-  return offset;
+// A field's children do not tell its initialiser from an array length or a template argument, but its text does.
+bool has_initializer(const Node& field) {
+  const std::unique_ptr<void, void (*)(CXPrintingPolicy)> policy(clang().getCursorPrintingPolicy(field.raw),
+                                                                 clang().PrintingPolicy_dispose);
+  const std::string whole = take(clang().getCursorPrettyPrinted(field.raw, policy.get()));
+  clang().PrintingPolicy_setProperty(policy.get(), CXPrintingPolicy_SuppressInitializers, 1);
+  return whole != take(clang().getCursorPrettyPrinted(field.raw, policy.get()));
 }
 
 auto constant_of(const Node& node) {
@@ -130,6 +133,15 @@ std::vector<Node> Node::arguments() const {
   return found;
 }
 
+std::vector<Node> Node::template_parameters() const {
+  std::vector<Node> found = children();
+  std::erase_if(found, [](const Node& node) {
+    return !node.is(CXCursor_TemplateTypeParameter) && !node.is(CXCursor_NonTypeTemplateParameter) &&
+           !node.is(CXCursor_TemplateTemplateParameter);
+  });
+  return found;
+}
+
 Node Node::child(CXCursorKind wanted) const {
   const std::vector<Node> all = children();
   const auto found = std::ranges::find(all, wanted, &Node::kind);
@@ -138,8 +150,8 @@ Node Node::child(CXCursorKind wanted) const {
 
 Node Node::initializer() const {
   if (!is(CXCursor_FieldDecl)) return {clang().Cursor_getVarDeclInitializer(raw)};
-  const std::vector<Node> all = operands();  // array lengths too, but a `]` follows those
-  return !all.empty() && end_offset(all.back()) == end_offset(*this) ? all.back() : Node{};
+  const std::vector<Node> all = operands();
+  return !all.empty() && has_initializer(*this) ? all.back() : Node{};
 }
 
 Node Node::wrapped() const {

@@ -36,7 +36,8 @@ namespace kv::cuda_import {
   F(isInvalidDeclaration) F(isPODType) F(isVolatileQualifiedType) F(parseTranslationUnit2) F(tokenize)               \
   F(visitChildren) F(getFile) F(getSkippedRanges) F(disposeSourceRangeList) F(CXXConstructor_isDefaultConstructor)       \
   F(equalLocations) F(CXXField_isMutable) F(isVirtualBase) F(Cursor_isAnonymousRecordDecl) F(Cursor_getMangling)       \
-  F(Cursor_getTemplateArgumentUnsignedValue) F(getIncludedFile)
+  F(Cursor_getTemplateArgumentUnsignedValue) F(getIncludedFile) F(getCursorPrintingPolicy) F(getCursorPrettyPrinted)   \
+  F(PrintingPolicy_setProperty) F(PrintingPolicy_dispose)
 // clang-format on
 
 struct Clang {
@@ -94,6 +95,7 @@ struct Node {
   bool is(CXCursorKind wanted) const { return raw.kind == wanted; }
   bool is_expression() const { return clang().isExpression(raw.kind) != 0; }
   bool is_function() const;
+  bool is_kernel() const { return is_function() && child(CXCursor_CUDAGlobalAttr); }
   bool has_extent_of(const Node& other) const;
   bool is_defaulted() const { return clang().CXXMethod_isDefaulted(raw) != 0; }
   std::string name() const { return take(clang().getCursorSpelling(raw)); }
@@ -104,6 +106,7 @@ struct Node {
   std::vector<Node> operands() const;   // the children that are expressions
   std::vector<Node> arguments() const;  // of a call; the parameters of a function
   std::vector<Node> descendants() const;
+  std::vector<Node> template_parameters() const;
   Node child(CXCursorKind wanted) const;  // the first one, or null
   Node body() const { return child(CXCursor_CompoundStmt); }
   Node referenced() const { return {clang().getCursorReferenced(raw)}; }

@@ -79,7 +79,7 @@ std::vector<Unsupported> Unit::unseen_kernels() {
   };
   for (const Error& kernel : skipped_kernels_) add(kernel.at, "a kernel that is left out by " + kernel.message);
   const std::string unparsed = "code that does not parse and may be a kernel";
-  const std::vector<Token> all = main_tokens();
+  const std::vector<Token> all = live_tokens(main_);
   const auto skipped = skipped_ranges(main_);
   std::set<std::string> launched;
   bool has_stray_code = false;
@@ -96,6 +96,11 @@ std::vector<Unsupported> Unit::unseen_kernels() {
     if (clang().isDeclaration(node.kind()) != 0 && may_be_unseen_kernel(node, launched)) add(position(node), unparsed);
   }
   return found;
+}
+
+bool Unit::has_error_in(const Node& declaration) const {
+  return std::ranges::any_of(errors_, [&](const Error& error) { return contains(declaration, error.at); }) ||
+         spoilt_token(declaration);
 }
 
 const Unit::Error* Unit::error_outside_bodies(const Node& declaration) const {

@@ -52,12 +52,13 @@ Position written_at(CXSourceLocation location) {
 }
 
 // In a macro's body this is in the definition.
-Position spelt_at(const Node& node) {
+Position spelt_at(CXSourceLocation location) {
   Position position;
-  clang().getSpellingLocation(clang().getRangeStart(clang().getCursorExtent(node.raw)), &position.file, nullptr,
-                              nullptr, &position.offset);
+  clang().getSpellingLocation(location, &position.file, nullptr, nullptr, &position.offset);
   return position;
 }
+
+Position spelt_at(const Node& node) { return spelt_at(clang().getRangeStart(clang().getCursorExtent(node.raw))); }
 
 Position end_of(const Node& node) { return expansion_of(clang().getRangeEnd(clang().getCursorExtent(node.raw))); }
 std::string file_name(CXFile file) { return file == nullptr ? "" : take(clang().getFileName(file)); }
@@ -198,6 +199,17 @@ Position Unit::start_of(const Node& node) {
   return expansion_of(clang().getRangeStart(clang().getCursorExtent(node.raw)));
 }
 Position Unit::position(const Node& node) { return expansion_of(clang().getCursorLocation(node.raw)); }
+Position Unit::spelling_of(const Node& node) { return spelt_at(clang().getCursorLocation(node.raw)); }
+Position Unit::writing_of(const Node& node) { return written_at(clang().getCursorLocation(node.raw)); }
+
+std::vector<CXFile> Unit::files() const {
+  std::vector<CXFile> found = {main_};
+  for (const Node& node : declarations_) {
+    CXFile file = node.is(CXCursor_InclusionDirective) ? clang().getIncludedFile(node.raw) : nullptr;
+    if (!is_builtin(file) && std::ranges::count(found, file) == 0) found.push_back(file);
+  }
+  return found;
+}
 
 bool Unit::is_builtin(CXFile file) { return file == nullptr || file_name(file).starts_with(kBuiltinFolder); }
 
@@ -272,12 +284,26 @@ std::vector<Token> Unit::tokens(const Position& begin, unsigned end) const {
 std::vector<Token> Unit::tokens(const Node& node) const { return tokens(start_of(node), end_of(node).offset); }
 
 // Without those that `#if` leaves out, unless they may be the host's code.
-std::vector<Token> Unit::main_tokens() const {
-  std::vector<Token> found = tokens({main_, 0}, size_);
-  if (std::ranges::count(found, "__CUDA_ARCH__", &Token::text) > 0) return found;
-  for (const auto& range : skipped_ranges(main_)) {
-    std::erase_if(found,
-                  [&](const Token& token) { return range.first <= token.at.offset && token.at.offset < range.second; });
+std::vector<Token> Unit::live_tokens(CXFile file) const {
+  std::vector<Token> found = tokens({file, 0}, file == main_ ? size_ : UINT32_MAX);
+  // A condition can differ on the host only through these words.
+  std::set<std::string> suspects;
+  if (std::ranges::count(found, "__CUDA_ARCH__", &Token::text) > 0) suspects = {"__CUDA_ARCH__", "else", "elif"};
+  for (size_t i = 1; i < found.size() && !suspects.empty(); ++i) {
+    if (found[i - 1].text == "define") suspects.insert(found[i].text);
+  }
+  const std::string_view text = contents(file);
+  for (const auto& range : skipped_ranges(file)) {
+    const auto is_skipped = [&](const Token& token) {
+      return range.first <= token.at.offset && token.at.offset < range.second;
+    };
+    const size_t line_end = text.find('\n', range.first);
+    const bool is_continued = text.substr(range.first, line_end - range.first).find('\\') != std::string_view::npos;
+    const auto may_differ = [&](const Token& token) {
+      return is_skipped(token) && (token.at.offset < line_end || is_continued || token.text == "elif") &&
+             suspects.contains(token.text);
+    };
+    if (suspects.empty() || std::ranges::none_of(found, may_differ)) std::erase_if(found, is_skipped);
   }
   return found;
 }

@@ -1,6 +1,7 @@
 // A parsed CUDA file: its places, its tokens, and which of its declarations the compiler's errors have spoilt.
 #pragma once
 
+#include <compare>
 #include <map>
 #include <memory>
 #include <unordered_map>
@@ -13,7 +14,7 @@ namespace kv::cuda_import {
 struct Position {
   CXFile file = nullptr;
   unsigned offset = 0;
-  bool operator==(const Position&) const = default;
+  auto operator<=>(const Position&) const = default;
 };
 
 struct Token {
@@ -54,11 +55,15 @@ class Unit {
   std::vector<Unsupported> unseen_kernels();
 
   CXFile main_file() const { return main_; }
+  std::vector<CXFile> files() const;  // the user's, the main one first
   static bool is_builtin(CXFile file);
   bool is_builtin(const Node& node) const;
   bool is_in_main_file(const Node& node) const;
   static Position position(const Node& node);
   static Position start_of(const Node& node);
+  // For a name that a macro's body writes, its place in the definition and that of the macro's use.
+  static Position spelling_of(const Node& node);
+  static Position writing_of(const Node& node);
   bool contains(const Node& node, const Position& position) const;
 
   // Line 0 outside the user's files. A span that would leave its line ends with it.
@@ -70,13 +75,16 @@ class Unit {
   std::vector<std::pair<unsigned, unsigned>> skipped_ranges(CXFile file) const;  // what `#if` leaves out
   std::vector<Token> tokens(const Position& begin, unsigned end) const;
   std::vector<Token> tokens(const Node& node) const;
-  std::vector<Token> main_tokens() const;
+  std::vector<Token> live_tokens(CXFile file) const;
   bool has_attribute(const Node& declaration, const std::string& name) const;
   // For `for`, `if` and `switch`: whether each part between the semicolons of its parentheses is there.
   std::vector<bool> header_parts(const Node& statement) const;
 
   // A number that is the same for equal nodes alone.
   int identify(const Node& node);
+
+  bool has_errors() const { return !errors_.empty(); }
+  bool has_error_in(const Node& declaration) const;
 
   // Clang drops what it cannot compile, at times in silence. Throws Unsupported if the declaration may have lost a
   // part.
