@@ -194,9 +194,10 @@ Value Translator::explicit_cast(const Node& node, Use use) {
 
 const Value& Translator::self() const {
   // In a lambda it is the object of the method that the lambda is written in, whoever calls it.
-  const Position inside = Unit::position(frames_.back().function);
+  Node method = frames_.back().function;
+  while (method.parent().type().is_closure()) method = method.parent().parent();
   const auto frame = std::find_if(frames_.rbegin(), frames_.rend(), [&](const Frame& each) {
-    return each.self.has_value() && (&each == &frames_.back() || unit_.contains(each.function, inside));
+    return each.self.has_value() && each.function.canonical() == method.canonical();
   });
   if (frame == frames_.rend()) refuse("this use of `this`");
   return *frame->self;
@@ -249,7 +250,8 @@ Value Translator::subscript(const Node& node) {
   if (!is_pointer(both[0])) std::swap(both[0], both[1]);
   if (!is_pointer(both[0])) refuse("a subscript of something that is no array");
   Address address = both[0].address;
-  address.terms.push_back({number_of(both[1]), stride_of(both[0].type)});
+  const int64_t stride = stride_of(both[0].type);
+  address.terms.push_back({index_within_member(address, number_of(both[1]), stride), stride});
   return Value::place(both[0].type, address);
 }
 
@@ -283,7 +285,10 @@ Value Translator::arithmetic(const std::string& op, const Value& a, const Value&
   if (!is_pointer(a) && !is_pointer(b)) return Value::of(located(binary(op, number_of(a), number_of(b))));
   if (!is_pointer(a)) return arithmetic(op, b, a);
   const int64_t stride = op == "-" || op == "+" ? stride_of(a.type) : 1;
-  if (!is_pointer(b)) return Value::pointer(a.type, advanced(a.address, number_of(b), op == "-" ? -stride : stride));
+  if (!is_pointer(b)) {
+    const int64_t step = op == "-" ? -stride : stride;
+    return Value::pointer(a.type, advanced(a.address, index_within_member(a.address, number_of(b), step), step));
+  }
 
   const std::vector<Object*> null = {nullptr};
   if ((op == "==" || op == "!=") && (a.address.bases == null || b.address.bases == null)) {

@@ -8,6 +8,21 @@
 #include "cuda_import/translator.hpp"
 
 namespace kv::cuda_import {
+namespace {
+
+// Other than one of an inner `switch`.
+bool holds_case(const Node& statement) {
+  std::vector<Node> open = {statement};
+  while (!open.empty()) {
+    const Node node = open.back();
+    open.pop_back();
+    if (node.is(CXCursor_CaseStmt) || node.is(CXCursor_DefaultStmt)) return true;
+    if (!node.is(CXCursor_SwitchStmt)) std::ranges::copy(node.children(), std::back_inserter(open));
+  }
+  return false;
+}
+
+}  // namespace
 
 Translator::Exit& Translator::enter(Exit::Kind kind) { return exits_.emplace_back(Exit{kind, depth_, loops_}); }
 
@@ -179,15 +194,7 @@ bool Translator::switch_statement(const Node& node) {
       groups.back().is_default = groups.back().is_default || label.size() == 1;
       body[i] = label.back();
     }
-    const std::vector<Node> inside = body[i].descendants();
-    for (const Node& each : inside) {
-      const auto holds_it = [&](const Node& other) {
-        return other.is(CXCursor_SwitchStmt) && unit_.contains(other, Unit::position(each));
-      };
-      const bool is_label = each.is(CXCursor_CaseStmt) || each.is(CXCursor_DefaultStmt);
-      if (is_label && !holds_it(body[i]) && std::ranges::none_of(inside, holds_it))
-        refuse("a `case` inside another statement");
-    }
+    if (holds_case(body[i])) refuse("a `case` inside another statement");
   }
   const SetCells before = set_;
   std::optional<SetCells> after;

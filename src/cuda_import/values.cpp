@@ -199,6 +199,27 @@ Address advanced(Address address, int64_t bytes) {
   return bytes == 0 ? address : advanced(std::move(address), literal(ir::Type::I64, bytes), 1);
 }
 
+// The literal terms of an address choose the member of a local. So an index that would lead out of a member array,
+// if only to its end, stops being a literal.
+Scalar index_within_member(const Address& address, const Scalar& index, int64_t stride) {
+  if (!index.is_literal()) return index;
+  const int64_t from = constant_offset(address), to = constant_offset(advanced(address, index, stride));
+  const auto is_left = [&](const Part& part) {
+    const auto holds = [&](int64_t at) {
+      return at >= part.offset && at - part.offset <= part.bytes - std::abs(stride);
+    };
+    return part.kind == Part::Kind::Array && holds(from) && !holds(to);
+  };
+  const auto has_such_member = [&](const Object* base) {
+    return base != nullptr && base->parts.size() > 1 && std::ranges::any_of(base->parts, is_left);
+  };
+  if (std::ranges::none_of(address.bases, has_such_member)) return index;
+  Scalar hidden = convert(index, ir::Type::I64);
+  hidden.code = typed(hidden);
+  hidden.form = Scalar::Form::Call;
+  return hidden;
+}
+
 int64_t constant_offset(const Address& address) {
   Integer sum = 0;
   for (const auto& [index, stride] : address.terms) {

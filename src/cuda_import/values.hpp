@@ -104,6 +104,7 @@ bool has_mutable_member(const CType& type);
 
 Address advanced(Address address, const Scalar& index, int64_t stride);
 Address advanced(Address address, int64_t bytes);
+Scalar index_within_member(const Address& address, const Scalar& index, int64_t stride);
 int64_t constant_offset(const Address& address);  // the sum of the literal terms
 bool is_constant(const Address& address);
 int64_t granularity(const Address& address);  // divides the offset; 0 if the offset is 0
