@@ -18,6 +18,26 @@ bool has_token(const std::vector<Token>& tokens, std::string_view text) {
 
 bool is_launch_index(const Token& token) { return token.text == "threadIdx" || token.text == "blockIdx"; }
 
+bool ends_head(const Token& token) { return token.text == ";" || token.text == "{" || token.text == "}"; }
+
+// The words that may be what the head of a template or of a device function declares.
+std::vector<Token> declared_names(const std::vector<Token>& head) {
+  std::vector<Token> names;
+  if (!has_token(head, "template") && !has_token(head, "__device__")) return names;
+  // A specialisation for a type that is not known applies to no known one, unless it states a condition.
+  const bool has_condition =
+      has_token(head, "enable_if") || has_token(head, "enable_if_t") || has_token(head, "void_t");
+  int depth = 0;
+  for (size_t i = 1; i + 1 < head.size(); ++i) {
+    const std::string &before = head[i - 1].text, &after = head[i + 1].text;
+    depth += head[i].text == "(" ? 1 : head[i].text == ")" ? -1 : 0;
+    const bool is_class = has_condition && (before == "struct" || before == "class") && after == "<";
+    const bool is_function = before != "=" && before != "::" && after == "(";
+    if (depth == 0 && (is_class || is_function)) names.push_back(head[i]);
+  }
+  return names;
+}
+
 }  // namespace
 
 // What the text holds, or would hold, counts as having an error.
@@ -114,6 +134,45 @@ const Unit::Error* Unit::error_outside_bodies(const Node& declaration) const {
   return nullptr;
 }
 
+// Clang works out constants without the importer's seeing the function.
+const Unit::Error* Unit::error_in_constant_code(const Node& declaration) const {
+  for (const Node& function : declaration.is_function() ? std::vector{declaration} : declaration.children()) {
+    if (function != declaration && clang().CXXMethod_isStatic(function.raw) == 0) continue;
+    if (!has_token(tokens(start_of(function), position(function).offset), "constexpr")) continue;
+    const auto found = std::ranges::find_if(errors_, [&](const Error& error) { return contains(function, error.at); });
+    if (found != errors_.end()) return &*found;
+  }
+  return nullptr;
+}
+
+// An overload or specialisation whose head does not parse leaves no declaration, and its uses choose another.
+void Unit::spoil_lost_overloads() {
+  std::set<std::string> overloadable;
+  std::set<Position> declared;
+  for (const Node& node : declarations_) {
+    if (node.is_function() || node.is(CXCursor_ClassTemplate)) overloadable.insert(node.name());
+    if (node.is_function()) declared.insert(position(node));
+  }
+  std::map<CXFile, std::vector<Token>> texts;
+  for (const Error& error : errors_) {
+    const auto is_its_body = [&](const Node& node) {
+      return clang().isDeclaration(node.kind()) != 0 && contains(node, error.at) && node.body() &&
+             contains(node.body(), error.at);
+    };
+    if (error.is_doubt || error.message.ends_with("file not found") || is_builtin(error.at.file) ||
+        std::ranges::any_of(declarations_, is_its_body)) {
+      continue;
+    }
+    if (!texts.contains(error.at.file)) texts[error.at.file] = live_tokens(error.at.file);
+    const std::vector<Token>& all = texts.at(error.at.file);
+    const auto place = std::ranges::lower_bound(all, error.at, {}, &Token::at);
+    const auto first = std::find_if(std::make_reverse_iterator(place), all.rend(), ends_head).base();
+    for (const Token& name : declared_names({first, std::find_if(place, all.end(), ends_head)})) {
+      if (overloadable.contains(name.text) && !declared.contains(name.at)) spoilt_.emplace(name.text, error.cause());
+    }
+  }
+}
+
 std::optional<Token> Unit::spoilt_token(const Node& declaration) const {
   if (spoilt_.empty()) return std::nullopt;
   const std::vector<Token> all = tokens(declaration);
@@ -131,6 +190,7 @@ std::optional<Token> Unit::spoilt_token(const Node& declaration) const {
 
 // A name is spoilt if its declaration has an error, or mentions a spoilt name.
 void Unit::find_spoilt_names() {
+  spoil_lost_overloads();
   for (size_t before = SIZE_MAX; before != spoilt_.size();) {
     before = spoilt_.size();
     for (const Node& node : declarations_) {
@@ -141,7 +201,9 @@ void Unit::find_spoilt_names() {
           node.is_function() &&
           (spoilt_.empty() || !has_token(tokens(start_of(node), position(node).offset), "constexpr"));
       std::optional<std::string> cause;
-      if (const Error* error = is_declaration ? error_outside_bodies(node) : nullptr) {
+      const Error* error = is_declaration ? error_outside_bodies(node) : nullptr;
+      if (error == nullptr && is_declaration) error = error_in_constant_code(node);
+      if (error != nullptr) {
         cause = error->cause();
       } else if (const auto token = is_checked_by_calls ? std::nullopt : spoilt_token(node)) {
         cause = spoilt_.at(token->text);
@@ -166,9 +228,15 @@ void Unit::require_intact(const Node& declaration, const ir::Span& use) {
     if (!error.is_directive && !contains(declaration, error.at)) continue;
     throw Unsupported{error.cause(), place(error.at, 1), kHeaderHelp};
   }
-  if (const auto token = is_builtin(declaration) ? std::nullopt : spoilt_token(declaration)) {
-    throw Unsupported{fmt::format("`{}`, which depends on {}", token->text, spoilt_.at(token->text)),
-                      place(token->at, token->text.size()), kHeaderHelp};
+  // Default arguments may stand in the first declaration, or in the head of the template.
+  std::vector<Node> texts = {declaration};
+  if (declaration.is_function()) texts.push_back(declaration.canonical());
+  if (declaration.is_function() && declaration.pattern()) texts.push_back(declaration.pattern());
+  for (const Node& text : texts) {
+    if (const auto token = is_builtin(text) ? std::nullopt : spoilt_token(text)) {
+      throw Unsupported{fmt::format("`{}`, which depends on {}", token->text, spoilt_.at(token->text)),
+                        place(token->at, token->text.size()), kHeaderHelp};
+    }
   }
   if (clang().isInvalidDeclaration(declaration.raw) != 0) {
     throw Unsupported{fmt::format("`{}`, which does not compile", declaration.name()), use, kHeaderHelp};

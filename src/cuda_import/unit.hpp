@@ -104,8 +104,10 @@ class Unit {
   void collect_declarations(const Node& scope);
   void collect_errors();
   void add_doubt(const Doubt& doubt);
+  void spoil_lost_overloads();
   void find_spoilt_names();
   bool may_be_unseen_kernel(const Node& declaration, const std::set<std::string>& launched) const;
+  const Error* error_in_constant_code(const Node& declaration) const;
   const Error* error_outside_bodies(const Node& declaration) const;
   std::optional<Token> spoilt_token(const Node& declaration) const;
   int source_index(CXFile file);

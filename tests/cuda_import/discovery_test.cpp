@@ -68,6 +68,27 @@ TEST_CASE("code that a missing header could change is unknown") {
       3, cause);
 }
 
+TEST_CASE("what the compiler drops from another declaration makes a kernel unknown") {
+  const std::string step = "#include \"config.h\"\n#ifndef STEP\n#define STEP 1\n#endif\n";
+  const std::string general = "template <class T> __device__ void f(T*) {}\n";
+  check_snippets(
+      {{"constexpr int f() { int s = 1; s -= MISSING; return s; } const int kStep = f();", "a[id * kStep] = 1;", 3,
+        "'MISSING'"},
+       {general + "template <class T, std::enable_if_t<std::is_signed<T>::value, int> = 0>\n"
+                  "__device__ void f(T*& p) { *p = 1; }",
+        "f(a);", 3, "`f`, which depends on an error"},
+       {"template <class T, class = void> struct C { static const int kStep = 1; };\n"
+        "template <class T> struct C<T, std::enable_if_t<std::is_signed<T>::value>> { static const int kStep = 0; };",
+        "a[id * C<int>::kStep] = 1;", 3, "`C`, which depends on an error"},
+       {general + "template <> __device__ void f<__nv_fp8_e4m3>(__nv_fp8_e4m3*) {}", "f(a);", 0, "1 proved"},
+       {step + "template <int N = STEP> __device__ int f() { return N; }", "a[id * f()] = 1;", 3, "`STEP`"},
+       {step + "__device__ int f(int s = STEP); __device__ int f(int s) { return s; }", "a[id * f()] = 1;", 3,
+        "`STEP`"},
+       {general + "template <class T, std::enable_if_t<std::is_signed<T>::value, int> = 0> void h(T* p) { f(p); }",
+        "f(a);", 0, "1 proved"}},
+      kRaces);
+}
+
 TEST_CASE("a missing header does not stand in the way of code that it cannot change") {
   const std::string missing = "#include \"config.h\"\n", step = "#ifndef STEP\n#define STEP 1\n#endif\n";
   check_snippets({{step + missing, "a[id * STEP] = 1;", 0, "1 proved"},
