@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/locale/encoding_utf.hpp>
 
 #include "cuda_import/conditionals.hpp"
+#include "diagnostics/utf8.hpp"
 #include "embedded_headers.hpp"
 #include "syntax/decode.hpp"
 
@@ -65,7 +65,7 @@ std::string file_name(CXFile file) { return file == nullptr ? "" : take(clang().
 
 // Comments in old encodings are common in CUDA files, and are no reason to refuse one.
 std::string displayable(std::string_view bytes) {
-  std::string text = boost::locale::conv::utf_to_utf<char>(bytes.data(), bytes.data() + bytes.size());
+  std::string text = valid_utf8(bytes);
   syntax::decode(text, 0);
   return text;
 }

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
-#include <boost/locale/encoding_utf.hpp>
 #include <filesystem>
+
+#include "diagnostics/utf8.hpp"
 
 namespace kv {
 namespace {
@@ -21,9 +22,7 @@ std::string_view first_code_points(std::string_view text, int count) {
   return text;
 }
 
-std::string SourceFile::name() const {
-  return boost::locale::conv::utf_to_utf<char>(std::filesystem::path(path).filename().string());
-}
+std::string SourceFile::name() const { return valid_utf8(std::filesystem::path(path).filename().string()); }
 
 std::string SourceFile::as_saved(const std::string& inserted) const {
   return boost::replace_all_copy(inserted, "\n", line_end);

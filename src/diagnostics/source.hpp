@@ -13,7 +13,7 @@ struct SourceFile {
   std::string text;             // valid UTF-8, with no byte-order mark and only "\n" line ends
   std::string line_end = "\n";  // as the file is saved
 
-  // Without folders, and without any bytes that are not UTF-8, so that a certificate can hold it.
+  // Without folders, and in valid UTF-8, so that a certificate can hold it.
   std::string name() const;
 
   // New text for the file, with its own line ends.

@@ -7,6 +7,8 @@
 #include <clocale>
 #include <cwchar>
 
+#include "diagnostics/utf8.hpp"
+
 namespace kv::report {
 namespace {
 
@@ -14,7 +16,7 @@ using Utf8 = boost::locale::utf::utf_traits<char>;
 
 bool is_printable(char32_t point) {
   if (point < 0x20) return point == '\t' || point == '\n';
-  return !(point >= 0x7F && point < 0xA0) && point != 0xFFFE && point != 0xFFFF && point <= 0x10FFFF;
+  return !(point >= 0x7F && point < 0xA0) && point != 0xFFFE && point != 0xFFFF;
 }
 
 int point_width(char32_t point) {
@@ -29,16 +31,12 @@ int point_width(char32_t point) {
 }  // namespace
 
 std::string printable(std::string_view text) {
+  const std::string valid = valid_utf8(text);
   std::string result;
-  for (auto at = text.begin(); at != text.end();) {
+  for (auto at = valid.begin(); at != valid.end();) {
     const auto start = at;
-    if (is_printable(Utf8::decode(at, text.end()))) {
-      result.append(start, at);
-    } else {
-      result += "\uFFFD";
-      // Decoding a broken sequence also consumes the byte that broke it.
-      at = std::find_if(start + 1, at, [](char byte) { return (byte & 0xC0) != 0x80; });
-    }
+    const bool is_kept = is_printable(Utf8::decode(at, valid.end()));
+    result += is_kept ? std::string_view(start, at) : "\uFFFD";
   }
   return result;
 }

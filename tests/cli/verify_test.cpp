@@ -174,7 +174,7 @@ TEST_CASE("a file whose name is not UTF-8 gets its verdict") {
   const Workspace folder;
   folder.write("caf\xE9.kv", kSafe);
   CHECK(report_of(folder, ". --cert-dir kept", 0)["kernels"][0]["verdict"] == "proved");
-  CHECK_HOLDS(folder.run("kverify emit *.kv").out, " in caf.kv.");
+  CHECK_HOLDS(folder.run("kverify emit *.kv").out, " in caf\uFFFD.kv.");
 }
 
 TEST_CASE("an awkward path and a file saved on Windows come out right in every format") {

@@ -27,6 +27,7 @@ TEST_CASE("a file gives the same place however it was saved") {
   const Workspace folder;
   folder.write("my kernels/k.cu", "\xEF\xBB\xBF// caf\xE9\r\n" + replaced(text, "\n", "\r\n"));
   check_outcome(folder.run("kverify verify 'my kernels/k.cu' --only race --grid 1 --block 64"), 1, "k.cu:6:9");
+  check_outcome(verify_cuda("// caf\xE9\n" + std::string(kShift), kRaces), 1, "6 |   a[threadIdx.x] = next;");
   check_outcome(verify_cuda(std::string("\xFF\xFE#\0", 4), kRaces), 2, "UTF-16");
 }
 
