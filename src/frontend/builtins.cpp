@@ -139,7 +139,7 @@ ir::Expr Lowering::machine_operand(Value value) {
   if (operand.type != ir::Type::Exact) return operand;
   if (type && operand.op == ir::Op::Convert) {
     const ir::Type source = operand.args[0].type;
-    if (source == type) return std::move(operand.args[0]);
+    if (ir::is_integer(source) && ir::bytes(source) == ir::bytes(*type)) return std::move(operand.args[0]);
     const bool widens = fits(ir::lowest(source), *type) && fits(ir::highest(source), *type);
     if (widens || ir::is_unsigned(*type)) return convert(std::move(operand), *type);
   }
