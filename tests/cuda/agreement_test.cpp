@@ -1,9 +1,8 @@
-// The emitted text, the interpreter and a reference compute the same: on the shim, and on a GPU if there is one.
+// The emitted text, the interpreter and a reference compute the same: on the shim, and on request on a GPU.
 #include <fmt/core.h>
 
 #include <bit>
 #include <cmath>
-#include <iostream>
 
 #include "interpreter/interpreter.hpp"
 #include "kernels/generator.hpp"
@@ -113,14 +112,10 @@ void check_all_cases(const Runner& run_compiled) {
   }
 }
 
-// Empty, and loud about it, where there is no GPU.
-Runner gpu_runner() try {
+Runner gpu_runner() {
   return [device = std::make_shared<gpu::Device>()](const Emitted& emitted, run::Prepared& prepared) {
     device->run(emitted.accepted, run::gpu_launch(prepared));
   };
-} catch (const gpu::Unavailable& error) {
-  std::cerr << "SKIPPED: emitted text is not run on a GPU, because " << error.what() << "\n";
-  return {};
 }
 
 // The launches of a generated kernel, among a few, that its contract admits.
@@ -147,13 +142,12 @@ TEST_CASE("emitted text agrees with the interpreter and with a reference") {
   check_all_cases([](const Emitted& emitted, run::Prepared& prepared) { run_on_shim(emitted, prepared.launch); });
 }
 
-TEST_CASE("on a GPU, emitted text agrees with the interpreter and with a reference", "[gpu]") {
-  if (const Runner on_gpu = gpu_runner()) check_all_cases(on_gpu);
+TEST_CASE("on a GPU, emitted text agrees with the interpreter and with a reference", "[.][gpu]") {
+  check_all_cases(gpu_runner());
 }
 
-TEST_CASE("on a GPU, generated kernels agree with the interpreter", "[gpu][generated]") {
+TEST_CASE("on a GPU, generated kernels agree with the interpreter", "[.][gpu][generated]") {
   const Runner on_gpu = gpu_runner();
-  if (!on_gpu) return;
   int kernels = 0, launches = 0;
   const uint64_t first = setting("KVERIFY_SEED", 0);
   for (uint64_t seed = first; seed < first + setting("KVERIFY_KERNELS", 50); ++seed) {
