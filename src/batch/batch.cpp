@@ -82,11 +82,11 @@ class Run {
                          std::chrono::ceil<std::chrono::microseconds>(std::chrono::duration<double>(*request_.seconds));
     }
     if (store_ && !pipeline::is_certificate(file.path)) options.stored_certificate = store_->find(job.key);
-    if (job.task->program) return reply_with(pipeline::verify(*job.task->program, options));
+    if (job.task->program) return reply_to_store(pipeline::verify(*job.task->program, options));
     const std::optional<cuda_import::Caveats>& caveats = job.task->caveats;
     pipeline::Outcome outcome = caveats ? pipeline::verify_imported(job.task->kernel, *caveats, options)
                                         : pipeline::verify(job.task->kernel, options);
-    if (outcome.error) return reply_with(std::move(outcome));
+    if (outcome.error) return reply_to_store(std::move(outcome));
 
     options.stored_certificate.reset();
     const fixes::Subject subject{file.sources, job.task->kernel, *job.task->configuration, options};
@@ -95,14 +95,14 @@ class Run {
     } else if (request_.barrier_notes && !caveats) {
       outcome.result.notes = fixes::removable_barriers(subject);
     }
-    return reply_with(std::move(outcome));
+    return reply_to_store(std::move(outcome));
   }
 
   template <class Outcome>
-  Reply reply_with(Outcome outcome) const {
-    if (outcome.error) return {.errors = {to_diagnostic(*outcome.error)}};
-    Reply reply{.has_verdict = true, .result = std::move(outcome.result)};
-    if (store_ && outcome.accepted) reply.certificate = outcome.accepted->certificate();
+  Reply reply_to_store(Outcome outcome) const {
+    std::string certificate = store_ && outcome.accepted ? outcome.accepted->certificate() : "";
+    Reply reply = reply_with(std::move(outcome));
+    reply.certificate = std::move(certificate);
     return reply;
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "diagnostics/results.hpp"
@@ -14,6 +15,13 @@ struct Reply {
   std::vector<Diagnostic> errors;
   std::string certificate;  // to be stored, if any
 };
+
+// From the outcome of a kernel or program, without its certificate.
+template <class Outcome>
+Reply reply_with(Outcome outcome) {
+  if (outcome.error) return {.errors = {to_diagnostic(*outcome.error)}};
+  return {.has_verdict = true, .result = std::move(outcome.result)};
+}
 
 std::string encode(const Reply& reply);
 Reply decode(const std::string& bytes);

@@ -27,12 +27,6 @@ batch::Reply reply_from(const batch::JobEnd& end, const ir::Kernel& kernel) {
   return {.errors = {internal_error(fmt::format("verifying `{}` failed: {}", kernel.name, end.text), kernel.span)}};
 }
 
-template <class Outcome>
-batch::Reply reply_with(Outcome outcome) {
-  if (outcome.error) return {.errors = {to_diagnostic(*outcome.error)}};
-  return {.has_verdict = true, .result = std::move(outcome.result)};
-}
-
 }  // namespace
 
 Analysis::Analysis(const std::string& path, std::string text, const Settings& settings) : settings_(settings) {
@@ -70,12 +64,13 @@ batch::Reply Analysis::judge(size_t job) const {
   const auto allowed = std::chrono::ceil<std::chrono::microseconds>(std::chrono::duration<double>(settings_.seconds));
   const pipeline::Options options{.deadline = std::chrono::steady_clock::now() + allowed};
   const std::vector<ir::Kernel>& kernels = compilation_.kernels;
-  if (job >= kernels.size()) return reply_with(pipeline::verify(compilation_.programs[job - kernels.size()], options));
+  if (job >= kernels.size())
+    return batch::reply_with(pipeline::verify(compilation_.programs[job - kernels.size()], options));
   pipeline::Outcome outcome = pipeline::verify(kernels[job], options);
   if (!outcome.error && outcome.result.verdict != Verdict::Proved) {
     fixes::suggest({sources(), kernels[job], settings_.configuration, options}, outcome.result);
   }
-  return reply_with(std::move(outcome));
+  return batch::reply_with(std::move(outcome));
 }
 
 void Analysis::verify(const std::function<void()>& tick) {
