@@ -48,6 +48,22 @@ TEST_CASE("the library's products match references at ragged sizes") {
   expect_result("linalg --kernel batched_matmul", {{"A", as}, {"B", bs}, {"C", product_of(as, bs)}});
 }
 
+TEST_CASE("a stored certificate does not cover a program whose launch or kernel has changed") {
+  const std::string safe =
+      "kernel k(inout Y: f32[4], i: i32) requires 0 <= i && i < 4 grid(1) block(1) { Y[i + 0] = 0.0; }"
+      "program p(inout A: f32[4]) { launch k(A, 3); }";
+  const std::string verify = "kverify verify p.kv --kernel p --cert-dir certs";
+  const Workspace folder;
+  folder.write("p.kv", safe);
+  expect_run(folder, verify, 0);
+  expect_run(folder, verify, 0, "(reused)");
+  // Each edit leaves every source place as it was.
+  folder.write("p.kv", replaced(safe, "(A, 3)", "(A, 4)"));
+  expect_run(folder, verify, 1, "error[launch]");
+  folder.write("p.kv", replaced(safe, "i + 0", "i + 1"));
+  expect_run(folder, verify, 1, "error[bounds]");
+}
+
 TEST_CASE("a program's certificate is stored, reused, checked and compiled") {
   const Workspace folder;
   const std::string source = from_root("examples/mlp.kv");
