@@ -25,11 +25,12 @@ if(KVERIFY_TESTS)
 endif()
 
 # Each folder declares its own target, and names the ones that it may include.
-file(GLOB module_lists CONFIGURE_DEPENDS checker/*/CMakeLists.txt backend/*/CMakeLists.txt src/*/CMakeLists.txt)
+file(GLOB module_lists CONFIGURE_DEPENDS checker/*/CMakeLists.txt backend/*/CMakeLists.txt src/*/*/CMakeLists.txt)
 foreach(list IN LISTS module_lists)
   get_filename_component(folder ${list} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()
+kverify_check_layers()
 
 include(cmake/Install.cmake)
 include(cmake/package/AddKernels.cmake) # for projects that take this one through FetchContent

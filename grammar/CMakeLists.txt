@@ -22,3 +22,4 @@ target_include_directories(kv_grammar SYSTEM PUBLIC ${folder} ${ANTLR4_INCLUDE_D
 target_link_libraries(kv_grammar PUBLIC ${ANTLR4_LIBRARY} Threads::Threads)
 # ANTLR 4.7 writes u8"" literals into std::string. The time goes in the runtime library, so -O1 loses nothing.
 target_compile_options(kv_grammar PRIVATE -w -fno-char8_t -O1)
+kverify_one_unit(kv_grammar)

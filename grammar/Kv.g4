@@ -1,7 +1,7 @@
 // The kernel language. specs/language.md gives its meaning.
 //
 // Nearly every decision needs one token, because a process parses a file or two and ANTLR's adaptive prediction is
-// slow until it has warmed up. That is why an expression is a flat list here; src/syntax gives it C's precedence.
+// slow until it has warmed up. That is why an expression is a flat list here; src/language/syntax gives it C's precedence.
 grammar Kv;
 
 file : item* EOF ;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backend/cuda/statements.hpp"
+#include "checker/ir/effects.hpp"
 #include "checker/ir/query.hpp"
 
 namespace kv::cuda {
@@ -46,10 +47,11 @@ void declare_slots(Expressions& expr, Writer& out) {
   } else if (!alone) {
     out.line(fmt::format("__shared__ __align__(128) unsigned char {}[{}];", arena, ir::shared_bytes(kernel)));
   }
+  const std::vector<int64_t> alignments = ir::required_alignments(kernel);
   for (const ir::SymbolId id : slots_of(kernel)) {
     const ir::Symbol& slot = kernel.symbols[id];
     const std::string name = expr.names().bind(id, slot.name), type = type_name(slot.type);
-    const int64_t alignment = ir::required_alignment(kernel, id);
+    const int64_t alignment = alignments[id];
     if (alone) {
       // Sixteen bytes let the compiler merge neighbouring accesses by itself.
       out.line(fmt::format("__shared__ __align__({}) {} {}{};", std::max<int64_t>(alignment, 16), type, name,

@@ -6,6 +6,7 @@
 
 #include "backend/cuda/emit.hpp"
 #include "backend/cuda/kernel.hpp"
+#include "checker/ir/effects.hpp"
 #include "checker/ir/query.hpp"
 #include "checker/ir/text.hpp"
 
@@ -206,9 +207,10 @@ std::string Admission::describer_text(const std::string& declaration) const {
 
 std::string launcher_text(const ir::Kernel& kernel, const std::string& symbol, bool exported, Helpers& helpers) {
   Expressions expr(kernel, Side::Host, helpers);
+  const std::vector<int64_t> required = ir::required_alignments(kernel);
   std::map<ir::SymbolId, int64_t> alignments;
   for (const ir::SymbolId id : launcher_parameters(kernel)) {
-    if (kernel.symbols[id].space == ir::Space::Buffer) alignments[id] = ir::required_alignment(kernel, id);
+    if (kernel.symbols[id].space == ir::Space::Buffer) alignments[id] = required[id];
   }
   const std::string linkage = exported ? "extern \"C\" " : "[[maybe_unused]] static ";
   const std::string stream = expr.names().fresh("stream");

@@ -5,7 +5,7 @@
 
 #include "checker/ensures/check.hpp"
 #include "checker/ir/text.hpp"
-#include "checker/program_check/check.hpp"
+#include "checker/program/check.hpp"
 #include "checker/safety/certificate.hpp"
 #include "checker/safety/check.hpp"
 
@@ -15,7 +15,7 @@ enum Status { kAccepted = 0, kRejected = 1, kUnreadable = 2 };
 
 constexpr std::string_view kUsage =
     "usage: kverify-check FILE.kcert...\n"
-    "Checks each certificate and prints what it proves. Exit status: 0 accepted, 1 rejected, 2 unreadable.\n";
+    "Checks each certificate and prints what it proves. Exit status: 0 accepted, 1 rejected, 2 unreadable or stale.\n";
 
 std::string read_certificate(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
@@ -67,6 +67,9 @@ Status check_file(const std::string& path) {
   } catch (const kv::checker::Rejected& error) {
     std::cerr << path << ": rejected: " << error.what() << '\n';
     return kRejected;
+  } catch (const kv::checker::Stale& error) {
+    std::cerr << path << ": stale: " << error.what() << '\n';
+    return kUnreadable;
   } catch (const std::exception& error) {
     std::cerr << path << ": unreadable: " << error.what() << '\n';
     return kUnreadable;

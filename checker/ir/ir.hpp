@@ -161,7 +161,10 @@ enum class StmtKind {
   Allocate,
   Free,         // target: a slot that an earlier Allocate of the same list names; freeing it twice is a fault
   Materialize,  // target: a slot, without indices, all of whose cells must be ready. It accesses nothing
+  // With mode Any or All (bool) or Count (i32) the block also votes on values[0], into the target, a local scalar.
   Sync,
+  // WarpSync and Warp may end their values with a u32 mask of the lanes that take part. Without one, these are the
+  // thread's own run of `count` lanes: 1, 2, 4, 8 or 16, or 0 for the whole warp. Only a shuffle may have both.
   WarpSync,
   // Updates the memory cell sources[0] with values[0] (for AtomicCas: expected, desired).
   // The target, a local scalar, is optional and gets the old value.
@@ -204,11 +207,14 @@ enum class Mode {
   Ballot,
   Any,
   All,
+  Count,
   ZeroFill,
   RowMajor,
   ColumnMajor,
   Transposed,
 };
+
+constexpr bool is_shuffle(Mode mode) { return mode >= Mode::Shuffle && mode <= Mode::ShuffleXor; }
 
 inline constexpr int64_t kUnrollFully = -1;
 
@@ -242,7 +248,7 @@ struct Setting {
 //  1. each size lies in 1..=kMaxSize, and each precondition that reads no buffer holds, first to last;
 //  2. each extent and stride lies in 0..=kMaxBufferBytes, and no buffer spans more than kMaxBufferBytes;
 //  3. each precondition that reads a buffer holds, first to last;
-//  4. a written buffer overlaps no other, and each base address has required_alignment().
+//  4. a written buffer overlaps no other, and each base address has its required_alignments().
 // If an extent of the grid is 0, nothing runs and the launch limits do not apply.
 struct Kernel {
   std::string name;
@@ -253,6 +259,7 @@ struct Kernel {
   std::vector<Clause> preconditions;
   std::vector<Clause> postconditions;
   std::array<Expr, 3> grid, block;  // Exact, over sizes and scalars
+  int min_blocks = 0;               // advice to the CUDA compiler: leave registers for so many resident blocks
   std::vector<Stmt> body;
   Span span;
   bool operator==(const Kernel&) const = default;

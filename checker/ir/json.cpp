@@ -114,6 +114,7 @@ class Reader {
       read(json.at("grid").at(axis), k.grid.at(axis));
       read(json.at("block").at(axis), k.block.at(axis));
     }
+    field(json, "min_blocks", k.min_blocks);
     field(json, "body", k.body);
     field(json, "span", k.span);
   }
@@ -252,6 +253,7 @@ nlohmann::json to_json(const Kernel& kernel) {
   Writer::put(object, "postconditions", kernel.postconditions);
   object["grid"] = Writer::all(kernel.grid);
   object["block"] = Writer::all(kernel.block);
+  if (kernel.min_blocks != 0) object["min_blocks"] = kernel.min_blocks;
   Writer::put(object, "body", kernel.body);
   return object;
 }

@@ -19,7 +19,7 @@ inline constexpr auto kStmtNames = std::to_array<std::string_view>({
 inline constexpr auto kModeNames = std::to_array<std::string_view>({
     "none", "invariant", "atomic_add", "atomic_min", "atomic_max", "atomic_and", "atomic_or", "atomic_xor",
     "atomic_exch", "atomic_cas", "shuffle", "shuffle_up", "shuffle_down", "shuffle_xor", "ballot", "any", "all",
-    "zero_fill", "row_major", "col_major", "transposed"});
+    "count", "zero_fill", "row_major", "col_major", "transposed"});
 inline constexpr auto kSpaceNames = std::to_array<std::string_view>({
     "size", "scalar", "buffer", "slot", "local", "counter", "bound"});
 // clang-format on

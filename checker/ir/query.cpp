@@ -42,14 +42,6 @@ bool reads_buffer(const Kernel& kernel, const Expr& expr) {
   return found;
 }
 
-std::optional<SymbolId> written_symbol(const Stmt& stmt) {
-  if (stmt.kind == StmtKind::Atomic) return stmt.sources[0].symbol;
-  const bool only_names = stmt.kind == StmtKind::Allocate || stmt.kind == StmtKind::Free ||
-                          stmt.kind == StmtKind::Materialize || stmt.kind == StmtKind::For;
-  if (!stmt.target || only_names) return std::nullopt;
-  return stmt.target->symbol;
-}
-
 int64_t element_count(const Symbol& symbol) {
   int64_t count = 1;
   for (const Expr& extent : symbol.shape) count *= extent.value.get_si();
@@ -57,21 +49,6 @@ int64_t element_count(const Symbol& symbol) {
 }
 
 int64_t byte_count(const Symbol& symbol) { return element_count(symbol) * bytes(symbol.type); }
-
-int64_t required_alignment(const Kernel& kernel, SymbolId memory) {
-  constexpr int64_t kTileAlignment = 32;
-  const int64_t element = bytes(kernel.symbols[memory].type);
-  int64_t alignment = element;
-  walk(kernel.body, [&](const Stmt& stmt) {
-    const bool tile = stmt.kind == StmtKind::LoadTile || stmt.kind == StmtKind::StoreTile;
-    const auto note = [&](const Place& place) {
-      if (place.symbol == memory) alignment = std::max(alignment, tile ? kTileAlignment : element * place.width);
-    };
-    if (stmt.target) note(*stmt.target);
-    std::ranges::for_each(stmt.sources, note);
-  });
-  return alignment;
-}
 
 int64_t shared_bytes(const Kernel& kernel) {
   int64_t end = 0;

@@ -34,6 +34,7 @@ inline constexpr std::array<int64_t, 3> kMaxGrid = {2147483647, 65535, 65535};
 inline constexpr std::array<int64_t, 3> kMaxBlock = {1024, 1024, 64};
 inline constexpr int64_t kMaxThreads = 1024;
 inline constexpr int64_t kWarpSize = 32;
+inline constexpr int kMaxResidentBlocks = 32;  // on a multiprocessor of any target
 
 // Part of every contract.
 inline constexpr int64_t kMaxSize = int64_t{1} << 30;

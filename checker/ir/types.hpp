@@ -33,6 +33,7 @@ constexpr bool is_integer(Type t) { return is_signed(t) || is_unsigned(t) || t =
 constexpr bool is_float(Type t) { return t == Type::F16 || t == Type::BF16 || t == Type::F32 || t == Type::F64; }
 
 int bytes(Type type);  // 0 for Exact
+inline int longest_shift(Type type) { return type == Type::Exact ? 64 : 8 * bytes(type) - 1; }
 
 // The range of a machine integer or bool; for a float, of its bit patterns.
 const Integer& lowest(Type type);

@@ -51,6 +51,7 @@ class Validator {
     for (const Clause& clause : kernel_.postconditions) typed(clause.condition, Type::Bool, Context::Postcondition);
     for (const Expr& extent : kernel_.grid) typed(extent, Type::Exact, Context::Geometry);
     for (const Expr& extent : kernel_.block) typed(extent, Type::Exact, Context::Geometry);
+    need(kernel_.min_blocks >= 0 && kernel_.min_blocks <= kMaxResidentBlocks, "`min_blocks` is out of range");
     list(kernel_.body, false);
     for (size_t id = 0; id < kernel_.symbols.size(); ++id) {
       const Symbol& each = kernel_.symbols[id];
@@ -153,7 +154,7 @@ class Validator {
     if (type == Type::BF16) need_target(80);
   }
 
-  // Alignments are powers of two, so checking each access checks required_alignment().
+  // Alignments are powers of two, so checking each access checks required_alignments().
   void need_aligned(const Symbol& s, int64_t size) const { need(s.offset % size == 0, "a slot is misaligned"); }
 
   // Expressions.
@@ -361,7 +362,8 @@ class Validator {
     const Node node(*this, s.span);
     const bool loop = s.kind == StmtKind::For || s.kind == StmtKind::While;
     need((s.body.empty() || loop || s.kind == StmtKind::Block || s.kind == StmtKind::If) &&
-             (s.otherwise.empty() || s.kind == StmtKind::If) && (s.count == 0 || loop || s.kind == StmtKind::Wait),
+             (s.otherwise.empty() || s.kind == StmtKind::If) &&
+             (s.count == 0 || loop || one_of(s.kind, {StmtKind::Wait, StmtKind::WarpSync, StmtKind::Warp})),
          "an unused field is set");
     need(s.count >= (loop ? kUnrollFully : 0) && s.count <= kMaxCount, "a count is out of range");
     switch (s.kind) {
@@ -394,9 +396,12 @@ class Validator {
         return;
       case StmtKind::Break:
       case StmtKind::Continue: form(s, false, 0, 0); return need(loops_ > 0, "`break` or `continue` outside a loop");
-      case StmtKind::Return:
+      case StmtKind::Return: return form(s, false, 0, 0);
       case StmtKind::Sync:
-      case StmtKind::WarpSync: return form(s, false, 0, 0);
+        if (s.mode == Mode::None) return form(s, false, 0, 0);
+        form(s, true, 0, 1, {Mode::Any, Mode::All, Mode::Count});
+        return vote(s, s.mode == Mode::Count ? Type::I32 : Type::Bool);
+      case StmtKind::WarpSync: return form(s, false, 0, team(s, 0));
       case StmtKind::Assert:
         form(s, false, 0, 1, {Mode::None, Mode::Invariant});
         need(s.mode == Mode::None || scope.takes_invariant, "an invariant does not start a loop");
@@ -469,14 +474,26 @@ class Validator {
     need(!s.target || local_scalar(*s.target) == type, "an operand has the wrong type");
   }
 
+  // Checks which lanes take part, and gives the number of values with the mask.
+  size_t team(const Stmt& s, size_t other_values) {
+    need(one_of<int64_t>(s.count, {0, 1, 2, 4, 8, 16}), "a width is not a power of two below 32");
+    if (s.values.size() <= other_values) return other_values;
+    need(s.count == 0 || is_shuffle(s.mode), "only a shuffle takes both a mask and a width");
+    typed(s.values.back(), Type::U32, Context::Code);
+    return other_values + 1;
+  }
+
+  void vote(const Stmt& s, Type result) {
+    typed(s.values[0], Type::Bool, Context::Code);
+    need(local_scalar(*s.target) == result, "an operand has the wrong type");
+  }
+
   void warp(const Stmt& s) {
-    if (one_of(s.mode, {Mode::Ballot, Mode::Any, Mode::All})) {
-      form(s, true, 0, 1, {s.mode});
-      typed(s.values[0], Type::Bool, Context::Code);
-      const Type result = s.mode == Mode::Ballot ? Type::U32 : Type::Bool;
-      return need(local_scalar(*s.target) == result, "an operand has the wrong type");
+    if (!is_shuffle(s.mode)) {
+      form(s, true, 0, team(s, 1), {Mode::Ballot, Mode::Any, Mode::All});
+      return vote(s, s.mode == Mode::Ballot ? Type::U32 : Type::Bool);
     }
-    form(s, true, 0, 2, {Mode::Shuffle, Mode::ShuffleUp, Mode::ShuffleDown, Mode::ShuffleXor});
+    form(s, true, 0, team(s, 2), {s.mode});
     typed(s.values[0], local_scalar(*s.target), Context::Code);
     expr(s.values[1], Context::Code);
     need(is_integer(s.values[1].type), "an operand has the wrong type");

@@ -1,1 +1,1 @@
-kverify_module(program PUBLIC kv_ir)
+kverify_module(program PUBLIC kv_safety)

@@ -1,7 +1,7 @@
 // What must hold of a valid program, beyond the safety of each of its kernels.
 #pragma once
 
-#include "checker/program/program.hpp"
+#include "checker/ir/program.hpp"
 
 namespace kv::program {
 

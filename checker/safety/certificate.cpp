@@ -64,6 +64,28 @@ json parse_document(std::string_view text) {
   return json::parse(text);
 }
 
+void require_known_ir(const json& document) {
+  const int version = small_integer(document.at("version"));
+  if (version < 1 || version > kIrVersion) {
+    throw Unreadable("it is of version " + std::to_string(version) + ", and this release reads versions 1 to " +
+                     std::to_string(kIrVersion));
+  }
+}
+
+void require_current_rules(const json& document) {
+  const int rules = document.contains("rules") ? small_integer(document.at("rules")) : 1;
+  if (rules != kRulesVersion) {
+    throw Stale("its proofs follow version " + std::to_string(rules) +
+                " of the rules, and this checker knows version " + std::to_string(kRulesVersion) +
+                "; `kverify verify FILE.kcert --cert-dir DIR` renews it");
+  }
+}
+
+std::string certificate_head(std::string_view format) {
+  return R"({"format":")" + std::string(format) + R"(","version":)" + std::to_string(kIrVersion) + R"(,"rules":)" +
+         std::to_string(kRulesVersion);
+}
+
 TermTable::TermTable(const json& entries, logic::Store& store) {
   for (const json& fields : list(entries)) entries_.push_back(build(fields, store));
 }

@@ -11,7 +11,9 @@
 namespace kv::checker {
 
 inline constexpr std::string_view kCertificateFormat = "kverify-certificate";
-inline constexpr int kCertificateVersion = 1;
+// The IR's JSON only grows, so every earlier version of it is read. Proofs are read under the current rules alone.
+inline constexpr int kIrVersion = 2;
+inline constexpr int kRulesVersion = 2;
 inline constexpr size_t kMaxCertificateBytes = size_t{64} << 20;
 inline constexpr std::array<std::string_view, 6> kAtomNames = {"apply", "div", "mod", "choice", "and_bits", "xor_bits"};
 
@@ -25,6 +27,13 @@ struct Evidence {
 
 // Parses JSON within the limits on size and nesting.
 nlohmann::json parse_document(std::string_view text);
+
+// Of a kernel's or a program's certificate: that its IR can be read, and that its proofs are not Stale.
+void require_known_ir(const nlohmann::json& document);
+void require_current_rules(const nlohmann::json& document);
+
+// The opening brace and the first fields of a certificate of this release.
+std::string certificate_head(std::string_view format);
 
 // The terms and formulas that the rest of a document refers to by number, from 1. A negative number is a negation.
 class TermTable {

@@ -28,6 +28,7 @@ auto reading(Read read) {
 
 ir::Kernel read_kernel(const nlohmann::json& document) {
   if (document.at("format").get<std::string>() != kCertificateFormat) throw Unreadable("not a kernel's certificate");
+  require_known_ir(document);
   ir::Kernel kernel = ir::kernel_from_json(document.at("kernel"));
   ir::validate(kernel);
   return kernel;
@@ -61,11 +62,8 @@ Accepted check(std::string certificate) {
   logic::Store store;
   const Evidence evidence = reading([&] {
     const nlohmann::json document = parse_document(certificate);
-    if (document.at("version") != kCertificateVersion) {
-      throw Unreadable("this checker reads certificates of version " + std::to_string(kCertificateVersion) +
-                       "; `kverify verify FILE.kcert` proves an older one afresh");
-    }
     accepted.kernel_ = std::make_shared<const ir::Kernel>(read_kernel(document));
+    require_current_rules(document);
     return read_evidence(document, store);
   });
   if (!admits(accepted.kernel(), evidence.example)) throw Rejected("the contract does not admit the example launch");

@@ -11,9 +11,14 @@
 
 namespace kv::checker {
 
-// The text is not a certificate of a version that this checker reads.
+// The text is not a certificate that this checker reads.
 struct Unreadable : std::runtime_error {
   using std::runtime_error::runtime_error;
+};
+
+// Its proofs follow other rules than this checker's. What it holds can still be read, and proved afresh.
+struct Stale : Unreadable {
+  using Unreadable::Unreadable;
 };
 
 // The certificate is well formed, but does not prove its kernel.
@@ -37,10 +42,10 @@ class Accepted {
   std::map<Property, int> counts_;
 };
 
-// Throws Unreadable or Rejected.
+// Throws Unreadable, Stale or Rejected.
 Accepted check(std::string certificate);
 
-// The validated kernel inside a certificate of any version, with the proofs ignored. Throws Unreadable.
+// The validated kernel inside a certificate, stale or not, with the proofs ignored. Throws Unreadable.
 ir::Kernel unproved_kernel(std::string_view certificate);
 
 }  // namespace kv::checker

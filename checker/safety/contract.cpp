@@ -1,4 +1,5 @@
 // The contract as axioms, in the order in which a launcher checks it, and the obligations that need no thread.
+#include "checker/ir/effects.hpp"
 #include "checker/ir/query.hpp"
 #include "checker/safety/execution.hpp"
 
@@ -28,7 +29,7 @@ Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSo
     if (tracked) state_.cells.resize(state_.cells.size() + ir::element_count(each));
   }
   ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
-    if (const auto target = ir::written_symbol(stmt)) written_[*target] = true;
+    for (const ir::SymbolId id : ir::written_symbols(kernel, stmt)) written_[id] = true;
   });
 }
 

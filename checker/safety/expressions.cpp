@@ -153,7 +153,7 @@ Term Execution::integer_operation(const ir::Expr& expr) {
     return is(Op::Divide) ? math.truncated_quotient(a, b) : math.truncated_remainder(a, b);
   }
   if (is(Op::ShiftLeft) || is(Op::ShiftRight)) {
-    const int most = type == Type::Exact ? 64 : 8 * bytes(type) - 1;
+    const int most = longest_shift(type);
     require(Property::Overflow, math.fits(b, {0, most}), expr.span, "the shift is by 0 to " + std::to_string(most));
     return is(Op::ShiftLeft) ? fitted(math.shift(a, b, most, true)) : math.shift(a, b, most, false);
   }

@@ -4,8 +4,8 @@
 
 #include "checker/safety/check.hpp"
 #include "checker/safety/ordering.hpp"
-#include "frontend/frontend.hpp"
-#include "prover/prover.hpp"
+#include "language/frontend/frontend.hpp"
+#include "prove/safety/prover.hpp"
 #include "support/catch.hpp"
 
 namespace kv::checker {

@@ -1,4 +1,4 @@
-#include "batch/workers.hpp"
+#include "driver/batch/workers.hpp"
 
 #include <unistd.h>
 

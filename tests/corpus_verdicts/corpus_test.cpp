@@ -3,8 +3,8 @@
 #include <iterator>
 #include <sstream>
 
-#include "batch/batch.hpp"
-#include "io/files.hpp"
+#include "base/io/files.hpp"
+#include "driver/batch/batch.hpp"
 #include "support/catch.hpp"
 
 namespace {
@@ -25,7 +25,7 @@ std::set<std::string> expectation(const std::string& path) {
 std::string account(const kv::KernelResult& kernel) {
   std::string text(name(kernel.verdict));
   for (const kv::Diagnostic& finding : kernel.findings) {
-    text += "\n" + std::to_string(finding.span().line) + ": " + finding.code + ": " + finding.message;
+    text += "\n" + std::to_string(finding.span().line) + ": " + name(finding.code) + ": " + finding.message;
   }
   return text;
 }
@@ -33,7 +33,7 @@ std::string account(const kv::KernelResult& kernel) {
 bool meets(const kv::KernelResult& kernel, const std::set<std::string>& expected) {
   if (expected.contains("proved")) return kernel.verdict == Verdict::Proved;
   return kernel.verdict == Verdict::Refuted && std::ranges::any_of(kernel.findings, [&](const kv::Diagnostic& finding) {
-           return expected.contains(finding.code);
+           return expected.contains(name(finding.code));
          });
 }
 

@@ -1,12 +1,12 @@
-#include "cost/cost.hpp"
+#include "execute/cost/cost.hpp"
 
 #include <random>
 #include <set>
 
 #include "checker/ir/query.hpp"
-#include "interpreter/interpreter.hpp"
-#include "interpreter/observer.hpp"
-#include "interpreter/steering.hpp"
+#include "execute/interpreter/interpreter.hpp"
+#include "execute/interpreter/observer.hpp"
+#include "execute/interpreter/steering.hpp"
 #include "kernels/generator.hpp"
 #include "kernels/sources.hpp"
 #include "support/catch.hpp"

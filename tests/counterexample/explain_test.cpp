@@ -1,4 +1,4 @@
-#include "counterexample/explain.hpp"
+#include "refute/counterexample/explain.hpp"
 
 #include "kernels/sources.hpp"
 #include "support/catch.hpp"

@@ -4,11 +4,11 @@
 #include <bit>
 #include <cmath>
 
-#include "interpreter/interpreter.hpp"
+#include "execute/interpreter/interpreter.hpp"
+#include "execute/run/compare.hpp"
+#include "execute/run/prepare.hpp"
 #include "kernels/generator.hpp"
 #include "on_shim.hpp"
-#include "run/compare.hpp"
-#include "run/prepare.hpp"
 #include "support/catch.hpp"
 #include "support/proved.hpp"
 #include "support/setting.hpp"

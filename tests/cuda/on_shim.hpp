@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cases.hpp"
-#include "interpreter/launch.hpp"
+#include "execute/interpreter/launch.hpp"
 #include "support/workspace.hpp"
 
 namespace kv::test {

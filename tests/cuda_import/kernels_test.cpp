@@ -7,9 +7,9 @@
 #include <random>
 
 #include "cuda/shim/machine.hpp"
-#include "interpreter/interpreter.hpp"
-#include "pipeline/imported.hpp"
-#include "pipeline/load.hpp"
+#include "driver/pipeline/imported.hpp"
+#include "driver/pipeline/load.hpp"
+#include "execute/interpreter/interpreter.hpp"
 #include "support/catch.hpp"
 #include "support/workspace.hpp"
 
@@ -152,7 +152,8 @@ TEST_CASE("each twin is refuted for its property, at a line of the CUDA file") {
       const KernelResult result = imported.verdict(i, {});
       INFO(result.name << ": " << (result.findings.empty() ? "" : result.findings[0].message));
       CHECK(result.verdict == Verdict::Refuted);
-      const auto found = std::ranges::find(result.findings, property, &Diagnostic::code);
+      const auto found =
+          std::ranges::find(result.findings, property, [](const Diagnostic& each) { return name(each.code); });
       CHECK((found != result.findings.end() && !imported.compilation.sources[0].line(found->span().line).empty()));
     }
   }

@@ -7,10 +7,10 @@
 #include <functional>
 
 #include "checker/safety/check.hpp"
-#include "counterexample/explain.hpp"
 #include "kernels/generator.hpp"
 #include "kernels/mutator.hpp"
 #include "kernels/sources.hpp"
+#include "refute/counterexample/explain.hpp"
 #include "support/catch.hpp"
 #include "support/setting.hpp"
 

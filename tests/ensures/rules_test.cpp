@@ -4,7 +4,7 @@
 
 #include "checker/ensures/check.hpp"
 #include "checker/safety/certificate.hpp"
-#include "ensures_prover/lemmas.hpp"
+#include "prove/ensures/lemmas.hpp"
 #include "subjects.hpp"
 #include "support/catch.hpp"
 

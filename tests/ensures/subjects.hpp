@@ -4,7 +4,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "ensures_prover/prover.hpp"
+#include "prove/ensures/prover.hpp"
 #include "support/proved.hpp"
 
 namespace kv::test {

@@ -1,9 +1,9 @@
 // The prover and the exact executor share no code, so each checks the other.
-#include "ensures_bounded/bounded.hpp"
-#include "explore/explore.hpp"
+#include "driver/pipeline/pipeline.hpp"
 #include "kernels/mutator.hpp"
 #include "kernels/sources.hpp"
-#include "pipeline/pipeline.hpp"
+#include "refute/bounded/bounded.hpp"
+#include "refute/explore/explore.hpp"
 #include "subjects.hpp"
 #include "support/catch.hpp"
 

@@ -1,4 +1,4 @@
-#include "explore/explore.hpp"
+#include "refute/explore/explore.hpp"
 
 #include "kernels/sources.hpp"
 #include "support/catch.hpp"

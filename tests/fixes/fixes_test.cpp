@@ -1,10 +1,10 @@
-#include "fixes/fixes.hpp"
+#include "driver/fixes/fixes.hpp"
 
-#include "io/files.hpp"
-#include "pipeline/load.hpp"
-#include "report/lessons.hpp"
+#include "base/io/files.hpp"
+#include "driver/pipeline/load.hpp"
 #include "support/catch.hpp"
 #include "support/workspace.hpp"
+#include "tools/report/lessons.hpp"
 
 namespace {
 
@@ -123,8 +123,8 @@ TEST_CASE("each example of `explain` breaks its property, and its correction hol
     CHECK(lesson.code == kPropertyNames.at(index));
     const std::string source(lesson.example);
     const KernelResult broken = Examined(source).result;
-    CHECK(broken.findings.at(0).code == lesson.code);
-    if (lesson.code == name(Property::Ensures)) continue;
+    CHECK(name(broken.findings.at(0).code) == lesson.code);
+    if (lesson.code == "ensures") continue;
     CHECK(broken.verdict == Verdict::Refuted);
     CHECK(Examined(test::replaced(source, lesson.wrong, lesson.right)).result.verdict == Verdict::Proved);
   }

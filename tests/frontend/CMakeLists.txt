@@ -1,1 +1,1 @@
-kverify_test(frontend kv_frontend kv_interpreter kv_io kv_ir_text fmt::fmt)
+kverify_test(frontend kv_frontend kv_interpreter kv_io kv_listing fmt::fmt)

@@ -2,7 +2,7 @@
 //   errors/     `//~ UNDERLINED :: MESSAGE :: HINT` after a line with an error; the last two are parts of the text
 //   lowering/   `//= TEXT` must be in the IR's listing, in this order, and `//! TEXT` must be nowhere in it
 //   behaviour/  kernels without arguments, whose assertions hold on the interpreter
-#include "frontend/frontend.hpp"
+#include "language/frontend/frontend.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -12,12 +12,12 @@
 #include <random>
 #include <sstream>
 
+#include "base/io/files.hpp"
 #include "checker/ir/query.hpp"
 #include "checker/ir/validate.hpp"
-#include "frontend/build.hpp"
-#include "interpreter/interpreter.hpp"
-#include "io/files.hpp"
-#include "ir_text/listing.hpp"
+#include "execute/interpreter/interpreter.hpp"
+#include "language/frontend/build.hpp"
+#include "passes/listing/listing.hpp"
 #include "support/catch.hpp"
 
 namespace kv::frontend {
@@ -61,7 +61,7 @@ Compilation valid(Compilation compiled) {
 std::string listing_of(const Compilation& compiled) {
   INFO(errors_text(compiled));
   std::string text;
-  for (const ir::Kernel& kernel : valid(compiled).kernels) text += ir_text::listing(kernel);
+  for (const ir::Kernel& kernel : valid(compiled).kernels) text += listing::listing(kernel);
   return text;
 }
 

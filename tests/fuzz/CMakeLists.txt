@@ -12,4 +12,4 @@ endfunction()
 
 kverify_fuzzer(npy kv_run)
 kverify_fuzzer(frontend kv_frontend)
-kverify_fuzzer(certificate kv_program_check)
+kverify_fuzzer(certificate kv_program)

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "checker/ir/text.hpp"
-#include "checker/program_check/check.hpp"
+#include "checker/program/check.hpp"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 

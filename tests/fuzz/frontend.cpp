@@ -1,5 +1,5 @@
 // Any bytes give errors with a place in the file, or valid IR.
-#include "frontend/frontend.hpp"
+#include "language/frontend/frontend.hpp"
 
 #include <algorithm>
 #include <cstdint>

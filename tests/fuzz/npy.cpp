@@ -1,8 +1,8 @@
-#include "run/npy.hpp"
+#include "execute/run/npy.hpp"
 
 #include <cstdlib>
 
-#include "diagnostics/input_error.hpp"
+#include "base/diagnostics/input_error.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace kv;

@@ -1,6 +1,6 @@
 #include <fstream>
 
-#include "interpreter/interpreter.hpp"
+#include "execute/interpreter/interpreter.hpp"
 #include "kernels/sources.hpp"
 #include "support/catch.hpp"
 

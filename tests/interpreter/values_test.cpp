@@ -1,4 +1,4 @@
-#include "interpreter/interpreter.hpp"
+#include "execute/interpreter/interpreter.hpp"
 #include "kernels/sources.hpp"
 #include "support/catch.hpp"
 

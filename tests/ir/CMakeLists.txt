@@ -1,1 +1,1 @@
-kverify_test(ir kv_frontend kv_ir_text kv_events kv_planner)
+kverify_test(ir kv_frontend kv_listing kv_events kv_planner)

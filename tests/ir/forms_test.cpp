@@ -5,10 +5,10 @@
 #include "checker/ir/query.hpp"
 #include "checker/ir/text.hpp"
 #include "checker/ir/validate.hpp"
-#include "events/graph.hpp"
 #include "ir/kernels.hpp"
-#include "ir_text/listing.hpp"
-#include "planner/slots.hpp"
+#include "passes/events/graph.hpp"
+#include "passes/listing/listing.hpp"
+#include "passes/planner/slots.hpp"
 
 namespace kv::test {
 namespace {
@@ -26,7 +26,7 @@ TEST_CASE("JSON keeps all of a kernel") {
   for (const ir::Kernel& kernel : corpus_kernels()) {
     const std::string stored = ir::to_json(kernel).dump();
     const ir::Kernel read = ir::kernel_from_json(json::parse(stored));
-    CHECK(ir_text::listing(read) == ir_text::listing(kernel));
+    CHECK(listing::listing(read) == listing::listing(kernel));
     CHECK(ir::to_json(read).dump() == stored);
   }
 }
@@ -98,7 +98,7 @@ TEST_CASE("the contract has a line for each part") {
 
 TEST_CASE("the listing tells variables of one name apart") {
   const std::string listing =
-      ir_text::listing(with_body("shared s: f32[8];\nif t < 8 { let t = t + 1; s[t - 1] = A[t]; }"));
+      listing::listing(with_body("shared s: f32[8];\nif t < 8 { let t = t + 1; s[t - 1] = A[t]; }"));
   INFO(listing);
   CHECK(holds(listing, "  slot s: f32[8] at bytes 0..32\n"));
   CHECK(holds(listing, "    var t.2: i32 = t + 1;"));

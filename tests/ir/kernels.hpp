@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "frontend/frontend.hpp"
+#include "language/frontend/frontend.hpp"
 #include "support/catch.hpp"
 
 namespace kv::test {

@@ -9,8 +9,8 @@
 #include <stdexcept>
 
 #include "checker/ir/validate.hpp"
-#include "frontend/frontend.hpp"
-#include "planner/slots.hpp"
+#include "language/frontend/frontend.hpp"
+#include "passes/planner/slots.hpp"
 
 namespace kv::test {
 

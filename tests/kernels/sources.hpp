@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "interpreter/launch.hpp"
+#include "execute/interpreter/launch.hpp"
 
 namespace kv::test {
 

@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "lsp/places.hpp"
 #include "support/catch.hpp"
 #include "support/workspace.hpp"
+#include "tools/lsp/places.hpp"
 
 namespace kv::lsp {
 namespace {

@@ -6,9 +6,9 @@
 #include <random>
 
 #include "checker/ir/json.hpp"
-#include "interpreter/interpreter.hpp"
-#include "pipeline/load.hpp"
-#include "pipeline/pipeline.hpp"
+#include "driver/pipeline/load.hpp"
+#include "driver/pipeline/pipeline.hpp"
+#include "execute/interpreter/interpreter.hpp"
 #include "support/catch.hpp"
 #include "support/workspace.hpp"
 

@@ -1,4 +1,4 @@
-kverify_test(programs kv_manifest kv_pipeline kv_programs kv_run kv_shim fmt::fmt ${CMAKE_DL_LIBS})
+kverify_test(programs kv_cuda kv_pipeline kv_programs kv_run kv_shim fmt::fmt ${CMAKE_DL_LIBS})
 add_dependencies(test_programs kverify kverify-check mock_driver)
 # Emitted text becomes a library, which finds the shim in this program.
 set_target_properties(test_programs PROPERTIES ENABLE_EXPORTS ON)

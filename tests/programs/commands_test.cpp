@@ -4,10 +4,10 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "manifest/manifest.hpp"
+#include "backend/cuda/manifest.hpp"
+#include "execute/run/npy.hpp"
 #include "programs/commands.hpp"
 #include "programs/references.hpp"
-#include "run/npy.hpp"
 
 namespace kv::test {
 namespace {

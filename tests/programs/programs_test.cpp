@@ -1,4 +1,4 @@
-#include "pipeline/programs.hpp"
+#include "driver/pipeline/programs.hpp"
 
 #include <fmt/format.h>
 
@@ -6,10 +6,10 @@
 #include <random>
 
 #include "checker/program/rules.hpp"
-#include "interpreter/interpreter.hpp"
-#include "pipeline/load.hpp"
-#include "programs/schedule.hpp"
-#include "run/prepare.hpp"
+#include "driver/pipeline/load.hpp"
+#include "execute/interpreter/interpreter.hpp"
+#include "execute/programs/schedule.hpp"
+#include "execute/run/prepare.hpp"
 #include "support/catch.hpp"
 
 namespace kv::test {
@@ -37,7 +37,7 @@ std::string judgement(const std::string& source) {
   if (outcome.accepted) return "proved";
   const Diagnostic& finding = outcome.result.findings.at(0);
   CHECK(finding.sizes.empty() == (outcome.result.verdict == Verdict::Unknown));
-  return fmt::format("{} {}: {}; {}", name(outcome.result.verdict), finding.code, finding.message,
+  return fmt::format("{} {}: {}; {}", name(outcome.result.verdict), name(finding.code), finding.message,
                      finding.labels.at(0).text);
 }
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "run/array.hpp"
+#include "execute/run/array.hpp"
 
 namespace kv::test {
 

@@ -1,10 +1,10 @@
-#include "prover/prover.hpp"
+#include "prove/safety/prover.hpp"
 
 #include <algorithm>
 #include <filesystem>
 
-#include "frontend/frontend.hpp"
-#include "pipeline/pipeline.hpp"
+#include "driver/pipeline/pipeline.hpp"
+#include "language/frontend/frontend.hpp"
 #include "support/catch.hpp"
 
 namespace kv {

@@ -1,5 +1,5 @@
 // Each format, drawn from fixed results that are full of awkward text.
-#include "report/report.hpp"
+#include "tools/report/report.hpp"
 
 #include "support/catch.hpp"
 #include "support/workspace.hpp"
@@ -13,7 +13,7 @@ const std::string kAwkwardPath = "a <b>/100% \"c\", d's:é.kv";
 
 Diagnostic sample_race() {
   const ir::Span write{0, 2, 10, 4}, read{0, 3, 19, 8};
-  Diagnostic race{.kind = Diagnostic::Kind::Refuted, .code = "race", .message = "two threads touch `s[1]`"};
+  Diagnostic race{.kind = Diagnostic::Kind::Refuted, .code = Property::Race, .message = "two threads touch `s[1]`"};
   race.labels = {{write, "thread 1 writes it"}, {read, "thread 0 reads it"}};
   race.sizes = {{"N", "17"}, {"seed", "18446744073709551615"}, {"shift", "-1"}};
   race.notes = {"replayed with N = 17"};
@@ -47,7 +47,7 @@ std::vector<FileResult> sample_results() {
   file.kernels[1].findings = {sample_race()};
   file.kernels[2].properties = {{Property::Bounds, {Status::Unknown, 2}}, {Property::Race, {Status::Conditional, 1}}};
   file.kernels[2].findings = {{.kind = Diagnostic::Kind::Unknown,
-                               .code = "bounds",
+                               .code = Property::Bounds,
                                .message = "could not show that 5% < N",
                                .labels = {{{0, 3, 19, 8}, ""}},
                                .help = "add an invariant"}};

@@ -1,10 +1,10 @@
 // .npy files, conversions, inferred sizes and comparison.
 #include <cmath>
 
+#include "execute/run/compare.hpp"
+#include "execute/run/npy.hpp"
+#include "execute/run/sizes.hpp"
 #include "fixtures.hpp"
-#include "run/compare.hpp"
-#include "run/npy.hpp"
-#include "run/sizes.hpp"
 #include "support/catch.hpp"
 
 namespace kv::test {

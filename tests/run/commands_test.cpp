@@ -1,6 +1,6 @@
 // `emit` and `run` as a user meets them.
+#include "execute/run/npy.hpp"
 #include "fixtures.hpp"
-#include "run/npy.hpp"
 #include "support/catch.hpp"
 #include "support/workspace.hpp"
 

@@ -4,7 +4,7 @@
 #include <iostream>
 
 #include "backend/gpu/nvrtc.hpp"
-#include "run/prepare.hpp"
+#include "execute/run/prepare.hpp"
 #include "support/proved.hpp"
 
 namespace kv::test {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "checker/safety/check.hpp"
-#include "pipeline/load.hpp"
-#include "prover/prover.hpp"
+#include "driver/pipeline/load.hpp"
+#include "prove/safety/prover.hpp"
 
 namespace kv::test {
 

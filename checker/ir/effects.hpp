@@ -1,0 +1,75 @@
+// The one description of what a statement does. The checker, the event graph, the planner and the cost model read it,
+// and name only the kinds that steer control or a slot's life. The interpreter does not: it is the checker's oracle.
+#pragma once
+
+#include "checker/ir/ir.hpp"
+
+namespace kv::ir {
+
+enum class Scope { Thread, Warp, Block };
+
+// The threads that must execute a statement together.
+struct Team {
+  Scope scope = Scope::Thread;
+  // Within a warp: the lanes whose bits are set in `mask` or, with no mask, the thread's own run of `width` lanes.
+  const Expr* mask = nullptr;
+  int64_t width = kWarpSize;
+};
+
+enum class Use {
+  Read,
+  Write,
+  Atomic,
+  Inspect,  // needs the cells to be ready, and touches none
+};
+
+enum class Agent {
+  Thread,
+  AnyLane,  // which lane of the warp touches a cell is open
+  Engine,   // it starts here, and lasts until a Wait completes its group
+};
+
+struct Access {
+  const Place* place = nullptr;  // in memory or in a local
+  Use use = Use::Read;
+  Agent agent = Agent::Thread;
+  int64_t rows = 1, columns = 1;  // the cells covered in the last two dimensions; for Inspect, all are
+  int64_t alignment = 1;          // of the first cell, in bytes
+  bool is_tile = false;           // the whole team names one corner, and rows lie a multiple of 16 bytes apart
+  bool is_clipped = false;        // cells outside the symbol are not touched, and read as 0
+};
+
+// What the statement stores where it writes.
+enum class Result {
+  Unknown,
+  Value,    // values[0]
+  Copy,     // what it read, cell by cell
+  Shuffle,  // values[0], as another lane computed it
+  Vote,     // one value in the whole team
+};
+
+enum class Copies {
+  Untouched,
+  Commit,  // closes the thread's group of Engine accesses
+  Wait,    // completes its closed groups but the newest Stmt::count
+};
+
+// The operands, which are Stmt::values and the indices of the places, are evaluated before all of this.
+struct Effects {
+  Team team;
+  bool orders = false;           // a barrier: what the team did before happens before what it does after
+  std::vector<Access> accesses;  // those that read come first
+  Result result = Result::Unknown;
+  Copies copies = Copies::Untouched;
+};
+
+// Of the statement itself, without those inside it. The result points into `stmt`, which must be valid.
+Effects effects(const Kernel& kernel, const Stmt& stmt);
+
+// The symbols whose contents the statement itself changes.
+std::vector<SymbolId> written_symbols(const Kernel& kernel, const Stmt& stmt);
+
+// In bytes, by symbol: the most that any access asks of the base of a buffer or slot.
+std::vector<int64_t> required_alignments(const Kernel& kernel);
+
+}  // namespace kv::ir

@@ -1,1 +1,0 @@
-kverify_module(program_check PUBLIC kv_program kv_safety)

@@ -1,0 +1,67 @@
+// The results of verifying kernels and files, as plain data.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/diagnostics/diagnostic.hpp"
+
+namespace kv {
+
+enum class Verdict { Proved, Refuted, Unknown };
+std::string_view name(Verdict verdict);
+
+struct PropertyResult {
+  enum class Status {
+    Proved,
+    Refuted,
+    Unknown,
+    Conditional,  // none of its obligations is open, but they assume that no other property fails first
+    Assumed,      // left out by --only
+  };
+  Status status = Status::Unknown;
+  int obligations = 0;
+};
+std::string_view name(PropertyResult::Status status);
+
+struct KernelResult {
+  std::string name;
+  std::vector<ir::Setting> settings;
+  std::string arch;
+  ir::Span span;
+  Verdict verdict = Verdict::Unknown;
+  std::vector<std::string> contract;  // a line an entry
+  std::vector<std::string> sizes;     // the names of the sizes
+  std::map<Property, PropertyResult> properties;
+  std::vector<Diagnostic> findings;  // of kind Refuted or Unknown; empty exactly if the kernel is proved
+  std::vector<Diagnostic> notes;
+  std::string certificate;  // the file that holds it, if one does
+  bool reused = false;      // a stored certificate was checked, and no proof was searched for
+
+  std::string title() const;  // "matmul<TILE = 16>"
+  std::vector<Property> with_status(PropertyResult::Status status) const;
+};
+
+struct FileResult {
+  std::string path;                // empty for errors that concern the whole run
+  Sources sources;                 // what the spans refer to; empty for a certificate or an unreadable file
+  std::vector<Diagnostic> errors;  // of kind Input or Internal
+  std::vector<KernelResult> kernels;
+
+  const std::string& path_of(const ir::Span& span) const;
+};
+
+enum class ExitStatus { Success = 0, Refuted = 1, BadInput = 2, Unknown = 3, Internal = 4 };
+
+struct Summary {
+  int files = 0, proved = 0, refuted = 0, unknown = 0, input_errors = 0, internal_errors = 0, reused = 0;
+
+  void add(const FileResult& file);
+  int kernels() const { return proved + refuted + unknown; }
+  ExitStatus status() const;
+};
+Summary summarise(const std::vector<FileResult>& files);
+
+}  // namespace kv

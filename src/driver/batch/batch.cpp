@@ -1,0 +1,182 @@
+#include "driver/batch/batch.hpp"
+
+#include <utility>
+
+#include "base/io/terminal.hpp"
+#include "driver/batch/certificate_store.hpp"
+#include "driver/batch/inputs.hpp"
+#include "driver/batch/reply.hpp"
+#include "driver/batch/workers.hpp"
+#include "driver/fixes/fixes.hpp"
+#include "driver/pipeline/findings.hpp"
+#include "driver/pipeline/imported.hpp"
+#include "driver/pipeline/load.hpp"
+#include "driver/pipeline/programs.hpp"
+
+namespace kv::batch {
+namespace {
+
+// A search that overruns --timeout by this much is not looking at the clock, and is killed.
+constexpr double kGraceSeconds = 0.5;
+
+struct Job {
+  Input* input;
+  const Task* task;
+  CertificateStore::Key key;
+  std::optional<Reply> reply;
+};
+
+class Run {
+ public:
+  Run(const Request& request, const Listener& listener)
+      : request_(request), listener_(listener), inputs_(load_inputs(request)) {
+    if (request.certificate_folder && request.only.empty()) store_.emplace(*request.certificate_folder);
+    take_shard();
+    progress_.emplace("Verifying", jobs_.size());
+  }
+
+  std::vector<FileResult> finish() {
+    WorkerLimits limits{.processes = request_.jobs, .megabytes = request_.megabytes};
+    if (request_.seconds) limits.seconds = *request_.seconds + kGraceSeconds;
+    publish();
+    run_in_workers(
+        {.count = jobs_.size(),
+         .work = [&](size_t index) { return encode(work(jobs_[index])); },
+         .finish = [&](size_t index, const JobEnd& end) { receive(jobs_[index], end); },
+         .tick = [&] { progress_->advance(0, next_job_ < jobs_.size() ? jobs_[next_job_].input->file.path : ""); }},
+        limits);
+    std::vector<FileResult> files;
+    for (Input* input : shard_) files.push_back(std::move(input->file));
+    return files;
+  }
+
+ private:
+  // Kernels are dealt out in turn. The errors of a file go to one shard, and those of the run to all.
+  void take_shard() {
+    size_t turn = 0;
+    const auto is_my_turn = [&] { return turn++ % request_.shards == request_.shard; };
+    for (Input& input : inputs_) {
+      const size_t jobs_before = jobs_.size();
+      bool is_mine = input.file.path.empty();
+      if (!is_mine && (!input.file.errors.empty() || input.tasks.empty())) is_mine = is_my_turn();
+      if (!is_mine) input.file.errors.clear();
+      for (const Task& task : input.tasks) {
+        Job job{&input, &task};
+        frontend::Options named = *task.configuration;
+        for (const ir::Setting& setting : task.kernel.settings) {  // one CUDA template may have several instances
+          if (task.caveats) named.settings[setting.name] = setting.value;
+        }
+        if (store_) job.key = store_->announce(input.file.path, task.kernel, named);
+        if (is_my_turn()) jobs_.push_back(std::move(job));
+      }
+      if (is_mine || jobs_.size() > jobs_before) shard_.push_back(&input);
+    }
+  }
+
+  // Runs in a worker.
+  Reply work(const Job& job) const {
+    const FileResult& file = job.input->file;
+    pipeline::Options options{.only = request_.only};
+    if (request_.seconds) {
+      options.deadline = std::chrono::steady_clock::now() +
+                         std::chrono::ceil<std::chrono::microseconds>(std::chrono::duration<double>(*request_.seconds));
+    }
+    if (store_ && !pipeline::is_certificate(file.path)) options.stored_certificate = store_->find(job.key);
+    if (job.task->program) return reply_to_store(pipeline::verify(*job.task->program, options));
+    const std::optional<cuda_import::Caveats>& caveats = job.task->caveats;
+    pipeline::Outcome outcome = caveats ? pipeline::verify_imported(job.task->kernel, *caveats, options)
+                                        : pipeline::verify(job.task->kernel, options);
+    if (outcome.error) return reply_to_store(std::move(outcome));
+
+    options.stored_certificate.reset();
+    const fixes::Subject subject{file.sources, job.task->kernel, *job.task->configuration, options};
+    if (outcome.result.verdict != Verdict::Proved) {
+      if (request_.fixes && !caveats) fixes::suggest(subject, outcome.result);
+    } else if (request_.barrier_notes && !caveats) {
+      outcome.result.notes = fixes::removable_barriers(subject);
+    }
+    return reply_to_store(std::move(outcome));
+  }
+
+  template <class Outcome>
+  Reply reply_to_store(Outcome outcome) const {
+    std::string certificate = store_ && outcome.accepted ? outcome.accepted->certificate() : "";
+    Reply reply = reply_with(std::move(outcome));
+    reply.certificate = std::move(certificate);
+    return reply;
+  }
+
+  static Reply reply_of(const JobEnd& end, const Task& task) {
+    const ir::Kernel& kernel = task.kernel;
+    const auto unknown = [&](Diagnostic finding) {
+      Reply reply{.has_verdict = true,
+                  .result = task.program ? pipeline::describe(*task.program) : pipeline::describe(kernel)};
+      reply.result.findings.push_back(std::move(finding));
+      return reply;
+    };
+    switch (end.kind) {
+      case JobEnd::Kind::Finished: return decode(end.text);
+      case JobEnd::Kind::OutOfTime: return unknown(pipeline::out_of_time(kernel));
+      case JobEnd::Kind::OutOfMemory: return unknown(pipeline::out_of_memory(kernel));
+      case JobEnd::Kind::Failed: break;
+    }
+    return {.errors = {internal_error("verifying `" + kernel.name + "` failed: " + end.text, kernel.span)}};
+  }
+
+  void receive(Job& job, const JobEnd& end) {
+    Reply& reply = job.reply.emplace(reply_of(end, *job.task));
+    for (Diagnostic& error : reply.errors) {
+      if (request_.configurations.size() > 1) error.notes.push_back(configuration_note(*job.task->configuration));
+    }
+    if (store_ && !reply.certificate.empty()) {
+      try {
+        reply.result.certificate = store_->keep(job.key, std::exchange(reply.certificate, {}));
+      } catch (const UsageError& error) {
+        reply.errors.push_back(to_diagnostic({error.what()}));
+      }
+    }
+    publish();
+    progress_->advance(1, job.input->file.path);
+  }
+
+  // Passes on every result that no unfinished job precedes.
+  void publish() {
+    for (; next_file_ < shard_.size(); ++next_file_, next_error_ = 0) {
+      FileResult& file = shard_[next_file_]->file;
+      publish_errors(file);
+      for (; next_job_ < jobs_.size() && jobs_[next_job_].input == shard_[next_file_]; ++next_job_) {
+        std::optional<Reply>& reply = jobs_[next_job_].reply;
+        if (!reply) return;
+        file.errors.insert(file.errors.end(), reply->errors.begin(), reply->errors.end());
+        publish_errors(file);
+        if (!reply->has_verdict) continue;
+        progress_->erase();
+        listener_.on_kernel(file.kernels.emplace_back(std::move(reply->result)), file);
+      }
+    }
+  }
+
+  void publish_errors(const FileResult& file) {
+    for (; next_error_ < file.errors.size(); ++next_error_) {
+      progress_->erase();
+      listener_.on_error(file.errors[next_error_], file);
+    }
+  }
+
+  const Request& request_;
+  const Listener& listener_;
+  std::vector<Input> inputs_;
+  std::optional<CertificateStore> store_;
+  std::vector<Input*> shard_;  // the inputs that this run reports on
+  std::vector<Job> jobs_;
+  size_t next_file_ = 0, next_error_ = 0, next_job_ = 0;  // the first ones that are not published yet
+  std::optional<io::ProgressBar> progress_;
+};
+
+}  // namespace
+
+std::vector<FileResult> verify(const Request& request, const Listener& listener) {
+  return Run(request, listener).finish();
+}
+
+}  // namespace kv::batch

@@ -1,0 +1,39 @@
+// Verifies many files on all cores, so that no file can spoil another's result.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/diagnostics/results.hpp"
+#include "language/cuda_import/cuda_import.hpp"
+#include "language/frontend/frontend.hpp"
+
+namespace kv::batch {
+
+struct Request {
+  std::vector<std::string> paths;  // files and folders
+  std::vector<frontend::Options> configurations = {{}};
+  std::set<Property> only;
+  cuda_import::Options cuda;
+  std::optional<std::string> certificate_folder;
+  size_t jobs = 1;
+  size_t shard = 0, shards = 1;   // `shard` counts from 0
+  std::optional<double> seconds;  // for each kernel
+  int64_t megabytes = 4096;       // for each job
+  bool fixes = true;
+  bool barrier_notes = false;
+};
+
+// These are called in the order of the results, each as soon as all before it are known.
+struct Listener {
+  std::function<void(const Diagnostic&, const FileResult&)> on_error = [](auto&, auto&) {};
+  std::function<void(const KernelResult&, const FileResult&)> on_kernel = [](auto&, auto&) {};
+};
+
+// The results are sorted by path, then by configuration, then by place. It forks, so no other thread may be running.
+std::vector<FileResult> verify(const Request& request, const Listener& listener = {});
+
+}  // namespace kv::batch

@@ -1,0 +1,169 @@
+#include "driver/batch/workers.hpp"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+#include <list>
+#include <system_error>
+#include <vector>
+
+namespace kv::batch {
+namespace {
+
+constexpr int kPollMilliseconds = 20;
+
+// Calls `move` until all the bytes have gone through. False if the other end is gone.
+template <class Byte, class Move>
+bool transfer_all(Byte* data, size_t size, const Move& move) {
+  while (size > 0) {
+    const ssize_t count = move(data, size);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    data += count;
+    size -= count;
+  }
+  return true;
+}
+
+bool send_all(int socket, const void* data, size_t size) {
+  return transfer_all(static_cast<const char*>(data), size,
+                      [&](const char* at, size_t left) { return send(socket, at, left, MSG_NOSIGNAL); });
+}
+
+bool receive_all(int socket, void* data, size_t size) {
+  return transfer_all(static_cast<char*>(data), size, [&](char* at, size_t left) { return recv(socket, at, left, 0); });
+}
+
+JobEnd attempt(const Jobs& jobs, size_t job) {
+  try {
+    return {JobEnd::Kind::Finished, jobs.work(job)};
+  } catch (const std::bad_alloc&) {
+    return {JobEnd::Kind::OutOfMemory};
+  } catch (const std::exception& error) {
+    return {JobEnd::Kind::Failed, error.what()};
+  }
+}
+
+[[noreturn]] void serve(int socket, const Jobs& jobs) noexcept {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  for (size_t job = 0; receive_all(socket, &job, sizeof job);) {
+    const JobEnd end = attempt(jobs, job);
+    const size_t size = end.text.size();
+    send_all(socket, &end.kind, sizeof end.kind);
+    send_all(socket, &size, sizeof size);
+    send_all(socket, end.text.data(), size);
+  }
+  _exit(0);
+}
+
+class Worker {
+ public:
+  explicit Worker(const Jobs& jobs) {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 || (process_ = fork()) < 0) {
+      throw std::system_error(errno, std::generic_category(), "cannot start a worker process");
+    }
+    socket_ = ends[process_ == 0 ? 1 : 0];
+    close(ends[process_ == 0 ? 0 : 1]);
+    if (process_ == 0) serve(socket_, jobs);
+  }
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() {
+    close(socket_);
+    if (process_ > 0) stop();
+  }
+
+  int socket() const { return socket_; }
+  size_t job() const { return job_; }
+
+  void start(size_t job) {
+    job_ = job;
+    started_ = std::chrono::steady_clock::now();
+    send_all(socket_, &job, sizeof job);
+  }
+
+  // How the job ended, if it has.
+  std::optional<JobEnd> poll(bool has_spoken, const WorkerLimits& limits) {
+    if (peak_kilobytes() / 1024 >= limits.megabytes) return JobEnd{JobEnd::Kind::OutOfMemory};
+    if (has_spoken) return receive();
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - started_;
+    if (limits.seconds && elapsed.count() > *limits.seconds) return JobEnd{JobEnd::Kind::OutOfTime};
+    return std::nullopt;
+  }
+
+ private:
+  int64_t peak_kilobytes() const {
+    std::ifstream status("/proc/" + std::to_string(process_) + "/status");
+    for (std::string line; std::getline(status, line);) {
+      if (line.starts_with("VmHWM:")) return std::stoll(line.substr(line.find(':') + 1));
+    }
+    return 0;
+  }
+
+  JobEnd receive() {
+    JobEnd end;
+    size_t size = 0;
+    if (receive_all(socket_, &end.kind, sizeof end.kind) && receive_all(socket_, &size, sizeof size)) {
+      end.text.resize(size);
+      if (receive_all(socket_, end.text.data(), size)) return end;
+    }
+    const int status = stop();
+    if (!WIFSIGNALED(status)) return {JobEnd::Kind::Failed, "exit status " + std::to_string(WEXITSTATUS(status))};
+    // That is how the system ends a process when memory runs out.
+    if (WTERMSIG(status) == SIGKILL) return {JobEnd::Kind::OutOfMemory};
+    return {JobEnd::Kind::Failed, strsignal(WTERMSIG(status))};
+  }
+
+  int stop() {
+    int status = 0;
+    kill(process_, SIGKILL);
+    waitpid(process_, &status, 0);
+    process_ = -1;
+    return status;
+  }
+
+  pid_t process_ = -1;
+  int socket_ = -1;
+  size_t job_ = 0;
+  std::chrono::steady_clock::time_point started_;
+};
+
+}  // namespace
+
+void run_in_workers(const Jobs& jobs, const WorkerLimits& limits) {
+  std::list<Worker> workers;  // all of them busy
+  size_t next = 0;
+  while (next < jobs.count || !workers.empty()) {
+    while (next < jobs.count && workers.size() < limits.processes) workers.emplace_back(jobs).start(next++);
+
+    std::vector<pollfd> sockets;
+    for (const Worker& worker : workers) sockets.push_back({worker.socket(), POLLIN, 0});
+    poll(sockets.data(), sockets.size(), kPollMilliseconds);
+
+    std::vector<std::pair<size_t, JobEnd>> ended;
+    auto worker = workers.begin();
+    for (const pollfd& socket : sockets) {
+      const auto current = worker++;
+      std::optional<JobEnd> end = current->poll(socket.revents != 0, limits);
+      if (!end) continue;
+      ended.emplace_back(current->job(), std::move(*end));
+      if (ended.back().second.kind == JobEnd::Kind::Finished && next < jobs.count) {
+        current->start(next++);
+      } else {
+        workers.erase(current);
+      }
+    }
+    for (auto& [job, end] : ended) jobs.finish(job, std::move(end));
+    jobs.tick();
+  }
+}
+
+}  // namespace kv::batch

@@ -1,0 +1,101 @@
+#include "driver/pipeline/load.hpp"
+
+#include <algorithm>
+
+#include "base/io/files.hpp"
+#include "checker/ir/validate.hpp"
+#include "checker/program/check.hpp"
+#include "driver/pipeline/library.hpp"
+#include "passes/planner/slots.hpp"
+#include "passes/planner/workspace.hpp"
+
+namespace kv::pipeline {
+namespace {
+
+constexpr uint64_t kMaxCertificateBytes = uint64_t{256} << 20;
+
+frontend::Compilation prepared(frontend::Compilation compilation) {
+  for (ir::Kernel& kernel : compilation.kernels) {
+    ir::validate(kernel);
+    planner::plan_slots(kernel);
+    ir::validate(kernel);
+  }
+  for (program::Program& program : compilation.programs) {
+    validate(program);
+    std::ranges::for_each(program.kernels, planner::plan_slots);
+    planner::plan_workspace(program);
+    validate(program);
+  }
+  return compilation;
+}
+
+frontend::Options with_library(frontend::Options options) {
+  if (options.library.empty()) options.library = library_folder();
+  return options;
+}
+
+frontend::Compilation refusal(std::string message, std::string hint = "") {
+  return {.errors = {{std::move(message), {}, std::move(hint)}}};
+}
+
+frontend::Compilation from_certificate(const std::string& text, const frontend::Options& options) {
+  frontend::Compilation compilation;
+  try {
+    if (program::is_certificate(text)) {
+      compilation.programs.push_back(program::unproved_program(text));
+    } else {
+      compilation.kernels.push_back(checker::unproved_kernel(text));
+    }
+  } catch (const checker::Unreadable& error) {
+    return refusal(std::string("this is not a readable certificate: ") + error.what());
+  }
+  const ir::Kernel& kernel =
+      compilation.programs.empty() ? compilation.kernels.front() : compilation.programs.front().frame;
+  if (options.target != ir::Target{} && options.target != kernel.target) {
+    return refusal("this certificate is for " + std::string(kernel.target.name),
+                   "leave out --arch, or use the kernel's source");
+  }
+  if (options.only && *options.only != kernel.name) return {};
+  return compilation;
+}
+
+}  // namespace
+
+bool is_certificate(const std::filesystem::path& path) { return path.extension() == ".kcert"; }
+
+bool is_source(const std::filesystem::path& path) { return path.extension() == ".kv"; }
+
+std::string read_certificate(const std::filesystem::path& path) { return io::read_file(path, kMaxCertificateBytes); }
+
+frontend::Compilation load(const std::string& path, std::string bytes, const frontend::Options& options) {
+  if (is_certificate(path)) return from_certificate(bytes, options);
+  return prepared(frontend::compile(path, std::move(bytes), with_library(options)));
+}
+
+frontend::Compilation load_cuda(const std::string& path, const frontend::Options& configuration,
+                                const cuda_import::Options& options, std::vector<cuda_import::Caveats>& caveats) {
+  cuda_import::Import imported = cuda_import::import_file(path, configuration, options);
+  frontend::Compilation compilation{.sources = std::move(imported.sources),
+                                    .errors = std::move(imported.errors),
+                                    .settings_used = std::move(imported.settings_used)};
+  for (cuda_import::Kernel& each : imported.kernels) {
+    if (!each.text.empty()) each.kernel = std::move(prepared({.kernels = {std::move(each.kernel)}}).kernels.front());
+    compilation.kernels.push_back(std::move(each.kernel));
+    caveats.push_back(std::move(each.caveats));
+  }
+  return compilation;
+}
+
+frontend::Compilation load_file(const std::string& path, const frontend::Options& options) {
+  if (cuda_import::is_cuda(path)) {
+    return refusal("only `verify` and `import` read CUDA", "translate it first, with `kverify import`");
+  }
+  if (!is_certificate(path)) return prepared(frontend::compile_file(resolve_library_name(path), with_library(options)));
+  try {
+    return from_certificate(read_certificate(path), options);
+  } catch (const UsageError& error) {
+    return refusal(error.what());
+  }
+}
+
+}  // namespace kv::pipeline

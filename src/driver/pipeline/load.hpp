@@ -1,0 +1,28 @@
+// From a file of any kind that kverify reads to kernels that are ready to be verified.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "language/cuda_import/cuda_import.hpp"
+#include "language/frontend/frontend.hpp"
+
+namespace kv::pipeline {
+
+bool is_certificate(const std::filesystem::path& path);
+// Whether a search of a folder takes this file.
+bool is_source(const std::filesystem::path& path);
+
+// The kernels are valid and have their slots planned. A certificate gives the kernel inside it, and no sources.
+// Bad input gives errors in the result; an exception is an internal error. Thread-safe.
+frontend::Compilation load(const std::string& path, std::string bytes, const frontend::Options& options);
+frontend::Compilation load_file(const std::string& path, const frontend::Options& options);
+
+// Adds each kernel's caveats, without which it must not be verified: see verify_imported().
+frontend::Compilation load_cuda(const std::string& path, const frontend::Options& configuration,
+                                const cuda_import::Options& options, std::vector<cuda_import::Caveats>& caveats);
+
+// Throws UsageError if the file cannot be read or is too large to be a certificate.
+std::string read_certificate(const std::filesystem::path& path);
+
+}  // namespace kv::pipeline

@@ -1,0 +1,173 @@
+// The traffic of loads, stores, atomics and copies.
+#include <algorithm>
+#include <numeric>
+
+#include "checker/ir/query.hpp"
+#include "execute/cost/walker.hpp"
+
+namespace kv::cost {
+namespace {
+
+// The requests of a warp: of the lanes that surely make them, and of all that may. The others have no known address.
+struct WarpRequests {
+  std::vector<Request> certain, possible, unplaced;
+  int64_t certain_bytes = 0, possible_bytes = 0;
+};
+
+// A tile is read as ldmatrix would: in parts of 16 bytes, 8 rows at a time.
+std::vector<Request> tile_requests(int64_t corner, int rows, int row_bytes, int64_t pitch_bytes) {
+  std::vector<Request> requests;
+  for (int start = 0; start < row_bytes; start += 16) {
+    for (int row = 0; row < rows; ++row) {
+      requests.push_back(
+          {static_cast<int>(requests.size()), corner + row * pitch_bytes + start, std::min(16, row_bytes)});
+    }
+  }
+  return requests;
+}
+
+}  // namespace
+
+Walker::Access Walker::access(const ir::Place& place, const Lanes& lanes) {
+  return {&kernel_.symbols[place.symbol], place.span, offsets(place.symbol, place.indices, lanes), place.width};
+}
+
+Walker::Access Walker::access_with_fill(const ir::Place& place, const Lanes& lanes) {
+  const interpreter::Shape& shape = geometry_.buffers.at(place.symbol);
+  Access made{&kernel_.symbols[place.symbol], place.span, {{Value::of(0)}}, place.width};
+  made.widths.assign(threads_, place.width);
+  for (size_t d = 0; d < place.indices.size(); ++d) {
+    const Values index = evaluate(place.indices[d], lanes, true);
+    spend(4 * std::ssize(lanes));
+    for (const Lane lane : lanes) {
+      store(made.offsets, plus(made.offsets[lane], index[lane], shape.strides[d]), lane);
+      int& width = made.widths[lane];
+      if (width == 0) continue;
+      const Value room = plus(Value::of(shape.extents[d]), index[lane], -1);
+      if (!room.known) {
+        width = -1;
+      } else if (box_.negative(index[lane]) || box_.negative(plus(room, Value::of(-1)))) {
+        width = 0;
+      } else if (width > 0 && d + 1 == place.indices.size() && box_.negative(plus(room, Value::of(-width)))) {
+        width = static_cast<int>(box_.pin(room));
+      }
+    }
+  }
+  return made;
+}
+
+void Walker::move(const ir::Stmt& stmt, const Lanes& lanes) {
+  if (!stmt.target) return;
+  const ir::Place &source = stmt.sources[0], &target = *stmt.target;
+  const Access from = stmt.mode == ir::Mode::ZeroFill ? access_with_fill(source, lanes) : access(source, lanes);
+  std::vector<Values> values(1);
+  if (stmt.kind == ir::StmtKind::LoadMatrix) {
+    const int rows = 32 * target.width / source.width;
+    Lanes suppliers;
+    std::ranges::copy_if(lanes, std::back_inserter(suppliers), [&](Lane lane) { return lane % 32 < rows; });
+    count_access(from, suppliers);
+  } else if (ir::is_memory(*from.symbol)) {
+    count_access(from, lanes);
+  } else if (steering_.contains(target.symbol)) {
+    values.resize(source.width);
+    for (int i = 0; i < source.width; ++i) values[i] = element(source.symbol, from.offsets, i, lanes);
+  }
+  write(target, values, lanes);
+}
+
+void Walker::move_tile(const ir::Stmt& stmt, const Lanes& lanes) {
+  if (!stmt.target) return;
+  const bool loads = stmt.kind == ir::StmtKind::LoadTile;
+  const ir::Place &place = loads ? stmt.sources[0] : *stmt.target, &held = loads ? *stmt.target : stmt.sources[0];
+  const ir::Fragment fragment = kernel_.symbols[held.symbol].fragment.value_or(ir::Fragment());
+  offsets(held.symbol, held.indices, lanes);
+  Access tile = access(place, lanes);
+  tile.rows = fragment.rows();
+  tile.width = fragment.columns();
+  if (stmt.mode == ir::Mode::ColumnMajor) std::swap(tile.rows, tile.width);
+  tile.pitch = tile.symbol->space == ir::Space::Slot ? tile.symbol->shape.back().value.get_si()
+                                                     : geometry_.buffers.at(place.symbol).strides.end()[-2];
+  Lanes leaders;
+  std::ranges::copy_if(lanes, std::back_inserter(leaders), [](Lane lane) { return lane % 32 == 0; });
+  count_access(tile, leaders);
+}
+
+void Walker::count_access(const Access& access, const Lanes& lanes) {
+  for (auto first = lanes.begin(); first != lanes.end();) {
+    const auto end = std::lower_bound(first, lanes.end(), *first / 32 * 32 + 32);
+    count_warp(access, {first, end});
+    first = end;
+  }
+}
+
+// How many points of the box move the offset's address by each number of bytes, modulo `modulus`.
+std::map<int64_t, Integer> Walker::shifts(const Value& offset, int64_t element_bytes, int64_t modulus) const {
+  std::map<int64_t, Integer> counts = {{0, 1}};
+  for (size_t axis = 0; axis < kAxes; ++axis) {
+    const int64_t step = (offset.slopes[axis] % modulus + modulus) * element_bytes % modulus;
+    const int64_t period = modulus / std::gcd(modulus, step), points = box_.ranges[axis].count;
+    if (points == 1) continue;
+    std::map<int64_t, Integer> next;
+    for (const auto& [shift, count] : counts) {
+      for (int64_t i = 0; i < std::min(period, points); ++i) {
+        next[(shift + i * step) % modulus] += count * ((points - i + period - 1) / period);
+      }
+    }
+    counts = std::move(next);
+  }
+  return counts;
+}
+
+void Walker::count_warp(const Access& access, std::span<const Lane> lanes) {
+  const int size = ir::bytes(access.symbol->type);
+  const bool global = access.symbol->space == ir::Space::Buffer;
+  WarpRequests warp;
+  std::optional<Value> sample;
+  for (const Lane lane : lanes) {
+    const int width = access.widths.empty() ? access.width : access.widths[lane];
+    if (width == 0) continue;
+    const Value& offset = access.offsets[lane];
+    const bool certain = doubts_[lane] == kCertain && width > 0;
+    const int bytes = (width > 0 ? width : access.width) * size;
+    warp.possible_bytes += int64_t{bytes} * access.rows;
+    warp.certain_bytes += certain ? bytes * access.rows : 0;
+    // The pattern must be the same at every point of the box, but for its start.
+    if (offset.known && sample && offset.slopes != sample->slopes) box_.pin(plus(offset, *sample, -1));
+    if (offset.known && !sample) sample = offset;
+    const int64_t address = plus(Value::of(access.symbol->offset), offset, size).base;
+    const auto put = [&](const Request& request) {
+      (offset.known ? warp.possible : warp.unplaced).push_back(request);
+      if (offset.known && certain) warp.certain.push_back(request);
+    };
+    if (access.rows == 1) {
+      put({lane % 32, address, bytes});
+    } else {
+      std::ranges::for_each(tile_requests(address, access.rows, bytes, access.pitch * size), put);
+    }
+  }
+
+  // Moving by whole sectors or by whole words changes no count.
+  const int64_t unplaced = std::ssize(warp.unplaced);
+  const bool sure = warp.certain.size() == warp.possible.size();
+  if (global) add(access.span, Metric::GlobalBytes, warp.certain_bytes, warp.possible_bytes, points_);
+  for (const auto& [shift, points] : shifts(sample.value_or(Value()), size, global ? 32 : 4)) {
+    spend(40 + 2 * std::ssize(warp.possible));
+    if (global) {
+      const int64_t most = count_sectors(warp.possible, shift);
+      const int64_t least =
+          std::max<int64_t>(sure ? most : count_sectors(warp.certain, shift), warp.certain_bytes > 0 ? 1 : 0);
+      add(access.span, Metric::Sectors, least, most + unplaced, points);
+      continue;
+    }
+    const Passes most = count_passes(warp.possible, shift, access.atomic);
+    const Passes least = sure ? most : count_passes(warp.certain, shift, access.atomic);
+    const int64_t unplaced_groups = count_passes(warp.unplaced, 0, false).accesses;
+    const int64_t sure_groups = warp.certain_bytes == warp.possible_bytes ? unplaced_groups : 0;
+    add(access.span, Metric::SharedAccesses, std::max(least.accesses, sure_groups), most.accesses + unplaced_groups,
+        points);
+    add(access.span, Metric::BankConflicts, least.conflicts,
+        most.conflicts + unplaced - (warp.possible.empty() ? unplaced_groups : 0), points);
+  }
+}
+
+}  // namespace kv::cost

@@ -1,0 +1,45 @@
+#include "execute/cost/traffic.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace kv::cost {
+namespace {
+
+void add_units(const Request& request, int64_t shift, int log_unit, std::vector<int64_t>& units) {
+  const int64_t first = request.address + shift;
+  for (int64_t unit = first >> log_unit; unit <= (first + request.bytes - 1) >> log_unit; ++unit) units.push_back(unit);
+}
+
+void keep_distinct(std::vector<int64_t>& units) {
+  std::ranges::sort(units);
+  units.erase(std::unique(units.begin(), units.end()), units.end());
+}
+
+}  // namespace
+
+int64_t count_sectors(const std::vector<Request>& requests, int64_t shift) {
+  std::vector<int64_t> sectors;
+  sectors.reserve(2 * requests.size());
+  for (const Request& request : requests) add_units(request, shift, 5, sectors);
+  keep_distinct(sectors);
+  return std::ssize(sectors);
+}
+
+Passes count_passes(const std::vector<Request>& requests, int64_t shift, bool atomic) {
+  Passes passes;
+  std::vector<int64_t> words;
+  for (auto next = requests.begin(); next != requests.end();) {
+    const int together = lanes_served_together(next->bytes), group = next->lane / together;
+    words.clear();
+    while (next != requests.end() && next->lane / together == group) add_units(*next++, shift, 2, words);
+    if (!atomic) keep_distinct(words);
+    std::array<int, 32> banks{};
+    for (const int64_t word : words) ++banks[word & 31];
+    ++passes.accesses;
+    passes.conflicts += std::ranges::max(banks) - 1;
+  }
+  return passes;
+}
+
+}  // namespace kv::cost

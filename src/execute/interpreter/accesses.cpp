@@ -1,0 +1,348 @@
+// Addresses, the checks on each access to memory, and the lives of slots.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "checker/ir/query.hpp"
+#include "execute/interpreter/machine.hpp"
+
+namespace kv::interpreter {
+namespace {
+
+constexpr int64_t kCellSteps = 6, kPageSteps = 400;
+
+bool changes_cell(Action action) { return action == Action::Write || action == Action::CopyWrite; }
+
+Operation update_for(ir::Mode mode, ir::Type type) {
+  const ir::Op op = mode == ir::Mode::AtomicMin   ? ir::Op::Min
+                    : mode == ir::Mode::AtomicMax ? ir::Op::Max
+                    : mode == ir::Mode::AtomicAnd ? ir::Op::BitAnd
+                    : mode == ir::Mode::AtomicOr  ? ir::Op::BitOr
+                    : mode == ir::Mode::AtomicXor ? ir::Op::BitXor
+                    : ir::is_float(type)          ? ir::Op::Add
+                                                  : ir::Op::WrappingAdd;
+  return operation_for(op, type, type);
+}
+
+}  // namespace
+
+std::span<const int64_t> Machine::strides(ir::SymbolId symbol) {
+  return memories_[symbol] ? memory(symbol).shape.strides : code_.storage[symbol].strides;
+}
+
+// Leaves the indices, as signed numbers, on top of indices_, and gives the place of the first.
+size_t Machine::push_indices(const std::vector<Node>& indices, const Lanes& lanes) {
+  const size_t first = indices_.size();
+  for (const Node& index : indices) {
+    Column value = evaluate(index, lanes);
+    if (index.source->type == ir::Type::U64) {
+      Bits* limited = column(index.column);
+      for (const Lane lane : lanes) limited[lane] = std::min<Bits>(value[lane], std::numeric_limits<int64_t>::max());
+      value = Column::each(limited);
+    }
+    indices_.push_back(value);
+  }
+  return first;
+}
+
+std::vector<int64_t> Machine::cell_of(size_t first_index, Lane lane) const {
+  std::vector<int64_t> cell;
+  for (size_t i = first_index; i < indices_.size(); ++i) cell.push_back(indices_[i].number(lane));
+  return cell;
+}
+
+Column Machine::locate(const Access& access, const std::vector<Node>& indices, int result, const Lanes& lanes) {
+  const size_t first = push_indices(indices, lanes);
+  const Column offsets = offsets_of(access, first, result, lanes);
+  indices_.resize(first);
+  return offsets;
+}
+
+Column Machine::locate(const Site& site, Action action, const Lanes& lanes) {
+  const Access access{action, site.symbol, site.span, site.width};
+  const Column offsets = locate(access, site.indices, site.column, lanes);
+  if (site.width > 1 && memories_[site.symbol]) check_alignment(access, offsets, lanes);
+  return offsets;
+}
+
+// Checks the bounds of the indices on top of indices_.
+Column Machine::offsets_of(const Access& access, size_t first_index, int result, const Lanes& lanes) {
+  const std::span<const Column> indices = std::span(indices_).subspan(first_index);
+  const auto limits = extents(access.symbol), steps = strides(access.symbol);
+  const size_t rank = indices.size();
+  const auto starts = [&](size_t d) {
+    const int covered = d + 1 == rank ? access.width : d + 2 == rank ? access.rows : 1;
+    return static_cast<Bits>(std::max<int64_t>(limits[d] - covered + 1, 0));
+  };
+  const bool uniform = std::ranges::all_of(indices, &Column::uniform);
+  const auto shared = static_cast<Lane>(threads_);
+  const std::span<const Lane> computed = uniform ? std::span<const Lane>(&shared, 1) : lanes;
+  steps_ += 4 + std::ssize(computed) * std::ssize(indices);
+  Bits* offsets = column(result);
+  for (const Lane lane : computed) offsets[lane] = 0;
+  bool outside = false;
+  for (size_t d = 0; d < rank; ++d) {
+    const Column index = indices[d];
+    const Bits end = starts(d), stride = steps[d];
+    for (const Lane lane : computed) {
+      outside |= index[lane] >= end;
+      offsets[lane] += index[lane] * stride;
+    }
+  }
+  for (size_t d = 0; outside && d < rank; ++d) {
+    for (const Lane lane : lanes) {
+      if (indices[d][lane] < starts(d)) continue;
+      offsets[uniform ? shared : lane] = static_cast<Bits>(kNowhere);
+      if (!wanted(Property::Bounds) && memories_[access.symbol]) continue;
+      const ir::Symbol& symbol = kernel_.symbols[access.symbol];
+      const std::vector<int64_t> cell = cell_of(first_index, lane);
+      fail(Property::Bounds,
+           access.rows == 1
+               ? outside_text(symbol, cell, access.width, limits)
+               : fmt::format("the {} x {} tile at `{}` reaches outside `{}`, whose shape is [{}]", access.rows,
+                             access.width, cell_text(symbol, cell), symbol.name, fmt::join(limits, ", ")),
+           part(access, cell, lane));
+    }
+  }
+  return uniform ? Column::same(offsets + threads_) : Column::each(offsets);
+}
+
+void Machine::check_alignment(const Access& access, Column offsets, const Lanes& lanes) {
+  const Memory& accessed = memory(access.symbol);
+  const int64_t base = accessed.symbol.offset / ir::bytes(accessed.symbol.type);
+  for (const Lane lane : lanes) {
+    const int64_t offset = offsets.number(lane);
+    if (offset == kNowhere || (base + offset) % access.width == 0 || !wanted(Property::Alignment)) continue;
+    const std::vector<int64_t> cell = accessed.indices(offset);
+    fail(Property::Alignment,
+         fmt::format("`{}` starts at element {}, which is not a multiple of {}",
+                     cell_text(accessed.symbol, cell, access.width), offset, access.width),
+         part(access, cell, lane));
+  }
+}
+
+// Checks and records an access, whose values the caller moves. Gives its date.
+Stamp Machine::touch(const Access& access, Column offsets, const Lanes& lanes) {
+  Memory& accessed = memory(access.symbol);
+  const Stamp date = order_.tick();
+  spend(std::ssize(lanes) * access.width * access.rows * kCellSteps + accessed.take_new_pages() * kPageSteps);
+  if (observer_ != nullptr) observer_->access(access, offsets, lanes);
+  if (describing()) {
+    note(lanes, [&](Lane lane) { return event(access, accessed.indices(offsets.number(lane)), lane); });
+    for (const Lane lane : lanes) {
+      if (accessed.global && !changes_cell(access.action)) states_[lane].last_buffer_read = date;
+    }
+  }
+  if (!accessed.recorded) return date;
+  if (!accessed.global) {
+    check_slot(access, offsets, lanes.front(), date | lanes.front());
+    if (changes_cell(access.action)) overwrite_overlaid(access, offsets, lanes);
+  }
+  check_cells(access, offsets, lanes, date);
+  return date;
+}
+
+void Machine::check_slot(const Access& access, Column offsets, Lane lane, Stamp stamp) {
+  Memory& slot = memory(access.symbol);
+  if (!slot.alive && wanted(Property::Allocated)) {
+    fail(Property::Allocated, fmt::format("`{}` is used after its end", slot.symbol.name),
+         part(access, slot.indices(offsets.number(lane)), lane));
+  }
+  for (const ir::SymbolId id : code_.storage[access.symbol].overlaid) {
+    const Memory& other = memory(id);
+    if ((other.last_access < order_.last_barrier() && other.copies_in == 0) || !wanted(Property::Race)) continue;
+    fail(Property::Race,
+         fmt::format("`{}` takes the storage of `{}` with no barrier between their accesses", slot.symbol.name,
+                     other.symbol.name),
+         part(access, slot.indices(offsets.number(lane)), lane), std::nullopt,
+         other.copies_in > 0 ? copy_in_flight(id, std::nullopt) : other.last_access);
+  }
+  slot.last_access = stamp;
+}
+
+// A write destroys what a living slot holds in the same bytes.
+void Machine::overwrite_overlaid(const Access& access, Column offsets, const Lanes& lanes) {
+  const ir::Symbol& written = kernel_.symbols[access.symbol];
+  for (const ir::SymbolId id : code_.storage[access.symbol].overlaid) {
+    Memory& other = memory(id);
+    if (!other.alive) continue;
+    const int64_t size = ir::bytes(written.type), other_size = ir::bytes(other.symbol.type);
+    for (const Lane lane : lanes) {
+      for (int row = 0; row < access.rows && offsets.number(lane) != kNowhere; ++row) {
+        const int64_t start = written.offset + (offsets.number(lane) + row * access.pitch) * size - other.symbol.offset;
+        const int64_t end = std::min(start + access.width * size, other.shape.span * other_size);
+        for (int64_t byte = std::max<int64_t>(start, 0); byte < end; ++byte) {
+          other.cell(byte / other_size).first_write = 0;
+        }
+      }
+    }
+  }
+}
+
+bool Machine::ready(const Memory& memory, const Cell& cell, Stamp stamp) const {
+  if (memory.initialised) return true;
+  return cell.first_write > memory.generation &&
+         (order_.gap(cell.first_write, stamp, memory.global) == Gap::Ordered || cell.raced);
+}
+
+void Machine::check_cells(const Access& access, Column offsets, const Lanes& lanes, Stamp date) {
+  Memory& accessed = memory(access.symbol);
+  const bool global = accessed.global, writes = changes_cell(access.action), atomic = access.action == Action::Atomic;
+  const bool races = wanted(Property::Race), readiness = !writes && wanted(Property::Ready);
+  const bool copies = access.action == Action::CopyWrite || access.action == Action::CopyRead;
+  struct Race {
+    int64_t offset;
+    Stamp stamp, earlier;
+  };
+  std::optional<Race> race;  // the first one. The other lanes go on, to show all the contested cells
+
+  const auto visit = [&](int64_t offset, Stamp stamp) {
+    Cell& cell = accessed.cell(offset);
+    Stamp earlier = order_.gap(cell.last_write, stamp, global) != Gap::Ordered ? cell.last_write : 0;
+    if (writes && earlier != 0) cell.raced = true;
+    if (earlier == 0 && (writes || atomic)) earlier = cell.reads.unordered_with(stamp, order_, global);
+    if (earlier == 0 && !atomic) earlier = cell.atomics.unordered_with(stamp, order_, global);
+    const bool in_flight = cell.copies_in > 0 || (cell.copies_out > 0 && (writes || atomic));
+    if ((earlier != 0 || in_flight) && races) {
+      if (!race) race = {offset, stamp, in_flight ? copy_in_flight(access.symbol, offset) : earlier};
+      contested_.insert(offset);
+      return;
+    }
+    if (readiness && !race && !ready(accessed, cell, stamp)) fail_unready(access, offset, lane_of(stamp));
+    if (copies) {
+      writes ? ++cell.copies_in : ++cell.copies_out;
+    } else if (writes) {
+      if (cell.first_write <= accessed.generation) cell.first_write = stamp;
+      cell.last_write = stamp;
+      cell.from_buffer = states_[lane_of(stamp)].last_buffer_read > statement_start_;
+    } else {
+      (atomic ? cell.atomics : cell.reads).add(stamp, order_, global);
+    }
+  };
+  for (const Lane lane : lanes) {
+    const int64_t start = offsets.number(lane);
+    if (start == kNowhere) continue;
+    const Stamp stamp = date | (access.by_warp ? kByWarp : 0) | lane;
+    const int width = access.width_of(lane);
+    for (int row = 0; row < access.rows; ++row) {
+      for (int i = 0; i < width; ++i) visit(start + row * access.pitch + i, stamp);
+    }
+  }
+  if (race) fail_race(access, race->offset, race->stamp, race->earlier);
+}
+
+void Machine::move(const Instruction& instruction, const Lanes& lanes) {
+  const Site &source = instruction.sources[0], &target = instruction.target;
+  const Column from = locate(source, Action::Read, lanes), to = locate(target, Action::Write, lanes);
+  Memory *read_from = memories_[source.symbol].get(), *written = memories_[target.symbol].get();
+  const int64_t width = source.width;
+  spend(2 * width * std::ssize(lanes));
+  values_.resize(width * threads_);
+  if (read_from != nullptr) touch({Action::Read, source.symbol, source.span, source.width}, from, lanes);
+  const bool from_scalar = read_from == nullptr && kernel_.symbols[source.symbol].shape.empty();
+  for (const Lane lane : lanes) {
+    const int64_t offset = from.number(lane);
+    for (int64_t i = 0; i < width; ++i) {
+      values_[lane * width + i] = from_scalar            ? scalar(source.symbol)[lane]
+                                  : read_from == nullptr ? local(source.symbol, offset + i, lane)
+                                  : offset == kNowhere   ? 0
+                                                         : read_from->load(offset + i);
+    }
+  }
+  if (written != nullptr) {
+    touch({Action::Write, target.symbol, target.span, target.width}, to, lanes);
+  } else if (kernel_.symbols[target.symbol].shape.empty()) {
+    return set_scalar(target.symbol, Column::each(values_.data()), lanes);
+  }
+  for (const Lane lane : lanes) {
+    const int64_t offset = to.number(lane);
+    for (int64_t i = 0; i < width && offset != kNowhere; ++i) {
+      if (written != nullptr) {
+        written->store(offset + i, values_[lane * width + i]);
+      } else {
+        local(target.symbol, offset + i, lane) = values_[lane * width + i];
+      }
+    }
+  }
+}
+
+void Machine::atomic(const Instruction& instruction, const Lanes& lanes) {
+  const Site& site = instruction.sources[0];
+  const Column offsets = locate(site, Action::Atomic, lanes);
+  const Column value = evaluate(instruction.values[0], lanes);
+  const Column desired = instruction.values.size() > 1 ? evaluate(instruction.values[1], lanes) : value;
+  touch({Action::Atomic, site.symbol, site.span}, offsets, lanes);
+  Memory& updated = memory(site.symbol);
+  const ir::Mode mode = instruction.source->mode;
+  const Operation update = update_for(mode, updated.symbol.type);
+  Bits* old = column(instruction.scratch);
+  const Borrowed arrival(*this);
+  arrival.lanes = lanes;
+  reorder(arrival.lanes);
+  for (const Lane lane : arrival.lanes) {
+    const int64_t offset = offsets.number(lane);
+    old[lane] = offset == kNowhere ? 0 : updated.load(offset);
+    if (offset == kNowhere || (mode == ir::Mode::AtomicCas && old[lane] != value[lane])) continue;
+    const bool replaces = mode == ir::Mode::AtomicCas || mode == ir::Mode::AtomicExchange;
+    updated.store(offset, replaces ? desired[lane] : update.apply(old[lane], value[lane]).value_or(0));
+  }
+  if (instruction.target.symbol >= 0) set_scalar(instruction.target.symbol, Column::each(old), lanes);
+}
+
+void Machine::allocate(const Instruction& instruction, const Lanes& lanes) {
+  Memory& slot = memory(instruction.target.symbol);
+  slot.alive = true;
+  slot.generation = order_.tick();
+  note(Action::Allocate, instruction, lanes, "allocates");
+}
+
+// `instruction` is a Free, or the Allocate whose list has ended.
+void Machine::end_slot(const Instruction& instruction, Lane lane) {
+  const ir::SymbolId id = instruction.target.symbol;
+  Memory& slot = memory(id);
+  const std::string& name = slot.symbol.name;
+  if (!slot.alive && wanted(Property::Allocated)) {
+    fail(Property::Allocated, fmt::format("`{}` is freed twice", name),
+         part({Action::Free, id, instruction.source->span}, {}, lane));
+  }
+  if (slot.copies_in > 0 && wanted(Property::Allocated)) {
+    const Stamp copy = copy_in_flight(id, std::nullopt);
+    Part ending = part({Action::Free, id, instruction.source->span}, {}, lane_of(copy));
+    if (instruction.kind == ir::StmtKind::Allocate) ending.phrase = "leaves its scope";
+    fail(Property::Allocated, fmt::format("`{}` ends while a copy into it is in flight", name), ending, std::nullopt,
+         copy);
+  }
+  slot.alive = false;
+  for (unsigned each = 0; each < threads_ && slot.copies_in > 0; ++each) {
+    std::erase_if(states_[each].copies, [&](const Copy& copy) {
+      if (copy.instruction->target.symbol != id) return false;
+      complete(copy, static_cast<Lane>(each));
+      return true;
+    });
+  }
+}
+
+void Machine::materialize(const Instruction& instruction, const Lanes& lanes) {
+  const Access access{Action::Materialize, instruction.target.symbol, instruction.source->span};
+  Memory& slot = memory(access.symbol);
+  if (!slot.recorded) return;
+  if (!slot.alive && wanted(Property::Allocated)) {
+    fail(Property::Allocated, fmt::format("`{}` is used after its end", slot.symbol.name),
+         part(access, {}, lanes.front()));
+  }
+  const Stamp date = order_.tick();
+  spend(slot.shape.span);
+  for (int64_t offset = 0; offset < slot.shape.span && wanted(Property::Ready); ++offset) {
+    const Cell& cell = slot.cell(offset);
+    if (cell.first_write > slot.generation && cell.first_write < order_.last_barrier()) continue;
+    spend(std::ssize(lanes));
+    for (const Lane lane : lanes) {
+      if (!ready(slot, cell, date | lane)) fail_unready(access, offset, lane);
+    }
+  }
+  note(Action::Materialize, instruction, lanes, "materializes");
+}
+
+}  // namespace kv::interpreter

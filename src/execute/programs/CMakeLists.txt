@@ -1,0 +1,1 @@
+kverify_module(programs PUBLIC kv_interpreter)

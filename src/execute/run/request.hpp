@@ -1,0 +1,32 @@
+// What the user supplied for a launch.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "checker/ir/ir.hpp"
+#include "execute/interpreter/launch.hpp"
+#include "execute/run/array.hpp"
+
+namespace kv::run {
+
+struct NamedArray {
+  std::string origin;  // the file, for messages
+  Array array;
+};
+
+struct Request {
+  std::map<ir::SymbolId, interpreter::Bits> arguments;  // sizes and scalars
+  std::map<ir::SymbolId, NamedArray> inputs;            // of any type; they are converted
+  std::map<ir::SymbolId, NamedArray> expected;          // their shapes help to infer sizes
+  std::optional<uint64_t> seed;                         // if set, missing inputs and float scalars are random
+};
+
+// The launch argument of this name, if it is a buffer or if it is not, as asked. Throws UsageError that lists them.
+ir::SymbolId find_argument(const ir::Kernel& kernel, const std::string& name, bool buffer);
+
+// Throws UsageError unless the text is a value of the size's or scalar's type.
+interpreter::Bits parse_value(const ir::Symbol& symbol, const std::string& text);
+
+}  // namespace kv::run

@@ -1,1 +1,0 @@
-kverify_module(frontend PUBLIC kv_diagnostics kv_program kv_syntax PRIVATE kv_io fmt::fmt)

@@ -1,0 +1,255 @@
+#include <algorithm>
+
+#include "checker/ir/query.hpp"
+#include "language/frontend/lowering.hpp"
+
+namespace kv::frontend {
+namespace {
+
+template <class Meaning, size_t kCount>
+using NameTable = std::array<std::pair<std::string_view, Meaning>, kCount>;
+
+constexpr NameTable<ir::Op, 7> kArithmeticCalls = {{{"min", ir::Op::Min},
+                                                    {"max", ir::Op::Max},
+                                                    {"abs", ir::Op::Abs},
+                                                    {"ceil_div", ir::Op::CeilDivide},
+                                                    {"wrapping_add", ir::Op::WrappingAdd},
+                                                    {"wrapping_sub", ir::Op::WrappingSubtract},
+                                                    {"wrapping_mul", ir::Op::WrappingMultiply}}};
+
+constexpr NameTable<ir::Mode, 8> kAtomicCalls = {{{"atomic_add", ir::Mode::AtomicAdd},
+                                                  {"atomic_min", ir::Mode::AtomicMin},
+                                                  {"atomic_max", ir::Mode::AtomicMax},
+                                                  {"atomic_and", ir::Mode::AtomicAnd},
+                                                  {"atomic_or", ir::Mode::AtomicOr},
+                                                  {"atomic_xor", ir::Mode::AtomicXor},
+                                                  {"atomic_exch", ir::Mode::AtomicExchange},
+                                                  {"atomic_cas", ir::Mode::AtomicCas}}};
+
+constexpr NameTable<ir::Mode, 7> kWarpCalls = {{{"shuffle", ir::Mode::Shuffle},
+                                                {"shuffle_up", ir::Mode::ShuffleUp},
+                                                {"shuffle_down", ir::Mode::ShuffleDown},
+                                                {"shuffle_xor", ir::Mode::ShuffleXor},
+                                                {"ballot", ir::Mode::Ballot},
+                                                {"any", ir::Mode::Any},
+                                                {"all", ir::Mode::All}}};
+
+template <class Meaning, size_t kCount>
+std::optional<Meaning> meaning_of(const NameTable<Meaning, kCount>& table, std::string_view name) {
+  const auto found = std::ranges::find(table, name, &std::pair<std::string_view, Meaning>::first);
+  return found == table.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace
+
+std::vector<std::string> Lowering::builtin_names() {
+  std::vector<std::string> names = {"old", "load_fragment", "store_fragment", "ldmatrix", "ldmatrix_trans", "mma"};
+  for (const auto& [name, op] : kArithmeticCalls) names.emplace_back(name);
+  for (const auto& [name, mode] : kAtomicCalls) names.emplace_back(name);
+  for (const auto& [name, mode] : kWarpCalls) names.emplace_back(name);
+  for (const ir::MathFunction& function : ir::math_functions()) names.emplace_back(function.name);
+  return names;
+}
+
+void Lowering::need_arity(const syntax::Expr& call, size_t count) {
+  if (call.args.size() == count) return;
+  fail(call.span, fmt::format("`{}` takes {}, and this gives {}", call.name.text,
+                              counted(count, "argument", "arguments"), call.args.size()));
+}
+
+void Lowering::need_code(const syntax::Expr& call) const {
+  if (!exact()) return;
+  fail(call.span, fmt::format("`{}` acts when it runs, so a specification or constant cannot use it", call.name.text));
+}
+
+std::optional<Value> Lowering::call(const syntax::Expr& expr, bool wants_value) {
+  const std::string& name = expr.name.text;
+  if (const std::optional<Item> item = find_item(expr.name); item && item->as<syntax::Function>() != nullptr) {
+    return inline_call(expr, *item->as<syntax::Function>());
+  }
+  if (const std::optional<ir::Mode> mode = meaning_of(kAtomicCalls, name)) return atomic(expr, *mode, wants_value);
+  if (name == "load_fragment" || name == "store_fragment") {
+    tile_call(expr, name == "load_fragment");
+    return std::nullopt;
+  }
+  if (name == "ldmatrix" || name == "ldmatrix_trans") {
+    load_matrix(expr, name == "ldmatrix" ? ir::Mode::None : ir::Mode::Transposed);
+    return std::nullopt;
+  }
+  if (name == "mma") {
+    mma(expr);
+    return std::nullopt;
+  }
+
+  Value result;
+  const std::vector<ir::MathFunction>& maths = ir::math_functions();
+  if (const std::optional<ir::Op> op = meaning_of(kArithmeticCalls, name)) {
+    result = arithmetic_call(expr, *op);
+  } else if (const std::optional<ir::Mode> mode = meaning_of(kWarpCalls, name)) {
+    result = warp_call(expr, *mode);
+  } else if (const auto math = std::ranges::find(maths, name, &ir::MathFunction::name); math != maths.end()) {
+    result = math_call(expr, math - maths.begin());
+  } else if (name == "bitcast") {
+    result = bitcast(expr);
+  } else if (name == "old") {
+    if (context_ != Context::Postcondition) fail_configuration(expr.span, "`old` is allowed only in `ensures`");
+    need_arity(expr, 1);
+    const Override inside(at_launch_, true);
+    ir::Expr before = settle(scalar(expr.args[0]));
+    const ir::Type type = before.type;
+    result = {make(ir::Op::Old, type, expr.span, std::move(before))};
+  } else if (const std::optional<ir::Type> type = find_type(expr.name)) {
+    need_arity(expr, 1);
+    result = cast(scalar(expr.args[0]), *type, expr.span);
+  } else if (name == "sum") {
+    fail(expr.span, "`sum` needs a range", "write `sum(k in a..b: e)`");
+  } else if (find(expr.name) != nullptr) {
+    fail(expr.name.span, fmt::format("`{}` is not a function", name), "indices go in square brackets");
+  } else {
+    fail_unknown(expr.name, builtin_names());
+  }
+  if (!wants_value) fail(expr.span, fmt::format("the result of `{}` is not used", name), "assign it to a variable");
+  return result;
+}
+
+Value Lowering::arithmetic_call(const syntax::Expr& expr, ir::Op op) {
+  need_arity(expr, op == ir::Op::Abs ? 1 : 2);
+  std::vector<Value> operands = scalars(expr.args);
+  unify(operands, expr);
+  const bool wraps = op == ir::Op::WrappingAdd || op == ir::Op::WrappingSubtract || op == ir::Op::WrappingMultiply;
+  const bool integers = wraps || op == ir::Op::CeilDivide;
+  if (integers ? !ir::is_integer(operands[0].type()) : operands[0].type() == ir::Type::Bool) {
+    fail(expr.span, fmt::format("`{}` needs {}, and this is {}", expr.name.text, integers ? "integers" : "numbers",
+                                type_text(operands[0])));
+  }
+  if (wraps && exact()) {
+    fail(expr.span, fmt::format("a specification computes in exact integers, so it cannot use `{}`", expr.name.text),
+         "`u32(...)` wraps there too");
+  }
+  if (wraps) {
+    for (Value& operand : operands) operand = {settle(std::move(operand))};
+  }
+  return combine(op, std::move(operands), expr.span);
+}
+
+// For the operations that depend on a width, which a specification's integers have lost.
+ir::Expr Lowering::machine_operand(Value value) {
+  const std::optional<ir::Type> type = value.flexible ? ir::Type::I32 : value.written;
+  ir::Expr operand = settle(std::move(value));
+  if (operand.type != ir::Type::Exact) return operand;
+  if (type && operand.op == ir::Op::Convert) {
+    const ir::Type source = operand.args[0].type;
+    if (ir::is_integer(source) && ir::bytes(source) == ir::bytes(*type)) return std::move(operand.args[0]);
+    const bool widens = fits(ir::lowest(source), *type) && fits(ir::highest(source), *type);
+    if (widens || ir::is_unsigned(*type)) return convert(std::move(operand), *type);
+  }
+  if (type && is_constant(operand) && fits(operand.value, *type)) return convert(std::move(operand), *type);
+  fail(operand.span, "this needs an integer of known width, and a specification computes in exact integers",
+       "convert it: `u32(...)` or `u64(...)`");
+}
+
+Value Lowering::math_call(const syntax::Expr& expr, size_t function) {
+  using Signature = ir::MathFunction::Signature;
+  const ir::MathFunction& math = ir::math_functions()[function];
+  need_arity(expr, math.arity);
+  std::vector<Value> operands = scalars(expr.args);
+  unify(operands, expr);
+  Value result{{.op = ir::Op::Math, .value = static_cast<unsigned long>(function), .span = expr.span}};
+  if (math.signature == Signature::BitCount) {
+    result.expr.args.push_back(machine_operand(std::move(operands[0])));
+    if (const ir::Type type = result.expr.args[0].type; !ir::is_integer(type) || ir::bytes(type) < 4) {
+      fail(expr.span, fmt::format("`{}` needs an integer of 32 or 64 bits, and this is {}", math.name, ir::name(type)));
+    }
+    return lifted(std::move(result.expr));
+  }
+  const bool flexible = operands[0].flexible;
+  if (!flexible && !ir::is_float(operands[0].type())) {
+    fail(expr.span, fmt::format("`{}` needs floats, and this is {}", math.name, type_text(operands[0])),
+         "convert it: `f32(...)`");
+  }
+  const bool predicate = math.signature == Signature::Predicate;
+  const ir::Type type = !flexible ? operands[0].type() : predicate ? ir::Type::F32 : ir::Type::F64;
+  for (Value& operand : operands) result.expr.args.push_back(coerce(std::move(operand), type));
+  result.expr.type = predicate ? ir::Type::Bool : type;
+  result.flexible = flexible && !predicate;
+  return result;
+}
+
+// `bitcast<T>(x)` arrives as `bitcast(x, T)`.
+Value Lowering::bitcast(const syntax::Expr& expr) {
+  const auto type_at = [&](size_t i) {
+    return expr.args.size() == 2 && expr.args[i].kind == syntax::ExprKind::Name ? find_type(expr.args[i].name)
+                                                                                : std::nullopt;
+  };
+  const size_t position = type_at(1) ? 1 : 0;
+  const std::optional<ir::Type> type = type_at(position);
+  if (!type) fail(expr.span, "`bitcast` needs a type and one value", "write `bitcast<u32>(x)`");
+  Value given = scalar(expr.args[1 - position]);
+  if (given.flexible && ir::is_integer(given.type()) && is_constant(given.expr) && given.expr.value >= 0) {
+    const int size = ir::bytes(*type);
+    const ir::Type bits = size == 8   ? ir::Type::U64
+                          : size == 4 ? ir::Type::U32
+                          : size == 2 ? ir::Type::U16
+                                      : ir::Type::U8;
+    given = {coerce(std::move(given), bits)};
+  }
+  ir::Expr operand = machine_operand(std::move(given));
+  if (ir::bytes(operand.type) != ir::bytes(*type) || operand.type == ir::Type::Bool || *type == ir::Type::Bool) {
+    fail(expr.span, fmt::format("`bitcast` needs two number types of one width, and these are {} and {}",
+                                ir::name(operand.type), ir::name(*type)));
+  }
+  if (!is_constant(operand)) return lifted(make(ir::Op::Bitcast, *type, expr.span, std::move(operand)));
+  const Integer count = Integer(1) << 8UL * ir::bytes(*type);
+  const Integer pattern = (operand.value + count) % count;
+  return lifted(constant(*type, fits(pattern, *type) ? pattern : Integer(pattern - count), expr.span));
+}
+
+std::optional<Value> Lowering::atomic(const syntax::Expr& expr, ir::Mode mode, bool wants_value) {
+  need_code(expr);
+  need_arity(expr, mode == ir::Mode::AtomicCas ? 3 : 2);
+  ir::Place cell = place(expr.args[0], Use::Write);
+  const ir::Type type = symbol(cell.symbol).type;
+  if (!ir::is_memory(symbol(cell.symbol)) || expr.args[0].kind == syntax::ExprKind::Slice) {
+    fail(cell.span, fmt::format("`{}` needs one element of a buffer or slot", expr.name.text));
+  }
+  const bool adds = mode == ir::Mode::AtomicAdd, exchanges = mode == ir::Mode::AtomicExchange;
+  if (ir::is_float(type) ? !adds && !(exchanges && type == ir::Type::F32) : ir::bytes(type) < 4) {
+    fail_configuration(expr.span, fmt::format("CUDA has no `{}` for {}", expr.name.text, ir::name(type)),
+                       fmt::format("it takes i32, u32, i64 and u64{}", adds        ? ", and every float"
+                                                                       : exchanges ? ", and f32"
+                                                                                   : ""));
+  }
+  if (type == ir::Type::BF16) need_target(80, "`atomic_add` on bf16", expr.span);
+
+  ir::Stmt stmt{.kind = ir::StmtKind::Atomic, .mode = mode, .span = expr.span};
+  const size_t position = out_->size();
+  for (Value& each : scalars(std::span(expr.args).subspan(1))) stmt.values.push_back(coerce(std::move(each), type));
+  protect(cell.indices, position);
+  stmt.sources.push_back(std::move(cell));
+  std::optional<Value> result;
+  if (wants_value) {
+    stmt.target =
+        declare({.name = "previous", .type = type, .span = expr.span}, constant(type, 0, expr.span), expr.span);
+    result = local_value(stmt.target->symbol, expr.span);
+  }
+  emit(std::move(stmt));
+  return result;
+}
+
+Value Lowering::warp_call(const syntax::Expr& expr, ir::Mode mode) {
+  need_code(expr);
+  const bool votes = mode == ir::Mode::Ballot || mode == ir::Mode::Any || mode == ir::Mode::All;
+  need_arity(expr, votes ? 1 : 2);
+  std::vector<Value> operands = scalars(expr.args);
+  ir::Stmt stmt{.kind = ir::StmtKind::Warp, .mode = mode, .span = expr.span};
+  stmt.values.push_back(votes ? coerce(std::move(operands[0]), ir::Type::Bool) : settle(std::move(operands[0])));
+  if (!votes) stmt.values.push_back(integer(std::move(operands[1]), "a lane"));
+  const ir::Type type = mode == ir::Mode::Ballot ? ir::Type::U32 : stmt.values[0].type;
+  stmt.target = declare({.name = votes ? "vote" : "shuffled", .type = type, .span = expr.span},
+                        constant(type, 0, expr.span), expr.span);
+  Value result = local_value(stmt.target->symbol, expr.span);
+  emit(std::move(stmt));
+  return result;
+}
+
+}  // namespace kv::frontend

@@ -1,1 +1,0 @@
-kverify_module(manifest PUBLIC kv_cuda_program PRIVATE dependency::crypto fmt::fmt)

@@ -1,0 +1,1 @@
+kverify_module(events PUBLIC kv_ir PRIVATE kv_listing Boost::boost fmt::fmt)

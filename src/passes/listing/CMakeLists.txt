@@ -1,0 +1,1 @@
+kverify_module(listing PUBLIC kv_ir PRIVATE fmt::fmt)

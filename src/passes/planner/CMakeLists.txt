@@ -1,0 +1,1 @@
+kverify_module(planner PUBLIC kv_ir PRIVATE kv_events)

@@ -1,0 +1,1 @@
+kverify_module(specialise PUBLIC kv_ir PRIVATE kv_diagnostics fmt::fmt)

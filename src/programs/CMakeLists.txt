@@ -1,1 +1,0 @@
-kverify_module(programs PUBLIC kv_program kv_interpreter PRIVATE kv_diagnostics fmt::fmt)

@@ -1,0 +1,284 @@
+// Rewrites pieces that add up the same terms to have the same variables and factors. The simplest piece of each kind,
+// which is mostly the clause's own, serves as the model for the others.
+#include <algorithm>
+
+#include "prove/ensures/simplify.hpp"
+#include "prove/ensures/strategy.hpp"
+#include "prove/safety/inversion.hpp"
+
+namespace kv::ensures_prover {
+
+using ensures::Values;
+using prover::Equation;
+
+namespace {
+
+std::string function_of(Atom atom) {
+  const auto call = Values::call(atom);
+  return call ? call->function : atom->name;
+}
+
+bool mentions(Term term, const std::vector<Term>& variables) {
+  return logic::contains(term, [&](Atom atom) { return std::ranges::count(variables, atom, &Term::as_atom) > 0; });
+}
+
+// A piece with its variables renamed to unknowns, whose ranges its guard gives.
+struct Unknowns {
+  Unknowns(const Goal& goal, const Piece& piece, const std::string& prefix) {
+    for (size_t i = 0; i < piece.variables; ++i) {
+      terms.push_back(piece.product->store->apply(prefix + std::to_string(i)));
+      renamed.bind(goal.variable(i), terms.back());
+      restored.bind(terms.back(), goal.variable(i));
+    }
+    guard = renamed(piece.guard);
+  }
+
+  std::vector<Term> terms;
+  logic::Substitution renamed, restored;
+  Formula guard;
+};
+
+}  // namespace
+
+std::vector<Atom> Strategy::reals(Term product) const {
+  std::vector<Atom> found = ensures::factors(product);
+  std::erase_if(found, [&](Atom atom) { return !theory_.values.float_type(atom); });
+  return found;
+}
+
+// The applications to indices, at any depth of calls.
+std::vector<Atom> Strategy::inputs(Term product) {
+  std::vector<Atom> found;
+  for (const Atom factor : ensures::factors(product)) {
+    const auto call = Values::call(factor);
+    if (!call && factor->kind == logic::AtomKind::Apply && !factor->args.empty()) found.push_back(factor);
+    for (size_t i = 0; call && i < factor->args.size(); ++i) {
+      for (const ensures::Part& part : theory_.values.expand(factor->args[i], call->operand_type)) {
+        for (const Atom inner : inputs(part.product)) {
+          if (std::ranges::count(found, inner) == 0) found.push_back(inner);
+        }
+      }
+    }
+  }
+  return found;
+}
+
+std::vector<std::string> Strategy::signature(Term product) const {
+  std::vector<std::string> names;
+  for (const Atom factor : ensures::factors(product)) {
+    if (theory_.values.float_type(factor) || factor->name.starts_with('$')) names.push_back(function_of(factor));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+// The pieces that the step made or changed.
+std::optional<std::vector<Piece>> Strategy::rewritten(Goal& goal, logic::Step step) {
+  const std::map<Piece, ensures::Rational> before = goal.pieces();
+  if (!attempt(goal, std::move(step))) return std::nullopt;
+  std::vector<Piece> changed;
+  for (const auto& [piece, coefficient] : goal.pieces()) {
+    const auto old = before.find(piece);
+    if (old == before.end() || old->second != coefficient) changed.push_back(piece);
+  }
+  return changed;
+}
+
+std::vector<Strategy::Reindexing> Strategy::reindexings(const Goal& goal, const Piece& piece, const Piece& model) {
+  Unknowns from(goal, piece, "?from");
+  Unknowns to(goal, model, "?to");
+  logic::Arithmetic math = theory_.model.arithmetic;
+  math.learn(goal.context());
+  math.learn(from.guard);
+  math.learn(to.guard);
+  Simplifier simplify(math);
+  const Formula from_guard = simplify(from.guard);
+
+  std::vector<Reindexing> found;
+  const auto add = [&](const prover::Solution& forth, const prover::Solution& back) {
+    Reindexing each;
+    for (const Term term : forth) each.forth.push_back(term ? from.restored(simplify(term)) : store_.constant(0));
+    for (const Term term : back) each.back.push_back(term ? to.restored(simplify(term)) : store_.constant(0));
+    const auto is_same = [&](const Reindexing& other) { return other.forth == each.forth && other.back == each.back; };
+    if (std::ranges::none_of(found, is_same)) found.push_back(std::move(each));
+  };
+  std::vector<Atom> wanted = inputs(model.product);
+  // Two reads of one buffer may pair up either way.
+  for (int order = 0; order < 2; ++order, std::ranges::reverse(wanted)) {
+    std::vector<Atom> unpaired = wanted;
+    std::vector<Equation> forwards;
+    std::vector<Equation> backwards;
+    for (const Atom input : inputs(piece.product)) {
+      const auto partner = std::ranges::find(unpaired, input->name, &logic::AtomNode::name);
+      if (partner == unpaired.end()) continue;
+      for (size_t i = 0; i < input->args.size(); ++i) {
+        const Term mine = simplify(from.renamed(input->args[i]));
+        const Term theirs = simplify(to.renamed((*partner)->args[i]));
+        if (mentions(theirs, to.terms)) forwards.push_back({theirs, mine});
+        if (mentions(mine, from.terms)) backwards.push_back({mine, theirs});
+      }
+      unpaired.erase(partner);
+    }
+    if (forwards.empty() && !to.terms.empty()) continue;
+    for (const prover::Solution& forth : prover::invert(to.terms, forwards, store_.truth(true), math)) {
+      for (const prover::Solution& back : prover::invert(from.terms, backwards, from_guard, math)) add(forth, back);
+      std::vector<Equation> undone;
+      for (size_t i = 0; i < forth.size() && forth[i]; ++i) undone.push_back({simplify(forth[i]), to.terms[i]});
+      for (const prover::Solution& back : prover::invert(from.terms, undone, from_guard, math)) add(forth, back);
+    }
+  }
+  if (piece.variables == model.variables) add(from.terms, to.terms);
+  return found;
+}
+
+// `budget` ends the descent where a replacement gives back a factor that the model lacks.
+bool Strategy::replace_factors(Goal& goal, const Piece& piece, const Piece& model, size_t budget) {
+  if (!goal.pieces().contains(piece)) return true;
+  std::vector<Atom> wanted = ensures::factors(model.product);
+  std::vector<Atom> strays;
+  for (const Atom factor : ensures::factors(piece.product)) {
+    if (const auto found = std::ranges::find(wanted, factor); found != wanted.end()) {
+      wanted.erase(found);
+    } else if (factor->name.starts_with('$') || theory_.values.float_type(factor)) {
+      strays.push_back(factor);
+    }
+  }
+  if (strays.empty() || budget == 0) return strays.empty();
+  // Indices are quicker to compare than operands.
+  const Atom stray = *std::ranges::min_element(strays, {}, [](Atom atom) { return Values::call(atom).has_value(); });
+  const bool commutes = function_of(stray) == "real min" || function_of(stray) == "real max";
+  for (const Atom target : wanted) {
+    for (int crossed = 0; function_of(target) == function_of(stray) && crossed <= (commutes ? 1 : 0); ++crossed) {
+      const auto changed =
+          rewritten(goal, step_on(piece, "replace", {store_.term(stray), store_.term(target)}, {crossed}));
+      if (!changed) continue;
+      return std::ranges::all_of(*changed,
+                                 [&](const Piece& each) { return replace_factors(goal, each, model, budget - 1); });
+    }
+  }
+  return false;
+}
+
+bool Strategy::move_onto(Goal& goal, const Piece& piece, const Piece& model) {
+  if (piece.variables == model.variables && piece.product == model.product) return true;
+  const size_t budget = ensures::factors(piece.product).size();
+  const size_t length = steps_.size();
+  const Goal before = goal;
+  const auto undo = [&] {
+    goal = before;
+    steps_.resize(length);
+    return false;
+  };
+  if (piece.variables == 0 && model.variables == 0) return replace_factors(goal, piece, model, budget) || undo();
+  for (const auto& [forth, back] : reindexings(goal, piece, model)) {
+    std::vector<Term> terms = forth;
+    terms.insert(terms.end(), back.begin(), back.end());
+    bool is_identity = forth.size() == back.size() && forth == back;
+    for (size_t i = 0; is_identity && i < forth.size(); ++i) is_identity = forth[i] == goal.variable(i);
+    const auto changed = is_identity ? std::vector<Piece>{piece}
+                                     : rewritten(goal, step_on(piece, "reindex", std::move(terms), {model.variables}));
+    const auto finish = [&](const Piece& each) { return replace_factors(goal, each, model, budget); };
+    if (changed && std::ranges::all_of(*changed, finish)) return true;
+    undo();
+  }
+  return false;
+}
+
+// Many pieces that take turns, as the threads of a reduction do, each get their own share of the model. Otherwise the
+// last step would have to compare them all at once.
+bool Strategy::align_by_residue(Goal& goal, const Piece& model, const std::vector<Piece>& others) {
+  constexpr size_t kFewestPieces = 4;
+  constexpr size_t kLargestModulus = 4096;
+  if (model.variables != 1 || others.size() < kFewestPieces) return false;
+  Integer modulus = 0;
+  std::vector<Integer> offsets;
+  for (const Piece& piece : others) {
+    const std::vector<Reindexing> options = reindexings(goal, piece, model);
+    if (options.empty()) return false;
+    const Term position = options[0].forth[0];
+    offsets.push_back(position->constant);
+    for (const logic::Summand& summand : position->summands) modulus = gcd(modulus, summand.coefficient);
+  }
+  if (modulus == 0) modulus = others.size();
+  if (modulus < kFewestPieces || modulus > std::min(kLargestModulus, 2 * others.size())) return false;
+  if (!attempt(goal, step_on(model, "residues", {}, {0, modulus}))) return false;
+  for (size_t i = 0; i < others.size(); ++i) {
+    logic::Substitution share;
+    share.bind(goal.variable(0),
+               goal.variable(0) * modulus + Integer(offsets[i] - logic::floor_divide(offsets[i], modulus) * modulus));
+    if (goal.pieces().contains(others[i])) move_onto(goal, others[i], {1, share(model.guard), share(model.product)});
+  }
+  return true;
+}
+
+std::vector<Piece> Strategy::alignment_order(const Goal& goal) {
+  const auto rank = [&](const Piece& piece) {
+    std::vector<Term> variables;
+    for (size_t i = 0; i < piece.variables; ++i) variables.push_back(goal.variable(i));
+    const std::vector<Atom> reads = inputs(piece.product);
+    // Each variable steps through some index by itself.
+    const bool is_plain = std::ranges::all_of(variables, [&](Term variable) {
+      return std::ranges::any_of(reads, [&](Atom read) {
+        return std::ranges::any_of(read->args, [&](Term index) {
+          return mentions(index, {variable}) && !mentions(index - variable, variables);
+        });
+      });
+    });
+    size_t size = 0;
+    logic::AtomWalk measure([&](Atom) { return ++size > 0; });
+    measure(piece.guard);
+    measure(piece.product);
+    const bool is_plain_sum = is_plain && piece.variables > 0;
+    return std::tuple(!is_plain_sum, piece.variables == 0, size, piece.guard->parts.size());
+  };
+  std::multimap<decltype(rank(Piece())), Piece> ranked;
+  for (const auto& [piece, coefficient] : goal.pieces()) ranked.emplace(rank(piece), piece);
+  std::vector<Piece> order;
+  for (const auto& [key, piece] : ranked) order.push_back(piece);
+  return order;
+}
+
+// Each guard is quick to simplify by itself, where `close` would have to take all of them apart at once.
+void Strategy::simplify_guards(Goal& goal) {
+  constexpr size_t kFewPieces = 3;
+  constexpr size_t kManyPieces = 200;
+  if (goal.pieces().size() <= kFewPieces || goal.pieces().size() > kManyPieces) return;
+  logic::Arithmetic math = theory_.model.arithmetic;
+  math.learn(goal.context());
+  Simplifier simplify(math);
+  const auto size = [](Formula formula) {
+    size_t atoms = 0;
+    logic::AtomWalk([&](Atom) { return ++atoms > 0; })(formula);
+    return atoms;
+  };
+  for (const auto& [piece, coefficient] : std::map(goal.pieces())) {
+    logic::Step step = step_on(piece, "restate");
+    step.formulas.push_back(simplify(piece.guard));
+    if (size(step.formulas[1]) < size(piece.guard)) attempt(goal, std::move(step));
+  }
+}
+
+void Strategy::align(Goal& goal) {
+  std::map<std::vector<std::string>, std::vector<Piece>> kinds;
+  for (const Piece& piece : alignment_order(goal)) kinds[signature(piece.product)].push_back(piece);
+  for (auto& [names, pieces] : kinds) {
+    if (align_by_residue(goal, pieces[0], {pieces.begin() + 1, pieces.end()})) continue;
+    std::vector<Piece> models;
+    for (const Piece& piece : pieces) {
+      if (!goal.pieces().contains(piece)) continue;
+      const auto is_like = [&](const Piece& model) {
+        return model.variables == piece.variables && model.product == piece.product;
+      };
+      // What is left of a carried value cancels as it stands.
+      const bool is_leftover = std::ranges::any_of(ensures::factors(piece.product),
+                                                   [&](Atom atom) { return theory_.values.source(atom) != nullptr; });
+      if (is_leftover || std::ranges::any_of(models, is_like)) continue;
+      if (!piece.guard.is_true() && attempt(goal, step_on(piece, "drop"))) continue;
+      if (std::ranges::none_of(models, [&](const Piece& model) { return move_onto(goal, piece, model); })) {
+        models.push_back(piece);
+      }
+    }
+  }
+}
+
+}  // namespace kv::ensures_prover

@@ -1,0 +1,78 @@
+#include "prove/ensures/prover.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "checker/ensures/check.hpp"
+#include "checker/safety/certificate.hpp"
+#include "prove/ensures/strategy.hpp"
+#include "prove/safety/certificate_writer.hpp"
+
+namespace kv::ensures_prover {
+namespace {
+
+// The search proves lemmas on paths that it abandons. Replaying the finished proofs shows which are needed.
+std::string section_text(const ensures::Traced& traced, const Lemmas& lemmas, const std::vector<logic::Proof>& proofs) {
+  prover::TermTableWriter table;
+  std::unordered_set<int> written;
+  std::string lemma_list;
+  ensures::Theory theory(traced.model, traced.provenance, [&](Formula formula) {
+    const logic::Proof* proof = lemmas.proof(formula);
+    if (proof != nullptr && written.insert(formula.id()).second) {
+      const std::string entry = R"({"impossible":)" + std::to_string(table.formula(formula)) + R"(,"proof":)";
+      lemma_list += (lemma_list.empty() ? "" : ",\n") + entry + table.proof(*proof) + "}";
+    }
+    return proof != nullptr;
+  });
+  std::string clause_list;
+  for (size_t i = 0; i < proofs.size(); ++i) {
+    ensures::replay(theory, i, proofs[i]);
+    clause_list += (i == 0 ? "" : ",\n") + table.proof(proofs[i]);
+  }
+  return R"({"terms":)" + table.entries() + ",\n\"lemmas\":[" + lemma_list + "],\n\"clauses\":[" + clause_list + "]}";
+}
+
+std::string with_section(const std::string& certificate, nlohmann::json document, const std::string& section) {
+  const std::string rest = document.erase("ensures") > 0 ? document.dump() : certificate;
+  return rest.substr(0, rest.rfind('}')) + ",\n\"ensures\":" + section + "}\n";
+}
+
+}  // namespace
+
+Search search(const checker::Accepted& accepted, solver::Deadline deadline) {
+  Search result;
+  const size_t count = accepted.kernel().postconditions.size();
+  size_t clause = 0;
+  const auto leave_the_rest = [&](const std::string& reason) {
+    for (clause = clause < count ? clause : 0; clause < count; ++clause) result.open.push_back({clause, reason});
+  };
+  try {
+    nlohmann::json document = checker::parse_document(accepted.certificate());
+    const ensures::Traced traced(accepted, document);
+    Lemmas lemmas(traced.model, deadline);
+    ensures::Theory theory(traced.model, traced.provenance, [&](Formula each) { return lemmas.impossible(each); });
+    Strategy strategy(theory, lemmas);
+    std::vector<logic::Proof> proofs;
+    for (; clause < count; ++clause) {
+      if (std::optional<logic::Proof> proof = strategy.prove_clause(clause)) {
+        proofs.push_back(std::move(*proof));
+      } else {
+        result.open.push_back({clause, strategy.obstacle()});
+      }
+    }
+    if (!result.open.empty()) return result;
+    result.certificate =
+        with_section(accepted.certificate(), std::move(document), section_text(traced, lemmas, proofs));
+  } catch (const solver::OutOfTime&) {
+    result.timed_out = true;
+    leave_the_rest("the time ran out");
+  } catch (const solver::OutOfSteps&) {
+    leave_the_rest("the search for a proof reached its step limit");
+  } catch (const logic::BadStep& error) {
+    leave_the_rest(error.what());
+  } catch (const logic::TooLarge& error) {
+    leave_the_rest(error.what());
+  }
+  return result;
+}
+
+}  // namespace kv::ensures_prover

@@ -1,0 +1,176 @@
+#include "prove/ensures/strategy.hpp"
+
+#include <algorithm>
+
+namespace kv::ensures_prover {
+
+using checker::Source;
+using ensures::Values;
+using logic::Step;
+
+namespace {
+
+constexpr int64_t kMaxAttempts = 60'000;
+constexpr size_t kMaxLoadedIntegers = 64;
+constexpr size_t kMaxComparisons = 12;
+
+std::vector<Formula> parts_of(Formula formula) {
+  return formula.is_conjunction() ? formula->parts : std::vector<Formula>{formula};
+}
+
+// The parts of a guard that compare no floats.
+Formula integer_parts(Formula guard) {
+  std::vector<Formula> parts = parts_of(guard);
+  std::erase_if(parts, [](Formula part) {
+    return logic::contains(part, [](Atom atom) { return Values::call(atom).has_value(); });
+  });
+  return guard->store->all(parts);
+}
+
+}  // namespace
+
+Step Strategy::step_on(const Piece& piece, std::string rule, std::vector<Term> terms, std::vector<Integer> numbers) {
+  terms.insert(terms.begin(), piece.product);
+  numbers.insert(numbers.begin(), piece.variables);
+  return {std::move(rule), {piece.guard}, std::move(numbers), std::move(terms)};
+}
+
+void Strategy::report(std::string obstacle) {
+  if (obstacle_.empty()) obstacle_ = std::move(obstacle);
+}
+
+// Takes the step and proves what it relies on, or else changes nothing.
+bool Strategy::attempt(Goal& goal, Step step) {
+  if (++attempts_ > kMaxAttempts) throw solver::OutOfSteps{};
+  std::optional<Goal> before;
+  if (step.rule == "replace" || step.rule == "equal" || step.rule == "alike") before = goal;
+  std::vector<Goal> relied_on;
+  try {
+    relied_on = goal.apply(step);
+  } catch (const ensures::NotReal& error) {
+    report(error.what());
+    return false;
+  } catch (const logic::BadStep&) {
+    return false;
+  }
+  const size_t length = steps_.size();
+  steps_.push_back(std::move(step));
+  if (std::ranges::all_of(relied_on, [&](Goal& each) { return solve(std::move(each)); })) return true;
+  steps_.resize(length);
+  if (before) goal = std::move(*before);
+  return false;
+}
+
+bool Strategy::close(const Goal& goal) {
+  lemmas_.insist(true);
+  bool closed = true;
+  try {
+    goal.close();
+    steps_.push_back({"close"});
+  } catch (const logic::BadStep&) {
+    closed = false;
+  }
+  lemmas_.insist(false);
+  return closed;
+}
+
+bool Strategy::solve(Goal goal) {
+  if (!unfold(goal)) return false;
+  const bool has_reals =
+      std::ranges::any_of(goal.pieces(), [&](const auto& entry) { return !reals(entry.first.product).empty(); });
+  const bool has_sums = std::ranges::any_of(goal.pieces(), [](const auto& entry) { return entry.first.variables > 0; });
+  if (!has_reals && !has_sums && close(goal)) return true;
+  learn_loaded_integers(goal);
+  align(goal);
+  simplify_guards(goal);
+  return close(goal) || (learn_comparisons(goal) && close(goal));
+}
+
+// Loads and sums are opaque to the integer solver, and so is a comparison of floats.
+bool Strategy::needs_rules(Formula formula) const {
+  return logic::contains(formula, [&](Atom atom) { return Values::call(atom) || theory_.values.source(atom); });
+}
+
+// Proves the equations in a claim, each under the conditions in which it matters.
+void Strategy::establish(Goal& goal, Formula claim, Formula condition) {
+  if (!needs_rules(claim)) return;
+  if (claim.is_inequality()) {
+    const Term comparison = claim.nonnegative_term() + 1;
+    const auto call = comparison.as_atom() != nullptr ? Values::call(comparison.as_atom()) : std::nullopt;
+    if (call && call->function == "equal") attempt(goal, {"equal", {condition}, {}, {comparison}});
+    return;
+  }
+  const std::vector<Formula>& parts = claim->parts;
+  for (const Formula part : parts) {
+    std::vector<Formula> others = {condition};
+    std::ranges::copy_if(parts, std::back_inserter(others),
+                         [&](Formula other) { return other != part && (claim.negated() || !needs_rules(other)); });
+    const bool is_equation = !claim.negated() && part.is_inequality() && !part.negated() && needs_rules(part) &&
+                             std::ranges::count(parts, nonnegative(-part->term)) > 0;
+    if (is_equation) {
+      attempt(goal, {"equal", {store_.all(others)}, {}, {part->term}});
+    } else {
+      establish(goal, claim.negated() ? !part : part, store_.all(others));
+    }
+  }
+}
+
+// An integer that was loaded from writable memory may stand anywhere: in a guard, an index or an operation.
+void Strategy::learn_loaded_integers(Goal& goal) {
+  std::vector<Atom> loads;
+  logic::AtomWalk collect([&](Atom atom) {
+    const Source* source = theory_.values.source(atom);
+    if (source != nullptr && source->kind == Source::Kind::Load && !is_float(source->type)) loads.push_back(atom);
+    return true;
+  });
+  for (const auto& [piece, coefficient] : goal.pieces()) {
+    collect(piece.guard);
+    collect(piece.product);
+  }
+  for (size_t i = 0; i < loads.size() && i < kMaxLoadedIntegers; ++i) {
+    const Atom atom = loads[i];
+    const Source& load = *theory_.values.source(atom);
+    const Term value = loaded_integer(atom);
+    const Formula happens = Values::applied(load, atom)(theory_.memory.happens(load));
+    if (value && attempt(goal, {"equal", {happens}, {}, {store_.term(atom) - value}})) collect(value);
+  }
+}
+
+// The kernel and its contract may compare the same numbers, computed apart.
+bool Strategy::learn_comparisons(Goal& goal) {
+  std::vector<std::pair<Atom, Formula>> calls;
+  Formula guard;
+  logic::AtomWalk collect([&](Atom atom) {
+    if (Values::call(atom) && !theory_.values.float_type(atom)) calls.emplace_back(atom, integer_parts(guard));
+    return true;
+  });
+  for (const auto& [piece, coefficient] : goal.pieces()) {
+    collect(guard = piece.guard);
+    collect(piece.product);
+  }
+  if (calls.size() > kMaxComparisons) return false;
+  bool learned = false;
+  for (size_t i = 0; i < calls.size(); ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      std::vector<Term> pair = {store_.term(calls[i].first), store_.term(calls[j].first)};
+      if (calls[i].first->name.starts_with("$at_most")) std::swap(pair[0], pair[1]);
+      learned = attempt(goal, {"alike", {calls[i].second && calls[j].second}, {}, pair}) || learned;
+    }
+  }
+  return learned;
+}
+
+std::optional<logic::Proof> Strategy::prove_clause(size_t clause) {
+  steps_.clear();
+  obstacle_.clear();
+  Goal goal = Goal::of_clause(theory_, clause);
+  establish(goal, theory_.provenance.claims[clause], store_.truth(true));
+  if (close(goal)) return steps_;
+  learn_loaded_integers(goal);
+  learn_comparisons(goal);
+  if (close(goal)) return steps_;
+  report("the terms that the kernel computes could not be matched with those of the clause");
+  return std::nullopt;
+}
+
+}  // namespace kv::ensures_prover

@@ -1,0 +1,165 @@
+#include "prove/ensures/writers.hpp"
+
+#include <algorithm>
+
+#include "prove/ensures/simplify.hpp"
+#include "prove/safety/inversion.hpp"
+
+namespace kv::ensures_prover {
+namespace {
+
+using checker::Coordinates;
+using ensures::Write;
+using logic::Term;
+
+class WriterGuesser {
+ public:
+  WriterGuesser(const ensures::Theory& theory, const checker::Source& load)
+      : theory_(theory), model_(theory.model), memory_(theory.memory), load_(load), math_(model_.arithmetic) {
+    math_.learn(load.moment.guard);
+  }
+
+  Writers run() {
+    std::vector<const Write*> writes;
+    for (const Write& write : memory_.writes()) {
+      if (write.symbol == load_.symbol) writes.push_back(&write);
+    }
+    if (writes.empty()) return {};
+    const Write& first = *writes.front();
+    lifetime_ =
+        memory_.is_local(load_.symbol) ? first.moment.loops.size() : model_.events[first.position].allocation.depth;
+    std::ranges::reverse(writes);
+    std::stable_partition(writes.begin(), writes.end(), [&](const Write* write) { return stands_before(*write); });
+    for (const Write* write : writes) {
+      if (accumulates(*write)) {
+        result_.updates.push_back(write);
+      } else if (write->value && !write->atomic) {
+        for (const Coordinates& outline : outlines(*write)) solve(*write, outline);
+      }
+    }
+    return std::move(result_);
+  }
+
+ private:
+  bool stands_before(const Write& write) const {
+    return load_.after_launch || write.position < memory_.position(load_);
+  }
+
+  // An update that a loop may bring back to one cell has no last instance worth naming.
+  bool accumulates(const Write& write) const {
+    if (!write.previous) return false;
+    const auto ignored = [&](int loop) {
+      return std::ranges::none_of(write.indices, [&](Term index) {
+        return logic::contains(index, [&](logic::Atom atom) { return atom == model_.loops[loop].iteration.as_atom(); });
+      });
+    };
+    const std::vector<int>& loops = write.moment.loops;
+    const auto outside = static_cast<ptrdiff_t>(std::min(lifetime_, loops.size()));
+    return write.atomic || std::any_of(loops.begin() + outside, loops.end(), ignored);
+  }
+
+  Term unknown(const std::string& name, const logic::Interval& range) {
+    const Term variable = model_.store->apply("?" + name);
+    math_.narrow(variable, range);
+    return variable;
+  }
+
+  // Coordinates for a writer, with unknowns where the index is to decide.
+  std::vector<Coordinates> outlines(const Write& write) {
+    Coordinates open = model_.coordinates(write.moment.loops);
+    const auto release = [&](auto& axes) {
+      for (Term& axis : axes) {
+        if (!axis.is_constant()) axis = unknown(axis.as_atom()->name, ranges_.range(axis));
+      }
+    };
+    if (load_.after_launch) release(open.block);
+    if (!memory_.is_local(load_.symbol)) release(open.thread);
+    release(open.iterations);
+
+    const std::vector<int>& loops = write.moment.loops;
+    const auto shared = static_cast<size_t>(std::ranges::mismatch(loops, load_.moment.loops).in1 - loops.begin());
+    const auto in_step = [&](size_t kept, int change) {
+      Coordinates at = open;
+      for (size_t level = 0; level < kept; ++level) at.iterations[level] = model_.loops[loops[level]].iteration;
+      if (change != 0) at.iterations[kept - 1] = at.iterations[kept - 1] + change;
+      return at;
+    };
+    std::vector<Coordinates> all;
+    if (stands_before(write)) all.push_back(in_step(shared, 0));
+    for (size_t level = shared; level > lifetime_; --level) {
+      all.push_back(in_step(level, -1));
+      all.push_back(in_step(level - 1, 0));
+    }
+    return all;
+  }
+
+  void solve(const Write& write, const Coordinates& outline) {
+    std::vector<Term> unknowns = outline.flat();
+    std::erase_if(unknowns, [](Term term) { return !term.as_atom() || !term.as_atom()->name.starts_with('?'); });
+    logic::Substitution place = memory_.placed({&write, outline});
+    const std::vector<Term> cell = memory_.cell(load_);
+    std::vector<prover::Equation> equations;
+    for (size_t i = 0; i < cell.size(); ++i) {
+      Term pattern = place(write.indices[i]);
+      if (const int64_t width = write.footprint[i]; width > 1) {
+        unknowns.push_back(unknown("lane" + std::to_string(width), {0, width - 1}));
+        pattern = pattern + unknowns.back();
+      }
+      equations.push_back({pattern, cell[i]});
+    }
+    Simplifier simplify(math_,
+                        [&](logic::Formula claim) { return theory_.impossible(memory_.happens(load_) && !claim); });
+    const auto has_stride = [](logic::Atom atom) {
+      const bool divides = atom->kind == logic::AtomKind::Quotient || atom->kind == logic::AtomKind::Remainder;
+      return divides && !atom->args[1].is_constant();
+    };
+    for (prover::Solution& solution : prover::invert(unknowns, equations, place(write.moment.guard), math_)) {
+      for (Term& term : solution) {
+        if (term && logic::contains(term, has_stride)) term = simplify(term);
+      }
+      for (const bool like_reader : {true, false}) {
+        for (const bool last : {true, false}) complete({&write, outline}, unknowns, solution, like_reader, last);
+      }
+    }
+  }
+
+  // A thread that the index leaves open is the reader or the first one, and an iteration is the last or the first.
+  void complete(ensures::Memory::Writer writer, const std::vector<Term>& unknowns, const prover::Solution& solution,
+                bool like_reader, bool last) {
+    const auto settle = [&](Term& axis, Term fallback) {
+      const auto found = std::ranges::find(unknowns, axis);
+      if (found != unknowns.end())
+        axis = solution[found - unknowns.begin()] ? solution[found - unknowns.begin()] : fallback;
+    };
+    const Term zero = model_.store->constant(0);
+    for (size_t axis = 0; axis < 3; ++axis) {
+      settle(writer.at.block[axis], zero);
+      settle(writer.at.thread[axis], like_reader && !load_.after_launch ? model_.self.thread[axis] : zero);
+    }
+    for (size_t level = 0; level < writer.at.iterations.size(); ++level) {
+      const Term exit = memory_.placed(writer)(model_.loops[writer.write->moment.loops[level]].exit);
+      settle(writer.at.iterations[level], last ? exit - 1 : zero);
+    }
+    const auto is_same = [&](const ensures::Memory::Writer& other) {
+      return other.write == writer.write && other.at.flat() == writer.at.flat();
+    };
+    if (std::ranges::none_of(result_.bases, is_same)) result_.bases.push_back(std::move(writer));
+  }
+
+  const ensures::Theory& theory_;
+  const checker::Model& model_;
+  const ensures::Memory& memory_;
+  const checker::Source& load_;
+  logic::Arithmetic math_;
+  logic::Arithmetic ranges_ = model_.arithmetic;  // of any instance, where `math_` knows the load's guard too
+  size_t lifetime_ = 0;                           // how many loops lie around the declaration
+  Writers result_;
+};
+
+}  // namespace
+
+Writers guess_writers(const ensures::Theory& theory, const checker::Source& load) {
+  return WriterGuesser(theory, load).run();
+}
+
+}  // namespace kv::ensures_prover

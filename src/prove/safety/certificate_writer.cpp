@@ -1,0 +1,112 @@
+#include "prove/safety/certificate_writer.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "checker/ir/json.hpp"
+
+namespace kv::prover {
+
+using logic::Formula;
+using logic::Term;
+
+namespace {
+
+// Past 2^53, JSON readers in other languages round.
+std::string number(const Integer& value) {
+  constexpr size_t kExactBits = 53;
+  return mpz_sizeinbase(value.get_mpz_t(), 2) <= kExactBits ? value.get_str() : '"' + value.get_str() + '"';
+}
+
+template <class Items, class Write>
+std::string joined(const Items& items, Write write, std::string_view separator = ",") {
+  std::string text = "[";
+  for (const auto& item : items) text.append(text.size() > 1 ? separator : "").append(write(item));
+  return text + "]";
+}
+
+std::string example_text(const checker::ExampleLaunch& example) {
+  std::vector<std::string> entries;
+  const auto add = [&](ir::SymbolId symbol, const std::string& place, const Integer& value) {
+    entries.push_back(R"({"symbol":)" + std::to_string(symbol) + place + R"(,"value":)" + number(value) + "}");
+  };
+  for (const auto& [symbol, value] : example.fills) add(symbol, "", value);
+  for (const auto& [symbol, cells] : example.values) {
+    for (const auto& [indices, value] : cells) add(symbol, R"(,"at":)" + joined(indices, number), value);
+  }
+  return joined(entries, std::identity());
+}
+
+std::string hint_text(int loop, const checker::LoopHint& hint, TermTableWriter& table) {
+  const std::string variables = joined(hint.variables, [&](const checker::LoopHint::Variable& variable) -> std::string {
+    if (variable.closed_form) return std::to_string(table.term(variable.closed_form));
+    return variable.uniform ? R"("uniform")" : R"("opaque")";
+  });
+  const std::string invariants =
+      joined(hint.invariants, [&](Formula each) { return std::to_string(table.formula(each)); });
+  return R"({"loop":)" + std::to_string(loop) + R"(,"variables":)" + variables + R"(,"uniform_exit":)" +
+         (hint.uniform_exit ? "true" : "false") + R"(,"invariants":)" + invariants + "}";
+}
+
+}  // namespace
+
+int TermTableWriter::append(const std::string& entry) {
+  entries_.append(count_ > 0 ? "," : "").append(entry).append("]");
+  return ++count_;
+}
+
+int TermTableWriter::atom(logic::Atom atom) {
+  if (const auto found = numbers_.find(atom); found != numbers_.end()) return found->second;
+  std::string entry = "[\"" + std::string(checker::kAtomNames.at(static_cast<size_t>(atom->kind))) + '"';
+  if (atom->kind == logic::AtomKind::Apply) entry += "," + nlohmann::json(atom->name).dump();
+  if (atom->kind == logic::AtomKind::Choice) entry += "," + std::to_string(formula(atom->condition));
+  for (const Term arg : atom->args) entry += "," + std::to_string(term(arg));
+  return numbers_[atom] = append(entry);
+}
+
+std::string TermTableWriter::polynomial(std::string_view kind, Term term) {
+  std::string entry = "[\"" + std::string(kind) + "\"," + number(term->constant);
+  for (const auto& [monomial, coefficient] : term->summands) {
+    entry += ",[" + number(coefficient);
+    for (const logic::Atom factor : monomial->factors) entry += "," + std::to_string(atom(factor));
+    entry += "]";
+  }
+  return entry;
+}
+
+int TermTableWriter::term(Term term) {
+  if (term.as_atom() != nullptr) return atom(term.as_atom());
+  if (const auto found = numbers_.find(term.operator->()); found != numbers_.end()) return found->second;
+  const int position = append(polynomial("sum", term));
+  return numbers_[term.operator->()] = position;
+}
+
+int TermTableWriter::formula(Formula formula) {
+  if (formula.negated()) return -this->formula(!formula);
+  if (const auto found = numbers_.find(formula.operator->()); found != numbers_.end()) return found->second;
+  std::string entry = formula.is_inequality() ? polynomial("nonnegative", formula->term) : R"(["all")";
+  for (const Formula part : formula->parts) entry += "," + std::to_string(this->formula(part));
+  return numbers_[formula.operator->()] = append(entry);
+}
+
+std::string TermTableWriter::proof(const logic::Proof& steps) {
+  return joined(steps, [&](const logic::Step& step) {
+    std::vector<std::string> fields = {
+        '"' + step.rule + '"', joined(step.formulas, [&](Formula each) { return std::to_string(formula(each)); }),
+        joined(step.numbers, number), joined(step.terms, [&](Term each) { return std::to_string(term(each)); })};
+    while (fields.back() == "[]") fields.pop_back();
+    return joined(fields, std::identity());
+  });
+}
+
+std::string write_certificate(const ir::Kernel& kernel, const checker::Evidence& evidence) {
+  TermTableWriter table;
+  const std::string hints =
+      joined(evidence.hints, [&](const auto& entry) { return hint_text(entry.first, entry.second, table); });
+  const std::string proofs = joined(
+      evidence.proofs, [&](const logic::Proof& steps) { return table.proof(steps); }, ",\n");
+  return checker::certificate_head(checker::kCertificateFormat) + ",\n\"kernel\":" + ir::to_json(kernel).dump() +
+         ",\n\"example\":" + example_text(evidence.example) + ",\n\"terms\":" + table.entries() +
+         ",\n\"hints\":" + hints + ",\n\"proofs\":" + proofs + "}\n";
+}
+
+}  // namespace kv::prover

@@ -1,0 +1,120 @@
+#include "prove/safety/loop_hints.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "prove/safety/attempt.hpp"
+#include "prove/safety/recurrences.hpp"
+
+namespace kv::prover {
+
+using checker::Loop;
+using checker::LoopHint;
+using checker::Model;
+using checker::Obligation;
+
+namespace {
+
+constexpr int64_t kStepsForACandidate = 20'000;
+
+size_t closed_form_count(const LoopHint& hint) {
+  return std::ranges::count_if(hint.variables,
+                               [](const auto& variable) { return static_cast<bool>(variable.closed_form); });
+}
+
+}  // namespace
+
+bool LoopHints::holds(const Model& model, const Obligation& obligation) const {
+  return obligation.goal.is_false() ||
+         Attempt(model, obligation, kStepsForACandidate).run(deadline_) == solver::Outcome::Refuted;
+}
+
+// Starts from "everything is uniform" and withdraws what a rehearsal contradicts.
+Model LoopHints::settle_shape(int id, const checker::Rehearsal& rehearse, LoopHint& hint) {
+  constexpr size_t kMaxUniformVariables = 256;
+  hint.variables.assign(kMaxUniformVariables, {.uniform = true});
+  hint.uniform_exit = true;
+  std::vector<std::optional<std::vector<logic::Term>>> untried;
+  while (true) {
+    solver::check_deadline(deadline_);
+    Model model;
+    try {
+      model = rehearse(hint);
+    } catch (const checker::BadHint&) {
+      if (closed_form_count(hint) == 0) throw;
+      for (LoopHint::Variable& variable : hint.variables) variable.closed_form = {};
+      continue;
+    }
+    const Loop& loop = model.loops[id];
+    hint.variables.resize(loop.variables.size());
+    untried.resize(loop.variables.size());
+    bool changed = false;
+    const Obligation* induction = &model.obligations[loop.first_hint_obligation];
+    for (size_t i = 0; i < loop.variables.size(); ++i) {
+      LoopHint::Variable& variable = hint.variables[i];
+      if (variable.closed_form) {
+        const bool proved = holds(model, induction[0]) && holds(model, induction[1]);
+        induction += 2;
+        if (proved) continue;
+      } else if (!untried[i]) {
+        if (auto forms = closed_forms(loop, i); !forms.empty()) untried[i].emplace(forms.rbegin(), forms.rend());
+      }
+      const logic::Term before = std::exchange(variable.closed_form, {});
+      if (untried[i] && !untried[i]->empty()) {
+        variable.closed_form = untried[i]->back();
+        untried[i]->pop_back();
+      }
+      changed = changed || before != variable.closed_form;
+    }
+    if (changed) continue;
+    for (size_t i = 0; i < loop.variables.size(); ++i) {
+      hint.variables[i].uniform = hint.variables[i].uniform && loop.variables[i].uniform;
+    }
+    hint.uniform_exit = hint.uniform_exit && loop.uniform_exit;
+    if (loop.uniformity_holds) return model;
+  }
+}
+
+void LoopHints::prune_invariants(int id, const checker::Rehearsal& rehearse, LoopHint& hint) {
+  for (bool pruned = true; pruned && !hint.invariants.empty();) {
+    const Model model = rehearse(hint);
+    const Obligation* induction =
+        &model.obligations[model.loops[id].first_hint_obligation + 2 * closed_form_count(hint)];
+    std::vector<bool> failed(hint.invariants.size());
+    // Those that fail on entry go first: until then, they could contradict each other.
+    for (size_t side = 0; side < 2 && std::ranges::count(failed, true) == 0; ++side) {
+      for (size_t i = 0; i < failed.size(); ++i) {
+        const Obligation& obligation = induction[2 * i + side];
+        if (failed[i] || obligation.goal.is_false()) continue;
+        Attempt attempt(model, obligation, kStepsForACandidate);
+        const solver::Outcome outcome = --attempts_left_ < 0 ? solver::Outcome::GaveUp : attempt.run(deadline_);
+        failed[i] = outcome != solver::Outcome::Refuted;
+        if (outcome != solver::Outcome::Satisfied) continue;
+        solver::Valuation point = attempt.problem().point();
+        for (size_t later = i + 1; later < failed.size(); ++later) {
+          failed[later] = failed[later] || point.actual(induction[2 * later + side].goal) == true;
+        }
+      }
+    }
+    size_t position = 0;
+    pruned = std::erase_if(hint.invariants, [&](logic::Formula) { return failed[position++]; }) > 0;
+  }
+}
+
+LoopHint LoopHints::infer(int id, const checker::Rehearsal& rehearse) {
+  LoopHint hint;
+  ++shaping_;
+  Model model = settle_shape(id, rehearse, hint);
+  --shaping_;
+  std::vector<size_t> opaque;
+  for (size_t i = 0; i < hint.variables.size(); ++i) {
+    if (!hint.variables[i].closed_form) opaque.push_back(i);
+  }
+  if (shaping_ == 0 && !opaque.empty()) {
+    hint.invariants = invariant_candidates(model, model.loops[id], opaque);
+    prune_invariants(id, rehearse, hint);
+  }
+  return chosen_[id] = hint;
+}
+
+}  // namespace kv::prover

@@ -1,0 +1,234 @@
+#include "refute/bounded/bounded.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <random>
+
+#include "execute/interpreter/specification.hpp"
+#include "refute/counterexample/candidates.hpp"
+#include "refute/counterexample/contents.hpp"
+#include "refute/counterexample/repair.hpp"
+
+namespace kv::ensures_bounded {
+namespace {
+
+using counterexample::Counterexample;
+using counterexample::Features;
+using counterexample::Trial;
+
+constexpr int kSamples = 6;
+constexpr int64_t kStepsToFillBuffers = 2'000'000;
+constexpr int64_t kStepsForARefutation = 16'000'000;
+constexpr int64_t kStepsForALaunch = 8'000'000;
+constexpr int64_t kStepsForShrinking = 8'000'000;
+
+bool is_input(const ir::Symbol& symbol) {
+  if (symbol.space == ir::Space::Buffer) return symbol.direction != ir::Direction::Out;
+  return symbol.space == ir::Space::Scalar && is_float(symbol.type);
+}
+
+struct Sighting {
+  Trial trial;
+  Mismatch mismatch;
+  interpreter::Geometry geometry;
+};
+
+// Runs launches on small whole numbers, which every type holds exactly and a reader can follow.
+class Sampler {
+ public:
+  Sampler(const ir::Kernel& kernel, const Features& features, std::set<ir::SymbolId> fixed)
+      : kernel_(kernel), features_(features), fixed_(std::move(fixed)), repairer_(kernel, features) {}
+
+  // Sample 0 counts up from 1, and the others are seeded. Each input has a period of its own.
+  Trial filled(const Trial& arguments, int sample) const {
+    constexpr std::array<size_t, 6> kPeriods = {7, 5, 11, 13, 3, 17};
+    constexpr std::array<uint64_t, 3> kSteeringVariants = {1, 3, 12};
+    Trial trial = counterexample::with_contents(kernel_, features_, arguments,
+                                                kSteeringVariants[sample % 3] + static_cast<uint64_t>(sample / 3));
+    std::mt19937_64 random(sample);
+    size_t inputs = 0;
+    for (ir::SymbolId id = 0; id < std::ssize(kernel_.symbols); ++id) {
+      const ir::Symbol& symbol = kernel_.symbols[id];
+      if (fixed_.contains(id)) trial.arguments[id] = arguments.arguments.at(id);
+      if (!is_input(symbol) || fixed_.contains(id)) continue;
+      const bool steers = std::ranges::count(features_.steering, id) > 0;
+      if (steers && sample % 2 == (is_float(symbol.type) ? 1 : 0) && (sample > 1 || !is_float(symbol.type))) continue;
+      std::vector<Bits> cycle(kPeriods[(inputs++ + static_cast<size_t>(sample)) % kPeriods.size()]);
+      for (size_t i = 0; i < cycle.size(); ++i) {
+        constexpr int kLargest = 9;
+        const long number =
+            sample == 0 ? static_cast<long>(i) + 1 : static_cast<long>(random() % (2 * kLargest + 1)) - kLargest;
+        cycle[i] = interpreter::from_integer(symbol.type, symbol.type == ir::Type::Bool ? number & 1 : number);
+      }
+      if (symbol.space == ir::Space::Scalar) {
+        trial.arguments[id] = cycle[1];
+      } else {
+        trial.fillings[id] = {.cycle = std::move(cycle)};
+      }
+    }
+    return trial;
+  }
+
+  // Throws Stuck, and Undecided if `symbolic`.
+  std::optional<Sighting> run(Trial trial, bool symbolic, const Limits& limits) {
+    const bool fits = repairer_.fit_contents(trial, kStepsToFillBuffers);
+    const interpreter::Launch launch = counterexample::launch_of(kernel_, trial);
+    const interpreter::Admission admission = admit(kernel_, launch, {.max_steps = limits.max_steps});
+    constexpr int64_t kStepsToStart = 2000;
+    steps += kStepsToStart + repairer_.take_steps() / 8 + admission.steps / 8;
+    if (!fits || !admission.runnable()) throw Stuck{"no contents were found that meet the contract"};
+    Executor executor(kernel_, launch, admission.geometry, symbolic, limits);
+    const std::unique_ptr<Executor, std::function<void(Executor*)>> charge(
+        &executor, [&](Executor* done) { steps += done->steps(); });
+    std::optional<Mismatch> mismatch = executor.run();
+    shortfall = executor.read_integers()    ? "integer contents are not symbolic"
+                : executor.order_mattered() ? "one order of the atomics was run"
+                                            : "";
+    if (!mismatch) return std::nullopt;
+    return Sighting{std::move(trial), std::move(*mismatch), admission.geometry};
+  }
+
+  std::optional<Sighting> try_run(const Trial& arguments, int sample, const Limits& limits) {
+    try {
+      std::optional<Sighting> sighting = run(filled(arguments, sample), false, limits);
+      ++completed;
+      return sighting;
+    } catch (const Stuck& stuck) {
+      obstacle = stuck.reason;
+      return std::nullopt;
+    }
+  }
+
+  Counterexample describe(const Sighting& sighting) const {
+    const auto& [trial, mismatch, geometry] = sighting;
+    Counterexample example = {.launch = counterexample::launch_of(kernel_, trial)};
+    interpreter::Fault& fault = example.fault;
+    fault = {.property = Property::Ensures,
+             .message = "this `ensures` clause does not hold",
+             .span = kernel_.postconditions[mismatch.clause].condition.span,
+             .sizes = interpreter::named_sizes(kernel_, example.launch),
+             .grid = geometry.grid,
+             .block = geometry.block,
+             .symbol = mismatch.buffer,
+             .cell = mismatch.cell};
+    if (mismatch.buffer >= 0) {
+      fault.message = fmt::format("`{}` is {}, and `ensures` expects {}",
+                                  interpreter::cell_text(kernel_.symbols[mismatch.buffer], mismatch.cell),
+                                  mismatch.computed, mismatch.expected);
+    }
+    fault.replay = interpreter::values_text(fault.sizes);
+    if (!mismatch.bound.empty())
+      fault.notes.push_back("the clause fails at " + interpreter::values_text(mismatch.bound));
+    Features all_inputs = features_;
+    all_inputs.steering.clear();
+    for (ir::SymbolId id = 0; id < std::ssize(kernel_.symbols); ++id) {
+      if (is_input(kernel_.symbols[id])) all_inputs.steering.push_back(id);
+    }
+    std::ranges::copy(input_notes(kernel_, all_inputs, trial), std::back_inserter(fault.notes));
+    fault.notes.emplace_back(mismatch.approximate
+                                 ? "floats were read as real numbers, with maths functions computed in double precision"
+                                 : "floats were read as real numbers, in exact arithmetic, so this is not rounding");
+    return example;
+  }
+
+  counterexample::Repairer& repairer() { return repairer_; }
+
+  int64_t steps = 0;
+  int completed = 0;      // runs of try_run() that reached the end
+  std::string obstacle;   // why the last of the others did not
+  std::string shortfall;  // what the last run left out, even if it was symbolic
+
+ private:
+  const ir::Kernel& kernel_;
+  const Features& features_;
+  std::set<ir::SymbolId> fixed_;
+  counterexample::Repairer repairer_;
+};
+
+// Small and ragged sizes, then one long dimension at a time, which outlasts a capped grid, then mixtures.
+std::vector<Trial> arguments_to_try(const ir::Kernel& kernel, const Features& features) {
+  constexpr size_t kSmallFirst = 24;
+  constexpr int kMixtures = 200;
+  std::vector<Trial> trials = counterexample::small_arguments(kernel, features);
+  std::vector<Trial> long_ones;
+  for (const int length : {3, 35, 131, 259, 1027, 4099, 16387}) {
+    for (const ir::SymbolId id : features.integers) {
+      long_ones.push_back(counterexample::plain_trial(kernel));
+      counterexample::set_argument(kernel, long_ones.back(), id, length);
+    }
+  }
+  trials.insert(trials.begin() + static_cast<ptrdiff_t>(std::min(kSmallFirst, trials.size())), long_ones.begin(),
+                long_ones.end());
+  for (int seed = 0; seed < kMixtures; ++seed)
+    trials.push_back(counterexample::mixed_arguments(kernel, features, seed));
+  return trials;
+}
+
+// Lowers one argument at a time, by bisection, while the clauses still fail.
+Sighting shrunk(const ir::Kernel& kernel, const Features& features, Sampler& sampler, Sighting best, int sample,
+                const Limits& limits) {
+  const int64_t end = sampler.steps + kStepsForShrinking;
+  for (const ir::SymbolId id : features.integers) {
+    Integer passes = 0;
+    Integer next = 1;
+    while (next < counterexample::argument(kernel, best.trial, id) && sampler.steps < end) {
+      Trial smaller = {.arguments = best.trial.arguments};
+      counterexample::set_argument(kernel, smaller, id, next);
+      if (std::optional<Sighting> sighting = sampler.try_run(smaller, sample, limits)) {
+        best = std::move(*sighting);
+      } else {
+        passes = next;
+      }
+      next = (passes + counterexample::argument(kernel, best.trial, id) + 1) / 2;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+Verdict check(const ir::Kernel& kernel, const Features& features, const Trial& trial,
+              const std::set<ir::SymbolId>& fixed, const Limits& limits) {
+  Sampler sampler(kernel, features, fixed);
+  std::string reason = "a comparison depends on the contents, or the two sides differ as formulas";
+  try {
+    const bool holds = !sampler.run(sampler.filled(trial, 0), true, limits);
+    if (holds && sampler.shortfall.empty()) return {Verdict::Kind::AllContents};
+    if (holds) reason = sampler.shortfall;
+  } catch (const Undecided&) {  // NOLINT(bugprone-empty-catch): samples decide
+  } catch (const Stuck& stuck) {
+    reason = stuck.reason;
+  }
+  sampler.steps = 0;
+  for (int sample = 0; sample < kSamples && (sampler.completed > 0 || sampler.steps < limits.max_steps); ++sample) {
+    if (const std::optional<Sighting> sighting = sampler.try_run(trial, sample, limits)) {
+      return {Verdict::Kind::Violated, "", sampler.describe(*sighting)};
+    }
+  }
+  if (sampler.completed == 0) return {Verdict::Kind::Unchecked, sampler.obstacle};
+  return {Verdict::Kind::Sampled, reason};
+}
+
+std::optional<Counterexample> refute(const ir::Kernel& kernel,
+                                     std::optional<std::chrono::steady_clock::time_point> deadline) {
+  const Features features(kernel);
+  Sampler sampler(kernel, features, {});
+  const Limits limits = {kStepsForALaunch, deadline};
+  std::set<std::map<ir::SymbolId, Bits>> tried;
+  for (Trial& trial : arguments_to_try(kernel, features)) {
+    if (!sampler.repairer().fit_arguments(trial) || !tried.insert(trial.arguments).second) continue;
+    // Every size gets the first sample, and the others take turns.
+    for (const int sample : {0, 1 + static_cast<int>(tried.size() - 1) % (kSamples - 1)}) {
+      if (sampler.steps > kStepsForARefutation || (deadline && std::chrono::steady_clock::now() > *deadline)) {
+        return std::nullopt;
+      }
+      if (std::optional<Sighting> sighting = sampler.try_run(trial, sample, limits)) {
+        return sampler.describe(shrunk(kernel, features, sampler, std::move(*sighting), sample, limits));
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace kv::ensures_bounded

@@ -1,0 +1,60 @@
+// The model checker: runs every launch in given ranges. What it finds holds for those launches only.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "refute/counterexample/explain.hpp"
+
+namespace kv::explore {
+
+struct Interval {
+  Integer first, last;  // both included
+};
+
+struct Plan {
+  // For every size, and every integer or bool scalar: rising, apart, and inside the type.
+  std::map<ir::SymbolId, std::vector<Interval>> ranges;
+  std::map<ir::SymbolId, interpreter::Bits> floats;  // the other float scalars are searched like contents
+  int64_t fillings = 32;                             // a launch, if contents steer the kernel
+  int64_t orders = 16;                               // a filling, if atomics steer it
+  int64_t max_steps = 1'000'000'000;                 // a run
+  std::set<Property> only;
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+
+  Integer launches() const;
+};
+
+struct Finding {
+  counterexample::Counterexample example;  // the smallest
+  int64_t launches = 0;                    // that showed this cause
+};
+
+struct Exploration {
+  // Each launch is counted in one of these.
+  int64_t clean = 0, faulty = 0;
+  int64_t refused = 0;    // by the contract, whatever the contents
+  int64_t unfilled = 0;   // no contents were found that meet the contract
+  int64_t cut_short = 0;  // by the step limit, or by a fault that `only` leaves out and that ends the run
+  Integer not_reached;    // before the deadline
+
+  // Of the clean launches, those in which every `ensures` clause holds for all contents, or for the ones tried.
+  int64_t ensured_for_all = 0, ensured_for_samples = 0;
+  int64_t ensures_unchecked = 0;
+  std::string ensures_shortfall;  // why some launch is not among the first
+
+  int64_t runs = 0;
+  std::vector<ir::SymbolId> searched;  // the inputs whose values were varied; no other can change the outcome
+  bool orders_searched = false;
+  std::optional<interpreter::Refusal> first_refusal;
+  std::vector<Finding> findings;  // one a cause, in source order
+
+  bool complete() const { return unfilled == 0 && cut_short == 0 && not_reached == 0 && ensures_unchecked == 0; }
+};
+
+// `progress` is called before each launch.
+Exploration explore(const ir::Kernel& kernel, const Plan& plan,
+                    const std::function<void(const interpreter::NamedValues&)>& progress = {});
+
+}  // namespace kv::explore

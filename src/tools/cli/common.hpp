@@ -1,0 +1,61 @@
+// Options and steps that several subcommands share.
+#pragma once
+
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "checker/program/check.hpp"
+#include "language/frontend/frontend.hpp"
+#include "tools/cli/command.hpp"
+
+namespace kv::cli {
+
+// --kernel, --set and --arch.
+struct KernelOptions {
+  std::optional<std::string> kernel;
+  std::vector<std::string> settings;
+  std::optional<std::string> arch;
+
+  void add_to(Command& command);
+
+  // Every combination of the --set lists, the last name varying fastest.
+  std::vector<frontend::Options> configurations() const;
+  // Throws UsageError if --set holds a list.
+  frontend::Options configuration() const;
+};
+
+struct LoadedKernel {
+  std::string path;
+  Sources sources;                          // empty if the file is a certificate
+  ir::Kernel kernel;                        // valid, with its slots planned
+  frontend::Options options;                // what it was compiled with
+  std::optional<std::string> certificate;   // the file's text, if it is one; not checked yet
+  std::optional<program::Program> program;  // if set, `kernel` is its frame
+};
+
+// The one kernel that a source file or certificate and the options name. Prints any errors and throws Exit.
+LoadedKernel load_one_kernel(const std::string& path, const KernelOptions& options);
+// Likewise, for commands that take programs too. Without --kernel, a file's programs come before its kernels.
+LoadedKernel load_kernel_or_program(const std::string& path, const KernelOptions& options);
+
+// Proves the kernel, or checks it if it came in a certificate. If it is not proved, prints on standard error what
+// `verify` would, and throws Exit with the status of `verify`.
+checker::Accepted require_proof(const LoadedKernel& loaded);
+program::Accepted require_program_proof(const LoadedKernel& loaded);
+
+// Prints on standard error, in colour where that is wanted.
+void print_diagnostic(const Diagnostic& diagnostic, const std::string& path, const Sources& sources);
+
+// Splits the value of `option` at its first "=". Throws UsageError if either side is empty.
+std::pair<std::string, std::string> split_assignment(const std::string& option, const std::string& text);
+std::vector<std::string> split_list(const std::string& text);  // at commas
+
+// `what` is the start of the message of the UsageError, such as "--size M".
+int64_t parse_integer(const std::string& what, const std::string& text);
+double parse_real(const std::string& what, const std::string& text);
+Property parse_property(const std::string& text);
+std::set<Property> parse_properties(const std::vector<std::string>& lists);  // the values of --only
+
+}  // namespace kv::cli

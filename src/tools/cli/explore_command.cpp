@@ -1,0 +1,254 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "base/io/files.hpp"
+#include "base/io/terminal.hpp"
+#include "driver/pipeline/findings.hpp"
+#include "execute/run/request.hpp"
+#include "refute/explore/explore.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/common.hpp"
+#include "tools/report/report.hpp"
+
+namespace kv::cli {
+namespace {
+
+using explore::Exploration;
+using explore::Interval;
+
+constexpr int kLastByDefault = 8;
+constexpr int64_t kMostLaunches = 1'000'000'000, kMostRepeats = 1'000'000;
+
+struct ExploreArguments {
+  std::string file, format = "text";
+  KernelOptions kernel;
+  std::vector<std::string> sizes, scalars, only;
+  std::optional<std::string> html;
+  std::optional<double> seconds;
+  explore::Plan plan;
+};
+
+// "1..20,64", with both ends included, as rising intervals that are apart.
+std::vector<Interval> parse_intervals(const ir::Symbol& symbol, const std::string& text) {
+  const auto number = [&](const std::string& word) {
+    return interpreter::to_integer(symbol.type, run::parse_value(symbol, word));
+  };
+  std::vector<Interval> given, intervals;
+  for (const std::string& item : split_list(text)) {
+    const size_t dots = item.find("..");
+    const size_t last = dots == std::string::npos ? 0 : dots + (item.compare(dots, 3, "..=") == 0 ? 3 : 2);
+    given.push_back({number(item.substr(0, dots)), number(item.substr(last))});
+    if (given.back().first > given.back().last) {
+      throw UsageError(fmt::format("the range {} of `{}` is empty", item, symbol.name));
+    }
+  }
+  if (given.empty()) throw UsageError(fmt::format("`{}` has no values", symbol.name));
+  std::ranges::sort(given, {}, &Interval::first);
+  for (const Interval& interval : given) {
+    if (intervals.empty() || interval.first > intervals.back().last + 1) intervals.push_back(interval);
+    intervals.back().last = std::max(intervals.back().last, interval.last);
+  }
+  return intervals;
+}
+
+explore::Plan exploration_plan(const ExploreArguments& arguments, const ir::Kernel& kernel) {
+  explore::Plan plan = arguments.plan;
+  for (const auto& [option, values] : {std::pair("--size", &arguments.sizes), std::pair("--arg", &arguments.scalars)}) {
+    for (const std::string& assignment : *values) {
+      const auto [name, text] = split_assignment(option, assignment);
+      const ir::SymbolId id = run::find_argument(kernel, name, false);
+      if (plan.ranges.contains(id) || plan.floats.contains(id)) throw UsageError("`" + name + "` is given twice");
+      if (ir::is_float(kernel.symbols[id].type)) {
+        plan.floats[id] = run::parse_value(kernel.symbols[id], text);
+      } else {
+        plan.ranges[id] = parse_intervals(kernel.symbols[id], text);
+      }
+    }
+  }
+  for (ir::SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
+    const ir::Symbol& symbol = kernel.symbols[id];
+    if (symbol.space == ir::Space::Size) plan.ranges.insert({id, {{1, kLastByDefault}}});
+    if (symbol.space != ir::Space::Scalar || ir::is_float(symbol.type)) continue;
+    plan.ranges.insert({id, {{0, symbol.type == ir::Type::Bool ? 1 : kLastByDefault}}});
+  }
+  if (plan.launches() > kMostLaunches) {
+    throw UsageError(
+        fmt::format("the ranges hold {} launches, and the limit is {}", plan.launches().get_str(), kMostLaunches));
+  }
+  if (std::min(plan.fillings, plan.orders) < 1 || std::max(plan.fillings, plan.orders) > kMostRepeats) {
+    throw UsageError(fmt::format("--fillings and --orders must be from 1 to {}", kMostRepeats));
+  }
+  if (plan.max_steps < 1) throw UsageError("--steps must be at least 1");
+  plan.only = parse_properties(arguments.only);
+  if (arguments.seconds) {
+    if (!(*arguments.seconds > 0)) throw UsageError("--timeout must be above 0");
+    const std::chrono::duration<double> limit(std::min(*arguments.seconds, 1e8));
+    plan.deadline = std::chrono::steady_clock::now() + std::chrono::duration_cast<std::chrono::nanoseconds>(limit);
+  }
+  return plan;
+}
+
+std::string intervals_text(const std::vector<Interval>& intervals) {
+  std::vector<std::string> parts;
+  parts.reserve(intervals.size());
+  for (const auto& [first, last] : intervals)
+    parts.push_back(first.get_str() + (first == last ? "" : " to " + last.get_str()));
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::vector<std::string> searched_names(const ir::Kernel& kernel, const Exploration& result) {
+  std::vector<std::string> names;
+  names.reserve(result.searched.size());
+  for (const ir::SymbolId id : result.searched) names.push_back(kernel.symbols[id].name);
+  return names;
+}
+
+// What was covered, a line for each kind of choice.
+std::vector<std::string> coverage_lines(const ir::Kernel& kernel, const explore::Plan& plan,
+                                        const Exploration& result) {
+  std::vector<std::string> ranges, tallies, lines;
+  for (const auto& [id, intervals] : plan.ranges)
+    ranges.push_back(kernel.symbols[id].name + " = " + intervals_text(intervals));
+  for (const auto& [id, bits] : plan.floats) {
+    ranges.push_back(kernel.symbols[id].name + " = " + interpreter::value_text(kernel.symbols[id].type, bits));
+  }
+  const auto tally = [&](const Integer& count, const char* what) {
+    if (count > 0) tallies.push_back(count.get_str() + " " + what);
+  };
+  tally(result.clean, "ran without a fault");
+  tally(result.faulty, "showed a fault");
+  tally(result.refused, "outside the contract");
+  tally(result.unfilled, "not run, for want of contents that meet the contract");
+  tally(result.cut_short, plan.only.empty() ? "cut short by --steps" : "cut short by --steps or by another fault");
+  tally(result.not_reached, "not reached before --timeout");
+  if (!ranges.empty()) lines.push_back(fmt::format("ranges     {}", fmt::join(ranges, "; ")));
+  lines.push_back(fmt::format("launches   {}", fmt::join(tallies, "; ")));
+  lines.push_back(
+      result.searched.empty()
+          ? "contents   all, because none can change whether there is a fault"
+          : fmt::format("contents   not all: up to {} fillings of `{}` a launch; the other inputs cannot matter",
+                        plan.fillings, fmt::join(searched_names(kernel, result), "`, `")));
+  lines.push_back(
+      result.orders_searched
+          ? fmt::format("schedules  all for races, but only {} orders of the atomics a filling", plan.orders)
+          : "schedules  all, by happens-before");
+  std::vector<std::string_view> checked;
+  for (const Property property : plan.only) checked.push_back(name(property));
+  if (!checked.empty()) lines.push_back(fmt::format("checked    only {}", fmt::join(checked, ", ")));
+  tallies.clear();
+  tally(result.ensured_for_all, "hold for all contents");
+  tally(result.ensured_for_samples, "hold for sampled contents");
+  tally(result.ensures_unchecked, "unchecked");
+  if (!tallies.empty()) {
+    const std::string why = result.ensures_shortfall.empty() ? "" : " (" + result.ensures_shortfall + ")";
+    lines.push_back(fmt::format("ensures    bounded, over the real numbers: {}{}", fmt::join(tallies, "; "), why));
+  }
+  return lines;
+}
+
+std::string exploration_json(const FileResult& file, const ir::Kernel& kernel, const explore::Plan& plan,
+                             const Exploration& result) {
+  using Json = nlohmann::ordered_json;
+  Json document = Json::parse(report::json({file})), ranges = Json::object();
+  for (const auto& [id, intervals] : plan.ranges) {
+    for (const auto& [first, last] : intervals) {
+      ranges[kernel.symbols[id].name].push_back(
+          Json::array({Json::parse(first.get_str()), Json::parse(last.get_str())}));
+    }
+  }
+  document["kernels"][0]["explored"] = {{"ranges", ranges},
+                                        {"clean", result.clean},
+                                        {"faulty", result.faulty},
+                                        {"refused", result.refused},
+                                        {"unfilled", result.unfilled},
+                                        {"cut_short", result.cut_short},
+                                        {"not_reached", result.not_reached.get_si()},
+                                        {"runs", result.runs},
+                                        {"searched_inputs", searched_names(kernel, result)},
+                                        {"fillings", result.searched.empty() ? 1 : plan.fillings},
+                                        {"orders", result.orders_searched ? plan.orders : 1}};
+  if (!kernel.postconditions.empty()) {
+    document["kernels"][0]["explored"]["ensures"] = {{"all_contents", result.ensured_for_all},
+                                                     {"sampled", result.ensured_for_samples},
+                                                     {"unchecked", result.ensures_unchecked}};
+  }
+  return document.dump(2) + "\n";
+}
+
+std::string exploration_text(const FileResult& file, const ir::Kernel& kernel, const explore::Plan& plan,
+                             const Exploration& result) {
+  std::string text;
+  const KernelResult& described = file.kernels.front();
+  for (const Diagnostic& finding : described.findings) {
+    text += report::text(finding, file, {.colour = io::wants_colour(stdout)}) + "\n";
+  }
+  text += fmt::format("explored {}: {}\n", described.title(),
+                      result.faulty > 0   ? "refuted"
+                      : result.complete() ? "no fault in these launches"
+                                          : "incomplete, with no fault so far");
+  for (const std::string& line : coverage_lines(kernel, plan, result)) text += "  " + line + "\n";
+  return text;
+}
+
+ExitStatus run_explore(const ExploreArguments& arguments) {
+  if (arguments.html && !arguments.html->ends_with(".html") && !arguments.html->ends_with(".htm")) {
+    throw UsageError("--html takes a file whose name ends in .html");
+  }
+  const LoadedKernel loaded = load_one_kernel(arguments.file, arguments.kernel);
+  const ir::Kernel& kernel = loaded.kernel;
+  const explore::Plan plan = exploration_plan(arguments, kernel);
+  io::ProgressBar bar("exploring", plan.launches().get_ui());
+  uint64_t finished = 0;
+  const Exploration result = explore::explore(kernel, plan, [&](const interpreter::NamedValues& sizes) {
+    bar.advance(std::exchange(finished, 1), interpreter::values_text(sizes));
+  });
+  bar.erase();
+  if (result.refused == plan.launches()) {
+    throw UsageError("the contract admits no launch in these ranges: " +
+                     result.first_refusal.value_or(interpreter::Refusal()).message);
+  }
+
+  KernelResult described = pipeline::describe(kernel);
+  for (const explore::Finding& finding : result.findings) {
+    described.verdict = Verdict::Refuted;
+    described.properties[finding.example.fault.property].status = PropertyResult::Status::Refuted;
+    described.findings.push_back(pipeline::describe(kernel, finding.example.fault));
+    described.findings.back().notes.push_back(fmt::format("seen in {} of the launches", finding.launches));
+  }
+  const FileResult file{.path = loaded.path, .sources = loaded.sources, .kernels = {described}};
+  io::write_stdout((arguments.format == "json" ? exploration_json : exploration_text)(file, kernel, plan, result));
+  if (arguments.html) io::write_file(*arguments.html, report::html({file}));
+  return result.faulty > 0 ? ExitStatus::Refuted : result.complete() ? ExitStatus::Success : ExitStatus::Unknown;
+}
+
+}  // namespace
+
+Command explore_command() {
+  const auto arguments = std::make_shared<ExploreArguments>();
+  Command command{
+      .name = "explore",
+      .summary = "Run every launch in given ranges on the interpreter, and look for faults",
+      .options =
+          {
+              {"FILE", &arguments->file, "", "A source file or certificate"},
+              {"--size", &arguments->sizes, "NAME=A..B,...", "Values of a size, both ends included (default: 1..8)"},
+              {"--arg", &arguments->scalars, "NAME=A..B,...",
+               "Values of an integer scalar (default: 0..8), or one of a float"},
+              {"--fillings", &arguments->plan.fillings, "N", "Contents to try a launch, where they steer the kernel"},
+              {"--orders", &arguments->plan.orders, "N", "Orders of atomics to try a filling, where they steer it"},
+              {"--steps", &arguments->plan.max_steps, "N", "Give up on a run after this many operations"},
+              {"--only", &arguments->only, "PROPERTY,...", "Look for these faults and pass over the rest"},
+              {"--timeout", &arguments->seconds, "SECONDS", "Stop after this long"},
+              {"--format", &arguments->format, "FORMAT", "What to print", {"text", "json"}},
+              {"--html", &arguments->html, "FILE", "Also write a self-contained page with traces and pictures"},
+          },
+      .run = [arguments] { return run_explore(*arguments); }};
+  arguments->kernel.add_to(command);
+  return command;
+}
+
+}  // namespace kv::cli

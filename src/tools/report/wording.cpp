@@ -1,0 +1,66 @@
+#include "tools/report/wording.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+namespace kv::report {
+
+std::string counted(int count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string names(const std::vector<Property>& properties) {
+  std::string list;
+  for (const Property property : properties) list += (list.empty() ? "" : ", ") + std::string(name(property));
+  return list;
+}
+
+std::string assumptions(const std::vector<FileResult>& files) {
+  std::set<Property> assumed;
+  for (const FileResult& file : files) {
+    for (const KernelResult& kernel : file.kernels) {
+      for (const Property property : kernel.with_status(PropertyResult::Status::Assumed)) assumed.insert(property);
+    }
+  }
+  return assumed.empty() ? "" : "assumed, not checked: " + names({assumed.begin(), assumed.end()});
+}
+
+std::string place(const FileResult& file, const ir::Span& span) {
+  return span.line > 0 ? fmt::format("{}:{}:{}", file.path_of(span), span.line, span.column) : file.path;
+}
+
+std::vector<std::string> remarks(const Diagnostic& diagnostic) {
+  std::vector<std::string> lines = diagnostic.notes;
+  if (!diagnostic.help.empty()) lines.push_back("help: " + diagnostic.help);
+  const char* state = diagnostic.kind == Diagnostic::Kind::Note ? "still" : "then";
+  for (const Fix& fix : diagnostic.fixes) {
+    lines.push_back(fmt::format("help: {} (checked: the kernel is {} proved)", fix.description, state));
+  }
+  return lines;
+}
+
+std::string prose(const Diagnostic& diagnostic, const FileResult& file) {
+  std::string result = diagnostic.message;
+  for (const Label& label : diagnostic.labels) {
+    if (label.text.empty()) continue;
+    const bool same_file = label.span.file == diagnostic.span().file;
+    result += fmt::format("\n{}: {}", same_file ? fmt::format("line {}", label.span.line) : place(file, label.span),
+                          label.text);
+  }
+  for (const std::string& line : remarks(diagnostic)) result += "\n" + line;
+  return result;
+}
+
+std::vector<Entry> entries(const FileResult& file) {
+  std::vector<Entry> all;
+  all.reserve(file.errors.size());
+  for (const Diagnostic& error : file.errors) all.push_back({error, nullptr});
+  for (const KernelResult& kernel : file.kernels) {
+    for (const Diagnostic& finding : kernel.findings) all.push_back({finding, &kernel});
+    for (const Diagnostic& note : kernel.notes) all.push_back({note, &kernel});
+  }
+  return all;
+}
+
+}  // namespace kv::report

@@ -1,0 +1,33 @@
+// Phrases that several formats share.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/diagnostics/results.hpp"
+
+namespace kv::report {
+
+std::string counted(int count, std::string_view noun);  // "1 kernel", "2 kernels"
+std::string names(const std::vector<Property>& properties);
+
+// A line that lists what --only left out; empty if nothing.
+std::string assumptions(const std::vector<FileResult>& files);
+
+// "a.kv:14:7", or the path alone if the span is no place.
+std::string place(const FileResult& file, const ir::Span& span);
+
+// The notes, the help and the fixes, a line each.
+std::vector<std::string> remarks(const Diagnostic& diagnostic);
+
+// The message, the labels and the remarks, for formats that show the source themselves.
+std::string prose(const Diagnostic& diagnostic, const FileResult& file);
+
+// Every diagnostic of the file in the order of the text report, with its kernel if it has one.
+struct Entry {
+  const Diagnostic& diagnostic;
+  const KernelResult* kernel;
+};
+std::vector<Entry> entries(const FileResult& file);
+
+}  // namespace kv::report
