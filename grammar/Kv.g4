@@ -36,7 +36,7 @@ type
 
 clause
   : (REQUIRES | ENSURES) expression
-  | (GRID | BLOCK) arguments
+  | (GRID | BLOCK | MIN_BLOCKS) arguments
   ;
 
 block : LBRACE statement* RBRACE ;
@@ -48,7 +48,8 @@ statement
   | conditional
   | loop
   | PHASE block
-  | (BREAK | CONTINUE | SYNC | WARP_SYNC | COMMIT) SEMICOLON
+  | (BREAK | CONTINUE | SYNC | COMMIT) SEMICOLON
+  | WARP_SYNC arguments? SEMICOLON
   | RETURN expression? SEMICOLON
   | (ASSERT | WAIT) expression SEMICOLON
   | SHARED name COLON type SEMICOLON
@@ -62,7 +63,7 @@ conditional : IF expression block (ELSE (conditional | block))? ;
 loop        : (FOR name IN range (STEP expression)? | WHILE expression) (unroll | invariant)* block ;
 range       : expression DOTS expression ;
 invariant   : INVARIANT expression ;
-unroll      : UNROLL (NUMBER | IDENTIFIER | LPAREN expression RPAREN)? ;
+unroll      : UNROLL (NUMBER | IDENTIFIER | MIN_BLOCKS | LPAREN expression RPAREN)? ;
 
 expression      : operand ((infix | GREATER) operand)* ;
 angleExpression : operand (infix operand)* ;  // between `<` and `>`
@@ -82,13 +83,14 @@ operand
 reference : name (arguments | subscript | DOT name)? ;
 subscript : LBRACKET expression (COMMA expression)* (SLICE expression)? RBRACKET ;
 
-// The form with a range is for `sum(k in a..b: e)`.
-arguments : LPAREN (expression (IN range COLON expression | (COMMA expression)*))? RPAREN ;
+// The form with a range is for `sum(k in a..b: e)`, and the one with `=` for `mask = m`.
+arguments : LPAREN (argument (IN range COLON expression | (COMMA argument)*))? RPAREN ;
+argument  : expression (ASSIGN expression)? ;
 
 // These words are keywords only where a name cannot stand.
 name
-  : IDENTIFIER | BLOCK | BUFFER | COMMIT | FREE | FROM | GRID | KERNEL | LAUNCH | LOAD | OUT | PHASE | PROGRAM
-  | SHARED | STEP | STRIDE | UNROLL | WAIT
+  : IDENTIFIER | BLOCK | BUFFER | COMMIT | FREE | FROM | GRID | KERNEL | LAUNCH | LOAD | MIN_BLOCKS | OUT | PHASE
+  | PROGRAM | SHARED | STEP | STRIDE | UNROLL | WAIT
   ;
 
 ASSERT      : 'assert' ;
@@ -118,6 +120,7 @@ LAUNCH      : 'launch' ;
 LET         : 'let' ;
 LOAD        : 'load' ;
 MATERIALIZE : 'materialize' ;
+MIN_BLOCKS  : 'min_blocks' ;
 OUT         : 'out' ;
 PHASE       : 'phase' ;
 PROGRAM     : 'program' ;

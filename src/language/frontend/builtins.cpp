@@ -34,6 +34,9 @@ constexpr NameTable<ir::Mode, 7> kWarpCalls = {{{"shuffle", ir::Mode::Shuffle},
                                                 {"any", ir::Mode::Any},
                                                 {"all", ir::Mode::All}}};
 
+constexpr NameTable<ir::Mode, 3> kBlockVotes = {
+    {{"sync_any", ir::Mode::Any}, {"sync_all", ir::Mode::All}, {"sync_count", ir::Mode::Count}}};
+
 template <class Meaning, size_t kCount>
 std::optional<Meaning> meaning_of(const NameTable<Meaning, kCount>& table, std::string_view name) {
   const auto found = std::ranges::find(table, name, &std::pair<std::string_view, Meaning>::first);
@@ -47,11 +50,15 @@ std::vector<std::string> Lowering::builtin_names() {
   for (const auto& [name, op] : kArithmeticCalls) names.emplace_back(name);
   for (const auto& [name, mode] : kAtomicCalls) names.emplace_back(name);
   for (const auto& [name, mode] : kWarpCalls) names.emplace_back(name);
+  for (const auto& [name, mode] : kBlockVotes) names.emplace_back(name);
   for (const ir::MathFunction& function : ir::math_functions()) names.emplace_back(function.name);
   return names;
 }
 
 void Lowering::need_arity(const syntax::Expr& call, size_t count) {
+  for (const syntax::Expr& arg : call.args) {
+    if (arg.kind == syntax::ExprKind::Named) fail_named(arg);
+  }
   if (call.args.size() == count) return;
   fail(call.span, fmt::format("`{}` takes {}, and this gives {}", call.name.text,
                               counted(count, "argument", "arguments"), call.args.size()));
@@ -87,6 +94,8 @@ std::optional<Value> Lowering::call(const syntax::Expr& expr, bool wants_value) 
     result = arithmetic_call(expr, *op);
   } else if (const std::optional<ir::Mode> mode = meaning_of(kWarpCalls, name)) {
     result = warp_call(expr, *mode);
+  } else if (const std::optional<ir::Mode> vote = meaning_of(kBlockVotes, name)) {
+    result = block_vote(expr, *vote);
   } else if (const auto math = std::ranges::find(maths, name, &ir::MathFunction::name); math != maths.end()) {
     result = math_call(expr, math - maths.begin());
   } else if (name == "bitcast") {
@@ -226,30 +235,9 @@ std::optional<Value> Lowering::atomic(const syntax::Expr& expr, ir::Mode mode, b
   for (Value& each : scalars(std::span(expr.args).subspan(1))) stmt.values.push_back(coerce(std::move(each), type));
   protect(cell.indices, position);
   stmt.sources.push_back(std::move(cell));
-  std::optional<Value> result;
-  if (wants_value) {
-    stmt.target =
-        declare({.name = "previous", .type = type, .span = expr.span}, constant(type, 0, expr.span), expr.span);
-    result = local_value(stmt.target->symbol, expr.span);
-  }
+  if (wants_value) return result_of(std::move(stmt), "previous", type);
   emit(std::move(stmt));
-  return result;
-}
-
-Value Lowering::warp_call(const syntax::Expr& expr, ir::Mode mode) {
-  need_code(expr);
-  const bool votes = mode == ir::Mode::Ballot || mode == ir::Mode::Any || mode == ir::Mode::All;
-  need_arity(expr, votes ? 1 : 2);
-  std::vector<Value> operands = scalars(expr.args);
-  ir::Stmt stmt{.kind = ir::StmtKind::Warp, .mode = mode, .span = expr.span};
-  stmt.values.push_back(votes ? coerce(std::move(operands[0]), ir::Type::Bool) : settle(std::move(operands[0])));
-  if (!votes) stmt.values.push_back(integer(std::move(operands[1]), "a lane"));
-  const ir::Type type = mode == ir::Mode::Ballot ? ir::Type::U32 : stmt.values[0].type;
-  stmt.target = declare({.name = votes ? "vote" : "shuffled", .type = type, .span = expr.span},
-                        constant(type, 0, expr.span), expr.span);
-  Value result = local_value(stmt.target->symbol, expr.span);
-  emit(std::move(stmt));
-  return result;
+  return std::nullopt;
 }
 
 }  // namespace kv::frontend

@@ -243,7 +243,7 @@ void Lowering::buffer_shape(const syntax::Parameter& parameter) {
 
 void Lowering::clauses(const syntax::Signature& signature) {
   using Kind = syntax::Clause::Kind;
-  const auto geometry = [&](Kind kind, std::string_view keyword, std::array<ir::Expr, 3>& extents) {
+  const auto single = [&](Kind kind, std::string_view keyword) {
     const syntax::Clause* found = nullptr;
     for (const syntax::Clause& clause : signature.clauses) {
       if (clause.kind != kind) continue;
@@ -251,6 +251,10 @@ void Lowering::clauses(const syntax::Signature& signature) {
         fail(clause.span, fmt::format("`{}` is already given on line {}", keyword, found->span.line));
       found = &clause;
     }
+    return found;
+  };
+  const auto geometry = [&](Kind kind, std::string_view keyword, std::array<ir::Expr, 3>& extents) {
+    const syntax::Clause* found = single(kind, keyword);
     if (found == nullptr) {
       fail(signature.name.span, fmt::format("`{}` has no `{}` clause", signature.name.text, keyword),
            fmt::format("add one before the body, such as `{}`",
@@ -267,6 +271,12 @@ void Lowering::clauses(const syntax::Signature& signature) {
   };
   attempt([&] { geometry(Kind::Grid, "grid", kernel_.grid); });
   attempt([&] { geometry(Kind::Block, "block", kernel_.block); });
+  attempt([&] {
+    const syntax::Clause* found = single(Kind::MinBlocks, "min_blocks");
+    if (found == nullptr) return;
+    if (found->values.size() != 1) fail(found->span, "`min_blocks` takes one number");
+    kernel_.min_blocks = static_cast<int>(constant_in(found->values[0], 1, ir::kMaxResidentBlocks, "`min_blocks`"));
+  });
   for (const syntax::Clause& clause : signature.clauses) {
     if (clause.kind == Kind::Requires) precondition(clause.values[0]);
     if (clause.kind != Kind::Ensures) continue;

@@ -37,6 +37,7 @@ Value Lowering::value(const syntax::Expr& expr) {
     case Kind::Call:
       if (std::optional<Value> result = call(expr, true)) return std::move(*result);
       fail(expr.span, fmt::format("`{}` gives no value", expr.name.text), "call it as a statement");
+    case Kind::Named: fail_named(expr);
     case Kind::Unary: return unary(expr);
     case Kind::Binary: {
       if (expr.op == ir::Op::And || expr.op == ir::Op::Or) return logical(expr);

@@ -25,6 +25,7 @@ struct Failure {
 
 [[noreturn]] void fail(const ir::Span& span, std::string message, std::string hint = "");
 [[noreturn]] void fail_configuration(const ir::Span& span, std::string message, std::string hint = "");
+[[noreturn]] void fail_named(const syntax::Expr& argument);
 
 std::optional<ir::Type> find_scalar_type(std::string_view name);
 
@@ -205,7 +206,12 @@ class Lowering {
   Value bitcast(const syntax::Expr& expr);
   ir::Expr machine_operand(Value value);
   std::optional<Value> atomic(const syntax::Expr& expr, ir::Mode mode, bool wants_value);
+
+  // collectives.cpp
+  ir::Stmt warp_statement(const syntax::Name& callee, std::span<const syntax::Expr> args, ir::Mode mode);
   Value warp_call(const syntax::Expr& expr, ir::Mode mode);
+  Value block_vote(const syntax::Expr& expr, ir::Mode mode);
+  Value result_of(ir::Stmt stmt, const std::string& name, ir::Type type);
 
   // tensor_cores.cpp
   DeclaredType declared_type(const syntax::Type& type);

@@ -22,18 +22,23 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 std::string suggestion(const std::string& name, const std::vector<std::string>& candidates) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 12> kFromCuda = {{{"float", "f32"},
-                                                                                        {"double", "f64"},
-                                                                                        {"half", "f16"},
-                                                                                        {"int", "i32"},
-                                                                                        {"unsigned", "u32"},
-                                                                                        {"__syncthreads", "sync;"},
-                                                                                        {"__syncwarp", "warp_sync;"},
-                                                                                        {"fmaxf", "max"},
-                                                                                        {"fminf", "min"},
-                                                                                        {"fabsf", "abs"},
-                                                                                        {"INFINITY", "inf"},
-                                                                                        {"warpSize", "32"}}};
+  constexpr auto kFromCuda = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"float", "f32"},
+      {"double", "f64"},
+      {"half", "f16"},
+      {"int", "i32"},
+      {"unsigned", "u32"},
+      {"__syncthreads", "sync;"},
+      {"__syncthreads_or", "sync_any"},
+      {"__syncthreads_and", "sync_all"},
+      {"__syncthreads_count", "sync_count"},
+      {"__syncwarp", "warp_sync;"},
+      {"fmaxf", "max"},
+      {"fminf", "min"},
+      {"fabsf", "abs"},
+      {"INFINITY", "inf"},
+      {"warpSize", "32"},
+  });
   for (const auto& [cuda, ours] : kFromCuda) {
     if (name == cuda) return fmt::format("write `{}`", ours);
   }

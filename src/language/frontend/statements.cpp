@@ -63,7 +63,7 @@ void Lowering::statement(const syntax::Stmt& stmt) {
                    .span = stmt.span});
     case Kind::Free: return free_slot(stmt);
     case Kind::Sync: return simple(ir::StmtKind::Sync);
-    case Kind::WarpSync: return simple(ir::StmtKind::WarpSync);
+    case Kind::WarpSync: return emit(warp_statement({"warp_sync", stmt.span}, stmt.values, ir::Mode::None));
     case Kind::Load: return cooperative_load(stmt);
     case Kind::CopyAsync: return copy_async(stmt);
     case Kind::Commit: need_target(80, "`commit`", stmt.span); return simple(ir::StmtKind::Commit);

@@ -151,6 +151,7 @@ class Specialiser {
     }
     kernel.body = copy(old_.body);
     kernel.symbols = std::move(symbols_);
+    kernel.min_blocks = old_.min_blocks;
     kernel.span = old_.span;
     return kernel;
   }

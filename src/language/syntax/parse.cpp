@@ -56,7 +56,7 @@ std::string describe_expected(const antlr4::misc::IntervalSet& expected, const a
   if (has(KvParser::IDENTIFIER) && !has(KvParser::NUMBER)) return "a name";
   if (has(KvParser::STRING)) return "a path in quotes";
   if (has(KvParser::COMPOUND_ASSIGN)) return "`=` or `;`";
-  if (has(KvParser::REQUIRES)) return "`requires`, `ensures`, `grid`, `block` or `{`";
+  if (has(KvParser::REQUIRES)) return "`requires`, `ensures`, `grid`, `block`, `min_blocks` or `{`";
   // Of the many tokens that could go on, name the one that would finish the construct.
   for (const size_t type : std::initializer_list<size_t>{KvParser::SEMICOLON, KvParser::RPAREN, KvParser::RBRACKET,
                                                          KvParser::LBRACE, KvParser::DOTS, KvParser::ASSIGN,
@@ -85,7 +85,8 @@ std::string hint_for(const std::string& before, const std::string& found, const 
   if (before == ".." && found == "=") return "a range leaves out its end: write `0..n + 1`";
   if (found == "#") return "there is no preprocessor: use `const` and `import`";
   if (found == "__global__") return "this looks like CUDA; a kernel here starts with `kernel`";
-  if (before == "sync" || before == "warp_sync") return fmt::format("write `{};`", before);
+  if (before == "sync") return "write `sync;`";
+  if (before == "warp_sync") return "write `warp_sync;`, `warp_sync(mask = m);` or `warp_sync(width = 16);`";
   if (expected == "`{`") return found == "=" ? "write `==` to compare" : "a body always has braces";
   if (expected == "`=`" && found == ";") return "every variable starts with a value";
   if (expected == "a name" && std::isalpha(static_cast<unsigned char>(found[0])) != 0) {

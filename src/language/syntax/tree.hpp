@@ -23,6 +23,7 @@ enum class ExprKind {
   Index,    // name[args...]
   Slice,    // name[args... +: last of args]
   Call,     // name(args...)
+  Named,    // name = args[0], as an argument
   Unary,    // op args[0]; `name` is the operator as written, and Op::Add stands for `+`
   Binary,   // args[0] op args[1]
   Select,   // args[0] ? args[1] : args[2]
@@ -68,7 +69,7 @@ enum class StmtKind {
   Shared,  // name, type
   Free,    // values[0]
   Sync,
-  WarpSync,
+  WarpSync,   // values: its arguments
   Phase,      // body
   Load,       // values[0] from values[1], with an optional `else` values[2]
   CopyAsync,  // likewise
@@ -107,7 +108,7 @@ struct Parameter {
 };
 
 struct Clause {
-  enum class Kind { Requires, Ensures, Grid, Block };
+  enum class Kind { Requires, Ensures, Grid, Block, MinBlocks };
   Kind kind = Kind::Requires;
   std::vector<Expr> values;
   ir::Span span;

@@ -224,12 +224,12 @@ class TreeBuilder {
       expr.args = expressions(subscript->expression(), *subscript);
     } else if (auto* list = node.arguments()) {
       if (list->range() != nullptr && expr.name.text == "sum") {
-        const Expr variable = expression(list->expression(0));
+        const Expr variable = argument(*list->argument(0));
         if (variable.kind != ExprKind::Name) report("expected a name before `in`", variable.span);
         expr.kind = ExprKind::Sum;
         expr.name = variable.name;
         expr.args = range(*list->range());
-        expr.args.push_back(expression(list->expression(1)));
+        expr.args.push_back(expression(list->expression()));
       } else {
         expr.kind = ExprKind::Call;
         expr.args = arguments(*list);
@@ -245,7 +245,23 @@ class TreeBuilder {
 
   std::vector<Expr> arguments(P::ArgumentsContext& node) {
     if (auto* bounds = node.range()) report("only `sum` takes a range", span(*bounds), "write `sum(k in a..b: e)`");
-    return expressions(node.expression(), node);
+    const std::vector<P::ArgumentContext*> nodes = node.argument();
+    check_length(nodes.size(), node);
+    std::vector<Expr> all;
+    all.reserve(nodes.size());
+    for (P::ArgumentContext* each : nodes) all.push_back(argument(*each));
+    return all;
+  }
+
+  Expr argument(P::ArgumentContext& node) {
+    Expr left = expression(node.expression(0));
+    if (node.ASSIGN() == nullptr) return left;
+    if (first(*node.expression(0)) != last(*node.expression(0)) || left.kind != ExprKind::Name) {
+      report("expected a name before `=`", left.span, "write `==` to compare");
+    }
+    Expr result = named(ExprKind::Named, first(node), last(node)).expr;
+    result.args.push_back(expression(node.expression(1)));
+    return result;
   }
 
   std::optional<Type> type(P::TypeContext* node) {
@@ -311,7 +327,9 @@ class TreeBuilder {
       if (stmt.unroll) report("this loop already has an `unroll`", span(*each));
       Unroll unroll;
       if (each->NUMBER() != nullptr) unroll.factor = number(last(*each)).expr;
-      if (each->IDENTIFIER() != nullptr) unroll.factor = named(ExprKind::Name, last(*each), last(*each)).expr;
+      if (each->IDENTIFIER() != nullptr || each->MIN_BLOCKS() != nullptr) {
+        unroll.factor = named(ExprKind::Name, last(*each), last(*each)).expr;
+      }
       if (auto* factor = each->expression()) unroll.factor = expression(factor);
       stmt.unroll = std::move(unroll);
     }
@@ -353,6 +371,7 @@ class TreeBuilder {
     if (references.size() != 1) {
       stmt.kind = keyword_kind(node.getStart()->getType());
       if (stmt.kind == StmtKind::Shared) stmt.name = name(node.name());
+      if (auto* list = node.arguments()) stmt.values = arguments(*list);
       if (stmt.kind == StmtKind::Free) stmt.values.push_back(name_expression(node.name()));
     } else if (stmt.values.size() == 2) {
       stmt.kind = StmtKind::Assign;
@@ -399,7 +418,8 @@ class TreeBuilder {
   Clause clause(P::ClauseContext& node) {
     using Kind = Clause::Kind;
     if (auto* list = node.arguments()) {
-      return {node.GRID() != nullptr ? Kind::Grid : Kind::Block, arguments(*list), span(node)};
+      const Kind kind = node.GRID() != nullptr ? Kind::Grid : node.BLOCK() != nullptr ? Kind::Block : Kind::MinBlocks;
+      return {kind, arguments(*list), span(node)};
     }
     return {node.REQUIRES() != nullptr ? Kind::Requires : Kind::Ensures, {expression(node.expression())}, span(node)};
   }

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <map>
 
+#include "checker/ir/effects.hpp"
 #include "checker/ir/names.hpp"
 #include "checker/ir/query.hpp"
 #include "checker/ir/text.hpp"
@@ -62,6 +64,23 @@ std::string heading(const ir::Kernel& kernel, const std::vector<std::string>& co
   return fmt::format("{}{}\n  {}\n", kernel.name, generics, fmt::join(contract, "\n  "));
 }
 
+// Any statement without a notation of its own, as a call. One that gives a single value is named by its mode.
+std::string call_text(const ir::Kernel& kernel, const ir::Stmt& stmt, std::vector<std::string> operands) {
+  const ir::Effects effects = ir::effects(kernel, stmt);
+  if (effects.team.mask != nullptr) operands.back().insert(0, "mask = ");
+  if (effects.team.width != ir::kWarpSize) operands.push_back(fmt::format("width = {}", effects.team.width));
+  std::string callee(name(stmt.kind));
+  const bool is_atomic = std::ranges::count(effects.accesses, ir::Use::Atomic, &ir::Access::use) > 0;
+  if (is_atomic || effects.result == ir::Result::Shuffle || effects.result == ir::Result::Vote) {
+    callee = (effects.orders ? callee + "_" : "") + std::string(name(stmt.mode));
+    if (stmt.target) callee = ir::text(kernel, *stmt.target) + " = " + callee;
+  } else {
+    if (stmt.target) operands.insert(operands.begin(), ir::text(kernel, *stmt.target));
+    if (stmt.mode != Mode::None) operands.emplace_back(name(stmt.mode));
+  }
+  return operands.empty() ? callee : fmt::format("{}({})", callee, fmt::join(operands, ", "));
+}
+
 }  // namespace
 
 std::string statement_text(const ir::Kernel& kernel, const ir::Stmt& stmt) {
@@ -82,35 +101,21 @@ std::string statement_text(const ir::Kernel& kernel, const ir::Stmt& stmt) {
     case StmtKind::For:
       return fmt::format("for {}: {} in {}..{}{}{}", target, type, operands[0], operands[1],
                          operands[2] == "1" ? "" : " step " + operands[2], unroll_text(stmt.count));
-    case StmtKind::Break:
-    case StmtKind::Continue:
-    case StmtKind::Return:
-    case StmtKind::Sync:
-    case StmtKind::WarpSync:
-    case StmtKind::Commit: return std::string(keyword);
     case StmtKind::Wait: return fmt::format("wait {}", stmt.count);
     case StmtKind::Assert: return fmt::format("{} {}", stmt.mode == Mode::None ? keyword : "invariant", operands[0]);
     case StmtKind::Allocate:
     case StmtKind::Free:
     case StmtKind::Materialize: return fmt::format("{} {}", keyword, target);
-    case StmtKind::Atomic:
-    case StmtKind::Warp:
-      return fmt::format("{}{}({})", stmt.target ? target + " = " : "", name(stmt.mode), fmt::join(operands, ", "));
     case StmtKind::CopyAsync:
       return fmt::format("copy_async {} from {}{}", target, operands[0], stmt.mode == Mode::ZeroFill ? " else 0" : "");
-    case StmtKind::LoadTile:
-    case StmtKind::StoreTile:
-    case StmtKind::LoadMatrix:
-    case StmtKind::Mma:
-      if (stmt.mode != Mode::None) operands.emplace_back(name(stmt.mode));
-      return fmt::format("{}({}, {})", keyword, target, fmt::join(operands, ", "));
+    default: return call_text(kernel, stmt, std::move(operands));
   }
-  return "";
 }
 
 std::string listing(const ir::Kernel& kernel) {
   const ir::Kernel shown = with_distinct_names(kernel);
   std::string out = "kernel " + heading(shown, ir::contract_lines(shown));
+  if (shown.min_blocks > 0) out += fmt::format("  min_blocks({})\n", shown.min_blocks);
   for (const ir::Symbol& symbol : shown.symbols) {
     if (symbol.space != ir::Space::Slot) continue;
     out += fmt::format("  slot {}: {} at bytes {}..{}\n", symbol.name, ir::type_text(shown, symbol), symbol.offset,
