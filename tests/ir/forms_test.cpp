@@ -112,14 +112,63 @@ TEST_CASE("the event graph has control edges and back edges") {
   const events::Graph graph(kernel);
   std::vector<std::string> edges;
   for (const events::Edge& edge : graph.edges()) {
-    edges.push_back(graph.events()[edge.from].label + (edge.back ? " back to " : " to ") +
-                    graph.events()[edge.to].label);
+    edges.push_back(label(kernel, graph.events()[edge.from]) + (edge.back ? " back to " : " to ") +
+                    label(kernel, graph.events()[edge.to]));
   }
   std::ranges::sort(edges);
   CHECK(edges == std::vector<std::string>{"entry to read A[0]", "if t == 0 back to read A[0]", "if t == 0 to if t == 1",
                                           "if t == 1 to exit", "if t == 1 to sync", "read A[0] to while A[0] > 0.0",
                                           "sync back to read A[0]", "while A[0] > 0.0 to if t == 0",
                                           "while A[0] > 0.0 to write Y[t]", "write Y[t] to exit"});
+}
+
+TEST_CASE("the synchronisations between two statements lie on paths of control flow") {
+  struct Case {
+    std::string body;  // its first line is line 2
+    int from, to;
+    std::vector<int> after, between;
+  };
+  const std::vector<Case> cases = {
+      {"sync;\nY[t] = 1.0;\nwarp_sync;\nwait 0;\nlet v = Y[0];\nsync;", 3, 6, {4, 5, 7}, {4, 5}},
+      {"Y[t] = 1.0;\nsync;\nlet v = Y[0];", 4, 2, {}, {}},
+      {"for i in 0..N {\nY[t] = 1.0;\nsync;\nlet v = Y[0];\nsync;\n}", 5, 3, {6, 4}, {6, 4}},
+      {"for i in 0..N {\nY[t] = 1.0;\nsync;\n}", 3, 3, {4}, {4}},
+      {"if t < 4 {\nY[t] = 1.0;\n}\nsync;\nif t > 8 {\nlet v = Y[0];\n}", 3, 7, {5}, {5}},
+      {"if N < 4 {\nY[t] = 1.0;\n} else {\nsync;\n}\nlet v = Y[0];", 3, 7, {}, {}},
+      {"Y[t] = 1.0;\nif N < 4 {\nsync; return;\n}\nlet v = Y[0];", 2, 6, {4}, {}},
+      {"while Y[0] > 0.0 {\nsync;\nY[t] = 1.0;\nsync;\n}", 4, 2, {5, 3}, {5, 3}},
+      {"for i in 0..i32(Y[0]) {\nsync;\nY[t] = 1.0;\n}", 4, 2, {3}, {}},
+      {"var r: f32[4] = 0.0;\nr[i32(Y[0])] = 1.0;\nsync;\nif Y[1] > 0.0 {\nsync;\n}", 3, 5, {4, 6}, {4}},
+  };
+  for (const Case& each : cases) {
+    INFO(each.body);
+    const ir::Kernel kernel = with_body(each.body);
+    const events::Graph graph(kernel);
+    const auto at = [&](int line) -> const ir::Stmt& {
+      const auto found = std::ranges::find(graph.events(), line, [](const events::Event& e) { return e.span.line; });
+      REQUIRE(found != graph.events().end());
+      return *found->stmt;
+    };
+    const auto lines = [](const std::vector<const ir::Stmt*>& statements) {
+      std::vector<int> all;
+      all.reserve(statements.size());
+      for (const ir::Stmt* stmt : statements) all.push_back(stmt->span.line);
+      return all;
+    };
+    CHECK(lines(graph.synchronisations_after(at(each.from))) == each.after);
+    CHECK(lines(graph.synchronisations(at(each.from), at(each.to))) == each.between);
+  }
+}
+
+TEST_CASE("a voting barrier reads first, and is a barrier") {
+  ir::Kernel kernel = with_body("let found = Y[0] > 0.0; Y[t] = 1.0;");
+  ir::Stmt& vote = kernel.body.at(1);
+  vote.kind = ir::StmtKind::Sync;
+  vote.mode = ir::Mode::Any;
+  const events::Graph graph(kernel);
+  CHECK(graph.synchronisations(vote, kernel.body.at(2)) == std::vector<const ir::Stmt*>{&vote});
+  CHECK(graph.synchronisations(vote, vote).empty());
+  CHECK(graph.events().at(2).kind == events::Kind::Sync);
 }
 
 TEST_CASE("DOT labels keep a file's name as text") {
@@ -142,6 +191,7 @@ TEST_CASE("slots share bytes only across a barrier") {
       {a + "if N > 1 { sync; } else { sync; }" + b, true},
       {a + "for i in 0..N { sync; }" + b, false},
       {"if t < 16" + a + "else" + b, false},
+      {"if N > 1 { shared a: f32[32]; a[t] = 1.0; sync; Y[t] = a[0]; } else" + b, true},
       {"for i in 0..N {" + a + "sync; }" + b, true},
       {"for i in 0..N {" + a + "if i == 3 { break; } sync; }" + b, false},
       {"for i in 0..N {" + a + "sync;" + b + "}", false},
@@ -150,6 +200,7 @@ TEST_CASE("slots share bytes only across a barrier") {
       {copy + "commit; wait 0; sync; free a;" + b, true},
       {copy + "commit; sync; wait 0; free a;" + b, false},
       {copy + "wait 0; sync; free a;" + b, false},
+      {"{" + copy + "} sync;" + b, false},
       {copy + "commit; wait 1; sync; free a;" + b, false},
       {copy + "commit; commit; wait 1; sync; free a;" + b, true},
   };

@@ -1,196 +1,166 @@
 #include "passes/events/graph.hpp"
 
 #include <algorithm>
-#include <boost/graph/adjacency_list.hpp>
+#include <boost/graph/breadth_first_search.hpp>
+#include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/graph/depth_first_search.hpp>
 #include <boost/graph/reverse_graph.hpp>
-#include <map>
+#include <boost/range/iterator_range_core.hpp>
+#include <numeric>
+#include <unordered_map>
 #include <utility>
 
-#include "checker/ir/query.hpp"
-#include "checker/ir/text.hpp"
-#include "passes/listing/listing.hpp"
+#include "passes/events/build.hpp"
 
 namespace kv::events {
 namespace {
 
-using ir::StmtKind;
+using Adjacency = boost::compressed_sparse_row_graph<boost::bidirectionalS>;
+using Statements = std::vector<const ir::Stmt*>;
 
-class Builder {
- public:
-  Builder(const ir::Kernel& kernel, std::vector<Event>& events, std::vector<Edge>& edges)
-      : kernel_(kernel), events_(events), edges_(edges) {}
+Adjacency adjacency_of(size_t events, const std::vector<Edge>& edges) {
+  std::vector<std::pair<EventId, EventId>> pairs;
+  pairs.reserve(edges.size());
+  for (const Edge& edge : edges) pairs.emplace_back(edge.from, edge.to);
+  return {boost::edges_are_unsorted_multi_pass, pairs.begin(), pairs.end(), events};
+}
 
-  void build() {
-    add({.kind = Kind::Entry, .span = kernel_.span, .label = "entry"});
-    list(kernel_.body);
-    merge(returns_);
-    add({.kind = Kind::Exit, .label = "exit"});
-  }
-
- private:
-  // Edges that have left an event and wait for the next one.
-  using Loose = std::vector<Edge>;
-  struct Jumps {
-    Loose breaks, continues;
-  };
-
-  void merge(const Loose& more) { loose_.insert(loose_.end(), more.begin(), more.end()); }
-
-  void connect(EventId to, bool back) {
-    for (const Edge& edge : std::exchange(loose_, {})) edges_.push_back({edge.from, to, back, edge.label});
-  }
-
-  EventId add(Event event) {
-    const EventId id = events_.size();
-    events_.push_back(std::move(event));
-    connect(id, false);
-    loose_ = {{.from = id}};
-    return id;
-  }
-
-  EventId add(Kind kind, const ir::Stmt& stmt, ir::SymbolId symbol = -1) {
-    return add({kind, &stmt, symbol, stmt.span, listing::statement_text(kernel_, stmt)});
-  }
-
-  void jump(Loose& to, const std::string& word) {
-    for (const Edge& edge : std::exchange(loose_, {})) {
-      to.push_back({.from = edge.from, .label = edge.label.empty() ? word : edge.label + ", " + word});
-    }
-  }
-
-  void reads(const ir::Stmt& stmt, const ir::Expr& expr) {
-    for (const ir::Expr& arg : expr.args) reads(stmt, arg);
-    if (expr.op != ir::Op::Read || !ir::is_memory(kernel_.symbols[expr.symbol])) return;
-    add({Kind::Read, &stmt, expr.symbol, expr.span, "read " + ir::text(kernel_, expr)});
-  }
-
-  void access(Kind kind, const std::string& verb, const ir::Stmt& stmt, const ir::Place& place) {
-    if (!ir::is_memory(kernel_.symbols[place.symbol])) return;
-    add({kind, &stmt, place.symbol, place.span.line > 0 ? place.span : stmt.span, verb + ir::text(kernel_, place)});
-  }
-
-  void operands(const ir::Stmt& stmt) {
-    for (const ir::Expr& value : stmt.values) reads(stmt, value);
-    for (const ir::Place& source : stmt.sources) {
-      for (const ir::Expr& index : source.indices) reads(stmt, index);
-    }
-    if (!stmt.target) return;
-    for (const ir::Expr& index : stmt.target->indices) reads(stmt, index);
-  }
-
-  void list(const std::vector<ir::Stmt>& body) {
-    std::map<ir::SymbolId, const ir::Stmt*> alive;
-    for (const ir::Stmt& stmt : body) {
-      statement(stmt);
-      if (stmt.kind == StmtKind::Allocate) alive[stmt.target->symbol] = &stmt;
-      if (stmt.kind == StmtKind::Free) alive.erase(stmt.target->symbol);
-    }
-    for (const auto& [slot, stmt] : alive) add({Kind::Free, stmt, slot, {}, "end of " + kernel_.symbols[slot].name});
-  }
-
-  // A `while` evaluates its condition again in each iteration, so it goes back to the first of those reads.
-  void loop(const ir::Stmt& stmt, EventId first) {
-    const EventId head = add(Kind::Loop, stmt);
-    loops_.emplace_back();
-    list(stmt.body);
-    merge(loops_.back().continues);
-    connect(stmt.kind == StmtKind::While ? first : head, true);
-    loose_ = {{.from = head, .label = "done"}};
-    merge(loops_.back().breaks);
-    loops_.pop_back();
-  }
-
-  void branch(const ir::Stmt& stmt) {
-    const EventId fork = add(Kind::Branch, stmt);
-    loose_ = {{.from = fork, .label = "yes"}};
-    list(stmt.body);
-    const Loose taken = std::exchange(loose_, {{.from = fork, .label = "no"}});
-    list(stmt.otherwise);
-    merge(taken);
-  }
-
-  void statement(const ir::Stmt& stmt) {
-    const EventId first = events_.size();
-    operands(stmt);
-    switch (stmt.kind) {
-      case StmtKind::Declare:
-      case StmtKind::Assert: break;
-      case StmtKind::LoadTile:
-      case StmtKind::StoreTile:
-      case StmtKind::LoadMatrix: add(Kind::Collective, stmt); [[fallthrough]];
-      case StmtKind::Assign:
-      case StmtKind::Move:
-        for (const ir::Place& source : stmt.sources) access(Kind::Read, "read ", stmt, source);
-        access(Kind::Write, "write ", stmt, *stmt.target);
-        break;
-      case StmtKind::Block: list(stmt.body); break;
-      case StmtKind::If: branch(stmt); break;
-      case StmtKind::For:
-      case StmtKind::While: loop(stmt, first); break;
-      case StmtKind::Break: jump(loops_.back().breaks, "break"); break;
-      case StmtKind::Continue: jump(loops_.back().continues, "continue"); break;
-      case StmtKind::Return: jump(returns_, "return"); break;
-      case StmtKind::Allocate: add(Kind::Allocate, stmt, stmt.target->symbol); break;
-      case StmtKind::Free: add(Kind::Free, stmt, stmt.target->symbol); break;
-      case StmtKind::Materialize: add(Kind::Materialize, stmt, stmt.target->symbol); break;
-      case StmtKind::Sync: add(Kind::Sync, stmt); break;
-      case StmtKind::WarpSync: add(Kind::WarpSync, stmt); break;
-      case StmtKind::Atomic: add(Kind::Atomic, stmt, stmt.sources[0].symbol); break;
-      case StmtKind::Warp:
-      case StmtKind::Mma: add(Kind::Collective, stmt); break;
-      case StmtKind::CopyAsync:
-        access(Kind::CopyRead, "copy from ", stmt, stmt.sources[0]);
-        access(Kind::CopyWrite, "copy to ", stmt, *stmt.target);
-        break;
-      case StmtKind::Commit: add(Kind::Commit, stmt); break;
-      case StmtKind::Wait: add(Kind::Wait, stmt); break;
-    }
-  }
-
-  const ir::Kernel& kernel_;
-  std::vector<Event>& events_;
-  std::vector<Edge>& edges_;
-  Loose loose_, returns_;
-  std::vector<Jumps> loops_;
+struct Discoveries : boost::default_bfs_visitor {
+  std::vector<EventId>* found;
+  void discover_vertex(EventId event, const Adjacency& /*graph*/) const { found->push_back(event); }
 };
 
 }  // namespace
 
-struct Graph::Adjacency {
-  boost::adjacency_list<boost::vecS, boost::vecS, boost::bidirectionalS> graph;
+class Graph::Searches {
+ public:
+  Searches(const std::vector<Event>& events, const std::vector<Edge>& edges)
+      : graph_(adjacency_of(events.size(), edges)),
+        synchronises_(events.size()),
+        run_begin_(events.size()),
+        run_end_(events.size()) {
+    for (EventId id = 0; id < events.size(); ++id) {
+      const Kind kind = events[id].kind;
+      if (kind == Kind::Sync || kind == Kind::WarpSync || kind == Kind::Wait) synchronises_[id] = events[id].stmt;
+      first_event_.try_emplace(events[id].stmt, id);
+    }
+    if (std::ranges::count(synchronises_, nullptr) == std::ssize(events)) first_event_.clear();
+    std::iota(run_begin_.begin(), run_begin_.end(), 0);
+    run_end_ = run_begin_;
+    for (EventId id = 0; id < events.size(); ++id) {
+      if (boost::in_degree(id, graph_) != 1) continue;
+      const EventId previous = boost::source(*boost::in_edges(id, graph_).first, graph_);
+      if (previous < id && !synchronises_[previous]) run_begin_[id] = run_begin_[previous];
+    }
+    for (EventId id = events.size(); id-- > 0;) {
+      if (boost::out_degree(id, graph_) != 1 || synchronises_[id]) continue;
+      const EventId next = *boost::adjacent_vertices(id, graph_).first;
+      if (next > id) run_end_[id] = run_end_[next];
+    }
+  }
+
+  const Adjacency& graph() const { return graph_; }
+
+  std::vector<EventId> reachable(const std::vector<EventId>& starts, Direction direction,
+                                 const std::function<bool(EventId)>& stops) const {
+    std::vector<EventId> found;
+    Colours colours = fresh_colours();
+    const auto visit = [&](EventId event, const auto& /*graph*/) {
+      found.push_back(event);
+      return stops(event);
+    };
+    const auto search = [&](const auto& graph) {
+      for (const EventId start : starts) {
+        for (const auto& edge : boost::make_iterator_range(boost::out_edges(start, graph))) {
+          const EventId next = boost::target(edge, graph);
+          if (boost::get(colours, next) != boost::two_bit_white) continue;
+          boost::depth_first_visit(graph, next, boost::default_dfs_visitor(), colours, visit);
+        }
+      }
+    };
+    if (direction == Direction::Forward) {
+      search(graph_);
+    } else {
+      search(boost::make_reverse_graph(graph_));
+    }
+    return found;
+  }
+
+  const Statements& after(const ir::Stmt& stmt) {
+    const auto first = first_event_.find(&stmt);
+    if (first == first_event_.end()) return none_;
+    const auto [known, is_new] = after_.try_emplace(run_end_[first->second]);
+    if (is_new) {
+      std::vector<EventId> found;
+      boost::queue<EventId> queue;
+      boost::breadth_first_visit(graph_, known->first, queue, Discoveries{{}, &found}, fresh_colours());
+      known->second = synchronisations_among(found);
+    }
+    return known->second;
+  }
+
+  // Sorted by address, to be searched.
+  const Statements& before(const ir::Stmt& stmt) {
+    const auto first = first_event_.find(&stmt);
+    if (first == first_event_.end()) return none_;
+    const auto [known, is_new] = before_.try_emplace(run_begin_[first->second]);
+    if (is_new) {
+      const auto never = [](EventId /*event*/) { return false; };
+      known->second = synchronisations_among(reachable({known->first}, Direction::Backward, never));
+      std::ranges::sort(known->second);
+    }
+    return known->second;
+  }
+
+ private:
+  using Colours = boost::two_bit_color_map<>;
+  Colours fresh_colours() const { return Colours(boost::num_vertices(graph_)); }
+
+  Statements synchronisations_among(const std::vector<EventId>& events) const {
+    Statements found;
+    for (const EventId event : events) {
+      if (synchronises_[event]) found.push_back(synchronises_[event]);
+    }
+    return found;
+  }
+
+  Adjacency graph_;
+  Statements synchronises_;                                   // by event; null for the others
+  std::unordered_map<const ir::Stmt*, EventId> first_event_;  // empty if there is nothing to find
+  // The ends of each event's straight run without a synchronisation. All events of a run share one search.
+  std::vector<EventId> run_begin_, run_end_;
+  std::unordered_map<EventId, Statements> after_, before_;
+  Statements none_;
 };
 
-Graph::Graph(const ir::Kernel& kernel) {
-  Builder(kernel, events_, edges_).build();
-  auto adjacency = std::make_shared<Adjacency>();
-  for (size_t i = 0; i < events_.size(); ++i) boost::add_vertex(adjacency->graph);
-  for (const Edge& edge : edges_) boost::add_edge(edge.from, edge.to, adjacency->graph);
-  adjacency_ = std::move(adjacency);
+Graph::Graph(const ir::Kernel& kernel, Detail detail) {
+  build(kernel, detail, events_, edges_);
+  searches_ = std::make_unique<Searches>(events_, edges_);
 }
 
+Graph::Graph(Graph&&) noexcept = default;
+Graph& Graph::operator=(Graph&&) noexcept = default;
+Graph::~Graph() = default;
+
 std::vector<EventId> Graph::successors(EventId event) const {
-  const auto [begin, end] = boost::adjacent_vertices(event, adjacency_->graph);
+  const auto [begin, end] = boost::adjacent_vertices(event, searches_->graph());
   return {begin, end};
 }
 
-std::vector<EventId> Graph::until_barrier(EventId start, Direction direction) const {
-  std::vector<EventId> found;
-  std::map<EventId, boost::default_color_type> colours;  // white by default; most searches see few events
-  const auto stops = [&](EventId event, const auto& /*graph*/) {
-    found.push_back(event);
-    return event != start && events_[event].kind == Kind::Sync;
-  };
-  const auto search = [&](const auto& graph) {
-    boost::depth_first_visit(graph, start, boost::default_dfs_visitor(), boost::make_assoc_property_map(colours),
-                             stops);
-  };
-  if (direction == Direction::Forward) {
-    search(adjacency_->graph);
-  } else {
-    search(boost::make_reverse_graph(adjacency_->graph));
-  }
+std::vector<EventId> Graph::reachable(const std::vector<EventId>& starts, Direction direction,
+                                      const std::function<bool(EventId)>& stops) const {
+  std::vector<EventId> found = searches_->reachable(starts, direction, stops);
   std::ranges::sort(found);
+  return found;
+}
+
+const Statements& Graph::synchronisations_after(const ir::Stmt& from) const { return searches_->after(from); }
+
+Statements Graph::synchronisations(const ir::Stmt& from, const ir::Stmt& to) const {
+  const Statements& before = searches_->before(to);
+  Statements found;
+  std::ranges::copy_if(searches_->after(from), std::back_inserter(found),
+                       [&](const ir::Stmt* stmt) { return std::ranges::binary_search(before, stmt); });
   return found;
 }
 

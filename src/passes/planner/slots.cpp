@@ -1,8 +1,11 @@
 #include "passes/planner/slots.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <iterator>
 #include <map>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "checker/ir/effects.hpp"
@@ -35,61 +38,87 @@ void note_lifetimes(const std::vector<ir::Stmt>& body, std::set<SymbolId> alive,
   }
 }
 
-// Adds the slot to each event after which one of its copies may be in flight.
-void note_copies(const events::Graph& graph, SymbolId slot, std::vector<std::set<SymbolId>>& touched) {
-  constexpr int64_t kMostCommits = 64;  // counting fewer only keeps a copy in flight for longer
-  // The fewest commits since a copy with which each event is reached. `wait n` completes the copy after n + 1.
-  std::map<EventId, int64_t> fewest;
-  std::vector<std::pair<EventId, int64_t>> pending;
-  for (EventId id = 0; id < graph.events().size(); ++id) {
-    if (graph.events()[id].kind == Kind::CopyWrite && graph.events()[id].symbol == slot) pending.emplace_back(id, 0);
-  }
+// The events after which one of these copies may be in flight, and the waits that end them.
+std::vector<EventId> in_flight(const events::Graph& graph, const std::vector<EventId>& copies) {
+  // Each event is reached first with the fewest commits since a copy. `wait n` completes the copy after n + 1.
+  std::set<EventId> reached;
+  std::set<std::pair<int64_t, EventId>> pending;
+  for (const EventId copy : copies) pending.emplace(0, copy);
   while (!pending.empty()) {
-    auto [id, commits] = pending.back();
-    pending.pop_back();
-    const auto [known, is_new] = fewest.emplace(id, commits);
-    if (!is_new && known->second <= commits) continue;
-    known->second = commits;
+    auto [commits, id] = pending.extract(pending.begin()).value();
+    if (!reached.insert(id).second) continue;
     const events::Event& event = graph.events()[id];
-    if (event.kind == Kind::Wait && commits > event.stmt->count) {
-      touched[id].insert(slot);
-      continue;
-    }
-    // The wait that ends the copy, or the exit, stands for the stretch after a barrier.
-    if (event.kind != Kind::Sync) touched[id].insert(slot);
-    if (event.kind == Kind::Commit) commits = std::min(commits + 1, kMostCommits);
-    for (const EventId next : graph.successors(id)) pending.emplace_back(next, commits);
+    if (event.kind == Kind::Wait && commits > event.stmt->count) continue;
+    if (event.kind == Kind::Commit) ++commits;
+    for (const EventId next : graph.successors(id)) pending.emplace(commits, next);
   }
+  // The wait that ends the copy, or the exit, stands for the stretch after a barrier.
+  std::erase_if(reached, [&](EventId id) { return graph.events()[id].kind == Kind::Sync; });
+  return {reached.begin(), reached.end()};
 }
 
 // All threads of a block pass the same barriers, so two events can meet only if one barrier can precede both and one
 // can follow both. That covers each path between them, either way round a loop, and also the two arms of an `if`.
-void note_accesses(const ir::Kernel& kernel, const std::vector<SymbolId>& slots, Conflicts& conflicts) {
-  const events::Graph graph(kernel);
-  const std::vector<events::Event>& all = graph.events();
-  std::vector<std::set<SymbolId>> touched(all.size());
-  std::vector<std::vector<EventId>> ends(all.size());
-  for (const SymbolId slot : slots) note_copies(graph, slot, touched);
-  for (EventId id = 0; id < all.size(); ++id) {
-    const Kind kind = all[id].kind;
-    const bool accesses = kind == Kind::Read || kind == Kind::Write || kind == Kind::Atomic;
-    if (accesses && kernel.symbols[all[id].symbol].space == ir::Space::Slot) touched[id].insert(all[id].symbol);
-    if (kind != Kind::Sync && kind != Kind::Exit) continue;
-    for (const EventId before : graph.until_barrier(id, events::Graph::Direction::Backward)) ends[before].push_back(id);
-  }
-  for (EventId start = 0; start < all.size(); ++start) {
-    if (all[start].kind != Kind::Sync && all[start].kind != Kind::Entry) continue;
-    std::map<EventId, std::set<SymbolId>> touched_until;
-    for (const EventId id : graph.until_barrier(start, events::Graph::Direction::Forward)) {
-      for (const EventId end : ends[id]) touched_until[end].insert(touched[id].begin(), touched[id].end());
+class Meetings {
+ public:
+  explicit Meetings(const ir::Kernel& kernel) : graph_(kernel), touched_(graph_.events().size()) {
+    std::map<SymbolId, std::vector<EventId>> copies;
+    for (EventId id = 0; id < graph_.events().size(); ++id) {
+      const events::Event& event = graph_.events()[id];
+      const bool accesses = (event.operand || event.place) && event.kind != Kind::Materialize;
+      if (!accesses || kernel.symbols[event.symbol].space != ir::Space::Slot) continue;
+      (event.kind == Kind::CopyWrite ? copies : uses_)[event.symbol].push_back(id);
     }
-    for (const auto& [end, together] : touched_until) {
-      for (const SymbolId slot : together) {
-        for (const SymbolId other : together) note_conflict(conflicts, slot, other);
+    for (const auto& [slot, starts] : copies)
+      std::ranges::copy(in_flight(graph_, starts), std::back_inserter(uses_[slot]));
+    for (const auto& [slot, uses] : uses_) {
+      for (const EventId id : uses) touched_[id].push_back(slot);
+    }
+  }
+
+  void note(Conflicts& conflicts) const {
+    for (const auto& [slot, uses] : uses_) note(slot, uses, conflicts);
+  }
+
+ private:
+  using Direction = events::Graph::Direction;
+
+  // Searching from many uses at once finds too much, since the two barriers may be those of different uses. So they
+  // are halved for as long as the search finds a slot that is not yet known to conflict.
+  void note(SymbolId slot, std::span<const EventId> uses, Conflicts& conflicts) const {
+    std::vector<EventId> met;
+    std::ranges::set_intersection(sharing_a_barrier(uses, Direction::Backward, Direction::Forward),
+                                  sharing_a_barrier(uses, Direction::Forward, Direction::Backward),
+                                  std::back_inserter(met));
+    for (const EventId id : met) {
+      for (const SymbolId other : touched_[id]) {
+        if (other == slot || conflicts.contains(std::minmax(slot, other))) continue;
+        if (uses.size() > 1) {
+          note(slot, uses.first(uses.size() / 2), conflicts);
+          note(slot, uses.subspan(uses.size() / 2), conflicts);
+          return;
+        }
+        note_conflict(conflicts, slot, other);
       }
     }
   }
-}
+
+  // The events whose next barrier, going `out`, may be that of one of the uses. Entry and Exit count as barriers.
+  std::vector<EventId> sharing_a_barrier(std::span<const EventId> uses, Direction out, Direction back) const {
+    const EventId exit = graph_.events().size() - 1, last = out == Direction::Forward ? exit : 0;
+    const auto is_barrier = [&](EventId id) { return id == last || graph_.events()[id].kind == Kind::Sync; };
+    std::vector<EventId> barriers = graph_.reachable({uses.begin(), uses.end()}, out, is_barrier);
+    barriers.insert(barriers.end(), uses.begin(), uses.end());  // a copy may be in flight at the exit
+    std::erase_if(barriers, std::not_fn(is_barrier));
+    std::vector<EventId> found = graph_.reachable(barriers, back, is_barrier);
+    if (std::ranges::count(barriers, exit) > 0) found.push_back(exit);
+    return found;
+  }
+
+  events::Graph graph_;
+  std::map<SymbolId, std::vector<EventId>> uses_;
+  std::vector<std::vector<SymbolId>> touched_;  // by event
+};
 
 // First fit, in the order given.
 std::map<SymbolId, int64_t> pack(const ir::Kernel& kernel, const std::vector<SymbolId>& slots,
@@ -123,7 +152,7 @@ void plan_slots(ir::Kernel& kernel) {
   Conflicts conflicts;
   const auto all_conflict = [&] { return 2 * conflicts.size() + slots.size() == slots.size() * slots.size(); };
   note_lifetimes(kernel.body, {}, conflicts);
-  if (!all_conflict()) note_accesses(kernel, slots, conflicts);
+  if (!all_conflict()) Meetings(kernel).note(conflicts);
   if (all_conflict() && fits()) return;
 
   std::ranges::stable_sort(slots, std::greater(), [&](SymbolId slot) { return byte_count(kernel.symbols[slot]); });
