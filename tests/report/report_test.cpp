@@ -21,12 +21,12 @@ Diagnostic sample_race() {
   race.threads = {{"thread 1",
                    {0, 0, 0},
                    {1, 0, 0},
-                   {{"sync", {0, 1, 14, 5}, "passes `sync`"}, {"write", write, "writes `s[1]`", 1}},
+                   {{"sync", {0, 1, 14, 5}, "passes `sync`", -1, true}, {"write", write, "writes `s[1]`", 1}},
                    3},
                   {"thread 0",
                    {0, 0, 0},
                    {0, 0, 0},
-                   {{"sync", {0, 1, 14, 5}, "passes `sync`"}, {"read", read, "reads `s[1]`", 1}}}};
+                   {{"sync", {0, 1, 14, 5}, "passes `sync`", -1, true}, {"read", read, "reads `s[1]`", 1}}}};
   using Cell = TilePicture::Cell;
   race.tile = {"s", {3}, {0}, 4, {Cell::Written, Cell::Contested, Cell::Unwritten, Cell::Outside}, 1};
   return race;

@@ -41,6 +41,7 @@ struct TraceStep {
   ir::Span span;
   std::string text;    // "writes `As[0, 1]` when k0 = 16"
   int tile_cell = -1;  // index into TilePicture::cells, if the step touches one
+  bool is_barrier = false;
 };
 
 // What one thread did from the last barrier up to its part in the fault.
@@ -92,6 +93,7 @@ struct Diagnostic {
   std::vector<Fix> fixes;
   std::vector<ThreadTrace> threads;
   TilePicture tile;
+  ir::SymbolId symbol = -1;  // the buffer, slot or array of a fault, if it has one
 
   ir::Span span() const { return labels.empty() ? ir::Span{} : labels.front().span; }
 };

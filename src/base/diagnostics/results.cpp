@@ -12,6 +12,11 @@ std::string_view name(PropertyResult::Status status) {
   return kNames.at(static_cast<size_t>(status));
 }
 
+std::string_view name(PassedOver::Reason reason) {
+  constexpr std::array<std::string_view, 6> kNames = {"emitted", "excluded", "hidden", "link", "special", "header"};
+  return kNames.at(static_cast<size_t>(reason));
+}
+
 std::string KernelResult::title() const {
   std::string list;
   for (const ir::Setting& setting : settings) list += (list.empty() ? "" : ", ") + setting.name + " = " + setting.value;
@@ -32,6 +37,7 @@ const std::string& FileResult::path_of(const ir::Span& span) const {
 
 void Summary::add(const FileResult& file) {
   if (!file.path.empty()) ++files;
+  for (const PassedOver& each : file.passed_over) ++passed_over[each.reason];
   for (const Diagnostic& error : file.errors)
     ++(error.kind == Diagnostic::Kind::Input ? input_errors : internal_errors);
   for (const KernelResult& kernel : file.kernels) {

@@ -44,11 +44,21 @@ struct KernelResult {
   std::vector<Property> with_status(PropertyResult::Status status) const;
 };
 
+// A file or folder that could hold kernels, and was not verified.
+struct PassedOver {
+  enum class Reason { Emitted, Excluded, Hidden, Link, Special, Header };
+  std::string path;
+  Reason reason = Reason::Excluded;
+  auto operator<=>(const PassedOver&) const = default;
+};
+std::string_view name(PassedOver::Reason reason);
+
 struct FileResult {
-  std::string path;                // empty for errors that concern the whole run
+  std::string path;                // empty for what concerns the whole run
   Sources sources;                 // what the spans refer to; empty for a certificate or an unreadable file
   std::vector<Diagnostic> errors;  // of kind Input or Internal
   std::vector<KernelResult> kernels;
+  std::vector<PassedOver> passed_over;  // only of the whole run
 
   const std::string& path_of(const ir::Span& span) const;
 };
@@ -57,6 +67,7 @@ enum class ExitStatus { Success = 0, Refuted = 1, BadInput = 2, Unknown = 3, Int
 
 struct Summary {
   int files = 0, proved = 0, refuted = 0, unknown = 0, input_errors = 0, internal_errors = 0, reused = 0;
+  std::map<PassedOver::Reason, int> passed_over;
 
   void add(const FileResult& file);
   int kernels() const { return proved + refuted + unknown; }

@@ -1,1 +1,1 @@
-kverify_module(io PUBLIC kv_diagnostics PRIVATE Threads::Threads)
+kverify_module(io PUBLIC kv_diagnostics PRIVATE Boost::boost fmt::fmt Threads::Threads)

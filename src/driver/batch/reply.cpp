@@ -18,10 +18,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Label, span, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TextEdit, span, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fix, description, edits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NamedInteger, name, value)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TraceStep, action, span, text, tile_cell)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TraceStep, action, span, text, tile_cell, is_barrier)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ThreadTrace, name, block, thread, steps, steps_left_out)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TilePicture, symbol, shape, origin, columns, cells, fault_cell)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Diagnostic, kind, code, message, labels, sizes, notes, help, fixes, threads, tile)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Diagnostic, kind, code, message, labels, sizes, notes, help, fixes, threads, tile,
+                                   symbol)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PropertyResult, status, obligations)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelResult, name, settings, arch, span, verdict, contract, sizes, properties,
                                    findings, notes, certificate, reused)

@@ -50,7 +50,8 @@ ThreadTrace trace(const interpreter::Party& party, const interpreter::Fault& fau
   for (const interpreter::Event& event : party.history.empty() ? std::vector{party.event} : party.history) {
     const std::string when = event.iterations.empty() ? "" : " when " + interpreter::values_text(event.iterations);
     result.steps.push_back({std::string(name(event.action)), event.span, event.text + when,
-                            fault.tile && event.symbol == fault.symbol ? index_in(*fault.tile, event.cell) : -1});
+                            fault.tile && event.symbol == fault.symbol ? index_in(*fault.tile, event.cell) : -1,
+                            event.action == interpreter::Action::Sync});
   }
   return result;
 }
@@ -80,7 +81,8 @@ KernelResult describe(const ir::Kernel& kernel) {
 }
 
 Diagnostic describe(const ir::Kernel& kernel, const interpreter::Fault& fault) {
-  Diagnostic finding{.kind = Diagnostic::Kind::Refuted, .code = fault.property, .message = fault.message};
+  Diagnostic finding{
+      .kind = Diagnostic::Kind::Refuted, .code = fault.property, .message = fault.message, .symbol = fault.symbol};
   for (const interpreter::Party& party : fault.parties) {
     finding.labels.push_back({party.event.span.line > 0 ? party.event.span : kernel.span, party.label});
     finding.threads.push_back(trace(party, fault));

@@ -1,10 +1,12 @@
 #include "driver/pipeline/load.hpp"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "base/io/files.hpp"
 #include "checker/ir/validate.hpp"
 #include "checker/program/check.hpp"
+#include "checker/safety/certificate.hpp"
 #include "driver/pipeline/library.hpp"
 #include "passes/planner/slots.hpp"
 #include "passes/planner/workspace.hpp"
@@ -61,11 +63,22 @@ frontend::Compilation from_certificate(const std::string& text, const frontend::
 
 }  // namespace
 
-bool is_certificate(const std::filesystem::path& path) { return path.extension() == ".kcert"; }
+bool is_certificate(const std::filesystem::path& path) { return io::has_ending(path, ".kcert"); }
 
-bool is_source(const std::filesystem::path& path) { return path.extension() == ".kv"; }
+bool is_source(const std::filesystem::path& path) { return io::has_ending(path, ".kv"); }
 
 std::string read_certificate(const std::filesystem::path& path) { return io::read_file(path, kMaxCertificateBytes); }
+
+bool is_stale(std::string_view certificate) try {
+  checker::require_current_rules(checker::parse_document(certificate));
+  return false;
+} catch (const checker::Stale&) {
+  return true;
+} catch (const checker::Unreadable&) {
+  return false;
+} catch (const nlohmann::json::exception&) {
+  return false;
+}
 
 frontend::Compilation load(const std::string& path, std::string bytes, const frontend::Options& options) {
   if (is_certificate(path)) return from_certificate(bytes, options);

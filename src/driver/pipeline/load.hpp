@@ -10,8 +10,7 @@
 namespace kv::pipeline {
 
 bool is_certificate(const std::filesystem::path& path);
-// Whether a search of a folder takes this file.
-bool is_source(const std::filesystem::path& path);
+bool is_source(const std::filesystem::path& path);  // in the kernel language
 
 // The kernels are valid and have their slots planned. A certificate gives the kernel inside it, and no sources.
 // Bad input gives errors in the result; an exception is an internal error. Thread-safe.
@@ -24,5 +23,8 @@ frontend::Compilation load_cuda(const std::string& path, const frontend::Options
 
 // Throws UsageError if the file cannot be read or is too large to be a certificate.
 std::string read_certificate(const std::filesystem::path& path);
+
+// Whether the certificate's proofs follow other rules than the checker's, so that only a new proof can help.
+bool is_stale(std::string_view certificate);
 
 }  // namespace kv::pipeline

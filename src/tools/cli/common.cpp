@@ -10,6 +10,7 @@
 #include "driver/fixes/fixes.hpp"
 #include "driver/pipeline/load.hpp"
 #include "driver/pipeline/programs.hpp"
+#include "tools/report/escape.hpp"
 #include "tools/report/report.hpp"
 
 namespace kv::cli {
@@ -37,7 +38,7 @@ void print_error_text(const std::string& text) { std::fwrite(text.data(), 1, tex
 
 template <class Subject, class Outcome>
 Outcome judge_loaded(const LoadedKernel& loaded, const Subject& subject, Outcome (*check)(std::string)) {
-  if (!loaded.certificate) return pipeline::verify(subject);
+  if (!loaded.certificate || loaded.is_stale) return pipeline::verify(subject);
   const std::string hint = "`kverify verify FILE.kcert --cert-dir DIR` proves the kernel inside it afresh";
   try {
     return check(*loaded.certificate);
@@ -87,6 +88,8 @@ LoadedKernel load_one(const std::string& path, const KernelOptions& options, boo
   if (options.arch && *options.arch != loaded.kernel.target.name) {
     throw UsageError(fmt::format("`{}` is for {}, not {}", path, loaded.kernel.target.name, *options.arch));
   }
+  loaded.is_stale = loaded.certificate && pipeline::is_stale(*loaded.certificate);
+  if (loaded.is_stale) note_stale(path);
   return loaded;
 }
 
@@ -141,6 +144,13 @@ LoadedKernel load_kernel_or_program(const std::string& path, const KernelOptions
   return load_one(path, options, true);
 }
 
+void declare_inputs(io::Outputs& outputs, const LoadedKernel& loaded) {
+  if (loaded.sources.empty()) outputs.reads(loaded.path);
+  for (const SourceFile& source : loaded.sources) outputs.reads(source.path);
+}
+
+Option force_option(bool& force) { return {"--force", &force, "", "Replace source text that kverify did not write"}; }
+
 checker::Accepted require_proof(const LoadedKernel& loaded) {
   pipeline::Outcome outcome = judge_loaded(loaded, loaded.kernel, pipeline::verify_certificate);
   if (outcome.error) refuse_input({*outcome.error}, loaded.path, loaded.sources);
@@ -158,6 +168,11 @@ program::Accepted require_program_proof(const LoadedKernel& loaded) {
 
 void print_diagnostic(const Diagnostic& diagnostic, const std::string& path, const Sources& sources) {
   print_error_text(report::text(diagnostic, {path, sources}, {.colour = io::wants_colour(stderr)}));
+}
+
+void note_stale(const std::string& path) {
+  print_error_text(fmt::format("note: the proofs in `{}` follow the rules of another release, and are not used\n",
+                               report::printable(path)));
 }
 
 std::pair<std::string, std::string> split_assignment(const std::string& option, const std::string& text) {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/io/outputs.hpp"
 #include "checker/program/check.hpp"
 #include "language/frontend/frontend.hpp"
 #include "tools/cli/command.hpp"
@@ -33,6 +34,7 @@ struct LoadedKernel {
   frontend::Options options;                // what it was compiled with
   std::optional<std::string> certificate;   // the file's text, if it is one; not checked yet
   std::optional<program::Program> program;  // if set, `kernel` is its frame
+  bool is_stale = false;                    // the certificate's proofs follow other rules
 };
 
 // The one kernel that a source file or certificate and the options name. Prints any errors and throws Exit.
@@ -40,13 +42,20 @@ LoadedKernel load_one_kernel(const std::string& path, const KernelOptions& optio
 // Likewise, for commands that take programs too. Without --kernel, a file's programs come before its kernels.
 LoadedKernel load_kernel_or_program(const std::string& path, const KernelOptions& options);
 
-// Proves the kernel, or checks it if it came in a certificate. If it is not proved, prints on standard error what
-// `verify` would, and throws Exit with the status of `verify`.
+// Declares the file and its imports as inputs.
+void declare_inputs(io::Outputs& outputs, const LoadedKernel& loaded);
+Option force_option(bool& force);
+
+// Proves the kernel, or checks it if it came in a certificate that is not stale. If it is not proved, prints on
+// standard error what `verify` would, and throws Exit with the status of `verify`.
 checker::Accepted require_proof(const LoadedKernel& loaded);
 program::Accepted require_program_proof(const LoadedKernel& loaded);
 
 // Prints on standard error, in colour where that is wanted.
 void print_diagnostic(const Diagnostic& diagnostic, const std::string& path, const Sources& sources);
+
+// Says on standard error that the proofs in a stale certificate are not used.
+void note_stale(const std::string& path);
 
 // Splits the value of `option` at its first "=". Throws UsageError if either side is empty.
 std::pair<std::string, std::string> split_assignment(const std::string& option, const std::string& text);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
 #include <numeric>
 
 #include "tools/cli/common.hpp"
@@ -31,6 +32,10 @@ void CudaOptions::add_to(Command& command) {
 }
 
 cuda_import::Options CudaOptions::parsed() const {
+  for (const std::string& folder : include_folders) {
+    std::error_code ignored;
+    if (!std::filesystem::is_directory(folder, ignored)) throw UsageError("-I: there is no folder `" + folder + "`");
+  }
   cuda_import::Options options{include_folders, definitions, launch_extents("--grid", grid, ir::kMaxGrid),
                                launch_extents("--block", block, ir::kMaxBlock)};
   if (std::reduce(options.block.begin(), options.block.end(), int64_t{1}, std::multiplies<>()) > ir::kMaxThreads) {

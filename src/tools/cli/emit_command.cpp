@@ -5,6 +5,7 @@
 #include "backend/cuda/program.hpp"
 #include "backend/gpu/nvrtc.hpp"
 #include "base/io/files.hpp"
+#include "base/io/seal.hpp"
 #include "passes/events/graph.hpp"
 #include "passes/listing/listing.hpp"
 #include "passes/specialise/specialise.hpp"
@@ -19,15 +20,16 @@ struct EmitArguments {
   std::optional<std::string> output, form, symbol, tuned;
   std::vector<std::string> sizes;
   KernelOptions kernel;
+  bool force = false;
 };
 
 // Without --emit, the output's extension decides.
 std::string chosen_form(const EmitArguments& arguments) {
   if (arguments.form) return *arguments.form;
-  const std::filesystem::path extension = std::filesystem::path(arguments.output.value_or("")).extension();
-  if (extension == ".h" || extension == ".hpp") return "header";
-  if (extension == ".json") return "launch";
-  return extension == ".ptx" ? "ptx" : "cuda";
+  const std::string output = arguments.output.value_or("");
+  if (io::has_ending(output, ".h") || io::has_ending(output, ".hpp")) return "header";
+  if (io::has_ending(output, ".json")) return "launch";
+  return io::has_ending(output, ".ptx") ? "ptx" : "cuda";
 }
 
 // With --tuned and --size applied.
@@ -76,9 +78,7 @@ std::string compiled_text(const EmitArguments& arguments, const std::string& for
   return text;
 }
 
-std::string emitted_text(const EmitArguments& arguments) {
-  const std::string form = chosen_form(arguments);
-  const LoadedKernel loaded = load_configured(arguments);
+std::string emitted_text(const EmitArguments& arguments, const std::string& form, const LoadedKernel& loaded) {
   // These two cannot be run, and help most with a kernel that is not proved.
   if (form == "ir") return loaded.program ? listing::listing(*loaded.program) : listing::listing(loaded.kernel);
   if (form == "events") {
@@ -96,13 +96,23 @@ std::string emitted_text(const EmitArguments& arguments) {
   }
 }
 
+// Code is always sealed. A listing is sealed only where it could be taken for source text, and JSON cannot be.
+bool takes_seal(const std::string& form, const std::string& output) {
+  if (form == "cuda" || form == "header" || form == "torch" || form == "ptx") return true;
+  return form != "launch" && io::is_named_like_source(output);
+}
+
 ExitStatus emit(const EmitArguments& arguments) {
-  const std::string output = arguments.output.value_or("-");
-  if (std::error_code missing; std::filesystem::equivalent(output, arguments.file, missing)) {
-    throw UsageError("the output would overwrite " + arguments.file);
-  }
-  const std::string text = emitted_text(arguments);
-  output == "-" ? io::write_stdout(text) : io::write_file(output, text);
+  const std::string output = arguments.output.value_or("-"), form = chosen_form(arguments);
+  const LoadedKernel loaded = load_configured(arguments);
+  io::Outputs outputs(arguments.force);
+  declare_inputs(outputs, loaded);
+  if (arguments.tuned) outputs.reads(*arguments.tuned);
+  if (output != "-") outputs.writes(output);
+
+  std::string text = emitted_text(arguments, form, loaded);
+  if (takes_seal(form, output)) text = io::sealed(std::move(text));
+  output == "-" ? io::write_stdout(text) : outputs.write(output, text);
   return ExitStatus::Success;
 }
 
@@ -123,6 +133,7 @@ Command emit_command() {
                       {"--tuned", &arguments->tuned, "FILE", "Take the configuration that `tune` recorded"},
                       {"--name", &arguments->symbol, "SYMBOL", "The launcher's name; by default, the kernel's"}},
                      [arguments] { return emit(*arguments); }};
+  command.options.push_back(force_option(arguments->force));
   arguments->kernel.add_to(command);
   return command;
 }

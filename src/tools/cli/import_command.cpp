@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "base/io/files.hpp"
+#include "base/io/seal.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/common.hpp"
 #include "tools/cli/cuda_options.hpp"
@@ -15,6 +16,7 @@ struct ImportArguments {
   std::optional<std::string> output;
   KernelOptions kernel;
   CudaOptions cuda;
+  bool force = false;
 };
 
 std::string with_comments(const cuda_import::Kernel& imported, const Sources& sources) {
@@ -39,7 +41,11 @@ ExitStatus run_import(const ImportArguments& arguments) {
   const frontend::Options configuration = arguments.kernel.configuration();
   cuda_import::Options options = arguments.cuda.parsed();
   options.drafts_extents = true;
+  io::Outputs outputs(arguments.force);
+  outputs.reads(arguments.path);
+  if (arguments.output) outputs.writes(*arguments.output);
   const cuda_import::Import result = cuda_import::import_file(arguments.path, configuration, options);
+  for (const SourceFile& source : result.sources) outputs.reads(source.path);
   for (const InputError& error : result.errors) print_diagnostic(to_diagnostic(error), arguments.path, result.sources);
   if (!result.errors.empty()) return ExitStatus::BadInput;
   if (result.kernels.empty()) {
@@ -66,11 +72,8 @@ ExitStatus run_import(const ImportArguments& arguments) {
     text += fmt::format("// {}\n", obstacle.message.substr(0, obstacle.message.find_first_of("\r\n")));
     status = ExitStatus::Unknown;
   }
-  if (arguments.output) {
-    io::write_file(*arguments.output, text);
-  } else {
-    io::write_stdout(text);
-  }
+  text = io::sealed(std::move(text));
+  arguments.output ? outputs.write(*arguments.output, text) : io::write_stdout(text);
   return status;
 }
 
@@ -81,7 +84,8 @@ Command import_command() {
   Command command{.name = "import",
                   .summary = "Translate the kernels of a CUDA file to the kernel language",
                   .options = {{"FILE", &arguments->path, "", "A .cu file"},
-                              {"-o,--output", &arguments->output, "FILE", "Write to this file (default: print)"}},
+                              {"-o,--output", &arguments->output, "FILE", "Write to this file (default: print)"},
+                              force_option(arguments->force)},
                   .run = [arguments] { return run_import(*arguments); }};
   arguments->kernel.add_to(command);
   arguments->cuda.add_to(command);

@@ -132,7 +132,7 @@ class DiagnosticWriter {
   void history(const ThreadTrace& thread) {
     const std::vector<TraceStep>& steps = thread.steps;
     if (steps.size() < 2) return;  // the label has said it all
-    const bool from_barrier = steps.front().action == "sync";
+    const bool from_barrier = steps.front().is_barrier;
     remark(thread.name + (from_barrier ? ", since its last barrier:" : ", from the start:"));
     const size_t head = from_barrier ? 1 : 0;
     const size_t tail = std::max(head, steps.size() - std::min(steps.size(), kLongestHistory));
