@@ -43,12 +43,7 @@ class Subject {
       if (compilation_.settings_used.contains(name)) continue;
       throw UsageError(fmt::format("--set: `{}` has no parameter `{}`", interface().name, name));
     }
-    run::Request given;
-    for (const auto& [name, text] : request.arguments) {
-      const ir::SymbolId id = run::find_argument(interface(), name, false);
-      given.arguments[id] = run::parse_value(interface().symbols[id], text);
-    }
-    call_.arguments = settled_arguments(interface(), std::move(given));
+    call_.arguments = settled_arguments(interface(), {run::parse_arguments(interface(), request.arguments)});
   }
 
   Key key() const { return key_of(interface(), call_.arguments); }

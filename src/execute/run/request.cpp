@@ -53,4 +53,14 @@ interpreter::Bits parse_value(const ir::Symbol& symbol, const std::string& text)
   return interpreter::from_integer(symbol.type, number);
 }
 
+std::map<ir::SymbolId, interpreter::Bits> parse_arguments(const ir::Kernel& kernel,
+                                                          const std::map<std::string, std::string>& texts) {
+  std::map<ir::SymbolId, interpreter::Bits> arguments;
+  for (const auto& [name, text] : texts) {
+    const ir::SymbolId id = find_argument(kernel, name, false);
+    arguments[id] = parse_value(kernel.symbols[id], text);
+  }
+  return arguments;
+}
+
 }  // namespace kv::run

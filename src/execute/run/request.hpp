@@ -29,4 +29,8 @@ ir::SymbolId find_argument(const ir::Kernel& kernel, const std::string& name, bo
 // Throws UsageError unless the text is a value of the size's or scalar's type.
 interpreter::Bits parse_value(const ir::Symbol& symbol, const std::string& text);
 
+// Both of these, for each name and its text.
+std::map<ir::SymbolId, interpreter::Bits> parse_arguments(const ir::Kernel& kernel,
+                                                          const std::map<std::string, std::string>& texts);
+
 }  // namespace kv::run

@@ -14,6 +14,7 @@
 #include "execute/run/request.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/common.hpp"
+#include "tools/cli/launch_options.hpp"
 #include "tools/report/escape.hpp"
 
 namespace kv::cli {
@@ -46,15 +47,7 @@ struct CostReport {
 };
 
 std::map<ir::SymbolId, interpreter::Bits> cost_arguments(const CostArguments& arguments, const ir::Kernel& kernel) {
-  std::map<ir::SymbolId, interpreter::Bits> values;
-  for (const auto& [option, given] : {std::pair("--size", &arguments.sizes), std::pair("--arg", &arguments.scalars)}) {
-    for (const std::string& assignment : *given) {
-      const auto [name, text] = split_assignment(option, assignment);
-      const ir::SymbolId id = run::find_argument(kernel, name, false);
-      if (!values.emplace(id, run::parse_value(kernel.symbols[id], text)).second)
-        throw UsageError("`" + name + "` is given twice");
-    }
-  }
+  auto values = run::parse_arguments(kernel, argument_texts(arguments.sizes, arguments.scalars));
   std::vector<std::string> missing;
   for (const ir::SymbolId id : cost::arguments_needed(kernel)) {
     const ir::Symbol& symbol = kernel.symbols[id];

@@ -10,6 +10,7 @@
 #include "execute/run/npy.hpp"
 #include "execute/run/prepare.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/launch_options.hpp"
 #include "tools/cli/tuning.hpp"
 
 namespace kv::cli {
@@ -25,22 +26,6 @@ struct RunArguments {
   KernelOptions kernel;
 };
 
-// The files of --in, --out or --expect by buffer. None of them may have the direction `excluded`.
-std::map<ir::SymbolId, std::string> buffer_files(const ir::Kernel& kernel, const std::string& option,
-                                                 const std::vector<std::string>& assignments, ir::Direction excluded) {
-  std::map<ir::SymbolId, std::string> files;
-  for (const std::string& assignment : assignments) {
-    const auto [name, path] = split_assignment(option, assignment);
-    const ir::SymbolId id = run::find_argument(kernel, name, true);
-    if (kernel.symbols[id].direction == excluded) {
-      throw UsageError(fmt::format("{} {}: the kernel never {} this buffer", option, name,
-                                   excluded == ir::Direction::In ? "writes" : "reads the first contents of"));
-    }
-    if (!files.emplace(id, path).second) throw UsageError(fmt::format("{} {} is given twice", option, name));
-  }
-  return files;
-}
-
 std::map<ir::SymbolId, run::NamedArray> read_arrays(const std::map<ir::SymbolId, std::string>& files) {
   std::map<ir::SymbolId, run::NamedArray> arrays;
   for (const auto& [id, path] : files) {
@@ -55,18 +40,7 @@ std::map<ir::SymbolId, run::NamedArray> read_arrays(const std::map<ir::SymbolId,
 }
 
 run::Request read_request(const ir::Kernel& kernel, const RunArguments& arguments) {
-  run::Request request;
-  for (const auto& [option, assignments] :
-       {std::pair("--size", &arguments.sizes), std::pair("--arg", &arguments.scalars)}) {
-    for (const std::string& list : *assignments) {
-      for (const std::string& assignment : split_list(list)) {
-        const auto [name, text] = split_assignment(option, assignment);
-        const ir::SymbolId id = run::find_argument(kernel, name, false);
-        const bool fresh = request.arguments.emplace(id, run::parse_value(kernel.symbols[id], text)).second;
-        if (!fresh) throw UsageError("`" + name + "` is given twice");
-      }
-    }
-  }
+  run::Request request{run::parse_arguments(kernel, argument_texts(arguments.sizes, arguments.scalars))};
   request.inputs = read_arrays(buffer_files(kernel, "--in", arguments.inputs, ir::Direction::Out));
   request.expected = read_arrays(buffer_files(kernel, "--expect", arguments.expected, ir::Direction::In));
   if (arguments.random) request.seed = arguments.seed;

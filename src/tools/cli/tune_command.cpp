@@ -6,6 +6,7 @@
 
 #include "base/io/files.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/launch_options.hpp"
 #include "tools/cli/tuning.hpp"
 
 namespace kv::cli {
@@ -35,14 +36,7 @@ tune::Request tune_request(const TuneArguments& arguments, const LoadedKernel& l
                         .budget = static_cast<size_t>(arguments.budget),
                         .jobs = static_cast<size_t>(std::min(arguments.jobs, kMostProcesses)),
                         .seconds = std::min(arguments.seconds, kLongestProof)};
-  for (const auto& [option, texts] : {std::pair("--size", &arguments.sizes), std::pair("--arg", &arguments.scalars)}) {
-    for (const std::string& list : *texts) {
-      for (const std::string& text : split_list(list)) {
-        const auto [entry, added] = request.arguments.insert(split_assignment(option, text));
-        if (!added) throw UsageError(fmt::format("`{}` is given twice", entry->first));
-      }
-    }
-  }
+  request.arguments = argument_texts(arguments.sizes, arguments.scalars);
   return request;
 }
 

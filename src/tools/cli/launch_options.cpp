@@ -1,0 +1,45 @@
+#include "tools/cli/launch_options.hpp"
+
+#include <fmt/core.h>
+
+#include "execute/run/request.hpp"
+#include "tools/cli/common.hpp"
+
+namespace kv::cli {
+
+std::map<std::string, std::string> argument_texts(const std::vector<std::string>& sizes,
+                                                  const std::vector<std::string>& scalars) {
+  std::map<std::string, std::string> texts;
+  for (const auto& [option, lists] : {std::pair("--size", &sizes), std::pair("--arg", &scalars)}) {
+    for (const std::string& list : *lists) {
+      std::string* last = nullptr;
+      for (const std::string& item : split_list(list)) {
+        if (last != nullptr && item.find('=') == std::string::npos) {
+          last->append(",").append(item);
+          continue;
+        }
+        const auto [entry, added] = texts.insert(split_assignment(option, item));
+        if (!added) throw UsageError(fmt::format("`{}` is given twice", entry->first));
+        last = &entry->second;
+      }
+    }
+  }
+  return texts;
+}
+
+std::map<ir::SymbolId, std::string> buffer_files(const ir::Kernel& kernel, const std::string& option,
+                                                 const std::vector<std::string>& assignments, ir::Direction excluded) {
+  std::map<ir::SymbolId, std::string> files;
+  for (const std::string& assignment : assignments) {
+    const auto [name, path] = split_assignment(option, assignment);
+    const ir::SymbolId id = run::find_argument(kernel, name, true);
+    if (kernel.symbols[id].direction == excluded) {
+      throw UsageError(fmt::format("{} {}: the kernel never {} this buffer", option, name,
+                                   excluded == ir::Direction::In ? "writes" : "reads the first contents of"));
+    }
+    if (!files.emplace(id, path).second) throw UsageError(fmt::format("{} {} is given twice", option, name));
+  }
+  return files;
+}
+
+}  // namespace kv::cli
