@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/kernels.hpp"
+#include "support/tools.hpp"
 
 namespace kv::test {
 namespace {
@@ -197,15 +198,17 @@ TEST_CASE("an awkward path and a file saved on Windows come out right in every f
   CHECK(result["codeFlows"][0]["threadFlows"].size() == 2);
 }
 
-TEST_CASE("colour is for terminals, unless NO_COLOR is set") {
+TEST_CASE("a pipe gets no colour") {
+  const Workspace folder;
+  folder.write("a.kv", kSafe);
+  CHECK(folder.run("kverify a.kv").out.find('\x1b') == std::string::npos);
+}
+
+TEST_CASE("a terminal gets colour, unless NO_COLOR is set", "[needs-script]") {
+  if (!has_program("script")) return;
   const Workspace folder;
   folder.write("a.kv", kSafe);
   const std::string green = "\x1b[1;32m";
-  CHECK(folder.run("kverify a.kv").out.find('\x1b') == std::string::npos);
-  if (folder.run("command -v script").status != 0) {
-    WARN("SKIPPED: `script` is not installed");
-    return;
-  }
   CHECK_HOLDS(folder.run("TERM=xterm NO_COLOR= script -qc 'kverify a.kv' /dev/null").out, green);
   const std::string plain = folder.run("TERM=xterm NO_COLOR=1 script -qc 'kverify a.kv' /dev/null").out;
   CHECK_HOLDS(plain, "1 proved");

@@ -2,23 +2,16 @@
 #include <fmt/core.h>
 
 #include <future>
-#include <iostream>
 
 #include "backend/cuda/names.hpp"
 #include "backend/gpu/nvrtc.hpp"
 #include "on_shim.hpp"
 #include "support/catch.hpp"
 #include "support/proved.hpp"
+#include "support/tools.hpp"
 
 namespace kv::test {
 namespace {
-
-// Skips loudly where the CUDA Toolkit is not installed.
-bool has_toolkit() {
-  const bool found = Workspace().run("nvcc --version").status == 0;
-  if (!found) std::cerr << "SKIPPED: nvcc is not on the PATH, so emitted text is not compiled for a GPU\n";
-  return found;
-}
 
 // From the first `start` to the next `end`, or to the end of the text.
 std::string section(const std::string& text, const std::string& start, const std::string& end) {
@@ -56,8 +49,8 @@ void check_compiled(const std::string& log, const std::string& ptx) {
 
 }  // namespace
 
-TEST_CASE("every kernel compiles to a cubin, and the fast ones as they were meant") {
-  if (!has_toolkit()) return;
+TEST_CASE("every kernel compiles to a cubin, and the fast ones as they were meant", "[needs-nvcc]") {
+  if (!has_program("nvcc")) return;
   const std::string source = joined_sources();
   auto at_run_time = std::async(std::launch::async, [&] { return gpu::Nvrtc().compile(source, "sm_90"); });
   const Workspace folder;
@@ -69,8 +62,8 @@ TEST_CASE("every kernel compiles to a cubin, and the fast ones as they were mean
   check_compiled(output.log, output.ptx);
 }
 
-TEST_CASE("two emitted files and a C caller link together") {
-  if (!has_toolkit()) return;
+TEST_CASE("two emitted files and a C caller link together", "[needs-nvcc]") {
+  if (!has_program("nvcc")) return;
   const Workspace folder;
   for (const char* name : {"matmul", "rmsnorm"}) {
     const checker::Accepted& accepted = emitted(fmt::format("examples/{}.kv", name)).accepted;
@@ -90,8 +83,8 @@ TEST_CASE("two emitted files and a C caller link together") {
         "`requires M <= 65535 * TILE` does not hold\n`1 <= D <= 2^30` does not hold\n");
 }
 
-TEST_CASE("no macro of the headers that emitted text includes can take a user's name") {
-  if (!has_toolkit()) return;
+TEST_CASE("no macro of the headers that emitted text includes can take a user's name", "[needs-nvcc]") {
+  if (!has_program("nvcc")) return;
   const Workspace folder;
   folder.write("headers.cu", "#include <math.h>\n#include <stdint.h>\n#include <cuda_bf16.h>\n#include <mma.h>\n");
   std::istringstream lines(must_run(folder, "nvcc -arch=sm_80 -E -Xcompiler -dM headers.cu").out);

@@ -1,6 +1,7 @@
 get_target_property(has_libclang kv_cuda_import HAS_LIBCLANG)
 if(NOT has_libclang)
-  message(WARNING "libclang 19 was not found, so the CUDA importer is not tested")
+  add_test(NAME cuda_import COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: libclang 19 was not found")
+  set_tests_properties(cuda_import PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)
   return()
 endif()
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "support/catch.hpp"
+#include "support/tools.hpp"
 #include "support/workspace.hpp"
 #include "tools/lsp/places.hpp"
 
@@ -271,12 +272,9 @@ TEST_CASE("the editors' grammars know every keyword") {
   CHECK(keywords > 40);
 }
 
-TEST_CASE("Neovim shows the race and applies its fix") {
+TEST_CASE("Neovim shows the race and applies its fix", "[needs-nvim]") {
+  if (!test::has_program("nvim")) return;
   const test::Workspace folder;
-  if (folder.run("command -v nvim").status != 0) {
-    WARN("skipped: Neovim is not installed");
-    return;
-  }
   folder.write("racy kernel.kv", kRacy);
   std::filesystem::copy("editors/nvim", folder / "plugin", std::filesystem::copy_options::recursive);
   std::filesystem::copy("tests/lsp/neovim.lua", folder / "check.lua");

@@ -1,13 +1,13 @@
 // Programs, the library, launch documents and tuning, through the built tools.
 #include <fmt/format.h>
 
-#include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "backend/cuda/manifest.hpp"
 #include "execute/run/npy.hpp"
 #include "programs/commands.hpp"
 #include "programs/references.hpp"
+#include "support/tools.hpp"
 
 namespace kv::test {
 namespace {
@@ -88,9 +88,7 @@ TEST_CASE("a program's certificate is stored, reused, checked and compiled") {
              "`H` is a temporary");
 }
 
-TEST_CASE("certificates and launch documents fit their schemas") {
-  const Workspace folder;
-  CHECK(manifest::digest("abc") == "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+void write_documents(const Workspace& folder) {
   const std::string steps = from_root("tests/programs/steps.kv");
   folder.write("p.kv", importing_steps(R"(
       program p(in A: f32[M, N] stride(S, 1), out B: f32[M], a: f32) {
@@ -100,6 +98,12 @@ TEST_CASE("certificates and launch documents fit their schemas") {
   expect_run(folder,
              "kverify verify p.kv " + from_root("tests/corpus/loops/while_stride.kv") + " " + steps + " --cert-dir .",
              0);
+}
+
+TEST_CASE("launch documents describe the launches, the workspace and the contract") {
+  const Workspace folder;
+  CHECK(manifest::digest("abc") == "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+  write_documents(folder);
   const json program = json::parse(folder.read("p.json")), kernel = json::parse(folder.read("k.json"));
   CHECK(program["workspace"]["regions"][0][0]["launches"] == json({0, 1}));
   CHECK(program["launches"][1]["grid"][0]["tree"] ==
@@ -108,11 +112,12 @@ TEST_CASE("certificates and launch documents fit their schemas") {
   CHECK(kernel["requires"][0]["checked"] == false);
   CHECK(kernel["arguments"][3] ==
         json::parse(R"({"name": "N", "kind": "size", "dtype": "i64", "min": 1, "max": 1073741824})"));
+}
 
-  if (folder.run("command -v jsonschema").status != 0) {
-    std::cerr << "SKIPPED: jsonschema is not on the PATH, so documents are not validated\n";
-    return;
-  }
+TEST_CASE("certificates and launch documents fit their schemas", "[needs-jsonschema]") {
+  if (!has_program("jsonschema")) return;
+  const Workspace folder;
+  write_documents(folder);
   const std::string launch = " " + from_root("specs/launch.schema.json");
   const std::string certificate = " " + from_root("specs/certificate.schema.json");
   expect_run(folder, "jsonschema -i p.json -i k.json" + launch, 0);

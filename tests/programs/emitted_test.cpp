@@ -1,12 +1,12 @@
 // Emitted programs on the CPU shim and through nvcc, and programs and tuning on the mock driver.
 #include <dlfcn.h>
 
-#include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "cuda/shim/machine.hpp"
 #include "programs/commands.hpp"
 #include "programs/references.hpp"
+#include "support/tools.hpp"
 
 namespace kv::test {
 namespace {
@@ -73,12 +73,9 @@ TEST_CASE("emitted programs compute their results in the planned workspace, and 
   dlclose(library);
 }
 
-TEST_CASE("emitted programs compile with nvcc, and link with a C caller") {
+TEST_CASE("emitted programs compile with nvcc, and link with a C caller", "[needs-nvcc]") {
+  if (!has_program("nvcc")) return;
   const Workspace folder;
-  if (folder.run("nvcc --version").status != 0) {
-    std::cerr << "SKIPPED: nvcc is not on the PATH, so emitted programs are not compiled for a GPU\n";
-    return;
-  }
   emit_both(folder);
   folder.write("main.c", R"(#include <stdio.h>
       #include "mlp.h"

@@ -2,6 +2,7 @@
 #include "tools/report/report.hpp"
 
 #include "support/catch.hpp"
+#include "support/tools.hpp"
 #include "support/workspace.hpp"
 
 namespace {
@@ -75,22 +76,16 @@ TEST_CASE("of a very long line, the part around the label is shown") {
   CHECK(text.find("   | " + std::string(53, ' ') + "^^^^\n") != std::string::npos);
 }
 
-TEST_CASE("the JUnit document is well-formed XML") {
+TEST_CASE("the JUnit document is well-formed XML", "[needs-xmllint]") {
+  if (!test::has_program("xmllint")) return;
   const test::Workspace folder;
-  if (folder.run("command -v xmllint").status != 0) {
-    WARN("SKIPPED: xmllint is not installed");
-    return;
-  }
   folder.write("report.xml", report::junit(sample_results()));
   CHECK(folder.run("xmllint --xpath 'string(//testsuite/@name)' report.xml").out == kAwkwardPath + "\n");
 }
 
-TEST_CASE("the page steps through the timelines in a browser, and keeps the source as text") {
+TEST_CASE("the page steps through the timelines in a browser, and keeps the source as text", "[needs-chromium]") {
+  if (!test::has_program("chromium")) return;
   const test::Workspace folder;
-  if (folder.run("command -v chromium").status != 0) {
-    WARN("SKIPPED: chromium is not installed");
-    return;
-  }
   const std::string page = report::html(sample_results());
   CHECK(page.find("http") == std::string::npos);
   const std::string user = R"(<script>

@@ -48,7 +48,6 @@ TEST_CASE("emit writes each form") {
   project.expect("kverify emit saxpy.kv --emit torch", 0, "Y, float a) -> ()\");");
   project.expect("kverify emit racy.kv --emit ir", 0, "sync");
   project.expect("kverify emit racy.kv --emit events", 0, "digraph");
-  if (has_nvrtc()) project.expect("kverify emit matmul.kv --emit ptx --arch sm_90", 0, ".target sm_90");
   project.expect("kverify emit matmul.kv --name 'a b'", 2, "--name: `a b` is not a C identifier");
   project.expect("kverify emit matmul.kv -o ./matmul.kv", 2, "the output would overwrite matmul.kv");
   project.write("select.kv", replaced(project.read("saxpy.kv"), "kernel saxpy", "kernel select"));
@@ -135,7 +134,13 @@ TEST_CASE("run says which device it used") {
   const std::string command = kWithMock + "kverify run matmul.kv --in A=a.npy --in B=b.npy";
   project.expect("MOCK_DEVICES=0 " + command, 0, "on the CPU interpreter, because the NVIDIA driver sees no GPU");
   project.expect("MOCK_DEVICES=0 " + command + " --device gpu", 2, "--device gpu: the NVIDIA driver sees no GPU");
+}
+
+TEST_CASE("NVRTC makes PTX, and the code that runs on a GPU", "[needs-nvrtc]") {
   if (!has_nvrtc()) return;
+  const Project project;
+  project.expect("kverify emit matmul.kv --emit ptx --arch sm_90", 0, ".target sm_90");
+  const std::string command = kWithMock + "kverify run matmul.kv --in A=a.npy --in B=b.npy";
   project.expect(command, 0, "on the GPU (Mock GPU, sm_90)");
   project.expect("MOCK_FAIL=cuMemAlloc " + command + " --out C=c.npy", 4, "out of memory");
   CHECK(!exists(project / "c.npy"));

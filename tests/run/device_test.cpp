@@ -71,7 +71,7 @@ TEST_CASE("without a driver or a device, the GPU is unavailable") {
   CHECK(mock.log() == "cuInit 0\n");
 }
 
-TEST_CASE("a run makes the driver's calls in order") {
+TEST_CASE("a run makes the driver's calls in order", "[needs-nvrtc]") {
   if (!has_nvrtc()) return;
   const MockDriver mock("MOCK_ARGUMENTS=888844148");
   run::Prepared prepared = accumulate_launch();
@@ -103,7 +103,7 @@ cuDevicePrimaryCtxRelease 7
   CHECK(cuda::source(accumulate_kernel()).find("int64_t X_extent1)") != std::string::npos);
 }
 
-TEST_CASE("a call that fails is named, and everything is released") {
+TEST_CASE("a call that fails is named, and everything is released", "[needs-nvrtc]") {
   if (!has_nvrtc()) return;
   for (const std::string call :
        {"cuCtxSetCurrent", "cuModuleGetFunction", "cuMemcpyHtoD", "cuLaunchKernel", "cuCtxSynchronize"}) {
@@ -119,7 +119,7 @@ TEST_CASE("a call that fails is named, and everything is released") {
   }
 }
 
-TEST_CASE("an empty grid launches nothing") {
+TEST_CASE("an empty grid launches nothing", "[needs-nvrtc]") {
   if (!has_nvrtc()) return;
   const MockDriver mock;
   const checker::Accepted accepted =
@@ -129,7 +129,7 @@ TEST_CASE("an empty grid launches nothing") {
   CHECK(mock.count("cuLaunchKernel") == 0);
 }
 
-TEST_CASE("large shared memory is asked for, if the device has it") {
+TEST_CASE("large shared memory is asked for, if the device has it", "[needs-nvrtc]") {
   if (!has_nvrtc()) return;
   const MockDriver mock;
   run_with_slot(20000);
@@ -139,7 +139,7 @@ TEST_CASE("large shared memory is asked for, if the device has it") {
                     "the kernel needs 120000 bytes of shared memory, and the Mock GPU has 101376");
 }
 
-TEST_CASE("a device newer than NVRTC gets PTX, and one too old is unavailable") {
+TEST_CASE("a device newer than NVRTC gets PTX, and one too old is unavailable", "[needs-nvrtc]") {
   if (!has_nvrtc()) return;
   {
     const MockDriver mock("MOCK_VERSION=990");
@@ -150,7 +150,7 @@ TEST_CASE("a device newer than NVRTC gets PTX, and one too old is unavailable") 
   CHECK_THROWS_WITH(run_with_slot(1), "this NVRTC cannot compile for sm_20");
 }
 
-TEST_CASE("timing warms up, and starts each launch from the same contents") {
+TEST_CASE("timing warms up, and starts each launch from the same contents", "[needs-nvrtc]") {
   if (!has_nvrtc()) return;
   const MockDriver mock;
   run::Prepared prepared = accumulate_launch();

@@ -1,11 +1,10 @@
 // Small arrays and requests.
 #pragma once
 
-#include <iostream>
-
 #include "backend/gpu/nvrtc.hpp"
 #include "execute/run/prepare.hpp"
 #include "support/proved.hpp"
+#include "support/tools.hpp"
 
 namespace kv::test {
 
@@ -36,7 +35,7 @@ inline bool has_nvrtc() {
     const gpu::Nvrtc probe;
     return true;
   } catch (const gpu::Unavailable& error) {
-    std::cerr << "SKIPPED: " << error.what() << "\n";
+    skip(error.what());
     return false;
   }
 }
