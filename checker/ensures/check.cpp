@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "checker/safety/certificate.hpp"
-#include "checker/safety/ordering.hpp"
 
 namespace kv::ensures {
 namespace {
@@ -13,7 +12,7 @@ void replay_goal(Goal goal, const logic::Proof& steps, size_t& next) {
   for (;;) {
     demand(next < steps.size(), "the proof ends too early");
     const logic::Step& step = steps[next++];
-    if (step.rule == "close") {
+    if (step.rule == logic::Rule::Close) {
       step.expect(0, 0, 0);
       return goal.close();
     }
@@ -22,20 +21,19 @@ void replay_goal(Goal goal, const logic::Proof& steps, size_t& next) {
 }
 
 void check_section(const checker::Accepted& accepted, const nlohmann::json& document) {
-  Traced traced(accepted, document);
+  const checker::Model& model = model_of(accepted);
   const nlohmann::json& section = document.at("ensures");
-  const checker::TermTable table(section.at("terms"), traced.store);
+  const checker::TermTable table(section.at("terms"), *model.store);
   std::string place = "a lemma of `ensures`";
   try {
     std::unordered_set<int> impossible;
     for (const nlohmann::json& entry : section.at("lemmas").get_ref<const nlohmann::json::array_t&>()) {
       const checker::Obligation obligation = lemma(table.formula(entry.at("impossible")));
-      logic::replay(table.proof(entry.at("proof")),
-                    [&](const logic::Step& step) { return checker::premise(traced.model, obligation, step); });
+      checker::replay(model, obligation, table.proof(entry.at("proof")));
       impossible.insert(obligation.goal.id());
     }
     place = "ensures";
-    Theory theory(traced.model, traced.provenance, [&](Formula formula) { return impossible.contains(formula.id()); });
+    Theory theory(model, [&](Formula formula) { return impossible.contains(formula.id()); });
     const std::vector<ir::Clause>& clauses = accepted.kernel().postconditions;
     demand(section.at("clauses").size() == clauses.size(), "each clause needs one proof");
     for (size_t i = 0; i < clauses.size(); ++i) {
@@ -49,16 +47,14 @@ void check_section(const checker::Accepted& accepted, const nlohmann::json& docu
 
 }  // namespace
 
-Traced::Traced(const checker::Accepted& accepted, const nlohmann::json& document) {
-  const std::map<int, checker::LoopHint> hints = checker::read_evidence(document, store).hints;
-  const auto hint = [&](int loop, const checker::Rehearsal&) {
-    return hints.contains(loop) ? hints.at(loop) : checker::LoopHint{};
-  };
-  model = checker::trace(accepted.kernel(), store, hint, provenance);
+const checker::Model& model_of(const checker::Accepted& accepted) {
+  constexpr size_t kMaxTermWork = 150'000'000;
+  accepted.model()->store->allow(kMaxTermWork);
+  return *accepted.model();
 }
 
 checker::Obligation lemma(Formula formula) {
-  return {.form = checker::Obligation::Form::Coverage,
+  return {.form = checker::Obligation::Form::Lemma,
           .property = Property::Ensures,
           .goal = formula,
           .facts = formula->store->truth(true)};

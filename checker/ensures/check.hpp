@@ -1,25 +1,15 @@
 // The one gate to a proved `ensures`. It starts from an accepted kernel, so it cannot weaken safety.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include "checker/ensures/goal.hpp"
 #include "checker/safety/check.hpp"
 
 namespace kv::ensures {
 
-inline constexpr size_t kMaxTermWork = 150'000'000;
+// The model in which the safety of the kernel was checked, with a new allowance of work. The kernel has clauses.
+const checker::Model& model_of(const checker::Accepted& accepted);
 
-// The model of an accepted kernel, under the hints that its safety proof has established.
-struct Traced {
-  Traced(const checker::Accepted& accepted, const nlohmann::json& document);
-
-  logic::Store store{kMaxTermWork};
-  checker::Provenance provenance;
-  checker::Model model;
-};
-
-// That no launch which ends meets the formula. It has the axioms for premises, and no writer.
+// That no launch which ends meets the formula. It has the axioms for premises.
 checker::Obligation lemma(Formula formula);
 
 // Throws logic::BadStep unless the steps prove the clause.

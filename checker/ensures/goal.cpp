@@ -7,6 +7,7 @@ namespace kv::ensures {
 
 using checker::Source;
 using ir::Type;
+using logic::Rule;
 using logic::Step;
 using logic::Substitution;
 
@@ -17,12 +18,12 @@ constexpr size_t kMaxVariables = 24;
 constexpr size_t kMaxPieces = 16384;
 constexpr size_t kMaxResidues = 4096;
 
-// Only the rules make names that start with `#`.
-bool is_reserved(Atom atom) { return atom->name.starts_with('#'); }
+// Only the rules make these variables.
+bool is_reserved(Atom atom) { return atom->has_role(logic::Role::Summed) || atom->has_role(logic::Role::Rival); }
 
 Term variable_of(logic::Store& store, size_t depth, size_t position) {
   if (position >= kMaxVariables) throw logic::TooLarge("too many sums lie inside one another");
-  return store.apply("#" + std::to_string(depth) + "." + std::to_string(position));
+  return store.apply({logic::Role::Summed, static_cast<int>(depth), static_cast<int>(position)});
 }
 
 }  // namespace
@@ -186,10 +187,10 @@ void Goal::replace(Rewrite& rewrite) const {
   if (const std::optional<Call> call = Values::call(from)) {
     const std::optional<Call> other = Values::call(to);
     demand(other && other->function == call->function, "the functions differ");
-    demand(!crossed || call->function == "real min" || call->function == "real max", "the operands do not commute");
+    demand(!crossed || call->commutes(), "the operands do not commute");
     rewrite.goals = equal_operands(rewrite.piece.guard, from, to, crossed);
   } else if (rewrite.values.float_type(from)) {
-    demand(from->name == to->name && from->args.size() == to->args.size(), "the functions differ");
+    demand(to->applies(from->function) && from->args.size() == to->args.size(), "the functions differ");
     for (size_t i = 0; i < from->args.size(); ++i) {
       require(rewrite.piece.guard, equal(from->args[i], to->args[i]), "the indices may differ");
     }
@@ -217,9 +218,8 @@ void Goal::carried(Rewrite& rewrite) const {
   rewrite.step.expect(1, 1, 2);
   const Source& source = rewrite.source(Source::Kind::Carried);
   const checker::Loop& loop = theory_->model.loops[source.moment.loops.back()];
-  // Otherwise the exit is a function of its own, and the guard of the loop's head compares the iteration with it.
-  const std::string open_exit = "exit" + std::to_string(source.moment.loops.back());
-  const bool counted = loop.exit.as_atom() == nullptr || loop.exit.as_atom()->name != open_exit;
+  // Otherwise the guard of the loop's head compares the iteration with the exit.
+  const bool counted = !loop.has_open_exit;
   Substitution at = Values::applied(source, rewrite.factor());
   const Term count = at(loop.iteration);
   Formula happens = at(theory_->memory.executes(source.moment));
@@ -227,7 +227,7 @@ void Goal::carried(Rewrite& rewrite) const {
   require(rewrite.piece.guard, happens, "the loop may not get that far");
 
   const size_t variables = rewrite.piece.variables;
-  const bool telescopes = rewrite.step.rule == "telescope";
+  const bool telescopes = rewrite.step.rule == Rule::Telescope;
   const Term iteration = telescopes ? variable(variables) : count - 1;
   Substitution then;
   const std::vector<Term>& parameters = source.application.as_atom()->args;
@@ -303,7 +303,7 @@ void Goal::load(Rewrite& rewrite) const {
 
 // Rules `equal` and `alike` add a fact to the context, under a condition, for all values of the goal's variables.
 std::vector<Goal> Goal::learn(const Step& step) {
-  const bool alike = step.rule == "alike";
+  const bool alike = step.rule == Rule::Alike;
   step.expect(1, 0, alike ? 2 : 1);
   const Formula condition = scoped(step.formulas[0], kMaxVariables);
   const Term first = scoped(step.terms[0], kMaxVariables);
@@ -316,11 +316,11 @@ std::vector<Goal> Goal::learn(const Step& step) {
     const std::optional<Call> other = second.as_atom() != nullptr ? Values::call(second.as_atom()) : std::nullopt;
     demand(call && other && !values.float_type(first.as_atom()), "`alike` needs calls that give integers");
     // Real numbers have no NaN, so a < b is the negation of b <= a.
-    const bool opposed = call->function == "less" && other->function == "at_most";
+    const bool opposed = call->compares(ir::Op::Less) && other->compares(ir::Op::LessEqual);
     demand(opposed || call->function == other->function, "the functions differ");
     goals = equal_operands(condition, first.as_atom(), second.as_atom(), opposed);
     fact = equal(first, opposed ? -second + 1 : second);
-  } else if (call && call->function == "equal" && first.as_atom()->args.size() == 2) {
+  } else if (call && call->compares(ir::Op::Equal) && first.as_atom()->args.size() == 2) {
     const Value left = values.expand(first.as_atom()->args[0], call->operand_type);
     goals = {vanishing(condition, left - values.expand(first.as_atom()->args[1], call->operand_type))};
     fact = nonnegative(first - 1);
@@ -333,12 +333,12 @@ std::vector<Goal> Goal::learn(const Step& step) {
 }
 
 std::vector<Goal> Goal::apply(const Step& step) {
-  if (step.rule == "equal" || step.rule == "alike") return learn(step);
-  static const std::map<std::string, void (Goal::*)(Rewrite&) const> kRules = {
-      {"drop", &Goal::drop},        {"split", &Goal::split},       {"residues", &Goal::residues},
-      {"reindex", &Goal::reindex},  {"replace", &Goal::replace},   {"sum", &Goal::sum},
-      {"previous", &Goal::carried}, {"telescope", &Goal::carried}, {"load", &Goal::load},
-      {"restate", &Goal::restate}};
+  if (step.rule == Rule::Equal || step.rule == Rule::Alike) return learn(step);
+  static const std::map<Rule, void (Goal::*)(Rewrite&) const> kRules = {
+      {Rule::Drop, &Goal::drop},        {Rule::Split, &Goal::split},       {Rule::Residues, &Goal::residues},
+      {Rule::Reindex, &Goal::reindex},  {Rule::Replace, &Goal::replace},   {Rule::Sum, &Goal::sum},
+      {Rule::Previous, &Goal::carried}, {Rule::Telescope, &Goal::carried}, {Rule::Load, &Goal::load},
+      {Rule::Restate, &Goal::restate}};
   const auto rule = kRules.find(step.rule);
   demand(rule != kRules.end(), "there is no such rule");
   demand(!step.formulas.empty() && !step.terms.empty(), "the step names no piece");

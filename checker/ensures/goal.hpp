@@ -11,11 +11,11 @@ using Judge = std::function<bool(Formula)>;
 
 // What all the goals of a kernel share.
 struct Theory {
-  Theory(const checker::Model& kernel_model, const checker::Provenance& record, Judge judge)
+  Theory(const checker::Model& kernel_model, Judge judge)
       : model(kernel_model),
-        provenance(record),
-        values(model, record),
-        memory(model, record),
+        provenance(*model.provenance),
+        values(model, provenance),
+        memory(model, provenance),
         judged(std::move(judge)) {}
 
   bool impossible(Formula formula) const { return formula.is_false() || judged(formula); }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "checker/safety/ordering.hpp"
+#include "checker/safety/instances.hpp"
 
 namespace kv::ensures {
 
@@ -47,7 +47,7 @@ Memory::Memory(const checker::Model& model, const checker::Provenance& provenanc
         {write.symbol, write.moment, write.moment.local_writes, {write.offset}, {write.width}, write.value});
   }
   std::map<ir::SymbolId, std::vector<const Source*>> loads;
-  for (const auto& [name, source] : provenance.sources) {
+  for (const auto& [function, source] : provenance.sources) {
     if (source.kind == Source::Kind::Load && !source.after_launch) loads[source.symbol].push_back(&source);
   }
   for (Write& write : writes_) find_previous(write, loads[write.symbol]);
@@ -131,15 +131,16 @@ Memory::Writer Memory::any_instance(const Write& write, const std::optional<Writ
 
 Formula Memory::rival(const Write& write, const std::optional<Writer>& base, const Source& load) const {
   int named = 0;
-  const Writer writer =
-      any_instance(write, base, load, [&] { return model_.store->apply("#rival" + std::to_string(named++)); });
+  const Writer writer = any_instance(write, base, load, [&] {
+    return model_.store->apply({logic::Role::Rival, named++});
+  });
   return intervenes(writer, base, load) && placed(writer)(write.moment.facts);
 }
 
 Term Memory::base_value(const std::optional<Writer>& base, const Source& load) const {
   if (!base) {
     demand(model_.kernel->symbols[load.symbol].space == ir::Space::Buffer, "only a buffer has contents at launch");
-    return model_.store->apply(checker::argument_name(load.symbol), load.operands);
+    return model_.store->apply(logic::Function::argument(load.symbol), load.operands);
   }
   const Write& write = *base->write;
   demand(write.value && !write.atomic, "what that writer stores is not known");

@@ -11,28 +11,20 @@ using checker::Source;
 using ir::Op;
 using ir::Type;
 using logic::AtomKind;
+using logic::Function;
+using logic::Role;
 
 namespace {
 
 constexpr size_t kMaxParts = 4096;
 constexpr size_t kMaxCoefficientBits = 8192;
 constexpr int kMaxExpansionDepth = 1500;
-constexpr std::string_view kRealCall = "$real ";  // then as the model's own calls: function, dot, type
 
-std::optional<Type> float_named(std::string_view text) {
-  for (const Type type : {Type::F16, Type::BF16, Type::F32, Type::F64}) {
-    if (name(type) == text) return type;
-  }
-  return std::nullopt;
-}
-
-// The model writes `$less.f32` for a comparison, and `$f32.i32` for a conversion to f32.
-std::optional<std::pair<std::string, Type>> pure_function(Atom atom) {
-  const size_t dot = atom->name.find('.');
-  if (!atom->name.starts_with('$') || dot == std::string::npos) return std::nullopt;
-  const auto type = std::ranges::find(ir::kTypeNames, atom->name.substr(dot + 1));
-  if (type == ir::kTypeNames.end()) return std::nullopt;
-  return std::pair(atom->name.substr(1, dot - 1), static_cast<Type>(type - ir::kTypeNames.begin()));
+// The float type that the atom converts to, if it is such a conversion.
+std::optional<Type> converted_to_float(Atom atom) {
+  const bool converts = atom->has_role(Role::Operation) && atom->function.op == Op::Convert;
+  const auto type = static_cast<Type>(atom->function.index);
+  return converts && is_float(type) ? std::optional(type) : std::nullopt;
 }
 
 Value collected(Value parts) {
@@ -126,7 +118,8 @@ Values::Values(const checker::Model& model, const checker::Provenance& provenanc
 }
 
 const Source* Values::source(Atom atom) const {
-  const auto found = provenance_.sources.find(atom->name);
+  if (atom->kind != AtomKind::Apply) return nullptr;
+  const auto found = provenance_.sources.find(atom->function);
   if (found == provenance_.sources.end()) return nullptr;
   demand(atom->args.size() == found->second.application.as_atom()->args.size(), "wrong number of arguments");
   return &found->second;
@@ -140,22 +133,23 @@ logic::Substitution Values::applied(const Source& source, Atom atom) {
 }
 
 std::optional<Call> Values::call(Atom atom) {
-  const auto function = pure_function(atom);
-  if (!function || !is_float(function->second) || float_named(function->first)) return std::nullopt;
-  return Call{function->first, function->second};
+  const bool is_call = atom->has_role(Role::Real) || (atom->has_role(Role::Operation) && !converted_to_float(atom));
+  if (!is_call || !is_float(atom->function.type)) return std::nullopt;
+  Call result = {atom->function, atom->function.type};
+  result.function.type = Type::Exact;
+  return result;
 }
 
 std::optional<Type> Values::float_type(Atom atom) const {
-  Type type = Type::Exact;
+  const std::vector<ir::Symbol>& symbols = model_.kernel->symbols;
+  const int owner = atom->function.owner;
+  Type type = converted_to_float(atom).value_or(Type::Exact);
   if (const Source* known = source(atom)) {
     type = known->type;
-  } else if (const auto function = pure_function(atom)) {
-    type = atom->name.starts_with(kRealCall) ? function->second : float_named(function->first).value_or(type);
-  } else if (atom->name.starts_with('$')) {
-    for (ir::SymbolId id = 0; id < std::ssize(model_.kernel->symbols); ++id) {
-      const ir::Symbol& symbol = model_.kernel->symbols[id];
-      if (symbol.space <= ir::Space::Buffer && atom->name == checker::argument_name(id)) type = symbol.type;
-    }
+  } else if (atom->has_role(Role::Real)) {
+    type = atom->function.type;
+  } else if (atom->applies(Function::argument(owner)) && owner < std::ssize(symbols)) {
+    if (symbols[owner].space <= ir::Space::Buffer) type = symbols[owner].type;
   }
   return is_float(type) ? std::optional(type) : std::nullopt;
 }
@@ -164,9 +158,8 @@ Value Values::factor(Term product, Rational coefficient) const {
   return collected({{model_.store->truth(true), product, std::move(coefficient)}});
 }
 
-Value Values::called(std::string_view function, Type type, std::vector<Term> operands) const {
-  return factor(
-      model_.store->apply(std::string(kRealCall).append(function).append(".").append(name(type)), std::move(operands)));
+Value Values::called(Op op, Type type, std::vector<Term> operands, int math_function) const {
+  return factor(model_.store->apply(Function::operation(Role::Real, op, type, math_function), std::move(operands)));
 }
 
 const Value& Values::expand(Term term, Type type) {
@@ -225,25 +218,24 @@ Value Values::real(Term token, Type type) {
   if (atom->kind == AtomKind::Choice) {
     // A choice between the two sides of its own comparison is their minimum or maximum.
     for (const bool holds : {true, false}) {
-      for (const char* relation : {"$less.", "$at_most."}) {
+      for (const Op relation : {Op::Less, Op::LessEqual}) {
         for (const size_t low : {0U, 1U}) {
-          const Term compared =
-              model_.store->apply(relation + std::string(name(type)), {atom->args[low], atom->args[1 - low]});
+          const Term compared = model_.store->apply(Function::operation(Role::Operation, relation, type),
+                                                    {atom->args[low], atom->args[1 - low]});
           if (nonnegative(compared - 1) != (holds ? atom->condition : !atom->condition)) continue;
-          return called(holds == (low == 0) ? "min" : "max", type, atom->args);
+          return called(holds == (low == 0) ? Op::Min : Op::Max, type, atom->args);
         }
       }
     }
     return chosen(atom, type);
   }
-  const auto function = pure_function(atom);
   const Source* known = source(atom);
-  const bool is_opaque = atom->name.starts_with("value") && known == nullptr;  // such as the result of a bitcast
+  const bool is_opaque = atom->has_role(Role::Value) && known == nullptr;  // such as the result of a bitcast
   if (is_opaque) throw NotReal("it depends on a bitcast, an atomic's result or a tensor-core operation");
   demand(float_type(atom) == type, "that is not a float of this type");
-  if (function && !atom->name.starts_with(kRealCall)) {
+  if (converted_to_float(atom)) {
     demand(atom->args.size() == 1, "wrong number of arguments");
-    return expand(atom->args[0], function->second);  // a conversion
+    return expand(atom->args[0], atom->function.type);
   }
   if (known == nullptr || (known->kind != Source::Kind::Operation && known->kind != Source::Kind::Copy)) {
     return factor(token);
@@ -264,13 +256,13 @@ Value Values::operation(const ir::Expr& expr, const std::vector<Term>& operands)
     if (divisor.size() == 1 && divisor[0].guard.is_true() && divisor[0].product.is_constant()) {
       return operand(0) * Rational(1 / divisor[0].coefficient);
     }
-    return operand(0) * called("reciprocal", expr.type, {operands[1]});
+    return operand(0) * called(Op::Divide, expr.type, {operands[1]});
   }
-  if (expr.op == Op::Abs) return called("abs", expr.type, operands);
-  if (expr.op == Op::Min || expr.op == Op::Max) return called(expr.op == Op::Min ? "min" : "max", expr.type, operands);
+  if (expr.op == Op::Abs || expr.op == Op::Min || expr.op == Op::Max) return called(expr.op, expr.type, operands);
   demand(expr.op == Op::Math, "that operation has no meaning on real numbers");
-  const std::string_view function = ir::math_functions()[expr.value.get_ui()].name;
-  return function == "fma" ? operand(0) * operand(1) + operand(2) : called(function, expr.type, operands);
+  const auto function = static_cast<int>(expr.value.get_si());
+  if (ir::math_functions()[function].name == "fma") return operand(0) * operand(1) + operand(2);
+  return called(Op::Math, expr.type, operands, function);
 }
 
 }  // namespace kv::ensures

@@ -2,9 +2,9 @@
 // tokens, or an application. Here a token is expanded to a polynomial whose factors are applications.
 #pragma once
 
-#include "checker/logic/rules.hpp"
+#include "checker/logic/step.hpp"
 #include "checker/logic/traversal.hpp"
-#include "checker/safety/provenance.hpp"
+#include "checker/safety/model.hpp"
 
 namespace kv::ensures {
 
@@ -36,8 +36,13 @@ Term without(Term product, Atom factor);
 
 // A function of real numbers about which nothing else is known. Its operands are tokens of one type.
 struct Call {
-  std::string function;
+  logic::Function function;  // the same for all types of operands
   ir::Type operand_type = ir::Type::F32;
+
+  bool compares(ir::Op relation) const { return function.role == logic::Role::Operation && function.op == relation; }
+  bool commutes() const {
+    return function.role == logic::Role::Real && (function.op == ir::Op::Min || function.op == ir::Op::Max);
+  }
 };
 
 class Values {
@@ -60,7 +65,7 @@ class Values {
   Value real(Term token, ir::Type type);
   Value operation(const ir::Expr& expr, const std::vector<Term>& operands);
   Value chosen(Atom choice, ir::Type type);
-  Value called(std::string_view function, ir::Type type, std::vector<Term> operands) const;
+  Value called(ir::Op op, ir::Type type, std::vector<Term> operands, int math_function = 0) const;
   Value factor(Term product, Rational coefficient = 1) const;
 
   const checker::Model& model_;

@@ -61,14 +61,14 @@ Formula inside(Term term, const Interval& interval) {
   return above && (is_infinite(interval.high) ? always : nonnegative(-term + interval.high));
 }
 
-Interval Arithmetic::declared(const std::string& function) const {
+Interval Arithmetic::declared(const Function& function) const {
   const auto found = functions_.find(function);
   return found == functions_.end() ? Interval{} : found->second;
 }
 
 Interval Arithmetic::atom_range(Atom atom) {
   if (const auto found = atoms_.find(atom); found != atoms_.end()) return found->second;
-  if (atom->kind == AtomKind::Apply) return declared(atom->name);
+  if (atom->kind == AtomKind::Apply) return declared(atom->function);
   const Interval a = range(atom->args[0]);
   const Interval b = range(atom->args[1]);
   Interval result;

@@ -2,6 +2,7 @@
 // to narrow() holds, so a formula built from them must stand under a guard that implies those ranges.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "checker/logic/terms.hpp"
@@ -25,8 +26,8 @@ Formula inside(Term term, const Interval& interval);
 class Arithmetic {
  public:
   // The range of a function on all of its arguments.
-  void declare(const std::string& function, const Interval& interval) { functions_[function] = interval; }
-  Interval declared(const std::string& function) const;
+  void declare(const Function& function, const Interval& interval) { functions_[function] = interval; }
+  Interval declared(const Function& function) const;
 
   Interval range(Term term);
   void narrow(Term term, const Interval& interval);
@@ -70,7 +71,7 @@ class Arithmetic {
     return choice(condition, first, otherwise());
   }
 
-  std::unordered_map<std::string, Interval> functions_;
+  std::map<Function, Interval> functions_;
   std::unordered_map<Atom, Interval> atoms_;
   std::unordered_map<int, Interval> narrowed_terms_;
 };

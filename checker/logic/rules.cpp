@@ -86,7 +86,8 @@ Formula congruence(Term left, Term right) {
   const Atom a = left.as_atom();
   const Atom b = right.as_atom();
   demand(a != nullptr && b != nullptr, "`congruence` needs atoms");
-  demand(a->kind == b->kind && a->name == b->name && a->condition == b->condition && a->args.size() == b->args.size(),
+  demand(a->kind == b->kind && a->function == b->function && a->condition == b->condition &&
+             a->args.size() == b->args.size(),
          "the functions differ");
   std::vector<Formula> same_arguments;
   for (size_t i = 0; i < a->args.size(); ++i) same_arguments.push_back(equal(a->args[i], b->args[i]));
@@ -144,42 +145,28 @@ void Step::expect(size_t formula_count, size_t number_count, size_t term_count) 
 }
 
 Clause conclusion(const Step& step, const std::vector<Clause>& earlier, const Premises& premises) {
-  if (step.rule == "resolve") {
-    std::vector<const Clause*> cited;
-    for (size_t i = 0; i < step.numbers.size(); ++i) cited.push_back(&earlier[step.index(i, earlier.size())]);
-    return resolve(step.formulas, cited);
+  constexpr size_t kOrders = 6;
+  constexpr size_t kMaxBits = 64;
+  const std::vector<Formula>& formulas = step.formulas;
+  const std::vector<Term>& terms = step.terms;
+  const auto triple = [&](size_t position) { return xor_triple(terms[position], step.index(position, kOrders)); };
+  switch (step.rule) {
+    case Rule::Part: step.expect(2, 0, 0); return part(formulas[0], formulas[1]);
+    case Rule::Whole: step.expect(1, 0, 0); return whole(formulas[0]);
+    case Rule::Farkas: return farkas(formulas, step.numbers);
+    case Rule::Product: step.expect(2, 0, 0); return product(formulas[0], formulas[1]);
+    case Rule::Definition: step.expect(0, 0, 1); return {definition(terms[0])};
+    case Rule::Congruence: step.expect(0, 0, 2); return {congruence(terms[0], terms[1])};
+    case Rule::NestedQuotient: step.expect(0, 0, 3); return {nested_quotient(terms[0], terms[1], terms[2])};
+    case Rule::XorMatch: step.expect(0, 2, 2); return {xor_match(triple(0), triple(1))};
+    case Rule::XorHigh: step.expect(0, 2, 1); return {xor_high(triple(0), step.index(1, kMaxBits + 1))};
+    case Rule::Resolve: {
+      std::vector<const Clause*> cited;
+      for (size_t i = 0; i < step.numbers.size(); ++i) cited.push_back(&earlier[step.index(i, earlier.size())]);
+      return resolve(formulas, cited);
+    }
+    default: return {premises(step)};
   }
-  if (step.rule == "farkas") return farkas(step.formulas, step.numbers);
-  if (step.rule == "part" || step.rule == "product") {
-    step.expect(2, 0, 0);
-    return (step.rule == "part" ? part : product)(step.formulas[0], step.formulas[1]);
-  }
-  if (step.rule == "whole") {
-    step.expect(1, 0, 0);
-    return whole(step.formulas[0]);
-  }
-  if (step.rule == "definition") {
-    step.expect(0, 0, 1);
-    return {definition(step.terms[0])};
-  }
-  if (step.rule == "congruence") {
-    step.expect(0, 0, 2);
-    return {congruence(step.terms[0], step.terms[1])};
-  }
-  if (step.rule == "nested_quotient") {
-    step.expect(0, 0, 3);
-    return {nested_quotient(step.terms[0], step.terms[1], step.terms[2])};
-  }
-  if (step.rule == "xor_match" || step.rule == "xor_high") {
-    constexpr size_t kOrders = 6;
-    constexpr size_t kMaxBits = 64;
-    const bool match = step.rule == "xor_match";
-    step.expect(0, 2, match ? 2 : 1);
-    const std::array<Term, 3> triple = xor_triple(step.terms[0], step.index(0, kOrders));
-    return {match ? xor_match(triple, xor_triple(step.terms[1], step.index(1, kOrders)))
-                  : xor_high(triple, step.index(1, kMaxBits + 1))};
-  }
-  return {premises(step)};
 }
 
 void replay(const Proof& proof, const Premises& premises) {

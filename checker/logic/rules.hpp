@@ -4,15 +4,11 @@
 
 #include <functional>
 
-#include "checker/logic/terms.hpp"
+#include "checker/logic/step.hpp"
 
 namespace kv::logic {
 
 using Clause = std::vector<Formula>;  // a disjunction
-
-struct BadStep : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 // Rule `part`: a conjunction gives each of its parts.
 Clause part(Formula conjunction, Formula member);
@@ -47,18 +43,6 @@ Formula xor_high(const std::array<Term, 3>& triple, size_t bits);
 
 // Rule `resolve`: with `claim` false, the cited clauses, in order, each force a literal until one is false.
 Clause resolve(Clause claim, const std::vector<const Clause*>& cited);
-
-struct Step {
-  std::string rule;
-  std::vector<Formula> formulas;
-  std::vector<Integer> numbers;
-  std::vector<Term> terms;
-
-  // Operand `position` of `numbers`, as an index below `limit`.
-  size_t index(size_t position, size_t limit) const;
-  void expect(size_t formula_count, size_t number_count, size_t term_count) const;
-};
-using Proof = std::vector<Step>;
 
 // Gives the formula that a step of any other rule may assume, or throws BadStep.
 using Premises = std::function<Formula(const Step&)>;

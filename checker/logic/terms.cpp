@@ -33,7 +33,7 @@ void include(Node& parent, Formula child) {
 }
 
 bool same(const AtomNode& a, const AtomNode& b) {
-  return a.kind == b.kind && a.name == b.name && a.condition == b.condition && a.args == b.args;
+  return a.kind == b.kind && a.function == b.function && a.condition == b.condition && a.args == b.args;
 }
 bool same(const MonomialNode& a, const MonomialNode& b) { return a.factors == b.factors; }
 bool same(const TermNode& a, const TermNode& b) { return a.constant == b.constant && a.summands == b.summands; }
@@ -133,14 +133,14 @@ Term Store::sum(Integer constant, std::vector<Summand> summands) {
 
 Term Store::atom_term(AtomNode node) {
   spend(node.args.size());
-  node.hash = std::hash<std::string>()(node.name) + static_cast<size_t>(node.kind);
+  node.hash = node.function.hash() + static_cast<size_t>(node.kind);
   if (node.kind == AtomKind::Choice) include(node, node.condition);
   for (const Term arg : node.args) include(node, *arg.operator->());
   return term(pools_->atoms.intern(*this, std::move(node)));
 }
 
-Term Store::apply(std::string name, std::vector<Term> args) {
-  return atom_term({{}, AtomKind::Apply, std::move(name), {}, std::move(args)});
+Term Store::apply(const Function& function, std::vector<Term> args) {
+  return atom_term({{}, AtomKind::Apply, function, {}, std::move(args)});
 }
 
 Term Store::choice(Formula condition, Term then, Term otherwise) {

@@ -2,10 +2,10 @@
 //
 //   Term    ::= Integer + Integer * Monomial + ...
 //   Monomial::= Atom * ...
-//   Atom    ::= name(Term...) | Term div Term | Term mod Term | Formula ? Term : Term | Term & Term | Term ^ Term
+//   Atom    ::= Function(Term...) | Term div Term | Term mod Term | Formula ? Term : Term | Term & Term | Term ^ Term
 //   Formula ::= Term >= 0 | and(Formula...) | not Formula
 //
-// A variable is a name with no arguments. `div` rounds down; it and `mod` are unspecified for a divisor below 1.
+// A variable is a function with no arguments. `div` rounds down; it and `mod` are unspecified for a divisor below 1.
 // Bit operations act on two's complement numbers of unbounded width.
 #pragma once
 
@@ -16,7 +16,7 @@
 #include <string>
 #include <vector>
 
-#include "checker/ir/types.hpp"
+#include "checker/logic/function.hpp"
 
 namespace kv::logic {
 
@@ -83,9 +83,13 @@ struct Node {
 
 struct AtomNode : Node {
   AtomKind kind = AtomKind::Apply;
-  std::string name;   // Apply only
+  Function function;  // Apply only
   Formula condition;  // Choice only
   std::vector<Term> args;
+
+  bool applies(const Function& wanted) const { return kind == AtomKind::Apply && function == wanted; }
+  bool has_role(Role role) const { return kind == AtomKind::Apply && function.role == role; }
+  bool is_pure_application() const { return kind == AtomKind::Apply && function.is_pure(); }
 };
 
 struct MonomialNode : Node {
@@ -128,7 +132,7 @@ class Store {
   Term sum(Integer constant, std::vector<Summand> summands);
   Monomial monomial(std::vector<Atom> factors);
   Term term(Atom atom) { return sum(0, {{monomial({atom}), 1}}); }
-  Term apply(std::string name, std::vector<Term> args = {});
+  Term apply(const Function& function, std::vector<Term> args = {});
   Term operation(AtomKind kind, Term left, Term right);  // any kind but Apply and Choice
   Term choice(Formula condition, Term then, Term otherwise);
 
@@ -138,6 +142,7 @@ class Store {
   Formula any(std::vector<Formula> parts);
 
   void spend(size_t work);
+  void allow(size_t work) { work_left_ = work; }
 
  private:
   struct Pools;

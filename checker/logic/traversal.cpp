@@ -16,7 +16,7 @@ Term Substitution::replace(Atom atom) {
     const Formula condition = (*this)(atom->condition);
     if (condition != atom->condition || args != atom->args) result = choice(condition, args[0], args[1]);
   } else if (args != atom->args) {
-    result = atom->kind == AtomKind::Apply ? atom->store->apply(atom->name, std::move(args))
+    result = atom->kind == AtomKind::Apply ? atom->store->apply(atom->function, std::move(args))
                                            : atom->store->operation(atom->kind, args[0], args[1]);
   }
   return atoms_[atom] = result;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "checker/ir/names.hpp"
 #include "checker/safety/check.hpp"
 
 namespace kv::checker {
@@ -39,6 +40,38 @@ auto each(const json& values, Read read, size_t skipped = 0) {
   std::vector<decltype(read(values))> results;
   for (size_t i = skipped; i < list(values).size(); ++i) results.push_back(read(values[i]));
   return results;
+}
+
+template <class Enum, size_t N>
+Enum enumerator(const json& value, const std::array<std::string_view, N>& names, const char* complaint) {
+  const auto found = std::ranges::find(names, value.get_ref<const std::string&>());
+  expect(found != names.end(), complaint);
+  return static_cast<Enum>(found - names.begin());
+}
+
+// [role, owner, index, copy], without the defaults at its end; or [role, op, type], and what `op` needs besides.
+Function function(const json& fields) {
+  constexpr const char* kUnknown = "unknown function";
+  Function result = {enumerator<Role>(list(fields).at(0), logic::kRoleNames, kUnknown)};
+  expect(fields.size() <= 4, kUnknown);
+  if (result.role != Role::Operation && result.role != Role::Real) {
+    if (fields.size() > 1) result.owner = small_integer(fields[1]);
+    if (fields.size() > 2) result.index = small_integer(fields[2]);
+    if (fields.size() > 3) result.copy = enumerator<logic::Copy>(fields[3], logic::kCopyNames, kUnknown);
+    expect(result.owner >= 0 && result.index >= 0, kUnknown);
+    return result;
+  }
+  result.op = enumerator<ir::Op>(fields.at(1), ir::kOpNames, kUnknown);
+  result.type = enumerator<ir::Type>(fields.at(2), ir::kTypeNames, kUnknown);
+  expect(result.op != ir::Op::Constant, kUnknown);
+  if (result.op == ir::Op::Convert) result.index = enumerator<int>(fields.at(3), ir::kTypeNames, kUnknown);
+  if (result.op == ir::Op::Math) {
+    const std::vector<ir::MathFunction>& known = ir::math_functions();
+    const auto found = std::ranges::find(known, fields.at(3).get<std::string>(), &ir::MathFunction::name);
+    expect(found != known.end(), kUnknown);
+    result.index = static_cast<int>(found - known.begin());
+  }
+  return result;
 }
 
 // The JSON library frees and compares nested values by recursion, so depth is limited before it sees them.
@@ -126,10 +159,8 @@ TermTable::Entry TermTable::build(const json& fields, logic::Store& store) const
     const Term sum = store.sum(integer(fields.at(1)), each(fields, summand, 2));
     return kind == "sum" ? Entry{sum} : Entry{{}, nonnegative(sum)};
   }
-  const auto position = std::ranges::find(kAtomNames, kind) - kAtomNames.begin();
-  expect(position < std::ssize(kAtomNames), "unknown kind of term");
-  const auto atom = static_cast<logic::AtomKind>(position);
-  if (atom == logic::AtomKind::Apply) return {store.apply(fields.at(1).get<std::string>(), each(fields, a_term, 2))};
+  const auto atom = enumerator<logic::AtomKind>(fields[0], kAtomNames, "unknown kind of term");
+  if (atom == logic::AtomKind::Apply) return {store.apply(function(fields.at(1)), each(fields, a_term, 2))};
   expect(fields.size() == (atom == logic::AtomKind::Choice ? 4 : 3), "a term has the wrong number of operands");
   if (atom == logic::AtomKind::Choice) return {store.choice(formula(fields[1]), term(fields[2]), term(fields[3]))};
   return {store.operation(atom, term(fields[1]), term(fields[2]))};
@@ -137,7 +168,7 @@ TermTable::Entry TermTable::build(const json& fields, logic::Store& store) const
 
 logic::Proof TermTable::proof(const json& steps) const {
   return each(steps, [&](const json& fields) {
-    logic::Step step = {list(fields).at(0).get<std::string>()};
+    logic::Step step = {enumerator<logic::Rule>(list(fields).at(0), logic::kRuleNames, "unknown rule")};
     expect(fields.size() <= 4, "a step has too many fields");
     if (fields.size() > 1) step.formulas = each(fields[1], [&](const json& reference) { return formula(reference); });
     if (fields.size() > 2) step.numbers = each(fields[2], integer);
@@ -156,7 +187,9 @@ Evidence read_evidence(const json& document, logic::Store& store) {
     value = integer(entry.at("value"));
   }
   for (const json& entry : list(document.at("hints"))) {
-    LoopHint& hint = evidence.hints[small_integer(entry.at("loop"))];
+    const auto [place, is_new] = evidence.hints.try_emplace(small_integer(entry.at("statement")));
+    expect(is_new, "a loop has two hints");
+    LoopHint& hint = place->second;
     hint.variables = each(entry.at("variables"), [&](const json& variable) {
       if (variable == "uniform" || variable == "opaque") return LoopHint::Variable{{}, variable == "uniform"};
       return LoopHint::Variable{table.term(variable)};
@@ -164,7 +197,12 @@ Evidence read_evidence(const json& document, logic::Store& store) {
     hint.uniform_exit = entry.at("uniform_exit").get<bool>();
     hint.invariants = each(entry.at("invariants"), [&](const json& reference) { return table.formula(reference); });
   }
-  evidence.proofs = each(document.at("proofs"), [&](const json& steps) { return table.proof(steps); });
+  for (const json& entry : list(document.at("proofs"))) {
+    const Obligation::Key key = {small_integer(entry.at("statement")),
+                                 enumerator<Property>(entry.at("property"), kPropertyNames, "unknown property"),
+                                 small_integer(entry.at("ordinal"))};
+    expect(evidence.proofs.emplace(key, table.proof(entry.at("steps"))).second, "an obligation has two proofs");
+  }
   return evidence;
 }
 

@@ -4,9 +4,8 @@
 #include <map>
 #include <nlohmann/json_fwd.hpp>
 
-#include "checker/logic/rules.hpp"
 #include "checker/safety/admission.hpp"
-#include "checker/safety/model.hpp"
+#include "checker/safety/proofs.hpp"
 
 namespace kv::checker {
 
@@ -19,8 +18,8 @@ inline constexpr std::array<std::string_view, 6> kAtomNames = {"apply", "div", "
 
 struct Evidence {
   ExampleLaunch example;
-  std::map<int, LoopHint> hints;     // by loop
-  std::vector<logic::Proof> proofs;  // one for each obligation that the Ledger says needs one, in order
+  Hints hints;
+  Proofs proofs;
 };
 
 // All of these throw Unreadable, ir::InvalidKernel, logic::TooLarge or nlohmann::json::exception.

@@ -5,7 +5,6 @@
 #include "checker/ir/json.hpp"
 #include "checker/ir/validate.hpp"
 #include "checker/safety/certificate.hpp"
-#include "checker/safety/ordering.hpp"
 
 namespace kv::checker {
 namespace {
@@ -34,46 +33,34 @@ ir::Kernel read_kernel(const nlohmann::json& document) {
   return kernel;
 }
 
-std::map<Property, int> check_proofs(const ir::Kernel& kernel, const Evidence& evidence, logic::Store& store) {
-  const Model model = derive(kernel, store, [&](int loop, const Rehearsal&) {
-    return evidence.hints.contains(loop) ? evidence.hints.at(loop) : LoopHint{};
-  });
-  Ledger ledger;
-  auto proof = evidence.proofs.begin();
-  for (const Obligation& obligation : model.obligations) {
-    if (!ledger.needs_proof(obligation)) continue;
-    try {
-      if (proof == evidence.proofs.end()) throw logic::BadStep("it has no proof");
-      logic::replay(*proof, [&](const logic::Step& step) { return premise(model, obligation, step); });
-      ledger.record(obligation, *proof++);
-    } catch (const logic::BadStep& error) {
-      throw Rejected(std::string(name(obligation.property)) + " at line " + std::to_string(obligation.span.line) +
-                     " (" + obligation.claim + "): " + error.what());
-    }
-  }
-  if (proof != evidence.proofs.end()) throw Rejected("there are more proofs than obligations");
-  return model.obligation_counts();
-}
+struct Derivation {
+  logic::Store store;
+  Model model;
+};
 
 }  // namespace
 
 Accepted check(std::string certificate) {
   Accepted accepted;
-  logic::Store store;
+  const auto derivation = std::make_shared<Derivation>();
+  auto& [store, model] = *derivation;
   const Evidence evidence = reading([&] {
     const nlohmann::json document = parse_document(certificate);
     accepted.kernel_ = std::make_shared<const ir::Kernel>(read_kernel(document));
     require_current_rules(document);
-    return read_evidence(document, store);
+    return read_evidence(document, derivation->store);
   });
   if (!admits(accepted.kernel(), evidence.example)) throw Rejected("the contract does not admit the example launch");
   try {
-    accepted.counts_ = check_proofs(accepted.kernel(), evidence, store);
+    model = derive(accepted.kernel(), store, evidence.hints);
+    replay_all(model, evidence.proofs);
   } catch (const BadHint& error) {
     throw Rejected(error.what());
   } catch (const logic::TooLarge& error) {
     throw Rejected(error.what());
   }
+  accepted.counts_ = model.obligation_counts();
+  if (model.provenance) accepted.model_ = {derivation, &model};
   accepted.certificate_ = std::make_shared<const std::string>(std::move(certificate));
   return accepted;
 }

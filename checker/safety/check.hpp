@@ -26,6 +26,8 @@ struct Rejected : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+struct Model;
+
 // A kernel whose safety properties all hold. Only check() makes one. It says nothing of `ensures`.
 class Accepted {
  public:
@@ -33,12 +35,17 @@ class Accepted {
   const std::map<Property, int>& obligation_counts() const { return counts_; }
   const std::string& certificate() const { return *certificate_; }
 
+  // The very model whose obligations were refuted, if the kernel has `ensures` clauses, and otherwise null. Copies of
+  // this object share its store of terms, which is not thread-safe.
+  const Model* model() const { return model_.get(); }
+
  private:
   friend Accepted check(std::string certificate);
   Accepted() = default;
 
   std::shared_ptr<const ir::Kernel> kernel_;
   std::shared_ptr<const std::string> certificate_;
+  std::shared_ptr<const Model> model_;
   std::map<Property, int> counts_;
 };
 

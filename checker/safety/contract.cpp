@@ -7,9 +7,8 @@ namespace kv::checker {
 
 using logic::Interval;
 
-Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, Provenance* provenance)
+Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints)
     : hints_(&hints),
-      provenance_(provenance),
       written_(kernel.symbols.size()),
       allocations_(kernel.symbols.size()),
       guard_(store.truth(true)),
@@ -28,9 +27,16 @@ Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSo
     first_cell_.push_back(tracked ? static_cast<int>(state_.cells.size()) : -1);
     if (tracked) state_.cells.resize(state_.cells.size() + ir::element_count(each));
   }
-  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
-    for (const ir::SymbolId id : ir::written_symbols(kernel, stmt)) written_[id] = true;
-  });
+  const std::vector<const ir::Stmt*> all = statements_of(kernel);
+  std::unordered_map<const ir::Stmt*, StatementId> ids;
+  for (StatementId statement = 1; statement < std::ssize(all); ++statement) {
+    ids[all[statement]] = statement;
+    for (const ir::SymbolId id : ir::written_symbols(kernel, *all[statement])) written_[id] = true;
+  }
+  ids_ = std::make_shared<const decltype(ids)>(std::move(ids));
+  if (kernel.postconditions.empty()) return;
+  model_.provenance = std::make_shared<Provenance>(Provenance{.lane = store.apply({Role::Lane})});
+  provenance_ = model_.provenance.get();
 }
 
 Model Execution::run() && {
@@ -57,7 +63,7 @@ void Execution::assume_contract() {
     const ir::Space space = symbol(id).space;
     if (space != ir::Space::Size && space != ir::Space::Scalar) continue;
     const Interval range = space == ir::Space::Size ? Interval{1, ir::kMaxSize} : values_of(symbol(id).type);
-    state_.cells[first_cell_[id]] = function(argument_name(id), {}, range);
+    state_.cells[first_cell_[id]] = function(Function::argument(id), {}, range);
   }
   for (const ir::Clause& clause : kernel.preconditions) {
     if (!ir::reads_buffer(kernel, clause.condition)) assume_precondition(clause);
@@ -76,8 +82,8 @@ void Execution::assume_contract() {
             symbol(id).span, "`" + symbol(id).name + "` fits in the target's shared memory", id);
   }
   phase_ = Phase::Postcondition;  // here only its indices and divisors are judged
-  for (const ir::Clause& clause : kernel.postconditions) truth(clause.condition);
-  trace_claims();
+  for (const ir::Clause& clause : kernel.postconditions) provenance_->claims.push_back(truth(clause.condition, true));
+  universal_.clear();
   phase_ = Phase::Precondition;
 }
 
@@ -109,8 +115,9 @@ void Execution::require_distinct_addresses(ir::SymbolId id) {
   Formula both_inside = boolean(true);
   Formula same = boolean(true);
   for (const Term extent : model_.extents[id]) {
-    first.push_back(model_.store->apply("cell" + std::to_string(first.size())));
-    second.push_back(model_.store->apply("cell" + std::to_string(second.size()) + "'"));
+    const Function index = {Role::Cell, static_cast<int>(first.size())};
+    first.push_back(model_.store->apply(index));
+    second.push_back(model_.store->apply(index.as(logic::Copy::Other)));
     both_inside = both_inside && below(first.back(), extent) && below(second.back(), extent);
     same = same && equal(first.back(), second.back());
   }
@@ -144,19 +151,20 @@ void Execution::enter_launch() {
   // From here on the ranges hold only of a launch that runs, which every use of `domain` implies.
   phase_ = Phase::Body;
   model_.domain = boolean(true);
-  const auto coordinate = [&](const std::string& name, Term extent, int64_t most) {
+  const auto coordinate = [&](const Function& axis, Term extent, int64_t most) {
     if (extent == number(1)) return number(0);
     arithmetic().narrow(extent, {1, most});
-    const Term variable = model_.store->apply(name);
+    const Term variable = model_.store->apply(axis);
     arithmetic().narrow(variable, {0, arithmetic().range(extent).high - 1});
     model_.domain = model_.domain && below(variable, extent);
     return variable;
   };
-  for (size_t axis = 0; axis < 3; ++axis) {
-    model_.self.block[axis] = coordinate(std::string("block.") + kAxes[axis], model_.grid[axis], ir::kMaxGrid[axis]);
-    model_.self.thread[axis] =
-        coordinate(std::string("thread.") + kAxes[axis], model_.block_size[axis], ir::kMaxBlock[axis]);
+  for (int axis = 0; axis < 3; ++axis) {
+    model_.self.block[axis] = coordinate({Role::Block, axis}, model_.grid[axis], ir::kMaxGrid[axis]);
+    model_.self.thread[axis] = coordinate({Role::Thread, axis}, model_.block_size[axis], ir::kMaxBlock[axis]);
   }
+  model_.mate = model_.store->apply({Role::Mate});
+  arithmetic().narrow(model_.mate, {0, ir::kWarpSize - 1});
 }
 
 }  // namespace kv::checker

@@ -1,14 +1,14 @@
 // Symbolic execution: one pass over the IR that records events, axioms, and the obligations of a single thread.
 #pragma once
 
+#include "checker/logic/traversal.hpp"
 #include "checker/safety/model.hpp"
-#include "checker/safety/provenance.hpp"
 
 namespace kv::checker {
 
 class Execution {
  public:
-  Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, Provenance* provenance = nullptr);
+  Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints);
   Model run() &&;
 
  private:
@@ -29,7 +29,13 @@ class Execution {
   struct LoopBounds {
     Term start, end, step;
   };
+  // The statement at hand, and how many things of each sort it has named.
+  struct Site {
+    StatementId statement = kContract;
+    int events = 0, values = 0, quantifiers = 0;
+  };
   struct Iteration;
+  using ChangedCells = std::vector<std::pair<ir::SymbolId, int>>;  // each with its symbol, or -1 for the commit count
   enum class Phase { Precondition, Postcondition, Body };
 
   // contract.cpp
@@ -47,34 +53,44 @@ class Execution {
   Term integer_operation(const ir::Expr& expr);
   Term conversion(const ir::Expr& expr);
   Formula bind(const ir::Expr& binder, const std::function<Formula()>& body);
-  Term function(const std::string& name, std::vector<Term> args, const logic::Interval& range);
-  logic::Interval values_of(ir::Type type) const;
-  Term opaque(ir::Type type);
+  Term function(const Function& applied, std::vector<Term> args, const logic::Interval& range);
+  static logic::Interval values_of(ir::Type type);
+  Term opaque(ir::Type type, Role role = Role::Value);
   std::vector<Term> instance_arguments(bool uniform) const;
   static Formula is_set(Term flag);
 
   // places.cpp
   std::vector<Term> index_values(const std::vector<ir::Expr>& indices);
-  std::vector<Term> locate(const ir::Place& place);
+  std::vector<Term> locate(const ir::Access& access);
+  void require_pitch(const ir::Access& tile);
   void require_bounds(ir::SymbolId id, const std::vector<Term>& indices, const std::vector<int64_t>& footprint,
                       ir::Span span);
   void require_alignment(ir::SymbolId id, const std::vector<Term>& indices, int64_t elements, ir::Span span);
-  std::vector<int64_t> row_footprint(ir::SymbolId id, int64_t width) const;
+  std::vector<int64_t> footprint(const ir::Access& access) const;
   Term offset(ir::SymbolId id, const std::vector<Term>& indices);
   Term read(const ir::Expr& expr);
-  Term element(ir::SymbolId id, std::vector<Term> indices, int lane);
-  void write(const ir::Place& place, const std::vector<Term>& indices, const std::function<Term(int)>& lane_value,
-             Term stored = {});
-  Event* access(EventKind kind, const ir::Place& place, const std::vector<Term>& indices);
-  void copy_async(const ir::Stmt& stmt);
-  void tile_access(const ir::Stmt& stmt);
+  Term element(ir::SymbolId id, std::vector<Term> indices, int lane, Role role = Role::Value);
+  void write(const ir::Access& access, const std::vector<Term>& indices, const std::function<Term(int)>& lane_value,
+             Term stored);
+  Event* touch(const ir::Access& access, const std::vector<Term>& indices);
+
+  // teams.cpp
+  Team meet(const ir::Stmt& stmt, const ir::Effects& effects, const std::vector<Term>& values,
+            std::vector<Term> shared);
+  Term shuffled(const ir::Stmt& stmt, const Team& team, const std::vector<Term>& values);
+  Term voted(const ir::Stmt& stmt, const Team& team, Term predicate);
+  Formula names_mate(Term mask);
+  Formula has_lane(const Team& team, Term lane) const;
+  Formula lane_exists(Term lane);
+  Term own_lane();
+  logic::Substitution in_lane(Term lane);
 
   // statements.cpp
   Exits statements(const std::vector<ir::Stmt>& list);
   Exits statement(const ir::Stmt& stmt);
   Exits branch(const ir::Stmt& stmt);
-  void move(const ir::Stmt& stmt);
-  void warp_operation(const ir::Stmt& stmt);
+  void perform(const ir::Stmt& stmt);
+  void wait_for_copies(const ir::Stmt& stmt);
   Exits falling() const;
   static Path merge(Formula selector, Path first, Path second);
   Event& event(EventKind kind, ir::Span span);
@@ -83,8 +99,8 @@ class Execution {
 
   // loops.cpp
   Exits loop(const ir::Stmt& stmt);
-  Exits iterate(const ir::Stmt& stmt, const LoopBounds& bounds, const LoopHint& hint);
-  std::vector<std::pair<ir::SymbolId, int>> changed_cells(const ir::Stmt& stmt) const;
+  Exits iterate(const ir::Stmt& stmt, const LoopBounds& bounds, const ChangedCells& changed, const LoopHint& hint);
+  ChangedCells changed_cells(const ir::Stmt& stmt) const;
   void start_iteration(Iteration& iteration);
   void check_closed_form(Term closed_form, const LoopBounds& bounds, Term counter) const;
   void require_hint(const Iteration& iteration, const Path& next);
@@ -92,14 +108,12 @@ class Execution {
   // provenance.cpp
   Moment moment() const;
   Term traced(Source::Kind kind, ir::Type type, std::vector<Term> operands, const ir::Expr* expr = nullptr,
-              ir::SymbolId id = -1);
-  void aside(const std::function<void()>& action);
-  void trace_claims();
+              ir::SymbolId id = -1, Role role = Role::Value);
   Term lanes_of(const ir::Place& source, std::vector<Term> indices, bool zero_outside = false);
   void trace_store(const Event* store, Term value);
   void trace_local_write(const ir::Place& place, const std::vector<Term>& indices, Term value);
-  void trace_carried(const std::vector<std::pair<ir::SymbolId, int>>& cells, const Moment& heads, const State& before,
-                     const State& head, const Path& next);
+  void trace_carried(const ChangedCells& cells, const Moment& heads, const State& before, const State& head,
+                     const Path& next);
 
   template <class Action>
   auto under(Formula condition, Action action) {
@@ -118,19 +132,20 @@ class Execution {
   static constexpr int kCommitsCell = 0;
 
   const HintSource* hints_;
-  Provenance* provenance_;
+  std::shared_ptr<const std::unordered_map<const ir::Stmt*, StatementId>> ids_;
   Model model_;
-  std::vector<int> first_cell_;  // by symbol; -1 where every read is opaque or comes from memory
+  Provenance* provenance_ = nullptr;  // the model's; null in a rehearsal
+  std::vector<int> first_cell_;       // by symbol; -1 where every read is opaque or comes from memory
   std::vector<bool> written_;
   std::vector<Allocation> allocations_;  // by symbol: the one that is alive
   Phase phase_ = Phase::Precondition;
   State state_;
   Formula guard_, facts_;
   std::vector<int> loops_;
-  std::vector<Term> bound_;      // the variables of the quantifiers around the current expression
-  std::vector<Term> universal_;  // those that `truth` has left free
-  int names_used_ = 0;
-  int names_aside_ = 1 << 30;
+  std::vector<Term> bound_;                         // the variables of the quantifiers around the current expression
+  std::vector<Term> universal_;                     // those that `truth` has left free
+  std::unordered_map<int, Formula> mates_of_mask_;  // by term
+  Site site_;
 };
 
 }  // namespace kv::checker

@@ -19,22 +19,19 @@ bool is_too_long_to_expand(Term a, Term b) {
          (a->summands.size() * b->summands.size() > kMaxExpandedSummands || degree(a) + degree(b) > kMaxExpandedDegree);
 }
 
-// Names that start with `$` are functions of their arguments alone, wherever they are applied.
-std::string pure_name(std::string_view operation, Type type) {
-  return "$" + std::string(operation) + "." + std::string(name(type));
+Function device_operation(Op op, Type operands, size_t detail = 0) {
+  return Function::operation(Role::Operation, op, operands, static_cast<int>(detail));
 }
 
 }  // namespace
 
-Term Execution::function(const std::string& name, std::vector<Term> args, const Interval& range) {
-  arithmetic().declare(name, range);
-  return model_.store->apply(name, std::move(args));
+Term Execution::function(const Function& applied, std::vector<Term> args, const Interval& range) {
+  arithmetic().declare(applied, range);
+  return model_.store->apply(applied, std::move(args));
 }
 
 // To `ensures` a float is a real number, and no finite range of tokens can stand for those.
-Interval Execution::values_of(Type type) const {
-  return provenance_ != nullptr && is_float(type) ? Interval{} : Interval::of(type);
-}
+Interval Execution::values_of(Type type) { return is_float(type) ? Interval{} : Interval::of(type); }
 
 std::vector<Term> Execution::instance_arguments(bool uniform) const {
   Coordinates at = model_.coordinates(loops_);
@@ -45,9 +42,10 @@ std::vector<Term> Execution::instance_arguments(bool uniform) const {
   return args;
 }
 
-// A value that may differ in every instance.
-Term Execution::opaque(Type type) {
-  return function("value" + std::to_string(names_used_++), instance_arguments(false), values_of(type));
+// A value that may differ in every instance. A statement has one of role Copied at most.
+Term Execution::opaque(Type type, Role role) {
+  const int index = role == Role::Value ? site_.values++ : 0;
+  return function({role, site_.statement, index}, instance_arguments(false), values_of(type));
 }
 
 Formula Execution::is_set(Term flag) {
@@ -63,7 +61,7 @@ Formula Execution::is_set(Term flag) {
 Formula Execution::bind(const ir::Expr& binder, const std::function<Formula()>& body) {
   const Term start = value(binder.args[0]);
   const Term end = value(binder.args[1]);
-  const Term variable = model_.store->apply("bound" + std::to_string(names_used_++));
+  const Term variable = model_.store->apply({Role::Bound, site_.statement, site_.quantifiers++});
   const Formula in_range = at_most(start, variable) && less(variable, end);
   arithmetic().narrow(variable, {.low = arithmetic().range(start).low});
   state_.cells[first_cell_[binder.symbol]] = variable;
@@ -101,13 +99,14 @@ Formula Execution::comparison(const ir::Expr& expr) {
   if (expr.op == Op::Greater || expr.op == Op::GreaterEqual) std::swap(a, b);
   const Type type = expr.args[0].type;
   // With NaN, `a < b` is not the negation of `b <= a`: each comparison of floats is a function of its own.
-  const auto compare = [&](std::string_view relation, Formula (logic::Arithmetic::*exact)(Term, Term)) {
+  const auto compare = [&](Op relation, Formula (logic::Arithmetic::*exact)(Term, Term)) {
     if (!is_float(type)) return (arithmetic().*exact)(a, b);
-    return is_set(function(pure_name(relation, type), {a, b}, Interval::of(Type::Bool)));
+    return is_set(function(device_operation(relation, type), {a, b}, Interval::of(Type::Bool)));
   };
-  if (expr.op == Op::Less || expr.op == Op::Greater) return compare("less", &logic::Arithmetic::less);
-  if (expr.op == Op::LessEqual || expr.op == Op::GreaterEqual) return compare("at_most", &logic::Arithmetic::at_most);
-  const Formula same = compare("equal", &logic::Arithmetic::equal);
+  if (expr.op == Op::Less || expr.op == Op::Greater) return compare(Op::Less, &logic::Arithmetic::less);
+  if (expr.op == Op::LessEqual || expr.op == Op::GreaterEqual)
+    return compare(Op::LessEqual, &logic::Arithmetic::at_most);
+  const Formula same = compare(Op::Equal, &logic::Arithmetic::equal);
   return expr.op == Op::Equal ? same : !same;
 }
 
@@ -117,7 +116,8 @@ Term Execution::conversion(const ir::Expr& expr) {
   if (from == expr.type) return operand;
   if (is_float(from) || is_float(expr.type)) {
     if (expr.op == Op::Bitcast) return opaque(expr.type);
-    return function(pure_name(name(expr.type), from), {operand}, values_of(expr.type));
+    return function(device_operation(Op::Convert, from, static_cast<size_t>(expr.type)), {operand},
+                    values_of(expr.type));
   }
   if (expr.type == Type::Bool) return choice(arithmetic().equal(operand, number(0)), number(0), number(1));
   if (expr.op == Op::Bitcast || is_unsigned(expr.type)) return arithmetic().wrap(operand, expr.type);
@@ -140,7 +140,9 @@ Term Execution::integer_operation(const ir::Expr& expr) {
     }
     return is_unsigned(type) ? math.wrap(result, type) : result;
   };
-  const auto product = [&] { return is_too_long_to_expand(a, b) ? function("$product", {a, b}, {}) : a * b; };
+  const auto product = [&] {
+    return is_too_long_to_expand(a, b) ? function(device_operation(Op::Multiply, Type::Exact), {a, b}, {}) : a * b;
+  };
   const auto is = [&](Op op) { return expr.op == op; };
 
   if (is(Op::Divide) || is(Op::Remainder) || is(Op::CeilDivide)) {
@@ -228,7 +230,7 @@ Term Execution::value(const ir::Expr& expr) {
       if (is_float(expr.type)) return traced(Source::Kind::Operation, expr.type, std::move(operands), &expr);
       const Type from = expr.args[0].type;
       const Interval range = {0, expr.type == Type::Bool ? 1 : 8 * bytes(from)};
-      return function(pure_name(ir::math_functions()[which].name, from), std::move(operands), range);
+      return function(device_operation(Op::Math, from, which), std::move(operands), range);
     }
     case Op::Sum: {
       std::vector<Term> operands;

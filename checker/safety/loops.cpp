@@ -35,6 +35,7 @@ bool depends_on_thread(const Model& model, Subject subject) {
 struct Execution::Iteration {
   const ir::Stmt& stmt;
   const LoopBounds& bounds;
+  const ChangedCells& changed;
   const LoopHint& hint;
   int id;
   Formula entry_guard, entry_facts;
@@ -46,17 +47,24 @@ struct Execution::Iteration {
   }
 };
 
-std::vector<std::pair<ir::SymbolId, int>> Execution::changed_cells(const ir::Stmt& stmt) const {
-  std::set<std::pair<ir::SymbolId, int>> changed;
+Execution::ChangedCells Execution::changed_cells(const ir::Stmt& stmt) const {
+  std::set<ir::SymbolId> written;
   ir::walk(stmt.body, [&](const ir::Stmt& inner) {
     model_.store->spend(1);
-    if (inner.kind == StmtKind::Commit) changed.insert({-1, kCommitsCell});
-    if (!inner.target || inner.kind == StmtKind::Declare || inner.kind == StmtKind::For) return;
-    const ir::SymbolId id = inner.target->symbol;
-    if (first_cell_[id] < 0 || !state_.cells[first_cell_[id]]) return;
-    for (int cell = 0; cell < ir::element_count(symbol(id)); ++cell) changed.insert({id, first_cell_[id] + cell});
+    const ir::Effects effects = ir::effects(*model_.kernel, inner);
+    if (effects.copies == ir::Copies::Commit) written.insert(-1);
+    for (const ir::Access& access : effects.accesses) {
+      if (access.use == ir::Use::Write) written.insert(access.place->symbol);
+    }
   });
-  return {changed.begin(), changed.end()};
+  ChangedCells changed;
+  for (const ir::SymbolId id : written) {
+    if (id < 0) changed.emplace_back(id, kCommitsCell);
+    // A variable that the loop itself declares has no value yet.
+    if (id < 0 || first_cell_[id] < 0 || !state_.cells[first_cell_[id]]) continue;
+    for (int cell = 0; cell < ir::element_count(symbol(id)); ++cell) changed.emplace_back(id, first_cell_[id] + cell);
+  }
+  return changed;
 }
 
 Execution::Exits Execution::loop(const ir::Stmt& stmt) {
@@ -67,13 +75,19 @@ Execution::Exits Execution::loop(const ir::Stmt& stmt) {
     require(Property::Overflow, arithmetic().nonnegative(bounds.step - 1), stmt.span, "the step is at least 1");
   }
   const auto is_hintable = [&](const auto& cell) { return cell.first < 0 || !is_float(symbol(cell.first).type); };
-  if (!has_open_exit(stmt) && std::ranges::none_of(changed_cells(stmt), is_hintable)) return iterate(stmt, bounds, {});
+  const ChangedCells changed = changed_cells(stmt);
+  if (!has_open_exit(stmt) && std::ranges::none_of(changed, is_hintable)) return iterate(stmt, bounds, changed, {});
   const Rehearsal rehearse = [&](const LoopHint& hint) {
     Execution copy = *this;
-    copy.iterate(stmt, bounds, hint);
+    copy.provenance_ = nullptr;
+    copy.iterate(stmt, bounds, changed, hint);
     return std::move(copy.model_);
   };
-  return iterate(stmt, bounds, (*hints_)(static_cast<int>(model_.loops.size()), rehearse));
+  const auto id = static_cast<int>(model_.loops.size());
+  LoopHint hint = (*hints_)(site_.statement, id, rehearse);
+  Exits exits = iterate(stmt, bounds, changed, hint);
+  model_.loops[id].hint = std::move(hint);
+  return exits;
 }
 
 // A closed form takes part in the definition of `exit`, so it may use only what is settled before the loop starts.
@@ -87,7 +101,7 @@ void Execution::check_closed_form(Term closed_form, const LoopBounds& bounds, Te
     }
   }
   if (logic::contains(closed_form, [&](logic::Atom atom) {
-        return atom->kind == logic::AtomKind::Apply && !atom->name.starts_with('$') && !settled.contains(atom);
+        return atom->kind == logic::AtomKind::Apply && !atom->function.is_pure() && !settled.contains(atom);
       })) {
     throw BadHint("a closed form uses a value that is not known before its loop");
   }
@@ -96,8 +110,11 @@ void Execution::check_closed_form(Term closed_form, const LoopBounds& bounds, Te
 // Sets the state and guard of the loop's head, where the condition is about to be tested.
 void Execution::start_iteration(Iteration& iteration) {
   const auto& [start, end, step] = iteration.bounds;
-  const std::string suffix = std::to_string(iteration.id);
-  Loop loop = {.span = iteration.stmt.span, .iteration = model_.store->apply("iteration" + suffix)};
+  const StatementId statement = site_.statement;
+  Loop loop = {.statement = statement,
+               .span = iteration.stmt.span,
+               .iteration = model_.store->apply({Role::Iteration, statement}),
+               .has_open_exit = has_open_exit(iteration.stmt)};
   const Term k = loop.iteration;
   loop.first_event = static_cast<int>(model_.events.size());
   loop.first_obligation = model_.obligations.size();
@@ -107,10 +124,11 @@ void Execution::start_iteration(Iteration& iteration) {
   }
 
   guard_ = guard_ && nonnegative(k);
-  if (has_open_exit(iteration.stmt)) {
+  if (loop.has_open_exit) {
     const std::vector<Term> args = instance_arguments(iteration.hint.uniform_exit);
-    loop.exit = function("exit" + suffix, args, {.low = 0});
-    if (iteration.stmt.kind == StmtKind::While) iteration.ends = is_set(function("ends" + suffix, args, {0, 1}));
+    loop.exit = function({Role::Exit, statement}, args, {.low = 0});
+    if (iteration.stmt.kind == StmtKind::While)
+      iteration.ends = is_set(function({Role::Ends, statement}, args, {0, 1}));
     guard_ = guard_ && implies(iteration.ends, at_most(k, loop.exit));
   } else {
     const Formula runs = arithmetic().less(start, end) && arithmetic().nonnegative(step - 1);
@@ -120,12 +138,12 @@ void Execution::start_iteration(Iteration& iteration) {
   model_.loops.push_back(loop);
   loops_.push_back(iteration.id);
 
-  for (const auto& [id, cell] : changed_cells(iteration.stmt)) {
+  for (const auto& [id, cell] : iteration.changed) {
     const ir::Type type = id < 0 ? ir::Type::Exact : symbol(id).type;
     const auto [closed_form, uniform] =
         is_float(type) ? LoopHint::Variable{} : iteration.hinted(iteration.cells.size());
-    const std::string name = "variable" + suffix + "." + std::to_string(cell);
-    const Term head = closed_form ? closed_form : function(name, instance_arguments(uniform), values_of(type));
+    const Function carried = {Role::Carried, statement, cell};
+    const Term head = closed_form ? closed_form : function(carried, instance_arguments(uniform), values_of(type));
     const Term initial = std::exchange(state_.cells[cell], head);
     if (is_float(type)) continue;
     iteration.cells.push_back(cell);
@@ -171,11 +189,12 @@ void Execution::require_hint(const Iteration& iteration, const Path& next) {
   for (size_t i = loop.first_hint_obligation; i < model_.obligations.size(); ++i) model_.obligations[i].of_hint = true;
 }
 
-Execution::Exits Execution::iterate(const ir::Stmt& stmt, const LoopBounds& bounds, const LoopHint& hint) {
-  Iteration iteration = {stmt, bounds, hint, static_cast<int>(model_.loops.size()), guard_, facts_, {}, boolean(true)};
+Execution::Exits Execution::iterate(const ir::Stmt& stmt, const LoopBounds& bounds, const ChangedCells& changed,
+                                    const LoopHint& hint) {
+  Iteration iteration = {stmt,   bounds, changed, hint,         static_cast<int>(model_.loops.size()),
+                         guard_, facts_, {},      boolean(true)};
   model_.store->spend(state_.cells.size());
   const State before = state_;
-  const auto carried = provenance_ != nullptr ? changed_cells(stmt) : std::vector<std::pair<ir::SymbolId, int>>();
   start_iteration(iteration);
   const Moment heads = provenance_ != nullptr ? moment() : Moment();
   const Term k = model_.loops.back().iteration;
@@ -206,14 +225,14 @@ Execution::Exits Execution::iterate(const ir::Stmt& stmt, const LoopBounds& boun
   model_.loops[iteration.id].closing_barrier = next.state.last_barrier;
   const Formula body_facts = facts_;
   require_hint(iteration, next);
-  trace_carried(carried, heads, before, head, next);
+  trace_carried(changed, heads, before, head, next);
 
   logic::Substitution at_exit;
   at_exit.bind(k, exit);
   guard_ = iteration.entry_guard;
   facts_ = iteration.entry_facts;
   record_fact(iteration.ends && at_exit(invariant));
-  if (has_open_exit(stmt)) {
+  if (model_.loops[iteration.id].has_open_exit) {
     facts_ = facts_ && at_exit(body_facts);
     const std::vector<Term> variables = model_.coordinates(loops_).flat();
     const Formula stays = nonnegative(k) && implies(iteration.ends, less(k, exit));
@@ -227,7 +246,7 @@ Execution::Exits Execution::iterate(const ir::Stmt& stmt, const LoopBounds& boun
 
   const State last = merge(condition && body.breaks.condition, body.breaks, {boolean(true), head}).state;
   state_ = before;
-  for (const auto& [id, cell] : changed_cells(stmt)) state_.cells[cell] = at_exit(last.cells[cell]);
+  for (const auto& [id, cell] : changed) state_.cells[cell] = at_exit(last.cells[cell]);
   Exits exits = falling();
   exits.returns = at_exit(condition && body.returns);
   exits.falls = !exits.returns;

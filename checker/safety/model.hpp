@@ -5,14 +5,20 @@
 #include <limits>
 #include <map>
 
-#include "checker/ir/ir.hpp"
+#include "checker/ir/effects.hpp"
 #include "checker/logic/arithmetic.hpp"
+#include "checker/safety/provenance.hpp"
 
 namespace kv::checker {
 
-using logic::Formula;
-using logic::Term;
+using logic::Function;
+using logic::Role;
 using Triple = std::array<Term, 3>;
+
+// A statement's position in the IR, from 1, each before those inside it. It depends on the kernel alone, and not on
+// the rules or the hints, so certificates key everything by it.
+using StatementId = int;
+inline constexpr StatementId kContract = 0;
 
 // Which thread runs something, and when. An axis of extent 1 is the constant 0.
 struct Coordinates {
@@ -24,43 +30,73 @@ struct Coordinates {
 
 // One Allocate statement. Its generations differ in the iterations of the `depth` loops around it.
 struct Allocation {
-  int id = -1;
+  StatementId id = -1;
   size_t depth = 0;
 };
 
-enum class EventKind { Read, Write, Atomic, Materialize, BlockBarrier, WarpBarrier, Collective, Wait };
+// The threads that must execute an event together with `self`.
+struct Team {
+  ir::Scope scope = ir::Scope::Thread;
+  // Within a warp:
+  Formula has_mate;  // the lane Model::mate is one of them
+  Term mask;         // null if there is none
+  int64_t width = ir::kWarpSize;
 
-// Numbers of events. A block barrier serves the warp too.
+  bool is_part_of_a_warp() const { return mask || width < ir::kWarpSize; }
+};
+
+enum class EventKind { Read, Write, Atomic, Materialize, Barrier, Collective, Wait };
+
+// Numbers of events: barriers of the block, and of the whole warp. A block barrier serves the warp too.
 struct Fences {
   int block = -1, warp = -1;
 };
 
 // Events are numbered in program order.
 struct Event {
+  struct Key {
+    StatementId statement = kContract;
+    int ordinal = 0;
+    auto operator<=>(const Key&) const = default;
+  };
   EventKind kind = EventKind::Read;
+  Key key;
   ir::Span span;
   std::vector<int> loops;
   Formula guard;        // a thread of the launch gets here, unless it faults or loops forever first
   Formula facts;        // true whenever a thread really gets here
   Fences last_barrier;  // in its current iterations, the thread has passed a barrier at least this late
 
+  Team team;  // of a Barrier or Collective
+
   ir::SymbolId memory = -1;
-  std::vector<Term> indices;       // of an access's first cell; for a Collective, values that all lanes must share
+  std::vector<Term> indices;       // of an access's first cell; for a Collective, values that the team must share
   std::vector<int64_t> footprint;  // cells along each dimension
   Allocation allocation;
-  bool by_warp = false;  // any lane of the warp may be the one that makes the access
+  ir::Agent agent = ir::Agent::Thread;
 
-  Term group;             // of an asynchronous copy; for a Wait, the groups below this one are complete
-  std::vector<int> live;  // for a Wait, the allocations that are alive
+  Term group;                     // of an Engine's access; for a Wait, the groups below this one are complete
+  std::vector<StatementId> live;  // for a Wait, the allocations that are alive
 };
 
-// An event at given coordinates.
+// Accesses that differ only in a constant added to their indices, and that no barrier or wait lies between. Member j
+// has the indices of members[0] plus j * stride. Each access but a Materialize is in one series, perhaps by itself.
+struct Series {
+  std::vector<int> members;  // events; where several have the same indices, the first
+  std::vector<Integer> stride;
+  int first = 0, last = 0;  // in program order, of all of its events
+};
+
+// An event, or some member of a series, at given coordinates.
 struct Instance {
   int event = -1;
+  int first = -1, last = -1;  // it stands between these two in program order
   Coordinates at;
   Formula executes;
   std::vector<Term> indices;
   Term group;
+  int series = -1;
+  Term member;  // of the series
 };
 
 // Holds if the goal, the facts, the axioms and the premises of its form contradict each other.
@@ -68,10 +104,17 @@ struct Obligation {
   enum class Form {
     Plain,
     Race,      // premise `unordered`, on two subjects
-    Overlay,   // as Race, but only a block barrier orders
+    Overlay,   // as Race, but only a chain with a block barrier orders
     Ready,     // premise `unwritten`, on one subject and the cell
     Coverage,  // premise `unwritten`, on the cell; axioms of termination
     Copy,      // premise `unfinished`, on one subject
+    Lemma,     // of `ensures`: axioms of termination
+  };
+  struct Key {
+    StatementId statement = kContract;
+    Property property = Property::Assert;
+    int ordinal = 0;  // among the statement's obligations of that property
+    auto operator<=>(const Key&) const = default;
   };
   Form form = Form::Plain;
   Property property = Property::Assert;
@@ -80,10 +123,15 @@ struct Obligation {
   std::string claim;  // for messages
   Formula goal;       // describes a fault
   Formula facts;
+  StatementId statement = kContract;
+  int ordinal = 0;
   size_t axiom_count = std::numeric_limits<size_t>::max();  // a clause is judged by the ones before it
   std::vector<Instance> subjects;
   std::vector<Term> cell;
   bool of_hint = false;  // the other obligations lean on it, whatever their property
+
+  Key key() const { return {statement, property, ordinal}; }
+  bool assumes_termination() const { return form == Form::Coverage || form == Form::Lemma; }
 };
 
 // True for all values of its variables.
@@ -105,6 +153,7 @@ struct LoopHint {
   bool uniform_exit = false;
   std::vector<Formula> invariants;
 };
+using Hints = std::map<StatementId, LoopHint>;
 
 struct Loop {
   // An integer or bool that the body changes.
@@ -113,9 +162,12 @@ struct Loop {
     Term initial, head, next;
     bool uniform = false;  // neither `initial` nor `next` depends on the thread
   };
+  StatementId statement = kContract;
   ir::Span span;
+  std::optional<LoopHint> hint;  // empty if the loop takes none
   Term iteration;
-  Term exit;  // the iteration that leaves, or in which the condition first fails
+  Term exit;                   // the iteration that leaves, or in which the condition first fails
+  bool has_open_exit = false;  // `exit` is a function of its own, and no quotient of the bounds
   std::vector<Variable> variables;
   Formula condition;
   Formula continues;
@@ -135,12 +187,15 @@ struct Model {
   Triple grid, block_size;
   Coordinates self;                                 // without iterations
   Formula domain;                                   // `self` is a thread of the launch
+  Term mate;                                        // stands for a number in 0..32
   std::vector<std::vector<Term>> extents, strides;  // by symbol
   std::vector<Event> events;
+  std::vector<Series> series;
   std::vector<Loop> loops;
   std::vector<Axiom> axioms;
   std::vector<Obligation> obligations;
-  int evident_races = 0;  // pairs of accesses whose obligation is false as it stands, and is not stored
+  int evident_races = 0;                   // pairs of series whose obligation is false as it stands, and is not stored
+  std::shared_ptr<Provenance> provenance;  // exactly if the kernel has `ensures` clauses
 
   std::map<Property, int> obligation_counts() const;
 
@@ -150,21 +205,24 @@ struct Model {
     return thread[0] + block_size[0] * (thread[1] + block_size[1] * thread[2]);
   }
   Term warp(const Triple& thread) const { return quotient(thread_id(thread), store->constant(ir::kWarpSize)); }
+  Term lane(const Triple& thread) const { return remainder(thread_id(thread), store->constant(ir::kWarpSize)); }
 };
 
-// The function that stands for a launch argument, or for a buffer's contents at launch.
-inline std::string argument_name(ir::SymbolId symbol) { return "$" + std::to_string(symbol); }
+// By StatementId; the contract's is null.
+std::vector<const ir::Stmt*> statements_of(const ir::Kernel& kernel);
 
 // Gives the model up to the end of the loop as it would be under a hint, and changes nothing.
 using Rehearsal = std::function<Model(const LoopHint&)>;
-// Asked about each loop that changes an integer or has an exit other than its bound.
-using HintSource = std::function<LoopHint(int loop, const Rehearsal&)>;
+// Asked about each loop that changes an integer or has an exit other than its bound. `loop` is its place in
+// Model::loops.
+using HintSource = std::function<LoopHint(StatementId statement, int loop, const Rehearsal&)>;
 
 struct BadHint : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Derives every obligation of a valid kernel. Throws BadHint or logic::TooLarge.
+// Derives every obligation of a valid kernel. Throws BadHint, also for a hint that nothing uses, or logic::TooLarge.
 Model derive(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints);
+Model derive(const ir::Kernel& kernel, logic::Store& store, const Hints& hints);
 
 }  // namespace kv::checker

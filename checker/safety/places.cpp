@@ -1,8 +1,23 @@
 // Reads and writes: their bounds and alignment, the events they cause, and the values they give.
+#include <algorithm>
+
 #include "checker/ir/query.hpp"
 #include "checker/safety/execution.hpp"
 
 namespace kv::checker {
+namespace {
+
+EventKind kind_of(ir::Use use) {
+  switch (use) {
+    case ir::Use::Read: return EventKind::Read;
+    case ir::Use::Write: return EventKind::Write;
+    case ir::Use::Atomic: return EventKind::Atomic;
+    case ir::Use::Inspect: return EventKind::Materialize;
+  }
+  throw std::logic_error("unknown use");
+}
+
+}  // namespace
 
 std::vector<Term> Execution::index_values(const std::vector<ir::Expr>& indices) {
   std::vector<Term> values;
@@ -17,10 +32,16 @@ Term Execution::offset(ir::SymbolId id, const std::vector<Term>& indices) {
   return total;
 }
 
-std::vector<int64_t> Execution::row_footprint(ir::SymbolId id, int64_t width) const {
-  std::vector<int64_t> footprint(symbol(id).shape.size(), 1);
-  if (!footprint.empty()) footprint.back() = width;
-  return footprint;
+std::vector<int64_t> Execution::footprint(const ir::Access& access) const {
+  const std::vector<ir::Expr>& shape = symbol(access.place->symbol).shape;
+  std::vector<int64_t> cells(shape.size(), 1);
+  if (access.use == ir::Use::Inspect) {
+    std::ranges::transform(shape, cells.begin(), [](const ir::Expr& extent) { return extent.value.get_si(); });
+  } else if (!cells.empty()) {
+    cells.back() = access.columns;
+    if (access.is_tile) cells[cells.size() - 2] = access.rows;
+  }
+  return cells;
 }
 
 void Execution::require_bounds(ir::SymbolId id, const std::vector<Term>& indices, const std::vector<int64_t>& footprint,
@@ -39,15 +60,44 @@ void Execution::require_alignment(ir::SymbolId id, const std::vector<Term>& indi
           "the offset in `" + symbol(id).name + "` is a multiple of " + std::to_string(elements), id);
 }
 
-std::vector<Term> Execution::locate(const ir::Place& place) {
+void Execution::require_pitch(const ir::Access& tile) {
+  constexpr int kPitchBytes = 16;
+  const ir::SymbolId id = tile.place->symbol;
+  const std::vector<Term>& strides = model_.strides[id];
+  const Term pitch = strides[strides.size() - 2];
+  require(Property::Alignment,
+          is_zero(strides.back() - 1) && arithmetic().fits(pitch, {tile.columns, highest(ir::Type::I32)}) &&
+              is_zero(arithmetic().floor_remainder(pitch, number(kPitchBytes / bytes(symbol(id).type)))),
+          tile.place->span, "the rows of `" + symbol(id).name + "` are a multiple of 16 bytes apart", id);
+}
+
+// The indices of the first cell, which must be fit for the access.
+std::vector<Term> Execution::locate(const ir::Access& access) {
+  const ir::Place& place = *access.place;
+  if (access.use == ir::Use::Inspect) return std::vector<Term>(symbol(place.symbol).shape.size(), number(0));
   std::vector<Term> indices = index_values(place.indices);
-  require_bounds(place.symbol, indices, row_footprint(place.symbol, place.width), place.span);
-  require_alignment(place.symbol, indices, place.width, place.span);
+  const std::vector<int64_t> cells = footprint(access);
+  const Formula outer = guard_;
+  if (access.is_clipped) {
+    for (size_t i = 0; i < indices.size(); ++i) {
+      guard_ = guard_ && arithmetic().nonnegative(indices[i] + (cells[i] - 1)) &&
+               arithmetic().less(indices[i], model_.extents[place.symbol][i]);
+    }
+    // The hardware fills only the end of a copy.
+    require(Property::Alignment, arithmetic().nonnegative(indices.back()), place.span,
+            "the copy does not start before its row", place.symbol);
+  } else {
+    require_bounds(place.symbol, indices, cells, place.span);
+  }
+  require_alignment(place.symbol, indices, access.alignment / bytes(symbol(place.symbol).type), place.span);
+  if (access.is_tile) require_pitch(access);
+  guard_ = outer;
   return indices;
 }
 
 // Null where no obligation could concern the access.
-Event* Execution::access(EventKind kind, const ir::Place& place, const std::vector<Term>& indices) {
+Event* Execution::touch(const ir::Access& access, const std::vector<Term>& indices) {
+  const ir::Place& place = *access.place;
   const ir::Symbol& memory = symbol(place.symbol);
   if (phase_ != Phase::Body || !ir::is_memory(memory)) return nullptr;
   const Allocation allocation = allocations_[place.symbol];
@@ -58,31 +108,34 @@ Event* Execution::access(EventKind kind, const ir::Place& place, const std::vect
   } else if (!written_[place.symbol] && memory.direction != ir::Direction::Out) {
     return nullptr;
   }
-  Event& result = event(kind, place.span);
+  Event& result = event(kind_of(access.use), place.span);
   result.memory = place.symbol;
   result.indices = indices;
-  result.footprint = row_footprint(place.symbol, place.width);
+  result.footprint = footprint(access);
   result.allocation = allocation;
+  result.agent = access.agent;
+  if (access.agent == ir::Agent::Engine) result.group = state_.cells[kCommitsCell];
   return &result;
 }
 
 Term Execution::read(const ir::Expr& expr) {
   const ir::Place place = {.symbol = expr.symbol, .span = expr.span};
+  const ir::Access access = {&place, ir::Use::Read};
   const std::vector<Term> indices = index_values(expr.args);
-  require_bounds(expr.symbol, indices, row_footprint(expr.symbol, 1), expr.span);
-  access(EventKind::Read, place, indices);
+  require_bounds(expr.symbol, indices, footprint(access), expr.span);
+  touch(access, indices);
   return element(expr.symbol, indices, 0);
 }
 
-Term Execution::element(ir::SymbolId id, std::vector<Term> indices, int lane) {
+Term Execution::element(ir::SymbolId id, std::vector<Term> indices, int lane, Role role) {
   const ir::Symbol& array = symbol(id);
   if (array.space == ir::Space::Buffer && (phase_ == Phase::Precondition || !written_[id])) {
     if (!indices.empty()) indices.back() = indices.back() + lane;
-    return function(argument_name(id), std::move(indices), values_of(array.type));
+    return function(Function::argument(id), std::move(indices), values_of(array.type));
   }
   if (first_cell_[id] < 0) {
     if (provenance_ != nullptr && !indices.empty()) indices.back() = indices.back() + lane;
-    return traced(Source::Kind::Load, array.type, std::move(indices), nullptr, id);
+    return traced(Source::Kind::Load, array.type, std::move(indices), nullptr, id, role);
   }
   const Term position = offset(id, indices) + lane;
   Term result = state_.cells[first_cell_[id]];
@@ -92,9 +145,10 @@ Term Execution::element(ir::SymbolId id, std::vector<Term> indices, int lane) {
   return result;
 }
 
-void Execution::write(const ir::Place& place, const std::vector<Term>& indices,
+void Execution::write(const ir::Access& access, const std::vector<Term>& indices,
                       const std::function<Term(int)>& lane_value, Term stored) {
-  trace_store(access(EventKind::Write, place, indices), stored);
+  const ir::Place& place = *access.place;
+  trace_store(touch(access, indices), stored);
   if (first_cell_[place.symbol] < 0) return trace_local_write(place, indices, stored);
   model_.store->spend(ir::element_count(symbol(place.symbol)) * place.width / 4);
   std::vector<Term> values(place.width);
@@ -107,61 +161,6 @@ void Execution::write(const ir::Place& place, const std::vector<Term>& indices,
                                               : arithmetic().equal(start, number(cell - lane));
       if (!hit.is_false()) content = hit.is_true() ? values[lane] : choice(hit, values[lane], content);
     }
-  }
-}
-
-void Execution::copy_async(const ir::Stmt& stmt) {
-  const ir::Place& source = stmt.sources[0];
-  const std::vector<Term> to = locate(*stmt.target);
-  const std::vector<Term> from = stmt.mode == ir::Mode::ZeroFill ? index_values(source.indices) : locate(source);
-  if (stmt.mode == ir::Mode::ZeroFill) {
-    const std::vector<int64_t> footprint = row_footprint(source.symbol, source.width);
-    const Formula outer = guard_;
-    for (size_t i = 0; i < from.size(); ++i) {
-      guard_ = guard_ && arithmetic().nonnegative(from[i] + (footprint[i] - 1)) &&
-               arithmetic().less(from[i], model_.extents[source.symbol][i]);
-    }
-    require_alignment(source.symbol, from, source.width, source.span);
-    // The hardware fills only the end of a copy.
-    require(Property::Alignment, from.empty() ? boolean(true) : arithmetic().nonnegative(from.back()), source.span,
-            "the copy does not start before its row", source.symbol);
-    guard_ = outer;
-  }
-  if (Event* reading = access(EventKind::Read, source, from)) reading->group = state_.cells[kCommitsCell];
-  const Term stored = lanes_of(source, from, stmt.mode == ir::Mode::ZeroFill);
-  Event* writing = access(EventKind::Write, *stmt.target, to);
-  if (writing != nullptr) writing->group = state_.cells[kCommitsCell];
-  trace_store(writing, stored);
-}
-
-void Execution::tile_access(const ir::Stmt& stmt) {
-  constexpr int kCornerBytes = 32;
-  constexpr int kPitchBytes = 16;
-  const bool loads = stmt.kind == ir::StmtKind::LoadTile;
-  const ir::Place& memory = loads ? stmt.sources[0] : *stmt.target;
-  const ir::Place& registers = loads ? *stmt.target : stmt.sources[0];
-  const ir::Fragment& fragment = *symbol(registers.symbol).fragment;
-  locate(registers);
-  const std::vector<Term> corner = index_values(memory.indices);
-  const size_t rows = corner.size() - 2;
-  std::vector<int64_t> footprint = row_footprint(memory.symbol, fragment.columns());
-  footprint[rows] = fragment.rows();
-  if (stmt.mode == ir::Mode::ColumnMajor) std::swap(footprint[rows], footprint.back());
-  require_bounds(memory.symbol, corner, footprint, memory.span);
-
-  const int element_bytes = bytes(symbol(memory.symbol).type);
-  require_alignment(memory.symbol, corner, kCornerBytes / element_bytes, memory.span);
-  const std::vector<Term>& strides = model_.strides[memory.symbol];
-  require(Property::Alignment,
-          is_zero(strides.back() - 1) && arithmetic().fits(strides[rows], {footprint.back(), highest(ir::Type::I32)}) &&
-              is_zero(arithmetic().floor_remainder(strides[rows], number(kPitchBytes / element_bytes))),
-          memory.span, "the rows of `" + symbol(memory.symbol).name + "` are a multiple of 16 bytes apart",
-          memory.symbol);
-
-  event(EventKind::Collective, stmt.span).indices = corner;
-  if (Event* tile = access(loads ? EventKind::Read : EventKind::Write, memory, corner)) {
-    tile->footprint = footprint;
-    tile->by_warp = true;
   }
 }
 

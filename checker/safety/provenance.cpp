@@ -7,40 +7,18 @@
 
 namespace kv::checker {
 
-Model trace(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, Provenance& provenance) {
-  provenance.lane = store.apply("lane");
-  return Execution(kernel, store, hints, &provenance).run();
-}
-
 Moment Execution::moment() const {
   return {loops_, guard_, facts_, model_.events.size(), provenance_->local_writes.size()};
 }
 
 Term Execution::traced(Source::Kind kind, ir::Type type, std::vector<Term> operands, const ir::Expr* expr,
-                       ir::SymbolId id) {
-  const Term result = opaque(type);
+                       ir::SymbolId id, Role role) {
+  const Term result = opaque(type, role);
   if (provenance_ != nullptr) {
-    provenance_->sources[result.as_atom()->name] = {kind, type, result,   std::move(operands),
-                                                    expr, id,   moment(), phase_ != Phase::Body};
+    provenance_->sources[result.as_atom()->function] = {kind, type, result,   std::move(operands),
+                                                        expr, id,   moment(), phase_ != Phase::Body};
   }
   return result;
-}
-
-// Hints name the model's functions, so those that only the record needs are numbered apart.
-void Execution::aside(const std::function<void()>& action) {
-  std::swap(names_used_, names_aside_);
-  action();
-  std::swap(names_used_, names_aside_);
-}
-
-void Execution::trace_claims() {
-  if (provenance_ == nullptr) return;
-  aside([&] {
-    for (const ir::Clause& clause : model_.kernel->postconditions) {
-      provenance_->claims.push_back(truth(clause.condition, true));
-    }
-  });
-  universal_.clear();
 }
 
 // What a copy takes from each lane of its source. Null unless there is a record to keep.
@@ -53,15 +31,13 @@ Term Execution::lanes_of(const ir::Place& source, std::vector<Term> indices, boo
   for (size_t i = 0; zero_outside && i < indices.size(); ++i) {
     inside = inside && below(indices[i], model_.extents[source.symbol][i]);
   }
-  Term result;
   bound_.push_back(provenance_->lane);
-  aside([&] {
-    result = under(below(lane, number(source.width)) && inside, [&] { return element(source.symbol, indices, 0); });
-  });
+  const Term result = under(below(lane, number(source.width)) && inside,
+                            [&] { return element(source.symbol, indices, 0, Role::Copied); });
   bound_.pop_back();
-  logic::Substitution in_lane;
-  in_lane.bind(provenance_->lane, lane);
-  return choice(inside, in_lane(result), number(0));
+  logic::Substitution at_lane;
+  at_lane.bind(provenance_->lane, lane);
+  return choice(inside, at_lane(result), number(0));
 }
 
 // For the newest event, if the access made one.
@@ -75,14 +51,15 @@ void Execution::trace_local_write(const ir::Place& place, const std::vector<Term
 }
 
 // `heads` is the moment at which the loop is about to test its condition.
-void Execution::trace_carried(const std::vector<std::pair<ir::SymbolId, int>>& cells, const Moment& heads,
-                              const State& before, const State& head, const Path& next) {
+void Execution::trace_carried(const ChangedCells& cells, const Moment& heads, const State& before, const State& head,
+                              const Path& next) {
+  if (provenance_ == nullptr) return;
   for (const auto& [id, cell] : cells) {
     const logic::Atom atom = head.cells[cell].as_atom();
-    const std::string name = "variable" + std::to_string(loops_.back()) + "." + std::to_string(cell);
-    if (id < 0 || atom == nullptr || atom->name != name) continue;
+    const Function carried = {Role::Carried, site_.statement, cell};
+    if (id < 0 || atom == nullptr || !atom->applies(carried)) continue;
     const Term again = next.condition.is_false() ? head.cells[cell] : next.state.cells[cell];
-    provenance_->sources[name] = {
+    provenance_->sources[carried] = {
         Source::Kind::Carried, symbol(id).type, head.cells[cell], {before.cells[cell], again}, nullptr, id, heads};
   }
 }

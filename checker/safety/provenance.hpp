@@ -1,12 +1,15 @@
-// Where the values came from that the model leaves opaque. No safety obligation depends on this record: it is taken
-// only on request, for checker/ensures.
+// Where the values came from that the model leaves opaque. No safety obligation depends on this record: it is for
+// checker/ensures.
 #pragma once
 
 #include <map>
 
-#include "checker/safety/model.hpp"
+#include "checker/logic/terms.hpp"
 
 namespace kv::checker {
+
+using logic::Formula;
+using logic::Term;
 
 // A place in a thread's run.
 struct Moment {
@@ -44,14 +47,11 @@ struct LocalWrite {
 };
 
 struct Provenance {
-  Term lane;                              // in a written value: the position within the place
-  std::map<std::string, Source> sources;  // by the function's name
-  std::map<size_t, Term> stored;          // by event: what a write stores or an atomic adds, if that is known
+  Term lane;  // in a written value: the position within the place
+  std::map<logic::Function, Source> sources;
+  std::map<size_t, Term> stored;  // by event: what a write stores or an atomic adds, if that is known
   std::vector<LocalWrite> local_writes;
   std::vector<Formula> claims;  // by `ensures` clause, with the variables of its outer `forall`s free
 };
-
-// The events, loops and axioms that derive() gives under the same hints, and the record.
-Model trace(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, Provenance& provenance);
 
 }  // namespace kv::checker

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "checker/ir/query.hpp"
-#include "checker/logic/traversal.hpp"
 #include "checker/safety/execution.hpp"
 
 namespace kv::checker {
@@ -11,11 +9,13 @@ using ir::Mode;
 using ir::StmtKind;
 
 Event& Execution::event(EventKind kind, ir::Span span) {
-  return model_.events.emplace_back(Event{kind, span, loops_, guard_, facts_, state_.last_barrier});
+  return model_.events.emplace_back(
+      Event{kind, {site_.statement, site_.events++}, span, loops_, guard_, facts_, state_.last_barrier});
 }
 
 void Execution::require(Property property, Formula claim, ir::Span span, std::string text, ir::SymbolId symbol) {
-  Obligation obligation = {Obligation::Form::Plain, property, span, symbol, std::move(text), !claim, facts_};
+  Obligation obligation = {Obligation::Form::Plain, property, span,   symbol,
+                           std::move(text),         !claim,   facts_, site_.statement};
   if (phase_ == Phase::Body) {
     if (!claim.is_true()) obligation.goal = model_.store->all({model_.domain, guard_, !claim});
   } else {
@@ -55,7 +55,9 @@ Execution::Exits Execution::statements(const std::vector<ir::Stmt>& list) {
   };
   for (const ir::Stmt& stmt : list) {
     if (all.falls.is_false()) break;
+    const Site outer = std::exchange(site_, {ids_->at(&stmt)});
     Exits exits = under(all.falls, [&] { return statement(stmt); });
+    site_ = outer;
     add(all.breaks, std::move(exits.breaks));
     add(all.continues, std::move(exits.continues));
     all.returns = all.returns || (all.falls && exits.returns);
@@ -85,68 +87,53 @@ Execution::Exits Execution::branch(const ir::Stmt& stmt) {
           select(condition, then.returns, otherwise.returns)};
 }
 
-void Execution::move(const ir::Stmt& stmt) {
-  const ir::Place& source = stmt.sources[0];
-  const std::vector<Term> to = locate(*stmt.target);
-  const std::vector<Term> from = locate(source);
-  const bool by_warp = stmt.kind == StmtKind::LoadMatrix;
-  if (by_warp) event(EventKind::Collective, stmt.span);
-  if (Event* reading = access(EventKind::Read, source, from)) reading->by_warp = by_warp;
-  write(
-      *stmt.target, to,
-      [&](int lane) { return by_warp ? opaque(symbol(stmt.target->symbol).type) : element(source.symbol, from, lane); },
-      by_warp ? Term() : lanes_of(source, from));
+void Execution::wait_for_copies(const ir::Stmt& stmt) {
+  Event& wait = event(EventKind::Wait, stmt.span);
+  wait.group = state_.cells[kCommitsCell] - stmt.count;
+  model_.store->spend(allocations_.size() / 4);
+  for (const Allocation& allocation : allocations_) {
+    if (allocation.id >= 0) wait.live.push_back(allocation.id);
+  }
 }
 
-// All 32 lanes are at this instance, so a shuffle gives the operand as its source thread computed it.
-void Execution::warp_operation(const ir::Stmt& stmt) {
-  logic::Arithmetic& math = arithmetic();
-  const ir::Type type = symbol(stmt.target->symbol).type;
-  const std::vector<Term> operands = index_values(stmt.values);
-  const Term lanes = number(ir::kWarpSize);
-  const Term thread = model_.thread_id(model_.self.thread);
-  const Term warp = math.floor_quotient(thread, lanes);
-  Term result;
-  if (operands.size() == 1) {
-    std::vector<Term> args = instance_arguments(true);
-    args.push_back(warp);
-    result = function("vote" + std::to_string(names_used_++), std::move(args), logic::Interval::of(type));
-  } else {
-    require(Property::Bounds, math.below(operands[1], lanes), stmt.span, "the lane operand is in 0..32");
-    const Term lane = math.floor_remainder(thread, lanes);
-    Term from = operands[1];
-    if (stmt.mode == Mode::ShuffleXor) from = bit_xor(lane, from);
-    if (stmt.mode == Mode::ShuffleUp) from = choice(math.at_most(from, lane), lane - from, lane);
-    if (stmt.mode == Mode::ShuffleDown) from = choice(math.less(lane + from, lanes), lane + from, lane);
-    Term rest = warp * lanes + from;
-    logic::Substitution in_source;
-    for (size_t axis = 0; axis < 3; ++axis) {
-      in_source.bind(model_.self.thread[axis], math.floor_remainder(rest, model_.block_size[axis]));
-      rest = math.floor_quotient(rest, model_.block_size[axis]);
-    }
-    result = in_source(operands[0]);
-    if (is_float(type)) result = traced(Source::Kind::Copy, type, {result});
+// Any instruction, by its effects.
+void Execution::perform(const ir::Stmt& stmt) {
+  const ir::Effects effects = ir::effects(*model_.kernel, stmt);
+  const std::vector<ir::Access>& accesses = effects.accesses;
+  std::vector<std::vector<Term>> indices(accesses.size());
+  std::vector<Term> corner;
+  for (size_t i = accesses.size(); i-- > 0;) {
+    indices[i] = locate(accesses[i]);
+    if (accesses[i].is_tile) corner = indices[i];
   }
-  event(EventKind::Collective, stmt.span);
-  write(*stmt.target, {}, [&](int) { return result; });
+  const std::vector<Term> values = index_values(stmt.values);
+  const Team team = effects.team.scope == ir::Scope::Thread ? Team() : meet(stmt, effects, values, corner);
+
+  Term result;
+  if (effects.result == ir::Result::Value) result = values[0];
+  if (effects.result == ir::Result::Shuffle) result = shuffled(stmt, team, values);
+  if (effects.result == ir::Result::Vote) result = voted(stmt, team, values[0]);
+  for (size_t i = 0; i < accesses.size(); ++i) {
+    const ir::Access& access = accesses[i];
+    if (access.use != ir::Use::Write) {
+      const Event* touched = touch(access, indices[i]);
+      if (stmt.mode == Mode::AtomicAdd) trace_store(touched, values[0]);
+    } else if (effects.result == ir::Result::Copy) {
+      const ir::Place& source = *accesses[0].place;
+      const auto copied = [&](int lane) { return element(source.symbol, indices[0], lane); };
+      write(access, indices[i], copied, lanes_of(source, indices[0], accesses[0].is_clipped));
+    } else {
+      const auto stored = [&](int) { return result ? result : opaque(symbol(access.place->symbol).type); };
+      write(access, indices[i], stored, result);
+    }
+  }
+  if (effects.copies == ir::Copies::Commit) state_.cells[kCommitsCell] = state_.cells[kCommitsCell] + 1;
+  if (effects.copies == ir::Copies::Wait) wait_for_copies(stmt);
 }
 
 Execution::Exits Execution::statement(const ir::Stmt& stmt) {
   Exits exits = falling();
-  const auto write_opaque = [&](const ir::Place& place) {
-    write(place, locate(place), [&](int) { return opaque(symbol(place.symbol).type); });
-  };
   switch (stmt.kind) {
-    case StmtKind::Declare:
-    case StmtKind::Assign: {
-      const std::vector<Term> indices = locate(*stmt.target);
-      const Term assigned = value(stmt.values[0]);
-      write(
-          *stmt.target, indices, [&](int) { return assigned; }, assigned);
-      break;
-    }
-    case StmtKind::Move:
-    case StmtKind::LoadMatrix: move(stmt); break;
     case StmtKind::Block: return statements(stmt.body);
     case StmtKind::If: return branch(stmt);
     case StmtKind::For:
@@ -162,7 +149,7 @@ Execution::Exits Execution::statement(const ir::Stmt& stmt) {
       record_fact(holds);
       break;
     }
-    case StmtKind::Allocate: allocations_[stmt.target->symbol] = {names_used_++, loops_.size()}; break;
+    case StmtKind::Allocate: allocations_[stmt.target->symbol] = {site_.statement, loops_.size()}; break;
     case StmtKind::Free: {
       const ir::SymbolId slot = stmt.target->symbol;
       require(Property::Allocated, boolean(allocations_[slot].id >= 0), stmt.span,
@@ -170,46 +157,7 @@ Execution::Exits Execution::statement(const ir::Stmt& stmt) {
       allocations_[slot] = {};
       break;
     }
-    case StmtKind::Materialize:
-      if (Event* all = access(EventKind::Materialize, *stmt.target, {})) {
-        all->indices.assign(all->footprint.size(), number(0));
-        std::ranges::transform(symbol(all->memory).shape, all->footprint.begin(),
-                               [](const ir::Expr& extent) { return extent.value.get_si(); });
-      }
-      break;
-    case StmtKind::Sync:
-    case StmtKind::WarpSync:
-      event(stmt.kind == StmtKind::Sync ? EventKind::BlockBarrier : EventKind::WarpBarrier, stmt.span);
-      state_.last_barrier.warp = static_cast<int>(model_.events.size()) - 1;
-      if (stmt.kind == StmtKind::Sync) state_.last_barrier.block = state_.last_barrier.warp;
-      break;
-    case StmtKind::Atomic: {
-      const std::vector<Term> indices = locate(stmt.sources[0]);
-      const Term operand = index_values(stmt.values)[0];
-      const Event* atomic = access(EventKind::Atomic, stmt.sources[0], indices);
-      if (stmt.mode == Mode::AtomicAdd) trace_store(atomic, operand);
-      if (stmt.target) write_opaque(*stmt.target);
-      break;
-    }
-    case StmtKind::Warp: warp_operation(stmt); break;
-    case StmtKind::CopyAsync: copy_async(stmt); break;
-    case StmtKind::Commit: state_.cells[kCommitsCell] = state_.cells[kCommitsCell] + 1; break;
-    case StmtKind::Wait: {
-      Event& wait = event(EventKind::Wait, stmt.span);
-      wait.group = state_.cells[kCommitsCell] - stmt.count;
-      model_.store->spend(allocations_.size() / 4);
-      for (const Allocation& allocation : allocations_) {
-        if (allocation.id >= 0) wait.live.push_back(allocation.id);
-      }
-      break;
-    }
-    case StmtKind::LoadTile:
-    case StmtKind::StoreTile: tile_access(stmt); break;
-    case StmtKind::Mma:
-      for (const ir::Place& source : stmt.sources) locate(source);
-      write_opaque(*stmt.target);
-      event(EventKind::Collective, stmt.span);
-      break;
+    default: perform(stmt);
   }
   return exits;
 }

@@ -10,9 +10,12 @@
 namespace kv::logic {
 namespace {
 
+constexpr Function kX = {Role::Cell, 0}, kY = {Role::Cell, 1}, kZ = {Role::Cell, 2};
+constexpr Function kF = {Role::Value, 1, 0}, kG = {Role::Value, 1, 1};
+
 struct Variables {
   Store store;
-  Term x = store.apply("x"), y = store.apply("y"), z = store.apply("z");
+  Term x = store.apply(kX), y = store.apply(kY), z = store.apply(kZ);
 
   Substitution at(int a, int b, int c) {
     Substitution values;
@@ -42,29 +45,29 @@ Formula no_premises(const Step&) { throw BadStep("no such premise"); }
 TEST_CASE_METHOD(Variables, "accepted steps give clauses that hold of all integers") {
   const Formula both = nonnegative(x) && nonnegative(y);
   std::vector<Step> steps = {
-      {"part", {both, nonnegative(y)}},
-      {"whole", {both}},
-      {"whole", {store.truth(true)}},
-      {"farkas", {less(x, y), less(y, z), at_most(z, x)}, {1, 1, 1}},
-      {"farkas", {nonnegative(x * 2 - 1), nonnegative(x * -2 + 1)}, {1, 1}},  // by rounding
-      {"farkas", {nonnegative(x * y - z * 3), nonnegative(z - 1), !nonnegative(x * y - 3)}, {1, 3, 1}},
-      {"product", {nonnegative(x - 1), !nonnegative(y + z)}},
-      {"definition", {}, {}, {quotient(x, y)}},
-      {"definition", {}, {}, {remainder(x + z, store.constant(3))}},
-      {"definition", {}, {}, {choice(less(x, y), x, z)}},
-      {"definition", {}, {}, {bit_and(x, y)}},
-      {"definition", {}, {}, {bit_xor(x, y)}},
-      {"definition", {}, {}, {bit_xor(x, store.constant(-6))}},
-      {"congruence", {}, {}, {bit_and(x, y), bit_and(z, y)}},
-      {"congruence", {}, {}, {store.apply("f", {x}), store.apply("f", {y})}},
-      {"nested_quotient", {}, {}, {x * 7, y, z}},
+      {Rule::Part, {both, nonnegative(y)}},
+      {Rule::Whole, {both}},
+      {Rule::Whole, {store.truth(true)}},
+      {Rule::Farkas, {less(x, y), less(y, z), at_most(z, x)}, {1, 1, 1}},
+      {Rule::Farkas, {nonnegative(x * 2 - 1), nonnegative(x * -2 + 1)}, {1, 1}},  // by rounding
+      {Rule::Farkas, {nonnegative(x * y - z * 3), nonnegative(z - 1), !nonnegative(x * y - 3)}, {1, 3, 1}},
+      {Rule::Product, {nonnegative(x - 1), !nonnegative(y + z)}},
+      {Rule::Definition, {}, {}, {quotient(x, y)}},
+      {Rule::Definition, {}, {}, {remainder(x + z, store.constant(3))}},
+      {Rule::Definition, {}, {}, {choice(less(x, y), x, z)}},
+      {Rule::Definition, {}, {}, {bit_and(x, y)}},
+      {Rule::Definition, {}, {}, {bit_xor(x, y)}},
+      {Rule::Definition, {}, {}, {bit_xor(x, store.constant(-6))}},
+      {Rule::Congruence, {}, {}, {bit_and(x, y), bit_and(z, y)}},
+      {Rule::Congruence, {}, {}, {store.apply(kF, {x}), store.apply(kF, {y})}},
+      {Rule::NestedQuotient, {}, {}, {x * 7, y, z}},
   };
   for (int order = 0; order < 6; ++order) {
-    steps.push_back({"xor_match", {}, {order, 5 - order}, {bit_xor(x, y), bit_xor(z, y + 1)}});
-    steps.push_back({"xor_high", {}, {order, order % 3}, {bit_xor(x, y)}});
+    steps.push_back({Rule::XorMatch, {}, {order, 5 - order}, {bit_xor(x, y), bit_xor(z, y + 1)}});
+    steps.push_back({Rule::XorHigh, {}, {order, order % 3}, {bit_xor(x, y)}});
   }
   for (const Step& step : steps) {
-    INFO(step.rule);
+    INFO(name(step.rule));
     CHECK(is_valid(conclusion(step, {}, no_premises)));
   }
   CHECK_FALSE(is_valid({nonnegative(x * y), !nonnegative(x)}));
@@ -73,36 +76,36 @@ TEST_CASE_METHOD(Variables, "accepted steps give clauses that hold of all intege
 TEST_CASE_METHOD(Variables, "near misses are rejected, each for its own reason") {
   const Formula both = nonnegative(x) && nonnegative(y);
   const std::vector<std::pair<Step, std::string>> misses = {
-      {{"part", {both, nonnegative(z)}}, "that is no part of it"},
-      {{"part", {both, !nonnegative(x)}}, "that is no part of it"},
-      {{"part", {!both, nonnegative(x)}}, "`part` needs a conjunction"},
-      {{"part", {both}}, "wrong number of operands"},
-      {{"whole", {!both}}, "`whole` needs a conjunction"},
-      {{"whole", {nonnegative(x)}}, "`whole` needs a conjunction"},
-      {{"farkas", {at_most(x, y), at_most(y, x)}, {1, 1}}, "the weighted sum is not a negative constant"},
-      {{"farkas", {less(x, y), less(y, x)}, {1, 2}}, "the weighted sum is not a negative constant"},
-      {{"farkas", {less(x, y), less(y, x)}, {0, 0}}, "the weighted sum is not a negative constant"},
-      {{"farkas", {nonnegative(x - 1), nonnegative(x)}, {1, -1}}, "a weight is negative"},
-      {{"farkas", {less(x, y), less(y, x)}, {1}}, "`farkas` needs one weight an inequality"},
-      {{"farkas"}, "`farkas` needs one weight an inequality"},
-      {{"farkas", {both}, {1}}, "`farkas` needs inequalities"},
-      {{"product", {both, nonnegative(z)}}, "`product` needs inequalities"},
-      {{"definition", {}, {}, {x}}, "that term has no definition"},
-      {{"definition", {}, {}, {quotient(x, y) * 2}}, "that term has no definition"},
-      {{"congruence", {}, {}, {store.apply("f", {x}), store.apply("g", {x})}}, "the functions differ"},
-      {{"congruence", {}, {}, {store.apply("f", {x}), store.apply("f", {x, y})}}, "the functions differ"},
-      {{"congruence", {}, {}, {quotient(x, y), remainder(x, y)}}, "the functions differ"},
-      {{"congruence", {}, {}, {choice(both, x, y), choice(less(x, z), x, y)}}, "the functions differ"},
-      {{"congruence", {}, {}, {x + 1, x}}, "`congruence` needs atoms"},
-      {{"nested_quotient", {}, {}, {x, y}}, "wrong number of operands"},
-      {{"xor_match", {}, {0, 0}, {bit_xor(x, y), bit_and(x, y)}}, "that term is no exclusive or"},
-      {{"xor_match", {}, {0, 6}, {bit_xor(x, y), bit_xor(x, z)}}, "an index is out of range"},
-      {{"xor_high", {}, {0, 65}, {bit_xor(x, y)}}, "an index is out of range"},
-      {{"xor_high", {}, {0, 3}, {bit_and(x, y)}}, "that term is no exclusive or"},
-      {{"trust", {both}}, "no such premise"},
+      {{Rule::Part, {both, nonnegative(z)}}, "that is no part of it"},
+      {{Rule::Part, {both, !nonnegative(x)}}, "that is no part of it"},
+      {{Rule::Part, {!both, nonnegative(x)}}, "`part` needs a conjunction"},
+      {{Rule::Part, {both}}, "wrong number of operands"},
+      {{Rule::Whole, {!both}}, "`whole` needs a conjunction"},
+      {{Rule::Whole, {nonnegative(x)}}, "`whole` needs a conjunction"},
+      {{Rule::Farkas, {at_most(x, y), at_most(y, x)}, {1, 1}}, "the weighted sum is not a negative constant"},
+      {{Rule::Farkas, {less(x, y), less(y, x)}, {1, 2}}, "the weighted sum is not a negative constant"},
+      {{Rule::Farkas, {less(x, y), less(y, x)}, {0, 0}}, "the weighted sum is not a negative constant"},
+      {{Rule::Farkas, {nonnegative(x - 1), nonnegative(x)}, {1, -1}}, "a weight is negative"},
+      {{Rule::Farkas, {less(x, y), less(y, x)}, {1}}, "`farkas` needs one weight an inequality"},
+      {{Rule::Farkas}, "`farkas` needs one weight an inequality"},
+      {{Rule::Farkas, {both}, {1}}, "`farkas` needs inequalities"},
+      {{Rule::Product, {both, nonnegative(z)}}, "`product` needs inequalities"},
+      {{Rule::Definition, {}, {}, {x}}, "that term has no definition"},
+      {{Rule::Definition, {}, {}, {quotient(x, y) * 2}}, "that term has no definition"},
+      {{Rule::Congruence, {}, {}, {store.apply(kF, {x}), store.apply(kG, {x})}}, "the functions differ"},
+      {{Rule::Congruence, {}, {}, {store.apply(kF, {x}), store.apply(kF, {x, y})}}, "the functions differ"},
+      {{Rule::Congruence, {}, {}, {quotient(x, y), remainder(x, y)}}, "the functions differ"},
+      {{Rule::Congruence, {}, {}, {choice(both, x, y), choice(less(x, z), x, y)}}, "the functions differ"},
+      {{Rule::Congruence, {}, {}, {x + 1, x}}, "`congruence` needs atoms"},
+      {{Rule::NestedQuotient, {}, {}, {x, y}}, "wrong number of operands"},
+      {{Rule::XorMatch, {}, {0, 0}, {bit_xor(x, y), bit_and(x, y)}}, "that term is no exclusive or"},
+      {{Rule::XorMatch, {}, {0, 6}, {bit_xor(x, y), bit_xor(x, z)}}, "an index is out of range"},
+      {{Rule::XorHigh, {}, {0, 65}, {bit_xor(x, y)}}, "an index is out of range"},
+      {{Rule::XorHigh, {}, {0, 3}, {bit_and(x, y)}}, "that term is no exclusive or"},
+      {{Rule::Goal, {both}}, "no such premise"},
   };
   for (const auto& miss : misses) {
-    INFO(miss.first.rule);
+    INFO(name(miss.first.rule));
     CHECK_THROWS_WITH(conclusion(miss.first, {}, no_premises), miss.second);
   }
 }
@@ -112,7 +115,7 @@ TEST_CASE_METHOD(Variables, "resolve follows its citations and does not search")
   const Formula q = nonnegative(y);
   const std::vector<Clause> earlier = {{p, q}, {!p, q}, {!q}};
   const auto resolved = [&](Clause claim, std::vector<Integer> cited) {
-    return conclusion({"resolve", std::move(claim), std::move(cited)}, earlier, no_premises);
+    return conclusion({Rule::Resolve, std::move(claim), std::move(cited)}, earlier, no_premises);
   };
   CHECK(resolved({q}, {0, 1}) == Clause{q});
   CHECK(resolved({}, {2, 0, 1}).empty());
@@ -122,7 +125,7 @@ TEST_CASE_METHOD(Variables, "resolve follows its citations and does not search")
   CHECK_THROWS_WITH(resolved({q}, {0, 3}), "an index is out of range");
   CHECK_THROWS_WITH(resolved({q}, {-1}), "an index is out of range");
   CHECK_THROWS_WITH(replay({}, no_premises), "the proof does not end in a contradiction");
-  CHECK_THROWS_WITH(replay({{"whole", {p && q}}}, no_premises), "the proof does not end in a contradiction");
+  CHECK_THROWS_WITH(replay({{Rule::Whole, {p && q}}}, no_premises), "the proof does not end in a contradiction");
 }
 
 TEST_CASE_METHOD(Variables, "terms past the limits are refused") {
@@ -131,7 +134,7 @@ TEST_CASE_METHOD(Variables, "terms past the limits are refused") {
   for (int i = 0; i < 3; ++i) power = power * power;
   CHECK_THROWS_WITH(power * x, "a polynomial has a degree above 16");
   const auto nest = [&] {
-    for (Term term = x;;) term = store.apply("f", {term});
+    for (Term term = x;;) term = store.apply(kF, {term});
   };
   CHECK_THROWS_WITH(nest(), "a term is nested too deeply");
 }

@@ -11,7 +11,7 @@ namespace {
 
 using kv::Verdict;
 
-// {"proved"}, or the properties of which at least one must be refuted.
+// The outcomes that will do: "proved", "unknown", "input-error", or a property that is refuted.
 std::set<std::string> expectation(const std::string& path) {
   const std::string text = kv::io::read_file(path), marker = "// expect:";
   const size_t at = text.find(marker);
@@ -31,22 +31,25 @@ std::string account(const kv::KernelResult& kernel) {
 }
 
 bool meets(const kv::KernelResult& kernel, const std::set<std::string>& expected) {
-  if (expected.contains("proved")) return kernel.verdict == Verdict::Proved;
-  return kernel.verdict == Verdict::Refuted && std::ranges::any_of(kernel.findings, [&](const kv::Diagnostic& finding) {
-           return expected.contains(name(finding.code));
-         });
+  if (kernel.verdict != Verdict::Refuted) return expected.contains(std::string(name(kernel.verdict)));
+  return std::ranges::any_of(kernel.findings,
+                             [&](const kv::Diagnostic& finding) { return expected.contains(name(finding.code)); });
 }
 
 }  // namespace
 
 TEST_CASE("each corpus file gets its verdict") {
-  const std::string folder = GENERATE("core", "loops", "fast", "work", "traps", "ensures");
+  const std::string folder = GENERATE("core", "loops", "fast", "work", "traps", "ensures", "meaning");
   const auto files = kv::batch::verify({.paths = {"tests/corpus/" + folder}, .jobs = 2, .fixes = false});
   for (const kv::FileResult& file : files) {
     INFO(file.path << ": " << (file.errors.empty() ? "" : file.errors.front().message));
+    const std::set<std::string> expected = expectation(file.path);
+    if (expected.contains("input-error") && !file.errors.empty()) {
+      CHECK(file.errors.front().kind == kv::Diagnostic::Kind::Input);
+      continue;
+    }
     CHECK(file.errors.empty());
     CHECK_FALSE(file.kernels.empty());
-    const std::set<std::string> expected = expectation(file.path);
     for (const kv::KernelResult& kernel : file.kernels) {
       INFO(account(kernel));
       CHECK(meets(kernel, expected));

@@ -10,6 +10,9 @@
 
 namespace {
 
+using kv::logic::Function;
+using kv::logic::Role;
+using kv::logic::Rule;
 using kv::logic::Step;
 using kv::logic::Store;
 using kv::test::in_corpus;
@@ -19,7 +22,7 @@ using nlohmann::json;
 
 struct NearMiss {
   Subject subject;
-  std::string rule;
+  Rule rule;
   std::function<void(Step&, Store&)> spoil;  // the first step with that rule
   std::string complaint;
 };
@@ -28,16 +31,16 @@ struct NearMiss {
 std::string complaint_about(const NearMiss& miss) {
   const kv::checker::Accepted accepted = kv::checker::check(miss.subject.certificate());
   const json document = json::parse(accepted.certificate());
-  kv::ensures::Traced traced(accepted, document);
-  const kv::checker::TermTable table(document["ensures"]["terms"], traced.store);
+  const kv::checker::Model& model = kv::ensures::model_of(accepted);
+  const kv::checker::TermTable table(document["ensures"]["terms"], *model.store);
   kv::logic::Proof steps = table.proof(document["ensures"]["clauses"][0]);
-  kv::ensures_prover::Lemmas lemmas(traced.model, {});
+  kv::ensures_prover::Lemmas lemmas(model, {});
   lemmas.insist(true);
-  kv::ensures::Theory theory(traced.model, traced.provenance, [&](auto formula) { return lemmas.impossible(formula); });
+  kv::ensures::Theory theory(model, [&](auto formula) { return lemmas.impossible(formula); });
   kv::ensures::replay(theory, 0, steps);
   const auto step = std::ranges::find(steps, miss.rule, &Step::rule);
   if (step == steps.end()) return "the proof does not use the rule";
-  miss.spoil(*step, traced.store);
+  miss.spoil(*step, *model.store);
   try {
     kv::ensures::replay(theory, 0, steps);
   } catch (const kv::logic::BadStep& error) {
@@ -49,7 +52,7 @@ std::string complaint_about(const NearMiss& miss) {
 void shift_last_argument(kv::logic::Term& application, Store& store) {
   std::vector<kv::logic::Term> args = application.as_atom()->args;
   args.back() = args.back() + 1;
-  application = store.apply(application.as_atom()->name, args);
+  application = store.apply(application.as_atom()->function, args);
 }
 
 // "accepted", "safety alone", "rejected" or "unreadable".
@@ -74,58 +77,73 @@ void collect_numbers(json& value, std::vector<json*>& numbers) {
 TEST_CASE("each rule for ensures rejects its near misses") {
   const Subject matmul = in_corpus("matmul"), saxpy = in_corpus("saxpy"), row_sum = in_corpus("row_sum");
   const Subject silu = in_file("elementwise", "silu"), leaky = in_file("elementwise", "leaky_in_place");
-  const auto as_rule = [](const char* rule) { return [rule](Step& step, Store&) { step.rule = rule; }; };
+  const auto as_rule = [](Rule rule) { return [rule](Step& step, Store&) { step.rule = rule; }; };
   const std::vector<NearMiss> misses = {
-      {saxpy, "load", [](Step& step, Store&) { step.terms[5] = step.terms[5] + 1; }, "may not reach the load"},
-      {saxpy, "load", [](Step& step, Store&) { step.numbers[1] = 0, step.terms.resize(2); }, "may intervene"},
-      {saxpy, "load", [](Step& step, Store& store) { step.terms[8] = store.apply("#rival0"); }, "out of scope"},
-      {saxpy, "load", [](Step& step, Store&) { step.terms.pop_back(); }, "too few terms"},
-      {row_sum, "load", [](Step& step, Store&) { step.numbers[1] = 1, step.terms.resize(8); }, "writes something else"},
-      {in_file("products", "gram_in_memory"), "load", [](Step& step, Store&) { step.numbers.pop_back(); },
+      {saxpy, Rule::Load, [](Step& step, Store&) { step.terms[5] = step.terms[5] + 1; }, "may not reach the load"},
+      {saxpy, Rule::Load, [](Step& step, Store&) { step.numbers[1] = 0, step.terms.resize(2); }, "may intervene"},
+      {saxpy, Rule::Load, [](Step& step, Store& store) { step.terms[8] = store.apply({Role::Rival}); }, "out of scope"},
+      {saxpy, Rule::Load, [](Step& step, Store&) { step.terms.pop_back(); }, "too few terms"},
+      {row_sum, Rule::Load, [](Step& step, Store&) { step.numbers[1] = 1, step.terms.resize(8); },
+       "writes something else"},
+      {in_file("products", "gram_in_memory"), Rule::Load, [](Step& step, Store&) { step.numbers.pop_back(); },
        "may intervene"},
-      {matmul, "load", [](Step& step, Store&) { step.numbers.emplace_back(step.numbers[1] - 1); }, "is no update"},
-      {saxpy, "load", [](Step& step, Store&) { step.rule = "drop", step.numbers.resize(1), step.terms.resize(1); },
+      {matmul, Rule::Load, [](Step& step, Store&) { step.numbers.emplace_back(step.numbers[1] - 1); }, "is no update"},
+      {saxpy, Rule::Load,
+       [](Step& step, Store&) { step.rule = Rule::Drop, step.numbers.resize(1), step.terms.resize(1); },
        "the guard may hold"},
-      {saxpy, "load", [](Step& step, Store&) { step.formulas[0] = !step.formulas[0]; }, "no such piece"},
-      {saxpy, "load", [](Step& step, Store&) { step = {"close"}; }, "do not cancel"},
-      {saxpy, "equal", [](Step& step, Store& store) { step.formulas[0] = store.truth(true); }, "may not execute"},
-      {saxpy, "equal", [](Step& step, Store&) { step.terms[0] = step.terms[0].as_atom()->args[0]; },
+      {saxpy, Rule::Load, [](Step& step, Store&) { step.formulas[0] = !step.formulas[0]; }, "no such piece"},
+      {saxpy, Rule::Load, [](Step& step, Store&) { step = {Rule::Close}; }, "do not cancel"},
+      {saxpy, Rule::Equal, [](Step& step, Store& store) { step.formulas[0] = store.truth(true); }, "may not execute"},
+      {saxpy, Rule::Equal, [](Step& step, Store&) { step.terms[0] = step.terms[0].as_atom()->args[0]; },
        "a float is used as an integer"},
-      {saxpy, "equal", [](Step& step, Store&) { step = {"close"}; }, "do not cancel"},
-      {matmul, "sum", as_rule("telescope"), "of the wrong kind"},
-      {matmul, "telescope", as_rule("sum"), "of the wrong kind"},
-      {matmul, "telescope", [](Step& step, Store& store) { shift_last_argument(step.terms[1], store); },
+      {saxpy, Rule::Equal, [](Step& step, Store&) { step = {Rule::Close}; }, "do not cancel"},
+      {matmul, Rule::Sum, as_rule(Rule::Telescope), "of the wrong kind"},
+      {matmul, Rule::Telescope, as_rule(Rule::Sum), "of the wrong kind"},
+      {matmul, Rule::Telescope, [](Step& step, Store& store) { shift_last_argument(step.terms[1], store); },
        "may not get that far"},
-      {in_file("reductions", "differences"), "previous",
+      {in_file("reductions", "differences"), Rule::Previous,
        [](Step& step, Store& store) { shift_last_argument(step.terms[1], store); }, "no factor of the piece"},
-      {matmul, "reindex", [](Step& step, Store& store) { step.terms.back() = store.constant(0); }, "would become one"},
-      {matmul, "reindex", [](Step& step, Store& store) { step.terms[1] = store.apply("#1.5"); }, "out of scope"},
-      {matmul, "replace", [](Step& step, Store& store) { shift_last_argument(step.terms[2], store); },
-       "indices may differ"},
-      {matmul, "replace", [](Step& step, Store& store) { step.terms[2] = store.apply("$0", {store.constant(0)}); },
-       "functions differ"},
-      {silu, "replace",
-       [](Step& step, Store& store) { step.terms[2] = store.apply("$real sqrt.f32", step.terms[2].as_atom()->args); },
-       "functions differ"},
-      {matmul, "reindex",
+      {matmul, Rule::Reindex, [](Step& step, Store& store) { step.terms.back() = store.constant(0); },
+       "would become one"},
+      {matmul, Rule::Reindex,
        [](Step& step, Store& store) {
-         step = {"restate", {step.formulas[0], store.truth(true)}, {step.numbers[0]}, {step.terms[0]}};
+         step.terms[1] = store.apply({Role::Summed, 1, 5});
+       },
+       "out of scope"},
+      {matmul, Rule::Replace, [](Step& step, Store& store) { shift_last_argument(step.terms[2], store); },
+       "indices may differ"},
+      {matmul, Rule::Replace,
+       [](Step& step, Store& store) { step.terms[2] = store.apply(Function::argument(0), {store.constant(0)}); },
+       "functions differ"},
+      {silu, Rule::Replace,
+       [](Step& step, Store& store) {
+         step.terms[2] = store.apply(Function::operation(Role::Real, kv::ir::Op::Abs, kv::ir::Type::F32),
+                                     step.terms[2].as_atom()->args);
+       },
+       "functions differ"},
+      {matmul, Rule::Reindex,
+       [](Step& step, Store& store) {
+         step = {Rule::Restate, {step.formulas[0], store.truth(true)}, {step.numbers[0]}, {step.terms[0]}};
        },
        "may be weaker"},
-      {matmul, "reindex",
+      {matmul, Rule::Reindex,
        [](Step& step, Store& store) {
-         step = {"restate", {step.formulas[0], store.truth(false)}, {step.numbers[0]}, {step.terms[0]}};
+         step = {Rule::Restate, {step.formulas[0], store.truth(false)}, {step.numbers[0]}, {step.terms[0]}};
        },
        "may be stronger"},
-      {row_sum, "residues", [](Step& step, Store&) { step.numbers[2] = 0; }, "the modulus is 0"},
-      {row_sum, "residues", [](Step& step, Store&) { step.numbers[1] = 1; }, "out of range"},
-      {leaky, "split", [](Step& step, Store& store) { step.formulas[1] = nonnegative(store.apply("#1.0")); },
+      {row_sum, Rule::Residues, [](Step& step, Store&) { step.numbers[2] = 0; }, "the modulus is 0"},
+      {row_sum, Rule::Residues, [](Step& step, Store&) { step.numbers[1] = 1; }, "out of range"},
+      {leaky, Rule::Split,
+       [](Step& step, Store& store) {
+         step.formulas[1] = nonnegative(store.apply({Role::Summed, 1}));
+       },
        "out of scope"},
-      {leaky, "alike", [](Step& step, Store&) { std::swap(step.terms[0], step.terms[1]); }, "functions differ"},
+      {leaky, Rule::Alike, [](Step& step, Store&) { std::swap(step.terms[0], step.terms[1]); }, "functions differ"},
   };
   for (const NearMiss& miss : misses) {
     const std::string complaint = complaint_about(miss);
-    INFO(miss.subject.path << ' ' << miss.rule << ": expected `" << miss.complaint << "`, got `" << complaint << '`');
+    INFO(miss.subject.path << ' ' << name(miss.rule) << ": expected `" << miss.complaint << "`, got `" << complaint
+                           << '`');
     CHECK(complaint.find(miss.complaint) != std::string::npos);
   }
 }
@@ -134,16 +152,17 @@ TEST_CASE("no lemma of ensures can count the floats") {
   const kv::checker::Accepted accepted = kv::test::proved_text(
       "kernel k(a: f16, n: i8, in X: f16[1], out Y: f16[1]) ensures Y[0] == a * X[0] + f16(n) "
       "grid(1) block(1) { Y[0] = a * X[0] + f16(n); }");
-  kv::ensures::Traced traced(accepted, json::parse(accepted.certificate()));
-  const auto is_bounded = [&](const std::string& function) {
-    return traced.model.arithmetic.declared(function).high < kv::logic::Interval::infinity();
+  const kv::checker::Model& model = kv::ensures::model_of(accepted);
+  const auto is_bounded = [&](const Function& function) {
+    return model.arithmetic.declared(function).high < kv::logic::Interval::infinity();
   };
-  CHECK(is_bounded(kv::checker::argument_name(1)));
-  CHECK(!is_bounded(kv::checker::argument_name(0)));
-  CHECK(!is_bounded(kv::checker::argument_name(2)));
-  CHECK(!is_bounded("$f16.i8"));
-  REQUIRE(!traced.provenance.sources.empty());
-  for (const auto& [name, source] : traced.provenance.sources) CHECK(!is_bounded(name));
+  CHECK(is_bounded(Function::argument(1)));
+  CHECK(!is_bounded(Function::argument(0)));
+  CHECK(!is_bounded(Function::argument(2)));
+  CHECK(!is_bounded(Function::operation(Role::Operation, kv::ir::Op::Convert, kv::ir::Type::I8,
+                                        static_cast<int>(kv::ir::Type::F16))));
+  REQUIRE(!model.provenance->sources.empty());
+  for (const auto& [function, source] : model.provenance->sources) CHECK(!is_bounded(function));
 }
 
 TEST_CASE("a proof of ensures needs each of its lemmas and steps") {

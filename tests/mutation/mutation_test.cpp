@@ -1,15 +1,18 @@
 // Damages real certificates. The checker must reject each mutant, or else its kernel must be free of faults.
 // KVERIFY_MUTANTS and KVERIFY_SEED choose a longer or another run.
-#include <cstdlib>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <random>
 
 #include "checker/ir/json.hpp"
+#include "checker/safety/model.hpp"
 #include "driver/pipeline/load.hpp"
 #include "driver/pipeline/pipeline.hpp"
 #include "execute/interpreter/interpreter.hpp"
+#include "prove/ensures/prover.hpp"
+#include "prove/safety/prover.hpp"
 #include "support/catch.hpp"
+#include "support/setting.hpp"
 #include "support/workspace.hpp"
 
 namespace kv::test {
@@ -23,17 +26,24 @@ constexpr std::array kSubjects = {"core/matmul",      "core/saxpy",       "core/
                                   "core/skip_chunks", "loops/reduce",     "loops/while_stride", "loops/binary_search",
                                   "fast/histogram",   "fast/vector_copy", "fast/warp_exchange", "fast/pipeline"};
 
-uint64_t from_environment(const char* variable, uint64_t otherwise) {
-  const char* text = std::getenv(variable);
-  return text == nullptr ? otherwise : std::stoull(text);
-}
+// Teams, chains of several links, and series: a file and a kernel in it.
+constexpr std::array kOtherSubjects = {"prover/safe/lanes:half_warps_apart", "prover/safe/lanes:ragged_ballot",
+                                       "prover/safe/lanes:relay", "prover/safe/lanes:until_nothing_changes",
+                                       "prover/safe/series:interleaved"};
 
 ir::Kernel corpus_kernel(const std::filesystem::path& path) { return pipeline::load_file(path, {}).kernels.at(0); }
+
+ir::Kernel kernel_named(const std::string& subject) {
+  const size_t colon = subject.find(':');
+  if (colon == std::string::npos) return corpus_kernel("tests/corpus/" + subject + ".kv");
+  return pipeline::load_file("tests/" + subject.substr(0, colon) + ".kv", {.only = subject.substr(colon + 1)})
+      .kernels.at(0);
+}
 
 const json& certificate_of(const std::string& subject) {
   static std::map<std::string, json> known;
   if (!known.contains(subject)) {
-    const pipeline::Outcome outcome = pipeline::verify(corpus_kernel("tests/corpus/" + subject + ".kv"));
+    const pipeline::Outcome outcome = pipeline::verify(kernel_named(subject));
     INFO(subject);
     REQUIRE(outcome.accepted);
     known[subject] = json::parse(outcome.accepted->certificate());
@@ -137,10 +147,24 @@ struct Mutation {
 
 const Mutation kMutations[] = {
     {"drop a proof", [](json& c, Random& r) { return drop_element(c["proofs"], r); }, true},
-    {"drop a step", [](json& c, Random& r) { return drop_element(c["proofs"][r() % c["proofs"].size()], r); }},
+    {"drop a step", [](json& c, Random& r) { return drop_element(c["proofs"][r() % c["proofs"].size()]["steps"], r); }},
     {"change a weight or a reference", [](json& c, Random& r) { return nudge_number(c["proofs"], r); }},
     {"change a term", [](json& c, Random& r) { return nudge_number(c["terms"], r); }},
     {"change a hint", [](json& c, Random& r) { return nudge_number(c["hints"], r); }},
+    {"add a hint that nothing uses",
+     [](json& c, Random& r) {
+       c["hints"].push_back({{"statement", r() % 2 == 0 ? 0 : 9999},
+                             {"variables", json::array()},
+                             {"uniform_exit", false},
+                             {"invariants", json::array()}});
+       return true;
+     },
+     true},
+    {"change a width",
+     [](json& c, Random& r) {
+       const auto has_width = [](const json& node) { return node.contains("count") && node["kind"] == "warp_sync"; };
+       return change_one(c["kernel"], r, has_width, [&](json& node) { node["count"] = node["count"].get<int>() / 2; });
+     }},
     {"drop a barrier",
      [](json& c, Random& r) {
        return drop_statement(c, r, {"sync", "warp_sync", "commit", "wait"});
@@ -167,12 +191,14 @@ const Mutation kMutations[] = {
 };
 
 TEST_CASE("a mutant is rejected, or its kernel has no fault") {
-  Random random(from_environment("KVERIFY_SEED", 1));
-  const uint64_t count = from_environment("KVERIFY_MUTANTS", 700);
+  Random random(setting("KVERIFY_SEED", 1));
+  const uint64_t count = setting("KVERIFY_MUTANTS", 700);
   std::map<std::string, int> rejected;
   int other_kernels = 0, launches = 0;
   for (uint64_t i = 0; i < count; ++i) {
-    const char* subject = kSubjects.at(random() % kSubjects.size());
+    const size_t choice = random() % (kSubjects.size() + kOtherSubjects.size());
+    const char* subject =
+        choice < kSubjects.size() ? kSubjects.at(choice) : kOtherSubjects.at(choice - kSubjects.size());
     const Mutation& mutation = kMutations[i % std::size(kMutations)];
     json mutant = certificate_of(subject);
     if (!mutation.apply(mutant, random)) continue;
@@ -207,6 +233,53 @@ TEST_CASE("a good proof does not serve a faulty twin") {
   }
 }
 
+// The clauses of these kernels are false. Their forgeries carry hints that meant one thing to the safety rules, and
+// another in a second model for `ensures`.
+TEST_CASE("no forged hint proves a false clause") {
+  const std::string name = GENERATE("shifted_hint_ensures", "uniform_exit_ensures");
+  const std::string path = "tests/corpus/meaning/" + name;
+  const std::string released = contents(path + ".kcert");
+  CHECK_THROWS_AS(checker::check(released), checker::Stale);
+  const ir::Kernel kernel = checker::unproved_kernel(released);
+  const json honest = json::parse(prover::search(kernel).certificate.value());
+
+  // Whatever hints the safety rules accept, the best search finds no proof of the clause under them.
+  json base = honest;
+  base["hints"] = json::array();
+  const auto add_term = [&](const json& entry) {
+    base["terms"].push_back(entry);
+    return base["terms"].size();
+  };
+  const size_t seven = add_term({"sum", 7});
+  const size_t never = add_term({"nonnegative", -1});
+  const std::vector<json> claims = {
+      {{"variables", {seven}}, {"uniform_exit", false}, {"invariants", json::array()}},
+      {{"variables", {"uniform"}}, {"uniform_exit", true}, {"invariants", json::array()}},
+      {{"variables", {"uniform"}}, {"uniform_exit", false}, {"invariants", json::array()}},
+      {{"variables", json::array()}, {"uniform_exit", true}, {"invariants", json::array()}},
+      {{"variables", json::array()}, {"uniform_exit", false}, {"invariants", {never}}}};
+  std::vector<json> forgeries = {honest};
+  for (size_t statement = 0; statement < checker::statements_of(kernel).size(); ++statement) {
+    for (json hint : claims) {
+      hint["statement"] = statement;
+      for (const json& proofs : {honest["proofs"], json::array()}) {
+        json& forged = forgeries.emplace_back(base);
+        forged["hints"].push_back(hint);
+        forged["proofs"] = proofs;
+      }
+    }
+  }
+  int accepted = 0;
+  for (const json& forged : forgeries) {
+    if (fate_of(forged) != Fate::Accepted) continue;
+    ++accepted;
+    INFO(forged["hints"]);
+    CHECK_FALSE(ensures_prover::search(checker::check(forged.dump())).certificate);
+  }
+  CHECK(accepted > 0);
+  CHECK(accepted < std::ssize(forgeries) / 4);
+}
+
 TEST_CASE("oversized numbers, nesting and polynomials are refused") {
   const auto reason = [](const std::string& text) -> std::string {
     try {
@@ -226,7 +299,7 @@ TEST_CASE("oversized numbers, nesting and polynomials are refused") {
         "a number is malformed or too long");
   json power = json::array({1});
   power.insert(power.end(), 10000, 1);
-  CHECK(with_terms(json::array({json::array({"apply", "x"}), json::array({"sum", 0, power})})) ==
+  CHECK(with_terms(json::array({json::array({"apply", json::array({"cell"})}), json::array({"sum", 0, power})})) ==
         "a polynomial has a degree above 16");
 }
 

@@ -13,9 +13,9 @@ using prover::Equation;
 
 namespace {
 
-std::string function_of(Atom atom) {
+logic::Function function_of(Atom atom) {
   const auto call = Values::call(atom);
-  return call ? call->function : atom->name;
+  return call ? call->function : atom->function;
 }
 
 bool mentions(Term term, const std::vector<Term>& variables) {
@@ -24,9 +24,10 @@ bool mentions(Term term, const std::vector<Term>& variables) {
 
 // A piece with its variables renamed to unknowns, whose ranges its guard gives.
 struct Unknowns {
-  Unknowns(const Goal& goal, const Piece& piece, const std::string& prefix) {
+  Unknowns(const Goal& goal, const Piece& piece, int side) {
     for (size_t i = 0; i < piece.variables; ++i) {
-      terms.push_back(piece.product->store->apply(prefix + std::to_string(i)));
+      terms.push_back(
+          piece.product->store->apply({logic::Role::Rival, static_cast<int>(i), side, logic::Copy::Unknown}));
       renamed.bind(goal.variable(i), terms.back());
       restored.bind(terms.back(), goal.variable(i));
     }
@@ -63,10 +64,10 @@ std::vector<Atom> Strategy::inputs(Term product) {
   return found;
 }
 
-std::vector<std::string> Strategy::signature(Term product) const {
-  std::vector<std::string> names;
+std::vector<logic::Function> Strategy::signature(Term product) const {
+  std::vector<logic::Function> names;
   for (const Atom factor : ensures::factors(product)) {
-    if (theory_.values.float_type(factor) || factor->name.starts_with('$')) names.push_back(function_of(factor));
+    if (theory_.values.float_type(factor) || factor->is_pure_application()) names.push_back(function_of(factor));
   }
   std::ranges::sort(names);
   return names;
@@ -85,8 +86,8 @@ std::optional<std::vector<Piece>> Strategy::rewritten(Goal& goal, logic::Step st
 }
 
 std::vector<Strategy::Reindexing> Strategy::reindexings(const Goal& goal, const Piece& piece, const Piece& model) {
-  Unknowns from(goal, piece, "?from");
-  Unknowns to(goal, model, "?to");
+  Unknowns from(goal, piece, 0);
+  Unknowns to(goal, model, 1);
   logic::Arithmetic math = theory_.model.arithmetic;
   math.learn(goal.context());
   math.learn(from.guard);
@@ -109,7 +110,7 @@ std::vector<Strategy::Reindexing> Strategy::reindexings(const Goal& goal, const 
     std::vector<Equation> forwards;
     std::vector<Equation> backwards;
     for (const Atom input : inputs(piece.product)) {
-      const auto partner = std::ranges::find(unpaired, input->name, &logic::AtomNode::name);
+      const auto partner = std::ranges::find(unpaired, input->function, &logic::AtomNode::function);
       if (partner == unpaired.end()) continue;
       for (size_t i = 0; i < input->args.size(); ++i) {
         const Term mine = simplify(from.renamed(input->args[i]));
@@ -139,18 +140,18 @@ bool Strategy::replace_factors(Goal& goal, const Piece& piece, const Piece& mode
   for (const Atom factor : ensures::factors(piece.product)) {
     if (const auto found = std::ranges::find(wanted, factor); found != wanted.end()) {
       wanted.erase(found);
-    } else if (factor->name.starts_with('$') || theory_.values.float_type(factor)) {
+    } else if (factor->is_pure_application() || theory_.values.float_type(factor)) {
       strays.push_back(factor);
     }
   }
   if (strays.empty() || budget == 0) return strays.empty();
   // Indices are quicker to compare than operands.
   const Atom stray = *std::ranges::min_element(strays, {}, [](Atom atom) { return Values::call(atom).has_value(); });
-  const bool commutes = function_of(stray) == "real min" || function_of(stray) == "real max";
+  const bool commutes = Values::call(stray) && Values::call(stray)->commutes();
   for (const Atom target : wanted) {
     for (int crossed = 0; function_of(target) == function_of(stray) && crossed <= (commutes ? 1 : 0); ++crossed) {
       const auto changed =
-          rewritten(goal, step_on(piece, "replace", {store_.term(stray), store_.term(target)}, {crossed}));
+          rewritten(goal, step_on(piece, logic::Rule::Replace, {store_.term(stray), store_.term(target)}, {crossed}));
       if (!changed) continue;
       return std::ranges::all_of(*changed,
                                  [&](const Piece& each) { return replace_factors(goal, each, model, budget - 1); });
@@ -175,8 +176,9 @@ bool Strategy::move_onto(Goal& goal, const Piece& piece, const Piece& model) {
     terms.insert(terms.end(), back.begin(), back.end());
     bool is_identity = forth.size() == back.size() && forth == back;
     for (size_t i = 0; is_identity && i < forth.size(); ++i) is_identity = forth[i] == goal.variable(i);
-    const auto changed = is_identity ? std::vector<Piece>{piece}
-                                     : rewritten(goal, step_on(piece, "reindex", std::move(terms), {model.variables}));
+    const auto changed =
+        is_identity ? std::vector<Piece>{piece}
+                    : rewritten(goal, step_on(piece, logic::Rule::Reindex, std::move(terms), {model.variables}));
     const auto finish = [&](const Piece& each) { return replace_factors(goal, each, model, budget); };
     if (changed && std::ranges::all_of(*changed, finish)) return true;
     undo();
@@ -201,7 +203,7 @@ bool Strategy::align_by_residue(Goal& goal, const Piece& model, const std::vecto
   }
   if (modulus == 0) modulus = others.size();
   if (modulus < kFewestPieces || modulus > std::min(kLargestModulus, 2 * others.size())) return false;
-  if (!attempt(goal, step_on(model, "residues", {}, {0, modulus}))) return false;
+  if (!attempt(goal, step_on(model, logic::Rule::Residues, {}, {0, modulus}))) return false;
   for (size_t i = 0; i < others.size(); ++i) {
     logic::Substitution share;
     share.bind(goal.variable(0),
@@ -252,14 +254,14 @@ void Strategy::simplify_guards(Goal& goal) {
     return atoms;
   };
   for (const auto& [piece, coefficient] : std::map(goal.pieces())) {
-    logic::Step step = step_on(piece, "restate");
+    logic::Step step = step_on(piece, logic::Rule::Restate);
     step.formulas.push_back(simplify(piece.guard));
     if (size(step.formulas[1]) < size(piece.guard)) attempt(goal, std::move(step));
   }
 }
 
 void Strategy::align(Goal& goal) {
-  std::map<std::vector<std::string>, std::vector<Piece>> kinds;
+  std::map<std::vector<logic::Function>, std::vector<Piece>> kinds;
   for (const Piece& piece : alignment_order(goal)) kinds[signature(piece.product)].push_back(piece);
   for (auto& [names, pieces] : kinds) {
     if (align_by_residue(goal, pieces[0], {pieces.begin() + 1, pieces.end()})) continue;
@@ -273,7 +275,7 @@ void Strategy::align(Goal& goal) {
       const bool is_leftover = std::ranges::any_of(ensures::factors(piece.product),
                                                    [&](Atom atom) { return theory_.values.source(atom) != nullptr; });
       if (is_leftover || std::ranges::any_of(models, is_like)) continue;
-      if (!piece.guard.is_true() && attempt(goal, step_on(piece, "drop"))) continue;
+      if (!piece.guard.is_true() && attempt(goal, step_on(piece, logic::Rule::Drop))) continue;
       if (std::ranges::none_of(models, [&](const Piece& model) { return move_onto(goal, piece, model); })) {
         models.push_back(piece);
       }

@@ -11,11 +11,11 @@ namespace kv::ensures_prover {
 namespace {
 
 // The search proves lemmas on paths that it abandons. Replaying the finished proofs shows which are needed.
-std::string section_text(const ensures::Traced& traced, const Lemmas& lemmas, const std::vector<logic::Proof>& proofs) {
+std::string section_text(const checker::Model& model, const Lemmas& lemmas, const std::vector<logic::Proof>& proofs) {
   prover::TermTableWriter table;
   std::unordered_set<int> written;
   std::string lemma_list;
-  ensures::Theory theory(traced.model, traced.provenance, [&](Formula formula) {
+  ensures::Theory theory(model, [&](Formula formula) {
     const logic::Proof* proof = lemmas.proof(formula);
     if (proof != nullptr && written.insert(formula.id()).second) {
       const std::string entry = R"({"impossible":)" + std::to_string(table.formula(formula)) + R"(,"proof":)";
@@ -47,9 +47,9 @@ Search search(const checker::Accepted& accepted, solver::Deadline deadline) {
   };
   try {
     nlohmann::json document = checker::parse_document(accepted.certificate());
-    const ensures::Traced traced(accepted, document);
-    Lemmas lemmas(traced.model, deadline);
-    ensures::Theory theory(traced.model, traced.provenance, [&](Formula each) { return lemmas.impossible(each); });
+    const checker::Model& model = ensures::model_of(accepted);
+    Lemmas lemmas(model, deadline);
+    ensures::Theory theory(model, [&](Formula each) { return lemmas.impossible(each); });
     Strategy strategy(theory, lemmas);
     std::vector<logic::Proof> proofs;
     for (; clause < count; ++clause) {
@@ -60,8 +60,7 @@ Search search(const checker::Accepted& accepted, solver::Deadline deadline) {
       }
     }
     if (!result.open.empty()) return result;
-    result.certificate =
-        with_section(accepted.certificate(), std::move(document), section_text(traced, lemmas, proofs));
+    result.certificate = with_section(accepted.certificate(), std::move(document), section_text(model, lemmas, proofs));
   } catch (const solver::OutOfTime&) {
     result.timed_out = true;
     leave_the_rest("the time ran out");

@@ -16,7 +16,7 @@ Term Simplifier::rebuilt(Atom atom) {
   for (const Term arg : atom->args) args.push_back((*this)(arg));
   Term result;
   switch (atom->kind) {
-    case AtomKind::Apply: result = atom->store->apply(atom->name, std::move(args)); break;
+    case AtomKind::Apply: result = atom->store->apply(atom->function, std::move(args)); break;
     case AtomKind::Quotient: result = divided(args[0], args[1]).first; break;
     case AtomKind::Remainder: result = divided(args[0], args[1]).second; break;
     case AtomKind::Choice: result = choice((*this)(atom->condition), args[0], args[1]); break;

@@ -29,10 +29,10 @@ Formula integer_parts(Formula guard) {
 
 }  // namespace
 
-Step Strategy::step_on(const Piece& piece, std::string rule, std::vector<Term> terms, std::vector<Integer> numbers) {
+Step Strategy::step_on(const Piece& piece, logic::Rule rule, std::vector<Term> terms, std::vector<Integer> numbers) {
   terms.insert(terms.begin(), piece.product);
   numbers.insert(numbers.begin(), piece.variables);
-  return {std::move(rule), {piece.guard}, std::move(numbers), std::move(terms)};
+  return {rule, {piece.guard}, std::move(numbers), std::move(terms)};
 }
 
 void Strategy::report(std::string obstacle) {
@@ -43,7 +43,8 @@ void Strategy::report(std::string obstacle) {
 bool Strategy::attempt(Goal& goal, Step step) {
   if (++attempts_ > kMaxAttempts) throw solver::OutOfSteps{};
   std::optional<Goal> before;
-  if (step.rule == "replace" || step.rule == "equal" || step.rule == "alike") before = goal;
+  if (step.rule == logic::Rule::Replace || step.rule == logic::Rule::Equal || step.rule == logic::Rule::Alike)
+    before = goal;
   std::vector<Goal> relied_on;
   try {
     relied_on = goal.apply(step);
@@ -66,7 +67,7 @@ bool Strategy::close(const Goal& goal) {
   bool closed = true;
   try {
     goal.close();
-    steps_.push_back({"close"});
+    steps_.push_back({logic::Rule::Close});
   } catch (const logic::BadStep&) {
     closed = false;
   }
@@ -97,7 +98,7 @@ void Strategy::establish(Goal& goal, Formula claim, Formula condition) {
   if (claim.is_inequality()) {
     const Term comparison = claim.nonnegative_term() + 1;
     const auto call = comparison.as_atom() != nullptr ? Values::call(comparison.as_atom()) : std::nullopt;
-    if (call && call->function == "equal") attempt(goal, {"equal", {condition}, {}, {comparison}});
+    if (call && call->compares(ir::Op::Equal)) attempt(goal, {logic::Rule::Equal, {condition}, {}, {comparison}});
     return;
   }
   const std::vector<Formula>& parts = claim->parts;
@@ -108,7 +109,7 @@ void Strategy::establish(Goal& goal, Formula claim, Formula condition) {
     const bool is_equation = !claim.negated() && part.is_inequality() && !part.negated() && needs_rules(part) &&
                              std::ranges::count(parts, nonnegative(-part->term)) > 0;
     if (is_equation) {
-      attempt(goal, {"equal", {store_.all(others)}, {}, {part->term}});
+      attempt(goal, {logic::Rule::Equal, {store_.all(others)}, {}, {part->term}});
     } else {
       establish(goal, claim.negated() ? !part : part, store_.all(others));
     }
@@ -132,7 +133,7 @@ void Strategy::learn_loaded_integers(Goal& goal) {
     const Source& load = *theory_.values.source(atom);
     const Term value = loaded_integer(atom);
     const Formula happens = Values::applied(load, atom)(theory_.memory.happens(load));
-    if (value && attempt(goal, {"equal", {happens}, {}, {store_.term(atom) - value}})) collect(value);
+    if (value && attempt(goal, {logic::Rule::Equal, {happens}, {}, {store_.term(atom) - value}})) collect(value);
   }
 }
 
@@ -153,8 +154,8 @@ bool Strategy::learn_comparisons(Goal& goal) {
   for (size_t i = 0; i < calls.size(); ++i) {
     for (size_t j = 0; j < i; ++j) {
       std::vector<Term> pair = {store_.term(calls[i].first), store_.term(calls[j].first)};
-      if (calls[i].first->name.starts_with("$at_most")) std::swap(pair[0], pair[1]);
-      learned = attempt(goal, {"alike", {calls[i].second && calls[j].second}, {}, pair}) || learned;
+      if (Values::call(calls[i].first)->compares(ir::Op::LessEqual)) std::swap(pair[0], pair[1]);
+      learned = attempt(goal, {logic::Rule::Alike, {calls[i].second && calls[j].second}, {}, pair}) || learned;
     }
   }
   return learned;

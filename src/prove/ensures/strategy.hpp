@@ -39,14 +39,14 @@ class Strategy {
   bool needs_rules(Formula formula) const;
   bool possible(const Goal& goal, Formula formula) { return !lemmas_.impossible(goal.context() && formula); }
   void report(std::string obstacle);
-  static logic::Step step_on(const Piece& piece, std::string rule, std::vector<Term> terms = {},
+  static logic::Step step_on(const Piece& piece, logic::Rule rule, std::vector<Term> terms = {},
                              std::vector<Integer> numbers = {});
 
   // unfolding.cpp
   bool unfold(Goal& goal);
   Atom unfoldable(const Goal& goal, const Piece& piece);
   const std::set<const checker::Source*>& ingredients(const checker::Source& carried);
-  const char* rule_for_carried(Atom atom);
+  logic::Rule rule_for_carried(Atom atom);
   void pin_variables(Goal& goal);
   bool unfold_load(Goal& goal, const Piece& piece, Atom atom);
   bool is_latest(const Goal& goal, const Piece& piece, Atom atom, const Base& base);
@@ -65,7 +65,7 @@ class Strategy {
   std::vector<Reindexing> reindexings(const Goal& goal, const Piece& piece, const Piece& model);
   std::vector<Atom> reals(Term product) const;
   std::vector<Atom> inputs(Term product);
-  std::vector<std::string> signature(Term product) const;
+  std::vector<logic::Function> signature(Term product) const;
 
   ensures::Theory& theory_;
   Lemmas& lemmas_;

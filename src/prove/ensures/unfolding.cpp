@@ -31,11 +31,11 @@ const std::set<const Source*>& Strategy::ingredients(const Source& carried) {
 }
 
 // A value that is only added to telescopes. One that is scaled, or exchanged between lanes, is unrolled if it can be.
-const char* Strategy::rule_for_carried(Atom atom) {
+logic::Rule Strategy::rule_for_carried(Atom atom) {
   constexpr int kMostUnrolled = 32;
   const Source& carried = *theory_.values.source(atom);
-  if (!ingredients(carried).contains(&carried)) return "previous";
-  if (!atom->args.back().is_constant() || atom->args.back()->constant > kMostUnrolled) return "telescope";
+  if (!ingredients(carried).contains(&carried)) return logic::Rule::Previous;
+  if (!atom->args.back().is_constant() || atom->args.back()->constant > kMostUnrolled) return logic::Rule::Telescope;
   const bool is_shuffled =
       std::ranges::any_of(ingredients(carried), [](const Source* each) { return each->kind == Source::Kind::Copy; });
   const ensures::Value& next = theory_.values.expand(carried.operands[1], carried.type);
@@ -43,7 +43,7 @@ const char* Strategy::rule_for_carried(Atom atom) {
     const bool is_kept = part.product == carried.application && part.coefficient == 1;
     return !is_kept && std::ranges::count(ensures::factors(part.product), carried.application.as_atom()) > 0;
   });
-  return is_shuffled || is_scaled ? "previous" : "telescope";
+  return is_shuffled || is_scaled ? logic::Rule::Previous : logic::Rule::Telescope;
 }
 
 // Where one thread of a block makes an update, its coordinate is better a constant than a variable.
@@ -60,7 +60,7 @@ void Strategy::pin_variables(Goal& goal) {
     }
     const size_t kept = forth.size();
     forth.insert(forth.end(), back.begin(), back.end());
-    if (kept < piece.variables) attempt(goal, step_on(piece, "reindex", std::move(forth), {kept}));
+    if (kept < piece.variables) attempt(goal, step_on(piece, logic::Rule::Reindex, std::move(forth), {kept}));
   }
 }
 
@@ -87,16 +87,16 @@ bool Strategy::unfold(Goal& goal) {
     if (next == goal.pieces().end()) return true;
     const Piece piece = next->first;
     const Source& source = *theory_.values.source(atom);
-    const char* rule = source.kind == Source::Kind::Sum ? "sum" : nullptr;
+    logic::Rule rule = source.kind == Source::Kind::Sum ? logic::Rule::Sum : logic::Rule::Load;
     if (source.kind == Source::Kind::Carried) rule = rule_for_carried(atom);
-    const bool unfolded =
-        rule == nullptr ? unfold_load(goal, piece, atom) : attempt(goal, step_on(piece, rule, {store_.term(atom)}));
-    if (unfolded && rule == nullptr && !writers(source).updates.empty()) pin_variables(goal);
-    if (unfolded || attempt(goal, step_on(piece, "drop"))) continue;
+    const bool unfolded = rule == logic::Rule::Load ? unfold_load(goal, piece, atom)
+                                                    : attempt(goal, step_on(piece, rule, {store_.term(atom)}));
+    if (unfolded && rule == logic::Rule::Load && !writers(source).updates.empty()) pin_variables(goal);
+    if (unfolded || attempt(goal, step_on(piece, logic::Rule::Drop))) continue;
     if (source.symbol >= 0) {
       const std::string name = "`" + theory_.model.kernel->symbols[source.symbol].name + "`";
-      report(rule == nullptr ? "no last writer was found for some cell of " + name
-                             : "the value of " + name + " could not be followed through its loop");
+      report(rule == logic::Rule::Load ? "no last writer was found for some cell of " + name
+                                       : "the value of " + name + " could not be followed through its loop");
     }
     return false;
   }
@@ -110,7 +110,7 @@ logic::Step Strategy::load_step(const Piece& piece, Atom atom, const Base& base)
   std::vector<Integer> numbers = {base ? base->write - first + 1 : 0};
   for (const ensures::Write* update : writers(*theory_.values.source(atom)).updates)
     numbers.emplace_back(update - first);
-  return step_on(piece, "load", std::move(terms), std::move(numbers));
+  return step_on(piece, logic::Rule::Load, std::move(terms), std::move(numbers));
 }
 
 // Whether nothing intervenes in the part of the piece that the base reaches.
@@ -143,7 +143,7 @@ bool Strategy::unfold_load(Goal& goal, const Piece& piece, Atom atom) {
     if (always || !possible(goal, piece.guard && at(load.moment.facts) && !here)) {
       return attempt(goal, load_step(piece, atom, base));
     }
-    logic::Step split = step_on(piece, "split");
+    logic::Step split = step_on(piece, logic::Rule::Split);
     split.formulas.push_back(here);
     return attempt(goal, std::move(split));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "prove/ensures/simplify.hpp"
+#include "prove/safety/candidate.hpp"
 #include "prove/safety/inversion.hpp"
 
 namespace kv::ensures_prover {
@@ -58,8 +59,8 @@ class WriterGuesser {
     return write.atomic || std::any_of(loops.begin() + outside, loops.end(), ignored);
   }
 
-  Term unknown(const std::string& name, const logic::Interval& range) {
-    const Term variable = model_.store->apply("?" + name);
+  Term unknown(const logic::Function& function, const logic::Interval& range) {
+    const Term variable = model_.store->apply(function.as(logic::Copy::Unknown));
     math_.narrow(variable, range);
     return variable;
   }
@@ -69,7 +70,7 @@ class WriterGuesser {
     Coordinates open = model_.coordinates(write.moment.loops);
     const auto release = [&](auto& axes) {
       for (Term& axis : axes) {
-        if (!axis.is_constant()) axis = unknown(axis.as_atom()->name, ranges_.range(axis));
+        if (!axis.is_constant()) axis = unknown(axis.as_atom()->function, ranges_.range(axis));
       }
     };
     if (load_.after_launch) release(open.block);
@@ -95,14 +96,14 @@ class WriterGuesser {
 
   void solve(const Write& write, const Coordinates& outline) {
     std::vector<Term> unknowns = outline.flat();
-    std::erase_if(unknowns, [](Term term) { return !term.as_atom() || !term.as_atom()->name.starts_with('?'); });
+    std::erase_if(unknowns, [](Term term) { return !prover::is_unknown(term); });
     logic::Substitution place = memory_.placed({&write, outline});
     const std::vector<Term> cell = memory_.cell(load_);
     std::vector<prover::Equation> equations;
     for (size_t i = 0; i < cell.size(); ++i) {
       Term pattern = place(write.indices[i]);
-      if (const int64_t width = write.footprint[i]; width > 1) {
-        unknowns.push_back(unknown("lane" + std::to_string(width), {0, width - 1}));
+      if (const auto width = static_cast<int>(write.footprint[i]); width > 1) {
+        unknowns.push_back(unknown({logic::Role::Lane, 0, width}, {0, width - 1}));
         pattern = pattern + unknowns.back();
       }
       equations.push_back({pattern, cell[i]});

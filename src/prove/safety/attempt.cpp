@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "checker/safety/ordering.hpp"
+#include "checker/logic/traversal.hpp"
+#include "checker/safety/premises.hpp"
 #include "prove/safety/inversion.hpp"
 #include "prove/safety/recurrences.hpp"
 
@@ -35,21 +36,24 @@ bool is_nonlinear(Formula formula) {
   return formula.is_inequality() ? degree(formula->term) > 1 : std::ranges::any_of(formula->parts, is_nonlinear);
 }
 
-Step axiom_step(size_t index, std::vector<Term> values = {}) { return {"axiom", {}, {index}, std::move(values)}; }
+Step axiom_step(size_t index, std::vector<Term> values = {}) {
+  return {logic::Rule::Axiom, {}, {index}, std::move(values)};
+}
 
 }  // namespace
 
-Attempt::Attempt(const checker::Model& model, const checker::Obligation& obligation, int64_t steps)
+Attempt::Attempt(const checker::Model& model, const checker::Obligation& obligation, int64_t steps, Paths* paths)
     : model_(model),
       obligation_(obligation),
+      paths_(paths),
       problem_([&](const Step& step) { return checker::premise(model, obligation, step); }, steps),
       axiom_count_(std::min(obligation.axiom_count, model.axioms.size())),
       instances_assumed_(axiom_count_) {}
 
 solver::Outcome Attempt::run(const solver::Deadline& deadline) {
   try {
-    problem_.assume({"goal"}, Origin::Premise);
-    problem_.assume({"facts"}, Origin::Premise);
+    problem_.assume({logic::Rule::Goal}, Origin::Premise);
+    problem_.assume({logic::Rule::Facts}, Origin::Premise);
   } catch (const solver::OutOfSteps&) {
     return solver::Outcome::GaveUp;
   }
@@ -63,8 +67,8 @@ logic::Arithmetic& Attempt::arithmetic() {
 
 void Attempt::notice(solver::Problem& problem, Atom atom) {
   if (atom->kind != AtomKind::Apply) return;
-  problem.assume({.rule = "range", .terms = {model_.store->term(atom)}}, Origin::Unfolding);
-  if (!atom->name.starts_with('$')) return;
+  problem.assume({.rule = logic::Rule::Range, .terms = {model_.store->term(atom)}}, Origin::Unfolding);
+  if (!atom->function.is_pure()) return;
   for (size_t i = 0; i < axiom_count_; ++i) {
     const Axiom& axiom = model_.axioms[i];
     if (!is_ground(axiom) || is_nonlinear(axiom.body)) continue;
@@ -92,7 +96,7 @@ std::vector<Attempt::Binding> Attempt::matches(const Axiom& axiom) {
   std::vector<Term> unknowns;
   logic::Substitution renamed;
   for (const Term variable : axiom.variables) {
-    unknowns.push_back(model_.store->apply("?" + variable.as_atom()->name));
+    unknowns.push_back(model_.store->apply(variable.as_atom()->function.as(logic::Copy::Unknown)));
     renamed.bind(variable, unknowns.back());
   }
   std::vector<Atom> patterns;
@@ -105,7 +109,7 @@ std::vector<Attempt::Binding> Attempt::matches(const Axiom& axiom) {
   for (const Atom pattern : patterns) {
     const std::vector<Binding> before = bindings;
     for (const Atom read : problem_.atoms()) {
-      if (read->name != pattern->name || read->args.size() != pattern->args.size()) continue;
+      if (!read->applies(pattern->function) || read->args.size() != pattern->args.size()) continue;
       std::vector<Equation> equations;
       for (size_t i = 0; i < read->args.size(); ++i) equations.push_back({pattern->args[i], read->args[i]});
       for (const Solution& solution : invert(unknowns, equations, model_.store->truth(true), arithmetic())) {
@@ -146,7 +150,7 @@ bool Attempt::refine_contract(size_t index, Valuation& point, bool speculate) {
 // An exit is compared with iterations and with other exits: those are the iterations worth asking about.
 bool Attempt::refine_exit(size_t index, Valuation& point, bool speculate) {
   const Axiom& axiom = model_.axioms[index];
-  if (axiom.needs_termination && obligation_.form != Form::Coverage) return false;
+  if (axiom.needs_termination && !obligation_.assumes_termination()) return false;
   const checker::Loop& loop = model_.loops[axiom.loop];
   const Atom pattern = loop.exit.as_atom();
   std::vector<Atom> exits;
@@ -158,17 +162,17 @@ bool Attempt::refine_exit(size_t index, Valuation& point, bool speculate) {
     if (!formula.is_inequality()) return;
     for (const auto& [monomial, coefficient] : formula->term->summands) {
       const Atom atom = monomial->factors[0];
-      if (atom->name != pattern->name || monomial->factors.size() > 1 || abs(coefficient) != 1) continue;
+      if (!atom->applies(pattern->function) || monomial->factors.size() > 1 || abs(coefficient) != 1) continue;
       if (std::ranges::count(exits, atom) == 0) exits.push_back(atom);
       comparisons[atom->id].push_back(model_.store->term(atom) - formula->term * coefficient);
     }
   };
   collect(obligation_.goal);
   std::ranges::for_each(witnesses_assumed_, collect);
-  const std::string ends = "ends" + std::to_string(axiom.loop);
+  const logic::Function ends = {logic::Role::Ends, loop.statement};
   for (const Atom atom : problem_.atoms()) {
-    if (atom->name != pattern->name && atom->name != ends) continue;
-    const Atom exit = model_.store->apply(pattern->name, atom->args).as_atom();
+    if (!atom->applies(pattern->function) && !atom->applies(ends)) continue;
+    const Atom exit = model_.store->apply(pattern->function, atom->args).as_atom();
     if (std::ranges::count(exits, exit) == 0) exits.push_back(exit);
   }
   for (const Atom atom : exits) {
@@ -198,14 +202,17 @@ bool Attempt::refine_exit(size_t index, Valuation& point, bool speculate) {
 
 bool Attempt::refine_witnesses(Candidate& candidate, Valuation& point, bool speculate) {
   if (candidate.needs && !is_useful(!*candidate.needs, point, speculate)) return false;
-  if (candidate.step.rule.empty()) {
-    if (candidate.grow) candidate.children = std::exchange(candidate.grow, nullptr)();
+  if (!candidate.step) {
+    if (candidate.grow) {
+      problem_.spend(candidate.cost);
+      candidate.children = std::exchange(candidate.grow, nullptr)();
+    }
     return std::ranges::any_of(candidate.children,
                                [&](Candidate& child) { return refine_witnesses(child, point, speculate); });
   }
-  if (!candidate.premise) candidate.premise = problem_.premise(candidate.step);
+  if (!candidate.premise) candidate.premise = problem_.premise(*candidate.step);
   if (problem_.is_assumed(*candidate.premise) || !is_useful(*candidate.premise, point, speculate)) return false;
-  problem_.assume(candidate.step, *candidate.premise, Origin::Premise);
+  problem_.assume(*candidate.step, *candidate.premise, Origin::Premise);
   witnesses_assumed_.push_back(*candidate.premise);
   return true;
 }
@@ -216,11 +223,11 @@ bool Attempt::refine(solver::Problem& /*problem*/, Valuation& point, bool specul
     added =
         (model_.axioms[i].loop < 0 ? refine_contract(i, point, speculate) : refine_exit(i, point, speculate)) || added;
   }
-  if (added || obligation_.form == Form::Plain) return added;
+  if (added || obligation_.form == Form::Plain || paths_ == nullptr) return added;
   // A point that a witness already rules out has a wrong product in it; another witness would not mend that.
   const auto rules_out = [&](Formula premise) { return point.actual(premise) == false; };
   if (std::ranges::any_of(witnesses_assumed_, rules_out)) return false;
-  if (!witnesses_) witnesses_ = witnesses(model_, obligation_, arithmetic());
+  if (!witnesses_) witnesses_ = witnesses(setting());
   if (refine_witnesses(*witnesses_, point, speculate)) return true;
   return speculate && (obligation_.form == Form::Ready || obligation_.form == Form::Coverage) &&
          search_for_writer(point);
@@ -243,7 +250,7 @@ bool Attempt::search_for_writer(Valuation& point) {
     for (const Term unknown : unknowns) values.push_back(answer.linear(unknown));
     return values;
   };
-  Candidate searched = searched_witnesses(model_, obligation_, arithmetic(), point, search);
+  Candidate searched = searched_witnesses(setting(), point, search);
   return refine_witnesses(searched, point, true);
 }
 

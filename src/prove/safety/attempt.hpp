@@ -8,7 +8,8 @@ namespace kv::prover {
 
 class Attempt final : private solver::Instantiator {
  public:
-  Attempt(const checker::Model& model, const checker::Obligation& obligation, int64_t steps);
+  // Without `paths`, no writer or chain is proposed.
+  Attempt(const checker::Model& model, const checker::Obligation& obligation, int64_t steps, Paths* paths = nullptr);
 
   solver::Outcome run(const solver::Deadline& deadline);
   const solver::Problem& problem() const { return problem_; }
@@ -21,6 +22,7 @@ class Attempt final : private solver::Instantiator {
   bool refine(solver::Problem& problem, solver::Valuation& point, bool speculate) override;
 
   logic::Arithmetic& arithmetic();
+  Setting setting() { return {&model_, &obligation_, &arithmetic(), paths_}; }
   bool offer_axiom(size_t index, const Binding& values, solver::Valuation& point, bool speculate);
   bool refine_contract(size_t index, solver::Valuation& point, bool speculate);
   bool refine_exit(size_t index, solver::Valuation& point, bool speculate);
@@ -30,6 +32,7 @@ class Attempt final : private solver::Instantiator {
 
   const checker::Model& model_;
   const checker::Obligation& obligation_;
+  Paths* paths_;
   solver::Problem problem_;
   size_t axiom_count_;
   std::optional<logic::Arithmetic> arithmetic_;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "checker/ir/json.hpp"
+#include "checker/ir/names.hpp"
 
 namespace kv::prover {
 
@@ -24,6 +25,28 @@ std::string joined(const Items& items, Write write, std::string_view separator =
   return text + "]";
 }
 
+std::string in_quotes(std::string_view word) { return '"' + std::string(word) + '"'; }
+
+std::string function_text(const logic::Function& function) {
+  std::vector<std::string> fields = {in_quotes(logic::kRoleNames.at(static_cast<size_t>(function.role)))};
+  if (function.op != ir::Op::Constant) {
+    fields.insert(fields.end(), {in_quotes(name(function.op)), in_quotes(name(function.type))});
+    if (function.op == ir::Op::Convert) fields.push_back(in_quotes(ir::kTypeNames.at(function.index)));
+    if (function.op == ir::Op::Math) fields.push_back(in_quotes(ir::math_functions().at(function.index).name));
+  } else {
+    fields.insert(fields.end(), {std::to_string(function.owner), std::to_string(function.index)});
+    if (function.copy != logic::Copy::Own)
+      fields.push_back(in_quotes(logic::kCopyNames.at(static_cast<size_t>(function.copy))));
+    while (fields.back() == "0") fields.pop_back();
+  }
+  return joined(fields, std::identity());
+}
+
+std::string proof_text(const checker::Obligation::Key& key, const logic::Proof& steps, TermTableWriter& table) {
+  return R"({"statement":)" + std::to_string(key.statement) + R"(,"property":)" + in_quotes(name(key.property)) +
+         R"(,"ordinal":)" + std::to_string(key.ordinal) + R"(,"steps":)" + table.proof(steps) + "}";
+}
+
 std::string example_text(const checker::ExampleLaunch& example) {
   std::vector<std::string> entries;
   const auto add = [&](ir::SymbolId symbol, const std::string& place, const Integer& value) {
@@ -36,14 +59,14 @@ std::string example_text(const checker::ExampleLaunch& example) {
   return joined(entries, std::identity());
 }
 
-std::string hint_text(int loop, const checker::LoopHint& hint, TermTableWriter& table) {
+std::string hint_text(checker::StatementId loop, const checker::LoopHint& hint, TermTableWriter& table) {
   const std::string variables = joined(hint.variables, [&](const checker::LoopHint::Variable& variable) -> std::string {
     if (variable.closed_form) return std::to_string(table.term(variable.closed_form));
     return variable.uniform ? R"("uniform")" : R"("opaque")";
   });
   const std::string invariants =
       joined(hint.invariants, [&](Formula each) { return std::to_string(table.formula(each)); });
-  return R"({"loop":)" + std::to_string(loop) + R"(,"variables":)" + variables + R"(,"uniform_exit":)" +
+  return R"({"statement":)" + std::to_string(loop) + R"(,"variables":)" + variables + R"(,"uniform_exit":)" +
          (hint.uniform_exit ? "true" : "false") + R"(,"invariants":)" + invariants + "}";
 }
 
@@ -57,7 +80,7 @@ int TermTableWriter::append(const std::string& entry) {
 int TermTableWriter::atom(logic::Atom atom) {
   if (const auto found = numbers_.find(atom); found != numbers_.end()) return found->second;
   std::string entry = "[\"" + std::string(checker::kAtomNames.at(static_cast<size_t>(atom->kind))) + '"';
-  if (atom->kind == logic::AtomKind::Apply) entry += "," + nlohmann::json(atom->name).dump();
+  if (atom->kind == logic::AtomKind::Apply) entry += "," + function_text(atom->function);
   if (atom->kind == logic::AtomKind::Choice) entry += "," + std::to_string(formula(atom->condition));
   for (const Term arg : atom->args) entry += "," + std::to_string(term(arg));
   return numbers_[atom] = append(entry);
@@ -91,7 +114,7 @@ int TermTableWriter::formula(Formula formula) {
 std::string TermTableWriter::proof(const logic::Proof& steps) {
   return joined(steps, [&](const logic::Step& step) {
     std::vector<std::string> fields = {
-        '"' + step.rule + '"', joined(step.formulas, [&](Formula each) { return std::to_string(formula(each)); }),
+        in_quotes(name(step.rule)), joined(step.formulas, [&](Formula each) { return std::to_string(formula(each)); }),
         joined(step.numbers, number), joined(step.terms, [&](Term each) { return std::to_string(term(each)); })};
     while (fields.back() == "[]") fields.pop_back();
     return joined(fields, std::identity());
@@ -103,7 +126,7 @@ std::string write_certificate(const ir::Kernel& kernel, const checker::Evidence&
   const std::string hints =
       joined(evidence.hints, [&](const auto& entry) { return hint_text(entry.first, entry.second, table); });
   const std::string proofs = joined(
-      evidence.proofs, [&](const logic::Proof& steps) { return table.proof(steps); }, ",\n");
+      evidence.proofs, [&](const auto& entry) { return proof_text(entry.first, entry.second, table); }, ",\n");
   return checker::certificate_head(checker::kCertificateFormat) + ",\n\"kernel\":" + ir::to_json(kernel).dump() +
          ",\n\"example\":" + example_text(evidence.example) + ",\n\"terms\":" + table.entries() +
          ",\n\"hints\":" + hints + ",\n\"proofs\":" + proofs + "}\n";

@@ -127,7 +127,7 @@ std::vector<Term> closed_forms(const Loop& loop, size_t variable) {
 
   // Set afresh in each iteration, from the counter and from what the loop does not change.
   const bool from_counter = !logic::contains(next, [&](Atom atom) {
-    return atom->kind == AtomKind::Apply && !atom->args.empty() && !atom->name.starts_with('$') &&
+    return atom->kind == AtomKind::Apply && !atom->args.empty() && !atom->function.is_pure() &&
            !is_steady(k->store->term(atom));
   });
   if (!from_counter) return {};

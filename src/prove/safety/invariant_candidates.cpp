@@ -45,7 +45,7 @@ class CandidateList {
   bool is_at_head(Subject subject) const {
     const Atom k = loop_.iteration.as_atom();
     const auto in_body = [&](Atom atom) {
-      if (atom->kind != AtomKind::Apply || atom->name.starts_with('$') || atom == k) return false;
+      if (atom->kind != AtomKind::Apply || atom->function.is_pure() || atom == k) return false;
       if (std::ranges::any_of(loop_.variables, [&](const auto& each) { return each.head.as_atom() == atom; }))
         return false;
       const auto is_inner = [&](const Loop& inner) { return &inner > &loop_ && inner.iteration.as_atom() == atom; };

@@ -33,7 +33,7 @@ std::vector<ir::SymbolId> integer_arguments(const Model& model) {
 }
 
 Term argument(const Model& model, ir::SymbolId id, std::vector<Term> indices = {}) {
-  return model.store->apply(checker::argument_name(id), std::move(indices));
+  return model.store->apply(logic::Function::argument(id), std::move(indices));
 }
 
 Formula arguments_within(const Model& model, int bound) {
@@ -104,7 +104,7 @@ InputError contradiction_at(const ir::Kernel& kernel, ir::Span span) {
 
 void assume_argument_types(const Model& model, Z3Query& query) {
   for (const ir::SymbolId id : integer_arguments(model)) {
-    query.assume(inside(argument(model, id), model.arithmetic.declared(checker::argument_name(id))));
+    query.assume(inside(argument(model, id), model.arithmetic.declared(logic::Function::argument(id))));
   }
 }
 
@@ -183,13 +183,14 @@ Guess guess_from(const Model& model, const checker::Obligation& obligation, cons
   };
   Guess guess;
   for (const ir::SymbolId id : integer_arguments(model)) {
-    const logic::Interval range = model.arithmetic.declared(checker::argument_name(id));
+    const logic::Interval range = model.arithmetic.declared(logic::Function::argument(id));
     guess.arguments[id] = std::clamp(value(argument(model, id)), range.low, range.high);
   }
   const auto buffers = symbols_where(
       model, [](const ir::Symbol& each) { return each.space == ir::Space::Buffer && !is_float(each.type); });
   logic::AtomWalk note_cells([&](logic::Atom atom) {
-    const auto buffer = std::ranges::find(buffers, atom->name, checker::argument_name);
+    const auto buffer =
+        std::ranges::find_if(buffers, [&](ir::SymbolId id) { return atom->applies(logic::Function::argument(id)); });
     if (buffer != buffers.end()) guess.contents[*buffer][values(atom->args)] = value(model.store->term(atom));
     return true;
   });

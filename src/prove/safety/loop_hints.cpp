@@ -70,7 +70,7 @@ Model LoopHints::settle_shape(int id, const checker::Rehearsal& rehearse, LoopHi
     for (size_t i = 0; i < loop.variables.size(); ++i) {
       hint.variables[i].uniform = hint.variables[i].uniform && loop.variables[i].uniform;
     }
-    hint.uniform_exit = hint.uniform_exit && loop.uniform_exit;
+    hint.uniform_exit = hint.uniform_exit && loop.uniform_exit && loop.has_open_exit;
     if (loop.uniformity_holds) return model;
   }
 }
@@ -114,7 +114,20 @@ LoopHint LoopHints::infer(int id, const checker::Rehearsal& rehearse) {
     hint.invariants = invariant_candidates(model, model.loops[id], opaque);
     prune_invariants(id, rehearse, hint);
   }
-  return chosen_[id] = hint;
+  return hint;
+}
+
+checker::Hints hints_of(const Model& model) {
+  checker::Hints hints;
+  for (const Loop& loop : model.loops) {
+    if (!loop.hint) continue;
+    const auto says_something = [](const LoopHint::Variable& each) { return each.closed_form || each.uniform; };
+    if (loop.hint->uniform_exit || !loop.hint->invariants.empty() ||
+        std::ranges::any_of(loop.hint->variables, says_something)) {
+      hints[loop.statement] = *loop.hint;
+    }
+  }
+  return hints;
 }
 
 }  // namespace kv::prover

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "checker/safety/ordering.hpp"
+#include "checker/logic/traversal.hpp"
+#include "checker/safety/proofs.hpp"
 #include "prove/safety/attempt.hpp"
 #include "prove/safety/certificate_writer.hpp"
 #include "prove/safety/launches.hpp"
@@ -35,14 +36,14 @@ std::string help_for(const Model& model, const Obligation& obligation, Outcome o
   for (const checker::Loop& loop : model.loops) {
     for (const checker::Loop::Variable& variable : loop.variables) {
       const logic::Atom head = variable.head.as_atom();
-      if (head == nullptr || !head->name.starts_with("variable")) continue;
-      if (!logic::contains(obligation.goal, [&](logic::Atom atom) { return atom->name == head->name; })) continue;
+      if (head == nullptr || !head->has_role(logic::Role::Carried)) continue;
+      if (!logic::contains(obligation.goal, [&](logic::Atom atom) { return atom->applies(head->function); })) continue;
       const std::string place = "the loop at line " + std::to_string(loop.span.line);
       if (variable.symbol < 0) return "make every iteration of " + place + " commit equally often";
       return "give " + place + " an `invariant` about `" + model.kernel->symbols[variable.symbol].name + "`";
     }
   }
-  if (logic::contains(obligation.goal, [](logic::Atom atom) { return atom->name.starts_with("value"); })) {
+  if (logic::contains(obligation.goal, [](logic::Atom atom) { return atom->has_role(logic::Role::Value); })) {
     return "it depends on a float, or on a value read from writable memory, and nothing is assumed of those: guard or "
            "clamp the value, or read it from an `in` buffer under `requires`";
   }
@@ -61,6 +62,13 @@ std::string reason_for(const Obligation& obligation, Outcome outcome) {
   return "it does not follow from the contract and the inferred invariants";
 }
 
+// The access of a series that the point speaks of.
+ir::Span member_span(const Model& model, const checker::Instance& subject, solver::Valuation& point) {
+  const std::vector<int>& members = model.series[subject.series].members;
+  const Integer member = std::clamp<Integer>(point.actual(subject.member).value_or(0), 0, members.size() - 1);
+  return model.events[members[member.get_ui()]].span;
+}
+
 OpenObligation describe(const std::shared_ptr<Workspace>& workspace, const Obligation& obligation,
                         const Attempt& attempt, Outcome outcome) {
   const Model& model = workspace->model;
@@ -75,6 +83,10 @@ OpenObligation describe(const std::shared_ptr<Workspace>& workspace, const Oblig
   std::vector<Guess> own;
   if (outcome == Outcome::Satisfied) {
     solver::Valuation point = attempt.problem().point();
+    if (open.other) {
+      open.span = member_span(model, obligation.subjects[0], point);
+      open.other = member_span(model, obligation.subjects[1], point);
+    }
     own.push_back(guess_from(model, obligation, attempt.problem().assumed(),
                              [&](logic::Term term) { return point.actual(term).value_or(0); }));
   }
@@ -94,34 +106,32 @@ OpenObligation whole_kernel_open(const ir::Kernel& kernel, std::string claim, st
 void prove(const std::shared_ptr<Workspace>& workspace, const Options& options, Search& result) {
   const ir::Kernel& kernel = workspace->kernel;
   LoopHints hints(options.deadline);
-  const Model& model = workspace->model =
-      checker::derive(kernel, workspace->store,
-                      [&](int loop, const checker::Rehearsal& rehearse) { return hints.infer(loop, rehearse); });
+  const Model& model = workspace->model = checker::derive(
+      kernel, workspace->store,
+      [&](checker::StatementId, int loop, const checker::Rehearsal& rehearse) { return hints.infer(loop, rehearse); });
   Admission admission = find_admitted_launch(model);
   if (admission.contradiction) {
     result.unsatisfiable = admission.contradiction;
     return;
   }
 
-  checker::Evidence evidence = {.hints = hints.chosen()};
+  checker::Evidence evidence = {.hints = hints_of(model)};
   result.obligation_counts = model.obligation_counts();
   checker::Ledger ledger;
+  Paths paths(model);
   for (const Obligation& obligation : model.obligations) {
     const bool wanted = options.only.empty() || options.only.contains(obligation.property) || obligation.of_hint;
     if (!wanted || !ledger.needs_proof(obligation)) continue;
     // Each property keeps one open obligation at least, so that none is shown as proved by omission.
     const auto like_this = std::ranges::count(result.open, obligation.property, &OpenObligation::property);
     if (like_this > 0 && result.open.size() >= kMaxOpenObligations) continue;
-    Attempt attempt(model, obligation, result.open.empty() ? kStepsForAnObligation : kStepsAfterAFailure);
+    Attempt attempt(model, obligation, result.open.empty() ? kStepsForAnObligation : kStepsAfterAFailure, &paths);
     const Outcome outcome = attempt.run(options.deadline);
     if (outcome == Outcome::Refuted) {
-      evidence.proofs.push_back(attempt.problem().proof());
-      ledger.record(obligation, evidence.proofs.back());
+      const logic::Proof& proof = evidence.proofs[obligation.key()] = attempt.problem().proof();
+      ledger.record(obligation, proof);
       // There will be no certificate to check, and the solver's word alone is not enough.
-      if (!options.only.empty()) {
-        logic::replay(evidence.proofs.back(),
-                      [&](const logic::Step& step) { return premise(model, obligation, step); });
-      }
+      if (!options.only.empty()) replay(model, obligation, proof);
       continue;
     }
     result.open.push_back(describe(workspace, obligation, attempt, outcome));

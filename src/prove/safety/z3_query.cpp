@@ -55,7 +55,7 @@ struct Z3Query::Translation {
     }
     z3::sort_vector domain(context);
     for (unsigned i = 0; i < args.size(); ++i) domain.push_back(context.int_sort());
-    return context.function(atom->name.c_str(), domain, context.int_sort())(args);
+    return context.function(name(atom->function).c_str(), domain, context.int_sort())(args);
   }
 
   // Exact for thread and lane numbers. A model that leans on higher bits fails its replay.
@@ -72,7 +72,7 @@ struct Z3Query::Translation {
   z3::expr with_ranges(Formula formula) {
     logic::AtomWalk([&](Atom atom) {
       if (atom->kind == AtomKind::Apply)
-        formula = formula && inside(atom->store->term(atom), ranges.declared(atom->name));
+        formula = formula && inside(atom->store->term(atom), ranges.declared(atom->function));
       return true;
     })(formula);
     return translate(formula);

@@ -37,7 +37,9 @@ bool Problem::add_lemma(const logic::Step& step) {
   return true;
 }
 
-bool Problem::define(Atom atom) { return add_lemma({.rule = "definition", .terms = {atom->store->term(atom)}}); }
+bool Problem::define(Atom atom) {
+  return add_lemma({.rule = logic::Rule::Definition, .terms = {atom->store->term(atom)}});
+}
 
 // The arms of a choice wait until one is taken, and bits until they are wrong.
 void Problem::notice(Instantiator& instantiator, Term term) {
@@ -62,7 +64,7 @@ bool Problem::notice_new_atoms(Instantiator& instantiator) {
 }
 
 bool Problem::repair_congruence(Valuation& point) {
-  std::map<std::tuple<AtomKind, std::string_view, std::vector<Integer>>, Atom> by_arguments;
+  std::map<std::tuple<AtomKind, logic::Function, std::vector<Integer>>, Atom> by_arguments;
   bool added = false;
   for (const Atom atom : atoms_) {
     // For a constant divisor, the definitions give congruence.
@@ -71,9 +73,11 @@ bool Problem::repair_congruence(Valuation& point) {
     if (atom->args.empty() || atom->kind == AtomKind::Choice || divides_by_constant) continue;
     std::vector<Integer> args;
     for (const Term arg : atom->args) args.push_back(point.linear(arg));
-    const Atom first = by_arguments.try_emplace({atom->kind, atom->name, std::move(args)}, atom).first->second;
+    const Atom first = by_arguments.try_emplace({atom->kind, atom->function, std::move(args)}, atom).first->second;
     if (point.linear(first) == point.linear(atom)) continue;
-    added = add_lemma({.rule = "congruence", .terms = {first->store->term(first), atom->store->term(atom)}}) || added;
+    added =
+        add_lemma({.rule = logic::Rule::Congruence, .terms = {first->store->term(first), atom->store->term(atom)}}) ||
+        added;
   }
   return added;
 }
@@ -99,7 +103,8 @@ bool Problem::repair_products(Valuation& point) {
   if (added) return true;
   for (const auto& [p, q] : product_lemmas(assertions_, point, budget_)) {
     if (!products_.insert(std::minmax({p.id(), q.id()})).second) continue;
-    refuter_.add({"product", {p, q}}, logic::product(p, q), {Origin::Factor, Origin::Factor, Origin::Product});
+    refuter_.add({logic::Rule::Product, {p, q}}, logic::product(p, q),
+                 {Origin::Factor, Origin::Factor, Origin::Product});
     added = true;
   }
   return added;

@@ -237,7 +237,8 @@ class ProductFinder {
         for (const Monomial other : nonlinear_) {
           for (const Atom twin : other->factors) {
             if (twin->id >= factor->id || point_.linear(twin) != point_.linear(factor)) continue;
-            const bool alike = twin->kind == factor->kind && !twin->args.empty() && twin->name == factor->name &&
+            const bool alike = twin->kind == factor->kind && !twin->args.empty() &&
+                               twin->function == factor->function &&
                                (twin->kind == logic::AtomKind::Apply || twin->kind == logic::AtomKind::Choice);
             if (!alike && without(other, {twin}) != rest) continue;
             multiply_signs(store_.term(factor) - store_.term(twin), product_of(store_, rest), kAnyNovelty);
@@ -341,7 +342,7 @@ std::vector<logic::Step> quotient_lemmas(const std::vector<Atom>& atoms) {
       auto rest = x.is_constant() ? whole->factors : without(whole, x->summands[0].monomial->factors);
       if (!rest || coefficient < 1 || whole_coefficient % coefficient != 0) continue;
       const Term y = product_of(*x->store, std::move(*rest), whole_coefficient / coefficient);
-      steps.push_back({.rule = "nested_quotient", .terms = {coarse->args[0], x, y}});
+      steps.push_back({.rule = logic::Rule::NestedQuotient, .terms = {coarse->args[0], x, y}});
     }
   }
   return steps;

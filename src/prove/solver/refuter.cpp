@@ -247,15 +247,15 @@ logic::Proof Refuter::proof() const {
     logic::Step& step = proof.emplace_back();
     switch (clause.source) {
       case Source::Given: step = steps_[clause.step]; break;
-      case Source::Part: step = {"part", {!formula(literals[0]), formula(literals[1])}}; break;
-      case Source::Whole: step = {"whole", {formula(literals[0])}}; break;
+      case Source::Part: step = {logic::Rule::Part, {!formula(literals[0]), formula(literals[1])}}; break;
+      case Source::Whole: step = {logic::Rule::Whole, {formula(literals[0])}}; break;
       case Source::Farkas:
-        step.rule = "farkas";
+        step.rule = logic::Rule::Farkas;
         for (const Literal each : literals) step.formulas.push_back(!formula(each));
         for (const Wide& weight : clause.weights) step.numbers.push_back(weight.integer());
         break;
       case Source::Resolve:
-        step.rule = "resolve";
+        step.rule = logic::Rule::Resolve;
         for (const Literal each : literals) step.formulas.push_back(formula(each));
         for (const int cited : clause.cited) step.numbers.emplace_back(position[cited]);
         break;

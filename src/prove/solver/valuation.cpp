@@ -11,7 +11,7 @@ Valuation::Valuation(const Simplex& point, const std::vector<Atom>& atoms) : poi
   for (const Atom atom : atoms) {
     if (atom->kind != AtomKind::Apply) continue;
     actual_atoms_[atom] = linear(atom);
-    if (!atom->args.empty()) applications_.emplace(atom->name, atom);
+    if (!atom->args.empty()) applications_.emplace(atom->function, atom);
   }
 }
 
@@ -36,7 +36,7 @@ std::optional<Integer> Valuation::application(Atom atom) {
     const auto value = actual(mine);
     return value && value == actual(theirs);
   };
-  const auto [first, last] = applications_.equal_range(atom->name);
+  const auto [first, last] = applications_.equal_range(atom->function);
   for (auto known = first; known != last; ++known) {
     if (std::ranges::equal(atom->args, known->second->args, agrees)) return actual(known->second);
   }

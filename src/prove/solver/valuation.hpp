@@ -26,7 +26,7 @@ class Valuation {
   std::optional<Integer> application(logic::Atom atom);
 
   const Simplex& point_;
-  std::multimap<std::string_view, logic::Atom> applications_;
+  std::multimap<logic::Function, logic::Atom> applications_;
   std::unordered_map<logic::Monomial, Integer> linear_;
   std::unordered_map<logic::Atom, std::optional<Integer>> actual_atoms_;
   std::unordered_map<int, std::optional<bool>> actual_formulas_;

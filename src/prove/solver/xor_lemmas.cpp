@@ -25,7 +25,7 @@ void add_high_bits(std::vector<logic::Step>& steps, Term atom, Valuation& point,
     size_t bits = mpz_sizeinbase(high.get_mpz_t(), 2);
     if (bits >= kMaxBits) bits = mpz_sizeinbase(small.get_mpz_t(), 2);
     if (small < 0 || bits > kMaxBits || (small >> bits) != 0 || (first >> bits) == (second >> bits)) continue;
-    steps.push_back({"xor_high", {}, {order, bits}, {atom}});
+    steps.push_back({logic::Rule::XorHigh, {}, {order, bits}, {atom}});
   }
 }
 
@@ -36,7 +36,7 @@ void add_matches(std::vector<logic::Step>& steps, Term left, Term right, Valuati
     for (size_t right_order = 0; right_order < kOrders; ++right_order) {
       const std::array<Integer, 3> b = values_of(right, right_order, point);
       if (a[0] == b[0] && a[1] == b[1] && a[2] != b[2]) {
-        steps.push_back({"xor_match", {}, {left_order, right_order}, {left, right}});
+        steps.push_back({logic::Rule::XorMatch, {}, {left_order, right_order}, {left, right}});
       }
     }
   }

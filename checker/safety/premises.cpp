@@ -1,0 +1,149 @@
+#include "checker/safety/premises.hpp"
+
+#include <algorithm>
+
+#include "checker/safety/ordering.hpp"
+
+namespace kv::checker {
+namespace {
+
+using logic::BadStep;
+using logic::Rule;
+using Form = Obligation::Form;
+
+// Takes a premise's operands in turn.
+class Operands {
+ public:
+  Operands(const Model& model, const logic::Step& step) : model_(model), step_(step) {}
+
+  int index(size_t limit = std::numeric_limits<int>::max()) { return static_cast<int>(step_.index(numbers_++, limit)); }
+
+  std::vector<Term> terms(size_t count) {
+    if (count > step_.terms.size() - terms_) throw BadStep("too few terms");
+    const auto first = step_.terms.begin() + static_cast<ptrdiff_t>(terms_);
+    terms_ += count;
+    return {first, first + static_cast<ptrdiff_t>(count)};
+  }
+
+  // A statement makes its own events before those inside it, so the keys are in order.
+  int event() {
+    const Event::Key key = {index(), index()};
+    const auto found = std::ranges::lower_bound(model_.events, key, {}, &Event::key);
+    if (found == model_.events.end() || found->key != key) throw BadStep("there is no such event");
+    return static_cast<int>(found - model_.events.begin());
+  }
+
+  Coordinates coordinates(int event) {
+    const std::vector<Term> axes = terms(6);
+    return {{axes[0], axes[1], axes[2]}, {axes[3], axes[4], axes[5]}, terms(model_.events[event].loops.size())};
+  }
+
+  Instance instance() {
+    const int named = event();
+    return checker::instance(model_, named, coordinates(named));
+  }
+
+  // A series is named by its first member.
+  Instance member() {
+    const int named = event();
+    model_.store->spend(model_.series.size() / 16);
+    const auto found = std::ranges::find(model_.series, named, [](const Series& each) { return each.members[0]; });
+    if (found == model_.series.end()) throw BadStep("no series starts with that event");
+    const Coordinates at = coordinates(named);
+    return member_of(model_, static_cast<int>(found - model_.series.begin()), terms(1)[0], at);
+  }
+
+  std::vector<Instance> remaining_instances() {
+    std::vector<Instance> all;
+    while (numbers_ < step_.numbers.size()) all.push_back(instance());
+    return all;
+  }
+
+  Formula finish(Formula result) const {
+    step_.expect(0, numbers_, terms_);
+    return result;
+  }
+
+ private:
+  const Model& model_;
+  const logic::Step& step_;
+  size_t numbers_ = 0, terms_ = 0;
+};
+
+Formula axiom(const Model& model, const Obligation& obligation, Operands& operands) {
+  const Axiom& chosen = model.axioms[operands.index(std::min(obligation.axiom_count, model.axioms.size()))];
+  if (chosen.needs_termination && !obligation.assumes_termination()) throw BadStep("termination is not assumed here");
+  const std::vector<Term> values = operands.terms(chosen.variables.size());
+  logic::Substitution substitution;
+  for (size_t i = 0; i < values.size(); ++i) substitution.bind(chosen.variables[i], values[i]);
+  return substitution(chosen.body);
+}
+
+Formula range(const Model& model, Operands& operands) {
+  const Term application = operands.terms(1)[0];
+  const logic::Atom atom = application.as_atom();
+  if (atom == nullptr || atom->kind != logic::AtomKind::Apply) throw BadStep("`range` needs an application");
+  return inside(application, model.arithmetic.declared(atom->function));
+}
+
+Formula unordered(const Model& model, const Obligation& obligation, Operands& operands) {
+  const int first = operands.index(2);
+  return !ordered(model, obligation.subjects[first], operands.remaining_instances(), obligation.subjects[1 - first],
+                  obligation.form == Form::Overlay);
+}
+
+Formula unwritten(const Model& model, const Obligation& obligation, const Instance& writer, Operands& operands) {
+  const Event& event = model.events[writer.event];
+  if (event.kind != EventKind::Write) throw BadStep("the event is of the wrong kind");
+  if (event.memory != obligation.symbol) throw BadStep("the writer writes something else");
+  const Formula writes = writer.executes && covers(model, writer, obligation.cell);
+  if (obligation.form == Form::Coverage) return !writes;
+  const Instance& reader = obligation.subjects[0];
+  if (event.allocation.id != model.events[reader.event].allocation.id) throw BadStep("the allocations differ");
+  return !(writes && same_iterations(writer, reader, event.allocation.depth) &&
+           ordered(model, writer, operands.remaining_instances(), reader, false));
+}
+
+Formula unfinished(const Model& model, const Obligation& obligation, Operands& operands) {
+  const Instance& copy = obligation.subjects[0];
+  const Allocation allocation = model.events[copy.event].allocation;
+  const Instance wait = operands.instance();
+  const Formula completes = link(model, copy, wait).holds;
+  if (std::ranges::count(model.events[wait.event].live, allocation.id) == 0) throw BadStep("the slot has ended");
+  return !(completes && same_iterations(wait, copy, allocation.depth));
+}
+
+Formula named_premise(const Model& model, const Obligation& obligation, Rule rule, Operands& operands) {
+  const auto need_form = [&](std::initializer_list<Form> forms) {
+    if (std::ranges::count(forms, obligation.form) == 0) throw BadStep("no such rule applies to this obligation");
+  };
+  switch (rule) {
+    case Rule::Goal: return obligation.goal;
+    case Rule::Facts: return obligation.facts;
+    case Rule::Axiom: return axiom(model, obligation, operands);
+    case Rule::Range: return range(model, operands);
+    case Rule::Unordered: need_form({Form::Race, Form::Overlay}); return unordered(model, obligation, operands);
+    case Rule::Unwritten:
+    case Rule::UnwrittenSeries:
+      need_form({Form::Ready, Form::Coverage});
+      return unwritten(model, obligation, rule == Rule::Unwritten ? operands.instance() : operands.member(), operands);
+    case Rule::Unfinished: need_form({Form::Copy}); return unfinished(model, obligation, operands);
+    default: throw BadStep("no such rule applies to this obligation");
+  }
+}
+
+}  // namespace
+
+Formula premise(const Model& model, const Obligation& obligation, const logic::Step& step) {
+  Operands operands(model, step);
+  return operands.finish(named_premise(model, obligation, step.rule, operands));
+}
+
+logic::Step naming(const Model& model, logic::Step step, int event, const Coordinates& at) {
+  step.numbers.emplace_back(model.events[event].key.statement);
+  step.numbers.emplace_back(model.events[event].key.ordinal);
+  std::ranges::copy(at.flat(), std::back_inserter(step.terms));
+  return step;
+}
+
+}  // namespace kv::checker

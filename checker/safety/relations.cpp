@@ -1,0 +1,248 @@
+#include "checker/safety/relations.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "checker/ir/query.hpp"
+#include "checker/safety/ordering.hpp"
+#include "checker/safety/series.hpp"
+
+namespace kv::checker {
+namespace {
+
+class Relations {
+ public:
+  explicit Relations(Model& model) : model_(model), store_(*model.store), events_(model.events) {}
+
+  void derive() {
+    model_.series = find_series(model_);
+    for (int series = 0; series < static_cast<int>(model_.series.size()); ++series) add_party(series);
+    auto party = parties_.begin();
+    for (int i = 0; i < static_cast<int>(events_.size()); ++i) {
+      const Event& event = events_[i];
+      if (event.team.scope != ir::Scope::Thread) convergence(i);
+      if (event.memory < 0) continue;
+      const bool starts_undefined = is_slot(event.memory) || symbol(event.memory).direction == ir::Direction::Out;
+      if (event.kind != EventKind::Write && starts_undefined) ready(i);
+      if (event.kind == EventKind::Write && event.agent == ir::Agent::Engine) copy_finishes(i);
+      if (party != parties_.end() && party->self.first == i) races(*party++);
+    }
+    for (ir::SymbolId id = 0; id < static_cast<int>(model_.kernel->symbols.size()); ++id) {
+      if (symbol(id).space == ir::Space::Buffer && symbol(id).direction == ir::Direction::Out) coverage(id);
+    }
+  }
+
+ private:
+  using Form = Obligation::Form;
+  // A series, as one side of a race.
+  struct Party {
+    Instance self;
+    std::vector<logic::Interval> reach;  // the cells that it may touch, by dimension
+    int likeness = 0;                    // equal in parties that differ only in their position
+    std::optional<Instance> rival;       // in a second thread and iteration
+    Formula rival_facts;
+  };
+
+  const ir::Symbol& symbol(ir::SymbolId id) const { return model_.kernel->symbols[id]; }
+  bool is_slot(ir::SymbolId id) const { return symbol(id).space == ir::Space::Slot; }
+  std::string quoted(ir::SymbolId id) const { return "`" + symbol(id).name + "`"; }
+  Instance own(int event) const { return instance(model_, event, model_.coordinates(events_[event].loops)); }
+
+  Term other(Term variable) const {
+    if (variable.is_constant()) return variable;
+    const Term copy = store_.apply(variable.as_atom()->function.as(logic::Copy::Other));
+    model_.arithmetic.narrow(copy, model_.arithmetic.range(variable));
+    return copy;
+  }
+  Triple other(const Triple& axes) const { return {other(axes[0]), other(axes[1]), other(axes[2])}; }
+
+  Obligation& add(Form form, Property property, const Instance& subject, std::string claim, Formula goal) {
+    const Event& event = events_[subject.event];
+    return model_.obligations.emplace_back(Obligation{.form = form,
+                                                      .property = property,
+                                                      .span = event.span,
+                                                      .symbol = event.memory,
+                                                      .claim = std::move(claim),
+                                                      .goal = subject.executes && goal,
+                                                      .facts = event.facts,
+                                                      .statement = event.key.statement,
+                                                      .subjects = {subject}});
+  }
+
+  void convergence(int index) {
+    const Event& event = events_[index];
+    const Instance self = own(index);
+    const Coordinates at = {self.at.block, other(self.at.thread), self.at.iterations};
+    logic::Substitution in_other = placed_at(model_, event, at);
+    Formula agrees = in_other(event.guard);
+    for (const Term operand : event.indices) agrees = agrees && equal(operand, in_other(operand));
+    const char* claim = event.team.scope == ir::Scope::Block ? "all threads of the block reach this barrier"
+                        : event.team.mask                    ? "all lanes of the mask get here together, with that mask"
+                        : event.team.is_part_of_a_warp()     ? "all lanes of the group get here together"
+                                                             : "all lanes of the warp get here together";
+    add(Form::Plain, Property::Barrier, self, claim,
+        store_.all({in_other(model_.domain), !agrees, in_team(model_, self, at.thread)}));
+  }
+
+  // One variable serves all series of one length, so that equal ones give equal formulas.
+  void add_party(int series) {
+    const std::vector<int>& members = model_.series[series].members;
+    const Event& event = events_[members[0]];
+    const auto count = static_cast<int>(members.size());
+    const Term member = count == 1 ? store_.constant(0) : store_.apply({Role::Member, count});
+    model_.arithmetic.narrow(member, {0, count - 1});
+    Party party = {member_of(model_, series, member, model_.coordinates(event.loops))};
+    std::vector<int64_t> traits = {event.memory, party.self.executes.id(), event.facts.id(),
+                                   event.loops.empty() ? -1 : event.loops.back()};
+    for (size_t i = 0; i < event.indices.size(); ++i) {
+      const Term index = party.self.indices[i];
+      party.reach.push_back(
+          {model_.arithmetic.range(index).low, model_.arithmetic.range(index + (event.footprint[i] - 1)).high});
+      traits.insert(traits.end(), {index.id(), event.footprint[i]});
+    }
+    party.likeness = likenesses_.try_emplace(traits, likenesses_.size()).first->second;
+    parties_.push_back(std::move(party));
+  }
+
+  // Shared memory belongs to one block.
+  const Instance& rival(Party& party) {
+    if (!party.rival) {
+      const Event& event = events_[party.self.event];
+      Coordinates at = party.self.at;
+      if (!is_slot(event.memory)) at.block = other(at.block);
+      at.thread = other(at.thread);
+      for (Term& iteration : at.iterations) iteration = other(iteration);
+      party.rival = member_of(model_, party.self.series, other(party.self.member), at);
+      party.rival_facts = placed_at(model_, event, at)(event.facts);
+    }
+    return *party.rival;
+  }
+
+  static bool lie_apart(const Party& a, const Party& b) {
+    for (size_t i = 0; i < a.reach.size(); ++i) {
+      if (a.reach[i].high < b.reach[i].low || b.reach[i].high < a.reach[i].low) return true;
+    }
+    return false;
+  }
+
+  // Accesses of one thread are in program order, except copies and those that a warp makes as a whole.
+  Formula may_conflict(const Instance& a, const Instance& b) const {
+    const Event& first = events_[a.event];
+    const Event& second = events_[b.event];
+    std::vector<Formula> parts;
+    for (size_t i = 0; i < a.indices.size(); ++i) {
+      const Term gap = a.indices[i] - b.indices[i];
+      const logic::Interval overlap = {1 - first.footprint[i], second.footprint[i] - 1};
+      const logic::Interval possible = model_.arithmetic.range(gap);
+      if (possible.high < overlap.low || possible.low > overlap.high) return store_.truth(false);
+      parts.push_back(inside(gap, overlap));
+    }
+    Formula one_agent = same(a.at.block, b.at.block);
+    if (first.agent == ir::Agent::Thread && second.agent == ir::Agent::Thread) {
+      one_agent = one_agent && same(a.at.thread, b.at.thread);
+    } else if (a.event == b.event) {
+      one_agent = one_agent && same_iterations(a, b, first.loops.size()) &&
+                  (first.agent == ir::Agent::AnyLane ? equal(model_.warp(a.at.thread), model_.warp(b.at.thread))
+                                                     : same(a.at.thread, b.at.thread));
+    } else {
+      one_agent = store_.truth(false);
+    }
+    parts.push_back(!one_agent);
+    return store_.all(parts);
+  }
+
+  void races(Party& later) {
+    const ir::SymbolId memory = events_[later.self.event].memory;
+    seen_[memory].push_back(&later);
+    store_.spend(seen_.size() / 4);
+    for (const auto& [id, earlier] : seen_) {
+      const bool overlay = id != memory && is_slot(id) && is_slot(memory) && share_bytes(symbol(id), symbol(memory));
+      if (id != memory && !overlay) continue;
+      store_.spend(earlier.size() / 4);
+      for (Party* each : earlier) race(*each, later, overlay);
+    }
+  }
+
+  void race(Party& earlier, const Party& later, bool overlay) {
+    const Event& a = events_[earlier.self.event];
+    const Event& b = events_[later.self.event];
+    if (!overlay && a.kind == b.kind && a.kind != EventKind::Write) return;
+    const auto is_fenced = [&](int Fences::*scope) {
+      return fenced(model_, earlier.self.first, later.self.first, scope);
+    };
+
+    // Where barriers order each block, position no longer matters, and like pairs have one obligation.
+    const bool block_is_ordered = is_fenced(&Fences::block);
+    const bool is_evident = (block_is_ordered && is_slot(a.memory)) || (!overlay && lie_apart(earlier, later)) ||
+                            (block_is_ordered && !across_blocks_.emplace(earlier.likeness, later.likeness).second);
+    Formula goal = store_.truth(!is_evident);
+    if (!is_evident && !overlay) goal = may_conflict(later.self, rival(earlier));
+    if (goal.is_false()) {
+      ++model_.evident_races;
+      return;
+    }
+    const Coordinates& here = later.self.at;
+    const Instance& second = rival(earlier);
+    Formula in_order = store_.truth(block_is_ordered);
+    if (!block_is_ordered && !overlay && is_fenced(&Fences::warp)) {
+      in_order = equal(model_.warp(here.thread), model_.warp(second.at.thread));
+    }
+    Obligation& obligation = add(
+        block_is_ordered ? Form::Plain
+        : overlay        ? Form::Overlay
+                         : Form::Race,
+        Property::Race, later.self,
+        overlay ? "a barrier separates " + quoted(b.memory) + " from " + quoted(a.memory) + ", which has the same bytes"
+                : "the two accesses to " + quoted(b.memory) + " are ordered, or touch different cells",
+        store_.all({goal, second.executes, !(in_order && same(here.block, second.at.block))}));
+    obligation.facts = b.facts && earlier.rival_facts;
+    obligation.subjects.push_back(second);
+  }
+
+  Term cell_variable(size_t dimension) const { return store_.apply({Role::Cell, static_cast<int>(dimension)}); }
+
+  // An access out of bounds is a fault of its own, so the cell exists.
+  void ready(int index) {
+    const Event& event = events_[index];
+    const Instance self = own(index);
+    std::vector<Term> cell = event.indices;
+    Formula goal = store_.truth(true);
+    for (size_t i = 0; i < cell.size(); ++i) {
+      if (event.footprint[i] > 1) cell[i] = cell[i] + cell_variable(i);
+      goal = goal && below(cell[i], model_.extents[event.memory][i]);
+    }
+    add(Form::Ready, Property::Ready, self, "each cell of " + quoted(event.memory) + " is written before this read",
+        goal && covers(model_, self, cell))
+        .cell = cell;
+  }
+
+  void copy_finishes(int index) {
+    add(Form::Copy, Property::Allocated, own(index),
+        "the copy is waited for before " + quoted(events_[index].memory) + " ends", store_.truth(true));
+  }
+
+  void coverage(ir::SymbolId id) {
+    Obligation obligation = {
+        Form::Coverage,     Property::Coverage, symbol(id).span, id, "every element of " + quoted(id) + " is written",
+        store_.truth(true), store_.truth(true)};
+    for (const Term extent : model_.extents[id]) {
+      obligation.cell.push_back(cell_variable(obligation.cell.size()));
+      obligation.goal = obligation.goal && below(obligation.cell.back(), extent);
+    }
+    model_.obligations.push_back(std::move(obligation));
+  }
+
+  Model& model_;
+  logic::Store& store_;
+  const std::vector<Event>& events_;
+  std::vector<Party> parties_;  // by series
+  std::map<ir::SymbolId, std::vector<Party*>> seen_;
+  std::map<std::vector<int64_t>, int> likenesses_;
+  std::set<std::pair<int, int>> across_blocks_;
+};
+
+}  // namespace
+
+void add_relations(Model& model) { Relations(model).derive(); }
+
+}  // namespace kv::checker

@@ -1,0 +1,129 @@
+// Statements that several threads execute together: who they are, and what they pass to each other.
+#include <algorithm>
+
+#include "checker/safety/execution.hpp"
+
+namespace kv::checker {
+
+// Takes the thread to lane `lane` of its warp.
+logic::Substitution Execution::in_lane(Term lane) {
+  logic::Arithmetic& math = arithmetic();
+  Term rest = math.floor_quotient(model_.thread_id(model_.self.thread), number(ir::kWarpSize)) * ir::kWarpSize + lane;
+  logic::Substitution substitution;
+  for (size_t axis = 0; axis < 3; ++axis) {
+    substitution.bind(model_.self.thread[axis], math.floor_remainder(rest, model_.block_size[axis]));
+    rest = math.floor_quotient(rest, model_.block_size[axis]);
+  }
+  return substitution;
+}
+
+Term Execution::own_lane() {
+  return arithmetic().floor_remainder(model_.thread_id(model_.self.thread), number(ir::kWarpSize));
+}
+
+Formula Execution::lane_exists(Term lane) {
+  return arithmetic().less(model_.thread_id(model_.self.thread) - own_lane() + lane, model_.thread_count());
+}
+
+// Bit `mate` of the mask is set.
+Formula Execution::names_mate(Term mask) {
+  if (const auto known = mates_of_mask_.find(mask.id()); known != mates_of_mask_.end()) return known->second;
+  const logic::Atom atom = mask.as_atom();
+  Formula result = boolean(false);
+  if (mask.is_constant()) {
+    const auto bit = [&](int lane) {
+      return lane < ir::kWarpSize && mpz_tstbit(mask->constant.get_mpz_t(), lane) != 0;
+    };
+    for (int low = 0, high = 0; low < ir::kWarpSize; low = ++high) {
+      while (bit(high)) ++high;
+      if (high > low) result = result || arithmetic().fits(model_.mate, {low, high - 1});
+    }
+  } else if (atom != nullptr && atom->kind == logic::AtomKind::Choice) {
+    const Formula then = names_mate(atom->args[0]);
+    result = select(atom->condition, then, names_mate(atom->args[1]));
+  } else {
+    const Term shifted = arithmetic().shift(mask, model_.mate, ir::kWarpSize - 1, false);
+    result = nonnegative(arithmetic().floor_remainder(shifted, number(2)) - 1);
+  }
+  return mates_of_mask_[mask.id()] = result;
+}
+
+Formula Execution::has_lane(const Team& team, Term lane) const {
+  logic::Substitution as_mate;
+  as_mate.bind(model_.mate, lane);
+  return as_mate(team.has_mate);
+}
+
+// `values` are those of the statement, and `shared` what else the whole team must agree on.
+Team Execution::meet(const ir::Stmt& stmt, const ir::Effects& effects, const std::vector<Term>& values,
+                     std::vector<Term> shared) {
+  logic::Arithmetic& math = arithmetic();
+  Team team = {effects.team.scope, boolean(true), {}, effects.team.width};
+  const Term width = number(team.width);
+  if (effects.team.mask != nullptr) {
+    shared.push_back(team.mask = values.back());
+    team.has_mate = names_mate(team.mask);
+    require(Property::Barrier, has_lane(team, own_lane()), stmt.span, "the mask names the thread's own lane");
+  } else if (team.scope == ir::Scope::Warp) {
+    team.has_mate = math.equal(math.floor_quotient(model_.mate, width), math.floor_quotient(own_lane(), width));
+    const Term run = math.floor_quotient(model_.thread_id(model_.self.thread), width);
+    if (!effects.orders) {
+      require(Property::Barrier, math.at_most((run + 1) * width, model_.thread_count()), stmt.span,
+              (team.is_part_of_a_warp() ? "the group has " : "the warp has ") + std::to_string(team.width) + " lanes");
+    }
+  }
+  Event& meeting = event(effects.orders ? EventKind::Barrier : EventKind::Collective, stmt.span);
+  meeting.team = team;
+  meeting.indices = std::move(shared);
+  if (effects.orders && !team.is_part_of_a_warp()) {
+    state_.last_barrier.warp = static_cast<int>(model_.events.size()) - 1;
+    if (team.scope == ir::Scope::Block) state_.last_barrier.block = state_.last_barrier.warp;
+  }
+  return team;
+}
+
+// The whole team is at this instance, so a shuffle gives the operand as its source thread computed it.
+Term Execution::shuffled(const ir::Stmt& stmt, const Team& team, const std::vector<Term>& values) {
+  logic::Arithmetic& math = arithmetic();
+  const Term operand = values[1];
+  require(Property::Bounds, math.below(operand, number(ir::kWarpSize)), stmt.span, "the lane operand is in 0..32");
+  const Term lane = own_lane();
+  const Term width = number(team.width);
+  const Term base = math.floor_quotient(lane, width) * width;
+  const bool is_narrow = team.width < ir::kWarpSize;
+  const auto unless_past_the_end = [&](Term source) { return choice(math.less(source, base + width), source, lane); };
+  Term from = is_narrow ? base + math.floor_remainder(operand, width) : operand;
+  if (stmt.mode == ir::Mode::ShuffleUp) from = choice(math.at_most(base + operand, lane), lane - operand, lane);
+  if (stmt.mode == ir::Mode::ShuffleDown) from = unless_past_the_end(lane + operand);
+  if (stmt.mode == ir::Mode::ShuffleXor) {
+    from = is_narrow ? unless_past_the_end(bit_xor(lane, operand)) : bit_xor(lane, operand);
+  }
+  if (team.is_part_of_a_warp()) {
+    require(Property::Barrier, has_lane(team, from) && lane_exists(from), stmt.span, "the source lane takes part");
+  }
+  const ir::Type type = stmt.values[0].type;
+  const Term result = in_lane(from)(values[0]);
+  return is_float(type) ? traced(Source::Kind::Copy, type, {result}) : result;
+}
+
+// Its arguments tell the team from any other at this instance.
+Term Execution::voted(const ir::Stmt& stmt, const Team& team, Term predicate) {
+  std::vector<Term> args = instance_arguments(true);
+  if (team.scope == ir::Scope::Warp) {
+    const Term width = number(team.width);
+    args.push_back(arithmetic().floor_quotient(model_.thread_id(model_.self.thread), width));
+    if (team.mask) args.push_back(team.mask);
+  }
+  logic::Interval range = logic::Interval::of(symbol(stmt.target->symbol).type);
+  if (stmt.mode == ir::Mode::Count) {
+    range = {0, std::clamp<Integer>(arithmetic().range(model_.thread_count()).high, 0, ir::kMaxThreads)};
+  }
+  const Term result = function({Role::Vote, site_.statement}, std::move(args), range);
+  if (stmt.mode == ir::Mode::Ballot) {
+    mates_of_mask_[result.id()] =
+        model_.store->all({team.has_mate, lane_exists(model_.mate), in_lane(model_.mate)(is_set(predicate))});
+  }
+  return result;
+}
+
+}  // namespace kv::checker
