@@ -1,0 +1,2 @@
+kverify_test(tutorial)
+add_dependencies(test_tutorial kverify kverify-check)
