@@ -97,6 +97,53 @@ TEST_CASE("small faults get their fixes") {
   check_fix(source, expected);
 }
 
+TEST_CASE("barriers are offered where they cut the paths between two accesses") {
+  const std::string helpers =
+      "fn put(inout s: f32[8], v: f32) { s[threadIdx.x] = v; }\n"
+      "fn get(s: f32[8], inout X: f32[W, 8]) { if threadIdx.x < 4 { X[0, threadIdx.x] = s[7 - threadIdx.x]; } }\n";
+  const auto [body, expected] = GENERATE(table<std::string, std::string>({
+      // The only site for both slots is beside neither access of the first race.
+      {"a[t] = 1.0;\nb[t] = 2.0;\nX[0, t] = b[7 - t];\nX[0, t] += a[7 - t];", "b[t] = 2.0;\nsync;"},
+      {"for n in 0..N {\na[t] = X[n, t];\nb[t] = 1.0;\nX[n, t] = a[7 - t] + b[7 - t];\n}",
+       "sync;\nX[n, t] = a[7 - t] + b[7 - t];\nsync;"},
+      {"a[t] = 0.0; sync;\nif t < 4 {\na[t] = 1.0;\n}\nif t >= 4 {\nX[0, t] = a[7 - t];\n}", "}\nsync;\nif t >= 4"},
+      {"var r: f32[2] = 0.0; a[t] = 0.0; sync;\nfor j in 0..2 {\nr[j] = a[7 - t];\n}\nfor j in 0..2 {\na[t] = r[j];\n}",
+       "}\nsync;\nfor j"},
+      {"copy_async a[t] from X[0, t];\ncommit;\nsync;\nwait 0;\nlet v = a[7 - t];", "wait 0;\nsync;"},
+      {"put(a, 1.0);\nget(a, X);", "= v; sync; }"},
+      // Here a barrier in either helper would be divergent.
+      {"b[t] = 0.0; sync; if t < 2 { get(b, X); } sync; if t < 2 { put(b, 1.0); }\nput(a, 1.0);\nget(a, X);",
+       "put(a, 1.0);\nsync;"},
+  }));
+  check_fix(helpers + "kernel k(inout X: f32[N, 8]) grid(1) block(8) {\nshared a: f32[8]; shared b: f32[8];\n" +
+                "let t = threadIdx.x;\n" + body + "\n}\n",
+            expected);
+}
+
+TEST_CASE("a barrier for some lanes keeps its lanes, or is widened in so many words") {
+  const auto [body, expected] = GENERATE(table<std::string, std::string>({
+      {"warp_sync(width = 16);\nX[t] = s[31 - t];", "change line 3 to `warp_sync;`"},
+      {"if t < 8 { warp_sync(width = 16); }\nX[t] = s[t ^ 1];", "\nwarp_sync(width = 16);\nX[t]"},
+      {"if t < 8 { warp_sync(mask = 0xffff); }\nX[t] = s[t ^ 1];", "out of its `if`, as `warp_sync;`"},
+  }));
+  check_fix("kernel k(inout X: f32[32]) grid(1) block(32) {\nshared s: f32[32]; let t = threadIdx.x; s[t] = 1.0;\n" +
+                body + "\n}\n",
+            expected);
+}
+
+TEST_CASE("no edit drops a voting barrier") {
+  const std::string head = "kernel k(inout X: i32[32]) grid(1) block(32) {\nlet t = threadIdx.x;\n";
+  const Examined proved(head + "let some = sync_any(t == 0);\nlet every = sync_all(t > 0);\nsync;\n" +
+                        "warp_sync(mask = sync_any(t == 1) ? u32(0xffffffff) : u32(0xffffffff));\n}\n");
+  const auto notes = fixes::removable_barriers({proved.compilation.sources, proved.compilation.kernels[0], {}, {}});
+  REQUIRE(notes.size() == 1);
+  CHECK(notes[0].span().line == 5);
+
+  Examined divergent(head + "if sync_count(t < 9) < t { return; }\nsync;\n}\n");
+  CHECK(divergent.result.findings.at(0).code == Property::Barrier);
+  CHECK(divergent.fixes().empty());
+}
+
 TEST_CASE("no fix is offered where no edit gives a proof") {
   Examined blocks_race("kernel k(inout X: f32[N]) grid(2) block(1) { X[0] = f32(blockIdx.x); }");
   CHECK(blocks_race.result.verdict == Verdict::Refuted);

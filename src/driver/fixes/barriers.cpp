@@ -1,23 +1,31 @@
 // Edits that order accesses.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
 
 #include "driver/fixes/candidates.hpp"
+#include "driver/fixes/cuts.hpp"
 
 namespace kv::fixes {
 namespace {
 
 using syntax::StmtKind;
 
-constexpr size_t kPairedSites = 4;
+constexpr size_t kPairedSites = 3;
 
 // The statements that order nothing where they are skipped; empty for any other.
-std::string ordering_code(const Statement& statement) {
+std::string ordering_code(const Outline& outline, const Statement& statement) {
   if (statement.is(StmtKind::Sync)) return "sync;";
-  if (statement.is(StmtKind::WarpSync)) return "warp_sync;";
-  return statement.is(StmtKind::Commit) ? "commit;" : "";
+  if (!statement.is(StmtKind::WarpSync)) return statement.is(StmtKind::Commit) ? "commit;" : "";
+  std::vector<std::string> arguments;
+  for (const syntax::Expr& argument : statement.syntax->values) arguments.push_back(outline.text(argument));
+  return arguments.empty() ? "warp_sync;" : fmt::format("warp_sync({});", fmt::join(arguments, ", "));
+}
+
+bool is_for_some_lanes(const Statement& statement) {
+  return statement.is(StmtKind::WarpSync) && !statement.syntax->values.empty();
 }
 
 // Whether the condition of this `if` would come out the same if it were tested again inside the body.
@@ -34,12 +42,13 @@ bool keeps_condition(const Outline& outline, const Statement& branch) {
   return is_stable;
 }
 
-void hoist(const Outline& outline, const Statement& barrier, Candidates& found) {
+void hoist(const Outline& outline, const Statement& barrier, const std::string& code, Candidates& found) {
   const Statement& branch = *barrier.parent;
   const std::vector<syntax::Stmt>& body = branch.syntax->body;
-  const std::string code = ordering_code(barrier);
+  const std::string written = ordering_code(outline, barrier);
   const std::string description =
-      fmt::format("move the `{}` of line {} out of its `if`", code, outline.line(barrier.begin));
+      fmt::format("move the `{}` of line {} out of its `if`{}", written, outline.line(barrier.begin),
+                  code == written ? "" : ", as `" + code + "`");
   if (body.size() == 1 && branch.syntax->otherwise.empty()) {
     found.push_back({{description, outline.replace(branch.begin, branch.end, code)}});
   } else if (!body.empty() && barrier.syntax == &body.front()) {
@@ -53,35 +62,7 @@ void hoist(const Outline& outline, const Statement& barrier, Candidates& found) 
   }
 }
 
-struct BarrierSite {
-  const Statement* statement;
-  bool is_after;
-};
-
-// Between the two accesses, and then around them, for the next iteration. Outer loops come first, being cheaper.
-std::vector<BarrierSite> barrier_sites(const Outline& outline, const Diagnostic& finding) {
-  std::vector<BarrierSite> sites;
-  const auto around = [&](const Label& label, bool is_after) {
-    for (const Statement* at = outline.innermost(label.span); at; at = at->parent) {
-      const auto same = [&](const BarrierSite& site) { return site.statement == at && site.is_after == is_after; };
-      if (std::ranges::none_of(sites, same)) sites.push_back({at, is_after});
-    }
-  };
-  const Label &later = finding.labels.front(), &earlier = finding.labels.back();
-  if (finding.labels.size() > 1) around(earlier, true);
-  around(later, false);
-  around(later, true);
-  around(earlier, false);
-  // An access inside a helper may need its barrier at the call.
-  const Statement* place = outline.innermost(later.span);
-  for (const auto& statement : outline.statements()) {
-    if ((!place || place->in_helper) && statement->is(StmtKind::Call)) sites.push_back({statement.get(), true});
-  }
-  std::ranges::stable_sort(sites, {}, [](const BarrierSite& site) { return site.statement->loop_depth; });
-  return sites;
-}
-
-std::string site_text(const Outline& outline, const BarrierSite& site) {
+std::string site_text(const Outline& outline, const Site& site) {
   const Statement& statement = *site.statement;
   const int line = outline.line(site.is_after ? statement.end : statement.begin);
   const char* side = site.is_after ? "after" : "before";
@@ -93,8 +74,13 @@ std::string site_text(const Outline& outline, const BarrierSite& site) {
   return fmt::format("{} the statement at {}:{}", side, statement.syntax->span.line, statement.syntax->span.column);
 }
 
-Edits site_edits(const Outline& outline, const BarrierSite& site) {
+Edits site_edits(const Outline& outline, const Site& site) {
   return site.is_after ? outline.after(*site.statement, "sync;") : outline.before(*site.statement, "sync;");
+}
+
+Candidate change(const Outline& outline, const Statement& statement, const std::string& code) {
+  return {{fmt::format("change line {} to `{}`", outline.line(statement.begin), code),
+           outline.replace(statement.begin, statement.end, code)}};
 }
 
 std::string one_less(const Outline& outline, const syntax::Expr& count) {
@@ -109,7 +95,10 @@ std::string one_less(const Outline& outline, const syntax::Expr& count) {
 void hoist_barriers(const Outline& outline, const Diagnostic& finding, Candidates& found) {
   for (const auto& statement : outline.statements()) {
     if (!statement->parent || !statement->parent->is(StmtKind::If)) continue;
-    if (!ordering_code(*statement).empty()) hoist(outline, *statement, found);
+    const std::string code = ordering_code(outline, *statement);
+    if (!code.empty()) hoist(outline, *statement, code, found);
+    // Outside the `if` it is reached by lanes that its mask leaves out.
+    if (is_for_some_lanes(*statement)) hoist(outline, *statement, "warp_sync;", found);
     const syntax::Stmt& branch = *statement->parent->syntax;
     const bool only_returns = statement->is(StmtKind::Return) && branch.body.size() == 1 && branch.otherwise.empty();
     if (only_returns && finding.code == Property::Barrier) {
@@ -120,22 +109,28 @@ void hoist_barriers(const Outline& outline, const Diagnostic& finding, Candidate
 }
 
 void add_barriers(const Outline& outline, const Diagnostic& finding, Candidates& found) {
-  const std::vector<BarrierSite> sites = barrier_sites(outline, finding);
-  for (const BarrierSite& site : sites) {
+  const Cuts open = cuts(outline, finding);
+  for (const Statement* barrier : open.warp_barriers) {
+    if (is_for_some_lanes(*barrier)) found.push_back(change(outline, *barrier, "warp_sync;"));
+  }
+  const auto& [forth, back] = open.sites;
+  std::vector<Site> sites = forth;
+  sites.insert(sites.end(), back.begin(), back.end());
+  // Inlining leaves no trace of a call, so the graph cannot tell which one a gap follows.
+  for (const auto& statement : outline.statements()) {
+    if (open.crosses_helper && statement->is(StmtKind::Call)) sites.push_back({statement.get(), true});
+  }
+  std::ranges::stable_sort(sites, {}, [](const Site& site) { return site.statement->loop_depth; });
+  for (const Site& site : sites)
     found.push_back({{"add `sync;` " + site_text(outline, site), site_edits(outline, site)}});
-  }
-  // A loop that writes and then reads needs two.
-  const Statement* place = outline.innermost(finding.span());
-  std::vector<BarrierSite> paired;
-  for (const BarrierSite& site : sites) {
-    if (place && site.is_after && site.statement->loop_depth > 0 && paired.size() < kPairedSites)
-      paired.push_back(site);
-  }
-  std::ranges::sort(paired, {}, [](const BarrierSite& site) { return site.statement->end; });
-  for (auto first = paired.begin(); first != paired.end(); ++first) {
-    for (auto second = first + 1; second != paired.end(); ++second) {
-      found.push_back({{fmt::format("add `sync;` {} and {}", site_text(outline, *first), site_text(outline, *second)),
-                        site_edits(outline, *first) + site_edits(outline, *second)}});
+  // A loop that writes and then reads needs one for each order.
+  const auto offset = [](const Site& site) { return site.is_after ? site.statement->end : site.statement->begin; };
+  for (size_t i = 0; i < std::min(forth.size(), kPairedSites); ++i) {
+    for (size_t j = 0; j < std::min(back.size(), kPairedSites); ++j) {
+      if (forth[i] == back[j]) continue;
+      const auto [first, second] = std::ranges::minmax(forth[i], back[j], {}, offset);
+      found.push_back({{fmt::format("add `sync;` {} and {}", site_text(outline, first), site_text(outline, second)),
+                        site_edits(outline, first) + site_edits(outline, second)}});
     }
   }
 }
@@ -158,9 +153,7 @@ void wait_for_more(const Outline& outline, const Diagnostic& finding, Candidates
     if (!statement->is(StmtKind::Wait)) continue;
     const syntax::Expr& count = statement->syntax->values.at(0);
     if (count.kind == syntax::ExprKind::Integer && count.integer == 0) continue;
-    const std::string code = fmt::format("wait {};", one_less(outline, count));
-    found.push_back({{fmt::format("change line {} to `{}`", outline.line(statement->begin), code),
-                      outline.replace(statement->begin, statement->end, code)}});
+    found.push_back(change(outline, *statement, fmt::format("wait {};", one_less(outline, count))));
   }
   const Statement *later = outline.innermost(finding.span()), *earlier = outline.innermost(finding.labels.back().span);
   if (later && earlier && earlier->is(StmtKind::CopyAsync)) {

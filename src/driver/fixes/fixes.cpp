@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "checker/ir/effects.hpp"
+#include "checker/ir/query.hpp"
 #include "driver/fixes/candidates.hpp"
 #include "driver/fixes/probe.hpp"
 #include "driver/pipeline/load.hpp"
@@ -49,6 +51,16 @@ void with_outline(const Subject& subject, const std::function<void(const Outline
   }
 }
 
+// A vote gives a value, and the proof cannot tell that it went missing.
+int count_votes(const ir::Kernel& kernel) {
+  int votes = 0;
+  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
+    const ir::Effects effects = ir::effects(kernel, stmt);
+    if (effects.orders && effects.result == ir::Result::Vote) ++votes;
+  });
+  return votes;
+}
+
 class Trials {
  public:
   Trials(const Subject& subject, int compilations, int proofs)
@@ -67,7 +79,7 @@ class Trials {
     frontend::Options configuration = subject_.configuration;
     configuration.only = subject_.kernel.name;
     const frontend::Compilation edited = pipeline::load(source.path, std::move(text), configuration);
-    if (edited.kernels.size() != 1) return false;
+    if (edited.kernels.size() != 1 || count_votes(edited.kernels.front()) != count_votes(subject_.kernel)) return false;
     if (subject_.options.only.empty() && faults(edited.kernels.front(), std::move(probes))) return false;
     --proofs_;
     return pipeline::is_proved(edited.kernels.front(), subject_.options);
