@@ -79,12 +79,13 @@ struct Event {
   std::vector<StatementId> live;  // for a Wait, the allocations that are alive
 };
 
-// Accesses that differ only in a constant added to their indices, and that no barrier or wait lies between. Member j
-// has the indices of members[0] plus j * stride. Each access but a Materialize is in one series, perhaps by itself.
+// Accesses of one shape that no barrier or wait lies between. Member j has the indices of members[0] plus j * stride.
+// Each access but a Materialize is in one series, perhaps by itself.
 struct Series {
   std::vector<int> members;  // events; where several have the same indices, the first
-  std::vector<Integer> stride;
-  int first = 0, last = 0;  // in program order, of all of its events
+  std::vector<Term> stride;  // in the sizes and scalars
+  Formula guard;             // for each member: some event with its indices executes
+  int first = 0, last = 0;   // in program order, of all of its events
 };
 
 // An event, or some member of a series, at given coordinates.

@@ -5,49 +5,85 @@
 namespace kv::checker {
 namespace {
 
-// A few accesses are easier to prove apart than with a variable for the member.
-constexpr size_t kShortestSeries = 8;
+// A few accesses are easier to prove apart than with a variable for the member, or a disjunction for the guard.
+constexpr size_t kFewest = 8;
 
-using Offset = std::vector<Integer>;
-struct Occurrences {
-  int first = 0, last = 0;
+using Shape = std::vector<int64_t>;
+
+// The part of an index that is a polynomial in the sizes and scalars: each product of symbols, with its coefficient.
+// Its order must not depend on the numbers of terms, which differ between the prover's store and the checker's.
+struct Offset {
+  std::map<std::vector<int>, Integer> products;
+  Term term;
+
+  explicit Offset(Term index) {
+    const auto is_argument = [](logic::Atom atom) { return atom->has_role(Role::Argument) && atom->args.empty(); };
+    std::vector<logic::Summand> summands;
+    for (const logic::Summand& summand : index->summands) {
+      if (!std::ranges::all_of(summand.monomial->factors, is_argument)) continue;
+      std::vector<int> symbols;
+      for (const logic::Atom factor : summand.monomial->factors) symbols.push_back(factor->function.owner);
+      std::ranges::sort(symbols);
+      products[symbols] = summand.coefficient;
+      summands.push_back(summand);
+    }
+    term = index->store->sum(index->constant, std::move(summands));
+  }
+  bool operator<(const Offset& other) const {
+    return products != other.products ? products < other.products : term->constant < other.term->constant;
+  }
 };
-using Offsets = std::map<Offset, Occurrences>;
+using Offsets = std::vector<Offset>;  // by dimension
 
-// All that an obligation or a premise reads of an access, but for its position and the constants in its indices.
-std::vector<int64_t> shape_of(const Event& event, int last_synchronisation) {
-  std::vector<int64_t> shape = {event.memory,           static_cast<int64_t>(event.kind),
-                                event.allocation.id,    event.loops.empty() ? -1 : event.loops.back(),
-                                event.guard.id(),       event.facts.id(),
-                                last_synchronisation,   event.last_barrier.block,
-                                event.last_barrier.warp};
-  for (const Term index : event.indices) shape.push_back((index - index->constant).id());
+// Those with equal indices, by their guards. Each is a series of one member.
+using Repeats = std::map<Formula, Series>;
+
+// All that an obligation or a premise reads of an access, but for its position, its guard and its offsets.
+Shape shape_of(const Event& event, const Offsets& offsets, int last_synchronisation) {
+  Shape shape = {event.memory,
+                 static_cast<int64_t>(event.kind),
+                 event.allocation.id,
+                 event.loops.empty() ? -1 : event.loops.back(),
+                 event.facts.id(),
+                 last_synchronisation,
+                 event.last_barrier.block,
+                 event.last_barrier.warp};
+  for (size_t i = 0; i < offsets.size(); ++i) shape.push_back((event.indices[i] - offsets[i].term).id());
   shape.insert(shape.end(), event.footprint.begin(), event.footprint.end());
   return shape;
 }
 
-Offset difference(Offset later, const Offset& earlier) {
-  for (size_t i = 0; i < later.size(); ++i) later[i] -= earlier[i];
-  return later;
+void span_both(Series& series, const Series& other) {
+  series.first = std::min(series.first, other.first);
+  series.last = std::max(series.last, other.last);
 }
 
-// Cuts the offsets, in their order, into runs of one stride.
-void add_series(const Offsets& offsets, std::vector<Series>& found) {
-  for (auto start = offsets.begin(); start != offsets.end();) {
-    Series series = {{start->second.first}, {}, start->second.first, start->second.last};
-    const Series alone = series;
-    auto end = std::next(start);
-    for (; end != offsets.end(); ++end) {
-      const Offset stride = difference(end->first, std::prev(end)->first);
-      if (series.members.size() > 1 && stride != series.stride) break;
-      series.members.push_back(end->second.first);
-      series.stride = stride;
-      series.first = std::min(series.first, end->second.first);
-      series.last = std::max(series.last, end->second.last);
+Repeats under_any_guard(const Repeats& repeats) {
+  Series all = repeats.begin()->second;
+  std::vector<Formula> guards;
+  for (const auto& [guard, each] : repeats) {
+    guards.push_back(guard);
+    span_both(all, each);
+  }
+  all.members = {all.first};
+  all.guard = all.guard->store->any(std::move(guards));
+  return {{all.guard, all}};
+}
+
+// Cuts accesses of one shape and guard, in the order of their offsets, into runs of one stride.
+void add_runs(const Model& model, const std::vector<Series>& singles, std::vector<Series>& found) {
+  for (size_t start = 0; start < singles.size();) {
+    Series run = singles[start];
+    for (size_t next = start + 1; next < singles.size(); ++next) {
+      std::vector<Term> stride = model.events[singles[next].first].indices;
+      for (size_t i = 0; i < stride.size(); ++i) stride[i] = stride[i] - model.events[run.members.back()].indices[i];
+      if (run.members.size() > 1 && stride != run.stride) break;
+      run.members.push_back(singles[next].first);
+      run.stride = std::move(stride);
+      span_both(run, singles[next]);
     }
-    const bool is_long = series.members.size() >= kShortestSeries;
-    found.push_back(is_long ? series : alone);
-    start = is_long ? end : std::next(start);
+    found.push_back(run.members.size() >= kFewest ? std::move(run) : singles[start]);
+    start += found.back().members.size();
   }
 }
 
@@ -55,7 +91,7 @@ void add_series(const Offsets& offsets, std::vector<Series>& found) {
 
 std::vector<Series> find_series(const Model& model) {
   std::vector<Series> found;
-  std::map<std::vector<int64_t>, Offsets> shapes;
+  std::map<Shape, std::map<Offsets, Repeats>> shapes;
   int last_synchronisation = -1;
   for (int i = 0; i < static_cast<int>(model.events.size()); ++i) {
     const Event& event = model.events[i];
@@ -63,16 +99,25 @@ std::vector<Series> find_series(const Model& model) {
       last_synchronisation = i;
     }
     if (event.memory < 0 || event.kind == EventKind::Materialize) continue;
+    const Series alone = {{i}, {}, event.guard, i, i};
     // Only a thread's own accesses never race with each other.
     if (event.agent != ir::Agent::Thread) {
-      found.push_back({{i}, {}, i, i});
+      found.push_back(alone);
       continue;
     }
-    Offset offset;
-    for (const Term index : event.indices) offset.push_back(index->constant);
-    shapes[shape_of(event, last_synchronisation)].try_emplace(offset, Occurrences{i, i}).first->second.last = i;
+    const Offsets offsets(event.indices.begin(), event.indices.end());
+    Repeats& repeats = shapes[shape_of(event, offsets, last_synchronisation)][offsets];
+    repeats.try_emplace(event.guard, alone).first->second.last = i;
   }
-  for (const auto& [shape, offsets] : shapes) add_series(offsets, found);
+  for (const auto& [shape, by_offsets] : shapes) {
+    std::map<Formula, std::vector<Series>> by_guard;
+    for (const auto& [offsets, repeats] : by_offsets) {
+      for (const auto& [guard, single] : repeats.size() >= kFewest ? under_any_guard(repeats) : repeats) {
+        by_guard[guard].push_back(single);
+      }
+    }
+    for (const auto& [guard, singles] : by_guard) add_runs(model, singles, found);
+  }
   std::ranges::sort(found, {}, &Series::first);
   return found;
 }
