@@ -11,7 +11,7 @@ TEST_CASE("what cannot be translated is unknown, by name and line") {
         "line 3 has a call through a function pointer"},
        {"__device__ void f(int*);", "f(a);", 3, "`f`, which has no body"},
        {"", "goto end; a[0] = id; end:;", 3, "`goto`"},
-       {"", "__syncwarp(0xffff);", 3, "mask"},
+       {"", "a[id] = __shfl_sync(~0u, n, 0, 12);", 3, "width is not"},
        {"struct S { int* p; __device__ ~S() { *p = 1; } };", "S s{a};", 3, "destructor"},
        {"", "a[undeclared] = 1;", 3, "undeclared identifier"},
        {"typedef Missing Cell; typedef Cell Other;", "((Other*)a)[0] = id;", 3, "unknown type name 'Missing'"},

@@ -9,6 +9,8 @@
 namespace kv::cuda_import {
 namespace {
 
+constexpr int kMostCalls = 20'000;
+
 CType parameter_type(const Node& function, size_t index) {
   return CType::of(clang().getArgType(function.type().raw, index));
 }
@@ -230,6 +232,7 @@ Value Translator::inline_call(const Node& node, const Node& callee, const std::o
     refuse(fmt::format("a call of `{}`, which {}", callee.name(),
                        unit_.is_builtin(callee) ? "is not supported" : "has no body here"));
   }
+  if (++calls_ > kMostCalls) refuse_size(fmt::format("{} calls", kMostCalls));
   if (std::ranges::count(frames_, function, &Frame::function) > 0)
     refuse(fmt::format("recursion, through `{}`", callee.name()));
   const bool is_lambda = self && self->type.is_closure(), is_constructor = function.is(CXCursor_Constructor);
@@ -357,9 +360,8 @@ Value Translator::intrinsic(const Node& node, const std::string& meaning) {
                                                  : Value::of(bind(arbitrary(number_of(result).type), "fetched"));
   }
   if (meaning == "fence") has_fence_ = true;
-  if (meaning == "sync" || meaning == "warp_sync") emit(meaning + ";");
-  if (meaning == "whole_warp" && !number_of(values.at(0)).is(UINT32_MAX))
-    refuse("a warp operation whose mask is not 0xffffffff");
+  if (meaning == "is_constant") return Value::of(literal(ir::Type::Bool, number_of(values.at(0)).is_literal() ? 1 : 0));
+  if (is_collective(meaning)) return collective(meaning, values, type);
   if (type.is_void()) return {};
 
   const bool is_atomic = meaning.starts_with("atomic_");
@@ -369,15 +371,8 @@ Value Translator::intrinsic(const Node& node, const std::string& meaning) {
   if (is_atomic) return Value::of(atomic(meaning, values[0], operands));
   if (meaning == "bitcast") return Value::of(reinterpret(operands.at(0), result));
   const bool counts = meaning == "popc" || meaning == "clz" || meaning == "ffs";
-  const bool tests = meaning.starts_with("is") || meaning == "any" || meaning == "all";
-  const ir::Type own = counts                ? ir::Type::I32
-                       : tests               ? ir::Type::Bool
-                       : meaning == "ballot" ? ir::Type::U32
-                                             : operands.at(0).type;
-  Scalar value = located(apply_function(meaning, own, operands));
-  const bool is_collective =
-      meaning.starts_with("shuffle") || meaning == "ballot" || meaning == "any" || meaning == "all";
-  return Value::of(convert(is_collective ? bind(value, "lanes") : value, result));
+  const ir::Type own = counts ? ir::Type::I32 : meaning.starts_with("is") ? ir::Type::Bool : operands.at(0).type;
+  return Value::of(convert(located(apply_function(meaning, own, operands)), result));
 }
 
 }  // namespace kv::cuda_import

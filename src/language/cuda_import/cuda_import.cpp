@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/io/files.hpp"
 #include "language/cuda_import/marked_text.hpp"
 #include "language/cuda_import/translation.hpp"
 
@@ -95,7 +96,7 @@ Diagnostic obstacle_for(const std::string& kernel, const Unsupported& reason) {
       .help = reason.help.empty() ? "docs/import.md lists the supported subset of CUDA" : reason.help};
 }
 
-bool is_cuda(const std::filesystem::path& path) { return path.extension() == ".cu" || path.extension() == ".cuh"; }
+bool is_cuda(const std::filesystem::path& path) { return io::has_ending(path, ".cu") || io::has_ending(path, ".cuh"); }
 
 Import import_file(const std::string& path, const frontend::Options& configuration, const Options& options) {
   Import result;

@@ -42,6 +42,7 @@ struct Import {
   std::vector<Kernel> kernels;
   std::vector<InputError> errors;
   std::set<std::string> settings_used;
+  std::vector<std::string> included;  // every header that was read, even for its macros alone
 };
 
 bool is_cuda(const std::filesystem::path& path);

@@ -67,12 +67,13 @@ void Translator::run_pass() {
   lines_ = prologue_ = preconditions_ = {};
   parameters_.clear();
   names_.clear();
+  copies_.clear();
   statics_.clear();
   exits_.clear();
   set_.clear();
   variables_in_scope_.clear();
   hint_start_.reset();
-  depth_ = loops_ = serial_ = 0;
+  depth_ = loops_ = serial_ = calls_ = 0;
   work_ = 0;
   here_ = instance_.span;
   const Node& function = instance_.function;

@@ -276,7 +276,8 @@ Scalar select(const Scalar& condition, const Scalar& then, const Scalar& otherwi
   return result;
 }
 
-Scalar apply_function(const std::string& function, Type result, const std::vector<Scalar>& arguments) {
+Scalar apply_function(const std::string& function, Type result, const std::vector<Scalar>& arguments,
+                      const std::vector<std::string>& named) {
   const bool picks = (function == "min" || function == "max") && !is_float(result);
   const auto pick = [&](Integer Scalar::*end) {
     const auto [least, most] = std::minmax(arguments[0].*end, arguments[1].*end);
@@ -289,6 +290,7 @@ Scalar apply_function(const std::string& function, Type result, const std::vecto
     codes.push_back(typed(argument));
     operands.push_back(&argument);
   }
+  codes.insert(codes.end(), named.begin(), named.end());
   Scalar call = computed(result, fmt::format("{}({})", function, fmt::join(codes, ", ")), Form::Call, operands);
   if (picks) {
     call.low = pick(&Scalar::low);

@@ -49,6 +49,7 @@ Scalar reinterpret(const Scalar& value, ir::Type type);  // the same bits
 Scalar binary(std::string_view op, const Scalar& a, const Scalar& b);
 Scalar unary(char op, const Scalar& value);
 Scalar select(const Scalar& condition, const Scalar& then, const Scalar& otherwise);
-Scalar apply_function(const std::string& function, ir::Type result, const std::vector<Scalar>& arguments);
+Scalar apply_function(const std::string& function, ir::Type result, const std::vector<Scalar>& arguments,
+                      const std::vector<std::string>& named = {});
 
 }  // namespace kv::cuda_import

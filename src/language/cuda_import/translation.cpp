@@ -27,7 +27,7 @@ Import translate_file(const std::string& path, const frontend::Options& configur
     instances = find_instances(*unit, configuration);
   }
 
-  Import result{.settings_used = instances.settings_used};
+  Import result{.settings_used = instances.settings_used, .included = unit->header_paths()};
   for (const Instance& instance : instances.kernels) {
     Kernel kernel{.kernel = {.name = instance.name,
                              .settings = instance.settings,

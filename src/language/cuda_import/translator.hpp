@@ -68,6 +68,7 @@ class Translator {
 
   // writing.cpp
   [[noreturn]] void refuse(std::string construct) const;
+  [[noreturn]] void refuse_size(const std::string& limit);
   std::string fresh(const std::string& stem);
   std::string lasting_name(const std::string& stem);
   void emit(const std::string& line);
@@ -188,6 +189,12 @@ class Translator {
   void state_condition(const Node& condition, const std::string& meaning);
   void add_precondition(const Scalar& condition);
 
+  // collectives.cpp
+  static bool is_collective(const std::string& meaning);
+  Value collective(const std::string& meaning, const std::vector<Value>& values, const CType& type);
+  std::vector<std::string> team_arguments(const Scalar& width, const Scalar& mask);
+  bool has_whole_warps();
+
   // statements.cpp; each gives whether control can reach its end
   bool statement(const Node& node);
   bool statements(const std::vector<Node>& list, size_t first = 0);
@@ -227,6 +234,7 @@ class Translator {
   Lines lines_, prologue_, preconditions_;
   std::vector<std::pair<std::string, const Object*>> parameters_;  // a scalar's text, or a buffer
   std::set<std::string> names_;
+  std::map<std::string, int> copies_;  // how many names of each stem have been tried
   std::map<int, Value> statics_;
   std::deque<Frame> frames_;
   std::deque<Exit> exits_;
@@ -234,7 +242,7 @@ class Translator {
   std::optional<int> hint_start_;  // the last serial before the `__assume` or `__requires` that is being read
   SetCells set_;
   ir::Span here_;
-  int depth_ = 0, loops_ = 0, serial_ = 0, nesting_ = 0;
+  int depth_ = 0, loops_ = 0, serial_ = 0, nesting_ = 0, calls_ = 0;
   int64_t work_ = 0;
   bool in_condition_ = false, has_returned_ = false, has_fence_ = false;
 };

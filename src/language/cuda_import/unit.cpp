@@ -211,6 +211,14 @@ std::vector<CXFile> Unit::files() const {
   return found;
 }
 
+std::vector<std::string> Unit::header_paths() const {
+  std::vector<std::string> paths;
+  for (CXFile file : files()) {
+    if (file != main_) paths.push_back(file_name(file));
+  }
+  return paths;
+}
+
 bool Unit::is_builtin(CXFile file) { return file == nullptr || file_name(file).starts_with(kBuiltinFolder); }
 
 bool Unit::is_builtin(const Node& node) const {

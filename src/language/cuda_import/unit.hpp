@@ -56,6 +56,7 @@ class Unit {
 
   CXFile main_file() const { return main_; }
   std::vector<CXFile> files() const;  // the user's, the main one first
+  std::vector<std::string> header_paths() const;
   static bool is_builtin(CXFile file);
   bool is_builtin(const Node& node) const;
   bool is_in_main_file(const Node& node) const;

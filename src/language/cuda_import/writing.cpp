@@ -36,7 +36,7 @@ std::string identifier(std::string stem) {
 
 Translator::At::At(Translator& translator, const Node& node) : translator_(translator), outer_(translator.here_) {
   if (translator.nesting_ >= kDeepestNesting) translator.refuse("code that is nested too deeply");
-  if (++translator.work_ > kMostWork) translator.refuse("more code than the importer's limit, with calls inlined");
+  if (++translator.work_ > kMostWork) translator.refuse_size(fmt::format("{} expressions and statements", kMostWork));
   ++translator.nesting_;
   if (const ir::Span span = translator.unit_.span(node); span.line > 0) translator.here_ = span;
 }
@@ -48,13 +48,17 @@ Translator::At::~At() {
 
 void Translator::refuse(std::string construct) const { throw Unsupported{std::move(construct), here_}; }
 
+void Translator::refuse_size(const std::string& limit) {
+  repeat_ = false;  // another pass would only take as long again
+  refuse("more code than the importer's limit of " + limit + ", with calls inlined");
+}
+
 std::string Translator::fresh(const std::string& stem) {
   const std::string base = identifier(stem);
-  std::string name = base;
-  for (int count = 2; lasting_names_.contains(name) || contract_.names.contains(name) || !names_.insert(name).second;) {
-    name = fmt::format("{}_{}", base, count++);
+  for (int& count = copies_[base];;) {
+    std::string name = ++count == 1 ? base : fmt::format("{}_{}", base, count);
+    if (!lasting_names_.contains(name) && !contract_.names.contains(name) && names_.insert(name).second) return name;
   }
-  return name;
 }
 
 std::string Translator::lasting_name(const std::string& stem) {

@@ -422,48 +422,46 @@ __kv_atomic_step(atomicDec, old == 0 || old > limit ? limit : old - 1)
 
 extern "C" __kv_means(sync) void __kv_sync();
 #define __syncthreads __kv_sync
-__kv_direct(whole_warp) void __kv_whole_warp(unsigned);
-__kv_direct(warp_sync) void __kv_warp_sync();
-__kv_function void __syncwarp(unsigned mask = 0xffffffff) { __kv_whole_warp(mask); __kv_warp_sync(); }
+__kv_direct(sync_count) int __syncthreads_count(int);
+__kv_direct(sync_any) int __syncthreads_or(int);
+__kv_direct(sync_all) int __syncthreads_and(int);
 template <int = 0> __device__ unsigned __kv_rank() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
 template <int = 0> __device__ unsigned __kv_threads() { return blockDim.x * blockDim.y * blockDim.z; }
-template <int = 0> __device__ int __syncthreads_count(int holds) {
-  __shared__ int count;
-  __kv_sync();
-  if (__kv_rank() == 0) count = 0;
-  __kv_sync();
-  atomicAdd(&count, holds != 0);
-  __kv_sync();
-  return count;
-}
-template <int = 0> __device__ int __syncthreads_or(int holds) { return __syncthreads_count(holds) != 0; }
-template <int = 0> __device__ int __syncthreads_and(int holds) { return __syncthreads_count(!holds) == 0; }
 
-__kv_direct(ballot) unsigned __ballot(bool); __kv_direct(any) int __any(bool); __kv_direct(all) int __all(bool);
-__kv_function unsigned __ballot_sync(unsigned mask, int holds) { __kv_whole_warp(mask); return __ballot(holds); }
-__kv_function int __any_sync(unsigned mask, int holds) { __kv_whole_warp(mask); return __any(holds); }
-__kv_function int __all_sync(unsigned mask, int holds) { __kv_whole_warp(mask); return __all(holds); }
+// A warp operation ends with a width and a mask. The mask -1 stands for the thread's own run of `width` lanes.
+__kv_direct(warp_sync) void __kv_warp_sync(int, long);
+__kv_function void __syncwarp(unsigned mask = 0xffffffff) { __kv_warp_sync(32, mask); }
 
-// In a part of a warp, `source` is the lane to read from.
+#define __kv_votes(name, T)                                                                       \
+  __kv_direct(name) T __kv_##name(int, int, long);                                                \
+  __kv_function T __##name##_sync(unsigned mask, int holds) { return __kv_##name(holds, 32, mask); } \
+  __kv_function T __##name(int holds) { return __kv_##name(holds, 32, 0xffffffff); }
+__kv_votes(ballot, unsigned) __kv_votes(any, int) __kv_votes(all, int)
+
+__kv_direct(is_constant) bool __kv_is_constant(int);
+// `source` is the lane to read from, for a width that is known only at run time.
 #define __kv_shuffles(name, meaning, source)                                                                         \
-  template <class T> __kv_means(meaning) T __kv_##meaning(T, int);                                                   \
-  template <class T> __device__ auto name(T value, int operand, int width = 32) {                                    \
+  template <class T> __kv_means(meaning) T __kv_##meaning(T, int, int, long);                                        \
+  template <class T> __device__ auto __kv##name(long mask, T value, int operand, int width) {                        \
     if constexpr (sizeof(T) == 4 && __is_class(T)) {                                                                 \
-      return T{name(value.x, operand, width), name(value.y, operand, width)};                                        \
+      return T{__kv##name(mask, value.x, operand, width), __kv##name(mask, value.y, operand, width)};                \
     } else if constexpr (__is_class(T)) {                                                                            \
-      return T(name((float)value, operand, width));                                                                  \
+      return T(__kv##name(mask, (float)value, operand, width));                                                      \
     } else {                                                                                                         \
       const int n = operand & 31;                                                                                    \
-      if (width == 32) return __kv_##meaning(+value, n);                                                             \
+      if (__kv_is_constant(width)) return __kv_##meaning(+value, n, width, mask);                                    \
+      __assert(width == 1 || width == 2 || width == 4 || width == 8 || width == 16 || width == 32);                  \
       const int lane = __kv_rank() % 32, first = lane / width * width;                                               \
-      return __kv_shuffle_from(+value, source);                                                                      \
+      return __kv_shuffle_from(+value, source, 32, mask);                                                            \
     }                                                                                                                \
   }                                                                                                                  \
   template <class T> __device__ auto name##_sync(unsigned mask, T value, int operand, int width = 32) {              \
-    __kv_whole_warp(mask);                                                                                           \
-    return name(value, operand, width);                                                                              \
+    return __kv##name(mask, value, operand, width);                                                                  \
+  }                                                                                                                  \
+  template <class T> __device__ auto name(T value, int operand, int width = 32) {                                    \
+    return __kv##name(0xffffffff, value, operand, width);                                                            \
   }
-template <class T> __kv_means(shuffle) T __kv_shuffle_from(T, int);
+template <class T> __kv_means(shuffle) T __kv_shuffle_from(T, int, int, long);
 __kv_shuffles(__shfl_up, shuffle_up, lane - n >= first ? lane - n : lane)
 __kv_shuffles(__shfl_down, shuffle_down, lane + n < first + width ? lane + n : lane)
 __kv_shuffles(__shfl_xor, shuffle_xor, (lane ^ n) < first + width ? lane ^ n : lane)
@@ -488,20 +486,19 @@ struct grid_group {
   __device__ static uint64_t size() { return (uint64_t)gridDim.x * gridDim.y * gridDim.z * __kv_threads(); }
 };
 template <unsigned N, class Parent = void> struct thread_block_tile {
-  __device__ static void whole() { __kv_whole_warp(N == 32 ? 0xffffffff : 0); }
-  __device__ static void sync() { whole(); __kv_warp_sync(); }
+  __device__ static void sync() { __kv_warp_sync(N, -1); }
   __device__ static unsigned thread_rank() { return __kv_rank() % N; }
   __device__ static constexpr unsigned size() { return N; }
   __device__ static constexpr unsigned num_threads() { return N; }
   __device__ static unsigned meta_group_rank() { return __kv_rank() / N; }
   __device__ static unsigned meta_group_size() { return (__kv_threads() + N - 1) / N; }
-  __device__ static unsigned ballot(int holds) { whole(); return __ballot(holds); }
-  __device__ static int any(int holds) { whole(); return __any(holds); }
-  __device__ static int all(int holds) { whole(); return __all(holds); }
-  template <class T> __device__ static T shfl(T value, int lane) { whole(); return __shfl(value, lane); }
-  template <class T> __device__ static T shfl_up(T value, int n) { whole(); return __shfl_up(value, n); }
-  template <class T> __device__ static T shfl_down(T value, int n) { whole(); return __shfl_down(value, n); }
-  template <class T> __device__ static T shfl_xor(T value, int n) { whole(); return __shfl_xor(value, n); }
+  __device__ static unsigned ballot(int holds) { return __kv_ballot(holds, N, -1) >> __kv_rank() % 32 / N * N; }
+  __device__ static int any(int holds) { return __kv_any(holds, N, -1); }
+  __device__ static int all(int holds) { return __kv_all(holds, N, -1); }
+  template <class T> __device__ static T shfl(T value, int lane) { return __kv__shfl(-1, value, lane, N); }
+  template <class T> __device__ static T shfl_up(T value, int n) { return __kv__shfl_up(-1, value, n, N); }
+  template <class T> __device__ static T shfl_down(T value, int n) { return __kv__shfl_down(-1, value, n, N); }
+  template <class T> __device__ static T shfl_xor(T value, int n) { return __kv__shfl_xor(-1, value, n, N); }
 };
 __device__ inline thread_block this_thread_block() { return {}; }
 __device__ inline grid_group this_grid() { return {}; }
