@@ -34,40 +34,11 @@ void Outline::add(const std::vector<syntax::Stmt>& list, const Statement* parent
   const int depth = (parent ? parent->loop_depth : 0) + (in_loop ? 1 : 0);
   for (const syntax::Stmt& stmt : list) {
     statements_.push_back(
-        std::make_unique<Statement>(Statement{&stmt, begin(stmt.span), statement_end(stmt), parent, depth, in_helper}));
+        std::make_unique<Statement>(Statement{&stmt, begin(stmt.span), end(stmt.last), parent, depth, in_helper}));
     const Statement* added = statements_.back().get();
     add(stmt.body, added, in_helper);
     add(stmt.otherwise, added, in_helper);
   }
-}
-
-// The first of `marks` outside comments.
-size_t Outline::next_of(size_t from, std::string_view marks) const {
-  const std::string_view text = source_.text;
-  for (size_t at = from; at < text.size(); ++at) {
-    if (text.substr(at).starts_with("//")) {
-      at = std::min(text.find('\n', at), text.size());
-    } else if (text.substr(at).starts_with("/*")) {
-      at = std::min(text.find("*/", at + 2), text.size()) + 1;
-    } else if (marks.find(text[at]) != std::string_view::npos) {
-      return at;
-    }
-  }
-  return text.size();
-}
-
-// Spans stop at the end of a line, but no expression holds a brace or a semicolon.
-size_t Outline::statement_end(const syntax::Stmt& stmt) const {
-  const std::string& text = source_.text;
-  size_t at = begin(stmt.span);
-  for (int depth = 0; (at = next_of(at, "{};")) < text.size();) {
-    const char mark = text[at++];
-    depth += mark == '{' ? 1 : mark == '}' ? -1 : 0;
-    if (depth > 0) continue;
-    const size_t next = std::min(text.find_first_not_of(" \t\n", at), text.size());
-    if (stmt.kind != StmtKind::If || text.compare(next, 4, "else") != 0) break;
-  }
-  return at;
 }
 
 const Statement* Outline::innermost(const ir::Span& span) const {
@@ -171,7 +142,7 @@ Edits Outline::add_clause(const std::string& clause) const {
   // After the other `requires`, which it may need in order to be defined.
   auto next = clauses.end();
   while (next != clauses.begin() && std::prev(next)->kind != syntax::Clause::Kind::Requires) --next;
-  const size_t at = next != clauses.end() ? begin(next->span) : next_of(begin(kernel_.signature.name.span), "{");
+  const size_t at = begin(next != clauses.end() ? next->span : kernel_.brace);
   const bool is_brace_alone = next == clauses.end() && indentation(at);
   return insert(at, (is_brace_alone ? "  " : "") + clause + separator(at));
 }

@@ -64,8 +64,6 @@ class Outline {
 
  private:
   void add(const std::vector<syntax::Stmt>& list, const Statement* parent, bool in_helper);
-  size_t next_of(size_t from, std::string_view marks) const;
-  size_t statement_end(const syntax::Stmt& stmt) const;
   std::optional<std::string> indentation(size_t offset) const;
   std::string separator(size_t offset) const;
 

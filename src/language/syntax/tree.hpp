@@ -91,6 +91,7 @@ struct Stmt {
   std::optional<Unroll> unroll;
   std::vector<Stmt> body, otherwise;
   ir::Span span;  // without the braces and what they hold
+  ir::Span last;  // the `;` or `}` that ends it
 };
 
 // name: kind = value, between `<` and `>`.
@@ -130,6 +131,7 @@ struct Function {
 struct Kernel {
   Signature signature;
   std::vector<Stmt> body;
+  ir::Span brace;  // the one that opens the body
 };
 
 // `buffer name: type;` if it has a type, else `launch name<generics>(arguments);`.

@@ -51,7 +51,8 @@ class TreeBuilder {
       } else if (auto* function = item->function()) {
         tree.functions.push_back({signature(*function, {}), type(function->type()), block(*function->block())});
       } else if (auto* kernel = item->kernel()) {
-        tree.kernels.push_back({signature(*kernel, kernel->clause()), block(*kernel->block())});
+        tree.kernels.push_back(
+            {signature(*kernel, kernel->clause()), block(*kernel->block()), word(first(*kernel->block())).span});
       } else {
         tree.programs.push_back(program(*item->program()));
       }
@@ -276,9 +277,14 @@ class TreeBuilder {
 
   // Statements
 
+  Stmt ended(Stmt stmt, ParserRuleContext& node) const {
+    stmt.last = span(last(node), last(node));
+    return stmt;
+  }
+
   std::vector<Stmt> block(P::BlockContext& node) {
     std::vector<Stmt> body;
-    for (P::StatementContext* each : node.statement()) body.push_back(statement(*each));
+    for (P::StatementContext* each : node.statement()) body.push_back(ended(statement(*each), *each));
     return body;
   }
 
@@ -309,7 +315,7 @@ class TreeBuilder {
     Stmt stmt{.kind = StmtKind::If, .span = span(first(node), last(*node.expression()))};
     stmt.values.push_back(expression(node.expression()));
     stmt.body = block(*node.block(0));
-    if (auto* chained = node.conditional()) stmt.otherwise.push_back(conditional(*chained));
+    if (auto* chained = node.conditional()) stmt.otherwise.push_back(ended(conditional(*chained), *chained));
     if (auto* otherwise = node.block(1)) stmt.otherwise = block(*otherwise);
     return stmt;
   }
