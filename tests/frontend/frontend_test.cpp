@@ -2,6 +2,7 @@
 //   errors/     `//~ UNDERLINED :: MESSAGE :: HINT` after a line with an error; the last two are parts of the text
 //   lowering/   `//= TEXT` must be in the IR's listing, in this order, and `//! TEXT` must be nowhere in it
 //   behaviour/  kernels without arguments, whose assertions hold on the interpreter
+//   faults/     kernels without arguments, each of which faults on a line of its own that ends in `//@ PROPERTY`
 #include "language/frontend/frontend.hpp"
 
 #include <fmt/core.h>
@@ -16,7 +17,6 @@
 #include "checker/ir/query.hpp"
 #include "checker/ir/validate.hpp"
 #include "execute/interpreter/interpreter.hpp"
-#include "language/frontend/build.hpp"
 #include "passes/listing/listing.hpp"
 #include "support/catch.hpp"
 
@@ -128,6 +128,7 @@ class ScratchFolder {
 TEST_CASE("every corpus file compiles to valid IR") {
   for (const fs::path& path : sources_in("tests/corpus")) {
     INFO(path);
+    if (holds(io::read_file(path), "input-error")) continue;
     CHECK(!listing_of(compile_file(path, {})).empty());
   }
 }
@@ -185,6 +186,48 @@ TEST_CASE("lowered kernels compute what their sources say") {
   }
 }
 
+TEST_CASE("lowered kernels fault where their sources say") {
+  for (const fs::path& path : sources_in("tests/frontend/faults")) {
+    std::vector<std::string> expected, found;
+    for (const Mark& mark : marks_in(io::read_file(path), "//@ ")) {
+      expected.push_back(fmt::format("{}: {}", mark.line, mark.text));
+    }
+    for (const ir::Kernel& kernel : valid(compile_file(path, {})).kernels) {
+      interpreter::Launch launch;
+      const auto fault = interpreter::run(kernel, launch, {.max_steps = 100'000}).fault;
+      found.push_back(fault ? fmt::format("{}: {}", fault->span.line, name(fault->property)) : kernel.name);
+    }
+    INFO(path);
+    CHECK(found == expected);
+  }
+}
+
+TEST_CASE("a window gets the cells that it covers, for any origin of any type") {
+  for (int number = static_cast<int>(ir::Type::I8); number <= static_cast<int>(ir::Type::U64); ++number) {
+    const auto type = static_cast<ir::Type>(number);
+    for (const char* extent : {"3", "n + 1"}) {
+      const std::string source = fmt::format(
+          "kernel k(r: {}, n: i32, inout A: i32[{}]) grid(1) block(1) {{\n"
+          "  shared s: i32[4];\n"
+          "  for i in 0..3 {{ A[i] = i + 1; }}\n"
+          "  load s from A[r] else -1;\n"
+          "  assert forall e in 0..4: s[e] == (0 <= r + e && r + e < 3 ? r + e + 1 : -1);\n"
+          "}}",
+          ir::name(type), extent);
+      const ir::Kernel kernel = valid(compile("k.kv", source, {})).kernels[0];
+      const Integer lowest = ir::lowest(type), highest = ir::highest(type);
+      for (const Integer& origin : std::vector<Integer>{lowest, lowest + 1, -2, 0, 2, highest - 2, highest}) {
+        if (origin < lowest) continue;
+        interpreter::Launch launch{.arguments = {{0, interpreter::from_integer(type, origin)},
+                                                 {1, interpreter::from_integer(ir::Type::I32, 2)}}};
+        launch.buffers[2].dense.resize(12);
+        INFO(source << "\nwith r = " << origin);
+        CHECK(interpreter::run(kernel, launch).status == interpreter::Status::Finished);
+      }
+    }
+  }
+}
+
 TEST_CASE("folding agrees with the interpreter, and leaves faults for run time") {
   const std::vector<std::string> forms = {"a + b",
                                           "a - b",
@@ -236,7 +279,7 @@ TEST_CASE("folding agrees with the interpreter, and leaves faults for run time")
           .arguments = {{0, interpreter::from_integer(type, a)}, {1, interpreter::from_integer(type, b)}}};
       launch.buffers[2].dense.resize(ir::bytes(type));
       const bool faulted = interpreter::run(kernel, launch).status == interpreter::Status::Faulted;
-      if (folded && !faulted && !holds(form, "f32")) CHECK(is_constant(kernel.body.at(0).values.at(0)));
+      if (folded && !faulted && !holds(form, "f32")) CHECK(kernel.body.at(0).values.at(0).op == ir::Op::Constant);
       return faulted ? std::vector<uint8_t>() : launch.buffers[2].dense;
     };
     INFO(form << " in " << ir::name(type) << " with a = " << a << ", b = " << b);
@@ -308,6 +351,14 @@ TEST_CASE("input past a limit is refused by name") {
   check_refused("fn f(x: i32) {" + repeated("if x == 1 { return; }", 3000) + "}" + kernel_with("f(N);"),
                 "too many early returns");
 
+  const auto loops = [](int depth, const std::string& inner) {
+    return repeated("for i in 0..4 { while i > 9 { ", depth / 2) + inner + repeated("} }", depth / 2);
+  };
+  const std::string helper = "fn f() {" + loops(10, "") + "}";
+  CHECK(compile("k.kv", helper + kernel_with(loops(6, "f(); f();") + loops(16, "")), {}).errors.empty());
+  check_refused(kernel_with(loops(16, "for j in 0..N { }")), "limit of 16 loops");
+  check_refused(helper + kernel_with(loops(6, "while N > 0 { f(); }")), "limit of 16 loops");
+
   // Unrolling has a budget instead of a limit.
   const std::string nest = repeated("for i in 0..32 { a[0] += 1; ", 12) + repeated("}", 12);
   CHECK(holds(listing_of(compile("k.kv", kernel_with("var a: i32[1] = 0; " + nest), {})), "for i"));
@@ -371,6 +422,21 @@ TEST_CASE("imports") {
   check_refused("import \"absent.kv\";", "there is no file", {}, main);
   check_refused(both + "import \"sub folder/c.kv\";" + kernel_with("Y[0] = SIX;"), "is declared in both", {}, main);
   CHECK(compile(main, "import \"broken.kv\";" + kernel_with("f();"), {}).errors.at(0).span == ir::Span{1, 2, 10, 4});
+
+  folder.write("UPPER.KV", "const SIX = 66;");
+  CHECK(holds(listing_of(compile(main, "import \"UPPER.KV\";" + kernel_with("Y[0] = SIX;"), {})), "Y[0] = 66;"));
+
+  // A link is the same file, unless it imports from a folder of its own.
+  folder.write("b.kv", "const SIX = 600;");
+  fs::create_symlink(folder.path("sub folder/a.kv"), folder.path("a.kv"));
+  fs::create_symlink(folder.path("sub folder/c.kv"), folder.path("c.kv"));
+  folder.write("near.kv", "import \"a.kv\"; fn near() -> i32 { return seven(); }");
+  folder.write("far.kv", "import \"sub folder/a.kv\"; fn far() -> i32 { return seven(); }");
+  const std::string linked = R"(import "near.kv"; import "far.kv"; )" + kernel_with("Y[0] = near(); Y[1] = far();");
+  CHECK(holds(listing_of(compile(main, linked, {})), "Y[0] = 601;"));
+  CHECK(holds(listing_of(compile(main, linked, {})), "Y[1] = 7;"));
+  const std::string twice = R"(import "c.kv"; import "sub folder/c.kv"; )" + kernel_with("Y[0] = SIX;");
+  CHECK(holds(listing_of(compile(main, twice, {})), "Y[0] = 60;"));
 
   for (int i = 0; i < 260; ++i) folder.write(fmt::format("{}.kv", i), fmt::format("import \"{}.kv\";", i + 1));
   check_refused("import \"0.kv\";", "limit of 256 imports", {}, main);

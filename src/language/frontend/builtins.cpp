@@ -46,7 +46,8 @@ std::optional<Meaning> meaning_of(const NameTable<Meaning, kCount>& table, std::
 }  // namespace
 
 std::vector<std::string> Lowering::builtin_names() {
-  std::vector<std::string> names = {"old", "load_fragment", "store_fragment", "ldmatrix", "ldmatrix_trans", "mma"};
+  std::vector<std::string> names = tensor_call_names();
+  names.emplace_back("old");
   for (const auto& [name, op] : kArithmeticCalls) names.emplace_back(name);
   for (const auto& [name, mode] : kAtomicCalls) names.emplace_back(name);
   for (const auto& [name, mode] : kWarpCalls) names.emplace_back(name);
@@ -55,38 +56,18 @@ std::vector<std::string> Lowering::builtin_names() {
   return names;
 }
 
-void Lowering::need_arity(const syntax::Expr& call, size_t count) {
-  for (const syntax::Expr& arg : call.args) {
-    if (arg.kind == syntax::ExprKind::Named) fail_named(arg);
-  }
-  if (call.args.size() == count) return;
-  fail(call.span, fmt::format("`{}` takes {}, and this gives {}", call.name.text,
-                              counted(count, "argument", "arguments"), call.args.size()));
-}
-
 void Lowering::need_code(const syntax::Expr& call) const {
-  if (!exact()) return;
+  if (!types_.exact()) return;
   fail(call.span, fmt::format("`{}` acts when it runs, so a specification or constant cannot use it", call.name.text));
 }
 
 std::optional<Value> Lowering::call(const syntax::Expr& expr, bool wants_value) {
   const std::string& name = expr.name.text;
-  if (const std::optional<Item> item = find_item(expr.name); item && item->as<syntax::Function>() != nullptr) {
+  if (const std::optional<Item> item = scopes_.find_item(expr.name); item && item->as<syntax::Function>() != nullptr) {
     return inline_call(expr, *item->as<syntax::Function>());
   }
   if (const std::optional<ir::Mode> mode = meaning_of(kAtomicCalls, name)) return atomic(expr, *mode, wants_value);
-  if (name == "load_fragment" || name == "store_fragment") {
-    tile_call(expr, name == "load_fragment");
-    return std::nullopt;
-  }
-  if (name == "ldmatrix" || name == "ldmatrix_trans") {
-    load_matrix(expr, name == "ldmatrix" ? ir::Mode::None : ir::Mode::Transposed);
-    return std::nullopt;
-  }
-  if (name == "mma") {
-    mma(expr);
-    return std::nullopt;
-  }
+  if (tensor_call(expr)) return std::nullopt;
 
   Value result;
   const std::vector<ir::MathFunction>& maths = ir::math_functions();
@@ -101,21 +82,16 @@ std::optional<Value> Lowering::call(const syntax::Expr& expr, bool wants_value) 
   } else if (name == "bitcast") {
     result = bitcast(expr);
   } else if (name == "old") {
-    if (context_ != Context::Postcondition) fail_configuration(expr.span, "`old` is allowed only in `ensures`");
+    result = old(expr);
+  } else if (const std::optional<ir::Type> type = scopes_.find_type(expr.name)) {
     need_arity(expr, 1);
-    const Override inside(at_launch_, true);
-    ir::Expr before = settle(scalar(expr.args[0]));
-    const ir::Type type = before.type;
-    result = {make(ir::Op::Old, type, expr.span, std::move(before))};
-  } else if (const std::optional<ir::Type> type = find_type(expr.name)) {
-    need_arity(expr, 1);
-    result = cast(scalar(expr.args[0]), *type, expr.span);
+    result = types_.cast(whole_value(expr.args[0]), *type, expr.span);
   } else if (name == "sum") {
     fail(expr.span, "`sum` needs a range", "write `sum(k in a..b: e)`");
   } else if (find(expr.name) != nullptr) {
     fail(expr.name.span, fmt::format("`{}` is not a function", name), "indices go in square brackets");
   } else {
-    fail_unknown(expr.name, builtin_names());
+    scopes_.fail_unknown(expr.name, builtin_names());
   }
   if (!wants_value) fail(expr.span, fmt::format("the result of `{}` is not used", name), "assign it to a variable");
   return result;
@@ -124,27 +100,27 @@ std::optional<Value> Lowering::call(const syntax::Expr& expr, bool wants_value) 
 Value Lowering::arithmetic_call(const syntax::Expr& expr, ir::Op op) {
   need_arity(expr, op == ir::Op::Abs ? 1 : 2);
   std::vector<Value> operands = scalars(expr.args);
-  unify(operands, expr);
+  types_.unify(operands, expr);
   const bool wraps = op == ir::Op::WrappingAdd || op == ir::Op::WrappingSubtract || op == ir::Op::WrappingMultiply;
   const bool integers = wraps || op == ir::Op::CeilDivide;
   if (integers ? !ir::is_integer(operands[0].type()) : operands[0].type() == ir::Type::Bool) {
     fail(expr.span, fmt::format("`{}` needs {}, and this is {}", expr.name.text, integers ? "integers" : "numbers",
                                 type_text(operands[0])));
   }
-  if (wraps && exact()) {
+  if (wraps && types_.exact()) {
     fail(expr.span, fmt::format("a specification computes in exact integers, so it cannot use `{}`", expr.name.text),
          "`u32(...)` wraps there too");
   }
   if (wraps) {
-    for (Value& operand : operands) operand = {settle(std::move(operand))};
+    for (Value& operand : operands) operand = {types_.settle(std::move(operand))};
   }
-  return combine(op, std::move(operands), expr.span);
+  return types_.combine(op, std::move(operands), expr.span);
 }
 
 // For the operations that depend on a width, which a specification's integers have lost.
 ir::Expr Lowering::machine_operand(Value value) {
   const std::optional<ir::Type> type = value.flexible ? ir::Type::I32 : value.written;
-  ir::Expr operand = settle(std::move(value));
+  ir::Expr operand = types_.settle(std::move(value));
   if (operand.type != ir::Type::Exact) return operand;
   if (type && operand.op == ir::Op::Convert) {
     const ir::Type source = operand.args[0].type;
@@ -162,14 +138,14 @@ Value Lowering::math_call(const syntax::Expr& expr, size_t function) {
   const ir::MathFunction& math = ir::math_functions()[function];
   need_arity(expr, math.arity);
   std::vector<Value> operands = scalars(expr.args);
-  unify(operands, expr);
+  types_.unify(operands, expr);
   Value result{{.op = ir::Op::Math, .value = static_cast<unsigned long>(function), .span = expr.span}};
   if (math.signature == Signature::BitCount) {
     result.expr.args.push_back(machine_operand(std::move(operands[0])));
     if (const ir::Type type = result.expr.args[0].type; !ir::is_integer(type) || ir::bytes(type) < 4) {
       fail(expr.span, fmt::format("`{}` needs an integer of 32 or 64 bits, and this is {}", math.name, ir::name(type)));
     }
-    return lifted(std::move(result.expr));
+    return types_.lifted(std::move(result.expr));
   }
   const bool flexible = operands[0].flexible;
   if (!flexible && !ir::is_float(operands[0].type())) {
@@ -178,7 +154,7 @@ Value Lowering::math_call(const syntax::Expr& expr, size_t function) {
   }
   const bool predicate = math.signature == Signature::Predicate;
   const ir::Type type = !flexible ? operands[0].type() : predicate ? ir::Type::F32 : ir::Type::F64;
-  for (Value& operand : operands) result.expr.args.push_back(coerce(std::move(operand), type));
+  for (Value& operand : operands) result.expr.args.push_back(types_.coerce(std::move(operand), type));
   result.expr.type = predicate ? ir::Type::Bool : type;
   result.flexible = flexible && !predicate;
   return result;
@@ -187,7 +163,7 @@ Value Lowering::math_call(const syntax::Expr& expr, size_t function) {
 // `bitcast<T>(x)` arrives as `bitcast(x, T)`.
 Value Lowering::bitcast(const syntax::Expr& expr) {
   const auto type_at = [&](size_t i) {
-    return expr.args.size() == 2 && expr.args[i].kind == syntax::ExprKind::Name ? find_type(expr.args[i].name)
+    return expr.args.size() == 2 && expr.args[i].kind == syntax::ExprKind::Name ? scopes_.find_type(expr.args[i].name)
                                                                                 : std::nullopt;
   };
   const size_t position = type_at(1) ? 1 : 0;
@@ -200,23 +176,23 @@ Value Lowering::bitcast(const syntax::Expr& expr) {
                           : size == 4 ? ir::Type::U32
                           : size == 2 ? ir::Type::U16
                                       : ir::Type::U8;
-    given = {coerce(std::move(given), bits)};
+    given = {types_.coerce(std::move(given), bits)};
   }
   ir::Expr operand = machine_operand(std::move(given));
   if (ir::bytes(operand.type) != ir::bytes(*type) || operand.type == ir::Type::Bool || *type == ir::Type::Bool) {
     fail(expr.span, fmt::format("`bitcast` needs two number types of one width, and these are {} and {}",
                                 ir::name(operand.type), ir::name(*type)));
   }
-  if (!is_constant(operand)) return lifted(make(ir::Op::Bitcast, *type, expr.span, std::move(operand)));
+  if (!is_constant(operand)) return types_.lifted(make(ir::Op::Bitcast, *type, expr.span, std::move(operand)));
   const Integer count = Integer(1) << 8UL * ir::bytes(*type);
   const Integer pattern = (operand.value + count) % count;
-  return lifted(constant(*type, fits(pattern, *type) ? pattern : Integer(pattern - count), expr.span));
+  return types_.lifted(constant(*type, fits(pattern, *type) ? pattern : Integer(pattern - count), expr.span));
 }
 
 std::optional<Value> Lowering::atomic(const syntax::Expr& expr, ir::Mode mode, bool wants_value) {
   need_code(expr);
   need_arity(expr, mode == ir::Mode::AtomicCas ? 3 : 2);
-  ir::Place cell = place(expr.args[0], Use::Write);
+  ir::Place cell = locate(expr.args[0], Use::Write).place;
   const ir::Type type = symbol(cell.symbol).type;
   if (!ir::is_memory(symbol(cell.symbol)) || expr.args[0].kind == syntax::ExprKind::Slice) {
     fail(cell.span, fmt::format("`{}` needs one element of a buffer or slot", expr.name.text));
@@ -228,15 +204,16 @@ std::optional<Value> Lowering::atomic(const syntax::Expr& expr, ir::Mode mode, b
                                                                        : exchanges ? ", and f32"
                                                                                    : ""));
   }
-  if (type == ir::Type::BF16) need_target(80, "`atomic_add` on bf16", expr.span);
+  if (type == ir::Type::BF16) need_target(kernel_, 80, "`atomic_add` on bf16", expr.span);
 
   ir::Stmt stmt{.kind = ir::StmtKind::Atomic, .mode = mode, .span = expr.span};
-  const size_t position = out_->size();
-  for (Value& each : scalars(std::span(expr.args).subspan(1))) stmt.values.push_back(coerce(std::move(each), type));
-  protect(cell.indices, position);
+  const size_t position = out_.position();
+  for (Value& each : scalars(std::span(expr.args).subspan(1)))
+    stmt.values.push_back(types_.coerce(std::move(each), type));
+  out_.protect(cell.indices, position);
   stmt.sources.push_back(std::move(cell));
-  if (wants_value) return result_of(std::move(stmt), "previous", type);
-  emit(std::move(stmt));
+  if (wants_value) return out_.result_of(std::move(stmt), "previous", type);
+  out_.emit(std::move(stmt));
   return std::nullopt;
 }
 

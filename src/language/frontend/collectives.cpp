@@ -33,11 +33,6 @@ TeamArguments team_arguments(std::string_view callee, std::span<const syntax::Ex
 
 }  // namespace
 
-void fail_named(const syntax::Expr& argument) {
-  fail(argument.span, "only `warp_sync`, shuffles and a warp's votes take a named argument",
-       "give the value alone, or write `==` to compare");
-}
-
 // A Warp or WarpSync, with its operands and the lanes that take part.
 ir::Stmt Lowering::warp_statement(const syntax::Name& callee, std::span<const syntax::Expr> args, ir::Mode mode) {
   auto [operands, mask, width] = team_arguments(callee.text, args);
@@ -63,12 +58,12 @@ ir::Stmt Lowering::warp_statement(const syntax::Name& callee, std::span<const sy
   }
   if (mask != nullptr) operands.push_back(*mask);
   std::vector<Value> values = scalars(operands);
-  if (arity == 1) stmt.values.push_back(coerce(std::move(values[0]), ir::Type::Bool));
+  if (arity == 1) stmt.values.push_back(types_.coerce(std::move(values[0]), ir::Type::Bool));
   if (arity == 2) {
-    stmt.values.push_back(settle(std::move(values[0])));
-    stmt.values.push_back(integer(std::move(values[1]), "a lane"));
+    stmt.values.push_back(types_.settle(std::move(values[0])));
+    stmt.values.push_back(types_.integer(std::move(values[1]), "a lane"));
   }
-  if (mask != nullptr) stmt.values.push_back(coerce(std::move(values.back()), ir::Type::U32));
+  if (mask != nullptr) stmt.values.push_back(types_.coerce(std::move(values.back()), ir::Type::U32));
   return stmt;
 }
 
@@ -76,23 +71,15 @@ Value Lowering::warp_call(const syntax::Expr& expr, ir::Mode mode) {
   need_code(expr);
   ir::Stmt stmt = warp_statement({expr.name.text, expr.span}, expr.args, mode);
   const ir::Type type = mode == ir::Mode::Ballot ? ir::Type::U32 : stmt.values[0].type;
-  return result_of(std::move(stmt), ir::is_shuffle(mode) ? "shuffled" : "vote", type);
+  return out_.result_of(std::move(stmt), ir::is_shuffle(mode) ? "shuffled" : "vote", type);
 }
 
 Value Lowering::block_vote(const syntax::Expr& expr, ir::Mode mode) {
   need_code(expr);
   need_arity(expr, 1);
-  return result_of({.kind = ir::StmtKind::Sync, .mode = mode, .values = {condition(expr.args[0])}, .span = expr.span},
-                   "vote", mode == ir::Mode::Count ? ir::Type::I32 : ir::Type::Bool);
-}
-
-// Emits the statement with a new variable as its target.
-Value Lowering::result_of(ir::Stmt stmt, const std::string& name, ir::Type type) {
-  const ir::Span span = stmt.span;
-  const ir::Place target = declare({.name = name, .type = type, .span = span}, constant(type, 0, span), span);
-  stmt.target = target;
-  emit(std::move(stmt));
-  return local_value(target.symbol, span);
+  return out_.result_of(
+      {.kind = ir::StmtKind::Sync, .mode = mode, .values = {condition(expr.args[0])}, .span = expr.span}, "vote",
+      mode == ir::Mode::Count ? ir::Type::I32 : ir::Type::Bool);
 }
 
 }  // namespace kv::frontend

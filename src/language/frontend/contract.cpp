@@ -1,56 +1,17 @@
 #include <algorithm>
-#include <limits>
 
 #include "checker/ir/validate.hpp"
+#include "language/frontend/finish.hpp"
 #include "language/frontend/limits.hpp"
 #include "language/frontend/lowering.hpp"
-#include "language/frontend/passes.hpp"
 #include "language/syntax/limits.hpp"
 #include "language/syntax/parse.hpp"
 
 namespace kv::frontend {
-namespace {
-
-// Early returns and substituted helpers can make the IR deeper than the walk that built it.
-void check_depth(const ir::Expr& expr, int depth) {
-  if (depth >= ir::kMaxDepth - 2)
-    throw LimitExceeded{{"with helpers put in, this is nested too deeply", expr.span, ""}};
-  for (const ir::Expr& arg : expr.args) check_depth(arg, depth + 1);
-}
-
-void check_depth(const std::vector<ir::Stmt>& body, int depth) {
-  for (const ir::Stmt& stmt : body) {
-    check_depth({.span = stmt.span}, depth + 1);
-    const auto check_place = [&](const ir::Place& place) {
-      for (const ir::Expr& index : place.indices) check_depth(index, depth + 2);
-    };
-    if (stmt.target) check_place(*stmt.target);
-    std::ranges::for_each(stmt.sources, check_place);
-    for (const ir::Expr& value : stmt.values) check_depth(value, depth + 1);
-    check_depth(stmt.body, depth + 1);
-    check_depth(stmt.otherwise, depth + 1);
-  }
-}
-
-void check_depth(const ir::Kernel& kernel) {
-  check_depth(kernel.body, 1);
-  const auto check = [](const ir::Expr& expr) { check_depth(expr, 2); };
-  for (const ir::Symbol& symbol : kernel.symbols) {
-    std::ranges::for_each(symbol.shape, check);
-    std::ranges::for_each(symbol.strides, check);
-  }
-  std::ranges::for_each(kernel.preconditions, check, &ir::Clause::condition);
-  std::ranges::for_each(kernel.postconditions, check, &ir::Clause::condition);
-  std::ranges::for_each(kernel.grid, check);
-  std::ranges::for_each(kernel.block, check);
-}
-
-}  // namespace
 
 void Lowering::parameters(const syntax::Signature& signature, const Arguments& arguments) {
   kernel_.name = signature.name.text;
   kernel_.span = signature.name.span;
-  kernel_.target = workspace_.options.target;
   for (const SourceFile& file : workspace_.result.sources) kernel_.files.push_back(file.name());
 
   for (const syntax::Generic& each : signature.generics) {
@@ -69,23 +30,22 @@ void Lowering::parameters(const syntax::Signature& signature, const Arguments& a
   }
   for (const syntax::Parameter& each : signature.parameters) {
     std::vector<std::string> bound;
-    for (const syntax::Expr& extent : each.type.shape) attempt([&] { declare_sizes(extent, bound); });
-    for (const syntax::Expr& stride : each.strides) attempt([&] { declare_sizes(stride, bound); });
+    for (const syntax::Expr& extent : each.type.shape) errors_.attempt([&] { declare_sizes(extent, bound); });
+    for (const syntax::Expr& stride : each.strides) errors_.attempt([&] { declare_sizes(stride, bound); });
   }
   for (const syntax::Parameter& each : signature.parameters) buffer_shape(each);
 }
 
 std::optional<ir::Kernel> Lowering::lower(const syntax::Kernel& source, const Arguments& arguments) {
-  const Scope scope(*this, nullptr);
+  const Scope scope(scopes_, Scope::TopLevelOnly);
   parameters(source.signature, arguments);
   clauses(source.signature);
   kernel_.body = block(source.body);
-  if (failed_) return std::nullopt;
+  if (errors_.failed()) return std::nullopt;
 
-  check_depth(kernel_);
-  workspace_.nodes += unroll_loops(kernel_) / 2;
-  charge(0, kernel_.span);
-  lay_out_slots(kernel_);
+  types_.complete_deferred(kernel_);
+  workspace_.nodes += finish(kernel_);
+  budget_.charge(0, kernel_.span);
   return std::move(kernel_);
 }
 
@@ -109,9 +69,9 @@ Binding Lowering::generic(const syntax::Generic& parameter, const Arguments& arg
   Binding fallback;
   if (is_type) {
     if (written.kind != syntax::ExprKind::Name) fail(written.span, "expected a type");
-    fallback = type_binding(scalar_type(written.name));
+    fallback = type_binding(scopes_.scalar_type(written.name));
   } else {
-    if (written.kind == syntax::ExprKind::Name && find_type(written.name)) {
+    if (written.kind == syntax::ExprKind::Name && scopes_.find_type(written.name)) {
       fail(written.span, fmt::format("`{}` is a type", written.name.text),
            fmt::format("write `{}: type = {}`", name, written.name.text));
     }
@@ -119,8 +79,8 @@ Binding Lowering::generic(const syntax::Generic& parameter, const Arguments& arg
     if (parameter.kind) declaration.type = {.name = *parameter.kind};
     fallback = constant_binding(declaration);
     if (fallback.value.flexible && ir::is_integer(fallback.value.type())) {
-      const Override exactly(context_, Context::Assertion);
-      fallback.value.expr = settle(fallback.value);
+      const Override exactly = types_.enter(Context::Assertion);
+      fallback.value.expr = types_.settle(fallback.value);
     }
   }
   if (given == arguments.end() && !is_set) return fallback;
@@ -137,7 +97,8 @@ Binding Lowering::generic(const syntax::Generic& parameter, const Arguments& arg
          fmt::format("`{}` needs {}, and it is given {}", name, is_type ? "a type" : type_text(model),
                      chosen.kind == Binding::Kind::Type ? "a type" : type_text(value)));
   }
-  if (!is_type) chosen.value = {coerce({value.expr, value.type() != ir::Type::Bool}, model.type()), model.flexible};
+  if (!is_type)
+    chosen.value = {types_.coerce({value.expr, value.type() != ir::Type::Bool}, model.type()), model.flexible};
   return chosen;
 }
 
@@ -167,14 +128,15 @@ Binding Lowering::launch_argument(const syntax::Parameter& parameter) {
   const std::string& name = parameter.name.text;
   if (!type.arguments.empty()) fail(type.span, "a kernel's parameter is a scalar or a buffer of numbers or bools");
   ir::Symbol argument{
-      .name = name, .space = ir::Space::Scalar, .type = scalar_type(type.name), .span = parameter.name.span};
+      .name = name, .space = ir::Space::Scalar, .type = scopes_.scalar_type(type.name), .span = parameter.name.span};
   if (type.shape.empty()) {
     if (parameter.direction || !parameter.strides.empty()) {
       fail(parameter.name.span, fmt::format("`{}` has no shape, so it is a scalar, which is passed by value", name),
            fmt::format("write `{}: {}`, or give the buffer a shape, as in `{}[N]`", name, type.name.text,
                        type.name.text));
     }
-    return storage_binding(add_symbol(std::move(argument)), "it is an argument of the launch: copy it into a `var`");
+    return storage_binding(out_.add_symbol(std::move(argument)),
+                           "it is an argument of the launch: copy it into a `var`");
   }
   if (!parameter.direction) {
     fail(parameter.name.span, fmt::format("the buffer `{}` needs a direction", name),
@@ -193,7 +155,7 @@ Binding Lowering::launch_argument(const syntax::Parameter& parameter) {
   argument.direction = *parameter.direction;
   argument.shape.resize(type.shape.size());
   const bool writable = argument.direction != ir::Direction::In;
-  return storage_binding(add_symbol(std::move(argument)),
+  return storage_binding(out_.add_symbol(std::move(argument)),
                          writable ? "" : "it is an `in` buffer: declare it `inout` or `out`");
 }
 
@@ -201,15 +163,16 @@ void Lowering::declare_sizes(const syntax::Expr& expr, std::vector<std::string>&
   using Kind = syntax::ExprKind;
   const std::string& name = expr.name.text;
   if (expr.kind == Kind::Member) return;
-  if (expr.kind == Kind::Name && find_local(name) == nullptr && !find_scalar_type(name) &&
+  if (expr.kind == Kind::Name && scopes_.find_local(name) == nullptr && !find_scalar_type(name) &&
       std::ranges::count(bound, name) == 0) {
-    if (const std::optional<Item> item = find_item(expr.name); item && item->as<syntax::Stmt>() != nullptr) return;
-    if (scope_->names.size() >= ir::kMaxArguments) {
+    if (const std::optional<Item> item = scopes_.find_item(expr.name); item && item->as<syntax::Stmt>() != nullptr)
+      return;
+    if (scopes_.innermost().size() >= ir::kMaxArguments) {
       throw LimitExceeded{
           {fmt::format("the kernel has more than the limit of {} arguments", ir::kMaxArguments), expr.span, ""}};
     }
-    const ir::SymbolId id = add_symbol({.name = name, .space = ir::Space::Size, .span = expr.span});
-    bind(expr.name, "size", storage_binding(id, "it is a size: copy it into a `var`"));
+    const ir::SymbolId id = out_.add_symbol({.name = name, .space = ir::Space::Size, .span = expr.span});
+    scopes_.bind(expr.name, "size", storage_binding(id, "it is a size: copy it into a `var`"));
   }
   const bool binds = expr.kind == Kind::Forall || expr.kind == Kind::Sum;
   if (binds) bound.push_back(name);
@@ -218,8 +181,8 @@ void Lowering::declare_sizes(const syntax::Expr& expr, std::vector<std::string>&
 }
 
 void Lowering::buffer_shape(const syntax::Parameter& parameter) {
-  const auto found = scope_->names.find(parameter.name.text);
-  if (found == scope_->names.end() || found->second.span != parameter.name.span) return;
+  const auto found = scopes_.innermost().find(parameter.name.text);
+  if (found == scopes_.innermost().end() || found->second.span != parameter.name.span) return;
   Binding& buffer = found->second;
   if (buffer.kind == Binding::Kind::Broken) return;
   const auto geometry = [&](const std::vector<syntax::Expr>& exprs, std::string_view role) {
@@ -231,14 +194,14 @@ void Lowering::buffer_shape(const syntax::Parameter& parameter) {
     }
     return all;
   };
-  const bool lowered = attempt([&] {
+  const bool lowered = errors_.attempt([&] {
     std::vector<ir::Expr> shape = geometry(parameter.type.shape, "an extent"),
                           strides = geometry(parameter.strides, "a stride");
     symbol(buffer.symbol).shape = std::move(shape);
     symbol(buffer.symbol).strides = std::move(strides);
   });
   if (!lowered) buffer.kind = Binding::Kind::Broken;
-  describe(parameter.name, buffer);
+  describer_.describe(parameter.name, buffer);
 }
 
 void Lowering::clauses(const syntax::Signature& signature) {
@@ -269,9 +232,9 @@ void Lowering::clauses(const syntax::Signature& signature) {
                              : constant(ir::Type::Exact, 1, found->span);
     }
   };
-  attempt([&] { geometry(Kind::Grid, "grid", kernel_.grid); });
-  attempt([&] { geometry(Kind::Block, "block", kernel_.block); });
-  attempt([&] {
+  errors_.attempt([&] { geometry(Kind::Grid, "grid", kernel_.grid); });
+  errors_.attempt([&] { geometry(Kind::Block, "block", kernel_.block); });
+  errors_.attempt([&] {
     const syntax::Clause* found = single(Kind::MinBlocks, "min_blocks");
     if (found == nullptr) return;
     if (found->values.size() != 1) fail(found->span, "`min_blocks` takes one number");
@@ -280,7 +243,7 @@ void Lowering::clauses(const syntax::Signature& signature) {
   for (const syntax::Clause& clause : signature.clauses) {
     if (clause.kind == Kind::Requires) precondition(clause.values[0]);
     if (clause.kind != Kind::Ensures) continue;
-    attempt([&] {
+    errors_.attempt([&] {
       kernel_.postconditions.push_back(
           {specification(clause.values[0], Context::Postcondition, ir::Type::Bool), workspace_.text(clause.values[0])});
     });
@@ -293,7 +256,7 @@ void Lowering::precondition(const syntax::Expr& expr) {
     for (const syntax::Expr& side : expr.args) precondition(side);
     return;
   }
-  attempt([&] {
+  errors_.attempt([&] {
     ir::Clause clause{specification(expr, Context::Precondition, ir::Type::Bool), workspace_.text(expr)};
     if (is_constant(clause.condition, 0)) {
       std::string settings;

@@ -2,9 +2,8 @@
 
 #include "checker/ir/query.hpp"
 #include "checker/ir/validate.hpp"
-#include "language/frontend/limits.hpp"
 #include "language/frontend/lowering.hpp"
-#include "language/frontend/passes.hpp"
+#include "language/frontend/returns.hpp"
 
 namespace kv::frontend {
 namespace {
@@ -46,7 +45,7 @@ void check_signature(const syntax::Function& function) {
 Binding Lowering::argument(const syntax::Expr& expr, const syntax::Parameter& parameter) {
   const bool names_storage = [&] {
     if (expr.kind != syntax::ExprKind::Name && expr.kind != syntax::ExprKind::Index) return false;
-    const Binding* found = find_local(expr.name.text);
+    const Binding* found = scopes_.find_local(expr.name.text);
     return found != nullptr && found->kind == Binding::Kind::Storage;
   }();
   if (!writes_through(parameter) && (is_plain_scalar(parameter.type) || !names_storage)) {
@@ -57,7 +56,7 @@ Binding Lowering::argument(const syntax::Expr& expr, const syntax::Parameter& pa
   }
   Binding storage = reference(expr);
   if (writes_through(parameter)) check_access(storage, expr.name, Use::Write);
-  for (ir::Expr& index : storage.indices) index = frozen(std::move(index), "index");
+  for (ir::Expr& index : storage.indices) index = out_.frozen(std::move(index), "index");
   return storage;
 }
 
@@ -66,27 +65,21 @@ Binding Lowering::argument(const syntax::Expr& expr, const syntax::Parameter& pa
 void Lowering::isolate(const syntax::Expr& expr, Binding& argument, size_t position, bool aliased) {
   if (argument.kind == Binding::Kind::Storage) {
     if (symbol(argument.symbol).space != ir::Space::Local) return;
-    if (!aliased && !disturbed(read({.symbol = argument.symbol}), position)) return;
+    if (!aliased && !out_.disturbed(out_.read({.symbol = argument.symbol}), position)) return;
     if (symbol(argument.symbol).fragment || !argument.indices.empty()) {
       fail(expr.span, fmt::format("`{}` cannot be copied, and this call also changes it", expr.name.text),
            "pass both as `inout`");
     }
-    argument = value_binding(local_value(argument.symbol, expr.span));
+    argument = value_binding(out_.local_value(argument.symbol, expr.span));
     argument.value.temporary = false;
   }
-  protect(argument.value, position);
+  out_.protect(argument.value, position);
 }
 
 std::optional<Value> Lowering::inline_call(const syntax::Expr& call, const syntax::Function& function) {
   const std::vector<syntax::Parameter>& parameters = function.signature.parameters;
-  describe(call.name, function);
-  if (std::ranges::count(calls_, &function) > 0) {
-    fail(call.span, fmt::format("`{}` calls itself", call.name.text), "helpers are inlined: write a loop");
-  }
-  if (calls_.size() >= kMaxCallDepth) {
-    throw LimitExceeded{
-        {fmt::format("calls are nested deeper than the limit of {} helpers", kMaxCallDepth), call.span, ""}};
-  }
+  describer_.describe(call.name, function);
+  calls_.admit(call, function);
   check_signature(function);
   need_arity(call, parameters.size());
 
@@ -94,7 +87,7 @@ std::optional<Value> Lowering::inline_call(const syntax::Expr& call, const synta
   std::vector<size_t> positions;
   for (size_t i = 0; i < parameters.size(); ++i) {
     arguments.push_back(argument(call.args[i], parameters[i]));
-    positions.push_back(out_->size());
+    positions.push_back(out_.position());
   }
   for (size_t i = arguments.size(); i-- > 0;) {
     if (writes_through(parameters[i])) continue;
@@ -105,17 +98,20 @@ std::optional<Value> Lowering::inline_call(const syntax::Expr& call, const synta
     isolate(call.args[i], arguments[i], positions[i], aliased);
   }
 
-  const Scope scope(*this, nullptr);
-  std::vector<const syntax::Function*> deeper = calls_;
-  deeper.push_back(&function);
-  const Override stack(calls_, std::move(deeper));
-  const Override frame(frame_, {.function = &function, .call = call.span});
+  std::vector<ir::Expr> computed;
+  for (size_t i = 0; types_.exact() && i < arguments.size(); ++i) {
+    if (arguments[i].kind == Binding::Kind::Value) computed.push_back(arguments[i].value.expr);
+    computed.insert(computed.end(), arguments[i].indices.begin(), arguments[i].indices.end());
+  }
+
+  const Scope scope(scopes_, Scope::TopLevelOnly);
+  const CallStack::Entry frame(calls_, {&function, call.span});
   bind_parameters(call, function, std::move(arguments));
-  if (!exact()) return inline_body(function, call.span);
+  if (!types_.exact()) return inline_body(function, call.span);
   if (!function.result || !function.result->shape.empty()) {
     fail(call.span, fmt::format("`{}` gives no single value, so a specification cannot call it", call.name.text));
   }
-  return specified_result(function.body, scalar_type(function.result->name));
+  return with_faults_of(computed, specified_result(function.body, scopes_.scalar_type(function.result->name)));
 }
 
 void Lowering::bind_parameters(const syntax::Expr& call, const syntax::Function& function,
@@ -139,7 +135,7 @@ void Lowering::bind_parameters(const syntax::Expr& call, const syntax::Function&
     }
     if (!inferred) inferred = of_literal;
     if (!inferred) fail(generic.name.span, fmt::format("no parameter has the type `{}`", generic.name.text));
-    bind(generic.name, "", type_binding(*inferred));
+    scopes_.bind(generic.name, "", type_binding(*inferred));
   }
 
   // Scalars come first, because shapes may use them.
@@ -148,13 +144,14 @@ void Lowering::bind_parameters(const syntax::Expr& call, const syntax::Function&
   for (size_t i = 0; i < parameters.size(); ++i) {
     if (!by_value(i)) continue;
     const bool temporary = arguments[i].value.temporary;
-    Value given = declared_as(std::move(arguments[i].value), scalar_type(parameters[i].type.name));
-    const bool shared = exact() || is_constant(given.expr) || (given.expr.args.empty() && !may_write && !temporary);
+    Value given = types_.declared_as(std::move(arguments[i].value), scopes_.scalar_type(parameters[i].type.name));
+    const bool shared =
+        types_.exact() || is_constant(given.expr) || (given.expr.args.empty() && !may_write && !temporary);
     given.temporary = temporary && !shared;
-    bind(parameters[i].name, "",
-         shared ? value_binding(std::move(given))
-                : storage_binding(hold(std::move(given), parameters[i].name, call.args[i].span).symbol,
-                                  kParameterIsReadOnly));
+    scopes_.bind(parameters[i].name, "",
+                 shared ? value_binding(std::move(given))
+                        : storage_binding(out_.keep(std::move(given), parameters[i].name, call.args[i].span).symbol,
+                                          kParameterIsReadOnly));
   }
   for (size_t i = 0; i < parameters.size(); ++i) {
     if (!by_value(i)) bind_array(parameters[i], std::move(arguments[i]), call.args[i].span);
@@ -169,13 +166,15 @@ void Lowering::bind_array(const syntax::Parameter& parameter, Binding argument, 
       fail(span, fmt::format("`{}` needs {}, and this is {}", parameter.name.text,
                              type.fragment ? "a fragment" : "an array, a slot or a buffer", type_text(argument.value)));
     }
-    argument = storage_binding(hold(std::move(argument.value), parameter.name, span).symbol);
+    argument = storage_binding(out_.hold(std::move(argument.value), parameter.name, span).symbol);
   }
   const ir::Symbol& stored = symbol(argument.symbol);
   const bool in_memory = ir::is_memory(stored);
   if (stored.type != type.element || stored.fragment != type.fragment ||
       stored.shape.size() != argument.indices.size() + parameter.type.shape.size()) {
-    fail(span, fmt::format("this is {}, which is not the type of `{}`", type_text(argument), parameter.name.text),
+    fail(span,
+         fmt::format("this is {}, which is not the type of `{}`", describer_.storage_text(argument),
+                     parameter.name.text),
          fmt::format("the parameter is declared on line {}", parameter.name.span.line));
   }
   for (size_t i = 0; i < parameter.type.shape.size(); ++i) {
@@ -184,49 +183,54 @@ void Lowering::bind_array(const syntax::Parameter& parameter, Binding argument, 
   if (parameter.direction == ir::Direction::In || (!parameter.direction && !in_memory)) {
     argument.read_only = kParameterIsReadOnly;
   }
-  bind(parameter.name, writes_through(parameter) ? "inout" : "", std::move(argument));
+  scopes_.bind(parameter.name, writes_through(parameter) ? "inout" : "", std::move(argument));
 }
 
 // A new name takes the argument's extent; anything else must equal it.
 void Lowering::match_extent(const syntax::Expr& wanted, const Binding& storage, size_t dimension,
                             const ir::Span& span) {
   const ir::Expr actual = symbol(storage.symbol).shape[dimension];
-  charge_copy(actual, span);
+  if (actual.type != ir::Type::Exact) {
+    const std::string& name = symbol(storage.symbol).name;
+    fail(span, fmt::format("the shape of `{}` is not known yet", name),
+         "a shape can pass to a helper only the buffers that are declared before it");
+  }
+  budget_.charge_copy(actual, span);
   if (wanted.kind == syntax::ExprKind::Name && find(wanted.name) == nullptr) {
-    if (is_constant(actual)) return bind(wanted.name, "", value_binding({actual, true}));
-    if (exact()) return bind(wanted.name, "", value_binding(declared_as({actual}, ir::Type::I32)));
-    ir::Expr extent = convert(extent_of(storage.symbol, dimension, span), ir::Type::I32);
-    return bind(wanted.name, "", value_binding({frozen(std::move(extent), wanted.name.text)}));
+    if (is_constant(actual)) return scopes_.bind(wanted.name, "", value_binding({actual, true}));
+    return scopes_.bind(wanted.name, "",
+                        {.kind = Binding::Kind::Extent, .symbol = storage.symbol, .dimension = dimension});
   }
-  ir::Expr expected = specification(wanted, exact() ? context_ : Context::Assertion, ir::Type::Exact);
+  ir::Expr expected = specification(wanted, types_.exact() ? types_.context() : Context::Assertion, ir::Type::Exact);
   if (same(expected, actual)) return;
-  if (exact() || (is_constant(expected) && is_constant(actual))) {
-    fail_configuration(span,
-                       fmt::format("this is {}, and the parameter needs an extent of {}", type_text(storage),
-                                   is_constant(expected) ? expected.value.get_str() : workspace_.text(wanted)),
-                       "a new name in a parameter's shape, as in `s: f32[N]`, takes any extent");
+  if (types_.exact() || (is_constant(expected) && is_constant(actual))) {
+    fail_configuration(
+        span,
+        fmt::format("this is {}, and the parameter needs an extent of {}", describer_.storage_text(storage),
+                    is_constant(expected) ? expected.value.get_str() : workspace_.text(wanted)),
+        "a new name in a parameter's shape, as in `s: f32[N]`, takes any extent");
   }
-  emit({.kind = ir::StmtKind::Assert,
-        .values = {make(ir::Op::Equal, ir::Type::Bool, span, actual, std::move(expected))},
-        .span = span});
+  out_.emit({.kind = ir::StmtKind::Assert,
+             .values = {make(ir::Op::Equal, ir::Type::Bool, span, actual, std::move(expected))},
+             .span = span});
 }
 
 std::optional<Value> Lowering::inline_body(const syntax::Function& function, const ir::Span& span) {
   const syntax::Name& name = function.signature.name;
   std::optional<ir::SymbolId> result;
-  Stmts declaration = collect([&] {
+  Stmts declaration = out_.collect([&] {
     if (!function.result) return;
-    const ir::Type type = scalar_type(function.result->name);
-    frame_.result = declare({.name = name.text,
-                             .type = type,
-                             .shape = constant_shape(*function.result, ir::kMaxLocalElements),
-                             .span = span},
-                            constant(type, 0, span), span);
-    result = frame_.result->symbol;
+    const ir::Type type = scopes_.scalar_type(function.result->name);
+    calls_.top().result = out_.declare({.name = name.text,
+                                        .type = type,
+                                        .shape = constant_shape(*function.result, ir::kMaxLocalElements),
+                                        .span = span},
+                                       constant(type, 0, span), span);
+    result = calls_.top().result->symbol;
   });
-  const int failures = failures_;
+  const int failures = errors_.count();
   Stmts body = block(function.body);
-  if (failures_ > failures && (failed_ || dead_)) throw Failure();
+  if (errors_.spoiled_since(failures)) throw Failure();
   if (result && !always_leaves(body)) {
     fail(name.span, fmt::format("`{}` can reach its end without returning a value", name.text), "add a `return`");
   }
@@ -239,20 +243,20 @@ std::optional<Value> Lowering::inline_body(const syntax::Function& function, con
     Value returned{std::move(body[size - 2].values[0])};
     if (returned.expr.args.empty()) returned.expr.span = span;
     body.resize(size - 2);
-    append_scope(*out_, std::move(body), span);
+    out_.emit_scope(std::move(body), span);
     return returned;
   }
   if (const std::optional<ir::Span> obstacle = remove_returns(kernel_, body)) {
     fail(*obstacle, "`free` cannot follow an early `return` in a helper", "declare the slot after the `return`");
   }
-  append_scope(*out_, std::move(declaration), span);
-  append_scope(*out_, std::move(body), span);
-  return result ? std::optional(local_value(*result, span)) : std::nullopt;
+  out_.emit_scope(std::move(declaration), span);
+  out_.emit_scope(std::move(body), span);
+  return result ? std::optional(out_.local_value(*result, span)) : std::nullopt;
 }
 
 void Lowering::return_statement(const syntax::Stmt& stmt) {
-  if (stmt.values.empty() == frame_.result.has_value()) {
-    const bool helper = frame_.function != nullptr;
+  if (stmt.values.empty() == calls_.top().result.has_value()) {
+    const bool helper = calls_.top().function != nullptr;
     fail(stmt.span,
          stmt.values.empty() ? "this `return` needs a value"
          : helper            ? "this helper returns no value"
@@ -261,63 +265,36 @@ void Lowering::return_statement(const syntax::Stmt& stmt) {
          : helper            ? "give it a result type, as in `-> f32`"
                              : "write the result to an `out` buffer");
   }
-  if (const std::optional<ir::Place> result = frame_.result) {
-    store(*result, local_value(result->symbol, stmt.span).shape, value(stmt.values[0]), stmt.span);
+  if (const std::optional<ir::Place> result = calls_.top().result) {
+    out_.store(*result, out_.local_value(result->symbol, stmt.span).shape, value(stmt.values[0]), stmt.span);
   }
-  emit({.kind = ir::StmtKind::Return, .span = stmt.span});
-}
-
-// A helper as one expression, for a specification.
-Value Lowering::specified_result(std::span<const syntax::Stmt> body, ir::Type type) {
-  using Kind = syntax::StmtKind;
-  const Scope scope(*this);
-  for (size_t i = 0; i < body.size(); ++i) {
-    const syntax::Stmt& stmt = body[i];
-    const Override depth = descend(stmt.span);
-    if (stmt.kind == Kind::Return && !stmt.values.empty()) return declared_as(scalar(stmt.values[0]), type);
-    if (stmt.kind == Kind::If) {
-      Value test{condition(stmt.values[0])};
-      Value then = specified_result(stmt.body, type);
-      Value otherwise = specified_result(stmt.otherwise.empty() ? body.subspan(i + 1) : stmt.otherwise, type);
-      return combine(ir::Op::Select, list_of<Value>(std::move(test), std::move(then), std::move(otherwise)), stmt.span);
-    }
-    if ((stmt.kind != Kind::Let && stmt.kind != Kind::Const) || (stmt.type && !is_plain_scalar(*stmt.type))) break;
-    Value given = scalar(stmt.values[0]);
-    if (stmt.type) given = declared_as(std::move(given), scalar_type(stmt.type->name));
-    if (stmt.kind == Kind::Let && given.flexible) {
-      given = declared_as(given, ir::is_float(given.type()) ? ir::Type::F32 : ir::Type::I32);
-    }
-    bind(stmt.name, "let", value_binding(std::move(given)));
-  }
-  fail(frame_.call,
-       fmt::format("`{}` is too involved for a specification or an extent", frame_.function->signature.name.text),
-       "there a helper may hold only `let`, `return`, and `if` whose arms return");
+  out_.emit({.kind = ir::StmtKind::Return, .span = stmt.span});
 }
 
 // For a helper as such, whether or not a kernel calls it: all that does not depend on its arguments.
 void Lowering::check(const syntax::Function& function) {
-  const Scope scope(*this, nullptr);
-  dead_ = true;
-  calls_ = {&function};
-  frame_.function = &function;
-  describe(function.signature.name, function);
-  if (!attempt([&] { check_signature(function); })) return;
-  for (const syntax::Generic& generic : function.signature.generics) attempt([&] { bind(generic.name, "", {}); });
+  const Scope scope(scopes_, Scope::TopLevelOnly);
+  const Override dead = errors_.dead_if(true);
+  const CallStack::Entry frame(calls_, {&function});
+  describer_.describe(function.signature.name, function);
+  if (!errors_.attempt([&] { check_signature(function); })) return;
+  for (const syntax::Generic& generic : function.signature.generics)
+    errors_.attempt([&] { scopes_.bind(generic.name, "", {}); });
   for (const syntax::Parameter& parameter : function.signature.parameters) {
     bind_or_break(parameter.name, writes_through(parameter) ? "inout" : "", [&] {
       const ir::Type type = declared_type(parameter.type).element;
       if (!is_plain_scalar(parameter.type)) return Binding();
-      return storage_binding(add_symbol({.name = parameter.name.text, .type = type, .span = parameter.name.span}),
+      return storage_binding(out_.add_symbol({.name = parameter.name.text, .type = type, .span = parameter.name.span}),
                              writes_through(parameter) ? "" : kParameterIsReadOnly);
     });
   }
   for (const syntax::Parameter& parameter : function.signature.parameters) {
     for (const syntax::Expr& extent : parameter.type.shape) {
       const bool fresh = extent.kind == syntax::ExprKind::Name && workspace_.find(extent.name).empty();
-      if (fresh) scope_->names.try_emplace(extent.name.text);
+      if (fresh) scopes_.innermost().try_emplace(extent.name.text);
     }
   }
-  attempt([&] { inline_body(function, function.signature.name.span); });
+  errors_.attempt([&] { inline_body(function, function.signature.name.span); });
 }
 
 }  // namespace kv::frontend

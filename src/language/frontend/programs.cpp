@@ -5,8 +5,8 @@
 #include "checker/ir/validate.hpp"
 #include "language/frontend/limits.hpp"
 #include "language/frontend/lowering.hpp"
-#include "language/frontend/passes.hpp"
 #include "language/frontend/size_inference.hpp"
+#include "passes/unroll/unroll.hpp"
 
 namespace kv::frontend {
 namespace {
@@ -30,29 +30,30 @@ bool same_argument(const Arguments::value_type& one, const Arguments::value_type
 }  // namespace
 
 std::optional<program::Program> Lowering::lower(const syntax::Program& source) {
-  const Scope scope(*this, nullptr);
+  const Scope scope(scopes_, Scope::TopLevelOnly);
   parameters(source.signature, {});
   kernel_.grid.fill(constant(ir::Type::Exact, 1, kernel_.span));
   kernel_.block = kernel_.grid;
   for (const syntax::Clause& clause : source.signature.clauses) {
-    attempt([&] {
+    errors_.attempt([&] {
       if (clause.kind == syntax::Clause::Kind::Requires) return precondition(clause.values[0]);
       fail(clause.span, "a program's only clause is `requires`", "put this clause on a kernel");
     });
   }
 
   // A helper may repeat or drop a `forall` that it is given, and this gives each one a variable of its own.
-  if (!failed_) unroll_loops(kernel_);
+  if (!errors_.failed()) unroll::unroll_loops(kernel_);
 
   program::Program result;
   Instances instances;
   for (const syntax::ProgramStep& step : source.steps) {
-    attempt([&] { step.type ? temporary(step.name, *step.type, result) : launch(step, result, instances); });
+    errors_.attempt([&] { step.type ? temporary(step.name, *step.type, result) : launch(step, result, instances); });
   }
-  attempt([&] {
-    if (result.launches.empty() && !failed_) fail(kernel_.span, fmt::format("`{}` launches nothing", kernel_.name));
+  errors_.attempt([&] {
+    if (result.launches.empty() && !errors_.failed())
+      fail(kernel_.span, fmt::format("`{}` launches nothing", kernel_.name));
   });
-  if (failed_) return std::nullopt;
+  if (errors_.failed()) return std::nullopt;
 
   // A --set that reached a launched kernel tells this program from its other configurations.
   for (const ir::Kernel& kernel : result.kernels) {
@@ -71,7 +72,7 @@ void Lowering::temporary(const syntax::Name& name, const syntax::Type& type, pro
   const syntax::Parameter declaration{name, ir::Direction::Out, type};
   bind_or_break(name, "buffer", [&] {
     if (type.shape.empty()) fail(type.span, "a `buffer` needs a shape", fmt::format("write `{}[1]`", type.name.text));
-    if (scope_->names.size() >= ir::kMaxArguments) {
+    if (scopes_.innermost().size() >= ir::kMaxArguments) {
       throw LimitExceeded{
           {fmt::format("the program has more than the limit of {} names", ir::kMaxArguments), name.span, ""}};
     }
@@ -96,7 +97,7 @@ size_t Lowering::instance(const syntax::ProgramStep& step, const syntax::Kernel&
     if (!has_generic(source.signature, name)) continue;
     const syntax::Expr& written = *each.value;
     const std::optional<ir::Type> type =
-        written.kind == syntax::ExprKind::Name ? find_type(written.name) : std::nullopt;
+        written.kind == syntax::ExprKind::Name ? scopes_.find_type(written.name) : std::nullopt;
     arguments[name] = type ? type_binding(*type) : constant_binding({.name = each.name, .values = {written}});
   }
   for (size_t index = 0; index < instances.size(); ++index) {
@@ -116,8 +117,8 @@ size_t Lowering::instance(const syntax::ProgramStep& step, const syntax::Kernel&
 
 void Lowering::launch(const syntax::ProgramStep& step, program::Program& result, Instances& instances) {
   const std::string& name = step.name.text;
-  const std::optional<Item> item = find_item(step.name);
-  if (!item) fail_unknown(step.name, {});
+  const std::optional<Item> item = scopes_.find_item(step.name);
+  if (!item) scopes_.fail_unknown(step.name, {});
   const auto* source = item->as<syntax::Kernel>();
   if (source == nullptr)
     fail(step.name.span, fmt::format("`{}` is not a kernel", name), "only a kernel can be launched");
@@ -166,7 +167,7 @@ ir::SymbolId Lowering::launched_buffer(const syntax::Expr& expr, const ir::Kerne
   const std::string wanted =
       fmt::format("`{}` takes `{}: {}`", callee.name, parameter.name, ir::type_text(callee, parameter));
   const Binding* binding = expr.kind == syntax::ExprKind::Name ? find(expr.name) : nullptr;
-  if (binding == nullptr && expr.kind == syntax::ExprKind::Name) fail_unknown(expr.name, {});
+  if (binding == nullptr && expr.kind == syntax::ExprKind::Name) scopes_.fail_unknown(expr.name, {});
   if (binding == nullptr || binding->kind != Binding::Kind::Storage ||
       symbol(binding->symbol).space != ir::Space::Buffer) {
     fail(expr.span, "expected the name of a buffer", wanted);

@@ -1,10 +1,10 @@
+#include "language/frontend/returns.hpp"
+
 #include <algorithm>
 #include <iterator>
 
-#include "checker/ir/query.hpp"
-#include "language/frontend/build.hpp"
 #include "language/frontend/limits.hpp"
-#include "language/frontend/passes.hpp"
+#include "language/frontend/values.hpp"
 
 namespace kv::frontend {
 namespace {
@@ -90,7 +90,7 @@ class ReturnRemover {
         if (in_loop) list.push_back({.kind = ir::StmtKind::Break, .span = span});
         return;
       }
-      const bool loop = stmt->kind == ir::StmtKind::For || stmt->kind == ir::StmtKind::While;
+      const bool loop = is_loop(*stmt);
       guard(stmt->body, in_loop || loop);
       guard(stmt->otherwise, in_loop);
       ir::Expr returned{.op = ir::Op::Read, .type = ir::Type::Bool, .symbol = flag(span), .span = span};

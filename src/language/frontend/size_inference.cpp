@@ -3,7 +3,8 @@
 #include <span>
 
 #include "checker/ir/query.hpp"
-#include "language/frontend/build.hpp"
+#include "language/frontend/values.hpp"
+#include "passes/rewrite/mutator.hpp"
 
 namespace kv::frontend {
 namespace {
@@ -63,18 +64,14 @@ class SizeSolver {
 
   // In the frame's terms, if every argument in it has a value.
   std::optional<ir::Expr> known(const ir::Expr& e) const {
-    if (is_integer_argument(e)) {
-      const auto found = launch_.values.find(e.args[0].symbol);
-      return found == launch_.values.end() ? std::nullopt : std::optional(found->second);
-    }
-    if (e.symbol >= 0) return std::nullopt;
-    ir::Expr result{e.op, e.type, {}, e.value, -1, launch_.span};
-    for (const ir::Expr& arg : e.args) {
-      std::optional<ir::Expr> part = known(arg);
-      if (!part) return std::nullopt;
-      result.args.push_back(std::move(*part));
-    }
-    return result;
+    bool is_known = true;
+    ir::Expr result = replaced(e, [&](const ir::Expr& part) -> std::optional<ir::Expr> {
+      const auto found = launch_.values.find(is_integer_argument(part) ? part.args[0].symbol : -1);
+      if (found != launch_.values.end()) return found->second;
+      is_known = is_known && part.symbol < 0;
+      return std::nullopt;
+    });
+    return is_known ? std::optional(std::move(result)) : std::nullopt;
   }
 
   void solve(const ir::Expr& wanted, const ir::Expr& given, Step step) {

@@ -5,34 +5,40 @@
 #include "language/frontend/lowering.hpp"
 
 namespace kv::frontend {
+namespace {
+
+bool reads_memory(const ir::Kernel& kernel, const ir::Expr& expr) {
+  if (expr.op == ir::Op::Read && ir::is_memory(kernel.symbols[expr.symbol])) return true;
+  return std::ranges::any_of(expr.args, [&](const ir::Expr& arg) { return reads_memory(kernel, arg); });
+}
+
+}  // namespace
 
 // What follows an exit is checked, and then dropped.
 void Lowering::statements(const std::vector<syntax::Stmt>& body) {
-  Stmts unreachable;
-  const Override dead(dead_, dead_);
-  const Override list(out_, out_);
-  for (const syntax::Stmt& stmt : body) {
-    attempt([&] { statement(stmt); });
-    if (out_ == &unreachable || !always_leaves(*out_)) continue;
-    dead_ = true;
-    out_ = &unreachable;
-  }
+  auto next = body.begin();
+  const auto lower_next = [&] { errors_.attempt([&] { statement(*next); }); };
+  for (; next != body.end() && !out_.has_left(); ++next) lower_next();
+  const Override dead = errors_.dead_if(true);
+  out_.collect([&] {
+    for (; next != body.end(); ++next) lower_next();
+  });
 }
 
-Lowering::Stmts Lowering::block(const std::vector<syntax::Stmt>& body) {
-  const Scope scope(*this);
-  return collect([&] { statements(body); });
+Stmts Lowering::block(const std::vector<syntax::Stmt>& body) {
+  const Scope scope(scopes_);
+  return out_.collect([&] { statements(body); });
 }
 
 void Lowering::statement(const syntax::Stmt& stmt) {
   using Kind = syntax::StmtKind;
-  const Override depth = descend(stmt.span);
-  const auto simple = [&](ir::StmtKind kind) { emit({.kind = kind, .span = stmt.span}); };
+  const Override depth = budget_.descend(stmt.span);
+  const auto simple = [&](ir::StmtKind kind) { out_.emit({.kind = kind, .span = stmt.span}); };
   switch (stmt.kind) {
-    case Kind::Block: return emit({.kind = ir::StmtKind::Block, .body = block(stmt.body), .span = stmt.span});
+    case Kind::Block: return out_.emit({.kind = ir::StmtKind::Block, .body = block(stmt.body), .span = stmt.span});
     case Kind::Phase:
-      emit({.kind = ir::StmtKind::Block, .body = block(stmt.body), .span = stmt.span});
-      if (!always_leaves(*out_)) simple(ir::StmtKind::Sync);
+      out_.emit({.kind = ir::StmtKind::Block, .body = block(stmt.body), .span = stmt.span});
+      if (!out_.has_left()) simple(ir::StmtKind::Sync);
       return;
     case Kind::Const: return bind_or_break(stmt.name, "const", [&] { return constant_binding(stmt); });
     case Kind::Let: return bind_or_break(stmt.name, "let", [&] { return variable(stmt); });
@@ -43,7 +49,7 @@ void Lowering::statement(const syntax::Stmt& stmt) {
     case Kind::Call:
       // An unused result is still computed, with the obligations that it carries.
       if (std::optional<Value> result = call(stmt.values[0], false); result && !result->expr.args.empty()) {
-        hold(std::move(*result), {"unused", stmt.span}, stmt.span);
+        out_.hold(std::move(*result), {"unused", stmt.span}, stmt.span);
       }
       return;
     case Kind::If: return conditional(stmt);
@@ -51,27 +57,27 @@ void Lowering::statement(const syntax::Stmt& stmt) {
     case Kind::While: return while_loop(stmt);
     case Kind::Break:
     case Kind::Continue:
-      if (frame_.loops == 0) {
+      if (calls_.top().loops == 0) {
         fail(stmt.span, fmt::format("`{}` is outside any loop", stmt.kind == Kind::Break ? "break" : "continue"),
              "`return` leaves a kernel or helper");
       }
       return simple(stmt.kind == Kind::Break ? ir::StmtKind::Break : ir::StmtKind::Continue);
     case Kind::Return: return return_statement(stmt);
     case Kind::Assert:
-      return emit({.kind = ir::StmtKind::Assert,
-                   .values = {specification(stmt.values[0], Context::Assertion, ir::Type::Bool)},
-                   .span = stmt.span});
+      return out_.emit({.kind = ir::StmtKind::Assert,
+                        .values = {specification(stmt.values[0], Context::Assertion, ir::Type::Bool)},
+                        .span = stmt.span});
     case Kind::Free: return free_slot(stmt);
     case Kind::Sync: return simple(ir::StmtKind::Sync);
-    case Kind::WarpSync: return emit(warp_statement({"warp_sync", stmt.span}, stmt.values, ir::Mode::None));
+    case Kind::WarpSync: return out_.emit(warp_statement({"warp_sync", stmt.span}, stmt.values, ir::Mode::None));
     case Kind::Load: return cooperative_load(stmt);
     case Kind::CopyAsync: return copy_async(stmt);
-    case Kind::Commit: need_target(80, "`commit`", stmt.span); return simple(ir::StmtKind::Commit);
+    case Kind::Commit: need_target(kernel_, 80, "`commit`", stmt.span); return simple(ir::StmtKind::Commit);
     case Kind::Wait:
-      need_target(80, "`wait`", stmt.span);
-      return emit({.kind = ir::StmtKind::Wait,
-                   .count = constant_in(stmt.values[0], 0, ir::kMaxCount, "the count of `wait`"),
-                   .span = stmt.span});
+      need_target(kernel_, 80, "`wait`", stmt.span);
+      return out_.emit({.kind = ir::StmtKind::Wait,
+                        .count = constant_in(stmt.values[0], 0, ir::kMaxCount, "the count of `wait`"),
+                        .span = stmt.span});
   }
 }
 
@@ -79,10 +85,10 @@ Binding Lowering::constant_binding(const syntax::Stmt& stmt) {
   if (stmt.type && (!stmt.type->shape.empty() || !stmt.type->arguments.empty())) {
     fail(stmt.type->span, "a constant is one number or bool");
   }
-  const Override code(context_, Context::Code);
+  const Override code = types_.enter(Context::Code);
   Value given;
-  const Stmts needed = collect([&] { given = scalar(stmt.values[0]); });
-  if (stmt.type) given = {coerce(std::move(given), scalar_type(stmt.type->name))};
+  const Stmts needed = out_.collect([&] { given = scalar(stmt.values[0]); });
+  if (stmt.type) given = {types_.coerce(std::move(given), scopes_.scalar_type(stmt.type->name))};
   bool closed = needed.empty();
   ir::walk(given.expr, [&](const ir::Expr& part) {
     closed = closed && part.op != ir::Op::Read && (is_constant(part) || !part.args.empty());
@@ -92,9 +98,9 @@ Binding Lowering::constant_binding(const syntax::Stmt& stmt) {
                        "use literals and other constants, or declare it with `let`");
   }
   // Float arithmetic is left to the device, so only integers and bools have to come out as one constant.
-  const Override exactly(context_, Context::Assertion);
+  const Override exactly = types_.enter(Context::Assertion);
   const bool open = given.flexible && ir::is_integer(given.type());
-  ir::walk(open ? settle(given) : given.expr, [&](const ir::Expr& part) {
+  ir::walk(open ? types_.settle(given) : given.expr, [&](const ir::Expr& part) {
     if (is_constant(part) || ir::is_float(part.type)) return;
     fail_configuration(stmt.values[0].span, fmt::format("`{}` cannot be computed at compile time", stmt.name.text),
                        "it overflows its type or the limit of 256 bits, divides by zero, shifts by more than 64 or "
@@ -121,86 +127,90 @@ Binding Lowering::variable(const syntax::Stmt& stmt) {
                        .shape = std::move(shape),
                        .fragment = type.fragment,
                        .span = stmt.name.span};
-      return storage_binding(declare(std::move(local), coerce(std::move(given), type.element), stmt.span).symbol,
-                             read_only);
+      return storage_binding(
+          out_.declare(std::move(local), types_.coerce(std::move(given), type.element), stmt.span).symbol, read_only);
     }
     const bool temporary = given.temporary;
-    if (!given.array) given = {coerce(std::move(given), type.element), false, temporary};
+    if (!given.array) given = {types_.coerce(std::move(given), type.element), false, temporary};
   }
-  if (given.flexible) given = {settle(std::move(given))};
+  if (given.flexible) given = {types_.settle(std::move(given))};
   if (immutable && !given.array && is_constant(given.expr)) return value_binding(std::move(given));
-  return storage_binding(hold(std::move(given), stmt.name, stmt.span).symbol, read_only);
+  const ir::Place place =
+      immutable ? out_.keep(std::move(given), stmt.name, stmt.span) : out_.hold(std::move(given), stmt.name, stmt.span);
+  return storage_binding(place.symbol, read_only);
 }
 
 void Lowering::assignment(const syntax::Stmt& stmt) {
-  const syntax::Expr& left = stmt.values[0];
-  ir::Place target = place(left, Use::Write);
-  const std::vector<int64_t> shape = shape_of(target, left);
+  auto [target, shape, rank] = locate(stmt.values[0], Use::Write);
   if (!stmt.op) {
-    const size_t position = out_->size();
+    const size_t position = out_.position();
     Value given = value(stmt.values[1]);
-    protect(target.indices, position);
-    return store(std::move(target), shape, std::move(given), stmt.span);
+    out_.protect(target.indices, position);
+    return out_.store(std::move(target), shape, std::move(given), stmt.span);
   }
   if (!shape.empty() || symbol(target.symbol).fragment) {
     fail(stmt.span, fmt::format("`{}` works on one element at a time", stmt.name.text), "loop over the elements");
   }
   // The place is both read and written, and an index that comes from memory is loaded only once.
   for (ir::Expr& index : target.indices) {
-    if (reads_memory(index)) index = frozen(std::move(index), "index");
+    if (reads_memory(kernel_, index)) index = out_.frozen(std::move(index), "index");
   }
-  Value before{read(target)};
-  const size_t position = out_->size();
+  Value before{out_.read(target)};
+  const size_t position = out_.position();
   Value operand = scalar(stmt.values[1]);
-  protect(before, position);
-  protect(target.indices, position);
+  out_.protect(before, position);
+  out_.protect(target.indices, position);
   const syntax::Expr whole{
       .kind = syntax::ExprKind::Binary,
       .name = stmt.name,
       .op = *stmt.op,
       .span = {stmt.span.file, stmt.span.line, stmt.span.column, std::max(stmt.span.length - 1, 1)}};
-  store(std::move(target), {}, binary(whole, std::move(before), std::move(operand)), stmt.span);
+  out_.store(std::move(target), {}, types_.binary(whole, std::move(before), std::move(operand)), stmt.span);
 }
 
 void Lowering::conditional(const syntax::Stmt& stmt) {
   ir::Expr test{.op = ir::Op::Read};
-  const bool lowered = attempt([&] { test = condition(stmt.values[0]); });
+  const bool lowered = errors_.attempt([&] { test = condition(stmt.values[0]); });
   const auto arm = [&](const std::vector<syntax::Stmt>& body, int skipped_if) {
-    const Override dead(dead_, dead_ || is_constant(test, skipped_if));
+    const Override dead = errors_.dead_if(is_constant(test, skipped_if));
     return block(body);
   };
   Stmts body = arm(stmt.body, 0), otherwise = arm(stmt.otherwise, 1);
   if (!lowered) return;
-  if (is_constant(test)) return append_scope(*out_, std::move(test.value != 0 ? body : otherwise), stmt.span);
+  if (is_constant(test)) return out_.emit_scope(std::move(test.value != 0 ? body : otherwise), stmt.span);
   ir::Stmt branch = make_if(std::move(test), std::move(body), stmt.span);
   branch.otherwise = std::move(otherwise);
-  emit(std::move(branch));
+  out_.emit(std::move(branch));
 }
 
 void Lowering::for_loop(const syntax::Stmt& stmt) {
   ir::Stmt loop{.kind = ir::StmtKind::For, .span = stmt.span};
   Binding counter;
-  attempt([&] {
+  errors_.attempt([&] {
     std::vector<Value> values = scalars(stmt.values);
     if (values.size() == 2) values.push_back({constant(ir::Type::Exact, 1, stmt.span), true});
     for (const Value& each : values) {
-      if (!ir::is_integer(each.type())) integer(each, "a loop's range and step");
+      if (!ir::is_integer(each.type())) types_.integer(each, "a loop's range and step");
     }
-    unify(values, {.name = {"for"}, .span = stmt.span});
-    for (Value& each : values) loop.values.push_back(settle(std::move(each)));
-    const ir::SymbolId id = add_symbol(
+    types_.unify(values, {.name = {"for"}, .span = stmt.span});
+    for (Value& each : values) loop.values.push_back(types_.settle(std::move(each)));
+    const ir::SymbolId id = out_.add_symbol(
         {.name = stmt.name.text, .space = ir::Space::Counter, .type = loop.values[0].type, .span = stmt.name.span});
+    const Integer first = ranges_.of(loop.values[0]).low, last = ranges_.of(loop.values[1]).high - 1;
+    ranges_.confine(id, {first, std::max(first, last)});
     loop.target = {.symbol = id, .span = stmt.name.span};
     counter = storage_binding(id, "it counts the loop: use `while` with a `var` to move it yourself");
   });
-  const Scope scope(*this);
-  attempt([&] { bind(stmt.name, "for", std::move(counter)); });
+  const Scope scope(scopes_);
+  const Override depth = budget_.enter_loop(stmt.span);
+  errors_.attempt([&] { scopes_.bind(stmt.name, "for", std::move(counter)); });
   finish_loop(stmt, std::move(loop));
 }
 
 void Lowering::while_loop(const syntax::Stmt& stmt) {
   ir::Stmt loop{.kind = ir::StmtKind::While, .values = {{.op = ir::Op::Read}}, .span = stmt.span};
-  loop.body = collect([&] { attempt([&] { loop.values[0] = condition(stmt.values[0]); }); });
+  const Override depth = budget_.enter_loop(stmt.span);
+  loop.body = out_.collect([&] { errors_.attempt([&] { loop.values[0] = condition(stmt.values[0]); }); });
   if (!loop.body.empty()) {
     const ir::Span span = stmt.values[0].span;
     ir::Expr test = std::exchange(loop.values[0], constant(ir::Type::Bool, 1, span));
@@ -214,7 +224,7 @@ void Lowering::finish_loop(const syntax::Stmt& stmt, ir::Stmt loop) {
   // After a condition that needed statements, an invariant is an ordinary assertion.
   const ir::Mode mode = loop.body.empty() ? ir::Mode::Invariant : ir::Mode::None;
   for (const syntax::Expr& invariant : stmt.invariants) {
-    attempt([&] {
+    errors_.attempt([&] {
       loop.body.push_back({.kind = ir::StmtKind::Assert,
                            .mode = mode,
                            .values = {specification(invariant, Context::Assertion, ir::Type::Bool)},
@@ -224,12 +234,12 @@ void Lowering::finish_loop(const syntax::Stmt& stmt, ir::Stmt loop) {
   if (const auto& unroll = stmt.unroll) {
     loop.count = ir::kUnrollFully;
     if (const auto& factor = unroll->factor) {
-      attempt([&] { loop.count = constant_in(*factor, 1, ir::kMaxCount, "an unroll factor"); });
+      errors_.attempt([&] { loop.count = constant_in(*factor, 1, ir::kMaxCount, "an unroll factor"); });
     }
   }
-  const Override inside(frame_.loops, frame_.loops + 1);
+  const Override inside(calls_.top().loops, calls_.top().loops + 1);
   std::ranges::move(block(stmt.body), std::back_inserter(loop.body));
-  emit(std::move(loop));
+  out_.emit(std::move(loop));
 }
 
 }  // namespace kv::frontend

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "checker/ir/query.hpp"
 #include "language/frontend/lowering.hpp"
 
@@ -17,13 +19,128 @@ bool is_column_major(const syntax::Expr& layout) {
   return word_of(layout) == "col_major";
 }
 
+ir::Fragment fragment_at(const ir::Kernel& kernel, const Location& operand, const syntax::Expr& expr) {
+  const std::optional<ir::Fragment> fragment = kernel.symbols[operand.place.symbol].fragment;
+  if (!fragment) fail(expr.span, fmt::format("`{}` is not a fragment", expr.name.text));
+  if (!operand.shape.empty()) fail(expr.span, "expected one fragment, found an array of them", "index it");
+  return *fragment;
+}
+
+template <bool kLoads>
+ir::Stmt tile_statement(const ir::Kernel& kernel, const syntax::Expr& expr, std::vector<Location> both) {
+  const size_t held = kLoads ? 0 : 1;
+  const ir::Fragment fragment = fragment_at(kernel, both[held], expr.args[held]);
+  const ir::Place& corner = both[1 - held].place;
+  const ir::Symbol& memory = kernel.symbols[corner.symbol];
+  const bool accumulates = fragment.role == Role::Accumulator;
+  if (!kLoads && !accumulates) fail(expr.args[held].span, "only an `acc` fragment can be stored");
+  if (accumulates != (expr.args.size() == 3)) {
+    fail(expr.span, accumulates ? "an `acc` fragment needs a layout here" : "this fragment has its layout in its type",
+         accumulates ? "add `row_major` or `col_major` as a third argument" : "remove the third argument");
+  }
+  if (!ir::is_memory(memory) || both[1 - held].rank < 2 || expr.args[1 - held].kind != syntax::ExprKind::Index) {
+    fail(corner.span, "expected the corner of a tile, in a buffer or slot of two or more dimensions",
+         both[1 - held].rank < memory.shape.size()
+             ? "a tile would leave the row that this helper is given: pass two dimensions"
+             : "write `A[r, c]`");
+  }
+  if (!memory.strides.empty() && !is_constant(memory.strides.back(), 1)) {
+    fail_configuration(corner.span, fmt::format("a tile needs the last stride of `{}` to be 1", memory.name));
+  }
+  if (const ir::Type element = kernel.symbols[both[held].place.symbol].type; element != memory.type) {
+    fail(corner.span,
+         fmt::format("the fragment holds {}, and `{}` holds {}", ir::name(element), memory.name, ir::name(memory.type)),
+         "go through a slot of the fragment's type");
+  }
+  const bool column_major = accumulates ? is_column_major(expr.args[2]) : fragment.column_major;
+  return {.kind = kLoads ? ir::StmtKind::LoadTile : ir::StmtKind::StoreTile,
+          .mode = column_major ? ir::Mode::ColumnMajor : ir::Mode::RowMajor,
+          .target = std::move(both[0].place),
+          .sources = {std::move(both[1].place)},
+          .span = expr.span};
+}
+
+template <ir::Mode kMode>
+ir::Stmt matrix_statement(const ir::Kernel& kernel, const syntax::Expr& expr, std::vector<Location> both) {
+  const ir::Symbol &registers = kernel.symbols[both[0].place.symbol], &slot = kernel.symbols[both[1].place.symbol];
+  const int element = ir::bytes(slot.type);
+  if (slot.space != ir::Space::Slot || both[1].place.width * element != 16) {
+    fail(both[1].place.span, fmt::format("`{}` reads 16 bytes of a slot", expr.name.text), "write `As[row, col +: 8]`");
+  }
+  if (element != 2 && (element != 1 || kMode == ir::Mode::Transposed)) {
+    fail_configuration(both[1].place.span, fmt::format("`{}` cannot move {}", expr.name.text, ir::name(slot.type)),
+                       "elements have 2 bytes, or 1 if they are not transposed");
+  }
+  const int size = both[0].place.width * element;
+  if (registers.space != ir::Space::Local || registers.fragment || registers.type != slot.type ||
+      (size != 4 && size != 8 && size != 16)) {
+    fail(both[0].place.span,
+         fmt::format("`{}` fills 4, 8 or 16 bytes of a per-thread array of {}", expr.name.text, ir::name(slot.type)));
+  }
+  return {.kind = ir::StmtKind::LoadMatrix,
+          .mode = kMode,
+          .target = std::move(both[0].place),
+          .sources = {std::move(both[1].place)},
+          .span = expr.span};
+}
+
+ir::Stmt mma_statement(const ir::Kernel& kernel, const syntax::Expr& expr, std::vector<Location> operands) {
+  using enum ir::Type;
+  const ir::Type sum = kernel.symbols[operands[0].place.symbol].type, a = kernel.symbols[operands[1].place.symbol].type,
+                 b = kernel.symbols[operands[2].place.symbol].type;
+  if (a != b || !((a == F16 && (sum == F16 || sum == F32)) || (a == BF16 && sum == F32) || (a == I8 && sum == I32))) {
+    fail_configuration(expr.span,
+                       fmt::format("there is no `mma` of {} and {} into {}", ir::name(a), ir::name(b), ir::name(sum)),
+                       "write `mma(acc, a, b)`: f16 adds into f16 or f32, bf16 into f32, and i8 into i32");
+  }
+  const std::optional<ir::Fragment> accumulator = kernel.symbols[operands[0].place.symbol].fragment;
+  if (!accumulator) need_target(kernel, 80, "`mma` on per-thread arrays", expr.span);
+  const std::array<int, 3> widths = {4, 16 / ir::bytes(a), 8 / ir::bytes(a)};
+  constexpr std::array kRoles = {Role::Accumulator, Role::A, Role::B};
+  constexpr std::array<std::string_view, 3> kRoleNames = {"acc", "a", "b"};
+  for (size_t i = 0; i < 3; ++i) {
+    const ir::Symbol& operand = kernel.symbols[operands[i].place.symbol];
+    if (accumulator) {
+      const ir::Fragment fragment = fragment_at(kernel, operands[i], expr.args[i]);
+      if (fragment.role != kRoles.at(i)) {
+        fail(operands[i].place.span, fmt::format("expected a fragment of role `{}`", kRoleNames.at(i)),
+             "write `mma(acc, a, b)`");
+      }
+      if (fragment.m != accumulator->m)
+        fail(operands[i].place.span, "this fragment's shape differs from the accumulator's");
+    } else if (operand.space != ir::Space::Local || operand.fragment || operands[i].place.width != widths.at(i)) {
+      fail(operands[i].place.span, fmt::format("expected {} elements of a per-thread array", widths.at(i)),
+           fmt::format("for {}, `mma` takes {}, {} and {} elements", ir::name(a), widths[0], widths[1], widths[2]));
+    }
+  }
+  return {.kind = ir::StmtKind::Mma,
+          .target = std::move(operands[0].place),
+          .sources = {std::move(operands[1].place), std::move(operands[2].place)},
+          .span = expr.span};
+}
+
+struct TensorCall {
+  std::string_view name;
+  size_t places;      // its first arguments
+  bool takes_layout;  // as one more, which may be left out
+  ir::Stmt (*build)(const ir::Kernel&, const syntax::Expr&, std::vector<Location>);
+};
+
+constexpr std::array<TensorCall, 5> kTensorCalls = {{
+    {"load_fragment", 2, true, tile_statement<true>},
+    {"store_fragment", 2, true, tile_statement<false>},
+    {"ldmatrix", 2, false, matrix_statement<ir::Mode::None>},
+    {"ldmatrix_trans", 2, false, matrix_statement<ir::Mode::Transposed>},
+    {"mma", 3, false, mma_statement},
+}};
+
 }  // namespace
 
 Lowering::DeclaredType Lowering::declared_type(const syntax::Type& type) {
   const std::vector<syntax::Expr>& args = type.arguments;
   if (type.name.text != "fragment") {
     if (!args.empty()) fail(type.span, "only `fragment` takes `<...>`");
-    return {scalar_type(type.name)};
+    return {scopes_.scalar_type(type.name)};
   }
   const std::string_view role = args.empty() ? "" : word_of(args[0]);
   const bool accumulates = role == "acc";
@@ -42,129 +159,30 @@ Lowering::DeclaredType Lowering::declared_type(const syntax::Type& type) {
                        "the shapes are 16x16x16, 32x8x16 and 8x32x16");
   }
   using enum ir::Type;
-  const ir::Type element = scalar_type(args[4].name);
+  const ir::Type element = scopes_.scalar_type(args[4].name);
   if (element != F16 && (accumulates ? element != F32 && element != I32 : element != BF16 && element != I8)) {
     fail_configuration(args[4].span, fmt::format("an `{}` fragment cannot hold {}", role, ir::name(element)),
                        accumulates ? "it holds f16, f32 or i32" : "it holds f16, bf16 or i8");
   }
-  if (element == BF16) need_target(80, "a bf16 fragment", type.span);
+  if (element == BF16) need_target(kernel_, 80, "a bf16 fragment", type.span);
   return {element, fragment};
 }
 
-ir::Fragment Lowering::fragment_at(const ir::Place& place, const syntax::Expr& expr) {
-  const std::optional<ir::Fragment> fragment = symbol(place.symbol).fragment;
-  if (!fragment) fail(expr.span, fmt::format("`{}` is not a fragment", expr.name.text));
-  if (!shape_of(place, expr).empty()) fail(expr.span, "expected one fragment, found an array of them", "index it");
-  return *fragment;
+std::vector<std::string> Lowering::tensor_call_names() {
+  std::vector<std::string> names;
+  names.reserve(kTensorCalls.size());
+  for (const TensorCall& call : kTensorCalls) names.emplace_back(call.name);
+  return names;
 }
 
-// The first is written and the others are read.
-std::vector<ir::Place> Lowering::places(std::span<const syntax::Expr> exprs) {
-  std::vector<ir::Place> all;
-  std::vector<size_t> positions;
-  for (const syntax::Expr& expr : exprs) {
-    all.push_back(place(expr, all.empty() ? Use::Write : Use::Read));
-    positions.push_back(out_->size());
-  }
-  for (size_t i = all.size(); i-- > 0;) protect(all[i].indices, positions[i]);
-  return all;
-}
-
-void Lowering::tile_call(const syntax::Expr& expr, bool loads) {
+// Whether the call is one of these.
+bool Lowering::tensor_call(const syntax::Expr& expr) {
+  const auto* const found = std::ranges::find(kTensorCalls, expr.name.text, &TensorCall::name);
+  if (found == kTensorCalls.end()) return false;
   need_code(expr);
-  if (expr.args.size() != 2) need_arity(expr, 3);
-  std::vector<ir::Place> both = places(std::span(expr.args).first(2));
-  const size_t held = loads ? 0 : 1;
-  const ir::Fragment fragment = fragment_at(both[held], expr.args[held]);
-  const ir::Place& corner = both[1 - held];
-  const ir::Symbol& memory = symbol(corner.symbol);
-  const bool accumulates = fragment.role == Role::Accumulator;
-  if (!loads && !accumulates) fail(expr.args[held].span, "only an `acc` fragment can be stored");
-  if (accumulates != (expr.args.size() == 3)) {
-    fail(expr.span, accumulates ? "an `acc` fragment needs a layout here" : "this fragment has its layout in its type",
-         accumulates ? "add `row_major` or `col_major` as a third argument" : "remove the third argument");
-  }
-  if (!ir::is_memory(memory) || memory.shape.size() < 2 || expr.args[1 - held].kind != syntax::ExprKind::Index) {
-    fail(corner.span, "expected the corner of a tile, in a buffer or slot of two or more dimensions",
-         "write `A[r, c]`");
-  }
-  if (!memory.strides.empty() && !is_constant(memory.strides.back(), 1)) {
-    fail_configuration(corner.span, fmt::format("a tile needs the last stride of `{}` to be 1", memory.name));
-  }
-  if (const ir::Type element = symbol(both[held].symbol).type; element != memory.type) {
-    fail(corner.span,
-         fmt::format("the fragment holds {}, and `{}` holds {}", ir::name(element), memory.name, ir::name(memory.type)),
-         "go through a slot of the fragment's type");
-  }
-  const bool column_major = accumulates ? is_column_major(expr.args[2]) : fragment.column_major;
-  emit({.kind = loads ? ir::StmtKind::LoadTile : ir::StmtKind::StoreTile,
-        .mode = column_major ? ir::Mode::ColumnMajor : ir::Mode::RowMajor,
-        .target = std::move(both[0]),
-        .sources = {std::move(both[1])},
-        .span = expr.span});
-}
-
-void Lowering::load_matrix(const syntax::Expr& expr, ir::Mode mode) {
-  need_code(expr);
-  need_arity(expr, 2);
-  std::vector<ir::Place> both = places(expr.args);
-  const ir::Symbol &registers = symbol(both[0].symbol), &slot = symbol(both[1].symbol);
-  const int element = ir::bytes(slot.type);
-  if (slot.space != ir::Space::Slot || both[1].width * element != 16) {
-    fail(both[1].span, fmt::format("`{}` reads 16 bytes of a slot", expr.name.text), "write `As[row, col +: 8]`");
-  }
-  if (element != 2 && (element != 1 || mode == ir::Mode::Transposed)) {
-    fail_configuration(both[1].span, fmt::format("`{}` cannot move {}", expr.name.text, ir::name(slot.type)),
-                       "elements have 2 bytes, or 1 if they are not transposed");
-  }
-  const int size = both[0].width * element;
-  if (registers.space != ir::Space::Local || registers.fragment || registers.type != slot.type ||
-      (size != 4 && size != 8 && size != 16)) {
-    fail(both[0].span,
-         fmt::format("`{}` fills 4, 8 or 16 bytes of a per-thread array of {}", expr.name.text, ir::name(slot.type)));
-  }
-  emit({.kind = ir::StmtKind::LoadMatrix,
-        .mode = mode,
-        .target = std::move(both[0]),
-        .sources = {std::move(both[1])},
-        .span = expr.span});
-}
-
-void Lowering::mma(const syntax::Expr& expr) {
-  using enum ir::Type;
-  need_code(expr);
-  need_arity(expr, 3);
-  std::vector<ir::Place> operands = places(expr.args);
-  const ir::Type sum = symbol(operands[0].symbol).type, a = symbol(operands[1].symbol).type,
-                 b = symbol(operands[2].symbol).type;
-  if (a != b || !((a == F16 && (sum == F16 || sum == F32)) || (a == BF16 && sum == F32) || (a == I8 && sum == I32))) {
-    fail_configuration(expr.span,
-                       fmt::format("there is no `mma` of {} and {} into {}", ir::name(a), ir::name(b), ir::name(sum)),
-                       "write `mma(acc, a, b)`: f16 adds into f16 or f32, bf16 into f32, and i8 into i32");
-  }
-  const std::optional<ir::Fragment> accumulator = symbol(operands[0].symbol).fragment;
-  if (!accumulator) need_target(80, "`mma` on per-thread arrays", expr.span);
-  const std::array<int, 3> widths = {4, 16 / ir::bytes(a), 8 / ir::bytes(a)};
-  constexpr std::array kRoles = {Role::Accumulator, Role::A, Role::B};
-  constexpr std::array<std::string_view, 3> kRoleNames = {"acc", "a", "b"};
-  for (size_t i = 0; i < 3; ++i) {
-    const ir::Symbol& operand = symbol(operands[i].symbol);
-    if (accumulator) {
-      const ir::Fragment fragment = fragment_at(operands[i], expr.args[i]);
-      if (fragment.role != kRoles.at(i)) {
-        fail(operands[i].span, fmt::format("expected a fragment of role `{}`", kRoleNames.at(i)),
-             "write `mma(acc, a, b)`");
-      }
-      if (fragment.m != accumulator->m) fail(operands[i].span, "this fragment's shape differs from the accumulator's");
-    } else if (operand.space != ir::Space::Local || operand.fragment || operands[i].width != widths.at(i)) {
-      fail(operands[i].span, fmt::format("expected {} elements of a per-thread array", widths.at(i)),
-           fmt::format("for {}, `mma` takes {}, {} and {} elements", ir::name(a), widths[0], widths[1], widths[2]));
-    }
-  }
-  emit({.kind = ir::StmtKind::Mma,
-        .target = std::move(operands[0]),
-        .sources = {std::move(operands[1]), std::move(operands[2])},
-        .span = expr.span});
+  need_arity(expr, found->places + (found->takes_layout && expr.args.size() != found->places ? 1 : 0));
+  out_.emit(found->build(kernel_, expr, locate_all(std::span(expr.args).first(found->places))));
+  return true;
 }
 
 }  // namespace kv::frontend

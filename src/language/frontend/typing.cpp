@@ -1,8 +1,13 @@
+#include "language/frontend/typing.hpp"
+
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
-#include "language/frontend/lowering.hpp"
+#include "language/frontend/errors.hpp"
+#include "passes/rewrite/mutator.hpp"
 
 namespace kv::frontend {
 namespace {
@@ -62,31 +67,49 @@ std::string mismatch_hint(const syntax::Expr& whole) {
   return fmt::format("a comparison binds tighter than `{0}`: write `(x {0} 1) == 0`", whole.name.text);
 }
 
+class Initialiser : public Mutator {
+ public:
+  explicit Initialiser(const std::map<ir::SymbolId, ir::Expr>& values) : values_(values) {}
+
+  ir::Stmt stmt(const ir::Stmt& old) override {
+    ir::Stmt result = Mutator::stmt(old);
+    if (old.target && values_.contains(old.target->symbol)) result.values[0] = values_.at(old.target->symbol);
+    return result;
+  }
+
+ private:
+  const std::map<ir::SymbolId, ir::Expr>& values_;
+};
+
 }  // namespace
 
-ir::Type Lowering::computed_type(ir::Type type) const {
-  return exact() && ir::is_integer(type) ? ir::Type::Exact : type;
-}
+ir::Type Typing::computed_type(ir::Type type) const { return exact() && ir::is_integer(type) ? ir::Type::Exact : type; }
 
-ir::Expr Lowering::lift(ir::Expr expr) const {
+ir::Expr Typing::lift(ir::Expr expr) const {
   const ir::Type type = computed_type(expr.type);
   return convert(std::move(expr), type);
 }
 
-Value Lowering::lifted(ir::Expr expr) const {
+Value Typing::lifted(ir::Expr expr) const {
   const ir::Type type = expr.type;
   return {.expr = lift(std::move(expr)), .written = computed_type(type) == type ? std::nullopt : std::optional(type)};
 }
 
 // For a parameter, result or `let` with a type. A specification's integers need not fit it.
-Value Lowering::declared_as(Value value, ir::Type type) {
+Value Typing::declared_as(Value value, ir::Type type) {
   return {.expr = coerce(std::move(value), computed_type(type)),
           .written = computed_type(type) == type ? std::nullopt : std::optional(type)};
 }
 
 // Gives the literals inside a flexible expression their type. An integer may become a float, but not the reverse.
-ir::Expr Lowering::adapt(ir::Expr flexible, ir::Type type) {
+ir::Expr Typing::adapt(ir::Expr flexible, ir::Type type) {
   if (is_constant(flexible)) return adapt_constant(flexible, type);
+  if (flexible.op == ir::Op::Read) {
+    ir::Expr& initial = deferred_.at(flexible.symbol);
+    initial = adapt(initial, type);
+    flexible.type = type;
+    return flexible;
+  }
   if (ir::is_float(type) && !ir::is_float(flexible.type) && flexible.op != ir::Op::Select) {
     ir::Expr whole = settle({std::move(flexible), true});
     if (is_constant(whole)) return adapt_constant(whole, type);
@@ -101,7 +124,7 @@ ir::Expr Lowering::adapt(ir::Expr flexible, ir::Type type) {
   return fold(std::move(flexible));
 }
 
-ir::Expr Lowering::coerce(Value value, ir::Type type) {
+ir::Expr Typing::coerce(Value value, ir::Type type) {
   const ir::Type found = value.type();
   if (!value.array) {
     if (value.flexible && (ir::is_float(type) || (ir::is_integer(type) && !ir::is_float(found)))) {
@@ -120,14 +143,14 @@ ir::Expr Lowering::coerce(Value value, ir::Type type) {
   fail(value.expr.span, fmt::format("expected {}, found {}", noun(type), type_text(value)), hint);
 }
 
-ir::Expr Lowering::settle(Value value) {
+ir::Expr Typing::settle(Value value) {
   if (!value.flexible) return std::move(value.expr);
   const ir::Type type = ir::is_float(value.type()) ? ir::Type::F32 : computed_type(ir::Type::I32);
   return adapt(std::move(value.expr), type);
 }
 
 // For an operand that may have any integer type.
-ir::Expr Lowering::integer(Value value, std::string_view role) {
+ir::Expr Typing::integer(Value value, std::string_view role) {
   if (!ir::is_integer(value.type())) {
     fail(value.expr.span, fmt::format("{} must be an integer, and this is {}", role, type_text(value)),
          "convert it: `i32(...)`");
@@ -137,7 +160,7 @@ ir::Expr Lowering::integer(Value value, std::string_view role) {
 }
 
 // Afterwards the values have one type, and are all flexible or none.
-void Lowering::unify(std::span<Value> values, const syntax::Expr& whole) {
+void Typing::unify(std::span<Value> values, const syntax::Expr& whole) {
   auto leader = std::ranges::find(values, false, &Value::flexible);
   if (leader == values.end()) leader = std::ranges::find(values, ir::Type::F64, &Value::type);
   if (leader == values.end()) return;
@@ -169,7 +192,7 @@ void Lowering::unify(std::span<Value> values, const syntax::Expr& whole) {
 }
 
 // The result has the type of the first operand, or for Select of the second.
-Value Lowering::combine(ir::Op op, std::vector<Value> operands, const ir::Span& span) {
+Value Typing::combine(ir::Op op, std::vector<Value> operands, const ir::Span& span) {
   const Value& model = operands[op == ir::Op::Select ? 1 : 0];
   Value result{
       .expr = {.op = op, .type = model.type(), .span = span}, .flexible = model.flexible, .written = model.written};
@@ -185,7 +208,7 @@ Value Lowering::combine(ir::Op op, std::vector<Value> operands, const ir::Span& 
   return result;
 }
 
-Value Lowering::binary(const syntax::Expr& expr, Value left, Value right) {
+Value Typing::binary(const syntax::Expr& expr, Value left, Value right) {
   const ir::Op op = expr.op;
   const auto refuse = [&](const Value& operand, std::string_view wanted, const std::string& hint) {
     fail(expr.span, fmt::format("`{}` needs {}, and this is {}", expr.name.text, wanted, type_text(operand)), hint);
@@ -218,7 +241,7 @@ Value Lowering::binary(const syntax::Expr& expr, Value left, Value right) {
   return {make(op, ir::Type::Bool, expr.span, operand(operands[0]), operand(operands[1]))};
 }
 
-Value Lowering::cast(Value value, ir::Type type, const ir::Span& span) {
+Value Typing::cast(Value value, ir::Type type, const ir::Span& span) {
   ir::Expr operand;
   const bool integers = ir::is_integer(value.type()) && ir::is_integer(type);
   if (value.flexible && is_constant(value.expr) && (ir::is_float(type) || (integers && ir::is_signed(type)))) {
@@ -235,6 +258,18 @@ Value Lowering::cast(Value value, ir::Type type, const ir::Span& span) {
     return {.expr = std::move(operand), .written = type};
   }
   return lifted(make(ir::Op::Convert, type, span, std::move(operand)));
+}
+
+Value Typing::defer(Value flexible, ir::SymbolId variable) {
+  Value read{{.op = ir::Op::Read, .type = flexible.type(), .symbol = variable, .span = flexible.expr.span}, true};
+  deferred_[variable] = std::move(flexible.expr);
+  return read;
+}
+
+void Typing::complete_deferred(ir::Kernel& kernel) const {
+  if (deferred_.empty()) return;
+  for (const auto& [variable, initial] : deferred_) kernel.symbols[variable].type = initial.type;
+  kernel.body = Initialiser(deferred_).list(kernel.body);
 }
 
 }  // namespace kv::frontend

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/io/files.hpp"
@@ -19,6 +20,11 @@ std::string canonical_path(const std::string& path) {
   return failure ? path : resolved.string();
 }
 
+// The folder in which a file's imports are sought. For a link that is not the folder of its target.
+std::string import_folder(const std::filesystem::path& path) { return canonical_path(path.parent_path() / "."); }
+
+bool names_file(const syntax::Name& import) { return io::has_ending(import.text, ".kv"); }
+
 }  // namespace
 
 Workspace::Workspace(const std::string& path, std::string bytes, const Options& given, Compilation& compilation)
@@ -29,7 +35,7 @@ Workspace::Workspace(const std::string& path, std::string bytes, const Options& 
 int Workspace::load(const std::string& path, std::string bytes) {
   const int index = static_cast<int>(modules_.size());
   Module& module = modules_.emplace_back();
-  by_canonical_path_[canonical_path(path)] = index;
+  by_canonical_path_.emplace(canonical_path(path), index);
   const char* line_end = bytes.find("\r\n") == std::string::npos ? "\n" : "\r\n";
   const std::optional<InputError> undecodable = syntax::decode(bytes, index);
   result.sources.push_back({path, std::move(bytes), line_end});
@@ -65,7 +71,7 @@ std::optional<int> Workspace::import(const syntax::Name& import) {
         {fmt::format("with those of the imported files, there are more than the limit of {} imports", kMaxImports),
          import.span, ""}};
   }
-  const bool from_library = !import.text.ends_with(".kv");
+  const bool from_library = !names_file(import);
   const fs::path file = from_library ? fs::path(options.library) / (import.text + ".kv")
                                      : fs::path(result.sources[import.span.file].path).parent_path() / import.text;
   std::error_code failure;
@@ -77,8 +83,11 @@ std::optional<int> Workspace::import(const syntax::Name& import) {
   if (!exists) {
     return refuse(fmt::format("there is no file `{}`", file.string()), "the path is relative to the importing file");
   }
-  if (const auto known = by_canonical_path_.find(canonical_path(file)); known != by_canonical_path_.end()) {
-    if (!modules_[known->second].loading) return known->second;
+  for (auto [known, end] = by_canonical_path_.equal_range(canonical_path(file)); known != end; ++known) {
+    const Module& module = modules_[known->second];
+    const bool elsewhere = import_folder(result.sources[known->second].path) != import_folder(file);
+    if (elsewhere && std::ranges::any_of(module.tree.imports, names_file)) continue;
+    if (!module.loading) return known->second;
     return refuse(fmt::format("importing `{}` makes a cycle", import.text), "move what both need into a third file");
   }
   try {

@@ -61,7 +61,7 @@ class Workspace {
   void declare_items(Module& module);
 
   std::deque<Module> modules_;
-  std::map<std::string, int> by_canonical_path_;
+  std::multimap<std::string, int> by_canonical_path_;
   std::set<std::pair<std::array<int, 4>, std::string>> reported_;
   size_t imports_ = 0, imported_bytes_ = 0;
   bool complete_ = true;

@@ -1,1 +1,1 @@
-kverify_module(specialise PUBLIC kv_ir PRIVATE kv_diagnostics fmt::fmt)
+kverify_module(specialise PUBLIC kv_ir PRIVATE kv_diagnostics kv_rewrite fmt::fmt)

@@ -7,7 +7,8 @@
 
 #include "base/diagnostics/input_error.hpp"
 #include "checker/ir/evaluate.hpp"
-#include "checker/ir/query.hpp"
+#include "passes/rewrite/build.hpp"
+#include "passes/rewrite/mutator.hpp"
 
 namespace kv::programs {
 namespace {
@@ -39,59 +40,38 @@ Values by_symbol(const ir::Kernel& kernel, const FixedSizes& sizes) {
   return values;
 }
 
-void substitute(Expr& e, const Values& values) {
-  for (Expr& arg : e.args) substitute(arg, values);
-  if (e.op == Op::Read && values.contains(e.symbol)) {
-    e = {.type = e.type, .value = values.at(e.symbol), .span = e.span};
-  } else if (e.op == Op::Convert && e.type == Type::Exact && e.args[0].op == Op::Constant) {
-    e = {.type = Type::Exact, .value = e.args[0].value, .span = e.span};
+class SizeFixer : public rewrite::Mutator {
+ public:
+  explicit SizeFixer(const Values& values) : values_(values) {}
+
+  Expr expr(const Expr& old) override {
+    if (old.op == Op::Read && values_.contains(old.symbol)) {
+      return rewrite::constant(old.type, values_.at(old.symbol), old.span);
+    }
+    Expr result = Mutator::expr(old);
+    return old.op == Op::Convert && old.type == Type::Exact ? rewrite::fold(std::move(result)) : result;
   }
-}
 
-template <typename Range>
-void substitute_all(Range& exprs, const Values& values) {
-  for (Expr& e : exprs) substitute(e, values);
-}
-
-void substitute(std::vector<ir::Stmt>& body, const Values& values) {
-  for (ir::Stmt& stmt : body) {
-    if (stmt.target) substitute_all(stmt.target->indices, values);
-    for (ir::Place& source : stmt.sources) substitute_all(source.indices, values);
-    substitute_all(stmt.values, values);
-    substitute(stmt.body, values);
-    substitute(stmt.otherwise, values);
-  }
-}
-
-bool is_constant(const Expr& e) {
-  bool constant = true;
-  ir::walk(e, [&](const Expr& part) { constant = constant && part.op != Op::Read; });
-  return constant;
-}
+ private:
+  const Values& values_;
+};
 
 }  // namespace
 
 ir::Kernel specialised(ir::Kernel kernel, const FixedSizes& sizes) {
   const Values values = by_symbol(kernel, sizes);
-  for (ir::Symbol& symbol : kernel.symbols) {
-    substitute_all(symbol.shape, values);
-    substitute_all(symbol.strides, values);
-  }
   // The preconditions keep their sizes, so that one that the values break is named as it was written.
-  for (ir::Clause& clause : kernel.postconditions) substitute(clause.condition, values);
-  substitute_all(kernel.grid, values);
-  substitute_all(kernel.block, values);
-  substitute(kernel.body, values);
+  const std::vector<ir::Clause> written = std::exchange(kernel.preconditions, {});
+  SizeFixer(values).apply(kernel);
 
-  std::vector<ir::Clause> fixed;
   for (const auto& [id, value] : values) {
     const ir::Symbol& size = kernel.symbols[id];
     const Expr read = {Op::Convert, Type::Exact, {{.op = Op::Read, .type = Type::I32, .symbol = id}}};
     const Expr number = {.type = Type::Exact, .value = value};
-    fixed.push_back({{.op = Op::Equal, .type = Type::Bool, .args = {read, number}, .span = size.span},
-                     fmt::format("{} == {}", size.name, value)});
+    kernel.preconditions.push_back({{.op = Op::Equal, .type = Type::Bool, .args = {read, number}, .span = size.span},
+                                    fmt::format("{} == {}", size.name, value)});
   }
-  kernel.preconditions.insert(kernel.preconditions.begin(), fixed.begin(), fixed.end());
+  kernel.preconditions.insert(kernel.preconditions.end(), written.begin(), written.end());
   return kernel;
 }
 
@@ -104,9 +84,9 @@ program::Program specialised(program::Program program, const FixedSizes& sizes) 
     const ir::Kernel& kernel = general[launch.kernel];
     FixedSizes fixed;
     for (auto& [id, value] : launch.values) {
-      substitute(value, values);
-      if (kernel.symbols[id].space != ir::Space::Size || !is_constant(value)) continue;
-      // One that is undefined or out of range is left for the proof of the launch to report.
+      value = SizeFixer(values).expr(value);
+      if (kernel.symbols[id].space != ir::Space::Size) continue;
+      // One that is open stays so. One that is undefined or out of range is left for the proof of the launch.
       const Integer number = ir::constant_value(program.frame, value).value_or(0);
       if (number >= 1 && number <= ir::kMaxSize) fixed[kernel.symbols[id].name] = number.get_si();
     }

@@ -6,7 +6,7 @@
 
 #include "checker/ir/ir.hpp"
 
-namespace kv::frontend {
+namespace kv::rewrite {
 
 // Unlike a braced list, this moves its arguments.
 template <class T, class... Items>
@@ -42,6 +42,8 @@ ir::Expr convert(ir::Expr expr, ir::Type type);
 ir::Stmt make_if(ir::Expr condition, std::vector<ir::Stmt> body, const ir::Span& span);
 ir::Stmt make_assign(ir::Place target, ir::Expr value, const ir::Span& span);
 
+inline bool is_loop(const ir::Stmt& stmt) { return stmt.kind == ir::StmtKind::For || stmt.kind == ir::StmtKind::While; }
+
 // Whether control never reaches the end of the list, because of a Break, Continue or Return.
 bool always_leaves(const std::vector<ir::Stmt>& body);
 
@@ -51,4 +53,4 @@ bool has_loop_exit(const std::vector<ir::Stmt>& body, ir::StmtKind kind);
 // Adds the statements as a scope: in a Block only if a slot's lifetime needs one.
 void append_scope(std::vector<ir::Stmt>& list, std::vector<ir::Stmt> body, const ir::Span& span);
 
-}  // namespace kv::frontend
+}  // namespace kv::rewrite

@@ -1,13 +1,13 @@
-#include "language/frontend/build.hpp"
+#include "passes/rewrite/build.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <iterator>
 
 #include "checker/ir/evaluate.hpp"
-#include "language/frontend/limits.hpp"
+#include "checker/ir/validate.hpp"
 
-namespace kv::frontend {
+namespace kv::rewrite {
 namespace {
 
 using ir::Op;
@@ -78,7 +78,7 @@ ir::Expr float_constant(ir::Type type, double value, const ir::Span& span) {
 double float_of(const ir::Expr& constant) { return ir::float_value(constant.type, constant.value.get_ui()); }
 
 bool fits(const Integer& value, ir::Type type) {
-  if (type == ir::Type::Exact) return mpz_sizeinbase(value.get_mpz_t(), 2) <= kMaxFoldedBits;
+  if (type == ir::Type::Exact) return mpz_sizeinbase(value.get_mpz_t(), 2) <= ir::kMaxConstantBits;
   return value >= ir::lowest(type) && value <= ir::highest(type);
 }
 
@@ -127,7 +127,7 @@ bool always_leaves(const std::vector<ir::Stmt>& body) {
 
 bool has_loop_exit(const std::vector<ir::Stmt>& body, ir::StmtKind kind) {
   return std::ranges::any_of(body, [&](const ir::Stmt& stmt) {
-    if (stmt.kind == ir::StmtKind::For || stmt.kind == ir::StmtKind::While) return false;
+    if (is_loop(stmt)) return false;
     return stmt.kind == kind || has_loop_exit(stmt.body, kind) || has_loop_exit(stmt.otherwise, kind);
   });
 }
@@ -140,4 +140,4 @@ void append_scope(std::vector<ir::Stmt>& list, std::vector<ir::Stmt> body, const
   }
 }
 
-}  // namespace kv::frontend
+}  // namespace kv::rewrite

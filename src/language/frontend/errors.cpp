@@ -1,0 +1,61 @@
+#include "language/frontend/errors.hpp"
+
+#include <fmt/core.h>
+
+#include "language/frontend/limits.hpp"
+
+namespace kv::frontend {
+
+void fail(const ir::Span& span, std::string message, std::string hint) {
+  throw Failure{{std::move(message), span, std::move(hint)}};
+}
+
+void fail_configuration(const ir::Span& span, std::string message, std::string hint) {
+  throw Failure{{std::move(message), span, std::move(hint)}, true};
+}
+
+void fail_named(const syntax::Expr& argument) {
+  fail(argument.span, "only `warp_sync`, shuffles and a warp's votes take a named argument",
+       "give the value alone, or write `==` to compare");
+}
+
+void need_arity(const syntax::Expr& call, size_t count) {
+  for (const syntax::Expr& arg : call.args) {
+    if (arg.kind == syntax::ExprKind::Named) fail_named(arg);
+  }
+  if (call.args.size() == count) return;
+  fail(call.span, fmt::format("`{}` takes {}, and this gives {}", call.name.text,
+                              counted(count, "argument", "arguments"), call.args.size()));
+}
+
+void need_target(const ir::Kernel& kernel, int version, std::string_view feature, const ir::Span& span) {
+  const ir::Target& target = kernel.target;
+  if (target.version >= version) return;
+  fail_configuration(span, fmt::format("{} needs sm_{} or later, and the target is {}", feature, version, target.name),
+                     fmt::format("pass `--arch sm_{}`", version));
+}
+
+std::string counted(size_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
+bool Errors::attempt(const std::function<void()>& step) {
+  try {
+    step();
+    return true;
+  } catch (Failure& failure) {
+    ++count_;
+    budget_.charge(kMaxKernelNodes / 10'000,
+                   failure.error.span.line > 0 ? failure.error.span : calls_.top().call);  // throwing is slow
+    if (dead_ && (failure.of_configuration || failure.error.message.empty())) return false;
+    failed_ = true;
+    if (failure.error.message.empty()) return false;
+    if (failure.error.hint.empty() && calls_.top().call.line > 0) {
+      failure.error.hint = fmt::format("in the call on line {}", calls_.top().call.line);
+    }
+    workspace_.report(std::move(failure.error));
+    return false;
+  }
+}
+
+}  // namespace kv::frontend

@@ -1,0 +1,1 @@
+kverify_module(rewrite PUBLIC kv_ir)

@@ -1,0 +1,1 @@
+kverify_module(unroll PUBLIC kv_ir PRIVATE kv_rewrite)

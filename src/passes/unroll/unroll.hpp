@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+#include "checker/ir/ir.hpp"
+
+namespace kv::unroll {
+
+// Past these a loop simply stays a loop. specs/language.md lists them for users.
+inline constexpr int kMaxWhileTrips = 64;
+inline constexpr int kMaxForTrips = 32;
+inline constexpr int64_t kMaxNodes = 100'000;
+
+// Propagates constants through variables, drops what they make dead, and unrolls the loops whose variables the prover
+// would otherwise need non-linear invariants for. Each copy of a declaration or a `forall` gets a symbol of its own.
+// Gives the nodes that it visited.
+int64_t unroll_loops(ir::Kernel& kernel);
+
+}  // namespace kv::unroll

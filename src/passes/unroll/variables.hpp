@@ -1,0 +1,21 @@
+// What loops do to their variables.
+#pragma once
+
+#include <set>
+
+#include "checker/ir/ir.hpp"
+
+namespace kv::unroll {
+
+using SymbolSet = std::set<ir::SymbolId>;
+
+// With the counters of the loops inside.
+SymbolSet changed_in(const ir::Kernel& kernel, const std::vector<ir::Stmt>& body);
+
+// Whether the loop carries integers that no linear invariant describes.
+bool is_irregular(const ir::Kernel& kernel, const ir::Stmt& loop);
+
+// The variables that only ever hold constants and that nothing reads any more.
+SymbolSet dead_variables(const ir::Kernel& kernel);
+
+}  // namespace kv::unroll
