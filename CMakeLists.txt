@@ -9,7 +9,6 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 elseif(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O2) # a parent project without a build type still wants a fast tool
 endif()
-# No file of the product is built without it: the linker may keep that file's copies of std::string's members for all.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -18,7 +17,9 @@ option(KVERIFY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(KVERIFY_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Dependencies.cmake)
+include(cmake/BuildTime.cmake)
 include(cmake/Module.cmake)
+kverify_precompiled_headers(kv_headers)
 
 if(KVERIFY_TESTS)
   enable_testing()
@@ -31,6 +32,7 @@ foreach(list IN LISTS module_lists)
   add_subdirectory(${folder})
 endforeach()
 kverify_check_layers()
+kverify_link_fastest_first(kverify ${kverify_inner_loops} kv_ir kv_safety kv_prover kv_frontend)
 
 include(cmake/Install.cmake)
 include(cmake/package/AddKernels.cmake) # for projects that take this one through FetchContent

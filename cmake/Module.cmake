@@ -13,11 +13,6 @@ function(kverify_warnings target)
   endif()
 endfunction()
 
-# Most of a file's compile time goes into the templates that its neighbours use too, so a folder is one unit.
-function(kverify_one_unit target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-endfunction()
-
 # From the bottom up. A module may use those of its own layer and below, so the trusted layers rest on nothing else.
 set(kverify_layers checker backend base passes language prove execute refute driver tools)
 
@@ -57,6 +52,8 @@ function(kverify_module name)
   endif()
   kverify_warnings(kv_${name})
   kverify_one_unit(kv_${name})
+  kverify_share_headers(kv_${name} kv_headers)
+  kverify_optimise(kv_${name})
 
   string(REGEX MATCH "^[a-z]+" layer ${prefix})
   list(FIND kverify_layers ${layer} position)

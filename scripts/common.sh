@@ -103,7 +103,6 @@ uses_debian_tools() { is_debian_12 && ((${#launcher[@]} == 0)); }
 configure() {
   [[ ! -f $build/build.ninja ]] || return 0
   local options=()
-  command -v ccache >/dev/null && options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
   # As the tests do, which spares them a second build. Another compiler may have warnings that we have not seen.
   uses_debian_tools && options+=(-DKVERIFY_WERROR=ON)
   quietly in_environment cmake -S "$root" -B "$build" -G Ninja "${options[@]}"
