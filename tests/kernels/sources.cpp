@@ -51,12 +51,13 @@ const std::vector<CorpusFile>& corpus() {
       if (entry.path().extension() != ".kv") continue;
       std::ostringstream text;
       text << std::ifstream(entry.path()).rdbuf();
-      CorpusFile& file = all.emplace_back(CorpusFile{entry.path().generic_string(), text.str()});
+      CorpusFile file = {entry.path().generic_string(), text.str()};
       const size_t start = file.text.find("// expect:");
       const std::string line = file.text.substr(start, file.text.find('\n', start) - start);
       for (size_t i = 0; i < kPropertyNames.size(); ++i) {
         if (line.find(kPropertyNames[i]) != std::string::npos) file.expected.insert(static_cast<Property>(i));
       }
+      if (line.find("input-error") == std::string::npos) all.push_back(std::move(file));
     }
     std::ranges::sort(all, {}, &CorpusFile::path);
     return all;

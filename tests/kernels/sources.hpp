@@ -23,7 +23,7 @@ struct CorpusFile {
   std::set<Property> expected;  // empty if it is to be proved
 };
 
-// In the order of their paths.
+// Those that must compile, in the order of their paths.
 const std::vector<CorpusFile>& corpus();
 const CorpusFile& corpus_file(const std::string& name);  // "core/matmul"
 
