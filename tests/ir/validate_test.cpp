@@ -207,6 +207,17 @@ const NearMiss kNearMisses[] = {
     {"no such atomic", [](Edit& k) { k.symbol("T").type = Type::I16; }},
     {"not a local scalar", [](Edit& k) { k.first(StmtKind::Warp).target = k.of(StmtKind::Assign, "C").target; }},
     {"from a buffer to a slot", [](Edit& k) { k.first(StmtKind::CopyAsync).sources[0].symbol = k.id("s"); }},
+    // Teams.
+    {"not a power of two", [](Edit& k) { k.first(StmtKind::Warp).count = 12; }},
+    {"not a power of two", [](Edit& k) { k.append({.kind = StmtKind::WarpSync, .count = 32}); }},
+    {"wrong type", [](Edit& k) { k.first(StmtKind::Warp).values.push_back(constant(Type::I32, 1)); }},
+    {"wrong number of operands", [](Edit& k) { k.append({.kind = StmtKind::WarpSync, .values = {constant(Type::U32, 1), constant(Type::U32, 1)}}); }},
+    {"both a mask and a width", [](Edit& k) { k.append({.kind = StmtKind::WarpSync, .values = {constant(Type::U32, 1)}, .count = 8}); }},
+    {"an unused field", [](Edit& k) { k.append({.kind = StmtKind::Sync, .count = 8}); }},
+    {"wrong number of operands", [](Edit& k) { k.append({StmtKind::Sync, Mode::Any}); }},
+    {"wrong type", [](Edit& k) { k.append({StmtKind::Sync, Mode::All, ir::Place{k.id("x")}, {}, {constant(Type::Bool, 1)}}); }},
+    {"wrong mode", [](Edit& k) { k.append({StmtKind::Warp, Mode::Count, ir::Place{k.id("x")}, {}, {constant(Type::Bool, 1)}}); }},
+    {"`min_blocks` is out of range", [](Edit& k) { k.min_blocks = 33; }},
     // Slots.
     {"offset is out of range", [](Edit& k) { k.symbol("s").offset = -16; }},
     {"misaligned", [](Edit& k) { k.symbol("s").offset = 4096 + 8; }},
