@@ -123,13 +123,15 @@ int64_t required_alignment(const Program& program, SymbolId buffer) {
 }
 
 std::vector<std::string> contract_lines(const Program& program) {
-  std::vector<std::string> lines = ir::contract_lines(program.frame);
+  const ir::Kernel& frame = program.frame;
+  std::vector<std::string> lines = ir::contract_lines(frame);
   const std::string target = lines.back();
   lines.resize(lines.size() - 3);  // the grid, the block and the target
   size_t line = 0;                 // buffers come first
-  for (SymbolId id = 0; std::cmp_less(id, program.frame.symbols.size()); ++id) {
-    if (program.frame.symbols[id].space != Space::Buffer) continue;
-    if (program.regions.contains(id)) lines[line].replace(0, std::string_view("out").size(), "buffer");
+  for (SymbolId id = 0; std::cmp_less(id, frame.symbols.size()); ++id) {
+    const ir::Symbol& symbol = frame.symbols[id];
+    if (symbol.space != Space::Buffer) continue;
+    if (program.regions.contains(id)) lines[line] = "buffer " + symbol.name + ": " + type_text(frame, symbol);
     ++line;
   }
   for (const Launch& launch : program.launches) lines.push_back(launch_text(program, launch));

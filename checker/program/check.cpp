@@ -1,6 +1,7 @@
 #include "checker/program/check.hpp"
 
 #include <nlohmann/json.hpp>
+#include <tuple>
 
 #include "checker/ir/json.hpp"
 #include "checker/ir/validate.hpp"
@@ -43,10 +44,42 @@ checker::Accepted check_part(const nlohmann::json& certificate, const ir::Kernel
   }
 }
 
+// Gives the number of claims.
+int check_guards(const nlohmann::json& document, const Program& program) {
+  const nlohmann::json &guards = document.at("guards"), &counts = document.at("guarded");
+  size_t first = 0, claims = 0;
+  for (size_t i = 0; i < guards.size(); ++i) {
+    const size_t count = counts.at(i).is_number_unsigned() ? counts.at(i).get<size_t>() : 0;
+    if (count == 0 || count > program.launches.size() - first) throw Rejected("a guard is for no run of launches");
+    const Guard expected = guard(program, first, count);
+    check_part(guards.at(i), expected.kernel, "the guard from launch " + std::to_string(first + 1));
+    first += count;
+    claims += expected.claims.size();
+  }
+  if (first != program.launches.size() || counts.size() != guards.size()) throw Rejected("each launch needs one guard");
+  return static_cast<int>(claims);
+}
+
 }  // namespace
 
 bool is_certificate(std::string_view text) {
-  return text.find('"' + std::string(kCertificateFormat) + '"') != std::string_view::npos;
+  using Event = nlohmann::json::parse_event_t;
+  struct Format {
+    nlohmann::json value;
+  };
+  bool at_format = false;
+  // It keeps nothing, and stops at the field, which kverify writes first.
+  const auto look = [&](int depth, Event event, const nlohmann::json& value) {
+    if (at_format && event == Event::value) throw Format{value};
+    at_format = depth == 1 && event == Event::key && value == "format";
+    return depth == 0 || at_format;
+  };
+  try {
+    std::ignore = nlohmann::json::parse(text, look, false);
+  } catch (const Format& format) {
+    return format.value == std::string(kCertificateFormat);
+  }
+  return false;
 }
 
 Accepted check(std::string certificate) {
@@ -63,12 +96,7 @@ Accepted check(std::string certificate) {
         accepted.counts_[property] += count;
       }
     }
-    if (document.at("guards").size() != program.launches.size()) throw Rejected("each launch needs one guard");
-    for (size_t i = 0; i < program.launches.size(); ++i) {
-      const Guard expected = guard(program, i);
-      check_part(document.at("guards").at(i), expected.kernel, "the guard of launch " + std::to_string(i + 1));
-      accepted.counts_[Property::Launch] += static_cast<int>(expected.claims.size());
-    }
+    accepted.counts_[Property::Launch] += check_guards(document, program);
     accepted.program_ = std::make_shared<const Program>(std::move(program));
   });
   accepted.certificate_ = std::make_shared<const std::string>(std::move(certificate));

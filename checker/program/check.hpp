@@ -26,7 +26,7 @@ class Accepted {
   std::map<Property, int> counts_;
 };
 
-// Whether the text claims to be the certificate of a program, rather than of a kernel.
+// Whether the text's `format` field says that it is the certificate of a program, rather than of a kernel.
 bool is_certificate(std::string_view text);
 
 // Throws checker::Unreadable or checker::Rejected.

@@ -20,13 +20,13 @@ struct Claim {
   bool reads_result = false;  // it is about what an earlier launch wrote, of which nothing is known
 };
 
-// A kernel of one thread that takes what the program takes and asserts the launched kernel's contract. If it is safe,
-// the launch is admitted whenever the program is. Claim i is asserted on line i + 1 of its last file.
+// A kernel of one thread that takes what the program takes and asserts the contracts of some consecutive launches. If
+// it is safe, each of them is admitted whenever the program is. Claim i is asserted on line i + 1 of its last file.
 struct Guard {
   ir::Kernel kernel;
   std::vector<Claim> claims;
 };
 // Throws ir::InvalidKernel if the guard would be too large, or if a precondition reads a buffer given in another rank.
-Guard guard(const Program& program, size_t launch);
+Guard guard(const Program& program, size_t first, size_t count);
 
 }  // namespace kv::program

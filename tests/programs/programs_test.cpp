@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -80,6 +81,8 @@ TEST_CASE("each launch is proved to meet its kernel's contract") {
       {indexed + in_range + "{ launch gather(A, I, B); launch count(I); }", "proved"},
       {indexed + "{ launch gather(A, I, B); }", breaks + "`gather`"},
       {indexed + in_range + "{ launch count(I); launch gather(A, I, B); }", "unknown launch: could not show that `requires forall"},
+      {indexed + in_range + "{ launch gather(A, I, B); launch count(I); launch gather(A, I, B); }", "unknown launch: could not show that `requires forall"},
+      {indexed + in_range + "{ launch count(I); launch gather(A, I, B); launch bump(B, N); }", breaks + "`bump`"},
       {vector + ") requires N < 0 { launch scale(A, B, 1.0); }", "error: no launch"},
       // Whole buffers.
       {"program p(inout A: f32[N]) { launch scale(A, A, 1.0); }", "refuted race: `scale` gets `A` as both `X` and `Y`"},
@@ -125,19 +128,24 @@ TEST_CASE("the checker takes nothing in a program's certificate on trust") {
   REQUIRE(good["program"]["regions"] == json::parse("[[3, 0], [4, 1], [5, 0]]"));
 
   const std::vector<std::pair<const char*, std::string>> patches = {
-      {R"({"op": "test", "path": "/version", "value": 1})", "accepted"},
+      {R"({"op": "test", "path": "/guarded", "value": [4]})", "accepted"},
       {R"({"op": "replace", "path": "/program/regions/1/1", "value": 0})",
        "rejected: allocated: `U` shares its memory"},
       {R"({"op": "move", "from": "/program/launches/1", "path": "/program/launches/0"})", "rejected: ready"},
       {R"({"op": "remove", "path": "/program/launches/3"})", "rejected: coverage"},
       {R"({"op": "replace", "path": "/program/launches/1/buffers/1/1", "value": 3})", "rejected: race"},
-      {R"({"op": "remove", "path": "/guards/3"})", "rejected: each launch needs one guard"},
-      {R"({"op": "copy", "from": "/guards/3", "path": "/guards/0"}, {"op": "remove", "path": "/guards/1"})",
-       "rejected: the guard of launch 1: the proof is of something else"},
+      {R"({"op": "remove", "path": "/guards/0"})", "rejected: each launch needs one guard"},
+      {R"({"op": "replace", "path": "/guarded/0", "value": 3})", "rejected: each launch needs one guard"},
+      {R"({"op": "replace", "path": "/guarded/0", "value": 5})", "rejected: a guard is for no run of launches"},
+      {R"({"op": "replace", "path": "/guarded/0", "value": -1})", "rejected: a guard is for no run of launches"},
+      {R"({"op": "copy", "from": "/kernels/0", "path": "/guards/0"})",
+       "rejected: the guard from launch 1: the proof is of something else"},
+      {R"({"op": "replace", "path": "/program/launches/2/values/1/1", "value": ["constant", "exact", [], "9"]})",
+       "rejected: the guard from launch 1"},
       {R"({"op": "replace", "path": "/program/launches/0/values/1/1", "value": ["constant", "exact", [], "9"]})",
-       "rejected: the guard of launch 1"},
+       "rejected: the guard from launch 1"},
       {R"({"op": "replace", "path": "/program/frame/symbols/4/shape/0", "value": ["constant", "exact", [], "1"]})",
-       "rejected: the guard of launch 1"},
+       "rejected: the guard from launch 1"},
       {R"({"op": "remove", "path": "/kernels/1/proofs/0"})", "rejected: kernel subtract"},
       {R"({"op": "replace", "path": "/program/launches/0/buffers/1/1", "value": 0})",
        "unreadable: invalid program: writes an `in`"},
@@ -149,7 +157,8 @@ TEST_CASE("the checker takes nothing in a program's certificate on trust") {
        "unreadable: invalid program: a temporary is not"},
       {R"({"op": "replace", "path": "/kernels/0/kernel/target", "value": "sm_90"})",
        "unreadable: invalid program: a kernel has another"},
-      {R"({"op": "replace", "path": "/version", "value": 2})", "unreadable: this checker reads programs of version 1"},
+      {R"({"op": "replace", "path": "/version", "value": 99})", "unreadable: it is of version 99"},
+      {R"({"op": "remove", "path": "/rules"})", "unreadable: its proofs follow version 1"},
   };
   for (const auto& [patch, expected] : patches) {
     std::string fate = "accepted";
@@ -163,6 +172,29 @@ TEST_CASE("the checker takes nothing in a program's certificate on trust") {
     INFO(patch);
     CHECK(fate.substr(0, expected.size()) == expected);
   }
+}
+
+// A program of `count` launches that each add to A, of which those for which `breaks` holds can break their contract.
+pipeline::ProgramOutcome verify_chain(int count, const std::function<bool(int)>& breaks) {
+  std::string steps;
+  for (int i = 0; i < count; ++i)
+    steps += fmt::format("launch bump(A, {});\n", breaks(i) ? "N" : std::to_string(i % 7));
+  return pipeline::verify(valid_program("program p(inout A: f32[N]) {\n" + steps + "}"));
+}
+
+TEST_CASE("the launches of a program share one guard, and each that fails is named") {
+  const pipeline::ProgramOutcome proved = verify_chain(200, [](int) { return false; });
+  REQUIRE(proved.accepted);
+  CHECK(json::parse(proved.accepted->certificate())["guards"].size() == 1);
+
+  const std::vector<Diagnostic> two = verify_chain(40, [](int i) { return i == 5 || i == 39; }).result.findings;
+  REQUIRE(two.size() == 2);
+  CHECK(two[0].span().line == 3 + 5);
+  CHECK(two[1].span().line == 3 + 39);
+
+  const std::vector<Diagnostic> many = verify_chain(20, [](int) { return true; }).result.findings;
+  REQUIRE(many.size() == 16);
+  CHECK(many.back().notes.back() == "the launches after line 18 were not examined");
 }
 
 // Temporaries of two lengths, each read some time after it is written, and some written again.

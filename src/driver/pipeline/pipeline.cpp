@@ -53,8 +53,10 @@ Outcome judge(const ir::Kernel& kernel, const Options& options, bool wants_reaso
 
 Outcome verify(const ir::Kernel& kernel, const Options& options) { return judge(kernel, options, true); }
 
+Outcome try_to_prove(const ir::Kernel& kernel, const Options& options) { return judge(kernel, options, false); }
+
 bool is_proved(const ir::Kernel& kernel, const Options& options) {
-  return judge(kernel, options, false).result.verdict == Verdict::Proved;
+  return try_to_prove(kernel, options).result.verdict == Verdict::Proved;
 }
 
 Outcome verify_certificate(std::string certificate) {

@@ -29,7 +29,9 @@ Outcome verify(const ir::Kernel& kernel, const Options& options = {});
 // The verdict that a certificate supports by itself, with no search. Throws checker::Unreadable or checker::Rejected.
 Outcome verify_certificate(std::string certificate);
 
-// Whether verify() would say proved. It stops at the first open obligation and looks for no counterexample.
+// As verify(), but with nothing to say about a kernel that is not proved. It stops at the first open obligation and
+// looks for no counterexample.
+Outcome try_to_prove(const ir::Kernel& kernel, const Options& options = {});
 bool is_proved(const ir::Kernel& kernel, const Options& options = {});
 
 }  // namespace kv::pipeline

@@ -12,6 +12,9 @@
 namespace kv::pipeline {
 namespace {
 
+// Each costs a search for a counterexample, and a mistake in a long chain tends to repeat.
+constexpr int kMostFailingLaunches = 16;
+
 class ProgramJudge {
  public:
   ProgramJudge(const program::Program& program, const Options& options)
@@ -23,8 +26,7 @@ class ProgramJudge {
   ProgramOutcome judge(const std::optional<std::string>& stored) && {
     if (stored && options_.only.empty() && reuse(*stored)) return std::move(outcome_);
     for (const program::Violation& violation : violations(program_)) report(violation);
-    for (size_t i = 0; i < program_.launches.size() && is_wanted(Property::Launch) && !outcome_.error; ++i)
-      judge_launch(i);
+    if (is_wanted(Property::Launch)) judge_launches(0, program_.launches.size());
     for (size_t i = 0; i < program_.kernels.size() && !outcome_.error; ++i) judge_kernel(i);
     if (outcome_.error) return std::move(outcome_);
     if (!result().findings.empty()) {
@@ -32,7 +34,8 @@ class ProgramJudge {
     } else if (options_.only.empty()) {
       accept(program::check(checker::certificate_head(program::kCertificateFormat) +
                             ",\n\"program\":" + to_json(program_).dump() + ",\n\"kernels\":[\n" + kernels_ +
-                            "],\n\"guards\":[\n" + guards_ + "]}\n"));
+                            "],\n\"guarded\":" + nlohmann::json(guarded_).dump() + ",\n\"guards\":[\n" + guards_ +
+                            "]}\n"));
     } else {
       result().verdict = Verdict::Proved;
     }
@@ -87,17 +90,38 @@ class ProgramJudge {
     }
   }
 
+  // One guard for all of them if that can be proved. Otherwise halving finds the launches that are to blame.
+  void judge_launches(size_t first, size_t count) {
+    if (outcome_.error || failing_launches_ == kMostFailingLaunches) return;
+    if (count == 1) return judge_launch(first);
+    if (prove_together(first, count)) return;
+    judge_launches(first, count / 2);
+    judge_launches(first + count / 2, count - count / 2);
+  }
+
+  bool prove_together(size_t first, size_t count) try {
+    Outcome outcome = try_to_prove(program::guard(program_, first, count).kernel, {options_.deadline});
+    if (!outcome.accepted) return false;
+    absorb(std::move(outcome), guards_);
+    guarded_.push_back(count);
+    return true;
+  } catch (const ir::InvalidKernel&) {
+    return false;
+  }
+
   void judge_launch(size_t index) {
     const program::Launch& launch = program_.launches[index];
     program::Guard guard;
     try {
-      guard = program::guard(program_, index);
+      guard = program::guard(program_, index, 1);
     } catch (const ir::InvalidKernel&) {
       outcome_.error = {"this launch cannot be verified", launch.span,
                         "a buffer that a `requires` reads must be given in its own shape, and arguments must be small"};
       return;
     }
-    for (Diagnostic& finding : absorb(verify(guard.kernel, {options_.deadline}), guards_)) {
+    guarded_.push_back(1);
+    std::vector<Diagnostic> found = absorb(verify(guard.kernel, {options_.deadline}), guards_);
+    for (Diagnostic& finding : found) {
       const ir::Span span = finding.span();
       if (std::cmp_equal(span.file, program_.frame.files.size())) {
         finding = about_claim(finding, launch, guard, span.line - 1);
@@ -107,6 +131,10 @@ class ProgramJudge {
         return other.span() == finding.span() && other.message == finding.message;
       };
       if (std::ranges::none_of(result().findings, repeats)) result().findings.push_back(std::move(finding));
+    }
+    if (!found.empty() && ++failing_launches_ == kMostFailingLaunches && index + 1 < program_.launches.size()) {
+      result().findings.back().notes.push_back("the launches after line " + std::to_string(launch.span.line) +
+                                               " were not examined");
     }
   }
 
@@ -188,6 +216,8 @@ class ProgramJudge {
   Options options_;
   ProgramOutcome outcome_;
   std::string kernels_, guards_;  // their certificates, with commas between
+  std::vector<size_t> guarded_;   // how many launches each guard is for
+  int failing_launches_ = 0;
 };
 
 }  // namespace

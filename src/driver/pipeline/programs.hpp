@@ -12,7 +12,7 @@ struct ProgramOutcome {
   std::optional<InputError> error;            // `result` means nothing
 };
 
-// Proves each kernel and each launch's guard as verify() proves any kernel. The program comes from load().
+// Proves each kernel and the guards of the launches as verify() proves any kernel. The program comes from load().
 ProgramOutcome verify(const program::Program& program, const Options& options = {});
 
 // The verdict that a program's certificate supports by itself. Throws checker::Unreadable or checker::Rejected.

@@ -29,7 +29,7 @@ void plan_workspace(program::Program& program) {
 
   struct Region {
     size_t last_use = 0;
-    std::vector<std::multiset<std::string>> held;
+    std::set<std::multiset<std::string>> held;
   };
   std::vector<Region> regions;
   for (const auto& [life, id] : used) {
@@ -48,7 +48,7 @@ void plan_workspace(program::Program& program) {
     }
     if (best == regions.size()) regions.emplace_back();
     regions[best].last_use = life.last;
-    regions[best].held.push_back(factors);
+    regions[best].held.insert(factors);
     program.regions[id] = best;
   }
 }
