@@ -1,5 +1,5 @@
-# Both hooks verify whole folders at every commit. Changing or deleting an imported file can break its importers, and
-# pre-commit matches no deleted file against a pattern.
+# Both hooks verify the .kv and .cu files of whole folders at every commit. Changing or deleting an imported file can
+# break its importers, and pre-commit matches no deleted file against a pattern. So `--exclude GLOB` goes in `args`.
 - id: kverify
   name: kverify
   description: Prove GPU kernels safe. Builds kverify on first use.

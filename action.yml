@@ -3,8 +3,11 @@ description: Prove GPU kernels safe, and annotate the lines of those that are no
 
 inputs:
   paths:
-    description: Files and folders to verify, one a line.
+    description: Files to verify and folders to search for .kv and .cu files, one a line.
     default: .
+  exclude:
+    description: Patterns of files and folders to pass over, one a line.
+    default: ""
   arguments:
     description: More options for `kverify verify`, separated by spaces.
     default: ""
@@ -70,6 +73,7 @@ runs:
       env:
         KVERIFY: ${{ runner.temp }}/kverify/kverify
         INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_EXCLUDE: ${{ inputs.exclude }}
         INPUT_ARGUMENTS: ${{ inputs.arguments }}
         INPUT_CERT_DIR: ${{ inputs.cert-dir }}
         INPUT_SHARD: ${{ inputs.shard }}

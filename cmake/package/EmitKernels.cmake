@@ -36,8 +36,9 @@ foreach(index RANGE ${last})
     message(FATAL_ERROR "kverify_add_kernels did not expect a kernel named ${name}, or not twice; SET takes no lists")
   endif()
   list(REMOVE_ITEM NAMES ${name})
-  run_kverify(emit "${certificate}" -o "${FOLDER}/${name}.cu")
-  run_kverify(emit "${certificate}" -o "${FOLDER}/${name}.h" --emit header)
+  # The folder is the build's own, so edits there do not last.
+  run_kverify(emit "${certificate}" --force -o "${FOLDER}/${name}.cu")
+  run_kverify(emit "${certificate}" --force -o "${FOLDER}/${name}.h" --emit header)
 
   string(JSON path GET "${kernel}" file)
   string(JSON imports LENGTH "${kernel}" imports)

@@ -1,8 +1,6 @@
-#include "cli/kernels.hpp"
+#include "cli/reports.hpp"
 
 namespace kv::test {
-
-using Names = std::vector<std::string>;
 
 TEST_CASE("a certificate is stored, repeats, and is reused while it matches") {
   const Workspace folder;
@@ -21,7 +19,7 @@ TEST_CASE("a certificate is stored, repeats, and is reused while it matches") {
     CHECK_HOLDS(folder.run("kverify src --cert-dir kept").out, "fill.kcert\n");
     CHECK(folder.read("kept/fill.kcert") == certificate);
   }
-  SECTION("a stale one is replaced") {
+  SECTION("one of older code is replaced") {
     folder.write("src/a.kv", replaced(kSafe, "1.0", "2.0"));
     CHECK_HOLDS(folder.run("kverify src --cert-dir kept").out, "fill.kcert\n");
     CHECK(folder.read("kept/fill.kcert") != certificate);
@@ -41,6 +39,14 @@ TEST_CASE("a certificate is stored, repeats, and is reused while it matches") {
     CHECK_HOLDS(folder.run("kverify junk.kcert").err, "not a readable certificate");
   }
   CHECK(folder.list("kept") == Names{"fill.kcert"});
+}
+
+TEST_CASE("a certificate is known by its `format`, and by its ending in any letter case") {
+  const Workspace folder;
+  folder.write("kverify-program-certificate", kSafe);
+  REQUIRE(folder.run("kverify kverify-program-certificate --cert-dir . && mv fill.kcert K.KCERT").status == 0);
+  CHECK_HOLDS(folder.run("kverify-check K.KCERT").out, "accepted: kernel fill");
+  CHECK(verdicts(report_of(folder, "K.KCERT", 0)) == Names{"K.KCERT fill proved"});
 }
 
 TEST_CASE("configurations have their own certificates") {

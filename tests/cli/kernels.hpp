@@ -4,6 +4,7 @@
 #include <string>
 
 #include "support/catch.hpp"
+#include "support/tools.hpp"
 #include "support/workspace.hpp"
 
 namespace kv::test {
@@ -27,6 +28,14 @@ inline const std::string kBeyondProof =
     "}\n";
 
 inline const std::string kMalformed = "kernel broken(out X: f32[1]) grid(1) block(1) { X[0] = nothing; }\n";
+
+inline const std::string kRacyCuda = "__global__ void clash(float* y) { y[0] = threadIdx.x; }\n";
+
+// Whether kverify was built with libclang. If not, skips.
+inline bool reads_cuda() {
+  if (!KVERIFY_HAS_LIBCLANG) skip("kverify was built without libclang");
+  return KVERIFY_HAS_LIBCLANG;
+}
 
 #define CHECK_HOLDS(text, part)                   \
   do {                                            \

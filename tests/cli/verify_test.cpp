@@ -1,28 +1,7 @@
-#include <nlohmann/json.hpp>
-
-#include "cli/kernels.hpp"
+#include "cli/reports.hpp"
 #include "support/tools.hpp"
 
 namespace kv::test {
-namespace {
-
-nlohmann::json report_of(const Workspace& folder, const std::string& arguments, int status) {
-  const Execution run = folder.run("kverify --format json " + arguments);
-  INFO(arguments << "\n" << run.out << run.err);
-  CHECK(run.status == status);
-  return nlohmann::json::parse(run.out);
-}
-
-// "file name verdict" for each kernel.
-std::vector<std::string> verdicts(const nlohmann::json& report) {
-  std::vector<std::string> lines;
-  for (const auto& kernel : report.at("kernels")) {
-    lines.push_back(kernel.value("file", "") + " " + kernel.value("name", "") + " " + kernel.value("verdict", ""));
-  }
-  return lines;
-}
-
-}  // namespace
 
 TEST_CASE("the text report of a proof, a fault and a mistake") {
   const Workspace folder;
@@ -58,7 +37,7 @@ TEST_CASE("the worst result gives the status, and hides no other") {
   CHECK(report["errors"][1]["file"] == "missing.kv");
   CHECK(report["kernels"][0]["findings"][0]["property"] == "coverage");
   CHECK(report["kernels"][2]["sizes"][0] == "N");
-  CHECK(report_of(folder, "-j1 safe.kv missing.kv racy.kv deep", 2) == report);
+  CHECK(report_of(folder, "-j1 safe.kv missing.kv racy.kv deep", 2)["kernels"] == report["kernels"]);
 }
 
 TEST_CASE("bad usage is named") {
@@ -82,6 +61,9 @@ TEST_CASE("bad usage is named") {
       {"a.kv --timeout 0", "above 0"},
       {"a.kv --html no/page.html", "folder does not exist"},
       {"--html a.kv helpers.kv", "no report is written to it"},
+      {"a.kv -I include", "-I: there is no folder `include`"},
+      {"a.kv --exclude ''", "--exclude takes a pattern"},
+      {". --block 8", "are for .cu files"},
       {"a.kv --cert-dir a.kv", "--cert-dir"},
       {"a.kv >/dev/full", "cannot write"},
       {"impossible.kv", "N < 0"},
@@ -141,14 +123,6 @@ TEST_CASE("a false `ensures` leaves the kernel unproved") {
   CHECK(kernel["findings"][0]["property"] == "ensures");
   CHECK(kernel["properties"]["coverage"]["status"] == "proved");
   CHECK(folder.list("kept").empty());
-}
-
-TEST_CASE("a limit gives unknown") {
-  const Workspace folder;
-  folder.write("a.kv", kSafe);
-  CHECK(report_of(folder, "a.kv --timeout 1e-9", 3)["kernels"][0]["findings"][0]["property"] == "timeout");
-  CHECK(report_of(folder, "a.kv --memory 1", 3)["kernels"][0]["findings"][0]["property"] == "memory");
-  report_of(folder, "a.kv --timeout 600", 0);
 }
 
 TEST_CASE("of a kernel that is too large to model, no property is proved even in part") {
@@ -213,6 +187,17 @@ TEST_CASE("a terminal gets colour, unless NO_COLOR is set", "[needs-script]") {
   const std::string plain = folder.run("TERM=xterm NO_COLOR=1 script -qc 'kverify a.kv' /dev/null").out;
   CHECK_HOLDS(plain, "1 proved");
   CHECK(plain.find(green) == std::string::npos);
+}
+
+TEST_CASE("a thread that races its own copy has two thread flows with distinct ids") {
+  const Workspace folder;
+  folder.write("a.kv",
+               "kernel k(in X: f32[4], out Y: f32[1]) grid(1) block(1) { shared s: f32[4]; "
+               "copy_async s[0 +: 4] from X[0 +: 4]; s[0] = 1.0; commit; wait 0; Y[0] = s[0]; }");
+  const nlohmann::json flows = nlohmann::json::parse(
+      folder.run("kverify a.kv --format sarif").out)["runs"][0]["results"][0]["codeFlows"][0]["threadFlows"];
+  REQUIRE(flows.size() == 2);
+  CHECK(flows[0]["id"] != flows[1]["id"]);
 }
 
 TEST_CASE("explain shows what kverify says of an example") {

@@ -68,6 +68,17 @@ TEST_CASE("each format matches its snapshot") {
   CHECK(actual == test::snapshot("tests/report/snapshots/" + file, actual));
 }
 
+TEST_CASE("a report is known in each format, and nothing else is") {
+  const std::vector<FileResult> files = sample_results();
+  for (const std::string& document : {report::text(files), report::json(files), report::sarif(files),
+                                      report::junit(files), report::github(files), report::html(files)}) {
+    CHECK(report::is_report(document));
+  }
+  for (const char* other : {"", "\n", "{}", "// kverify: proved\n", "2 kernels in all\n", "<?xml?><testsuites/>"}) {
+    CHECK_FALSE(report::is_report(other));
+  }
+}
+
 TEST_CASE("of a very long line, the part around the label is shown") {
   const FileResult file{"a.kv", {{"a.kv", std::string(5000, ' ') + "oops" + std::string(5000, 'x')}}};
   const std::string text = report::text(to_diagnostic({"wrong", {0, 1, 5001, 4}}), file);

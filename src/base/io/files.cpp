@@ -98,6 +98,8 @@ std::string read_file(const fs::path& path, uint64_t limit) {
   const File file(std::fopen(path.c_str(), "rb"));
   if (!file) fail("read", path, errno);
   std::string contents;
+  std::error_code no_size;
+  if (const uint64_t size = fs::file_size(path, no_size); !no_size && size <= limit) contents.reserve(size);
   std::array<char, 1 << 16> chunk;
   while (const size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
     contents.append(chunk.data(), count);

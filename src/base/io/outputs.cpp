@@ -110,15 +110,14 @@ void Outputs::write(const fs::path& path, std::string_view contents) const {
   write_file(path, contents, old == withdrawn_.end() ? std::nullopt : std::optional(old->second));
 }
 
-void Outputs::withdraw() {
+void Outputs::withdraw(const std::function<bool(const fs::path&)>& only_if) {
   for (const auto& [id, path] : std::exchange(outputs_, {})) {
     const Destination destination = destination_of(path);
     std::error_code ignored;
     const fs::file_status status = fs::status(path, ignored);
     // With --force it may be source text, which only a finished run replaces.
-    if (fs::is_regular_file(status) && !worth_keeping(path, destination) && fs::remove(destination.path, ignored)) {
-      withdrawn_[path] = status.permissions();
-    }
+    const bool goes = fs::is_regular_file(status) && !worth_keeping(path, destination) && (!only_if || only_if(path));
+    if (goes && fs::remove(destination.path, ignored)) withdrawn_[path] = status.permissions();
     outputs_.emplace(identify(path).value_or(id), path);
   }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string_view>
 
@@ -23,8 +24,9 @@ class Outputs {
   // Of a declared output.
   void write(const std::filesystem::path& path, std::string_view contents) const;
 
-  // Removes what earlier runs left at the outputs, so that it cannot pass for this run's result.
-  void withdraw();
+  // Removes what earlier runs left at the outputs, so that it cannot pass for this run's result. While not all
+  // inputs are declared, `only_if` must make sure that the file is such a leftover.
+  void withdraw(const std::function<bool(const std::filesystem::path&)>& only_if = {});
 
   // For a folder of certificates, whose names are not known beforehand. Throws unless `path` may be replaced, moved or
   // removed for the sake of a certificate made from `origin`, which is the one input that it may be.

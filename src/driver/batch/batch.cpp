@@ -6,7 +6,7 @@
 #include "driver/batch/certificate_store.hpp"
 #include "driver/batch/inputs.hpp"
 #include "driver/batch/reply.hpp"
-#include "driver/batch/workers.hpp"
+#include "driver/batch/survey.hpp"
 #include "driver/fixes/fixes.hpp"
 #include "driver/pipeline/findings.hpp"
 #include "driver/pipeline/imported.hpp"
@@ -15,9 +15,6 @@
 
 namespace kv::batch {
 namespace {
-
-// A search that overruns --timeout by this much is not looking at the clock, and is killed.
-constexpr double kGraceSeconds = 0.5;
 
 struct Job {
   Input* input;
@@ -28,23 +25,29 @@ struct Job {
 
 class Run {
  public:
-  Run(const Request& request, const Listener& listener)
-      : request_(request), listener_(listener), inputs_(load_inputs(request)) {
-    if (request.certificate_folder && request.only.empty()) store_.emplace(*request.certificate_folder);
+  Run(const Request& request, const Listener& listener, io::Outputs& outputs)
+      : request_(request), listener_(listener), inputs_(load_inputs(request, shelf_, outputs)) {
+    outputs.withdraw();
+    if (request.certificate_folder && request.only.empty()) store_.emplace(*request.certificate_folder, outputs);
     take_shard();
-    progress_.emplace("Verifying", jobs_.size());
   }
 
   std::vector<FileResult> finish() {
-    WorkerLimits limits{.processes = request_.jobs, .megabytes = request_.megabytes};
-    if (request_.seconds) limits.seconds = *request_.seconds + kGraceSeconds;
+    std::vector<Job*> open;
+    for (Job& job : jobs_) {
+      if (!job.reply) open.push_back(&job);
+    }
+    for (const Input* input : shard_) {
+      if (input->is_stale) listener_.on_stale(input->file.path);
+    }
+    progress_.emplace("Verifying", open.size());
     publish();
     run_in_workers(
-        {.count = jobs_.size(),
-         .work = [&](size_t index) { return encode(work(jobs_[index])); },
-         .finish = [&](size_t index, const JobEnd& end) { receive(jobs_[index], end); },
+        {.count = open.size(),
+         .work = [&](size_t index) { return encode(work(*open[index])); },
+         .finish = [&](size_t index, const JobEnd& end) { receive(*open[index], end); },
          .tick = [&] { progress_->advance(0, next_job_ < jobs_.size() ? jobs_[next_job_].input->file.path : ""); }},
-        limits);
+        worker_limits(request_));
     std::vector<FileResult> files;
     for (Input* input : shard_) files.push_back(std::move(input->file));
     return files;
@@ -62,11 +65,11 @@ class Run {
       if (!is_mine) input.file.errors.clear();
       for (const Task& task : input.tasks) {
         Job job{&input, &task};
-        frontend::Options named = *task.configuration;
-        for (const ir::Setting& setting : task.kernel.settings) {  // one CUDA template may have several instances
-          if (task.caveats) named.settings[setting.name] = setting.value;
+        if (task.subject.empty()) {
+          job.reply = {.has_verdict = true, .result = task.outline};
+        } else if (store_) {
+          job.key = store_->announce(input, task);
         }
-        if (store_) job.key = store_->announce(input.file.path, task.kernel, named);
         if (is_my_turn()) jobs_.push_back(std::move(job));
       }
       if (is_mine || jobs_.size() > jobs_before) shard_.push_back(&input);
@@ -75,21 +78,29 @@ class Run {
 
   // Runs in a worker.
   Reply work(const Job& job) const {
-    const FileResult& file = job.input->file;
     pipeline::Options options{.only = request_.only};
     if (request_.seconds) {
       options.deadline = std::chrono::steady_clock::now() +
                          std::chrono::ceil<std::chrono::microseconds>(std::chrono::duration<double>(*request_.seconds));
     }
-    if (store_ && !pipeline::is_certificate(file.path)) options.stored_certificate = store_->find(job.key);
-    if (job.task->program) return reply_to_store(pipeline::verify(*job.task->program, options));
-    const std::optional<cuda_import::Caveats>& caveats = job.task->caveats;
-    pipeline::Outcome outcome = caveats ? pipeline::verify_imported(job.task->kernel, *caveats, options)
-                                        : pipeline::verify(job.task->kernel, options);
+    std::optional<CertificateStore::Stored> stored;
+    if (store_ && !pipeline::is_certificate(job.input->file.path)) stored = store_->find(job.key);
+    if (stored) options.stored_certificate = stored->text;
+    Reply reply = judge(job, std::move(options));
+    if (stored && !reply.result.reused && pipeline::is_stale(stored->text)) reply.stale = stored->path;
+    return reply;
+  }
+
+  Reply judge(const Job& job, pipeline::Options options) const {
+    const auto [kernel, program, caveats] = decode_subject(job.task->subject);
+    shelf_.let_go();
+    if (program) return reply_to_store(pipeline::verify(*program, options));
+    pipeline::Outcome outcome =
+        caveats ? pipeline::verify_imported(kernel, *caveats, options) : pipeline::verify(kernel, options);
     if (outcome.error) return reply_to_store(std::move(outcome));
 
     options.stored_certificate.reset();
-    const fixes::Subject subject{file.sources, job.task->kernel, *job.task->configuration, options};
+    const fixes::Subject subject{job.input->file.sources, kernel, *job.task->configuration, options};
     if (outcome.result.verdict != Verdict::Proved) {
       if (request_.fixes && !caveats) fixes::suggest(subject, outcome.result);
     } else if (request_.barrier_notes && !caveats) {
@@ -107,10 +118,9 @@ class Run {
   }
 
   static Reply reply_of(const JobEnd& end, const Task& task) {
-    const ir::Kernel& kernel = task.kernel;
+    const ir::Kernel kernel{.name = task.outline.name, .span = task.outline.span};
     const auto unknown = [&](Diagnostic finding) {
-      Reply reply{.has_verdict = true,
-                  .result = task.program ? pipeline::describe(*task.program) : pipeline::describe(kernel)};
+      Reply reply{.has_verdict = true, .result = task.outline};
       reply.result.findings.push_back(std::move(finding));
       return reply;
     };
@@ -151,6 +161,7 @@ class Run {
         publish_errors(file);
         if (!reply->has_verdict) continue;
         progress_->erase();
+        if (!reply->stale.empty()) listener_.on_stale(reply->stale);
         listener_.on_kernel(file.kernels.emplace_back(std::move(reply->result)), file);
       }
     }
@@ -165,6 +176,7 @@ class Run {
 
   const Request& request_;
   const Listener& listener_;
+  Shelf shelf_;
   std::vector<Input> inputs_;
   std::optional<CertificateStore> store_;
   std::vector<Input*> shard_;  // the inputs that this run reports on
@@ -175,8 +187,13 @@ class Run {
 
 }  // namespace
 
-std::vector<FileResult> verify(const Request& request, const Listener& listener) {
-  return Run(request, listener).finish();
+std::vector<FileResult> verify(const Request& request, const Listener& listener, io::Outputs& outputs) {
+  return Run(request, listener, outputs).finish();
+}
+
+std::vector<FileResult> verify(const Request& request) {
+  io::Outputs outputs;
+  return verify(request, {}, outputs);
 }
 
 }  // namespace kv::batch

@@ -8,20 +8,22 @@
 #include <vector>
 
 #include "base/diagnostics/results.hpp"
+#include "base/io/outputs.hpp"
 #include "language/cuda_import/cuda_import.hpp"
 #include "language/frontend/frontend.hpp"
 
 namespace kv::batch {
 
 struct Request {
-  std::vector<std::string> paths;  // files and folders
+  std::vector<std::string> paths;     // files and folders
+  std::vector<std::string> excluded;  // patterns, as for matches_glob()
   std::vector<frontend::Options> configurations = {{}};
   std::set<Property> only;
   cuda_import::Options cuda;
   std::optional<std::string> certificate_folder;
   size_t jobs = 1;
   size_t shard = 0, shards = 1;   // `shard` counts from 0
-  std::optional<double> seconds;  // for each kernel
+  std::optional<double> seconds;  // for each kernel, and for loading a file in one configuration
   int64_t megabytes = 4096;       // for each job
   bool fixes = true;
   bool barrier_notes = false;
@@ -31,9 +33,12 @@ struct Request {
 struct Listener {
   std::function<void(const Diagnostic&, const FileResult&)> on_error = [](auto&, auto&) {};
   std::function<void(const KernelResult&, const FileResult&)> on_kernel = [](auto&, auto&) {};
+  std::function<void(const std::string&)> on_stale = [](auto&) {};  // a certificate whose proofs are not used
 };
 
 // The results are sorted by path, then by configuration, then by place. It forks, so no other thread may be running.
-std::vector<FileResult> verify(const Request& request, const Listener& listener = {});
+// `outputs` holds the reports. It learns of each input, and the old reports are withdrawn before the first proof.
+std::vector<FileResult> verify(const Request& request, const Listener& listener, io::Outputs& outputs);
+std::vector<FileResult> verify(const Request& request);
 
 }  // namespace kv::batch

@@ -9,7 +9,8 @@
 #include <set>
 #include <string>
 
-#include "language/frontend/frontend.hpp"
+#include "base/io/outputs.hpp"
+#include "driver/batch/inputs.hpp"
 
 namespace kv::batch {
 
@@ -20,13 +21,17 @@ class CertificateStore {
     std::string source;  // relative to the folder
   };
 
+  struct Stored {
+    std::string path, text;
+  };
+
   // Creates the folder, or throws UsageError.
-  explicit CertificateStore(std::filesystem::path folder);
+  CertificateStore(std::filesystem::path folder, const io::Outputs& outputs);
 
   // Call this for every kernel of the run before storing any, so that no file is renamed after it has been reported.
-  Key announce(const std::string& source_path, const ir::Kernel& kernel, const frontend::Options& configuration);
+  Key announce(const Input& input, const Task& task);
 
-  std::optional<std::string> find(const Key& key) const;
+  std::optional<Stored> find(const Key& key) const;
 
   // Gives the certificate's path. A file that already holds the text is left alone. Safe beside other processes.
   std::string keep(const Key& key, const std::string& text) const;
@@ -34,9 +39,11 @@ class CertificateStore {
  private:
   std::filesystem::path short_path(const Key& key) const;
   std::filesystem::path long_path(const Key& key) const;
-  std::filesystem::path claim(const Key& key) const;
+  std::filesystem::path claim(const Key& key, const std::string& text) const;
+  bool is_disposable(const std::filesystem::path& path) const;
 
   std::filesystem::path folder_;
+  const io::Outputs& outputs_;
   std::map<std::string, std::set<std::string>> announced_;  // the sources of each name
 };
 

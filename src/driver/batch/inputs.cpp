@@ -1,127 +1,176 @@
 #include "driver/batch/inputs.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <filesystem>
-#include <map>
-#include <thread>
+#include <span>
+#include <utility>
 
 #include "base/io/terminal.hpp"
-#include "driver/pipeline/load.hpp"
+#include "driver/batch/search.hpp"
+#include "driver/batch/survey.hpp"
+#include "driver/pipeline/findings.hpp"
 
 namespace kv::batch {
 namespace {
 
-namespace fs = std::filesystem;
+// A search that overruns --timeout by this much is not looking at the clock, and is killed.
+constexpr double kGraceSeconds = 0.5;
 
-// By canonical path, so that a file named twice counts once and the order of the arguments does not matter.
-using FoundFiles = std::map<fs::path, Input>;
+// Of one file in one configuration.
+struct Loaded {
+  std::vector<Diagnostic> errors;
+  std::vector<Task> tasks;
+};
 
-Input& add_file(const fs::path& path, FoundFiles& found) {
-  std::error_code error;
-  const fs::path canonical = fs::weakly_canonical(fs::absolute(path, error), error);
-  return found.try_emplace(error ? path : canonical, Input{.file = {.path = path.string()}}).first->second;
+// Its kernels are not known, so the file stands for them.
+KernelResult past_limit(const std::string& path, const frontend::Options& configuration, Cause limit) {
+  ir::Kernel stand_in{.name = SourceFile{path}.name(), .target = configuration.target};
+  for (const auto& [name, value] : configuration.settings) stand_in.settings.push_back({name, value});
+  KernelResult result = pipeline::describe(stand_in);
+  result.contract.clear();
+  result.findings = {pipeline::not_loaded(stand_in.name, limit)};
+  return result;
 }
 
-void search_folder(const fs::path& folder, FoundFiles& found) {
-  try {
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-      if (entry.path().filename().string().starts_with('.')) continue;
-      const fs::path path = folder == "." ? entry.path().filename() : entry.path();
-      std::error_code ignored;
-      if (entry.is_directory(ignored)) {
-        if (!entry.is_symlink()) search_folder(path, found);
-      } else if (pipeline::is_source(path) && !entry.is_other(ignored)) {
-        add_file(path, found);
-      }
-    }
-  } catch (const fs::filesystem_error& error) {
-    add_file(folder, found)
-        .file.errors.push_back(to_diagnostic({"cannot list this folder: " + error.code().message()}));
-  }
-}
-
-// Gives the names of --set that the file used.
-std::set<std::string> compile_input(Input& input, const Request& request) {
-  const std::vector<frontend::Options>& configurations = request.configurations;
-  std::set<std::string> used;
+// Merges the configurations, in their order.
+void merge(Input& input, std::span<Loaded> loaded, const std::vector<frontend::Options>& configurations) {
   std::vector<Diagnostic>& errors = input.file.errors;
-  for (const frontend::Options& configuration : configurations) {
-    std::vector<cuda_import::Caveats> caveats;
-    frontend::Compilation compilation = cuda_import::is_cuda(input.file.path)
-                                            ? pipeline::load_cuda(input.file.path, configuration, request.cuda, caveats)
-                                            : pipeline::load_file(input.file.path, configuration);
-    if (compilation.sources.size() > input.file.sources.size()) input.file.sources = std::move(compilation.sources);
-    used.merge(compilation.settings_used);
-    for (const InputError& error : compilation.errors) {
-      Diagnostic diagnostic = to_diagnostic(error);
+  std::set<const char*> earlier;
+  for (size_t index = 0; index < loaded.size(); ++index) {
+    for (Diagnostic& error : loaded[index].errors) {
       const auto same = [&](const Diagnostic& other) {
-        return other.message == diagnostic.message && other.span() == diagnostic.span();
+        return other.message == error.message && other.span() == error.span();
       };
       auto known = std::ranges::find_if(errors, same);
-      if (known == errors.end()) known = errors.insert(known, std::move(diagnostic));
-      if (configurations.size() > 1) known->notes.push_back(configuration_note(configuration));
+      if (known == errors.end()) known = errors.insert(known, std::move(error));
+      if (configurations.size() > 1) known->notes.push_back(configuration_note(configurations[index]));
     }
     // A kernel that lacks a name of --set comes out the same in several configurations.
-    const auto earlier = std::ssize(input.tasks);
-    const auto add = [&](Task task) {
-      const auto same = [&](const Task& other) { return other.kernel == task.kernel && other.program == task.program; };
-      if (std::none_of(input.tasks.begin(), input.tasks.begin() + earlier, same))
-        input.tasks.push_back(std::move(task));
-    };
-    for (size_t i = 0; i < compilation.kernels.size(); ++i) {
-      add({.kernel = std::move(compilation.kernels[i]),
-           .configuration = &configuration,
-           .caveats = caveats.empty() ? std::nullopt : std::optional(caveats[i])});
+    std::set<const char*> added;
+    for (Task& task : loaded[index].tasks) {
+      if (earlier.contains(task.subject.data())) continue;
+      if (!task.subject.empty()) added.insert(task.subject.data());
+      input.tasks.push_back(std::move(task));
     }
-    for (const program::Program& program : compilation.programs) add({program.frame, &configuration, program});
+    earlier.merge(added);
   }
   for (Diagnostic& error : errors) {
     if (error.notes.size() == configurations.size()) error.notes.clear();
   }
-  return used;
 }
 
-std::set<std::string> compile_inputs(std::vector<Input>& inputs, const Request& request) {
-  io::ProgressBar progress("Reading", inputs.size());
-  std::vector<std::set<std::string>> used(inputs.size());
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    for (size_t index = next++; index < inputs.size(); index = next++) {
-      Input& input = inputs[index];
-      try {
-        if (input.file.errors.empty()) used[index] = compile_input(input, request);
-      } catch (const std::exception& error) {
-        input.file.errors.push_back(internal_error(error.what()));
-      }
-      progress.advance(1, input.file.path);
+class Loader {
+ public:
+  Loader(const Request& request, Shelf& shelf, io::Outputs& outputs)
+      : request_(request), shelf_(shelf), outputs_(outputs), found_(find_files(request.paths, request.excluded)) {
+    for (FoundFile& each : found_.files) {
+      outputs.reads(each.file.path);
+      inputs_.push_back({std::move(each.file)});
     }
-  };
-  {
-    std::vector<std::jthread> helpers;
-    while (helpers.size() + 1 < std::min(request.jobs, inputs.size())) helpers.emplace_back(work);
-    work();
+    const auto is_cuda = [](const Input& input) { return cuda_import::is_cuda(input.file.path); };
+    if (!(request.cuda.grid.empty() && request.cuda.block.empty()) && std::ranges::none_of(inputs_, is_cuda)) {
+      throw UsageError("--grid and --block are for .cu files; a .kv kernel states its own launch");
+    }
   }
-  std::set<std::string> all;
-  for (std::set<std::string>& names : used) all.merge(names);
-  return all;
-}
 
-std::vector<Diagnostic> run_errors(const std::vector<Input>& inputs, const std::set<std::string>& settings_used,
-                                   const frontend::Options& configuration) {
-  // A file with errors may well hold what seems to be missing.
-  if (std::ranges::any_of(inputs, [](const Input& input) { return !input.file.errors.empty(); })) return {};
-  if (std::ranges::all_of(inputs, [](const Input& input) { return input.tasks.empty(); })) {
-    if (configuration.only) return {to_diagnostic({"found no kernel named `" + *configuration.only + "`"})};
-    return {to_diagnostic({"found no kernel", {}, inputs.empty() ? "a folder is searched for .kv files" : ""})};
+  std::vector<Input> load() && {
+    survey_all();
+    drop_repeating_links();
+    std::erase_if(found_.passed_over, [&](const PassedOver& each) {
+      return each.reason == PassedOver::Reason::Header && outputs_.is_input(each.path);
+    });
+    std::ranges::sort(found_.passed_over);
+    FileResult whole{.errors = run_errors(), .passed_over = std::move(found_.passed_over)};
+    if (!whole.errors.empty() || !whole.passed_over.empty()) inputs_.push_back({std::move(whole)});
+    return std::move(inputs_);
   }
-  std::vector<Diagnostic> errors;
-  for (const auto& [name, value] : configuration.settings) {
-    if (!settings_used.contains(name))
-      errors.push_back(to_diagnostic({"--set: no kernel has a parameter `" + name + "`"}));
+
+ private:
+  void survey_all() {
+    const std::vector<frontend::Options>& configurations = request_.configurations;
+    const size_t count = configurations.size();
+    std::vector<Loaded> loaded(inputs_.size() * count);
+    io::ProgressBar progress("Reading", loaded.size());
+    const auto work = [&](size_t job) {
+      const FileResult& file = inputs_[job / count].file;
+      return encode(file.errors.empty() ? survey(file.path, configurations[job % count], request_.cuda) : Survey());
+    };
+    const auto finish = [&](size_t job, const JobEnd& end) {
+      loaded[job] = receive(inputs_[job / count], configurations[job % count], end);
+      progress.advance(1, inputs_[job / count].file.path);
+    };
+    run_in_workers({loaded.size(), work, finish, [&] { progress.advance(0); }}, worker_limits(request_));
+    for (size_t index = 0; index < inputs_.size(); ++index) {
+      merge(inputs_[index], std::span(loaded).subspan(index * count, count), configurations);
+    }
   }
-  return errors;
-}
+
+  Loaded receive(Input& input, const frontend::Options& configuration, const JobEnd& end) {
+    if (end.kind == JobEnd::Kind::Failed) return {.errors = {internal_error("loading failed: " + end.text)}};
+    if (end.kind != JobEnd::Kind::Finished) {
+      const Cause limit = end.kind == JobEnd::Kind::OutOfTime ? Cause::Timeout : Cause::Memory;
+      is_incomplete_ = true;
+      return {.tasks = {{past_limit(input.file.path, configuration, limit), &configuration}}};
+    }
+    Survey surveyed = decode_survey(end.text);
+    for (const std::string& path : surveyed.files_read) outputs_.reads(path);
+    if (surveyed.sources.size() > input.file.sources.size()) input.file.sources = std::move(surveyed.sources);
+    input.is_stale = input.is_stale || surveyed.is_stale;
+    settings_used_.merge(surveyed.settings_used);
+    Loaded loaded{.errors = std::move(surveyed.errors)};
+    for (Survey::Entry& entry : surveyed.entries) {
+      loaded.tasks.push_back({std::move(entry.outline), &configuration, shelf_.keep(entry.subject)});
+    }
+    return loaded;
+  }
+
+  // A link in another folder counts by itself only if its imports give it other kernels.
+  void drop_repeating_links() {
+    const auto same_task = [](const Task& one, const Task& other) {
+      return !one.subject.empty() && one.subject.data() == other.subject.data();
+    };
+    std::vector<Input> all = std::exchange(inputs_, {});
+    size_t first = 0;  // of the inputs that are the same file as the present one
+    for (size_t index = 0; index < all.size(); ++index) {
+      if (index > 0 && found_.files[index].canonical != found_.files[index - 1].canonical) first = inputs_.size();
+      Input& input = all[index];
+      const auto repeats = [&](const Input& other) {
+        return input.file.errors.empty() && std::ranges::equal(input.tasks, other.tasks, same_task);
+      };
+      if (std::ranges::any_of(std::span(inputs_).subspan(first), repeats)) {
+        found_.passed_over.push_back({input.file.path, PassedOver::Reason::Link});
+      } else {
+        input.is_namesake = first < inputs_.size();
+        inputs_.push_back(std::move(input));
+      }
+    }
+  }
+
+  std::vector<Diagnostic> run_errors() const {
+    // A file with errors may well hold what seems to be missing.
+    const auto has_errors = [](const Input& input) { return !input.file.errors.empty(); };
+    if (is_incomplete_ || std::ranges::any_of(inputs_, has_errors)) return {};
+    const frontend::Options& configuration = request_.configurations.front();
+    if (std::ranges::all_of(inputs_, [](const Input& input) { return input.tasks.empty(); })) {
+      if (configuration.only) return {to_diagnostic({"found no kernel named `" + *configuration.only + "`"})};
+      return {
+          to_diagnostic({"found no kernel", {}, inputs_.empty() ? "a folder is searched for .kv and .cu files" : ""})};
+    }
+    std::vector<Diagnostic> errors;
+    for (const auto& [name, value] : configuration.settings) {
+      if (!settings_used_.contains(name))
+        errors.push_back(to_diagnostic({"--set: no kernel has a parameter `" + name + "`"}));
+    }
+    return errors;
+  }
+
+  const Request& request_;
+  Shelf& shelf_;
+  io::Outputs& outputs_;
+  Found found_;
+  std::vector<Input> inputs_;
+  std::set<std::string> settings_used_;
+  bool is_incomplete_ = false;  // loading passed a limit
+};
 
 }  // namespace
 
@@ -132,24 +181,14 @@ std::string configuration_note(const frontend::Options& configuration) {
   return text;
 }
 
-std::vector<Input> load_inputs(const Request& request) {
-  FoundFiles found;
-  for (const std::string& path : request.paths) {
-    std::error_code ignored;
-    if (path.empty()) throw UsageError("a path is empty");
-    if (fs::is_directory(path, ignored)) {
-      search_folder(path, found);
-    } else {
-      add_file(path, found);
-    }
-  }
-  std::vector<Input> inputs;
-  for (auto& [canonical, input] : found) inputs.push_back(std::move(input));
+WorkerLimits worker_limits(const Request& request) {
+  WorkerLimits limits{.processes = request.jobs, .megabytes = request.megabytes};
+  if (request.seconds) limits.seconds = *request.seconds + kGraceSeconds;
+  return limits;
+}
 
-  const std::set<std::string> settings_used = compile_inputs(inputs, request);
-  std::vector<Diagnostic> errors = run_errors(inputs, settings_used, request.configurations.front());
-  if (!errors.empty()) inputs.push_back({.file = {.errors = std::move(errors)}});
-  return inputs;
+std::vector<Input> load_inputs(const Request& request, Shelf& shelf, io::Outputs& outputs) {
+  return Loader(request, shelf, outputs).load();
 }
 
 }  // namespace kv::batch

@@ -14,6 +14,7 @@ struct Reply {
   KernelResult result;
   std::vector<Diagnostic> errors;
   std::string certificate;  // to be stored, if any
+  std::string stale;        // the path of a stored certificate whose proofs follow other rules, if one was found
 };
 
 // From the outcome of a kernel or program, without its certificate.

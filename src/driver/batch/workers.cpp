@@ -1,5 +1,6 @@
 #include "driver/batch/workers.hpp"
 
+#include <malloc.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -139,6 +140,7 @@ class Worker {
 }  // namespace
 
 void run_in_workers(const Jobs& jobs, const WorkerLimits& limits) {
+  malloc_trim(0);             // a worker starts with all that its parent has resident
   std::list<Worker> workers;  // all of them busy
   size_t next = 0;
   while (next < jobs.count || !workers.empty()) {

@@ -56,12 +56,17 @@ ThreadTrace trace(const interpreter::Party& party, const interpreter::Fault& fau
   return result;
 }
 
-Diagnostic out_of(const ir::Kernel& kernel, const std::string& resource, Cause cause) {
+Diagnostic past(Cause limit, const std::string& subject, const char* fate, std::vector<Label> labels) {
   return {.kind = Diagnostic::Kind::Unknown,
-          .code = cause,
-          .message = "`" + kernel.name + "` was neither proved nor refuted within the " + resource + " limit",
-          .labels = {{kernel.span, ""}},
-          .help = "raise --" + name(cause)};
+          .code = limit,
+          .message = "`" + subject + "` was " + fate + " within the " + (limit == Cause::Timeout ? "time" : "memory") +
+                     " limit",
+          .labels = std::move(labels),
+          .help = "raise --" + name(limit)};
+}
+
+Diagnostic out_of(const ir::Kernel& kernel, Cause limit) {
+  return past(limit, kernel.name, "neither proved nor refuted", {{kernel.span, ""}});
 }
 
 }  // namespace
@@ -109,7 +114,8 @@ Diagnostic describe(const prover::OpenObligation& obligation) {
   return finding;
 }
 
-Diagnostic out_of_time(const ir::Kernel& kernel) { return out_of(kernel, "time", Cause::Timeout); }
-Diagnostic out_of_memory(const ir::Kernel& kernel) { return out_of(kernel, "memory", Cause::Memory); }
+Diagnostic out_of_time(const ir::Kernel& kernel) { return out_of(kernel, Cause::Timeout); }
+Diagnostic out_of_memory(const ir::Kernel& kernel) { return out_of(kernel, Cause::Memory); }
+Diagnostic not_loaded(const std::string& file, Cause limit) { return past(limit, file, "not loaded", {}); }
 
 }  // namespace kv::pipeline

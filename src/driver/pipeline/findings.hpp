@@ -16,5 +16,7 @@ Diagnostic describe(const prover::OpenObligation& obligation);
 // Findings of kind Unknown about the kernel as a whole.
 Diagnostic out_of_time(const ir::Kernel& kernel);
 Diagnostic out_of_memory(const ir::Kernel& kernel);
+// Likewise about a file. `limit` is Timeout or Memory.
+Diagnostic not_loaded(const std::string& file, Cause limit);
 
 }  // namespace kv::pipeline

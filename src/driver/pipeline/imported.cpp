@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checker/ir/names.hpp"
 #include "driver/pipeline/findings.hpp"
 
 namespace kv::pipeline {
@@ -24,15 +25,17 @@ std::set<Property> unjudgeable(const ir::Kernel& kernel, const cuda_import::Cave
   return found;
 }
 
+bool is_unsized(const ir::Symbol& symbol, const cuda_import::Caveats& caveats) {
+  return std::ranges::count(caveats.unsized, symbol.name) > 0;
+}
+
 // An index outside an array that does have extents is a fault, whatever the others' are.
 void add_certain_bounds_faults(const ir::Kernel& kernel, const cuda_import::Caveats& caveats, Options options,
                                KernelResult& result) {
   options.only = {Property::Bounds};
   for (const Diagnostic& finding : verify(kernel, options).result.findings) {
-    const auto is_about = [&](const std::string& name) {
-      return finding.message.find("`" + name + "[") != std::string::npos;
-    };
-    if (finding.kind != Diagnostic::Kind::Refuted || std::ranges::any_of(caveats.unsized, is_about)) continue;
+    if (finding.kind != Diagnostic::Kind::Refuted) continue;
+    if (finding.symbol >= 0 && is_unsized(kernel.symbols[finding.symbol], caveats)) continue;
     result.verdict = Verdict::Refuted;
     result.properties[Property::Bounds].status = PropertyStatus::Refuted;
     result.findings = {finding};
@@ -91,10 +94,16 @@ void doubt_races(KernelResult& result) {
   }
 }
 
-void describe_contract(const cuda_import::Caveats& caveats, KernelResult& result) {
-  for (std::string& line : result.contract) {
-    const auto declares = [&](const std::string& name) { return line.find(" " + name + ": ") != std::string::npos; };
-    if (std::ranges::any_of(caveats.unsized, declares)) line = line.substr(0, line.find('[')) + "[?]";
+void describe_contract(const ir::Kernel& kernel, const cuda_import::Caveats& caveats, KernelResult& result) {
+  if (result.contract.empty()) return;
+  size_t line = 0;  // buffers come first
+  for (const ir::Symbol& symbol : kernel.symbols) {
+    if (symbol.space != ir::Space::Buffer) continue;
+    if (is_unsized(symbol, caveats)) {
+      result.contract[line] =
+          std::string(name(symbol.direction)) + " " + symbol.name + ": " + std::string(name(symbol.type)) + "[?]";
+    }
+    ++line;
   }
   result.contract.emplace_back("no buffer that is written overlaps another");
 }
@@ -116,7 +125,7 @@ Outcome verify_imported(const ir::Kernel& kernel, const cuda_import::Caveats& ca
     outcome = left_out.empty() ? verify(kernel, options) : verify_in_part(kernel, caveats, options, left_out);
     if (caveats.orders_by_fences) doubt_races(result);
     if (caveats.has_arbitrary_values) outcome.accepted.reset();
-    describe_contract(caveats, result);
+    describe_contract(kernel, caveats, result);
   }
   result.notes = caveats.notes;
   return outcome;

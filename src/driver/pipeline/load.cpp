@@ -86,15 +86,16 @@ frontend::Compilation load(const std::string& path, std::string bytes, const fro
 }
 
 frontend::Compilation load_cuda(const std::string& path, const frontend::Options& configuration,
-                                const cuda_import::Options& options, std::vector<cuda_import::Caveats>& caveats) {
+                                const cuda_import::Options& options, CudaExtras& extras) {
   cuda_import::Import imported = cuda_import::import_file(path, configuration, options);
+  extras.included = std::move(imported.included);
   frontend::Compilation compilation{.sources = std::move(imported.sources),
                                     .errors = std::move(imported.errors),
                                     .settings_used = std::move(imported.settings_used)};
   for (cuda_import::Kernel& each : imported.kernels) {
     if (!each.text.empty()) each.kernel = std::move(prepared({.kernels = {std::move(each.kernel)}}).kernels.front());
     compilation.kernels.push_back(std::move(each.kernel));
-    caveats.push_back(std::move(each.caveats));
+    extras.caveats.push_back(std::move(each.caveats));
   }
   return compilation;
 }

@@ -17,9 +17,12 @@ bool is_source(const std::filesystem::path& path);  // in the kernel language
 frontend::Compilation load(const std::string& path, std::string bytes, const frontend::Options& options);
 frontend::Compilation load_file(const std::string& path, const frontend::Options& options);
 
-// Adds each kernel's caveats, without which it must not be verified: see verify_imported().
+struct CudaExtras {
+  std::vector<cuda_import::Caveats> caveats;  // of each kernel, which must not be verified without them
+  std::vector<std::string> included;          // every header that was read
+};
 frontend::Compilation load_cuda(const std::string& path, const frontend::Options& configuration,
-                                const cuda_import::Options& options, std::vector<cuda_import::Caveats>& caveats);
+                                const cuda_import::Options& options, CudaExtras& extras);
 
 // Throws UsageError if the file cannot be read or is too large to be a certificate.
 std::string read_certificate(const std::filesystem::path& path);

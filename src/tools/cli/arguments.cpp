@@ -63,6 +63,19 @@ const Command* find_command(const std::vector<Command>& commands, const std::str
   return found == commands.end() ? nullptr : &*found;
 }
 
+// Parsing stops at the first mistake, so the later options have not reached their targets yet.
+void abandon(CLI::App& app, const Command* command) {
+  if (command == nullptr) return;
+  for (CLI::Option* option : app.get_options()) {
+    try {
+      if (option->count() > 0 && !option->get_callback_run()) option->run_callback();
+    } catch (const std::runtime_error&) {
+      continue;
+    }
+  }
+  command->abandon();
+}
+
 ExitStatus parse_and_run(const std::vector<Command>& commands, std::vector<std::string> arguments) {
   CLI::App app("kverify proves GPU kernels safe, or replays a launch that shows the fault.", "kverify");
   app.set_version_flag("--version", "kverify " KVERIFY_VERSION);
@@ -89,7 +102,11 @@ ExitStatus parse_and_run(const std::vector<Command>& commands, std::vector<std::
     app.exit(request);
     return ExitStatus::Success;
   } catch (const CLI::ParseError& error) {
+    abandon(app, command);
     throw UsageError(std::string(error.what()) + "; see `" + app.get_name() + " --help`");
+  } catch (const UsageError&) {
+    abandon(app, command);
+    throw;
   }
   if (command) return command->run();
   std::cerr << app.help();

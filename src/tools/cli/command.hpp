@@ -33,6 +33,8 @@ struct Command {
   std::string summary;
   std::vector<Option> options;
   std::function<ExitStatus()> run;
+  // Called in place of `run` if the arguments are refused, with the options that could be read.
+  std::function<void()> abandon = [] {};
 };
 
 // Ends the command with this status. The reason has been printed.

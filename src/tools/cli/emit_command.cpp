@@ -10,6 +10,7 @@
 #include "passes/listing/listing.hpp"
 #include "passes/specialise/specialise.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/launch_options.hpp"
 #include "tools/cli/tuning.hpp"
 
 namespace kv::cli {
@@ -37,13 +38,9 @@ LoadedKernel load_configured(const EmitArguments& arguments) {
   LoadedKernel loaded = load_kernel_or_program(arguments.file, arguments.kernel);
   programs::FixedSizes sizes;
   tune::Key wanted = tune::key_of(loaded.kernel, {});
-  for (const std::string& list : arguments.sizes) {
-    for (const std::string& assignment : split_list(list)) {
-      const auto [name, text] = split_assignment("--size", assignment);
-      if (!sizes.emplace(name, parse_integer("--size " + name, text)).second)
-        throw UsageError("`" + name + "` is given twice");
-      wanted.sizes[name] = std::to_string(sizes[name]);
-    }
+  for (const auto& [name, text] : argument_texts(arguments.sizes)) {
+    sizes[name] = parse_integer("--size " + name, text);
+    wanted.sizes[name] = std::to_string(sizes[name]);
   }
   if (arguments.tuned) loaded = load_tuned(loaded, *arguments.tuned, wanted);
   if (sizes.empty()) return loaded;

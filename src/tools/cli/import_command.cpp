@@ -45,7 +45,7 @@ ExitStatus run_import(const ImportArguments& arguments) {
   outputs.reads(arguments.path);
   if (arguments.output) outputs.writes(*arguments.output);
   const cuda_import::Import result = cuda_import::import_file(arguments.path, configuration, options);
-  for (const SourceFile& source : result.sources) outputs.reads(source.path);
+  for (const std::string& header : result.included) outputs.reads(header);
   for (const InputError& error : result.errors) print_diagnostic(to_diagnostic(error), arguments.path, result.sources);
   if (!result.errors.empty()) return ExitStatus::BadInput;
   if (result.kernels.empty()) {

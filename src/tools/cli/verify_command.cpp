@@ -31,7 +31,7 @@ struct VerifyArguments {
   std::vector<std::string> only, reports;
   std::optional<std::string> html, shard;
   std::optional<int64_t> jobs;
-  bool quiet = false, no_fixes = false;
+  bool quiet = false, no_fixes = false, force = false;
 };
 
 void parse_shard(const std::string& text, batch::Request& request) {
@@ -50,9 +50,8 @@ batch::Request verify_request(const VerifyArguments& arguments) {
   request.only = parse_properties(arguments.only);
   request.cuda = arguments.cuda.parsed();
   request.cuda.only = request.only;
-  if ((arguments.cuda.grid || arguments.cuda.block) && std::ranges::none_of(request.paths, cuda_import::is_cuda)) {
-    throw UsageError("--grid and --block are for .cu files; a .kv kernel states its own launch");
-  }
+  if (std::ranges::count(request.excluded, "") > 0)
+    throw UsageError("--exclude takes a pattern, and this one is empty");
   request.fixes = !arguments.no_fixes;
   if (arguments.jobs && *arguments.jobs < 1) throw UsageError("--jobs must be at least 1");
   request.jobs = std::clamp<int64_t>(arguments.jobs.value_or(std::thread::hardware_concurrency()), 1, kMostJobs);
@@ -63,30 +62,51 @@ batch::Request verify_request(const VerifyArguments& arguments) {
   return request;
 }
 
-// The files of --report and --html. A mistake in them shows before the work, not after it.
-std::vector<std::pair<Drawer, std::filesystem::path>> report_files(const VerifyArguments& arguments) {
+// The files of --report and --html.
+struct Reports {
+  io::Outputs outputs;
   std::vector<std::pair<Drawer, std::filesystem::path>> files;
-  for (const std::string& report : arguments.reports) {
-    const auto [format, path] = split_assignment("--report", report);
-    if (!kReportFormats.contains(format)) throw UsageError("--report: there is no format `" + format + "`");
-    files.emplace_back(kReportFormats.at(format), path);
+  std::optional<std::string> mistake;  // the first
+};
+
+void add_report(Reports& reports, const std::string& format, const std::filesystem::path& path) {
+  if (!kReportFormats.contains(format)) throw UsageError("--report: there is no format `" + format + "`");
+  if (pipeline::is_source(path) || pipeline::is_certificate(path) || cuda_import::is_cuda(path)) {
+    throw UsageError("`" + path.string() + "` is named like a kernel's file, so no report is written to it");
   }
-  if (arguments.html) files.emplace_back(report::html, *arguments.html);
-  for (const auto& [draw, path] : files) {
-    if (pipeline::is_source(path) || pipeline::is_certificate(path) || cuda_import::is_cuda(path)) {
-      throw UsageError("`" + path.string() + "` is named like a kernel's file, so no report is written to it");
-    }
-    std::error_code ignored;
-    if (path.has_parent_path() && !std::filesystem::is_directory(path.parent_path(), ignored)) {
-      throw UsageError("cannot write `" + path.string() + "`: its folder does not exist");
+  reports.outputs.writes(path);
+  reports.files.emplace_back(kReportFormats.at(format), path);
+}
+
+bool holds_report(const std::filesystem::path& path) try {
+  constexpr uint64_t kLargestReport = uint64_t{1} << 30;
+  return report::is_report(io::read_file(path, kLargestReport));
+} catch (const UsageError&) {
+  return false;
+}
+
+// This comes first, and goes on past a mistake, so that however the run fails no old report stands for it.
+Reports open_reports(const VerifyArguments& arguments) {
+  Reports reports{io::Outputs(arguments.force)};
+  for (const std::string& path : arguments.request.paths) reports.outputs.reads(path);
+  std::vector<std::string> assignments = arguments.reports;
+  if (arguments.html) assignments.push_back("html=" + *arguments.html);
+  for (const std::string& assignment : assignments) {
+    try {
+      const auto [format, path] = split_assignment("--report", assignment);
+      add_report(reports, format, path);
+    } catch (const UsageError& error) {
+      if (!reports.mistake) reports.mistake = error.what();
     }
   }
-  return files;
+  reports.outputs.withdraw(holds_report);
+  return reports;
 }
 
 ExitStatus run_verify(const VerifyArguments& arguments) {
+  Reports reports = open_reports(arguments);
+  if (reports.mistake) throw UsageError(*reports.mistake);
   const batch::Request request = verify_request(arguments);
-  const auto reports = report_files(arguments);
   const report::TextStyle style{.colour = io::wants_colour(stdout), .brief = arguments.quiet};
   const bool is_text = arguments.format == "text";
 
@@ -95,15 +115,16 @@ ExitStatus run_verify(const VerifyArguments& arguments) {
     print_diagnostic(error, file.path, file.sources);
     std::fputc('\n', stderr);
   };
+  listener.on_stale = note_stale;
   if (is_text) {
     listener.on_kernel = [&](const KernelResult& kernel, const FileResult& file) {
       io::write_stdout(report::text(kernel, file, style));
     };
   }
-  const std::vector<FileResult> files = batch::verify(request, listener);
+  const std::vector<FileResult> files = batch::verify(request, listener, reports.outputs);
   const Summary summary = summarise(files);
   io::write_stdout(is_text ? report::text(summary, style) : kReportFormats.at(arguments.format)(files));
-  for (const auto& [draw, path] : reports) io::write_file(path, draw(files));
+  for (const auto& [draw, path] : reports.files) reports.outputs.write(path, draw(files));
   return summary.status();
 }
 
@@ -117,10 +138,12 @@ Command verify_command() {
       .summary = "Prove kernels safe, or show a launch that is not",
       .options =
           {
-              {"PATH", &request.paths, "", ".kv and .cu files, folders to search for .kv files, or certificates"},
+              {"PATH", &request.paths, "", ".kv and .cu files, folders to search for them, or certificates"},
+              {"--exclude", &request.excluded, "GLOB", "Pass over the files and folders that match"},
               {"--format", &arguments->format, "FORMAT", "What to print", {"text", "json", "sarif", "junit", "github"}},
               {"--report", &arguments->reports, "FORMAT=FILE", "Also write the results to a file, in any format"},
               {"--html", &arguments->html, "FILE", "Also write a self-contained page with traces and pictures"},
+              force_option(arguments->force),
               {"-q,--quiet", &arguments->quiet, "", "Leave out contracts and the threads' histories"},
               {"--cert-dir", &request.certificate_folder, "DIR", "Store certificates here, and reuse them"},
               {"--only", &arguments->only, "PROPERTY,...", "Check these properties and assume the rest"},
@@ -128,10 +151,11 @@ Command verify_command() {
               {"--barrier-notes", &request.barrier_notes, "", "Note the barriers that a proved kernel can do without"},
               {"-j,--jobs", &arguments->jobs, "N", "Kernels to verify at once (default: one a core)"},
               {"--shard", &arguments->shard, "I/N", "Verify part I of N, counting from 1"},
-              {"--timeout", &request.seconds, "SECONDS", "Call a kernel unknown after this long"},
+              {"--timeout", &request.seconds, "SECONDS", "Call a kernel unknown after this long; also for loading"},
               {"--memory", &request.megabytes, "MB", "Call a kernel unknown past this much memory"},
           },
-      .run = [arguments] { return run_verify(*arguments); }};
+      .run = [arguments] { return run_verify(*arguments); },
+      .abandon = [arguments] { open_reports(*arguments); }};
   arguments->kernel.add_to(command);
   arguments->cuda.add_to(command);
   return command;

@@ -34,10 +34,11 @@ std::string rich(std::string_view words) {
 
 std::string badge(std::string_view status) { return fmt::format(R"(<span class="badge {0}">{0}</span>)", status); }
 
-std::string html_list(std::string_view css_class, const std::vector<std::string>& items) {
+// The items from `first_help` on are advice.
+std::string html_list(std::string_view css_class, const std::vector<std::string>& items, size_t first_help = SIZE_MAX) {
   std::string out = fmt::format(R"(<ul class="{}">)", css_class);
-  for (const std::string& item : items) {
-    out += fmt::format("<li{}>{}</li>", item.starts_with("help: ") ? R"( class="help")" : "", rich(item));
+  for (size_t index = 0; index < items.size(); ++index) {
+    out += fmt::format("<li{}>{}</li>", index >= first_help ? R"( class="help")" : "", rich(items[index]));
   }
   return out + "</ul>\n";
 }
@@ -143,8 +144,9 @@ std::string html_diagnostic(const Diagnostic& diagnostic, const FileResult& file
   const std::string aside = html_timelines(diagnostic.threads) + html_tile(diagnostic.tile);
   return fmt::format(
       "<article><h3><span class=\"code\">{}</span> {}</h3>\n{}<div class=\"panes\"><div>{}</div>{}</div></article>\n",
-      markup(name(diagnostic.code)), rich(diagnostic.message), html_list("remarks", remarks(diagnostic)),
-      html_source(file, places, diagnostic.labels), aside.empty() ? "" : "<div>" + aside + "</div>");
+      markup(name(diagnostic.code)), rich(diagnostic.message),
+      html_list("remarks", remarks(diagnostic), diagnostic.notes.size()), html_source(file, places, diagnostic.labels),
+      aside.empty() ? "" : "<div>" + aside + "</div>");
 }
 
 std::string html_obligations(const KernelResult& kernel) {
@@ -162,9 +164,9 @@ std::string html_obligations(const KernelResult& kernel) {
 }
 
 std::string html_kernel(const KernelResult& kernel, const FileResult& file, bool alone) {
-  std::string out = fmt::format("<details{}><summary>{} <b>{}</b> <span class=\"aside\">{}:{}</span></summary>\n",
+  std::string out = fmt::format("<details{}><summary>{} <b>{}</b> <span class=\"aside\">{}</span></summary>\n",
                                 alone || kernel.verdict != Verdict::Proved ? " open" : "", badge(name(kernel.verdict)),
-                                markup(kernel.title()), markup(file.path), kernel.span.line);
+                                markup(kernel.title()), markup(kernel_place(kernel, file)));
   for (const Diagnostic& finding : kernel.findings) out += html_diagnostic(finding, file);
   for (const Diagnostic& note : kernel.notes) out += html_diagnostic(note, file);
   out += R"(<div class="panes"><div><h4>Contract</h4>)" + html_list("contract", kernel.contract);

@@ -136,12 +136,15 @@ Json sarif_location(const FileResult& file, const ir::Span& span, const std::str
   return location;
 }
 
-Json sarif_thread_flow(const ThreadTrace& thread, const FileResult& file) {
+// A thread may race its own copy, so its name is not enough for an id.
+Json sarif_thread_flow(const ThreadTrace& thread, bool is_repeat, const FileResult& file) {
   const auto visit = [&](const TraceStep& step) {
     return Json{{"location", sarif_location(file, step.span, step.text)},
                 {"importance", &step == &thread.steps.back() ? "essential" : "important"}};
   };
-  return {{"id", thread.name}, {"message", sarif_message(thread.name)}, {"locations", array_of(thread.steps, visit)}};
+  return {{"id", thread.name + (is_repeat ? ", earlier" : "")},
+          {"message", sarif_message(thread.name)},
+          {"locations", array_of(thread.steps, visit)}};
 }
 
 Json sarif_fix(const Fix& fix, const FileResult& file) {
@@ -168,7 +171,10 @@ Json sarif_result(const Entry& entry, const FileResult& file) {
     result["relatedLocations"].push_back(related);
   }
   for (const ThreadTrace& thread : diagnostic.threads) {
-    if (!thread.steps.empty()) result["codeFlows"][0]["threadFlows"].push_back(sarif_thread_flow(thread, file));
+    if (thread.steps.empty()) continue;
+    const ThreadTrace& first = diagnostic.threads.front();
+    const bool is_repeat = &thread != &first && thread.name == first.name;
+    result["codeFlows"][0]["threadFlows"].push_back(sarif_thread_flow(thread, is_repeat, file));
   }
   for (const Fix& fix : diagnostic.fixes) result["fixes"].push_back(sarif_fix(fix, file));
   if (entry.kernel) {
@@ -188,21 +194,25 @@ Json sarif_rule(const Lesson& lesson) {
 }  // namespace
 
 std::string json(const std::vector<FileResult>& files) {
-  Json kernels = Json::array(), errors = Json::array();
+  Json kernels = Json::array(), errors = Json::array(), passed_over = Json::array();
   for (const FileResult& file : files) {
     for (const KernelResult& kernel : file.kernels) kernels.push_back(kernel_json(kernel, file));
     for (const Diagnostic& error : file.errors) errors.push_back(message_json(error, file));
+    for (const PassedOver& each : file.passed_over)
+      passed_over.push_back({{"file", each.path}, {"reason", name(each.reason)}});
   }
   const Summary summary = summarise(files);
   return dump({{"version", kReportVersion},
                {"kernels", kernels},
                {"errors", errors},
+               {"passed_over", passed_over},
                {"summary",
                 {{"files", summary.files},
                  {"proved", summary.proved},
                  {"refuted", summary.refuted},
                  {"unknown", summary.unknown},
-                 {"errors", summary.input_errors + summary.internal_errors}}}});
+                 {"errors", summary.input_errors + summary.internal_errors},
+                 {"passed_over", passed_over.size()}}}});
 }
 
 std::string sarif(const std::vector<FileResult>& files) {
@@ -220,8 +230,9 @@ std::string sarif(const std::vector<FileResult>& files) {
       }
     }
   }
-  if (const std::string assumed = assumptions(files); !assumed.empty()) {
-    invocation["toolExecutionNotifications"].push_back({{"level", "note"}, {"message", sarif_message(assumed)}});
+  for (const std::string& note : {assumptions(files), omissions(summary)}) {
+    if (note.empty()) continue;
+    invocation["toolExecutionNotifications"].push_back({{"level", "note"}, {"message", sarif_message(note)}});
   }
   Json run;
   run["tool"]["driver"] = {

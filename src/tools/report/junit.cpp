@@ -40,6 +40,7 @@ std::string junit(const std::vector<FileResult>& files) {
   std::string out = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
   out += fmt::format("<testsuites name=\"kverify\" {}>\n", junit_counts(summarise(files)));
   for (const FileResult& file : files) {
+    if (file.path.empty() && file.errors.empty()) continue;
     Summary summary;
     summary.add(file);
     out += fmt::format("  <testsuite name=\"{}\" {}>\n", markup(file.path.empty() ? "kverify" : file.path),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/diagnostics/results.hpp"
@@ -25,5 +26,8 @@ std::string sarif(const std::vector<FileResult>& files);
 std::string junit(const std::vector<FileResult>& files);
 std::string github(const std::vector<FileResult>& files);
 std::string html(const std::vector<FileResult>& files);
+
+// Whether a file holds one of those documents.
+bool is_report(std::string_view contents);
 
 }  // namespace kv::report

@@ -201,8 +201,8 @@ std::string text(const KernelResult& kernel, const FileResult& file, const TextS
   std::string out;
   for (const Diagnostic& finding : kernel.findings) out += text(finding, file, style);
   for (const Diagnostic& note : kernel.notes) out += text(note, file, style);
-  out += fmt::format("{}: {} ({}:{})\n", paint(style, verdict_ink(kernel.verdict), name(kernel.verdict)),
-                     paint(style, Ink::Bold, kernel.title()), printable(file.path), kernel.span.line);
+  out += fmt::format("{}: {} ({})\n", paint(style, verdict_ink(kernel.verdict), name(kernel.verdict)),
+                     paint(style, Ink::Bold, kernel.title()), printable(kernel_place(kernel, file)));
   for (const std::string& line : kernel_details(kernel, style)) out += "  " + printable(line) + "\n";
   return style.brief && kernel.findings.empty() ? out : out + "\n";
 }
@@ -219,8 +219,9 @@ std::string text(const Summary& summary, const TextStyle& style) {
   add(summary.unknown, Ink::Yellow, fmt::format("{} unknown", summary.unknown));
   add(summary.input_errors, Ink::Red, counted(summary.input_errors, "input error"));
   add(summary.internal_errors, Ink::Red, counted(summary.internal_errors, "internal error"));
-  return fmt::format("{} in {}{}{}\n", counted(summary.kernels(), "kernel"), counted(summary.files, "file"),
-                     parts.empty() ? "" : ": ", fmt::join(parts, ", "));
+  const std::string omitted = omissions(summary);
+  return fmt::format("{} in {}{}{}{}\n", counted(summary.kernels(), "kernel"), counted(summary.files, "file"),
+                     parts.empty() ? "" : ": ", fmt::join(parts, ", "), omitted.empty() ? "" : "; " + omitted);
 }
 
 std::string text(const std::vector<FileResult>& files) {

@@ -26,8 +26,24 @@ std::string assumptions(const std::vector<FileResult>& files) {
   return assumed.empty() ? "" : "assumed, not checked: " + names({assumed.begin(), assumed.end()});
 }
 
+std::string omissions(const Summary& summary) {
+  int total = 0;
+  std::string list;
+  for (const auto& [reason, count] : summary.passed_over) {
+    const bool is_noun = reason == PassedOver::Reason::Link || reason == PassedOver::Reason::Header;
+    total += count;
+    list += (list.empty() ? "" : ", ") +
+            (is_noun ? counted(count, name(reason)) : fmt::format("{} {}", count, name(reason)));
+  }
+  return total == 0 ? "" : fmt::format("{} passed over ({})", total, list);
+}
+
 std::string place(const FileResult& file, const ir::Span& span) {
   return span.line > 0 ? fmt::format("{}:{}:{}", file.path_of(span), span.line, span.column) : file.path;
+}
+
+std::string kernel_place(const KernelResult& kernel, const FileResult& file) {
+  return kernel.span.line > 0 ? fmt::format("{}:{}", file.path, kernel.span.line) : file.path;
 }
 
 std::vector<std::string> remarks(const Diagnostic& diagnostic) {

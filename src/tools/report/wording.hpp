@@ -14,8 +14,12 @@ std::string names(const std::vector<Property>& properties);
 // A line that lists what --only left out; empty if nothing.
 std::string assumptions(const std::vector<FileResult>& files);
 
+// "3 passed over (1 emitted, 2 hidden)", or nothing.
+std::string omissions(const Summary& summary);
+
 // "a.kv:14:7", or the path alone if the span is no place.
 std::string place(const FileResult& file, const ir::Span& span);
+std::string kernel_place(const KernelResult& kernel, const FileResult& file);  // with no column
 
 // The notes, the help and the fixes, a line each.
 std::vector<std::string> remarks(const Diagnostic& diagnostic);
