@@ -79,6 +79,22 @@ TEST_CASE("two causes give two findings, and `only` picks one") {
   CHECK(only_fault(source, {}, {.only = {Property::Race}}).span.line == 3);
 }
 
+TEST_CASE("masks are searched, as arguments and as contents") {
+  CHECK(smallest_sizes(
+            "kernel k(m: u32) requires m % 2 == 1 grid(1) block(4) { if threadIdx.x == 0 { warp_sync(mask = m); } }") ==
+        "m = 3");
+  const interpreter::Fault fault = only_fault(
+      "kernel k(in M: u32[1]) requires M[0] % 2 == 1 grid(1) block(2) { if threadIdx.x == 0 { let a = any(true, mask = "
+      "M[0]); } }");
+  CHECK(fault.message.starts_with("only 1 of the 2 lanes of warp 0 in the mask"));
+}
+
+TEST_CASE("a hang is no counterexample, and hides none in other blocks") {
+  const std::string start = "kernel k(in X: f32[N]) grid(N) block(1) { while blockIdx.x == 0 { }";
+  CHECK(explain(test::lower(start + "}"), {}, {.effort = 0.01}).counterexamples.empty());
+  CHECK(smallest_sizes(start + "let x = X[blockIdx.x + 1]; }") == "N = 2");
+}
+
 TEST_CASE("a deadline that has passed ends the search") {
   const ir::Kernel kernel = test::lower(test::corpus_file("core/matmul").text);
   CHECK(explain(kernel, {}, {.deadline = std::chrono::steady_clock::now() - std::chrono::seconds(1)}).timed_out);

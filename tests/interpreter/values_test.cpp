@@ -76,6 +76,24 @@ TEST_CASE("ldmatrix and mma.sync agree with PTX's layouts") {
                 16, 8, 32);
 }
 
+TEST_CASE("an atomic addition of f32 flushes subnormals in global memory, and not in shared") {
+  const ir::Kernel kernel = test::lower(R"(kernel k(a: f32, b: f32, out Y: f32[2]) grid(1) block(1) {
+    shared s: f32[1]; s[0] = a; atomic_add(s[0], b); Y[0] = a; atomic_add(Y[0], b); Y[1] = s[0]; })");
+  using Sums = std::pair<Bits, Bits>;
+  const auto in_global_and_shared = [&](Bits a, Bits b) {
+    Launch launch{.arguments = {{test::symbol_named(kernel, "a"), a}, {test::symbol_named(kernel, "b"), b}}};
+    Contents& sums = launch.buffers[test::symbol_named(kernel, "Y")];
+    sums.dense.resize(8);
+    REQUIRE(run(kernel, launch).status == Status::Finished);
+    return Sums(sums.at(ir::Type::F32, 0), sums.at(ir::Type::F32, 1));
+  };
+  constexpr Bits kLeastNormal = 0x00800000, kMinus = 0x80000000;
+  CHECK(in_global_and_shared(kLeastNormal, 5) == Sums(kLeastNormal, kLeastNormal + 5));
+  CHECK(in_global_and_shared(5, kLeastNormal) == Sums(kLeastNormal, kLeastNormal + 5));
+  CHECK(in_global_and_shared(kLeastNormal, kMinus + kLeastNormal + 5) == Sums(kMinus, kMinus + 5));
+  CHECK(in_global_and_shared(kLeastNormal, kLeastNormal) == Sums(2 * kLeastNormal, 2 * kLeastNormal));
+}
+
 TEST_CASE("a faulty run leaves dense buffers as they were") {
   const ir::Kernel kernel = test::lower("kernel k(inout Y: i32[N]) grid(1) block(1) { Y[0] = 7; Y[1] = 7; }");
   for (const bool detect : {true, false}) {

@@ -1,4 +1,4 @@
-// Addresses, the checks on each access to memory, and the lives of slots.
+// Addresses, the checks on each access to memory, moves and atomics.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -25,6 +25,9 @@ Operation update_for(ir::Mode mode, ir::Type type) {
                                                   : ir::Op::WrappingAdd;
   return operation_for(op, type, type);
 }
+
+// A subnormal f32 becomes the zero of its sign.
+Bits flushed(Bits bits) { return (bits & 0x7f800000) == 0 ? bits & 0x80000000 : bits; }
 
 }  // namespace
 
@@ -126,13 +129,13 @@ void Machine::check_alignment(const Access& access, Column offsets, const Lanes&
 // Checks and records an access, whose values the caller moves. Gives its date.
 Stamp Machine::touch(const Access& access, Column offsets, const Lanes& lanes) {
   Memory& accessed = memory(access.symbol);
-  const Stamp date = order_.tick();
+  const Stamp date = timeline_.tick();
   spend(std::ssize(lanes) * access.width * access.rows * kCellSteps + accessed.take_new_pages() * kPageSteps);
   if (observer_ != nullptr) observer_->access(access, offsets, lanes);
   if (describing()) {
     note(lanes, [&](Lane lane) { return event(access, accessed.indices(offsets.number(lane)), lane); });
     for (const Lane lane : lanes) {
-      if (accessed.global && !changes_cell(access.action)) states_[lane].last_buffer_read = date;
+      if (accessed.global && !changes_cell(access.action)) block_->threads[lane].last_buffer_read = date;
     }
   }
   if (!accessed.recorded) return date;
@@ -146,13 +149,13 @@ Stamp Machine::touch(const Access& access, Column offsets, const Lanes& lanes) {
 
 void Machine::check_slot(const Access& access, Column offsets, Lane lane, Stamp stamp) {
   Memory& slot = memory(access.symbol);
-  if (!slot.alive && wanted(Property::Allocated)) {
+  if (!slot.lives[lane].alive && wanted(Property::Allocated)) {
     fail(Property::Allocated, fmt::format("`{}` is used after its end", slot.symbol.name),
          part(access, slot.indices(offsets.number(lane)), lane));
   }
   for (const ir::SymbolId id : code_.storage[access.symbol].overlaid) {
     const Memory& other = memory(id);
-    if ((other.last_access < order_.last_barrier() && other.copies_in == 0) || !wanted(Property::Race)) continue;
+    if ((other.last_access < block_->order.last_barrier() && other.copies_in == 0) || !wanted(Property::Race)) continue;
     fail(Property::Race,
          fmt::format("`{}` takes the storage of `{}` with no barrier between their accesses", slot.symbol.name,
                      other.symbol.name),
@@ -167,24 +170,24 @@ void Machine::overwrite_overlaid(const Access& access, Column offsets, const Lan
   const ir::Symbol& written = kernel_.symbols[access.symbol];
   for (const ir::SymbolId id : code_.storage[access.symbol].overlaid) {
     Memory& other = memory(id);
-    if (!other.alive) continue;
+    if (!other.lives[lanes.front()].alive) continue;
     const int64_t size = ir::bytes(written.type), other_size = ir::bytes(other.symbol.type);
     for (const Lane lane : lanes) {
       for (int row = 0; row < access.rows && offsets.number(lane) != kNowhere; ++row) {
         const int64_t start = written.offset + (offsets.number(lane) + row * access.pitch) * size - other.symbol.offset;
         const int64_t end = std::min(start + access.width * size, other.shape.span * other_size);
         for (int64_t byte = std::max<int64_t>(start, 0); byte < end; ++byte) {
-          other.cell(byte / other_size).first_write = 0;
+          other.cell(byte / other_size).generation = 0;
         }
       }
     }
   }
 }
 
-bool Machine::ready(const Memory& memory, const Cell& cell, Stamp stamp) const {
+bool Machine::ready(const Memory& memory, const Cell& cell, uint32_t generation, Stamp stamp) const {
   if (memory.initialised) return true;
-  return cell.first_write > memory.generation &&
-         (order_.gap(cell.first_write, stamp, memory.global) == Gap::Ordered || cell.raced);
+  return cell.generation == generation &&
+         (block_->order.gap(cell.first_write, stamp, memory.global) == Gap::Ordered || cell.raced);
 }
 
 void Machine::check_cells(const Access& access, Column offsets, const Lanes& lanes, Stamp date) {
@@ -192,6 +195,8 @@ void Machine::check_cells(const Access& access, Column offsets, const Lanes& lan
   const bool global = accessed.global, writes = changes_cell(access.action), atomic = access.action == Action::Atomic;
   const bool races = wanted(Property::Race), readiness = !writes && wanted(Property::Ready);
   const bool copies = access.action == Action::CopyWrite || access.action == Action::CopyRead;
+  const uint32_t generation = accessed.generation(lanes.front());
+  Order& order = block_->order;
   struct Race {
     int64_t offset;
     Stamp stamp, earlier;
@@ -200,25 +205,24 @@ void Machine::check_cells(const Access& access, Column offsets, const Lanes& lan
 
   const auto visit = [&](int64_t offset, Stamp stamp) {
     Cell& cell = accessed.cell(offset);
-    Stamp earlier = order_.gap(cell.last_write, stamp, global) != Gap::Ordered ? cell.last_write : 0;
+    Stamp earlier = order.gap(cell.last_write, stamp, global) != Gap::Ordered ? cell.last_write : 0;
     if (writes && earlier != 0) cell.raced = true;
-    if (earlier == 0 && (writes || atomic)) earlier = cell.reads.unordered_with(stamp, order_, global);
-    if (earlier == 0 && !atomic) earlier = cell.atomics.unordered_with(stamp, order_, global);
-    const bool in_flight = cell.copies_in > 0 || (cell.copies_out > 0 && (writes || atomic));
+    if (earlier == 0 && (writes || atomic)) earlier = order.unordered(cell.reads, stamp, global);
+    if (earlier == 0 && !atomic) earlier = order.unordered(cell.atomics, stamp, global);
+    const bool in_flight = cell.copies > 0 && (!global || writes || atomic);
     if ((earlier != 0 || in_flight) && races) {
       if (!race) race = {offset, stamp, in_flight ? copy_in_flight(access.symbol, offset) : earlier};
       contested_.insert(offset);
       return;
     }
-    if (readiness && !race && !ready(accessed, cell, stamp)) fail_unready(access, offset, lane_of(stamp));
+    if (readiness && !race && !ready(accessed, cell, generation, stamp)) fail_unready(access, offset, lane_of(stamp));
     if (copies) {
-      writes ? ++cell.copies_in : ++cell.copies_out;
+      ++cell.copies;
     } else if (writes) {
-      if (cell.first_write <= accessed.generation) cell.first_write = stamp;
-      cell.last_write = stamp;
-      cell.from_buffer = states_[lane_of(stamp)].last_buffer_read > statement_start_;
+      cell.note_write(stamp, generation);
+      cell.from_buffer = block_->threads[lane_of(stamp)].last_buffer_read > statement_start_;
     } else {
-      (atomic ? cell.atomics : cell.reads).add(stamp, order_, global);
+      order.add(atomic ? cell.atomics : cell.reads, stamp, global);
     }
   };
   for (const Lane lane : lanes) {
@@ -236,7 +240,7 @@ void Machine::check_cells(const Access& access, Column offsets, const Lanes& lan
 void Machine::move(const Instruction& instruction, const Lanes& lanes) {
   const Site &source = instruction.sources[0], &target = instruction.target;
   const Column from = locate(source, Action::Read, lanes), to = locate(target, Action::Write, lanes);
-  Memory *read_from = memories_[source.symbol].get(), *written = memories_[target.symbol].get();
+  Memory *read_from = memories_[source.symbol], *written = memories_[target.symbol];
   const int64_t width = source.width;
   spend(2 * width * std::ssize(lanes));
   values_.resize(width * threads_);
@@ -277,72 +281,26 @@ void Machine::atomic(const Instruction& instruction, const Lanes& lanes) {
   Memory& updated = memory(site.symbol);
   const ir::Mode mode = instruction.source->mode;
   const Operation update = update_for(mode, updated.symbol.type);
+  const bool in_domain = floats_ != nullptr && ir::is_float(updated.symbol.type);
+  const bool flushes = updated.global && updated.symbol.type == ir::Type::F32;
+  const auto combined = [&](Bits a, Bits b) {
+    if (in_domain) return floats_->add(a, b);
+    return flushes ? flushed(update.apply(flushed(a), flushed(b)).value_or(0)) : update.apply(a, b).value_or(0);
+  };
   Bits* old = column(instruction.scratch);
   const Borrowed arrival(*this);
   arrival.lanes = lanes;
-  reorder(arrival.lanes);
+  if (random_) shuffle_items(arrival.lanes, *random_);
+  if (options_.schedule == 1) std::ranges::reverse(arrival.lanes);
   for (const Lane lane : arrival.lanes) {
     const int64_t offset = offsets.number(lane);
     old[lane] = offset == kNowhere ? 0 : updated.load(offset);
     if (offset == kNowhere || (mode == ir::Mode::AtomicCas && old[lane] != value[lane])) continue;
     const bool replaces = mode == ir::Mode::AtomicCas || mode == ir::Mode::AtomicExchange;
-    updated.store(offset, replaces ? desired[lane] : update.apply(old[lane], value[lane]).value_or(0));
+    updated.store(offset, replaces ? desired[lane] : combined(old[lane], value[lane]));
   }
+  if (in_domain) spend(floats_->take_steps());
   if (instruction.target.symbol >= 0) set_scalar(instruction.target.symbol, Column::each(old), lanes);
-}
-
-void Machine::allocate(const Instruction& instruction, const Lanes& lanes) {
-  Memory& slot = memory(instruction.target.symbol);
-  slot.alive = true;
-  slot.generation = order_.tick();
-  note(Action::Allocate, instruction, lanes, "allocates");
-}
-
-// `instruction` is a Free, or the Allocate whose list has ended.
-void Machine::end_slot(const Instruction& instruction, Lane lane) {
-  const ir::SymbolId id = instruction.target.symbol;
-  Memory& slot = memory(id);
-  const std::string& name = slot.symbol.name;
-  if (!slot.alive && wanted(Property::Allocated)) {
-    fail(Property::Allocated, fmt::format("`{}` is freed twice", name),
-         part({Action::Free, id, instruction.source->span}, {}, lane));
-  }
-  if (slot.copies_in > 0 && wanted(Property::Allocated)) {
-    const Stamp copy = copy_in_flight(id, std::nullopt);
-    Part ending = part({Action::Free, id, instruction.source->span}, {}, lane_of(copy));
-    if (instruction.kind == ir::StmtKind::Allocate) ending.phrase = "leaves its scope";
-    fail(Property::Allocated, fmt::format("`{}` ends while a copy into it is in flight", name), ending, std::nullopt,
-         copy);
-  }
-  slot.alive = false;
-  for (unsigned each = 0; each < threads_ && slot.copies_in > 0; ++each) {
-    std::erase_if(states_[each].copies, [&](const Copy& copy) {
-      if (copy.instruction->target.symbol != id) return false;
-      complete(copy, static_cast<Lane>(each));
-      return true;
-    });
-  }
-}
-
-void Machine::materialize(const Instruction& instruction, const Lanes& lanes) {
-  const Access access{Action::Materialize, instruction.target.symbol, instruction.source->span};
-  Memory& slot = memory(access.symbol);
-  if (!slot.recorded) return;
-  if (!slot.alive && wanted(Property::Allocated)) {
-    fail(Property::Allocated, fmt::format("`{}` is used after its end", slot.symbol.name),
-         part(access, {}, lanes.front()));
-  }
-  const Stamp date = order_.tick();
-  spend(slot.shape.span);
-  for (int64_t offset = 0; offset < slot.shape.span && wanted(Property::Ready); ++offset) {
-    const Cell& cell = slot.cell(offset);
-    if (cell.first_write > slot.generation && cell.first_write < order_.last_barrier()) continue;
-    spend(std::ssize(lanes));
-    for (const Lane lane : lanes) {
-      if (!ready(slot, cell, date | lane)) fail_unready(access, offset, lane);
-    }
-  }
-  note(Action::Materialize, instruction, lanes, "materializes");
 }
 
 }  // namespace kv::interpreter

@@ -3,17 +3,19 @@
 #include <algorithm>
 
 #include "checker/ir/query.hpp"
+#include "execute/interpreter/domain.hpp"
+#include "execute/interpreter/steering.hpp"
 
 namespace kv::interpreter {
 namespace {
 
 using ir::StmtKind;
 
-bool involves_other_threads(StmtKind kind) {
-  constexpr std::array kKinds = {StmtKind::Allocate, StmtKind::Free,      StmtKind::Sync,
-                                 StmtKind::WarpSync, StmtKind::Warp,      StmtKind::LoadTile,
-                                 StmtKind::Mma,      StmtKind::StoreTile, StmtKind::LoadMatrix};
-  return std::ranges::count(kKinds, kind) > 0;
+Together together_in(StmtKind kind) {
+  constexpr std::array kOfTeams = {StmtKind::WarpSync,  StmtKind::Warp,       StmtKind::LoadTile,
+                                   StmtKind::StoreTile, StmtKind::LoadMatrix, StmtKind::Mma};
+  if (kind == StmtKind::Sync) return Together::Block;
+  return std::ranges::count(kOfTeams, kind) > 0 ? Together::Team : Together::Nobody;
 }
 
 // Columns are handed out like a stack: a list's locals, then a statement's operands above them.
@@ -21,13 +23,16 @@ class Compiler {
  public:
   Compiler(const ir::Kernel& kernel, Code& code) : kernel_(kernel), code_(code) {}
 
-  std::vector<Instruction> list(const std::vector<ir::Stmt>& body) {
+  // Compiles one of the owner's lists.
+  void add_list(Instruction& owner, std::vector<Instruction>& list, const std::vector<ir::Stmt>& body) {
     const int outer = next_;
-    std::vector<Instruction> instructions;
-    instructions.reserve(body.size());
-    for (const ir::Stmt& stmt : body) instructions.push_back(instruction(stmt));
+    list.reserve(body.size());
+    for (const ir::Stmt& stmt : body) {
+      list.push_back(instruction(stmt));
+      owner.allocates = owner.allocates || stmt.kind == StmtKind::Allocate;
+      owner.polls = owner.polls || list.back().polls;
+    }
     next_ = outer;
-    return instructions;
   }
 
  private:
@@ -51,7 +56,7 @@ class Compiler {
   }
 
   Node node(const ir::Expr& expr) {
-    Node made{.kind = kind_of(expr), .column = take(1), .source = &expr};
+    Node made{.kind = kind_of(expr), .of_floats = involves_floats(expr), .column = take(1), .source = &expr};
     made.constant = expr.value < 0 ? static_cast<Bits>(expr.value.get_si()) : expr.value.get_ui();
     if (made.kind == Node::Kind::Compute) made.operation = operation_for(expr);
     made.args = nodes(expr.args);
@@ -75,10 +80,18 @@ class Compiler {
   }
 
   Instruction instruction(const ir::Stmt& stmt) {
-    Instruction made{.kind = stmt.kind, .source = &stmt};
+    Instruction made{.kind = stmt.kind, .number = count_++, .together = together_in(stmt.kind), .source = &stmt};
+    if (stmt.kind == StmtKind::WarpSync || stmt.kind == StmtKind::Warp) {
+      const size_t operands = stmt.kind == StmtKind::WarpSync ? 0 : ir::is_shuffle(stmt.mode) ? 2 : 1;
+      made.masked = stmt.values.size() > operands;
+      if (stmt.count != 0) made.width = static_cast<unsigned>(stmt.count);
+      if (stmt.kind == StmtKind::WarpSync && (made.masked || stmt.count != 0)) code_.splits_warps = true;
+    }
+    made.polls = stmt.kind == StmtKind::Atomic && stmt.target && code_.storage[stmt.target->symbol].steers;
     if (stmt.target && (stmt.kind == StmtKind::Declare || stmt.kind == StmtKind::For)) {
       Storage& storage = code_.storage[stmt.target->symbol];
-      storage.column = take(ir::element_count(kernel_.symbols[stmt.target->symbol]) * storage.element_columns);
+      storage.columns = ir::element_count(kernel_.symbols[stmt.target->symbol]) * storage.element_columns;
+      storage.column = take(storage.columns);
     }
     const int outer = next_;
     made.scratch = take(2);
@@ -89,17 +102,15 @@ class Compiler {
       if (source.span.line == 0) source.span = stmt.span;
     }
     if (stmt.kind != StmtKind::Assert) made.values = nodes(stmt.values);
-    made.body = list(stmt.body);
-    made.otherwise = list(stmt.otherwise);
-    made.solitary = !involves_other_threads(stmt.kind) && std::ranges::all_of(made.body, &Instruction::solitary) &&
-                    std::ranges::all_of(made.otherwise, &Instruction::solitary);
+    add_list(made, made.body, stmt.body);
+    add_list(made, made.otherwise, stmt.otherwise);
     next_ = outer;
     return made;
   }
 
   const ir::Kernel& kernel_;
   Code& code_;
-  int next_ = 0;
+  int next_ = 0, count_ = 0;
 };
 
 }  // namespace
@@ -124,7 +135,12 @@ Code::Code(const ir::Kernel& kernel) : storage(kernel.symbols.size()) {
     }
     slots.push_back(id);
   }
-  body = Compiler(kernel, *this).list(kernel.body);
+  bool may_spin = false;
+  ir::walk(kernel.body, [&](const ir::Stmt& stmt) { may_spin = may_spin || stmt.kind == StmtKind::While; });
+  if (may_spin) {
+    for (const ir::SymbolId id : steering_symbols(kernel, Outcome::Faults)) storage[id].steers = true;
+  }
+  Compiler(kernel, *this).add_list(body, body.body, kernel.body);
 }
 
 }  // namespace kv::interpreter

@@ -8,6 +8,7 @@ namespace kv::interpreter {
 struct Node {
   enum class Kind : uint8_t { Constant, Argument, Position, Extent, Scalar, Element, Load, Choice, Compute };
   Kind kind = Kind::Constant;
+  bool of_floats = false;
   int column = 0;  // for its result; its operands use higher ones
   Bits constant = 0;
   Operation operation;
@@ -23,30 +24,43 @@ struct Site {
   ir::Span span;
 };
 
+// Who executes a statement with a thread: nobody else, its team of lanes within the warp, or its whole block.
+enum class Together : uint8_t { Nobody, Team, Block };
+
 struct Instruction {
   ir::StmtKind kind = ir::StmtKind::Block;
   Site target;  // its symbol is -1 if there is none
   std::vector<Site> sources;
   std::vector<Node> values;
   std::vector<Instruction> body, otherwise;
-  int scratch = 0;       // the first of the columns that it keeps for itself
-  bool solitary = true;  // a thread can run it without the others
+  int scratch = 0;  // the first of the columns that it keeps for itself
+  int number = 0;   // no two have the same
+  Together together = Together::Nobody;
+  unsigned width = kWarp;  // of a team with no mask, and of a shuffle's segments
+  bool masked = false;     // its last value gives the team
+  bool allocates = false;  // one of its own lists has an Allocate
+  bool polls = false;      // it is or holds an atomic whose result steers the kernel
   const ir::Stmt* source = nullptr;
+
+  bool is_loop() const { return kind == ir::StmtKind::For || kind == ir::StmtKind::While; }
 };
 
 struct Storage {
   std::vector<int64_t> extents, strides;  // of a slot or local array
   int column = 0;                         // a local's first
+  int64_t columns = 0;                    // of a local
   int element_columns = 1;                // above 1 for a fragment: cell e lies in lane e % 32 of column e / 32
   std::vector<ir::SymbolId> overlaid;     // the other slots that share its bytes
+  bool steers = false;                    // the kernel has a `while`, and these values can change its course
 };
 
 struct Code {
   explicit Code(const ir::Kernel& kernel);
 
-  std::vector<Instruction> body;
+  Instruction body;              // a Block with no source
   std::vector<Storage> storage;  // by symbol
   int64_t columns = 0;
+  bool splits_warps = false;  // a barrier may order a part of a warp
 };
 
 }  // namespace kv::interpreter

@@ -1,242 +1,220 @@
-// What the lanes of a warp do together: warp barriers, shuffles, votes and tensor-core operations.
+// What threads do together, tensor cores apart: barriers, shuffles and votes.
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "execute/interpreter/machine.hpp"
-#include "execute/interpreter/matrix_layout.hpp"
 
 namespace kv::interpreter {
 namespace {
 
-using ir::Mode;
-using Role = ir::Fragment::Role;
+std::string mask_text(Mask mask) { return fmt::format("{:#010x}", mask); }
 
-constexpr int kWarp = 32;
+Mask first_lanes(unsigned count) { return count >= kWarp ? kAllLanes : (Mask{1} << count) - 1; }
 
-// Sums of products of bytes are exact in a double, so one routine serves all the types.
-double matrix_number(ir::Type type, Bits bits) {
-  return ir::is_float(type) ? ir::float_value(type, bits) : static_cast<double>(static_cast<int64_t>(bits));
+std::string_view noun_of(const Instruction& instruction) {
+  if (instruction.kind == ir::StmtKind::WarpSync) return "warp barrier";
+  if (!instruction.masked && instruction.width == kWarp) return "operation, which needs all 32";
+  return ir::is_shuffle(instruction.source->mode) ? "shuffle" : "vote";
 }
 
-Bits matrix_bits(ir::Type type, double value) {
-  if (ir::is_float(type)) return ir::float_bits(type, value);
-  return static_cast<Bits>(int64_t{static_cast<int32_t>(static_cast<int64_t>(value))});
+std::string team_text(const Instruction& instruction, Mask team) {
+  if (instruction.masked) return "the mask " + mask_text(team);
+  const unsigned first = std::countr_zero(team);
+  return fmt::format("the run of lanes {}..{}", first, first + instruction.width);
 }
 
-}  // namespace
-
-int mma_position(Role role, int k, int lane, int i) {
-  const int group = lane / 4, run = k / 8;  // a lane holds runs of 4 bytes along k
-  const int along = run * (lane % 4) + i % run, runs = i / run;
-  switch (role) {
-    case Role::A: return (group + 8 * (runs % 2)) * k + along + k / 2 * (runs / 2);
-    case Role::B: return (along + k / 2 * runs) * 8 + group;
-    case Role::Accumulator: break;
-  }
-  return (group + 8 * (i / 2)) * 8 + 2 * (lane % 4) + i % 2;
+unsigned source_lane(ir::Mode mode, unsigned own, unsigned n, unsigned width) {
+  const unsigned base = own - own % width;
+  if (mode == ir::Mode::Shuffle) return base + n % width;
+  if (mode == ir::Mode::ShuffleUp) return own >= base + n ? own - n : own;
+  const unsigned source = mode == ir::Mode::ShuffleDown ? own + n : own ^ n;
+  return source < base + width ? source : own;
 }
 
-// Each warp with a lane here must have them all here, and if `whole` it must have 32.
-void Machine::require_warps(const Instruction& instruction, const Lanes& lanes, bool whole) {
-  const Action action = whole ? Action::Collective : Action::WarpSync;
+// Calls `visit` with the lanes of each warp that has some.
+template <class Visit>
+void for_each_warp(const Lanes& lanes, const Visit& visit) {
   for (auto first = lanes.begin(); first != lanes.end();) {
-    const int base = *first / kWarp * kWarp, size = std::min(kWarp, static_cast<int>(threads_) - base);
-    const auto end = std::lower_bound(first, lanes.end(), base + kWarp);
-    const auto present = end - first;
-    if (present < (whole ? kWarp : size) && (whole || wanted(Property::Barrier))) {
-      const char* what = whole ? "operation, which needs all 32" : "warp barrier";
-      const Part waiting{*first, event(action, instruction.source->span, *first, "waits for its warp"), "waits here"};
-      if (present == size) {
-        fail(Property::Barrier, fmt::format("warp {} has only {} lanes for this {}", base / kWarp, size, what),
-             waiting);
-      }
-      fail(Property::Barrier,
-           fmt::format(fmt::runtime(present == 1 ? "only {} lane of warp {} reaches this {}"
-                                                 : "only {} lanes of warp {} reach this {}"),
-                       present, base / kWarp, what),
-           waiting, absentee(*std::mismatch(first, end, all_lanes_.begin() + base).second));
-    }
+    const auto end = std::lower_bound(first, lanes.end(), (*first / kWarp + 1) * kWarp);
+    visit(*first / kWarp, std::span<const Lane>(first, end));
     first = end;
   }
 }
 
-void Machine::warp_sync(const Instruction& instruction, const Lanes& lanes) {
-  require_warps(instruction, lanes, false);
-  for (size_t i = 0; i < lanes.size(); ++i) {
-    if (i == 0 || lanes[i] / kWarp != lanes[i - 1] / kWarp) order_.warp_barrier(lanes[i] / kWarp);
+}  // namespace
+
+void Machine::sync(const Instruction& instruction, const Lanes& lanes) {
+  const ir::Span span = instruction.source->span;
+  const bool votes = !instruction.values.empty();
+  Bits ayes = 0;
+  if (votes) {
+    const Column predicate = evaluate(instruction.values[0], lanes);
+    for (const Lane lane : lanes) ayes += predicate[lane];
   }
-  note(Action::WarpSync, instruction, lanes, "passes the warp barrier");
+  // A vote that lacks some threads has no result to go on with.
+  if (lanes.size() < threads_ && (votes || wanted(Property::Barrier))) {
+    const Lane absent = *std::ranges::mismatch(lanes, all_lanes_).in2;
+    fail(Property::Barrier, fmt::format("only {} of the block's {} threads reach this barrier", lanes.size(), threads_),
+         {lanes.front(), event(Action::Sync, span, lanes.front(), "waits at the barrier"), "waits here"},
+         absentee(absent));
+  }
+  block_->order.barrier();
+  note(Action::Sync, instruction, lanes, "passes the barrier");
+  if (!votes) return;
+  const ir::Mode mode = instruction.source->mode;
+  const bool passed = mode == ir::Mode::Any ? ayes > 0 : ayes == threads_;
+  const Bits result = mode == ir::Mode::Count ? ayes : passed ? 1 : 0;
+  set_scalar(instruction.target.symbol, Column::same(&result), lanes);
+}
+
+Mask Machine::existing_lanes(unsigned warp) const { return first_lanes(threads_ - warp * kWarp); }
+
+Column Machine::masks_of(const Instruction& instruction, const Lanes& lanes) {
+  return instruction.masked ? evaluate(instruction.values.back(), lanes) : Column();
+}
+
+// The lanes of its warp that a thread executes the statement with, itself too unless its mask is at fault.
+Mask Machine::team_of(const Instruction& instruction, Column masks, Lane lane) const {
+  const Mask named = instruction.masked ? static_cast<Mask>(masks[lane])
+                                        : first_lanes(instruction.width) << (lane % kWarp & ~(instruction.width - 1));
+  return named & existing_lanes(lane / kWarp);
+}
+
+void Machine::require_teams(const Instruction& instruction, Column masks, const Lanes& lanes) {
+  for_each_warp(lanes, [&](unsigned warp, std::span<const Lane> here) {
+    Mask present = 0, checked = 0;
+    for (const Lane lane : here) present |= bit_of(lane);
+    for (const Lane lane : here) {
+      if ((checked & bit_of(lane)) == 0) checked |= require_team(instruction, masks, lane, present);
+      if (checked == existing_lanes(warp)) break;
+    }
+  });
+}
+
+// Gives the lane's team. `present` are the lanes of its warp that execute the statement.
+Mask Machine::require_team(const Instruction& instruction, Column masks, Lane lane, Mask present) {
+  const unsigned warp = lane / kWarp, base = warp * kWarp;
+  const Mask team = team_of(instruction, masks, lane);
+  const bool is_barrier = instruction.kind == ir::StmtKind::WarpSync;
+  const bool whole_warp = !instruction.masked && instruction.width == kWarp;
+  const std::string_view noun = noun_of(instruction);
+  const auto taking_part = [&](Lane each, const std::string& text, std::string phrase) {
+    const Action action = is_barrier ? Action::WarpSync : Action::Collective;
+    return Part{each, event(action, instruction.source->span, each, text), std::move(phrase)};
+  };
+  const auto waiting = [&] { return taking_part(lane, "waits for its warp", "waits here"); };
+  const auto naming_mask = [&](Lane each) {
+    const std::string text = "gives the mask " + mask_text(static_cast<Mask>(masks[each]));
+    return taking_part(each, text, text);
+  };
+
+  if ((team & bit_of(lane)) == 0) {
+    fail(Property::Barrier,
+         fmt::format("lane {} of warp {} executes this {}, but its own mask leaves it out", lane - base, warp, noun),
+         naming_mask(lane));
+  }
+  if (const Mask absent = team & ~present; absent != 0) {
+    const int count = std::popcount(team & present);
+    const char* verb = count == 1 ? "reaches" : "reach";
+    fail(Property::Barrier,
+         whole_warp
+             ? fmt::format("only {} lane{} of warp {} {} this {}", count, count == 1 ? "" : "s", warp, verb, noun)
+             : fmt::format("only {} of the {} lanes of warp {} in {} {} this {}", count, std::popcount(team), warp,
+                           team_text(instruction, team), verb, noun),
+         waiting(), absentee(static_cast<Lane>(base + std::countr_zero(absent))));
+  }
+  if (!instruction.masked) {
+    if (is_barrier || std::popcount(team) == static_cast<int>(instruction.width)) return team;
+    fail(Property::Barrier,
+         fmt::format("warp {} has only {} lanes for this {}{}", warp, threads_ - base, noun,
+                     whole_warp ? "" : ", which needs " + team_text(instruction, team)),
+         waiting());
+  }
+  for (const unsigned other : LanesIn(team)) {
+    const auto partner = static_cast<Lane>(base + other);
+    if (team_of(instruction, masks, partner) == team) continue;
+    fail(Property::Barrier,
+         fmt::format("lane {} of warp {} has lane {} in its mask, which gives this {} another mask", lane - base, warp,
+                     other, noun),
+         naming_mask(lane), naming_mask(partner));
+  }
+  return team;
+}
+
+void Machine::warp_sync(const Instruction& instruction, const Lanes& lanes) {
+  const Column masks = masks_of(instruction, lanes);
+  if (wanted(Property::Barrier)) require_teams(instruction, masks, lanes);
+  Order& order = block_->order;
+  for_each_warp(lanes, [&](unsigned warp, std::span<const Lane> here) {
+    Mask passed = 0;
+    for (const Lane lane : here) {
+      if (!options_.detect || (passed & bit_of(lane)) != 0) continue;
+      const Mask team = team_of(instruction, masks, lane);
+      order.wait(warp, team, order.signal(warp, team));
+      passed |= team;
+    }
+  });
+  if (!describing()) return;
+  note(lanes, [&](Lane lane) {
+    std::string text = "passes the warp barrier";
+    if (instruction.masked || instruction.width < kWarp) {
+      text += " with " + team_text(instruction, team_of(instruction, masks, lane));
+    }
+    return event(Action::WarpSync, instruction.source->span, lane, text);
+  });
 }
 
 void Machine::exchange(const Instruction& instruction, const Lanes& lanes) {
-  const Mode mode = instruction.source->mode;
-  const bool votes = instruction.values.size() == 1;
+  const bool shuffles = ir::is_shuffle(instruction.source->mode);
   const Column value = evaluate(instruction.values[0], lanes);
-  const Column operand = votes ? value : evaluate(instruction.values[1], lanes);
-  require_warps(instruction, lanes, true);
-  note(Action::Collective, instruction, lanes, votes ? "votes" : "shuffles, which orders no memory");
+  const Column operand = shuffles ? evaluate(instruction.values[1], lanes) : value;
+  const Column masks = masks_of(instruction, lanes);
+  require_teams(instruction, masks, lanes);
+  note(Action::Collective, instruction, lanes, shuffles ? "shuffles, which orders no memory" : "votes");
+  if (shuffles) {
+    shuffle(instruction, value, operand, masks, lanes);
+  } else {
+    vote(instruction, value, masks, lanes);
+  }
+  set_scalar(instruction.target.symbol, Column::each(column(instruction.scratch)), lanes);
+}
+
+void Machine::vote(const Instruction& instruction, Column predicate, Column masks, const Lanes& lanes) {
+  const ir::Mode mode = instruction.source->mode;
   Bits* results = column(instruction.scratch);
-  Bits ballot = 0;
-  for (const Lane lane : lanes) {
-    const int own = lane % kWarp, base = lane - own;
-    if (votes) {
-      if (own == 0) ballot = 0;
-      for (int each = 0; own == 0 && each < kWarp; ++each) ballot |= value[base + each] << each;
-      const bool passed = mode == Mode::Any ? ballot != 0 : ballot == 0xffffffff;
-      results[lane] = mode == Mode::Ballot ? ballot : passed ? 1 : 0;
-      continue;
+  for_each_warp(lanes, [&](unsigned /*warp*/, std::span<const Lane> here) {
+    Mask ayes = 0;
+    for (const Lane lane : here) ayes |= predicate[lane] != 0 ? bit_of(lane) : 0;
+    for (const Lane lane : here) {
+      const Mask team = team_of(instruction, masks, lane), ballot = ayes & team;
+      const bool passed = mode == ir::Mode::Any ? ballot != 0 : ballot == team;
+      results[lane] = mode == ir::Mode::Ballot ? ballot : passed ? 1 : 0;
     }
+  });
+}
+
+void Machine::shuffle(const Instruction& instruction, Column value, Column operand, Column masks, const Lanes& lanes) {
+  const ir::Stmt& stmt = *instruction.source;
+  Bits* results = column(instruction.scratch);
+  for (const Lane lane : lanes) {
     if (operand[lane] >= kWarp && wanted(Property::Bounds)) {
-      const ir::Expr& expr = *instruction.values[1].source;
-      fail_at(
-          Action::Collective, Property::Bounds,
-          fmt::format("the lane operand of this shuffle is {}, outside 0..32", value_text(expr.type, operand[lane])),
-          instruction.source->span, lane);
+      fail_at(Action::Collective, Property::Bounds,
+              fmt::format("the lane operand of this shuffle is {}, outside 0..32",
+                          value_text(stmt.values[1].type, operand[lane])),
+              stmt.span, lane);
     }
-    const auto n = static_cast<int>(operand[lane] % kWarp);
-    const int source = mode == Mode::Shuffle       ? n
-                       : mode == Mode::ShuffleUp   ? own - n
-                       : mode == Mode::ShuffleDown ? own + n
-                                                   : own ^ n;
-    results[lane] = value[source >= 0 && source < kWarp ? base + source : lane];
-  }
-  if (instruction.target.symbol >= 0) set_scalar(instruction.target.symbol, Column::each(results), lanes);
-}
-
-Column Machine::locate_tile(const Access& access, const Site& site, const Lanes& lanes) {
-  const Memory& accessed = memory(site.symbol);
-  const size_t first = push_indices(site.indices, lanes);
-  for (const Lane lane : lanes) {
-    const auto leader = static_cast<Lane>(lane / kWarp * kWarp);
-    if (std::all_of(indices_.begin() + static_cast<ptrdiff_t>(first), indices_.end(),
-                    [&](Column index) { return index[lane] == index[leader]; })) {
-      continue;
+    const unsigned own = lane % kWarp, warp = lane / kWarp;
+    const unsigned source = source_lane(stmt.mode, own, operand[lane] % kWarp, instruction.width);
+    if (const Mask team = team_of(instruction, masks, lane); (team & bit_of(source)) == 0) {
+      const bool exists = (existing_lanes(warp) & bit_of(source)) != 0;
+      fail_at(Action::Collective, Property::Barrier,
+              fmt::format("lane {} of warp {} shuffles from lane {}, which {}", own, warp, source,
+                          exists ? "is outside " + team_text(instruction, team) : "the block does not have"),
+              stmt.span, lane);
     }
-    const auto naming = [&](Lane each) {
-      Part named = part(access, cell_of(first, each), each);
-      named.phrase = fmt::format("names `{}`", cell_text(accessed.symbol, named.event.cell));
-      return named;
-    };
-    fail(Property::Barrier, fmt::format("the lanes of a warp name different tiles of `{}`", accessed.symbol.name),
-         naming(lane), naming(leader));
-  }
-  const Column offsets = offsets_of(access, first, site.column, lanes);
-  const int64_t size = ir::bytes(accessed.symbol.type), pitch = access.pitch;
-  for (size_t i = 0; i < lanes.size() && wanted(Property::Alignment); i += kWarp) {
-    const int64_t offset = offsets.number(lanes[i]);
-    std::string problem;
-    if (offset != kNowhere && (accessed.symbol.offset + offset * size) % 32 != 0) {
-      problem = fmt::format("starts at byte {}, which is not a multiple of 32", offset * size);
-    } else if (pitch * size % 16 != 0) {
-      problem = fmt::format("has rows {} bytes apart, which is not a multiple of 16", pitch * size);
-    } else if (pitch < access.width || pitch >= int64_t{1} << 31) {
-      problem = fmt::format("has rows {} elements apart, outside {}..2^31", pitch, access.width);
-    } else {
-      continue;
-    }
-    const std::vector<int64_t> cell = cell_of(first, lanes[i]);
-    fail(Property::Alignment, fmt::format("the tile at `{}` {}", cell_text(accessed.symbol, cell), problem),
-         part(access, cell, lanes[i]));
-  }
-  indices_.resize(first);
-  return offsets;
-}
-
-void Machine::move_tile(const Instruction& instruction, const Lanes& lanes) {
-  const bool loads = instruction.kind == ir::StmtKind::LoadTile;
-  const bool transposed = instruction.source->mode == Mode::ColumnMajor;
-  const Site& site = loads ? instruction.sources[0] : instruction.target;
-  const Site& held = loads ? instruction.target : instruction.sources[0];
-  const ir::Fragment fragment = kernel_.symbols[held.symbol].fragment.value_or(ir::Fragment());
-  const int rows = fragment.rows(), columns = fragment.columns();
-  Memory& accessed = memory(site.symbol);
-  const Access access{.action = loads ? Action::Read : Action::Write,
-                      .symbol = site.symbol,
-                      .span = site.span,
-                      .width = transposed ? rows : columns,
-                      .by_warp = true,
-                      .rows = transposed ? columns : rows,
-                      .pitch = accessed.shape.strides.end()[-2]};
-  require_warps(instruction, lanes, true);
-  const Column registers = locate(held, loads ? Action::Write : Action::Read, lanes);
-  const Column corners = locate_tile(access, site, lanes);
-  const Borrowed leaders(*this);
-  for (size_t i = 0; i < lanes.size(); i += kWarp) leaders.lanes.push_back(lanes[i]);
-  touch(access, corners, leaders.lanes);
-  for (const Lane leader : leaders.lanes) {
-    for (int e = 0; e < rows * columns && corners.number(leader) != kNowhere; ++e) {
-      const int64_t row = e / columns, place = e % columns;
-      const int64_t offset =
-          corners.number(leader) + (transposed ? place * access.pitch + row : row * access.pitch + place);
-      const unsigned lane = leader + e % kWarp;
-      Bits& value = local(held.symbol, registers.number(lane) + e / kWarp, lane);
-      if (loads) {
-        value = accessed.load(offset);
-      } else {
-        accessed.store(offset, value);
-      }
-    }
-  }
-}
-
-void Machine::load_matrix(const Instruction& instruction, const Lanes& lanes) {
-  const Site &source = instruction.sources[0], &target = instruction.target;
-  require_warps(instruction, lanes, true);
-  const Column rows = locate(source, Action::Read, lanes), registers = locate(target, Action::Write, lanes);
-  const int run = source.width / 4;  // the elements of one register
-  const int matrices = target.width / run;
-  const Borrowed suppliers(*this);
-  for (const Lane lane : lanes) {
-    if (lane % kWarp < 8 * matrices) suppliers.lanes.push_back(lane);
-  }
-  touch({Action::Read, source.symbol, source.span, source.width, true}, rows, suppliers.lanes);
-  Memory& slot = memory(source.symbol);
-  const bool transposed = instruction.source->mode == Mode::Transposed;
-  for (const Lane lane : lanes) {
-    const int own = lane % kWarp;
-    for (int i = 0; i < target.width; ++i) {
-      const int across = own / 4, along = run * (own % 4) + i % run;
-      const int64_t row = rows.number(lane - own + 8 * (i / run) + (transposed ? along : across));
-      local(target.symbol, registers.number(lane) + i, lane) =
-          row == kNowhere ? 0 : slot.load(row + (transposed ? across : along));
-    }
-  }
-}
-
-void Machine::multiply(const Instruction& instruction, const Lanes& lanes) {
-  require_warps(instruction, lanes, true);
-  const std::array<const Site*, 3> sites = {&instruction.sources[0], &instruction.sources[1], &instruction.target};
-  constexpr std::array kRoles = {Role::A, Role::B, Role::Accumulator};
-  std::array<Column, 3> registers;
-  for (size_t s = 0; s < 3; ++s) registers[s] = locate(*sites[s], s < 2 ? Action::Read : Action::Write, lanes);
-  note(Action::Collective, instruction, lanes, "multiplies with its warp");
-  const std::optional<ir::Fragment>& fragment = kernel_.symbols[instruction.target.symbol].fragment;
-  const int m = fragment ? fragment->m : 16, n = fragment ? fragment->n : 8;
-  const int k = fragment ? fragment->k : 2 * sites[0]->width;
-  const std::array<int, 3> sizes = {m * k, k * n, m * n};
-  std::array<std::array<double, 512>, 3> matrices{};
-
-  for (size_t first = 0; first < lanes.size(); first += kWarp) {
-    spend(int64_t{m} * n * k / 2 + int64_t{8} * (sizes[0] + sizes[1] + 2 * sizes[2]));
-    const auto each_element = [&](size_t s, const auto& visit) {
-      const ir::Type type = kernel_.symbols[sites[s]->symbol].type;
-      for (int e = 0; e < sizes[s]; ++e) {
-        const unsigned lane = lanes[first] + e % kWarp;
-        visit(type, local(sites[s]->symbol, registers[s].number(lane) + e / kWarp, lane),
-              matrices[s][fragment ? e : mma_position(kRoles[s], k, e % kWarp, e / kWarp)]);
-      }
-    };
-    for (size_t s = 0; s < 3; ++s) {
-      each_element(s, [](ir::Type type, Bits bits, double& number) { number = matrix_number(type, bits); });
-    }
-    auto& [a, b, sum] = matrices;
-    for (int row = 0; row < m; ++row) {
-      for (int i = 0; i < k; ++i) {
-        for (int place = 0; place < n; ++place) sum[row * n + place] += a[row * k + i] * b[i * n + place];
-      }
-    }
-    each_element(2, [](ir::Type type, Bits& bits, double number) { bits = matrix_bits(type, number); });
+    results[lane] = value[lane - own + source];
   }
 }
 

@@ -50,12 +50,12 @@ void Machine::copy_async(const Instruction& instruction, const Lanes& lanes) {
   // The copies are listed first, so that two lanes of this statement can be seen to race.
   for (const Lane lane : lanes) {
     if (!options_.detect) break;
-    Thread& thread = states_[lane];
+    Thread& thread = block_->threads[lane];
     const int copied = from.number(lane) == kNowhere ? 0 : reading.width_of(lane);
     const bool watched = std::ranges::count(watches_, lane, &Watch::lane) > 0;
     thread.copies.push_back({&instruction, to.number(lane), from.number(lane), copied, thread.commits,
                              write_issued | lane, read_issued | lane,
-                             watched ? iterations(lane, frames_.size()) : NamedValues()});
+                             watched ? iterations(lane, running_.frames.size()) : NamedValues()});
     ++slot.copies_in;
   }
   touch({Action::CopyWrite, target.symbol, target.span, target.width}, to, lanes);
@@ -65,7 +65,12 @@ void Machine::copy_async(const Instruction& instruction, const Lanes& lanes) {
       slot.store(to.number(lane) + i, i < copied ? buffer.load(from.number(lane) + i) : 0);
     }
   }
-  if (!slot.alive) end_slot(instruction, lanes.front());
+  if (!slot.lives[lanes.front()].alive) end_slot(instruction, lanes);
+}
+
+void Machine::commit(const Instruction& instruction, const Lanes& lanes) {
+  for (const Lane lane : lanes) ++block_->threads[lane].commits;
+  note(Action::Commit, instruction, lanes, "commits a group of copies");
 }
 
 void Machine::wait(const Instruction& instruction, const Lanes& lanes) {
@@ -76,7 +81,7 @@ void Machine::wait(const Instruction& instruction, const Lanes& lanes) {
                      : fmt::format("waits for all but the newest {} of its groups of copies", spared));
   }
   for (const Lane lane : lanes) {
-    Thread& thread = states_[lane];
+    Thread& thread = block_->threads[lane];
     auto end = thread.copies.begin();
     while (end != thread.copies.end() && end->group < thread.commits - spared) complete(*end++, lane);
     thread.copies.erase(thread.copies.begin(), end);
@@ -86,7 +91,7 @@ void Machine::wait(const Instruction& instruction, const Lanes& lanes) {
 // From here on, the copy counts as a read and a write that its thread made just now.
 void Machine::complete(const Copy& copy, Lane lane) {
   const auto date = [&](Action action, const Site& site, int64_t offset) {
-    const Stamp now = order_.tick();
+    const Stamp now = timeline_.tick();
     for (const Watch& watch : watches_) {
       if (watch.until != now) continue;
       note({lane}, [&](Lane) {
@@ -103,15 +108,14 @@ void Machine::complete(const Copy& copy, Lane lane) {
   const Stamp read_done = date(Action::CopyRead, source, copy.source);
   for (int i = 0; i < copy.copied && buffer.recorded; ++i) {
     Cell& cell = buffer.cell(copy.source + i);
-    --cell.copies_out;
-    cell.reads.add(read_done, order_, true);
+    --cell.copies;
+    block_->order.add(cell.reads, read_done, true);
   }
   const Stamp write_done = date(Action::CopyWrite, target, copy.target);
   for (int i = 0; i < target.width && copy.target != kNowhere; ++i) {
     Cell& cell = slot.cell(copy.target + i);
-    if (--cell.copies_in > 0) cell.raced = true;
-    if (cell.first_write <= slot.generation) cell.first_write = write_done;
-    cell.last_write = write_done;
+    if (--cell.copies > 0) cell.raced = true;
+    cell.note_write(write_done, slot.generation(lane));
     cell.from_buffer = i < copy.copied;
   }
   --slot.copies_in;
@@ -120,19 +124,23 @@ void Machine::complete(const Copy& copy, Lane lane) {
 
 // The issue of the oldest copy in flight into or out of the symbol, or the given cell of it.
 Stamp Machine::copy_in_flight(ir::SymbolId symbol, std::optional<int64_t> offset) const {
-  Stamp oldest = ~Stamp{0};
-  for (const Thread& thread : states_) {
-    for (const Copy& copy : thread.copies) {
-      const auto covers = [&](int64_t start, int width) {
-        return !offset || (start != kNowhere && *offset >= start && *offset < start + width);
-      };
-      const Site& target = copy.instruction->target;
-      if (target.symbol == symbol && covers(copy.target, target.width)) oldest = std::min(oldest, copy.write_issued);
-      if (copy.instruction->sources[0].symbol == symbol && covers(copy.source, copy.copied)) {
-        oldest = std::min(oldest, copy.read_issued);
+  const auto covers = [&](int64_t start, int width) {
+    return !offset || (start != kNowhere && *offset >= start && *offset < start + width);
+  };
+  Stamp oldest = kNever;
+  const auto search = [&](const Block& block) {
+    for (const Thread& thread : block.threads) {
+      for (const Copy& copy : thread.copies) {
+        const Site& target = copy.instruction->target;
+        if (target.symbol == symbol && covers(copy.target, target.width)) oldest = std::min(oldest, copy.write_issued);
+        if (copy.instruction->sources[0].symbol == symbol && covers(copy.source, copy.copied)) {
+          oldest = std::min(oldest, copy.read_issued);
+        }
       }
     }
-  }
+  };
+  search(*block_);
+  if (memories_[symbol]->global) std::ranges::for_each(suspended_, [&](const auto& block) { search(*block); });
   return oldest;
 }
 

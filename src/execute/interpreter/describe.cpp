@@ -50,9 +50,9 @@ Dim3 Machine::thread_index(Lane lane) const {
 
 NamedValues Machine::iterations(Lane lane, size_t depth) {
   NamedValues values;
-  for (const Frame& frame : std::span(frames_).first(depth)) {
-    const Instruction& loop = *frame.instruction;
-    if (loop.kind == ir::StmtKind::While) values.emplace_back("iteration", frame.iteration);
+  for (const Frame& frame : std::span(running_.frames).first(depth)) {
+    const Instruction& loop = *frame.owner;
+    if (loop.kind == ir::StmtKind::While) values.emplace_back("iteration", frame.turn);
     if (loop.kind != ir::StmtKind::For) continue;
     const ir::Symbol& counter = kernel_.symbols[loop.target.symbol];
     values.emplace_back(counter.name, to_integer(counter.type, scalar(loop.target.symbol)[lane]));
@@ -61,7 +61,8 @@ NamedValues Machine::iterations(Lane lane, size_t depth) {
 }
 
 Event Machine::event(Action action, ir::Span span, Lane lane, std::string text) {
-  return {.action = action, .span = span, .iterations = iterations(lane, frames_.size()), .text = std::move(text)};
+  return {
+      .action = action, .span = span, .iterations = iterations(lane, running_.frames.size()), .text = std::move(text)};
 }
 
 Event Machine::event(const Access& access, std::vector<int64_t> cell, Lane lane) {
@@ -82,10 +83,23 @@ Machine::Part Machine::part(const Access& access, std::vector<int64_t> cell, Lan
 
 // Where a thread parted from those that are running.
 Machine::Part Machine::absentee(Lane lane) {
-  size_t depth = frames_.size();
-  while (depth > 0 && !std::ranges::binary_search(*frames_[depth - 1].entered, lane)) --depth;
-  const Instruction* exit = states_[lane].exit;
-  const Instruction* parting = exit != nullptr ? exit : frames_.at(depth - 1).instruction;
+  const std::vector<Frame>& frames = running_.frames;
+  size_t level = 0;  // the first at which their positions differ
+  bool in_other_turn = false;
+  for (const Strand& strand : block_->strands.all()) {
+    if (!std::ranges::binary_search(strand.lanes, lane)) continue;
+    for (; level + 1 < std::min(frames.size(), strand.frames.size()); ++level) {
+      if (frames[level].turn != strand.frames[level].turn || frames[level].next != strand.frames[level].next) break;
+    }
+    in_other_turn = frames[level].turn != strand.frames[level].turn;
+  }
+  const Instruction* parting = block_->threads[lane].exit;
+  if (parting == nullptr && block_->scattered && (!in_other_turn || frames[level].owner->is_loop())) {
+    // It went on without waiting, and has left no trace of where.
+    const char* phrase = "has gone past without joining it";
+    return {lane, {.action = Action::Evaluate, .span = frames.back().next->source->span, .text = phrase}, phrase};
+  }
+  if (parting == nullptr) parting = in_other_turn ? frames[level].owner : frames[level].next;
   const ir::StmtKind kind = parting->kind;
   const char* phrase = kind == ir::StmtKind::Return     ? "has returned"
                        : kind == ir::StmtKind::Break    ? "has left by `break`"
@@ -94,17 +108,17 @@ Machine::Part Machine::absentee(Lane lane) {
                                                         : "has finished this loop";
   ir::Span span = parting->source->span;
   if (kind == ir::StmtKind::If && parting->values[0].source->span.line > 0) span = parting->values[0].source->span;
-  const size_t shared_loops = kind == ir::StmtKind::Continue ? depth
-                              : kind == ir::StmtKind::Return ? 0
-                                                             : std::max<size_t>(depth, 1) - 1;
-  const Action action = kind == ir::StmtKind::Return ? Action::Return : Action::Evaluate;
-  return {lane, {.action = action, .span = span, .iterations = iterations(lane, shared_loops), .text = phrase}, phrase};
+  const bool returned = kind == ir::StmtKind::Return;
+  const size_t shared_levels = returned ? 0 : in_other_turn ? level : level + 1;
+  const Action action = returned ? Action::Return : Action::Evaluate;
+  return {
+      lane, {.action = action, .span = span, .iterations = iterations(lane, shared_levels), .text = phrase}, phrase};
 }
 
 void Machine::note(const Lanes& lanes, const std::function<Event(Lane)>& make) {
   for (Watch& watch : watches_) {
-    const bool over = watch.until != 0 && (order_.now() > watch.until || watch.newest == watch.until);
-    if (watch.block != block_number_ || over || !std::ranges::binary_search(lanes, watch.lane)) continue;
+    const bool over = watch.until != 0 && (timeline_.now() > watch.until || watch.newest == watch.until);
+    if (watch.block != block_->number || over || !std::ranges::binary_search(lanes, watch.lane)) continue;
     Event next = make(watch.lane);
     if (next.action == Action::Sync) {
       watch.history.clear();
@@ -114,8 +128,8 @@ void Machine::note(const Lanes& lanes, const std::function<Event(Lane)>& make) {
       ++watch.left_out;
     }
     watch.history.push_back(std::move(next));
-    watch.newest = order_.now();
-    watch.block_index = block_index_;
+    watch.newest = timeline_.now();
+    watch.block_index = block_->index;
   }
 }
 
@@ -161,7 +175,7 @@ Party Machine::party(const Part& part, const Dim3& block, const Watch* watch, bo
   return made;
 }
 
-std::optional<Tile> Machine::picture(ir::SymbolId symbol, const std::vector<int64_t>& cell) const {
+std::optional<Tile> Machine::picture(ir::SymbolId symbol, const std::vector<int64_t>& cell, Lane lane) const {
   if (symbol < 0 || !memories_[symbol] || memories_[symbol]->shape.extents.empty()) return std::nullopt;
   const Memory& shown = *memories_[symbol];
   const Shape& shape = shown.shape;
@@ -185,7 +199,7 @@ std::optional<Tile> Machine::picture(ir::SymbolId symbol, const std::vector<int6
           std::ranges::equal(at, shape.extents, [](int64_t i, int64_t end) { return i >= 0 && i < end; });
       const int64_t offset = inside ? std::inner_product(at.begin(), at.end(), shape.strides.begin(), 0L) : kNowhere;
       const Cell* state = inside ? shown.touched_cell(offset) : nullptr;
-      const bool written = inside && shown.written(state);
+      const bool written = inside && shown.written(state, lane);
       tile.cells.push_back(!inside                       ? Tile::Cell::Outside
                            : contested_.contains(offset) ? Tile::Cell::Contested
                            : written                     ? Tile::Cell::Written
@@ -209,15 +223,12 @@ void Machine::fail(Fault found) {
 void Machine::fail(Property property, std::string message, const Part& first, const std::optional<Part>& second,
                    Stamp earlier) {
   Fault found = fault(property, std::move(message), first.event.span, first.event.symbol, first.event.cell);
-  involved_ = {{block_number_, first.lane}};
-  if (second) involved_.push_back({block_number_, second->lane});
-  if (earlier != 0) {
-    const int64_t block = std::ranges::upper_bound(block_starts_, earlier) - block_starts_.begin() - 1;
-    involved_.push_back({block, lane_of(earlier), date_of(earlier)});
-  }
-  const bool two_blocks = involved_.back().block != block_number_;
-  found.parties.push_back(party(first, block_index_, describing() ? &watches_.front() : nullptr, two_blocks));
-  if (second) found.parties.push_back(party(*second, block_index_, describing() ? &watches_.back() : nullptr, false));
+  involved_ = {{block_->number, first.lane}};
+  if (second) involved_.push_back({block_->number, second->lane});
+  if (earlier != 0) involved_.push_back({timeline_.block_of(earlier), lane_of(earlier), date_of(earlier)});
+  const bool two_blocks = involved_.back().block != block_->number;
+  found.parties.push_back(party(first, block_->index, describing() ? &watches_.front() : nullptr, two_blocks));
+  if (second) found.parties.push_back(party(*second, block_->index, describing() ? &watches_.back() : nullptr, false));
   if (earlier != 0 && describing() && !watches_.back().history.empty()) {
     const Watch& watch = watches_.back();
     const Event& made = watch.history.back();
@@ -229,9 +240,9 @@ void Machine::fail(Property property, std::string message, const Part& first, co
   found.replay += found.replay.empty() ? "" : ", in ";
   found.replay += two_blocks && found.parties.size() == 2
                       ? fmt::format("blocks {} and {}", index_text(found.parties[1].block, geometry_.grid),
-                                    index_text(block_index_, geometry_.grid))
-                      : "block " + index_text(block_index_, geometry_.grid);
-  if (describing()) found.tile = picture(found.symbol, found.cell);
+                                    index_text(block_->index, geometry_.grid))
+                      : "block " + index_text(block_->index, geometry_.grid);
+  if (describing()) found.tile = picture(found.symbol, found.cell, first.lane);
   fail(std::move(found));
 }
 
@@ -248,7 +259,7 @@ void Machine::fail_race(const Access& access, int64_t offset, Stamp stamp, Stamp
   std::string message;
   if (in_flight) {
     message = fmt::format("`{}` is touched while a copy {} it is in flight", text, accessed.global ? "from" : "into");
-  } else if (earlier < order_.block_start()) {
+  } else if (timeline_.block_of(earlier) != block_->number) {
     message = fmt::format("threads of two blocks touch `{}`, and nothing orders blocks", text);
   } else if (((earlier | stamp) & kByWarp) != 0 && ((earlier ^ stamp) & kWarpBits) == 0) {
     message = fmt::format("a warp touches `{}` twice, once as a whole, with no barrier between the accesses", text);
@@ -269,13 +280,13 @@ void Machine::fail_unready(const Access& access, int64_t offset, Lane lane) {
                                                          : "read";
   const char* cause = "before anything has written it";
   Stamp writer = 0;
-  if (state.copies_in > 0) {
+  if (state.copies > 0 && !accessed.global) {
     cause = "while the copy into it is in flight";
     writer = copy_in_flight(access.symbol, offset);
-  } else if (accessed.written(&state)) {
+  } else if (accessed.written(&state, lane)) {
     cause = "with no barrier after its write";
     writer = state.first_write;
-  } else if (state.last_write > order_.block_start()) {
+  } else if (state.last_write > block_->order.block_start()) {
     cause = "before anything has written it since the slot was allocated anew";
   }
   fail(Property::Ready, fmt::format("`{}` is {} {}", cell_text(accessed.symbol, cell), use, cause),

@@ -1,7 +1,9 @@
 // Expressions, locals and assertions.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "checker/ir/query.hpp"
 #include "checker/ir/text.hpp"
@@ -28,16 +30,31 @@ Column Machine::keep(int index, Column value, const Lanes& lanes) {
   return Column::each(kept);
 }
 
-Column Machine::scalar(ir::SymbolId symbol) {
-  const Bits* values = column(code_.storage[symbol].column);
-  return uniform_[symbol] != 0 ? Column::same(values + threads_) : Column::each(values);
+// Gives a variable its first value. No other thread can see it, unless the block is scattered.
+Column Machine::define(int index, Column value, const Lanes& lanes) {
+  const bool uniform = value.uniform() && !block_->scattered;
+  block_->uniform[index] = uniform ? 1 : 0;
+  if (uniform) return same(index, value[0]);
+  Bits* values = column(index);
+  for (const Lane lane : lanes) values[lane] = value[lane];
+  return Column::each(values);
+}
+
+// Gives each thread its own copy of a variable.
+void Machine::spread(int64_t index) {
+  if (std::exchange(block_->uniform[index], 0) == 0) return;
+  steps_ += threads_ / 4;
+  Bits* values = column(index);
+  std::fill_n(values, threads_, values[threads_]);
 }
 
 // `lanes` is not empty. The result may be a local's own column.
 Column Machine::evaluate(const Node& node, const Lanes& lanes) {
   switch (node.kind) {
-    case Node::Kind::Constant: return Column::same(&node.constant);
-    case Node::Kind::Argument: return Column::same(&arguments_[node.source->symbol]);
+    case Node::Kind::Constant:
+      return floats_ != nullptr && node.of_floats ? in_domain(node) : Column::same(&node.constant);
+    case Node::Kind::Argument:
+      return floats_ != nullptr && node.of_floats ? in_domain(node) : Column::same(&arguments_[node.source->symbol]);
     case Node::Kind::Position: return position_of(node);
     case Node::Kind::Extent: return same(node.column, extents(node.source->symbol)[node.constant]);
     case Node::Kind::Scalar: return scalar(node.source->symbol);
@@ -47,6 +64,11 @@ Column Machine::evaluate(const Node& node, const Lanes& lanes) {
     case Node::Kind::Compute: break;
   }
   return compute(node, lanes);
+}
+
+Column Machine::in_domain(const Node& leaf) {
+  return same(leaf.column, leaf.kind == Node::Kind::Constant ? floats_->constant(leaf.source->type, leaf.constant)
+                                                             : floats_->load(leaf.source->symbol, 0));
 }
 
 Column Machine::position_of(const Node& node) {
@@ -67,9 +89,16 @@ Column Machine::compute(const Node& node, const Lanes& lanes) {
   if (observer_ != nullptr) observer_->operation(*node.source, lanes);
   const auto shared = static_cast<Lane>(threads_);
   const std::span<const Lane> computed = uniform ? std::span<const Lane>(&shared, 1) : lanes;
+  Bits* results = column(node.column);
+  const Column result = uniform ? Column::same(results + threads_) : Column::each(results);
+  if (floats_ != nullptr && node.of_floats) {
+    const auto& [a, b, c] = operands;
+    for (const Lane lane : computed) results[lane] = floats_->compute(*node.source, {a[lane], b[lane], c[lane]});
+    spend(kNodeSteps + std::ssize(computed) + floats_->take_steps());
+    return result;
+  }
   const bool slow = node.operation.math != nullptr || (ir::is_float(node.operation.from) && node.operation.spare > 32);
   steps_ += kNodeSteps + std::ssize(computed) * (slow ? 16 : 1);
-  Bits* results = column(node.column);
   const int failed = node.operation(operands, results, computed);
   if (failed >= 0 && wanted(Property::Overflow)) {
     const Lane lane = uniform ? lanes.front() : static_cast<Lane>(failed);
@@ -79,7 +108,7 @@ Column Machine::compute(const Node& node, const Lanes& lanes) {
                            to_integer(expr.args.back().type, operands[1][lane])),
             expr.span, lane);
   }
-  return uniform ? Column::same(results + threads_) : Column::each(results);
+  return result;
 }
 
 Column Machine::choose(const Node& node, const Lanes& lanes) {
@@ -128,36 +157,26 @@ Column Machine::load(const Node& node, const Lanes& lanes) {
 }
 
 void Machine::set_scalar(ir::SymbolId symbol, Column value, const Lanes& lanes) {
-  Bits* values = column(code_.storage[symbol].column);
-  if (value.uniform() && lanes.size() == threads_ && !random_) {
-    values[threads_] = value[0];
-    uniform_[symbol] = 1;
+  const int index = code_.storage[symbol].column;
+  if (value.uniform() && lanes.size() == threads_) {
+    define(index, value, lanes);
     return;
   }
-  if (uniform_[symbol] != 0) {
-    steps_ += threads_ / 4;
-    std::fill_n(values, threads_, values[threads_]);
-    uniform_[symbol] = 0;
-  }
+  spread(index);
+  Bits* values = column(index);
   for (const Lane lane : lanes) values[lane] = value[lane];
 }
 
 void Machine::declare(const Instruction& instruction, const Lanes& lanes) {
-  const ir::SymbolId id = instruction.target.symbol;
-  const ir::Symbol& symbol = kernel_.symbols[id];
-  const Storage& storage = code_.storage[id];
+  const Storage& storage = code_.storage[instruction.target.symbol];
   const Column value = evaluate(instruction.values[0], lanes);
-  if (symbol.shape.empty() && !symbol.fragment) {
-    // No other thread can see this local, unless threads take turns.
-    uniform_[id] = value.uniform() && !random_ ? 1 : 0;
-    if (uniform_[id] != 0) {
-      same(storage.column, value[0]);
-      return;
-    }
+  if (storage.extents.empty() && storage.columns == 1) {
+    if (!define(storage.column, value, lanes).uniform()) spend(std::ssize(lanes));
+    return;
   }
-  const int64_t columns = storage.extents.empty() ? storage.element_columns : storage.extents[0] * storage.strides[0];
-  spend(columns * std::ssize(lanes));
-  for (int64_t offset = 0; offset < columns; ++offset) {
+  spend(storage.columns * std::ssize(lanes));
+  std::fill_n(block_->uniform.begin() + storage.column, storage.columns, 0);
+  for (int64_t offset = 0; offset < storage.columns; ++offset) {
     Bits* values = column(storage.column + offset);
     for (const Lane lane : lanes) values[lane] = value[lane];
   }
@@ -215,7 +234,9 @@ std::span<const int64_t> Machine::extents(ir::SymbolId symbol) {
 
 Bits Machine::read(const ir::Expr& read, std::span<const int64_t> cell) {
   const ir::Symbol& symbol = kernel_.symbols[read.symbol];
-  if (symbol.space == ir::Space::Size || symbol.space == ir::Space::Scalar) return arguments_[read.symbol];
+  if (symbol.space == ir::Space::Size || symbol.space == ir::Space::Scalar) {
+    return floats_ != nullptr && ir::is_float(symbol.type) ? floats_->load(read.symbol, 0) : arguments_[read.symbol];
+  }
   const int64_t offset = std::inner_product(cell.begin(), cell.end(), strides(read.symbol).begin(), 0L);
   if (!ir::is_memory(symbol)) {
     return cell.empty() ? scalar(read.symbol)[asserting_] : local(read.symbol, offset, asserting_);
@@ -229,7 +250,7 @@ Bits Machine::read(const ir::Expr& read, std::span<const int64_t> cell) {
 
 int64_t Machine::position(ir::Op op, int axis) {
   if (op == ir::Op::ThreadIdx) return thread_index(asserting_)[axis];
-  return (op == ir::Op::BlockIdx ? block_index_ : op == ir::Op::BlockDim ? geometry_.block : geometry_.grid)[axis];
+  return (op == ir::Op::BlockIdx ? block_->index : op == ir::Op::BlockDim ? geometry_.block : geometry_.grid)[axis];
 }
 
 }  // namespace kv::interpreter

@@ -80,6 +80,15 @@ struct Fault {
   std::vector<std::string> notes;  // such as the contents and float scalars that the fault depends on
 };
 
+// A launch that never ends. It is no fault, for no property claims termination.
+struct Hang {
+  std::string message;
+  ir::Span span;  // of the loop
+  NamedValues sizes;
+  std::string replay;  // as in a Fault
+  std::vector<std::string> notes;
+};
+
 // An index as the kernel's author sees it: "(1, 0)" within extents of 16 x 16 x 1, and "1" within 256 x 1 x 1.
 std::string index_text(const Dim3& index, const Dim3& extents);
 

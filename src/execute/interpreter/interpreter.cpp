@@ -15,7 +15,8 @@ bool can_pass_over(const Fault& fault) { return fault.property == Property::Race
 Interpreter::Interpreter(const ir::Kernel& kernel) : kernel_(&kernel), code_(std::make_shared<Code>(kernel)) {}
 
 Result Interpreter::run(Launch& launch, const Options& options) const {
-  Admission admission = admit(*kernel_, launch, {.max_steps = options.max_steps});
+  Admission admission =
+      admit(*kernel_, launch, {.check_contents = options.check_contents, .max_steps = options.max_steps});
   const int64_t steps = admission.steps;
   if (admission.refusal) return {.status = Status::Refused, .refusal = std::move(admission.refusal), .steps = steps};
   if (admission.out_of_steps) return {.status = Status::OutOfSteps, .steps = steps};

@@ -15,6 +15,7 @@
 
 namespace kv::interpreter {
 
+class FloatDomain;
 class Observer;
 
 struct Options {
@@ -25,12 +26,14 @@ struct Options {
   std::optional<std::chrono::steady_clock::time_point> deadline;
   // If not empty, other faults are passed over where execution can go on, and end the run as Abandoned elsewhere.
   std::set<Property> only;
-  bool detect = true;    // false, for proved kernels, keeps no record of accesses: and skips assertions
-  bool describe = true;  // false leaves out histories, the tile and an earlier party, which cost a second run
+  bool detect = true;          // false, for proved kernels, keeps no record of accesses: and skips assertions
+  bool check_contents = true;  // false takes the preconditions that read buffers on trust
+  bool describe = true;        // false leaves out histories, the tile and an earlier party, which cost a second run
   // Races are found whatever the schedule, but the values that atomics give depend on it. 0 runs blocks and threads in
   // rising order, 1 in falling order, and any other number seeds a random order.
   uint64_t schedule = 0;
   Observer* observer = nullptr;
+  FloatDomain* floats = nullptr;  // in place of the machine's. It then gets the results. The contract does not use it
 };
 
 enum class Status {
@@ -40,12 +43,15 @@ enum class Status {
   OutOfSteps,
   TimedOut,
   Abandoned,
+  Hung,  // the threads that have not ended go round in circles, or wait for those that do
 };
 
 struct Result {
   Status status = Status::Finished;
   std::optional<Fault> fault;      // the first one
   std::optional<Refusal> refusal;  // if Refused
+  std::optional<Hang> hang;        // if Hung
+  std::string obstacle;            // if the float domain had it Abandoned
   int64_t steps = 0;
 };
 

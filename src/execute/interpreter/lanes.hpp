@@ -1,6 +1,8 @@
-// The threads of a block run in lockstep, so a value is a column with one entry a thread.
+// Threads run in lockstep wherever they can, so a value is a column with one entry a thread.
 #pragma once
 
+#include <bit>
+#include <random>
 #include <vector>
 
 #include "execute/interpreter/launch.hpp"
@@ -9,6 +11,33 @@ namespace kv::interpreter {
 
 using Lane = uint16_t;            // a thread's position in its block, with x fastest
 using Lanes = std::vector<Lane>;  // in rising order
+
+using Mask = uint32_t;  // lanes of a warp
+
+inline constexpr unsigned kWarp = ir::kWarpSize;
+inline constexpr Mask kAllLanes = ~Mask{0};
+
+inline Mask bit_of(unsigned lane) { return Mask{1} << lane % kWarp; }
+
+// The numbers of a mask's set bits, as a range.
+class LanesIn {
+ public:
+  explicit LanesIn(Mask mask) : rest_(mask) {}
+  LanesIn begin() const { return *this; }
+  static LanesIn end() { return LanesIn(0); }
+  unsigned operator*() const { return std::countr_zero(rest_); }
+  void operator++() { rest_ &= rest_ - 1; }
+  bool operator==(const LanesIn&) const = default;
+
+ private:
+  Mask rest_;
+};
+
+// Unlike std::shuffle, this is the same in every standard library.
+template <class Item>
+void shuffle_items(std::vector<Item>& items, std::mt19937_64& random) {
+  for (size_t i = items.size(); i > 1; --i) std::swap(items[i - 1], items[random() % i]);
+}
 
 struct Column {
   const Bits* data = nullptr;

@@ -1,5 +1,4 @@
-// The state of one run. Its work is divided among control.cpp, expressions.cpp, accesses.cpp, copies.cpp,
-// collectives.cpp and describe.cpp.
+// The state of one run. The comments among its functions name the files that divide up its work.
 #pragma once
 
 #include <deque>
@@ -10,12 +9,13 @@
 #include "execute/interpreter/memory.hpp"
 #include "execute/interpreter/observer.hpp"
 #include "execute/interpreter/specification.hpp"
+#include "execute/interpreter/strands.hpp"
 
 namespace kv::interpreter {
 
 // A thread whose history a run keeps. The first run of a faulty launch finds them, and a second one follows them.
 struct Watch {
-  int64_t block = 0;  // how many blocks ran before its own
+  int64_t block = 0;  // how many blocks started before its own
   Lane lane = 0;
   Stamp until = 0;  // the date of its part in the fault, if that came before the fault showed
   Dim3 block_index{};
@@ -47,12 +47,6 @@ class Machine final : private Specification::Scope {
     std::string phrase;
   };
 
-  struct Frame {
-    const Instruction* instruction;  // an If, For or While
-    const Lanes* entered;
-    int64_t iteration = 0;
-  };
-
   struct Copy {
     const Instruction* instruction;
     int64_t target, source;
@@ -67,6 +61,23 @@ class Machine final : private Specification::Scope {
     std::vector<Copy> copies;           // in flight, oldest first
     int64_t commits = 0;
     Stamp last_buffer_read = 0;  // kept only while describing
+  };
+
+  // A block that has started. One that has ended lends its storage to the next.
+  struct Block {
+    explicit Block(Order own_order) : order(std::move(own_order)) {}
+
+    Dim3 index{};
+    int64_t number = 0;                 // how many blocks started before it
+    std::unique_ptr<Bits[]> registers;  // each column has one more entry, for a value that all threads share
+    std::vector<uint8_t> uniform;       // by column: a variable is held in that entry
+    std::vector<Thread> threads;
+    std::deque<Memory> slots;
+    Order order;
+    Strands strands;
+    Bits else_first = 0;                                   // a bit for each `if`, by its number
+    bool scattered = false;                                // some threads have overtaken others, or may
+    std::map<std::vector<int64_t>, uint32_t> generations;  // begun while it is scattered, by position
   };
 
   // A list of lanes from a pool, for the time of a scope.
@@ -84,35 +95,76 @@ class Machine final : private Specification::Scope {
 
   // The offset of an access that was out of bounds, when that is passed over.
   static constexpr int64_t kNowhere = -1;
+  static constexpr int64_t kStatementSteps = 8;  // what a statement costs apart from its lanes
 
-  // control.cpp
+  // blocks.cpp
   void run_blocks();
-  void run_block(const Dim3& index);
+  int64_t block_bytes() const;
+  std::unique_ptr<Block> make_block();
+  void switch_to(Block& block);
+  void start(Block& block, const Dim3& index);
+  bool take_turn();
   void check_coverage();
-  void run_list(const std::vector<Instruction>& list, Lanes& lanes);
-  void run_in_turns(std::span<const Instruction> list, Lanes& lanes);
-  void execute(const Instruction& instruction, Lanes& lanes);
-  void run_if(const Instruction& instruction, Lanes& lanes);
-  void run_for(const Instruction& instruction, Lanes& lanes);
-  void run_while(const Instruction& instruction, Lanes& lanes);
-  void run_iteration(const Instruction& loop, Lanes& lanes);
-  void leave(const Instruction& exit, Lanes& lanes);
-  void drop_leavers(Lanes& lanes);
-  void end_loop(Lanes& lanes, int64_t exits_before);
-  void sync(const Instruction& instruction, const Lanes& lanes);
-  void reorder(Lanes& lanes);
   void poll();
   void spend(int64_t steps) {
     steps_ += steps;
     if (steps_ > next_poll_) poll();
   }
 
+  // control.cpp
+  void run_strands();
+  void suspend(Strand::State state);
+  void absorb();
+  void forget_exits();
+  void reconverge();
+  void execute(const Instruction& instruction, const Lanes& lanes);
+  void end_list();
+  void jump(const Instruction& exit);
+  void branch(const Instruction& instruction);
+  template <class Leaves>
+  bool iterate_unless(bool uniform, const Leaves& leaves);
+  void start_for(const Instruction& loop);
+  void advance_for(const Instruction& loop);
+  void test_while(const Instruction& loop);
+  // Moves some of the running threads to a strand of their own.
+  template <class Goes>
+  Strand split_off(const Goes& goes) {
+    Strand other = block_->strands.fork(running_);
+    auto kept = running_.lanes.begin();
+    for (const Lane lane : running_.lanes) {
+      if (goes(lane)) {
+        other.lanes.push_back(lane);
+      } else {
+        *kept++ = lane;
+      }
+    }
+    running_.lanes.erase(kept, running_.lanes.end());
+    return other;
+  }
+
+  // waiting.cpp
+  void scatter();
+  void gather_again();
+  void send_some_ahead();
+  bool meet(const Instruction& instruction);
+  void give_way_if_spinning();
+  Bits fingerprint_of(const Strand& strand, int64_t& values);
+  Bits fingerprint_of_memory() const;
+  Bits fingerprint_of_launch();
+  [[noreturn]] void hang(bool blocks_remain);
+
   // expressions.cpp
-  Bits* column(int64_t index) { return registers_.get() + index * (threads_ + 1); }
+  Bits* column(int64_t index) { return registers_ + index * (threads_ + 1); }
   Column same(int index, Bits value);
   Column keep(int index, Column value, const Lanes& lanes);
-  Column scalar(ir::SymbolId symbol);
+  Column variable(int64_t index) {
+    return block_->uniform[index] != 0 ? Column::same(column(index) + threads_) : Column::each(column(index));
+  }
+  Column scalar(ir::SymbolId symbol) { return variable(code_.storage[symbol].column); }
+  Column define(int index, Column value, const Lanes& lanes);
+  void spread(int64_t index);
   Column evaluate(const Node& node, const Lanes& lanes);
+  Column in_domain(const Node& leaf);
   Column position_of(const Node& node);
   Column compute(const Node& node, const Lanes& lanes);
   Column choose(const Node& node, const Lanes& lanes);
@@ -143,27 +195,41 @@ class Machine final : private Specification::Scope {
   void check_slot(const Access& access, Column offsets, Lane lane, Stamp stamp);
   void check_cells(const Access& access, Column offsets, const Lanes& lanes, Stamp date);
   void overwrite_overlaid(const Access& access, Column offsets, const Lanes& lanes);
-  bool ready(const Memory& memory, const Cell& cell, Stamp stamp) const;
+  bool ready(const Memory& memory, const Cell& cell, uint32_t generation, Stamp stamp) const;
   void move(const Instruction& instruction, const Lanes& lanes);
   void atomic(const Instruction& instruction, const Lanes& lanes);
+
+  // slots.cpp
   void allocate(const Instruction& instruction, const Lanes& lanes);
-  void end_slot(const Instruction& instruction, Lane lane);
+  void free_slot(const Instruction& instruction, const Lanes& lanes);
+  void end_slots();
+  void end_slot(const Instruction& instruction, const Lanes& lanes);
   void materialize(const Instruction& instruction, const Lanes& lanes);
 
   // copies.cpp
   void copy_async(const Instruction& instruction, const Lanes& lanes);
   Column locate_with_fill(const Site& site, Bits* widths, const Lanes& lanes);
+  void commit(const Instruction& instruction, const Lanes& lanes);
   void wait(const Instruction& instruction, const Lanes& lanes);
   void complete(const Copy& copy, Lane lane);
   Stamp copy_in_flight(ir::SymbolId symbol, std::optional<int64_t> offset) const;
 
   // collectives.cpp
-  void require_warps(const Instruction& instruction, const Lanes& lanes, bool whole);
+  void sync(const Instruction& instruction, const Lanes& lanes);
+  Mask existing_lanes(unsigned warp) const;
+  Column masks_of(const Instruction& instruction, const Lanes& lanes);
+  Mask team_of(const Instruction& instruction, Column masks, Lane lane) const;
+  void require_teams(const Instruction& instruction, Column masks, const Lanes& lanes);
+  Mask require_team(const Instruction& instruction, Column masks, Lane lane, Mask present);
   void warp_sync(const Instruction& instruction, const Lanes& lanes);
   void exchange(const Instruction& instruction, const Lanes& lanes);
+  void vote(const Instruction& instruction, Column predicate, Column masks, const Lanes& lanes);
+  void shuffle(const Instruction& instruction, Column value, Column operand, Column masks, const Lanes& lanes);
+
+  // tensor_cores.cpp
   void move_tile(const Instruction& instruction, const Lanes& lanes);
   Column locate_tile(const Access& access, const Site& site, const Lanes& lanes);
-  void load_matrix(const Instruction& instruction, const Lanes& lanes);
+  void deal_rows(const Instruction& instruction, const Lanes& lanes);
   void multiply(const Instruction& instruction, const Lanes& lanes);
 
   // describe.cpp
@@ -179,7 +245,7 @@ class Machine final : private Specification::Scope {
   void note(Action action, const Instruction& instruction, const Lanes& lanes, std::string_view text);
   Fault fault(Property property, std::string message, ir::Span span, ir::SymbolId symbol, std::vector<int64_t> cell);
   Party party(const Part& part, const Dim3& block, const Watch* watch, bool name_block) const;
-  std::optional<Tile> picture(ir::SymbolId symbol, const std::vector<int64_t>& cell) const;
+  std::optional<Tile> picture(ir::SymbolId symbol, const std::vector<int64_t>& cell, Lane lane) const;
   // These end the run: as Faulted if the property is wanted, and otherwise as Abandoned.
   [[noreturn]] void fail(Fault found);
   [[noreturn]] void fail(Property property, std::string message, const Part& first,
@@ -194,24 +260,24 @@ class Machine final : private Specification::Scope {
   const Geometry& geometry_;
   const Options& options_;
   Observer* observer_;
+  FloatDomain* floats_;
   int64_t steps_, next_poll_ = 0;
   std::optional<std::mt19937_64> random_;  // for schedules from 2 on
 
   unsigned threads_ = 0;
   Lanes all_lanes_;
-  std::unique_ptr<Bits[]> registers_;  // each column has one more entry, for a value that all threads share
   std::array<std::vector<Bits>, 3> thread_indices_;
-  std::vector<Bits> arguments_;   // by symbol
-  std::vector<uint8_t> uniform_;  // by symbol: a local scalar is held in the shared entry
-  std::vector<std::unique_ptr<Memory>> memories_;
-  std::vector<Thread> states_;
-  Order order_;
+  std::vector<Bits> arguments_;  // by symbol
+  std::deque<Memory> buffers_;
+  std::vector<Memory*> memories_;  // by symbol: the buffers, and the slots of the block that is running
+  Timeline timeline_;
+  uint32_t generations_ = kFirstGeneration;
+  int64_t blocks_started_ = 0;
+  std::vector<std::unique_ptr<Block>> suspended_;
 
-  Dim3 block_index_{};
-  int64_t block_number_ = -1;
-  std::vector<Stamp> block_starts_;
-  std::vector<Frame> frames_;
-  int64_t exits_ = 0;  // counts the Break, Continue and Return statements that ran
+  Block* block_ = nullptr;  // the one that is running
+  Bits* registers_ = nullptr;
+  Strand running_;
   Stamp statement_start_ = 0;
   std::deque<Lanes> lists_;
   size_t lists_used_ = 0;
@@ -223,6 +289,7 @@ class Machine final : private Specification::Scope {
   std::vector<Watch> watches_, involved_;
   std::set<int64_t> contested_;
   std::optional<Fault> fault_;
+  std::optional<Hang> hang_;
 };
 
 }  // namespace kv::interpreter

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "execute/interpreter/repetition.hpp"
+
 namespace kv::interpreter {
 namespace {
 
@@ -27,19 +29,23 @@ bool decompose(const Shape& shape, const std::vector<size_t>& order, size_t leve
 
 }  // namespace
 
-Memory::Memory(const ir::Symbol& declared, Shape own_shape, Contents* contents, bool detect)
-    : symbol(declared),
+Memory::Memory(const ir::Kernel& kernel, ir::SymbolId own_id, Shape own_shape, Contents* contents,
+               const Options& options, bool fingerprinted)
+    : id(own_id),
+      symbol(kernel.symbols[id]),
       shape(std::move(own_shape)),
       global(symbol.space == ir::Space::Buffer),
       initialised(global && symbol.direction != ir::Direction::Out),
-      recorded(detect && !(global && symbol.direction == ir::Direction::In)),
-      contents_(contents) {
+      recorded(options.detect && !(global && symbol.direction == ir::Direction::In)),
+      contents_(contents),
+      floats_(options.floats),
+      fingerprinted_(fingerprinted) {
   if (!global) {
     cells_.resize(shape.span);
-  } else if (symbol.direction == ir::Direction::In) {
+  } else if (symbol.direction == ir::Direction::In || floats_ != nullptr) {
     in_cells_ = false;
     if (contents != nullptr) direct_ = contents;
-  } else if (!detect && contents != nullptr && !contents->dense.empty()) {
+  } else if (!options.detect && contents != nullptr && !contents->dense.empty()) {
     in_cells_ = false;
     own_.dense = contents->dense;
   }
@@ -64,8 +70,11 @@ const Cell* Memory::touched_cell(int64_t offset) const {
 }
 
 void Memory::store(int64_t offset, Bits value) {
+  if (fingerprinted_) fingerprint_ += fingerprint_with(offset, value) - fingerprint_with(offset, load(offset));
   if (in_cells_) {
     cell(offset).value = value;
+  } else if (floats_ != nullptr) {
+    floats_->store(id, offset, value);
   } else {
     store_dense(own_, symbol.type, offset, value);
   }
@@ -81,11 +90,11 @@ std::vector<int64_t> Memory::indices(int64_t offset) const {
 }
 
 void Memory::publish() {
-  if (contents_ == nullptr || contents_->dense.empty()) return;
+  if (contents_ == nullptr || contents_->dense.empty() || floats_ != nullptr) return;
   if (!own_.dense.empty()) contents_->dense = std::move(own_.dense);
   for (const auto& [index, page] : pages_) {
     for (int64_t i = 0; i < std::min(kPageCells, shape.span - index * kPageCells); ++i) {
-      if (written(&page[i])) store_dense(*contents_, symbol.type, index * kPageCells + i, page[i].value);
+      if (written(&page[i], 0)) store_dense(*contents_, symbol.type, index * kPageCells + i, page[i].value);
     }
   }
 }

@@ -1,8 +1,10 @@
-// Happens-before. Blocks run one after another and their threads in lockstep, so one counter dates every access, and
-// an access is ordered before a later one exactly if a barrier of both threads lies between their dates.
+// Happens-before, by vector clocks. One counter dates every access. A thread's clock says up to which date the accesses
+// of other threads come before its own; it grows when the thread waits for a signal that others gave.
 #pragma once
 
-#include <array>
+#include <memory>
+#include <span>
+#include <vector>
 
 #include "execute/interpreter/lanes.hpp"
 
@@ -12,54 +14,116 @@ namespace kv::interpreter {
 using Stamp = uint64_t;
 
 inline constexpr Stamp kLaneBits = 0x3ff, kWarpBits = 0x3e0, kByWarp = 0x400, kTick = 0x800;
+inline constexpr Stamp kNever = ~Stamp{0};
 
 inline Lane lane_of(Stamp stamp) { return static_cast<Lane>(stamp & kLaneBits); }
 inline Stamp date_of(Stamp stamp) { return stamp & ~(kTick - 1); }
 
-// The weakest barrier that would order two accesses.
+// How far apart the threads of two accesses are, if nothing orders these.
 enum class Gap { Ordered, Warp, Block, Grid };
 
-class Order {
+// What some threads did before a date: the `lanes` of each of the `warps` of a block.
+struct Past {
+  int64_t block = 0;
+  Mask warps = 0, lanes = 0;
+  Stamp until = 0;
+  bool operator==(const Past&) const = default;
+};
+
+// Sparse, since threads synchronise in groups. The threads that waited together share one.
+using Clock = std::shared_ptr<const std::vector<Past>>;
+
+// Any number of reads of a cell (or of atomics): the newest, and the one furthest from it. Whatever races with one that
+// was dropped races with one of these. Where that would not be so, `furthest` names a crowd of the Timeline instead.
+struct Accesses {
+  Stamp newest = 0, furthest = 0;
+};
+
+// What the blocks of a run have in common.
+class Timeline {
  public:
+  // `piecewise` is the widest gap that the kernel can close between some threads and leave open between others.
+  explicit Timeline(Gap piecewise) : piecewise_(piecewise) {}
+
   Stamp tick() { return now_ += kTick; }
   Stamp now() const { return now_; }
-  Stamp block_start() const { return block_start_; }
+  int64_t block_of(Stamp stamp) const;
+
+ private:
+  friend class Order;
+  struct Turn {
+    Stamp start;
+    int64_t block;
+  };
+
+  Gap piecewise_;
+  Stamp now_ = kTick;
+  std::vector<Turn> turns_;
+  std::vector<std::vector<Stamp>> crowds_;
+  std::vector<Stamp> free_crowds_;
+};
+
+// The order as the threads of one block know it. The later of two accesses is always this block's, and made just now.
+class Order {
+ public:
+  Order(Timeline& timeline, unsigned threads) : timeline_(timeline), clocks_(threads) {}
+
+  void start(int64_t block);
+  void resume();  // after other blocks have run
+  Stamp block_start() const { return start_; }
   Stamp last_barrier() const { return barrier_; }
 
-  void start_block() { block_start_ = barrier_ = tick(); }
-  void barrier() { barrier_ = tick(); }
-  void warp_barrier(unsigned warp) { warp_barriers_[warp] = tick(); }
+  // All that these lanes have done so far, or know of, comes before what the lanes that wait for the signal do next.
+  Clock signal(unsigned warp, Mask lanes);
+  void wait(unsigned warp, Mask lanes, const Clock& signal);
+  void barrier();  // every thread signals, and waits for all
 
-  // Each block has slots of its own, so what an earlier block did counts only in `global` memory.
+  // Each block has slots of its own, so what another block did counts only in `global` memory.
   Gap gap(Stamp earlier, Stamp later, bool global) const {
-    if (earlier < barrier_) return global && earlier != 0 && earlier < block_start_ ? Gap::Grid : Gap::Ordered;
+    if (global && earlier < turn_start_ && earlier != 0 &&
+        (earlier < start_ || timeline_.block_of(earlier) != block_)) {
+      return clocked_ && knows(later, earlier, timeline_.block_of(earlier)) ? Gap::Ordered : Gap::Grid;
+    }
+    if (earlier < barrier_) return Gap::Ordered;
     const Stamp differ = earlier ^ later;
-    if ((differ & kWarpBits) != 0) return Gap::Block;
-    if (earlier < warp_barriers_[lane_of(later) / 32]) return Gap::Ordered;
-    return (differ & kLaneBits) != 0 || ((earlier | later) & kByWarp) != 0 ? Gap::Warp : Gap::Ordered;
+    if (((differ & kLaneBits) | ((earlier | later) & kByWarp)) == 0) return Gap::Ordered;
+    if (clocked_ && knows(later, earlier, block_)) return Gap::Ordered;
+    return (differ & kWarpBits) != 0 ? Gap::Block : Gap::Warp;
+  }
+
+  void add(Accesses& accesses, Stamp stamp, bool global) {
+    const Gap apart = gap(accesses.newest, stamp, global);
+    if (timeline_.piecewise_ != Gap::Ordered) {
+      keep_piecewise(accesses, apart, stamp, global);
+    } else if (apart != Gap::Ordered && apart >= gap(accesses.furthest, stamp, global)) {
+      accesses.furthest = accesses.newest;
+    }
+    accesses.newest = stamp;
+  }
+
+  // One of the accesses that does not come before `stamp`, or 0.
+  Stamp unordered(const Accesses& accesses, Stamp stamp, bool global) const {
+    if (accesses.newest == 0) return 0;
+    const bool crowded = accesses.furthest >= kCrowd;
+    for (const Stamp each : crowded ? std::span<const Stamp>(timeline_.crowds_[accesses.furthest - kCrowd])
+                                    : std::span(&accesses.furthest, 1)) {
+      if (gap(each, stamp, global) != Gap::Ordered) return each;
+    }
+    return gap(accesses.newest, stamp, global) != Gap::Ordered ? accesses.newest : 0;
   }
 
  private:
-  Stamp now_ = kTick, block_start_ = 0, barrier_ = 0;
-  std::array<Stamp, 32> warp_barriers_{};
-};
+  static constexpr Stamp kCrowd = Stamp{1} << 63;
 
-// Any number of reads of a cell (or of atomics), in two stamps: the newest, and the one furthest from it.
-// Whatever races with one that was dropped races with one of these.
-struct Accesses {
-  Stamp newest = 0, furthest = 0;
+  bool knows(Stamp later, Stamp earlier, int64_t block) const;
+  void keep_piecewise(Accesses& accesses, Gap apart, Stamp stamp, bool global);
 
-  void add(Stamp stamp, const Order& order, bool global) {
-    const Gap gap = order.gap(newest, stamp, global);
-    if (gap != Gap::Ordered && gap >= order.gap(furthest, stamp, global)) furthest = newest;
-    newest = stamp;
-  }
-
-  Stamp unordered_with(Stamp stamp, const Order& order, bool global) const {
-    if (newest == 0) return 0;
-    if (order.gap(furthest, stamp, global) != Gap::Ordered) return furthest;
-    return order.gap(newest, stamp, global) != Gap::Ordered ? newest : 0;
-  }
+  Timeline& timeline_;
+  int64_t block_ = 0;
+  Stamp start_ = 0, turn_start_ = 0;
+  Stamp barrier_ = 0;          // every thread's clock has this date for the whole block, without listing it
+  std::vector<Clock> clocks_;  // by thread; null if it knows no more than that
+  bool clocked_ = false;       // some clock is not null
 };
 
 }  // namespace kv::interpreter

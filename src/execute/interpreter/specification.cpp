@@ -5,6 +5,7 @@
 
 #include <limits>
 #include <stdexcept>
+#include <utility>
 
 #include "execute/interpreter/arithmetic.hpp"
 
@@ -49,6 +50,7 @@ std::string outside_text(const ir::Symbol& symbol, std::span<const int64_t> cell
 
 Integer Specification::evaluate(const ir::Expr& expr) {
   indices_.clear();
+  reads_old_ = false;
   Integer result = value(expr, 0);
   scope_.iterate(std::exchange(steps_, 0));
   return result;
@@ -61,7 +63,9 @@ const Integer& Specification::value(const ir::Expr& expr, size_t depth) {
   const auto& args = expr.args;
   const Op op = expr.op;
   steps_ += kExactSteps;
-  if (op == Op::Constant) {
+  if (op == Op::Constant && floats_ != nullptr && ir::is_float(expr.type)) {
+    result = floats_->constant(expr.type, expr.value.get_ui());
+  } else if (op == Op::Constant) {
     result = expr.value;
   } else if (op == Op::Read) {
     read(expr, depth);
@@ -75,8 +79,14 @@ const Integer& Specification::value(const ir::Expr& expr, size_t depth) {
     value(args[value(args[0], depth) != 0 ? 1 : 2], depth);
   } else if (op == Op::Forall) {
     result = holds_for_all(expr, depth) ? 1 : 0;
-  } else if (op == Op::Sum || op == Op::Old) {
-    throw std::logic_error("`sum` or `old` outside `ensures`");
+  } else if (op == Op::Sum) {
+    add_up(expr, depth);
+  } else if (op == Op::Old) {
+    const bool outer = std::exchange(reads_old_, true);
+    value(args[0], depth);
+    reads_old_ = outer;
+  } else if (floats_ != nullptr && involves_floats(expr)) {
+    in_domain(expr, depth);
   } else if (op == Op::Convert && (expr.type == Type::Exact || args[0].type == Type::Exact)) {
     convert(expr, value(args[0], depth + 1), result);
   } else if (args[0].type == Type::Exact) {
@@ -121,6 +131,37 @@ bool Specification::holds_for_all(const ir::Expr& expr, size_t depth) {
     if (value(expr.args[2], depth + 3) == 0) return false;
   }
   return true;
+}
+
+void Specification::add_up(const ir::Expr& expr, size_t depth) {
+  const bool of_floats = ir::is_float(expr.type);
+  if (of_floats && floats_ == nullptr) throw std::logic_error("a `sum` of floats needs a domain");
+  const Integer& start = value(expr.args[0], depth + 1);
+  const Integer& end = value(expr.args[1], depth + 2);
+  Integer &counter = bound_[expr.symbol], &total = stack_[depth];
+  total = 0;
+  for (counter = start; counter < end; ++counter) {
+    scope_.iterate(std::exchange(steps_, 0));
+    const Integer& term = value(expr.args[2], depth + 3);
+    if (of_floats) {
+      total = floats_->add(total.get_ui(), term.get_ui());
+    } else {
+      total += term;
+    }
+  }
+}
+
+// Exact integers pass into and out of a domain as i64.
+void Specification::in_domain(const ir::Expr& expr, size_t depth) {
+  const auto passed_as = [](Type type) { return type == Type::Exact ? Type::I64 : type; };
+  std::array<Bits, 3> operands{};
+  for (size_t i = 0; i < expr.args.size(); ++i) {
+    const Integer& operand = value(expr.args[i], depth + 1);
+    const Type type = expr.args[i].type;
+    if (type == Type::Exact && !operand.fits_slong_p()) throw Stuck{"an integer needs more than 64 bits"};
+    operands.at(i) = machine_bits(passed_as(type), operand);
+  }
+  set_from_bits(stack_[depth], passed_as(expr.type), floats_->compute(expr, operands));
 }
 
 void Specification::exact(const ir::Expr& expr, const Integer& a, const Integer& b, Integer& result) const {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <span>
 
+#include "execute/interpreter/domain.hpp"
 #include "execute/interpreter/launch.hpp"
 
 namespace kv::interpreter {
@@ -31,15 +32,22 @@ class Specification {
     virtual void iterate(int64_t steps) = 0;                                     // before each round of a `forall`
   };
 
-  Specification(const ir::Kernel& kernel, Scope& scope) : kernel_(kernel), scope_(scope) {}
+  Specification(const ir::Kernel& kernel, Scope& scope, FloatDomain* floats = nullptr)
+      : kernel_(kernel), scope_(scope), floats_(floats) {}
 
-  // A bool is 0 or 1, and a float its bit pattern. Throws Undefined.
+  // A bool is 0 or 1, and a float its bit pattern or its handle in the domain. Throws Undefined.
   Integer evaluate(const ir::Expr& expr);
+
+  // Sets the variable of a `forall` whose body the caller evaluates.
+  void bind(ir::SymbolId variable, const Integer& value) { bound_[variable] = value; }
+  bool reads_old() const { return reads_old_; }  // for a Scope: the read stands inside `old`
 
  private:
   const Integer& value(const ir::Expr& expr, size_t depth);
   void read(const ir::Expr& expr, size_t depth);
   bool holds_for_all(const ir::Expr& expr, size_t depth);
+  void add_up(const ir::Expr& expr, size_t depth);
+  void in_domain(const ir::Expr& expr, size_t depth);
   void exact(const ir::Expr& expr, const Integer& a, const Integer& b, Integer& result) const;
   void convert(const ir::Expr& expr, const Integer& a, Integer& result) const;
   void machine(const ir::Expr& expr, size_t depth);
@@ -47,6 +55,8 @@ class Specification {
 
   const ir::Kernel& kernel_;
   Scope& scope_;
+  FloatDomain* floats_;
+  bool reads_old_ = false;
   std::deque<Integer> stack_;  // kept between expressions, so that a long `forall` allocates nothing
   std::vector<int64_t> indices_;
   std::map<ir::SymbolId, Integer> bound_;

@@ -83,7 +83,10 @@ class Flow {
       if (controls) steer(value);
       inputs.merge(symbols_in(value));
     }
-    if (kind == StmtKind::Warp && stmt.values.size() > 1) steer(stmt.values[1]);
+    if (kind == StmtKind::Warp || kind == StmtKind::WarpSync) {
+      // The lane operand and the mask.
+      for (size_t i = kind == StmtKind::Warp ? 1 : 0; i < stmt.values.size(); ++i) steer(stmt.values[i]);
+    }
     for (const ir::Place& source : stmt.sources) {
       std::ranges::for_each(source.indices, [&](const ir::Expr& index) { steer(index); });
       inputs.insert(source.symbol);

@@ -13,6 +13,7 @@
 namespace kv::ensures_bounded {
 namespace {
 
+using counterexample::Bits;
 using counterexample::Counterexample;
 using counterexample::Features;
 using counterexample::Trial;
@@ -38,7 +39,11 @@ struct Sighting {
 class Sampler {
  public:
   Sampler(const ir::Kernel& kernel, const Features& features, std::set<ir::SymbolId> fixed)
-      : kernel_(kernel), features_(features), fixed_(std::move(fixed)), repairer_(kernel, features) {}
+      : kernel_(kernel),
+        features_(features),
+        fixed_(std::move(fixed)),
+        repairer_(kernel, features),
+        interpreter_(kernel) {}
 
   // Sample 0 counts up from 1, and the others are seeded. Each input has a period of its own.
   Trial filled(const Trial& arguments, int sample) const {
@@ -70,34 +75,21 @@ class Sampler {
     return trial;
   }
 
-  // Throws Stuck, and Undecided if `symbolic`.
   std::optional<Sighting> run(Trial trial, bool symbolic, const Limits& limits) {
     const bool fits = repairer_.fit_contents(trial, kStepsToFillBuffers);
-    const interpreter::Launch launch = counterexample::launch_of(kernel_, trial);
+    interpreter::Launch launch = counterexample::launch_of(kernel_, trial);
     const interpreter::Admission admission = admit(kernel_, launch, {.max_steps = limits.max_steps});
     constexpr int64_t kStepsToStart = 2000;
     steps += kStepsToStart + repairer_.take_steps() / 8 + admission.steps / 8;
-    if (!fits || !admission.runnable()) throw Stuck{"no contents were found that meet the contract"};
-    Executor executor(kernel_, launch, admission.geometry, symbolic, limits);
-    const std::unique_ptr<Executor, std::function<void(Executor*)>> charge(
-        &executor, [&](Executor* done) { steps += done->steps(); });
-    std::optional<Mismatch> mismatch = executor.run();
-    shortfall = executor.read_integers()    ? "integer contents are not symbolic"
-                : executor.order_mattered() ? "one order of the atomics was run"
-                                            : "";
-    if (!mismatch) return std::nullopt;
-    return Sighting{std::move(trial), std::move(*mismatch), admission.geometry};
+    last = fits && admission.runnable() ? judge(interpreter_, launch, admission.geometry, symbolic, limits)
+                                        : Judgement{.obstacle = "no contents were found that meet the contract"};
+    steps += last.steps;
+    if (!last.mismatch) return std::nullopt;
+    return Sighting{std::move(trial), *last.mismatch, admission.geometry};
   }
 
   std::optional<Sighting> try_run(const Trial& arguments, int sample, const Limits& limits) {
-    try {
-      std::optional<Sighting> sighting = run(filled(arguments, sample), false, limits);
-      ++completed;
-      return sighting;
-    } catch (const Stuck& stuck) {
-      obstacle = stuck.reason;
-      return std::nullopt;
-    }
+    return run(filled(arguments, sample), false, limits);
   }
 
   Counterexample describe(const Sighting& sighting) const {
@@ -126,24 +118,24 @@ class Sampler {
       if (is_input(kernel_.symbols[id])) all_inputs.steering.push_back(id);
     }
     std::ranges::copy(input_notes(kernel_, all_inputs, trial), std::back_inserter(fault.notes));
-    fault.notes.emplace_back(mismatch.approximate
-                                 ? "floats were read as real numbers, with maths functions computed in double precision"
-                                 : "floats were read as real numbers, in exact arithmetic, so this is not rounding");
+    fault.notes.emplace_back(
+        mismatch.approximate
+            ? "floats were read as real numbers, with bounds on the maths functions, so this is not rounding"
+            : "floats were read as real numbers, in exact arithmetic, so this is not rounding");
     return example;
   }
 
   counterexample::Repairer& repairer() { return repairer_; }
 
   int64_t steps = 0;
-  int completed = 0;      // runs of try_run() that reached the end
-  std::string obstacle;   // why the last of the others did not
-  std::string shortfall;  // what the last run left out, even if it was symbolic
+  Judgement last;  // of the newest run
 
  private:
   const ir::Kernel& kernel_;
   const Features& features_;
   std::set<ir::SymbolId> fixed_;
   counterexample::Repairer repairer_;
+  interpreter::Interpreter interpreter_;
 };
 
 // Small and ragged sizes, then one long dimension at a time, which outlasts a capped grid, then mixtures.
@@ -191,22 +183,25 @@ Sighting shrunk(const ir::Kernel& kernel, const Features& features, Sampler& sam
 Verdict check(const ir::Kernel& kernel, const Features& features, const Trial& trial,
               const std::set<ir::SymbolId>& fixed, const Limits& limits) {
   Sampler sampler(kernel, features, fixed);
-  std::string reason = "a comparison depends on the contents, or the two sides differ as formulas";
-  try {
-    const bool holds = !sampler.run(sampler.filled(trial, 0), true, limits);
-    if (holds && sampler.shortfall.empty()) return {Verdict::Kind::AllContents};
-    if (holds) reason = sampler.shortfall;
-  } catch (const Undecided&) {  // NOLINT(bugprone-empty-catch): samples decide
-  } catch (const Stuck& stuck) {
-    reason = stuck.reason;
-  }
+  const bool differs = sampler.run(sampler.filled(trial, 0), true, limits).has_value();
+  const std::string reason = differs                          ? "the two sides differ as formulas"
+                             : !sampler.last.obstacle.empty() ? sampler.last.obstacle
+                                                              : sampler.last.shortfall;
+  if (reason.empty()) return {Verdict::Kind::AllContents};
   sampler.steps = 0;
-  for (int sample = 0; sample < kSamples && (sampler.completed > 0 || sampler.steps < limits.max_steps); ++sample) {
+  bool any_holds = false;
+  std::string obstacle, doubt;
+  for (int sample = 0; sample < kSamples && (any_holds || sampler.steps < limits.max_steps); ++sample) {
     if (const std::optional<Sighting> sighting = sampler.try_run(trial, sample, limits)) {
       return {Verdict::Kind::Violated, "", sampler.describe(*sighting)};
     }
+    obstacle = sampler.last.obstacle;
+    any_holds = any_holds || obstacle.empty();
+    if (sampler.last.undecided) doubt = obstacle;
   }
-  if (sampler.completed == 0) return {Verdict::Kind::Unchecked, sampler.obstacle};
+  // A clause that may be false on one sample is not made good by the others.
+  if (!doubt.empty()) return {Verdict::Kind::Unchecked, doubt};
+  if (!any_holds) return {Verdict::Kind::Unchecked, obstacle};
   return {Verdict::Kind::Sampled, reason};
 }
 

@@ -1,7 +1,7 @@
 // `ensures` at concrete sizes. What holds here holds for those launches only, and is never called proved.
 #pragma once
 
-#include "refute/bounded/executor.hpp"
+#include "refute/bounded/clauses.hpp"
 #include "refute/counterexample/explain.hpp"
 #include "refute/counterexample/trial.hpp"
 

@@ -73,6 +73,8 @@ Features::Features(const ir::Kernel& kernel) {
     for (const ir::Place& source : stmt.sources) numbers.add(source);
     if (stmt.target) numbers.add(*stmt.target);
     if (stmt.kind == StmtKind::For) numbers.add_tile(stmt.values[2]);
+    if ((stmt.kind == StmtKind::Warp || stmt.kind == StmtKind::WarpSync) && stmt.count > 1)
+      numbers.tiles.insert(stmt.count);
     if (stmt.kind == StmtKind::Atomic && decisive.contains(stmt.sources[0].symbol)) atomics_steer = true;
   });
   tiles.assign(numbers.tiles.begin(), numbers.tiles.end());

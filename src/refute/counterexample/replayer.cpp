@@ -67,7 +67,9 @@ std::optional<Sighting> Replayer::attempt(Trial trial, int64_t max_steps) {
   if (count > kSmallGrid || (count > 1 && !trial.blocks.empty())) run.blocks = edge_blocks(grid, trial.blocks);
   interpreter::Result result = interpreter_.run(launch, run);
   steps_ += result.steps;
-  if (run.blocks && result.status == interpreter::Status::Finished && std::ssize(*run.blocks) < count &&
+  // Blocks that hang may be waiting for those that were left out.
+  const bool ran_out = result.status == interpreter::Status::Finished || result.status == interpreter::Status::Hung;
+  if (run.blocks && ran_out && std::ssize(*run.blocks) < count &&
       result.steps / std::ssize(*run.blocks) / 2 <= max_steps / count) {
     run.blocks.reset();
     result = interpreter_.run(launch, run);

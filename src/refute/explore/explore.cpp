@@ -103,7 +103,8 @@ class Explorer {
           return &result_.faulty;
         }
         ran = ran || result.status == Status::Finished;
-        cut_short = result.status == Status::OutOfSteps || result.status == Status::Abandoned;
+        cut_short =
+            result.status == Status::OutOfSteps || result.status == Status::Hung || result.status == Status::Abandoned;
       }
       if (cut_short) return &result_.cut_short;
     }
