@@ -3,6 +3,8 @@ function(kverify_warnings target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     # GCC 12 raises these inside the standard library when it optimises (GCC bugs 105329 and 80635).
     target_compile_options(${target} PRIVATE -Wno-restrict -Wno-maybe-uninitialized)
+    # It takes the sources that a unit includes for headers.
+    target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
     if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
       # It fires on any function that takes a temporary and returns a reference, even to a cache of its own.
       target_compile_options(${target} PRIVATE -Wno-dangling-reference)
