@@ -70,6 +70,7 @@ std::optional<Integer> unbounded_result(Op op, Type type, const Integer& a, cons
 Integer float_result(const Expr& expr, const Integer& a, const Integer& b) {
   const Type from = expr.args[0].type;
   const auto real = [&](const Integer& bits) {
+    need_defined(is_float(from) || abs(bits) <= Integer(1) << 53);  // beyond that, GMP truncates
     return is_float(from) ? float_value(from, bits.get_ui()) : bits.get_d();
   };
   need_defined(!std::isnan(real(a)) && !std::isnan(real(b)));

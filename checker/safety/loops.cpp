@@ -100,9 +100,13 @@ void Execution::check_closed_form(Term closed_form, const LoopBounds& bounds, Te
       if (term) collect(term);
     }
   }
-  if (logic::contains(closed_form, [&](logic::Atom atom) {
-        return atom->kind == logic::AtomKind::Apply && !atom->function.is_pure() && !settled.contains(atom);
-      })) {
+  const auto is_unknown = [&](logic::Atom atom) {
+    if (atom->kind != logic::AtomKind::Apply || atom->has_role(Role::Operation) || settled.contains(atom)) return false;
+    const ir::SymbolId id = atom->function.owner;
+    return !atom->applies(Function::argument(id)) || id >= std::ssize(model_.kernel->symbols) ||
+           symbol(id).space > ir::Space::Buffer || atom->args.size() != symbol(id).shape.size();
+  };
+  if (logic::contains(closed_form, is_unknown)) {
     throw BadHint("a closed form uses a value that is not known before its loop");
   }
 }

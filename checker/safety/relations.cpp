@@ -158,7 +158,7 @@ class Relations {
     for (const auto& [id, earlier] : seen_) {
       const bool overlay = id != memory && is_slot(id) && is_slot(memory) && share_bytes(symbol(id), symbol(memory));
       if (id != memory && !overlay) continue;
-      store_.spend(earlier.size() / 4);
+      store_.spend(earlier.size() * (1 + later.self.at.iterations.size()) / 4);
       for (Party* each : earlier) race(*each, later, overlay);
     }
   }

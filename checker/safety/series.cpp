@@ -13,7 +13,7 @@ using Shape = std::vector<int64_t>;
 // The part of an index that is a polynomial in the sizes and scalars: each product of symbols, with its coefficient.
 // Its order must not depend on the numbers of terms, which differ between the prover's store and the checker's.
 struct Offset {
-  std::map<std::vector<int>, Integer> products;
+  std::map<std::vector<Function>, Integer> products;
   Term term;
 
   explicit Offset(Term index) {
@@ -21,8 +21,8 @@ struct Offset {
     std::vector<logic::Summand> summands;
     for (const logic::Summand& summand : index->summands) {
       if (!std::ranges::all_of(summand.monomial->factors, is_argument)) continue;
-      std::vector<int> symbols;
-      for (const logic::Atom factor : summand.monomial->factors) symbols.push_back(factor->function.owner);
+      std::vector<Function> symbols;
+      for (const logic::Atom factor : summand.monomial->factors) symbols.push_back(factor->function);
       std::ranges::sort(symbols);
       products[symbols] = summand.coefficient;
       summands.push_back(summand);

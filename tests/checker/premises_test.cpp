@@ -6,6 +6,7 @@
 #include "checker/safety/check.hpp"
 #include "checker/safety/premises.hpp"
 #include "checker/safety/proofs.hpp"
+#include "checker/safety/series.hpp"
 #include "language/frontend/frontend.hpp"
 #include "prove/safety/prover.hpp"
 #include "support/catch.hpp"
@@ -184,6 +185,16 @@ TEST_CASE("accesses of one shape are tried as a series") {
   CHECK(d.model.obligation_counts().at(Property::Race) == 2);
 }
 
+TEST_CASE("accesses are one member of a series only if their indices are equal") {
+  Derived d(compiled("kernel k(inout Y: f32[N]) grid(1) block(1) { Y[0] = 1.0; Y[0] = 2.0; }"));
+  CHECK(find_series(d.model).size() == 1);
+  const Term size = d.store.apply(Function::argument(1));
+  const Term lookalike = d.store.apply({Role::Argument, 1, 1});
+  d.model.events.at(0).indices = {size + lookalike};
+  d.model.events.at(1).indices = {lookalike};
+  CHECK(find_series(d.model).size() == 2);
+}
+
 TEST_CASE("a proof is reused only if each of its rules is listed as reusable") {
   logic::Store store;
   const Obligation obligation = {.goal = nonnegative(store.apply({Role::Cell})), .facts = store.truth(true)};
@@ -214,6 +225,11 @@ TEST_CASE("hints that would make the model inconsistent are refused") {
   CHECK_THROWS_WITH(with({{{store.apply({Role::Exit, kLoop}, {thread})}}}),
                     "a closed form uses a value that is not known before its loop");
 
+  for (const Function& invented : {Function{Role::Argument, 0, 1}, Function::argument(0).as(logic::Copy::Other),
+                                   Function::argument(1), Function::argument(99)}) {
+    CHECK_THROWS_WITH(with({{{thread + k + store.apply(invented)}}}),
+                      "a closed form uses a value that is not known before its loop");
+  }
   CHECK_THROWS_WITH(with({{{}, {}}}), "a hint names a variable that its loop lacks");
   for (const StatementId other : {0, 1, 3, 99}) {
     CHECK_THROWS_WITH(derive(kernel, store, Hints{{other, {}}}), "a hint is for a statement that takes none");

@@ -80,8 +80,9 @@ TEST_CASE("an admitted launch is found where size 1 and zeros will not do") {
 }
 
 TEST_CASE("a float contract that nothing meets is not proved") {
+  const std::string clause = GENERATE("a > 1.0 && a < 0.0", "x == 9007199254740995 && f64(x) == 9007199254740994.0");
   const prover::Search search =
-      prover::search(kernel_of("kernel k(a: f32) requires a > 1.0 && a < 0.0 grid(1) block(1) {}"));
+      prover::search(kernel_of("kernel k(a: f32, x: i64) requires " + clause + " grid(1) block(1) {}"));
   CHECK_FALSE(search.certificate);
   CHECK(search.open.at(0).claim == "some launch meets the contract");
 }

@@ -75,7 +75,9 @@ struct Chain {
 
     constexpr int kMostRelays = 2;
     std::erase_if(stops, [&](int stop) { return !team(stop).is_part_of_a_warp(); });
-    if (relays == kMostRelays || stops.empty()) return found;
+    // Runs of lanes lie inside one another, so without a mask the widest barrier of a chain would do by itself.
+    const bool has_mask = std::ranges::any_of(stops, [&](int stop) { return static_cast<bool>(team(stop).mask); });
+    if (relays == kMostRelays || !has_mask) return found;
     found.push_back({.needs = equal(model().warp(from.at.thread), model().warp(second.at.thread)),
                      .grow = [*this, stops] { return relayed(stops); }});
     return found;
@@ -112,7 +114,7 @@ struct Chain {
 
   // A barrier of part of a warp orders `from` before a third lane, which a later one orders before `second`.
   std::vector<Candidate> relayed(const std::vector<int>& stops) const {
-    constexpr size_t kRelayCost = 300;
+    constexpr size_t kRelayCost = 600;
     std::vector<Candidate> found;
     for (const Term lane : relay_lanes(stops)) {
       const auto at_each_stop = [*this, stops, lane] {
@@ -128,7 +130,9 @@ struct Chain {
         }
         return links;
       };
-      found.push_back({.grow = at_each_stop, .cost = kRelayCost * stops.size()});
+      const auto is_new = [&](const Instance& end) { return !equal(lane, model().lane(end.at.thread)); };
+      found.push_back(
+          {.needs = is_new(from) && is_new(second), .grow = at_each_stop, .cost = kRelayCost * stops.size()});
     }
     return found;
   }
