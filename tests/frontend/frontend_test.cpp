@@ -17,6 +17,7 @@
 #include "checker/ir/query.hpp"
 #include "checker/ir/validate.hpp"
 #include "execute/interpreter/interpreter.hpp"
+#include "language/syntax/parse.hpp"
 #include "passes/listing/listing.hpp"
 #include "support/catch.hpp"
 
@@ -315,6 +316,24 @@ TEST_CASE("a file means the same however it is saved") {
   check_refused(clean.substr(0, clean.size() - 2), "end of the file");
   CHECK(compile("k.kv", "// ok\n// caf\xE9\n", {}).errors.at(0).span == ir::Span{0, 2, 7, 1});
   CHECK(holds(compile_file("no/such.kv", {}).errors.at(0).message, "no/such.kv"));
+}
+
+TEST_CASE("the syntax tree knows where bodies open and statements end") {
+  const std::string source =
+      "kernel k() /* { */ grid(1)\n"
+      "  block(1) {\n"
+      "  let x = 1 // ;\n"
+      "    + 2;\n"
+      "  if x > 0 { } /* } */ else if x < 0 {\n"
+      "  } // else\n"
+      "  else { sync; }\n"
+      "}";
+  std::vector<InputError> errors;
+  const syntax::Kernel kernel = syntax::parse(source, 0, errors).value_or(syntax::File()).kernels.at(0);
+  CHECK(kernel.brace == ir::Span{0, 2, 12, 1});
+  CHECK(kernel.body.at(0).last == ir::Span{0, 4, 8, 1});
+  CHECK(kernel.body.at(1).last == ir::Span{0, 7, 16, 1});
+  CHECK(kernel.body.at(1).otherwise.at(0).last == kernel.body.at(1).last);
 }
 
 TEST_CASE("input past a limit is refused by name") {
