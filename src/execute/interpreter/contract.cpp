@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "checker/ir/query.hpp"
+#include "execute/interpreter/compiled_clause.hpp"
 #include "execute/interpreter/specification.hpp"
 
 namespace kv::interpreter {
@@ -146,13 +147,24 @@ class Admitter {
     return true;
   }
 
+  // Nothing if it holds, and else the variables of the `forall` round that fails, where they are known.
+  std::optional<NamedValues> failure_of(const ir::Expr& condition) {
+    if (!CompiledClause::suits(kernel_, launch_, condition)) {
+      return specification_.evaluate(condition) != 0 ? std::nullopt : std::optional(NamedValues());
+    }
+    CompiledClause clause(kernel_, launch_, admission_.geometry, scope_, condition);
+    return clause.holds() ? std::nullopt : std::optional(clause.failing_round());
+  }
+
   bool clauses_hold(bool on_contents) {
     for (int i = 0; i < std::ssize(kernel_.preconditions); ++i) {
       const ir::Clause& clause = kernel_.preconditions[i];
       if (ir::reads_buffer(kernel_, clause.condition) != on_contents) continue;
-      if (specification_.evaluate(clause.condition) == 0) {
-        return refuse(fmt::format("`requires {}` does not hold", clause.text), clause.condition.span, i);
-      }
+      const std::optional<NamedValues> round = failure_of(clause.condition);
+      if (!round) continue;
+      return refuse(fmt::format("`requires {}` does not hold{}{}", clause.text, round->empty() ? "" : " for ",
+                                values_text(*round)),
+                    clause.condition.span, i);
     }
     return true;
   }
