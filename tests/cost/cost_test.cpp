@@ -4,6 +4,7 @@
 #include <set>
 
 #include "checker/ir/query.hpp"
+#include "execute/cost/measure.hpp"
 #include "execute/interpreter/interpreter.hpp"
 #include "execute/interpreter/observer.hpp"
 #include "execute/interpreter/steering.hpp"
@@ -117,6 +118,20 @@ struct Comparisons {
     CHECK(wrong.empty());
     if (!cost.total.exact()) CHECK(depends_on_data(kernel));
     ++(cost.total.exact() ? exact : bounded);
+    compare_measured(kernel, launch, meter);
+  }
+
+  static void compare_measured(const ir::Kernel& kernel, interpreter::Launch& launch, const Meter& meter) {
+    const Counts total =
+        measure(kernel, launch, admit(kernel, launch).geometry, std::chrono::steady_clock::time_point::max())
+            .value()
+            .total;
+    for (size_t i = 0; i < kMetricNames.size(); ++i) {
+      int64_t expected = 0;
+      for (const auto& entry : meter.lines) expected += entry.second.at(i);
+      INFO(kMetricNames.at(i));
+      CHECK(total.all.at(i).low == expected);
+    }
   }
 
   static bool depends_on_data(const ir::Kernel& kernel) {
@@ -164,6 +179,37 @@ TEST_CASE("strides show as sectors and bank conflicts") {
   CHECK(of("s[t * 32] = 1.0;")[Metric::BankConflicts].low == 31);
   CHECK(of("s[t * 33] = 1.0;")[Metric::BankConflicts].low == 0);
   CHECK(of("s[t * 4 +: 4] = X[t * 4 +: 4];")[Metric::SharedAccesses].low == 4);
+}
+
+TEST_CASE("votes and shuffles keep to their teams") {
+  // Each thread makes as many additions as the expression says.
+  const auto additions = [](int threads, const std::string& body) {
+    const Counts total =
+        cost_at("kernel k() grid(3) block(" + std::to_string(threads) +
+                    ") { let t = threadIdx.x; var n = 0; var x = 0.0; " + body + " for i in 0..n { x += 1.0; } }",
+                {})
+            .total;
+    CHECK(total.exact());
+    return total[Metric::FloatOps].low.get_si() / 3;
+  };
+  CHECK(additions(32, "n = popc(ballot(t < 20));") == 32 * 20);
+  CHECK(additions(32, "n = popc(ballot(t < 20, width = 8));") == 16 * 8 + 8 * 4);
+  CHECK(additions(32, "n = i32(ballot(t == 9, width = 8));") == 8 * 512);
+  CHECK(additions(32, "if t < 6 { n = popc(ballot(t > 1, mask = 0x3f)); }") == 6 * 4);
+  CHECK(additions(32, "n = i32(all(t < 20, mask = t < 16 ? u32(0xffff) : u32(0xffff0000)));") == 16);
+  CHECK(additions(32, "n = i32(any(t == 5, width = 4));") == 4);
+  CHECK(additions(40, "n = i32(all(t > 0, mask = 0xffffffff));") == 8);
+  CHECK(additions(32, "n = shuffle(t, 5, width = 4);") == 4 * (1 + 5 + 9 + 13 + 17 + 21 + 25 + 29));
+  CHECK(additions(8, "n = shuffle_down(t, 3, width = 4);") == 3 + 1 + 2 + 3 + 7 + 5 + 6 + 7);
+  CHECK(additions(8, "n = shuffle_up(t, 3, width = 4);") == 0 + 1 + 2 + 0 + 4 + 5 + 6 + 4);
+  CHECK(additions(8, "n = shuffle_xor(t, 4, width = 4);") == 2 * (0 + 1 + 2 + 3));
+  CHECK(additions(70, "n = sync_count(t % 2 == 0);") == 70 * 35);
+  CHECK(additions(70, "n = i32(sync_any(t == 69));") == 70);
+  CHECK(additions(70, "n = i32(sync_all(t < 70)) + 2 * i32(sync_all(t < 69));") == 70);
+
+  const Counts barriers =
+      cost_at("kernel k() grid(3) block(70) { let a = sync_any(true); warp_sync(width = 4); sync; }", {}).total;
+  CHECK(barriers[Metric::Barriers].low == 6);
 }
 
 TEST_CASE("a loop whose length comes from data has no upper bound") {

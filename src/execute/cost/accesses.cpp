@@ -14,22 +14,26 @@ struct WarpRequests {
   int64_t certain_bytes = 0, possible_bytes = 0;
 };
 
-// A tile is read as ldmatrix would: in parts of 16 bytes, 8 rows at a time.
-std::vector<Request> tile_requests(int64_t corner, int rows, int row_bytes, int64_t pitch_bytes) {
-  std::vector<Request> requests;
-  for (int start = 0; start < row_bytes; start += 16) {
-    for (int row = 0; row < rows; ++row) {
-      requests.push_back(
-          {static_cast<int>(requests.size()), corner + row * pitch_bytes + start, std::min(16, row_bytes)});
-    }
-  }
-  return requests;
-}
-
 }  // namespace
 
-Walker::Access Walker::access(const ir::Place& place, const Lanes& lanes) {
-  return {&kernel_.symbols[place.symbol], place.span, offsets(place.symbol, place.indices, lanes), place.width};
+void Walker::touch(const ir::Access& access, const ir::Effects& effects, const Lanes& lanes) {
+  const ir::Place& place = *access.place;
+  if (access.is_clipped) return count_access(access_with_fill(place, lanes), lanes);
+  const ir::Symbol& symbol = kernel_.symbols[place.symbol];
+  Access made{&symbol, place.span, offsets(place.symbol, place.indices, lanes), static_cast<int>(access.columns),
+              static_cast<int>(access.rows)};
+  made.atomic = access.use == ir::Use::Atomic;
+  if (access.agent != ir::Agent::AnyLane) return count_access(made, lanes);
+
+  if (access.is_tile) {
+    made.pitch = symbol.space == ir::Space::Slot ? symbol.shape.back().value.get_si()
+                                                 : geometry_.buffers.at(place.symbol).strides.end()[-2];
+  }
+  // One lane stands for a tile. Of rows that the lanes name, the warp reads only as many as fill what it writes.
+  const int64_t naming = access.is_tile ? 1 : ir::kWarpSize * effects.accesses.back().columns / access.columns;
+  Lanes namers;
+  std::ranges::copy_if(lanes, std::back_inserter(namers), [&](Lane lane) { return lane % ir::kWarpSize < naming; });
+  count_access(made, namers);
 }
 
 Walker::Access Walker::access_with_fill(const ir::Place& place, const Lanes& lanes) {
@@ -54,42 +58,6 @@ Walker::Access Walker::access_with_fill(const ir::Place& place, const Lanes& lan
     }
   }
   return made;
-}
-
-void Walker::move(const ir::Stmt& stmt, const Lanes& lanes) {
-  if (!stmt.target) return;
-  const ir::Place &source = stmt.sources[0], &target = *stmt.target;
-  const Access from = stmt.mode == ir::Mode::ZeroFill ? access_with_fill(source, lanes) : access(source, lanes);
-  std::vector<Values> values(1);
-  if (stmt.kind == ir::StmtKind::LoadMatrix) {
-    const int rows = 32 * target.width / source.width;
-    Lanes suppliers;
-    std::ranges::copy_if(lanes, std::back_inserter(suppliers), [&](Lane lane) { return lane % 32 < rows; });
-    count_access(from, suppliers);
-  } else if (ir::is_memory(*from.symbol)) {
-    count_access(from, lanes);
-  } else if (steering_.contains(target.symbol)) {
-    values.resize(source.width);
-    for (int i = 0; i < source.width; ++i) values[i] = element(source.symbol, from.offsets, i, lanes);
-  }
-  write(target, values, lanes);
-}
-
-void Walker::move_tile(const ir::Stmt& stmt, const Lanes& lanes) {
-  if (!stmt.target) return;
-  const bool loads = stmt.kind == ir::StmtKind::LoadTile;
-  const ir::Place &place = loads ? stmt.sources[0] : *stmt.target, &held = loads ? *stmt.target : stmt.sources[0];
-  const ir::Fragment fragment = kernel_.symbols[held.symbol].fragment.value_or(ir::Fragment());
-  offsets(held.symbol, held.indices, lanes);
-  Access tile = access(place, lanes);
-  tile.rows = fragment.rows();
-  tile.width = fragment.columns();
-  if (stmt.mode == ir::Mode::ColumnMajor) std::swap(tile.rows, tile.width);
-  tile.pitch = tile.symbol->space == ir::Space::Slot ? tile.symbol->shape.back().value.get_si()
-                                                     : geometry_.buffers.at(place.symbol).strides.end()[-2];
-  Lanes leaders;
-  std::ranges::copy_if(lanes, std::back_inserter(leaders), [](Lane lane) { return lane % 32 == 0; });
-  count_access(tile, leaders);
 }
 
 void Walker::count_access(const Access& access, const Lanes& lanes) {
@@ -135,15 +103,9 @@ void Walker::count_warp(const Access& access, std::span<const Lane> lanes) {
     if (offset.known && sample && offset.slopes != sample->slopes) box_.pin(plus(offset, *sample, -1));
     if (offset.known && !sample) sample = offset;
     const int64_t address = plus(Value::of(access.symbol->offset), offset, size).base;
-    const auto put = [&](const Request& request) {
-      (offset.known ? warp.possible : warp.unplaced).push_back(request);
-      if (offset.known && certain) warp.certain.push_back(request);
-    };
-    if (access.rows == 1) {
-      put({lane % 32, address, bytes});
-    } else {
-      std::ranges::for_each(tile_requests(address, access.rows, bytes, access.pitch * size), put);
-    }
+    const Request own = {lane % 32, address, bytes};
+    add_requests(own, access.rows, access.pitch * size, offset.known ? warp.possible : warp.unplaced);
+    if (offset.known && certain) add_requests(own, access.rows, access.pitch * size, warp.certain);
   }
 
   // Moving by whole sectors or by whole words changes no count.

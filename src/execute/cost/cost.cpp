@@ -30,7 +30,10 @@ class GridCounter {
       } catch (const Split& split) {
         divisions.push_back({blocks, split.axis, Pieces(blocks.at(split.axis), split)});
       } catch (const TooLong&) {
-        if (counted_ == 0) add(walker_.partial(), blocks);
+        if (counted_ == 0) {
+          add(walker_.partial(), blocks);
+          cost_.has_open_loop = true;
+        }
         return give_up(whole);
       }
     }
@@ -48,7 +51,10 @@ class GridCounter {
   }
 
   void add(const Tally& tally, const std::array<Range, 3>& blocks) {
-    for (const auto& [line, counts] : tally) cost_.lines[line] += counts;
+    for (const auto& [line, counts] : tally) {
+      cost_.lines[line] += counts;
+      cost_.has_open_loop = cost_.has_open_loop || std::ranges::any_of(counts.all, &Count::unbounded);
+    }
     counted_ += size_of(blocks);
   }
 

@@ -43,8 +43,9 @@ struct Cost {
   int64_t shared_bytes = 0;
   std::map<Line, Counts> lines;
   Counts total;
-  bool complete = true;      // otherwise the analysis ran out of steps, and the counts are lower bounds
-  double share_counted = 1;  // of the blocks
+  bool complete = true;        // otherwise the analysis ran out of steps, and the counts are lower bounds
+  double share_counted = 1;    // of the blocks
+  bool has_open_loop = false;  // even in those, a loop was not followed to its end
 };
 
 // The sizes, and the scalars that the contract reads or that can change the work.

@@ -18,6 +18,17 @@ void keep_distinct(std::vector<int64_t>& units) {
 
 }  // namespace
 
+// A tile is read in parts of 16 bytes, 8 rows at a time.
+void add_requests(const Request& first, int rows, int64_t pitch_bytes, std::vector<Request>& requests) {
+  if (rows == 1) return requests.push_back(first);
+  int part = 0;
+  for (int start = 0; start < first.bytes; start += 16) {
+    for (int row = 0; row < rows; ++row) {
+      requests.push_back({part++, first.address + row * pitch_bytes + start, std::min(16, first.bytes)});
+    }
+  }
+}
+
 int64_t count_sectors(const std::vector<Request>& requests, int64_t shift) {
   std::vector<int64_t> sectors;
   sectors.reserve(2 * requests.size());

@@ -13,6 +13,9 @@ struct Request {
   int bytes = 0;
 };
 
+// Adds `first` or, if it is the first row of a tile, the parts of all the rows.
+void add_requests(const Request& first, int rows, int64_t pitch_bytes, std::vector<Request>& requests);
+
 // `shift` is added to each address.
 int64_t count_sectors(const std::vector<Request>& requests, int64_t shift);
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "checker/ir/query.hpp"
+#include "execute/cost/arithmetic.hpp"
 #include "execute/cost/walker.hpp"
 
 namespace kv::cost {
@@ -47,11 +48,8 @@ Values Walker::compute(const ir::Expr& expr, const Lanes& lanes, bool needed) {
   for (size_t i = 0; i < 3; ++i) {
     operands[i] = i < expr.args.size() ? evaluate(expr.args[i], lanes, needed) : Values{{Value::of(0)}};
   }
-  if (expr.op != Op::Convert && expr.op != Op::Bitcast) {
-    const bool fused = expr.args.size() == 3;
-    add_for_each(expr.span, ir::is_float(expr.args[0].type) ? Metric::FloatOps : Metric::IntegerOps, fused ? 2 : 1,
-                 lanes);
-  }
+  const auto [metric, amount] = operation_cost(expr);
+  add_for_each(expr.span, metric, amount, lanes);
   if (!needed) return {};
   const interpreter::Operation operation = interpreter::operation_for(expr);
   const auto at = [&](Lane lane) {
@@ -98,36 +96,6 @@ Values Walker::choose(const ir::Expr& expr, const Lanes& lanes, bool needed) {
   return results;
 }
 
-Values Walker::exchange(const ir::Stmt& stmt, const Lanes& lanes) {
-  const bool needed = stmt.target && steering_.contains(stmt.target->symbol), votes = stmt.values.size() == 1;
-  const Values value = evaluate(stmt.values[0], lanes, needed);
-  const Values operand = votes ? Values() : evaluate(stmt.values[1], lanes, needed);
-  Values results;
-  if (!needed) return results;
-  spend(32 * std::ssize(lanes));
-  const auto from = [&](int lane) {
-    return std::ranges::binary_search(lanes, lane) ? value[static_cast<Lane>(lane)] : Value();
-  };
-  for (const Lane lane : lanes) {
-    const int own = lane % 32, first = lane - own;
-    if (votes) {
-      Value ballot = Value::of(0);
-      for (int each = 0; each < 32; ++each) ballot = plus(ballot, from(first + each), int64_t{1} << each);
-      if (stmt.mode == ir::Mode::Any) ballot.base = ballot.base != 0 ? 1 : 0;
-      if (stmt.mode == ir::Mode::All) ballot.base = ballot.base == 0xffffffff ? 1 : 0;
-      store(results, ballot, lane);
-    } else if (operand[lane].known) {
-      const auto n = static_cast<int>(box_.pin(operand[lane]) & 31);
-      const int source = stmt.mode == ir::Mode::Shuffle       ? n
-                         : stmt.mode == ir::Mode::ShuffleUp   ? own - n
-                         : stmt.mode == ir::Mode::ShuffleDown ? own + n
-                                                              : own ^ n;
-      store(results, from(source >= 0 && source < 32 ? first + source : lane), lane);
-    }
-  }
-  return results;
-}
-
 Values Walker::offsets(ir::SymbolId id, const std::vector<ir::Expr>& indices, const Lanes& lanes) {
   const ir::Symbol& symbol = kernel_.symbols[id];
   const bool needed = ir::is_memory(symbol) || steering_.contains(id);
@@ -163,11 +131,9 @@ Values Walker::element(ir::SymbolId symbol, const Values& offsets, int64_t after
   return results;
 }
 
-// `values` has one entry for each element of the place, or one that fills it.
-void Walker::write(const ir::Place& place, const std::vector<Values>& values, const Lanes& lanes) {
-  if (place.symbol < 0) return;
-  if (ir::is_memory(kernel_.symbols[place.symbol])) return count_access(access(place, lanes), lanes);
-  const Values at = offsets(place.symbol, place.indices, lanes);
+// The place is in a local, at the offsets `at`. `values` has one entry for each element of the place, or one that fills
+// it.
+void Walker::write(const ir::Place& place, const Values& at, const std::vector<Values>& values, const Lanes& lanes) {
   if (!steering_.contains(place.symbol)) return;
   std::vector<Values>& elements = locals_[place.symbol];
   spend(std::ssize(lanes) * place.width);

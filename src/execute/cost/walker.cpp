@@ -31,9 +31,10 @@ bool leaves_loop(const std::vector<ir::Stmt>& body, bool nested) {
 std::set<ir::SymbolId> carried_locals(const ir::Kernel& kernel, const std::vector<ir::Stmt>& body) {
   std::set<ir::SymbolId> changed, declared;
   ir::walk(body, [&](const ir::Stmt& stmt) {
-    if (!stmt.target || kernel.symbols[stmt.target->symbol].space != ir::Space::Local) return;
-    if (stmt.kind == StmtKind::Declare) declared.insert(stmt.target->symbol);
-    if (!declared.contains(stmt.target->symbol)) changed.insert(stmt.target->symbol);
+    for (const ir::SymbolId id : ir::written_symbols(kernel, stmt)) {
+      if (stmt.kind == StmtKind::Declare) declared.insert(id);
+      if (kernel.symbols[id].space == ir::Space::Local && !declared.contains(id)) changed.insert(id);
+    }
   });
   return changed;
 }
@@ -83,6 +84,7 @@ void Walker::add(ir::Span span, Metric metric, int64_t low, int64_t high, const 
 
 // Adds `amount` for each thread, or for each `group` of threads.
 void Walker::add_for_each(ir::Span span, Metric metric, int64_t amount, const Lanes& lanes, unsigned group) {
+  if (amount == 0) return;
   const auto certain = std::ranges::count_if(lanes, [&](Lane lane) { return doubts_[lane] == kCertain; });
   add(span, metric, amount * (certain / group), amount * ((std::ssize(lanes) + group - 1) / group), points_);
 }
@@ -100,19 +102,8 @@ void Walker::walk(const std::vector<ir::Stmt>& body, Lanes& lanes) {
 
 void Walker::walk(const ir::Stmt& stmt, Lanes& lanes) {
   spend(8 + std::ssize(lanes) / 8);
-  const ir::Place nowhere;
-  const ir::Place& target = stmt.target ? *stmt.target : nowhere;
-  const bool needed = steering_.contains(target.symbol);
   switch (stmt.kind) {
-    case StmtKind::Declare: {
-      const Values value = evaluate(stmt.values[0], lanes, needed);
-      if (needed) locals_[target.symbol].assign(ir::element_count(kernel_.symbols[target.symbol]), value);
-      return;
-    }
-    case StmtKind::Assign: return write(target, {evaluate(stmt.values[0], lanes, needed)}, lanes);
-    case StmtKind::Move:
-    case StmtKind::LoadMatrix:
-    case StmtKind::CopyAsync: return move(stmt, lanes);
+    case StmtKind::Declare: return declare(stmt, lanes);
     case StmtKind::Block: return walk(stmt.body, lanes);
     case StmtKind::If: return walk_if(stmt, lanes);
     case StmtKind::For:
@@ -120,33 +111,16 @@ void Walker::walk(const ir::Stmt& stmt, Lanes& lanes) {
     case StmtKind::Break:
     case StmtKind::Continue:
     case StmtKind::Return: return leave(stmt, lanes);
-    case StmtKind::Sync: return add_for_each(stmt.span, Metric::Barriers, 1, lanes, threads_);
-    case StmtKind::Atomic: {
-      Access update = access(stmt.sources[0], lanes);
-      update.atomic = true;
-      for (const ir::Expr& value : stmt.values) evaluate(value, lanes, false);
-      count_access(update, lanes);
-      if (stmt.target) write(target, {Values()}, lanes);
-      return;
-    }
-    case StmtKind::Warp: return write(target, {exchange(stmt, lanes)}, lanes);
-    case StmtKind::LoadTile:
-    case StmtKind::StoreTile: return move_tile(stmt, lanes);
-    case StmtKind::Mma: {
-      for (const ir::Place& source : stmt.sources) offsets(source.symbol, source.indices, lanes);
-      write(target, {Values()}, lanes);
-      const std::optional<ir::Fragment>& fragment = kernel_.symbols[target.symbol].fragment;
-      const int products = fragment ? fragment->m * fragment->n * fragment->k : 16 * 8 * 2 * stmt.sources[0].width;
-      return add_for_each(stmt.span, Metric::TensorOps, int64_t{2} * products, lanes, 32);
-    }
-    case StmtKind::Assert:
-    case StmtKind::Allocate:
-    case StmtKind::Free:
-    case StmtKind::Materialize:
-    case StmtKind::WarpSync:
-    case StmtKind::Commit:
-    case StmtKind::Wait: return;
+    case StmtKind::Assert: return;  // it is not compiled
+    default: return perform(stmt, lanes);
   }
+}
+
+void Walker::declare(const ir::Stmt& stmt, const Lanes& lanes) {
+  const ir::SymbolId local = stmt.target ? stmt.target->symbol : -1;
+  const bool needed = steering_.contains(local);
+  const Values value = evaluate(stmt.values[0], lanes, needed);
+  if (needed) locals_[local].assign(ir::element_count(kernel_.symbols[local]), value);
 }
 
 void Walker::walk_if(const ir::Stmt& stmt, Lanes& lanes) {

@@ -1,10 +1,11 @@
-// Follows the threads of a box of blocks through a kernel, and counts. Statements are in walker.cpp, expressions in
-// values.cpp, and memory in accesses.cpp.
+// Follows the threads of a box of blocks through a kernel, and counts. Control is in walker.cpp, the other
+// statements in instructions.cpp, expressions in values.cpp, and memory in accesses.cpp.
 #pragma once
 
 #include <limits>
 #include <set>
 
+#include "checker/ir/effects.hpp"
 #include "execute/cost/box.hpp"
 #include "execute/cost/cost.hpp"
 #include "execute/cost/traffic.hpp"
@@ -58,6 +59,7 @@ class Walker {
   // walker.cpp
   void walk(const std::vector<ir::Stmt>& body, Lanes& lanes);
   void walk(const ir::Stmt& stmt, Lanes& lanes);
+  void declare(const ir::Stmt& stmt, const Lanes& lanes);
   void walk_if(const ir::Stmt& stmt, Lanes& lanes);
   void leave(const ir::Stmt& stmt, Lanes& lanes);
   void walk_loop(const ir::Stmt& stmt, Lanes& lanes);
@@ -75,23 +77,25 @@ class Walker {
   void add(ir::Span span, Metric metric, int64_t low, int64_t high, const Integer& times);
   void add_for_each(ir::Span span, Metric metric, int64_t amount, const Lanes& lanes, unsigned group = 1);
 
+  // instructions.cpp
+  void perform(const ir::Stmt& stmt, const Lanes& lanes);
+  Values shuffled(ir::Mode mode, const ir::Team& team, const std::vector<Values>& operands, const Lanes& lanes);
+  Values voted(ir::Mode mode, const ir::Team& team, const std::vector<Values>& operands, const Lanes& lanes);
+
   // values.cpp
   Values evaluate(const ir::Expr& expr, const Lanes& lanes, bool needed);
   Values read(const ir::Expr& expr, const Lanes& lanes, bool needed);
   Values compute(const ir::Expr& expr, const Lanes& lanes, bool needed);
   Values choose(const ir::Expr& expr, const Lanes& lanes, bool needed);
   std::pair<Lanes, Lanes> divide(const Values& condition, const Lanes& lanes);
-  Values exchange(const ir::Stmt& stmt, const Lanes& lanes);
   Values offsets(ir::SymbolId symbol, const std::vector<ir::Expr>& indices, const Lanes& lanes);
   Values element(ir::SymbolId symbol, const Values& offsets, int64_t after, const Lanes& lanes);
-  void write(const ir::Place& place, const std::vector<Values>& values, const Lanes& lanes);
+  void write(const ir::Place& place, const Values& at, const std::vector<Values>& values, const Lanes& lanes);
   void store(Values& target, Value value, Lane lane) const;
 
   // accesses.cpp
-  Access access(const ir::Place& place, const Lanes& lanes);
+  void touch(const ir::Access& access, const ir::Effects& effects, const Lanes& lanes);
   Access access_with_fill(const ir::Place& place, const Lanes& lanes);
-  void move(const ir::Stmt& stmt, const Lanes& lanes);
-  void move_tile(const ir::Stmt& stmt, const Lanes& lanes);
   void count_access(const Access& access, const Lanes& lanes);
   void count_warp(const Access& access, std::span<const Lane> lanes);
   std::map<int64_t, Integer> shifts(const Value& offset, int64_t element_bytes, int64_t modulus) const;
@@ -101,6 +105,7 @@ class Walker {
   const interpreter::Geometry& geometry_;
   std::set<ir::SymbolId> steering_;  // only these locals have their values followed
   unsigned threads_;
+  std::map<const ir::Stmt*, ir::Effects> effects_;
   std::map<const ir::Stmt*, bool> alike_;
   int64_t steps_ = 0;
 
