@@ -17,6 +17,7 @@ constexpr int kComputeCapabilityMajor = 75;
 constexpr int kComputeCapabilityMinor = 76;
 constexpr int kMaxSharedPerBlockOptIn = 97;
 constexpr int kMaxDynamicSharedBytes = 8;
+constexpr int kOutOfMemory = 2;
 using DevicePointer = unsigned long long;
 void* const kDefaultStream = nullptr;
 
@@ -84,12 +85,20 @@ class Device::Session {
                         [&driver = device_.driver_, function, handle](void*) { driver.call(function, handle); });
   }
 
+  // An older device runs the kernel if it has all the instructions that the kernel uses.
+  std::string compiled(const checker::Accepted& accepted) const try {
+    return device_.nvrtc_.value().image(accepted, device_.version());
+  } catch (const Failure&) {
+    device_.require(kernel_.target);
+    throw;
+  }
+
   void load(const checker::Accepted& accepted) {
     if (const int limit = device_.attribute(kMaxSharedPerBlockOptIn); shared_ > limit) {
       throw Unavailable(
           fmt::format("the kernel needs {} bytes of shared memory, and the {} has {}", shared_, device_.name(), limit));
     }
-    const std::string image = device_.nvrtc_.value().image(accepted, device_.version());
+    const std::string image = compiled(accepted);
     void* module = nullptr;
     device_.call("cuModuleLoadData", &module, static_cast<const void*>(image.c_str()));
     release_later("cuModuleUnload", module);
@@ -103,7 +112,12 @@ class Device::Session {
     const size_t size = launch_.buffers.at(id).bytes.size();
     if (size == 0) return 0;
     DevicePointer pointer = 0;
-    device_.call("cuMemAlloc_v2", &pointer, size);
+    const int status = device_.driver_.call("cuMemAlloc_v2", &pointer, size);
+    if (status == kOutOfMemory) {
+      throw OutOfMemory(fmt::format("the {} is out of memory: it cannot hold the {} bytes of `{}`", device_.name(),
+                                    size, kernel_.symbols[id].name));
+    }
+    if (status != 0) throw Failure(device_.failure("cuMemAlloc_v2", status));
     release_later("cuMemFree_v2", pointer);
     return memory_[id] = pointer;
   }
@@ -149,6 +163,11 @@ int Device::attribute(int which) const {
   int value = 0;
   call("cuDeviceGetAttribute", &value, which, device_);
   return value;
+}
+
+void Device::require(const ir::Target& target) const {
+  if (version_ >= target.version) return;
+  throw Unavailable(fmt::format("the {} is sm_{}, which is older than --arch {}", name_, version_, target.name));
 }
 
 void Device::run(const checker::Accepted& accepted, const Launch& launch) const {

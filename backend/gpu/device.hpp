@@ -25,7 +25,8 @@ struct Launch {
   std::array<int64_t, 3> grid{}, block{};
 };
 
-// The first visible GPU. Its methods are for the thread that made it, and throw Failure.
+// The first visible GPU. Its methods are for the thread that made it, and throw Failure, or Unavailable if it
+// cannot run the kernel.
 class Device {
  public:
   // Throws Unavailable if there is no driver, no GPU or no NVRTC.
@@ -36,6 +37,9 @@ class Device {
 
   const std::string& name() const { return name_; }  // "NVIDIA H100 80GB HBM3"
   int version() const { return version_; }           // 90 for sm_90
+
+  // Throws Unavailable if the device is older.
+  void require(const ir::Target& target) const;
 
   // Leaves the results in the host memory of the written buffers.
   void run(const checker::Accepted& accepted, const Launch& launch) const;

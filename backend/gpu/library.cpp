@@ -21,10 +21,10 @@ void* Library::address(const char* function) const {
   return found;
 }
 
-std::filesystem::path Library::folder() const {
+std::filesystem::path Library::path() const {
   const link_map* loaded = nullptr;
   dlinfo(handle_, RTLD_DI_LINKMAP, &loaded);
-  return std::filesystem::weakly_canonical(loaded->l_name).parent_path();
+  return loaded->l_name;
 }
 
 }  // namespace kv::gpu

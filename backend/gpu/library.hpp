@@ -18,6 +18,11 @@ struct Failure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The GPU's memory cannot hold the buffers.
+struct OutOfMemory : Failure {
+  using Failure::Failure;
+};
+
 // It stays loaded until the process ends: the driver starts threads of its own.
 class Library {
  public:
@@ -30,7 +35,7 @@ class Library {
     return reinterpret_cast<Result (*)(Arguments...)>(address(function))(arguments...);
   }
 
-  std::filesystem::path folder() const;
+  std::filesystem::path path() const;  // as it was found, which may be a link
 
  private:
   void* address(const char* function) const;

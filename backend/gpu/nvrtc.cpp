@@ -1,9 +1,12 @@
 #include "backend/gpu/nvrtc.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <functional>
 #include <memory>
+#include <optional>
 
 namespace kv::gpu {
 namespace {
@@ -32,19 +35,29 @@ std::vector<std::string> nvrtc_candidates() {
 }
 
 // NVRTC brings no headers. Those beside it are of its own version.
-fs::path header_folder(const fs::path& library_folder) {
+std::optional<fs::path> header_folder(const Library& nvrtc) {
   std::vector<fs::path> roots = named_toolkits();
-  roots.insert(roots.begin(), library_folder.parent_path());
+  roots.insert(roots.begin(), fs::weakly_canonical(nvrtc.path()).parent_path().parent_path());
   roots.insert(roots.end(), {kDefaultToolkit, "/usr"});
   for (const fs::path& root : roots) {
     if (fs::exists(root / "include/cuda_fp16.h")) return root / "include";
   }
-  throw Unavailable("CUDA's headers were not found; set CUDA_HOME to the folder that holds include/cuda_fp16.h");
+  return std::nullopt;
+}
+
+// NVRTC opens this library by its bare name, which finds it only on the loader's path or if it is loaded already.
+std::vector<std::string> builtins_candidates(const Library& nvrtc) {
+  int major = 0, minor = 0;
+  nvrtc.call("nvrtcVersion", &major, &minor);
+  const std::string name = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+  return {nvrtc.path().replace_filename(name), fs::weakly_canonical(nvrtc.path()).replace_filename(name), name};
 }
 
 }  // namespace
 
-Nvrtc::Nvrtc() : library_("NVRTC, a part of the CUDA Toolkit,", nvrtc_candidates()) {}
+Nvrtc::Nvrtc()
+    : library_("NVRTC, a part of the CUDA Toolkit,", nvrtc_candidates()),
+      builtins_("NVRTC's library of built-ins", builtins_candidates(library_)) {}
 
 void Nvrtc::check(int status) const {
   if (status != 0) throw Failure(std::string("NVRTC: ") + library_.call<const char*>("nvrtcGetErrorString", status));
@@ -54,11 +67,8 @@ Nvrtc::Output Nvrtc::compile(const std::string& source, const std::string& arch)
   const bool to_cubin = arch.starts_with("sm_");
   std::vector<std::string> options = {"--gpu-architecture=" + arch, "--std=c++17"};
   if (to_cubin) options.emplace_back("--ptxas-options=-v");
-  if (source.find("#include <cuda_fp16.h>") != std::string::npos ||
-      source.find("#include <cuda_bf16.h>") != std::string::npos ||
-      source.find("#include <mma.h>") != std::string::npos) {
-    options.push_back("--include-path=" + header_folder(library_.folder()).string());
-  }
+  const std::optional<fs::path> headers = header_folder(library_);
+  if (headers) options.push_back("--include-path=" + headers->string());
   std::vector<const char*> pointers;
   pointers.reserve(options.size());
   for (const std::string& option : options) pointers.push_back(option.c_str());
@@ -78,6 +88,9 @@ Nvrtc::Output Nvrtc::compile(const std::string& source, const std::string& arch)
 
   const int status = library_.call("nvrtcCompileProgram", program, static_cast<int>(pointers.size()), pointers.data());
   Output output = {.log = fetch("nvrtcGetProgramLog", true)};
+  if (status != 0 && !headers) {
+    throw Unavailable("CUDA's headers were not found; set CUDA_HOME to the folder that holds include/cuda_fp16.h");
+  }
   if (status != 0) throw Failure("NVRTC could not compile the kernel for " + arch + ":\n" + output.log);
   output.ptx = fetch("nvrtcGetPTX", true);
   if (to_cubin) output.cubin = fetch("nvrtcGetCUBIN", false);

@@ -28,7 +28,7 @@ class Nvrtc {
  private:
   void check(int status) const;
 
-  Library library_;
+  Library library_, builtins_;
 };
 
 // Of emitted source, for the target that it was proved for.
