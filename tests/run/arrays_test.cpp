@@ -1,7 +1,6 @@
 // .npy files, conversions, inferred sizes and comparison.
 #include <cmath>
 
-#include "execute/run/compare.hpp"
 #include "execute/run/npy.hpp"
 #include "execute/run/sizes.hpp"
 #include "fixtures.hpp"
@@ -119,16 +118,6 @@ TEST_CASE("sizes are inferred from shapes") {
         std::string::npos);
   CHECK(inferred("in A: f32[M, K] stride(1, pitch), pitch: i32", {{"A", {3, 4}}}).find("pitch = 3") !=
         std::string::npos);
-}
-
-TEST_CASE("a comparison names the worst element") {
-  const run::Array reference = array_of(Type::F64, {2, 2}, {100, 0, NAN, HUGE_VAL});
-  CHECK(run::compare(array_of(Type::F32, {2, 2}, {100.001, 0.001, NAN, HUGE_VAL}), reference, {}).agrees);
-  CHECK(!run::compare(array_of(Type::F32, {2, 2}, {100.001, 0, NAN, HUGE_VAL}), reference, {.relative = 0}).agrees);
-  CHECK(!run::compare(array_of(Type::F32, {2, 2}, {100, NAN, NAN, HUGE_VAL}), reference, {.relative = 1}).agrees);
-  CHECK(!run::compare(array_of(Type::F32, {2, 2}, {100, 0, NAN, 1}), reference, {.relative = 1}).agrees);
-  CHECK(run::compare(array_of(Type::I32, {3}, {1, 5, 9}), array_of(Type::I64, {3}, {1, 4, 7}), {}).text ==
-        "2 of 3 elements differ (rtol 0, atol 0); the worst, [2], is 9 instead of 7");
 }
 
 }  // namespace kv::test

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -14,7 +16,7 @@ struct Array {
   std::vector<int64_t> shape;
   std::vector<uint8_t> bytes;  // row-major and little-endian
 
-  int64_t size() const { return static_cast<int64_t>(bytes.size()) / ir::bytes(type); }
+  int64_t size() const { return std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies()); }
 
   // Bits are as the interpreter holds them: a signed integer extended by its sign, a float as its pattern.
   uint64_t bits(int64_t element) const;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -20,8 +21,42 @@ double default_tolerance(ir::Type type) {
   return type == ir::Type::BF16 ? 3e-2 : 0;
 }
 
+// Below it, a type has fewer digits than the tolerance asks for.
+double smallest_normal(ir::Type type) {
+  if (type == ir::Type::F64) return std::numeric_limits<double>::min();
+  return type == ir::Type::F16 ? 0x1p-14 : ir::is_float(type) ? std::numeric_limits<float>::min() : 0;
+}
+
+// Sums that cancel lie evenly around zero, so from zero upwards their number grows with the magnitude until the size
+// of their terms is reached. This gives the first rank at which that growth stalls: the element is the median of all
+// up to `reach` times its own magnitude. What lies beyond has no say, however many there are.
+size_t lowest_median(const std::vector<double>& sorted) {
+  constexpr double kReach = 8, kOdds = 1000;
+  for (size_t rank = 1;; ++rank) {
+    // The first few lie far apart by chance.
+    const double reach = kReach * std::pow(kOdds, 1 / static_cast<double>(rank));
+    if (2 * rank > sorted.size() || sorted[2 * rank - 1] / reach > sorted[rank - 1]) return rank;
+  }
+}
+
+// The size of the terms that may have cancelled in the reference's small elements.
+double cancelling_magnitude(const Array& reference) {
+  std::vector<double> sorted;
+  sorted.reserve(reference.size());
+  for (int64_t i = 0; i < reference.size(); ++i) {
+    const auto magnitude = static_cast<double>(std::abs(reference.value(i)));
+    if (magnitude > 0 && std::isfinite(magnitude)) sorted.push_back(magnitude);
+  }
+  if (sorted.empty()) return 0;
+  std::ranges::sort(sorted);
+  const size_t rank = lowest_median(sorted);
+  const double median = sorted[rank - 1], quartile = sorted[std::max<size_t>(rank / 2, 1) - 1];
+  // Values that keep away from zero or crowd together, as those of a mask do, show no cancellation.
+  return sorted[0] > median / 4 ? 0 : std::min(median, 2 * (median - quartile));
+}
+
 struct Statistics {
-  long double low = kInfinity, high = -kInfinity, sum = 0, magnitudes = 0;
+  long double low = kInfinity, high = -kInfinity, sum = 0;
   int64_t finite = 0;
 };
 
@@ -30,8 +65,7 @@ Statistics finite_statistics(const Array& array) {
   for (int64_t i = 0; i < array.size(); ++i) {
     const long double value = array.value(i);
     if (!std::isfinite(value)) continue;
-    all = {std::min(all.low, value), std::max(all.high, value), all.sum + value, all.magnitudes + std::abs(value),
-           all.finite + 1};
+    all = {std::min(all.low, value), std::max(all.high, value), all.sum + value, all.finite + 1};
   }
   return all;
 }
@@ -39,10 +73,11 @@ Statistics finite_statistics(const Array& array) {
 }  // namespace
 
 Comparison compare(const Array& result, const Array& reference, const Tolerance& tolerance) {
-  const Statistics statistics = finite_statistics(reference);
   const double relative = tolerance.relative.value_or(default_tolerance(result.type));
-  const auto typical = static_cast<double>(statistics.magnitudes / std::max<int64_t>(statistics.finite, 1));
-  const double absolute = tolerance.absolute.value_or(relative * typical);
+  const double absolute = tolerance.absolute ? *tolerance.absolute
+                          : relative == 0
+                              ? 0
+                              : relative * std::max(cancelling_magnitude(reference), smallest_normal(result.type));
 
   int64_t differing = 0, worst = 0;
   long double largest = 0, worst_error = 0;

@@ -11,7 +11,7 @@ namespace kv::run {
 // An element agrees if |result - reference| <= absolute + relative * |reference|, or both are NaN.
 struct Tolerance {
   std::optional<double> relative;  // by default, what suits the result's type: 0 for integers
-  std::optional<double> absolute;  // by default, `relative` times the mean magnitude of the reference
+  std::optional<double> absolute;  // by default, `relative` times the size of the reference's smallest values
 };
 
 struct Comparison {

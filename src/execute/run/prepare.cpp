@@ -1,7 +1,6 @@
 #include "execute/run/prepare.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <random>
 #include <set>
@@ -9,6 +8,7 @@
 #include "backend/cuda/parameters.hpp"
 #include "base/diagnostics/input_error.hpp"
 #include "execute/interpreter/interpreter.hpp"
+#include "execute/run/memory.hpp"
 #include "execute/run/sizes.hpp"
 
 namespace kv::run {
@@ -20,14 +20,15 @@ constexpr uint64_t kRandomIntegers = 128;  // every integer type holds 0..128
 double unit_random(std::mt19937_64& engine) { return static_cast<double>(engine() >> 11) * 0x1p-53; }
 
 // Integers lie in 0..limit. Floats lie between -1 and 1, and are not negative once the limit has been lowered.
-std::vector<uint8_t> random_memory(ir::Type type, int64_t span, uint64_t limit, std::mt19937_64& engine) {
-  Array array = zeros(type, {span});
+void fill_randomly(std::vector<uint8_t>& memory, ir::Type type, uint64_t limit, std::mt19937_64& engine) {
+  const int64_t span = std::ssize(memory) / ir::bytes(type);
+  Array array{type, {span}, std::move(memory)};
   const double low = limit == kRandomIntegers ? -1 : 0;
   for (int64_t i = 0; i < span; ++i) {
     array.set_bits(i, ir::is_float(type) ? ir::float_bits(type, low + (1 - low) * unit_random(engine))
                                          : engine() % std::min<uint64_t>(limit, type == ir::Type::Bool ? 2 : limit));
   }
-  return std::move(array.bytes);
+  memory = std::move(array.bytes);
 }
 
 // Clauses about contents mostly keep indices below a size, so the sizes are the limits worth trying.
@@ -44,15 +45,6 @@ std::string refusal_text(const ir::Kernel& kernel, const interpreter::Launch& la
   if (!admission.refusal) throw std::logic_error("the contract of a proved kernel is at fault");
   const std::string sizes = interpreter::values_text(interpreter::named_sizes(kernel, launch));
   return "the contract refuses this launch: " + admission.refusal->message + (sizes.empty() ? "" : " (" + sizes + ")");
-}
-
-void require_memory(const ir::Kernel& kernel, const interpreter::Geometry& geometry) {
-  Integer needed = 0;
-  for (const auto& [id, shape] : geometry.buffers) needed += shape.span * ir::bytes(kernel.symbols[id].type);
-  const Integer installed = Integer(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  if (needed <= installed) return;
-  throw UsageError(fmt::format("the buffers need {:.1f} GiB of memory, and this machine has {:.1f} GiB",
-                               needed.get_d() * 0x1p-30, installed.get_d() * 0x1p-30));
 }
 
 void place_input(const ir::Symbol& buffer, NamedArray input, const interpreter::Shape& shape,
@@ -85,7 +77,7 @@ Array Prepared::contents(const ir::Kernel& kernel, ir::SymbolId buffer) const {
   return gathered(kernel.symbols[buffer].type, shape.extents, shape.strides, launch.buffers.at(buffer).dense.data());
 }
 
-Prepared prepare(const ir::Kernel& kernel, Request request) {
+Prepared prepare(const ir::Kernel& kernel, Request request, const program::Program* program) {
   std::mt19937_64 engine(request.seed.value_or(0));
   std::vector<ir::SymbolId> random_buffers;
   for (const ir::SymbolId id : cuda::launcher_parameters(kernel)) {
@@ -106,7 +98,9 @@ Prepared prepare(const ir::Kernel& kernel, Request request) {
   interpreter::Admission admission = interpreter::admit(kernel, launch, {.check_contents = false});
   if (!admission.runnable()) throw UsageError(refusal_text(kernel, launch, admission));
   prepared.geometry = admission.geometry;
-  require_memory(kernel, prepared.geometry);
+  require_memory("this launch", bytes_needed(kernel, program, request, launch, prepared.geometry));
+  if (program)
+    std::erase_if(prepared.geometry.buffers, [&](const auto& each) { return program->regions.contains(each.first); });
   for (const auto& [id, shape] : prepared.geometry.buffers) {
     std::vector<uint8_t>& memory = launch.buffers[id].dense;
     if (request.inputs.contains(id)) {
@@ -118,8 +112,7 @@ Prepared prepare(const ir::Kernel& kernel, Request request) {
 
   for (const uint64_t limit : random_limits(kernel, launch)) {
     for (const ir::SymbolId id : random_buffers) {
-      launch.buffers[id].dense =
-          random_memory(kernel.symbols[id].type, prepared.geometry.buffers.at(id).span, limit, engine);
+      fill_randomly(launch.buffers[id].dense, kernel.symbols[id].type, limit, engine);
     }
     admission = interpreter::admit(kernel, launch);
     if (admission.runnable()) return prepared;
@@ -138,7 +131,9 @@ gpu::Launch gpu_launch(Prepared& prepared) {
 }
 
 void run_on_cpu(const checker::Accepted& accepted, Prepared& prepared) {
-  const interpreter::Result result = interpreter::run(accepted.kernel(), prepared.launch, {.detect = false});
+  const interpreter::Result result =
+      interpreter::run(accepted.kernel(), prepared.launch, {.detect = false, .check_contents = false});
+  if (result.hang) throw interpreter::Hang(*result.hang);
   if (result.status != interpreter::Status::Finished)
     throw std::logic_error("a proved kernel faulted on the interpreter");
 }

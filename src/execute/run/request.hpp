@@ -14,6 +14,8 @@ namespace kv::run {
 struct NamedArray {
   std::string origin;  // the file, for messages
   Array array;
+
+  NamedArray without_contents() const { return {origin, {array.type, array.shape}}; }
 };
 
 struct Request {

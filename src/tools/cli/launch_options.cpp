@@ -2,7 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "execute/run/request.hpp"
+#include <filesystem>
+
+#include "base/io/files.hpp"
+#include "execute/run/memory.hpp"
+#include "execute/run/npy.hpp"
 #include "tools/cli/common.hpp"
 
 namespace kv::cli {
@@ -40,6 +44,18 @@ std::map<ir::SymbolId, std::string> buffer_files(const ir::Kernel& kernel, const
     if (!files.emplace(id, path).second) throw UsageError(fmt::format("{} {} is given twice", option, name));
   }
   return files;
+}
+
+run::NamedArray read_array(const std::string& path) {
+  std::error_code no_size;
+  const uintmax_t size = std::filesystem::file_size(path, no_size);
+  if (!no_size) run::require_memory("reading " + path, 2 * Integer(size));
+  const std::string bytes = io::read_file(path);
+  try {
+    return {path, run::parse_npy(bytes)};
+  } catch (const UsageError& error) {
+    throw UsageError("cannot read " + path + ": " + error.what());
+  }
 }
 
 }  // namespace kv::cli

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "checker/ir/ir.hpp"
+#include "execute/run/request.hpp"
 
 namespace kv::cli {
 
@@ -17,5 +17,8 @@ std::map<std::string, std::string> argument_texts(const std::vector<std::string>
 // The files of --in, --out or --expect by buffer. None of them may have the direction `excluded`.
 std::map<ir::SymbolId, std::string> buffer_files(const ir::Kernel& kernel, const std::string& option,
                                                  const std::vector<std::string>& assignments, ir::Direction excluded);
+
+// Throws UsageError that names the file and the cause.
+run::NamedArray read_array(const std::string& path);
 
 }  // namespace kv::cli

@@ -2,13 +2,14 @@
 
 #include <iostream>
 #include <memory>
+#include <new>
+#include <utility>
 
 #include "backend/cuda/parameters.hpp"
 #include "base/io/files.hpp"
-#include "execute/programs/schedule.hpp"
 #include "execute/run/compare.hpp"
 #include "execute/run/npy.hpp"
-#include "execute/run/prepare.hpp"
+#include "execute/run/proved.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/launch_options.hpp"
 #include "tools/cli/tuning.hpp"
@@ -20,68 +21,52 @@ struct RunArguments {
   std::string file, device = "auto";
   std::vector<std::string> inputs, outputs, expected, sizes, scalars;
   std::optional<std::string> tuned;
-  bool random = false;
+  bool random = false, force = false;
   int64_t seed = 0;
   run::Tolerance tolerance;
   KernelOptions kernel;
 };
 
-std::map<ir::SymbolId, run::NamedArray> read_arrays(const std::map<ir::SymbolId, std::string>& files) {
-  std::map<ir::SymbolId, run::NamedArray> arrays;
-  for (const auto& [id, path] : files) {
-    const std::string bytes = io::read_file(path);
-    try {
-      arrays[id] = {path, run::parse_npy(bytes)};
-    } catch (const UsageError& error) {
-      throw UsageError("cannot read " + path + ": " + error.what());
-    }
-  }
-  return arrays;
+struct Files {
+  std::map<ir::SymbolId, std::string> inputs, outputs, expected;
+};
+
+Files files_of(const ir::Kernel& kernel, const RunArguments& arguments) {
+  return {buffer_files(kernel, "--in", arguments.inputs, ir::Direction::Out),
+          buffer_files(kernel, "--out", arguments.outputs, ir::Direction::In),
+          buffer_files(kernel, "--expect", arguments.expected, ir::Direction::In)};
 }
 
 run::Request read_request(const ir::Kernel& kernel, const RunArguments& arguments) {
   run::Request request{run::parse_arguments(kernel, argument_texts(arguments.sizes, arguments.scalars))};
-  request.inputs = read_arrays(buffer_files(kernel, "--in", arguments.inputs, ir::Direction::Out));
-  request.expected = read_arrays(buffer_files(kernel, "--expect", arguments.expected, ir::Direction::In));
+  const Files files = files_of(kernel, arguments);
+  for (const auto& [id, path] : files.inputs) request.inputs[id] = read_array(path);
+  for (const auto& [id, path] : files.expected) request.expected[id] = read_array(path);
   if (arguments.random) request.seed = arguments.seed;
   return request;
 }
 
-// Before the run, so that its work is not lost to a slip in a path.
-void check_destinations(const std::map<ir::SymbolId, std::string>& outputs) {
-  std::set<std::filesystem::path> seen;
-  for (const auto& [id, path] : outputs) {
-    const std::filesystem::path whole = std::filesystem::absolute(path).lexically_normal();
-    std::error_code unreadable;
-    if (!is_directory(whole.parent_path(), unreadable)) throw UsageError("cannot write " + path + ": no such folder");
-    if (is_directory(whole, unreadable)) throw UsageError("cannot write " + path + ": it is a folder");
-    if (!seen.insert(whole).second) throw UsageError("two buffers would be written to " + path);
+// Before the proof and the run, so that their work is not lost to a slip in a path.
+io::Outputs declare_files(const LoadedKernel& loaded, const RunArguments& arguments) {
+  const Files files = files_of(loaded.kernel, arguments);
+  io::Outputs outputs(arguments.force);
+  declare_inputs(outputs, loaded);
+  if (arguments.tuned) outputs.reads(*arguments.tuned);
+  for (const auto& [id, path] : files.inputs) {
+    const bool is_updated = files.outputs.contains(id) && io::same_file(path, files.outputs.at(id));
+    if (!is_updated) outputs.reads(path);
   }
+  for (const auto& [id, path] : files.expected) outputs.reads(path);
+  for (const auto& [id, path] : files.outputs) outputs.writes(path);
+
+  if (!loaded.program) return outputs;
+  // They live in the workspace, where a later one may overwrite them.
+  for (const auto& [id, region] : loaded.program->regions) {
+    if (!files.outputs.contains(id) && !files.expected.contains(id)) continue;
+    throw UsageError("`" + loaded.kernel.symbols[id].name + "` is a temporary; make it an `out` parameter to see it");
+  }
+  return outputs;
 }
-
-// A proved kernel, or a proved program with its kernels.
-struct Proved {
-  std::vector<checker::Accepted> kernels;
-  std::optional<program::Program> program;
-
-  const ir::Kernel& interface() const { return program ? program->frame : kernels[0].kernel(); }
-
-  // If `run_one` throws, the buffers stay as they were.
-  void run(run::Prepared& prepared,
-           const std::function<void(const checker::Accepted&, run::Prepared&)>& run_one) const {
-    if (!program) return run_one(kernels[0], prepared);
-    interpreter::Launch call = prepared.launch;
-    programs::run_launches(*program, call, [&](size_t index, interpreter::Launch& step) {
-      const interpreter::Admission admission =
-          interpreter::admit(kernels[index].kernel(), step, {.check_contents = false});
-      if (!admission.runnable()) throw std::logic_error("a launch of a proved program is not admitted");
-      run::Prepared one{std::move(step), admission.geometry};
-      run_one(kernels[index], one);
-      step = std::move(one.launch);
-    });
-    prepared.launch = std::move(call);
-  }
-};
 
 // Empty if the run will not use a GPU.
 std::string gpu_name(const std::string& wanted) try {
@@ -90,33 +75,27 @@ std::string gpu_name(const std::string& wanted) try {
   return "";
 }
 
-Proved load_and_prove(const RunArguments& arguments) {
-  LoadedKernel loaded = load_kernel_or_program(arguments.file, arguments.kernel);
+run::Proved configure_and_prove(LoadedKernel loaded, const RunArguments& arguments) {
   if (arguments.tuned) {
     tune::Key wanted =
         tune::key_of(loaded.kernel, tune::settled_arguments(loaded.kernel, read_request(loaded.kernel, arguments)));
     wanted.device = gpu_name(arguments.device);
     loaded = load_tuned(loaded, *arguments.tuned, wanted);
   }
-  if (!loaded.program) return {{require_proof(loaded)}};
-  const program::Accepted accepted = require_program_proof(loaded);
-  return {accepted.kernels(), accepted.program()};
+  return loaded.program ? run::Proved(require_program_proof(loaded)) : run::Proved(require_proof(loaded));
 }
 
-// They live in the workspace, where a later one may overwrite them.
-void hide_temporaries(const program::Program& program, const std::function<bool(ir::SymbolId)>& is_asked_for,
-                      run::Prepared& prepared) {
-  for (const auto& [id, region] : program.regions) {
-    if (is_asked_for(id)) {
-      throw UsageError("`" + program.frame.symbols[id].name + "` is a temporary; make it an `out` parameter to see it");
-    }
-    prepared.launch.buffers.erase(id);
-    prepared.geometry.buffers.erase(id);
-  }
+[[noreturn]] void report_hang(const interpreter::Hang& hang, const LoadedKernel& loaded) {
+  Diagnostic diagnostic{Diagnostic::Kind::Unknown, Cause::Timeout, hang.message, {{hang.span, ""}}};
+  diagnostic.notes = hang.notes;
+  diagnostic.notes.push_back(hang.replay.empty() ? "it never ends" : "it never ends with " + hang.replay);
+  print_diagnostic(diagnostic, loaded.path, loaded.sources);
+  throw Exit{ExitStatus::Unknown};
 }
 
 // Gives where it ran.
-std::string execute(const Proved& proved, run::Prepared& prepared, const std::string& wanted) {
+std::string execute(const LoadedKernel& loaded, const run::Proved& proved, run::Prepared& prepared,
+                    const std::string& wanted) {
   std::string reason;
   if (wanted != "cpu") {
     try {
@@ -127,12 +106,18 @@ std::string execute(const Proved& proved, run::Prepared& prepared, const std::st
     } catch (const gpu::Unavailable& error) {
       if (wanted == "gpu") throw UsageError(std::string("--device gpu: ") + error.what());
       reason = std::string(", because ") + error.what();
+    } catch (const gpu::OutOfMemory& error) {
+      throw UsageError(error.what());
     } catch (const gpu::Failure& error) {
       std::cerr << "error: " << error.what() << "\n  = help: --device cpu runs the kernel without the GPU\n";
       throw Exit{ExitStatus::Internal};
     }
   }
-  proved.run(prepared, run::run_on_cpu);
+  try {
+    proved.run(prepared, run::run_on_cpu);
+  } catch (const interpreter::Hang& hang) {
+    report_hang(hang, loaded);
+  }
   return "the CPU interpreter" + reason;
 }
 
@@ -147,33 +132,33 @@ std::string arguments_text(const ir::Kernel& kernel, const interpreter::Launch& 
   return text;
 }
 
-ExitStatus run_kernel(const RunArguments& arguments) {
+ExitStatus run_kernel(const RunArguments& arguments) try {
   for (const std::optional<double>& limit : {arguments.tolerance.relative, arguments.tolerance.absolute}) {
     if (limit && !(*limit >= 0)) throw UsageError("--rtol and --atol must be at least 0");
   }
-  const Proved proved = load_and_prove(arguments);
+  const LoadedKernel loaded = load_kernel_or_program(arguments.file, arguments.kernel);
+  const io::Outputs outputs = declare_files(loaded, arguments);
+  const run::Proved proved = configure_and_prove(loaded, arguments);
   const ir::Kernel& kernel = proved.interface();
-  const auto outputs = buffer_files(kernel, "--out", arguments.outputs, ir::Direction::In);
-  check_destinations(outputs);
+  const auto saved = files_of(kernel, arguments).outputs;
   run::Request request = read_request(kernel, arguments);
-  const auto expected = request.expected;
-  run::Prepared prepared = run::prepare(kernel, std::move(request));
+  // Preparing needs only the shapes of the references.
+  const auto expected = std::exchange(request.expected, {});
+  for (const auto& [id, named] : expected) request.expected[id] = named.without_contents();
+  run::Prepared prepared = proved.prepare(std::move(request));
   for (const std::string& note : prepared.notes) std::cerr << "note: " << note << "\n";
-  if (proved.program) {
-    hide_temporaries(
-        *proved.program, [&](ir::SymbolId id) { return outputs.contains(id) || expected.contains(id); }, prepared);
-  }
 
-  const std::string place = execute(proved, prepared, arguments.device);
+  const std::string place = execute(loaded, proved, prepared, arguments.device);
   std::string report = fmt::format("ran {}{} on {}\n", kernel.name, arguments_text(kernel, prepared.launch), place);
   ExitStatus status = ExitStatus::Success;
   for (const auto& [id, shape] : prepared.geometry.buffers) {
     if (kernel.symbols[id].direction == ir::Direction::In) continue;
     const run::Array result = prepared.contents(kernel, id);
+    prepared.launch.buffers.erase(id);  // makes room for saving and comparing
     report += fmt::format("  {}: {}\n", kernel.symbols[id].name, run::summary(result));
-    if (outputs.contains(id)) {
-      io::write_file(outputs.at(id), run::npy_bytes(result));
-      report += fmt::format("    written to {}\n", outputs.at(id));
+    if (saved.contains(id)) {
+      outputs.write(saved.at(id), run::npy_bytes(result));
+      report += fmt::format("    written to {}\n", saved.at(id));
     }
     if (!expected.contains(id)) continue;
     const run::Comparison comparison = run::compare(result, expected.at(id).array, arguments.tolerance);
@@ -183,6 +168,8 @@ ExitStatus run_kernel(const RunArguments& arguments) {
   }
   io::write_stdout(report);
   return status;
+} catch (const std::bad_alloc&) {
+  throw UsageError("there is not enough memory for this launch");
 }
 
 }  // namespace
@@ -202,9 +189,10 @@ Command run_command() {
        {"--expect", &arguments->expected, "BUFFER=FILE", "Compare a result with a reference; status 1 if they differ"},
        {"--rtol", &arguments->tolerance.relative, "R",
         "The relative tolerance of --expect; the default suits the type"},
-       {"--atol", &arguments->tolerance.absolute, "A", "The absolute one; by default R times the mean magnitude"},
+       {"--atol", &arguments->tolerance.absolute, "A", "The absolute one; by default it allows for sums that cancel"},
        {"--tuned", &arguments->tuned, "FILE", "Take the configuration that `tune` recorded for these sizes"},
-       {"--device", &arguments->device, "DEVICE", "Where to run", {"auto", "gpu", "cpu"}}},
+       {"--device", &arguments->device, "DEVICE", "Where to run", {"auto", "gpu", "cpu"}},
+       force_option(arguments->force)},
       [arguments] { return run_kernel(*arguments); }};
   arguments->kernel.add_to(command);
   return command;
