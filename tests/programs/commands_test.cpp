@@ -1,4 +1,4 @@
-// Programs, the library, launch documents and tuning, through the built tools.
+// Programs, the library and launch documents, through the built tools.
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
@@ -141,71 +141,6 @@ TEST_CASE("--size fixes sizes at emit, and the result is proved again") {
   folder.write("rare.kv", "kernel k(out Y: f32[N]) grid(N) block(1) { if N != 7 { Y[blockIdx.x] = 0.0; } }");
   expect_run(folder, "kverify emit rare.kv --size N=8", 0);
   expect_run(folder, "kverify emit rare.kv --size N=7", 1, "error[coverage]");
-}
-
-// Faulty when ROWS is 3.
-constexpr const char* kTunable = R"(
-kernel copy<ROWS = 4, COLUMNS = 8, T: type = f32>(in X: T[M, N], out Y: T[M, N])
-  requires M <= 65535 * ROWS grid(ceil_div(N, COLUMNS), ceil_div(M, ROWS)) block(COLUMNS, ROWS) {
-  let row = blockIdx.y * ROWS + threadIdx.y;
-  let col = blockIdx.x * COLUMNS + threadIdx.x;
-  if (row < M || ROWS == 3) && col < N { Y[row, col] = X[row, col]; }
-})";
-constexpr const char* kTune = "kverify tune copy.kv --size M=1024,N=1024 --device model ";
-
-TEST_CASE("tune proves and ranks the candidates, and says why it refuses some") {
-  const Workspace folder;
-  folder.write("copy.kv", kTunable);
-  const Execution run = folder.run(std::string(kTune) + "--set ROWS=3,8,64 --set COLUMNS=1,32");
-  CHECK(run.status == 0);
-  for (const char* part : {"3 proved, 3 refused", "ranked by the cost model", "   1  COLUMNS=32 ROWS=8 ",
-                           "  COLUMNS=1 ROWS=3: refuted: bounds at line 6", "  COLUMNS=32 ROWS=64: "}) {
-    INFO(run.out << run.err << part);
-    CHECK(run.out.find(part) != std::string::npos);
-  }
-  expect_run(folder, std::string(kTune) + "--set ROWS=1,2,4,8 --budget 2", 0,
-             "2 proved, 0 refused, 2 not tried within --budget 2");
-  expect_run(folder, std::string(kTune) + "--set ROWS=3 -o none.json", 1, "0 proved, 1 refused");
-  CHECK(!exists(folder / "none.json"));
-  expect_run(folder, std::string(kTune) + "--set ROW=1,2", 2, "has no parameter `ROW`");
-  expect_run(folder, std::string(kTune) + "--set T=f16,f32", 2, "differ in their element types");
-  expect_run(folder, std::string(kTune) + "-o copy.kv", 2, "does not hold tuning records");
-  expect_run(folder,
-             "kverify tune " + from_root("examples/mlp.kv") +
-                 " --size BATCH=512,INPUTS=64,HIDDEN=64,OUTPUTS=64 --set TILE=2,16 --device model",
-             0, "   1  TILE=16");
-}
-
-TEST_CASE("a record is used only for what it was made for, and is proved again") {
-  const Workspace folder;
-  folder.write("copy.kv", kTunable);
-  const std::string emit = "kverify emit copy.kv --tuned ";
-  expect_run(folder, std::string(kTune) + "--set ROWS=3,8 --set COLUMNS=1,32 -o r.json", 0, "recorded");
-  expect_run(folder, emit + "r.json", 0, "copy<ROWS = 8, COLUMNS = 32, T = f32>");
-  expect_run(folder, "kverify run copy.kv --tuned r.json --random --size M=1024,N=1024 --device cpu", 0, "ran copy");
-  expect_run(folder, "kverify run copy.kv --tuned r.json --random --size M=3,N=5 --device cpu", 2,
-             "no record of `copy` at M=3 N=5");
-  expect_run(folder, emit + "r.json --set T=f16", 2, "with the types X=f16 Y=f16");
-  expect_run(folder, emit + "r.json --arch sm_90", 2, "for sm_90");
-  expect_run(folder, emit + "r.json --set ROWS=4", 2, "contradicts");
-
-  const auto edited = [&](const char* pointer, const json& value) {
-    json records = json::parse(folder.read("r.json"));
-    records[json::json_pointer(pointer)] = value;
-    folder.write("edited.json", records.dump());
-    return emit + "edited.json";
-  };
-  expect_run(folder, edited("/records/0/best/ROWS", "2"), 2,
-             "records ROWS=2 for `copy`, which is not among its candidates");
-  expect_run(folder, edited("/records/0/best/ROWS", "3"), 1, "error[bounds]");
-  expect_run(folder, edited("/version", 2), 2, "has version 2");
-
-  expect_run(folder, "kverify tune copy.kv --size M=64,N=64 --device model --set ROWS=2 -o r.json", 0);
-  expect_run(folder, emit + "r.json", 2, "several records");
-  folder.write("copy.kv", std::string("// A comment changes nothing.\n") + kTunable);
-  expect_run(folder, emit + "r.json --size M=64", 0, "copy<ROWS = 2, COLUMNS = 8, T = f32>");
-  folder.write("copy.kv", replaced(kTunable, "= X[row, col]", "= -X[row, col]"));
-  expect_run(folder, emit + "r.json --size M=64", 2, "it has changed since it was tuned");
 }
 
 }  // namespace

@@ -1,39 +1,12 @@
 // `emit` and `run` as a user meets them.
-#include "execute/run/npy.hpp"
-#include "fixtures.hpp"
-#include "support/catch.hpp"
-#include "support/workspace.hpp"
+#include "project.hpp"
 
 namespace kv::test {
 namespace {
 
 using ir::Type;
 
-struct Project : Workspace {
-  Project() {
-    write("matmul.kv", contents("examples/matmul.kv"));
-    write("racy.kv", contents("examples/faulty/missing_barrier.kv"));
-    write("gather.kv", contents("tests/corpus/core/gather.kv"));
-    write("saxpy.kv", contents("tests/corpus/core/saxpy.kv"));
-    save("a.npy", array_of(Type::F32, {2, 3}, {1, 2, 3, 4, 5, 6}));
-    save("b.npy", array_of(Type::F32, {3, 2}, {1, 0, 0, 1, 1, 1}));
-  }
-
-  void save(const std::string& name, const run::Array& array) const { write(name, run::npy_bytes(array)); }
-  run::Array load(const std::string& name) const { return run::parse_npy(read(name)); }
-
-  // The status, and a part of what it prints.
-  void expect(const std::string& command, int status, const std::string& part) const {
-    const Execution execution = run(command);
-    INFO(command << "\n" << execution.out << execution.err);
-    CHECK(execution.status == status);
-    CHECK((execution.out + execution.err).find(part) != std::string::npos);
-  }
-};
-
 const std::string kProduct = "kverify run matmul.kv --device cpu --in A=a.npy --in B=b.npy";
-const std::string kWithMock =
-    "LD_LIBRARY_PATH=" + shell_word(std::filesystem::path(KVERIFY_MOCK_DRIVER).parent_path()) + " ";
 
 }  // namespace
 
@@ -69,7 +42,7 @@ TEST_CASE("emit compiles a certificate alone, once it is checked") {
 TEST_CASE("emit and run refuse an unproved kernel and write nothing") {
   const Project project;
   project.write("kept.cu", "as it was");
-  project.expect("kverify emit racy.kv -o kept.cu", 1, "error[race]");
+  project.expect("kverify emit racy.kv -o kept.cu --force", 1, "error[race]");
   CHECK(project.read("kept.cu") == "as it was");
   project.expect("kverify run racy.kv --in A=a.npy --in B=b.npy --out C=c.npy", 1, "error[race]");
   CHECK(!exists(project / "c.npy"));
@@ -118,14 +91,17 @@ TEST_CASE("run names what is wrong with its input") {
       {"matmul.kv --in A=a.npy --in A=a.npy", "--in A is given twice"},
       {"matmul.kv --in D=a.npy", "`matmul` has no buffer `D`; it has A, B, C"},
       {"matmul.kv --random --out A=a.npy", "--out A: the kernel never writes this buffer"},
-      {"matmul.kv --random --out C=nowhere/c.npy", "cannot write nowhere/c.npy: no such folder"},
+      {"matmul.kv --random --out C=nowhere/c.npy", "cannot write `nowhere/c.npy`: its folder does not exist"},
+      {"matmul.kv --random --size M=1,2,K=1", "`M` must be an integer from 1 to 1073741824, not `1,2`"},
+      {"matmul.kv --random --size M=1,K=1 --arg M=2", "`M` is given twice"},
+      {"matmul.kv --random --size 4,M=1", "--size takes NAME=VALUE, not `4`"},
       {"matmul.kv --random --size M=0", "`M` must be an integer from 1 to 1073741824, not `0`"},
       {"matmul.kv --random --size M=2000000,K=1,N=1", "`requires M <= 65535 * TILE` does not hold"},
       {"matmul.kv --random --size M=1000000,K=10000000,N=1", "GiB of memory"},
       {"matmul.kv --in A=a.npy --in B=b.npy --expect C=a.npy", "a.npy has the shape [2, 3], but `C` is [M, N]"},
       {"saxpy.kv --in X=a.npy --in Y=a.npy", "add --arg a=..."},
       {"saxpy.kv --random --size N=1 --arg a=two", "`a` must be a number that f32 can hold, not `two`"},
-      {"gather.kv --in Table=a.npy --in Ids=ids.npy", "0 <= Ids[n] && Ids[n] < V` does not hold"}};
+      {"gather.kv --in Table=a.npy --in Ids=ids.npy", "0 <= Ids[n] && Ids[n] < V` does not hold for n = 1"}};
   for (const auto& [arguments, cause] : table) project.expect("kverify run --device cpu " + arguments, 2, cause);
 }
 
@@ -142,8 +118,88 @@ TEST_CASE("NVRTC makes PTX, and the code that runs on a GPU", "[needs-nvrtc]") {
   project.expect("kverify emit matmul.kv --emit ptx --arch sm_90", 0, ".target sm_90");
   const std::string command = kWithMock + "kverify run matmul.kv --in A=a.npy --in B=b.npy";
   project.expect(command, 0, "on the GPU (Mock GPU, sm_90)");
-  project.expect("MOCK_FAIL=cuMemAlloc " + command + " --out C=c.npy", 4, "out of memory");
+  project.expect("MOCK_FAIL=cuMemAlloc " + command + " --out C=c.npy", 2, "cannot hold the 24 bytes of `A`");
+  project.expect("MOCK_FAIL=cuLaunchKernel " + command + " --out C=c.npy", 4, "cuLaunchKernel failed");
   CHECK(!exists(project / "c.npy"));
+}
+
+TEST_CASE("a GPU that is too old for the kernel is passed over", "[needs-nvrtc]") {
+  if (!has_nvrtc()) return;
+  const Project project;
+  project.write("staged.kv", kNeedsSm80);
+  const std::string older = "MOCK_VERSION=75 " + kWithMock + "kverify run --random ";
+  const std::string reason = "the Mock GPU is sm_75, which is older than --arch sm_80";
+  project.expect(older + "staged.kv", 0, "on the CPU interpreter, because " + reason);
+  project.expect(older + "staged.kv --device gpu", 2, "--device gpu: " + reason);
+  project.expect(older + "saxpy.kv --size N=4", 0, "on the GPU (Mock GPU, sm_75)");
+}
+
+TEST_CASE("NVRTC works when only CUDA_HOME leads to it", "[needs-ldso]") {
+  if (!has_nvrtc() || !has_program("ld.so")) return;
+  if (std::getenv("CUDA_HOME") == nullptr) return skip("CUDA_HOME is not set");
+  const Project project;
+  project.expect("LD_LIBRARY_PATH= ld.so --inhibit-cache \"$(command -v kverify)\" emit saxpy.kv --emit ptx", 0,
+                 ".target sm_80");
+}
+
+TEST_CASE("a launch that never ends is reported at its loop") {
+  const Project project;
+  project.write("spin.kv",
+                "kernel spin(in X: f32[N], out Y: f32[1]) grid(1) block(1) {\n"
+                "  while X[0] > 0.0 { }\n  Y[0] = 0.0;\n}");
+  project.expect("kverify run spin.kv --device cpu --in X=a.npy --out Y=y.npy", 3, "spin.kv:2:");
+  CHECK(!exists(project / "y.npy"));
+  project.expect("kverify tune spin.kv --device model --in X=a.npy", 3, "it never ends: line 2");
+}
+
+TEST_CASE("cost takes lists of sizes") {
+  Project().expect("kverify cost matmul.kv --no-registers --size M=32,K=4096 --size N=8", 0,
+                   "with M = 32, K = 4096, N = 8");
+}
+
+TEST_CASE("a mask does not hide wrong scores") {
+  const Project project;
+  const std::string dropping = R"(
+    kernel mask(in S: f32[N, N], out Y: f32[N, N]) requires N <= 1024 grid(N) block(N) {
+      Y[blockIdx.x, threadIdx.x] = threadIdx.x > blockIdx.x ? -1e9 : 0.0;
+    })";
+  project.write("wrong.kv", dropping);
+  project.write("right.kv", replaced(dropping, "0.0;", "S[blockIdx.x, threadIdx.x];"));
+  const std::string options = " --device cpu --random --size N=64 ";
+  project.expect("kverify run right.kv" + options + "--out Y=y.npy", 0, "written to y.npy");
+  project.expect("kverify run wrong.kv" + options + "--expect Y=y.npy", 1, "2080 of 4096 elements differ");
+}
+
+TEST_CASE("a result replaces no file that the run reads or writes") {
+  const Project project;
+  project.write("two.kv", R"(
+    import "half.kv";
+    kernel two<T = 1>(in X: f32[N], inout Y: f32[N], out Z: f32[N]) grid(N) block(1) {
+      Y[blockIdx.x] += X[blockIdx.x] * HALF;
+      Z[blockIdx.x] = 0.0;
+    })");
+  project.write("half.kv", "const HALF = 0.5;");
+  project.write("notes.py", "pass");
+  project.expect("kverify tune two.kv --size N=6 --device model -o r.json && cp b.npy z.npy && ln -s z.npy link.npy", 0,
+                 "recorded");
+  const std::string command =
+      "kverify run two.kv --device cpu --tuned r.json --in X=a.npy --in Y=b.npy --expect Z=z.npy --out ";
+  for (const std::string file : {"two.kv", "half.kv", "r.json", "a.npy", "b.npy", "z.npy"}) {
+    const std::string before = project.read(file);
+    project.expect(command + "Z=./" + file + " --force", 2, "would overwrite " + file);
+    CHECK(project.read(file) == before);
+  }
+  project.expect(command + "Z=link.npy", 2, "would overwrite z.npy");
+  project.expect(command + "Y=a.npy", 2, "would overwrite a.npy");
+  project.expect(command + "Y=new.npy --out Z=./new.npy", 2, "two outputs would be written to");
+  project.expect(command + "Y=b.npy --out Z=b.npy", 2, "two outputs would be written to");
+  project.expect("kverify run two.kv --in X=b.npy --in Y=b.npy --out Y=b.npy", 2, "would overwrite b.npy");
+  project.expect(command + "Z=notes.py", 2, "--force replaces it");
+  project.expect("chmod a-w z.npy && kverify run two.kv --random --size N=1 --out Z=z.npy", 2, "it is read-only");
+  CHECK(!exists(project / "new.npy"));
+
+  project.expect("kverify run two.kv --device cpu --in X=a.npy --in Y=b.npy --out Y=./b.npy", 0, "written to ./b.npy");
+  CHECK(project.load("b.npy") == array_of(Type::F32, {6}, {1.5, 1, 1.5, 3, 3.5, 4}));
 }
 
 }  // namespace kv::test

@@ -1,3 +1,3 @@
 kverify_module(tune
   PUBLIC kv_frontend kv_gpu kv_interpreter kv_run
-  PRIVATE kv_batch kv_cost kv_io kv_listing kv_cuda kv_pipeline kv_programs fmt::fmt)
+  PRIVATE kv_batch kv_cost kv_io kv_cuda kv_pipeline kv_programs kv_syntax fmt::fmt)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <map>
-#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,9 +12,14 @@ using Texts = std::map<std::string, std::string>;
 
 inline constexpr const char* kModelDevice = "cost model";
 
+// What a digest is of. Version 1 took it of a listing, which cannot be made again, so such a record is not compared.
+inline constexpr const char* kOfSource = "source";
+inline constexpr const char* kOfListing = "listing";
+
 struct Key {
   std::string kernel;
-  std::string digest;  // of its IR with the default parameters
+  std::string digest;  // source_digest()
+  std::string digest_of = kOfSource;
   std::string arch;
   std::string device;  // the GPU's name, or kModelDevice
   Texts dtypes;        // of the buffers
@@ -33,11 +38,12 @@ struct Record {
 std::vector<Record> read_records(const std::string& path);
 std::vector<Record> records_to_keep(const std::string& path);  // none if the file is new or empty
 
-// Replaces the record with the same key, and keeps the others.
+// Replaces the record with the same key, and keeps the others. The file gets the newest version.
 void save_record(const std::string& path, const Record& record);
 
 // `wanted` may leave out sizes, and the device. A record of the model serves a device that has none of its own.
-Record find_record(const std::string& path, const Key& wanted);
+// `parameters` are those that the kernel has.
+Record find_record(const std::string& path, const Key& wanted, const std::set<std::string>& parameters);
 
 std::string assignments_text(const Texts& values);  // "BM=64 BK=8"
 

@@ -1,135 +1,28 @@
 #include "driver/tune/tune.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <numbers>
-#include <sstream>
 
-#include "backend/cuda/manifest.hpp"
 #include "base/io/terminal.hpp"
 #include "driver/batch/workers.hpp"
-#include "driver/pipeline/load.hpp"
-#include "driver/pipeline/programs.hpp"
-#include "execute/cost/cost.hpp"
-#include "execute/programs/schedule.hpp"
-#include "execute/run/prepare.hpp"
+#include "driver/tune/subject.hpp"
 #include "execute/run/sizes.hpp"
-#include "passes/listing/listing.hpp"
 
 namespace kv::tune {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Candidate, settings, status, refusal, certificate, figure)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Candidate, settings, status, refusal, certificate, figure, basis)
 
 namespace {
 
 using Arguments = std::map<ir::SymbolId, interpreter::Bits>;
 
-// Rules out one candidate, and no other.
-struct Refused {
-  std::string reason;
-  ExitStatus status = ExitStatus::BadInput;
-};
-
-// One configuration of the kernel or program, called with the request's arguments.
-class Subject {
- public:
-  Subject(const Request& request, const frontend::Options& configuration)
-      : compilation_(pipeline::load_file(request.path, configuration)) {
-    if (!compilation_.errors.empty()) throw Refused{compilation_.errors[0].message};
-    for (const auto& [name, value] : configuration.settings) {
-      if (compilation_.settings_used.contains(name)) continue;
-      throw UsageError(fmt::format("--set: `{}` has no parameter `{}`", interface().name, name));
-    }
-    call_.arguments = settled_arguments(interface(), {run::parse_arguments(interface(), request.arguments)});
-  }
-
-  Key key() const { return key_of(interface(), call_.arguments); }
-  bool is_program() const { return !compilation_.programs.empty(); }
-
-  // Far cheaper than a proof, so that the budget goes to candidates that can run.
-  void check_limits() const {
-    admit(interface(), call_.arguments);
-    for (const auto& [kernel, arguments] : launches()) admit(kernels()[kernel], arguments);
-  }
-
-  std::string certificate(const pipeline::Options& options) const {
-    const auto of = [](const auto& outcome) {
-      if (outcome.error) throw Refused{outcome.error->message};
-      if (outcome.accepted && outcome.result.verdict == Verdict::Proved) return outcome.accepted->certificate();
-      const Diagnostic& finding = outcome.result.findings.at(0);
-      const std::string place = finding.span().line > 0 ? fmt::format(" at line {}", finding.span().line) : "";
-      throw Refused{
-          fmt::format("{}: {}{}: {}", name(outcome.result.verdict), name(finding.code), place, finding.message),
-          outcome.result.verdict == Verdict::Refuted ? ExitStatus::Refuted : ExitStatus::Unknown};
-    };
-    return is_program() ? of(pipeline::verify(compilation_.programs[0], options))
-                        : of(pipeline::verify(interface(), options));
-  }
-
-  double score() const {
-    double total = 0;
-    for (const auto& [kernel, arguments] : launches()) {
-      total += cost::score(interface().target, cost::analyse(kernels()[kernel], arguments));
-    }
-    if (std::isinf(total)) throw Refused{"the cost model cannot place a block of it on a multiprocessor"};
-    return total;
-  }
-
-  // Each launch gets random contents of its own.
-  double milliseconds(const gpu::Device& device, const std::string& proof) const {
-    constexpr int kRepeats = 9;
-    const std::vector<checker::Accepted> accepted =
-        is_program() ? program::check(proof).kernels() : std::vector{checker::check(proof)};
-    double total = 0;
-    for (const auto& [kernel, arguments] : launches()) {
-      run::Prepared prepared = run::prepare(accepted.at(kernel).kernel(), {.arguments = arguments, .seed = 0});
-      std::vector<double> times = device.time(accepted[kernel], run::gpu_launch(prepared), kRepeats);
-      std::ranges::sort(times);
-      total += times.at(times.size() / 2);
-    }
-    return total;
-  }
-
- private:
-  const ir::Kernel& interface() const {
-    return is_program() ? compilation_.programs[0].frame : compilation_.kernels.at(0);
-  }
-  const std::vector<ir::Kernel>& kernels() const {
-    return is_program() ? compilation_.programs[0].kernels : compilation_.kernels;
-  }
-
-  std::vector<std::pair<size_t, Arguments>> launches() const {
-    if (!is_program()) return {{0, call_.arguments}};
-    std::vector<std::pair<size_t, Arguments>> all;
-    for (const program::Launch& launch : compilation_.programs[0].launches) {
-      try {
-        all.emplace_back(launch.kernel, programs::launch_arguments(compilation_.programs[0], launch, call_));
-      } catch (const std::domain_error& undefined) {
-        throw Refused{undefined.what(), ExitStatus::Refuted};
-      }
-    }
-    return all;
-  }
-
-  static void admit(const ir::Kernel& kernel, const Arguments& arguments) {
-    const interpreter::Admission admission = interpreter::admit(kernel, {arguments}, {.check_contents = false});
-    if (admission.refusal) throw Refused{admission.refusal->message};
-    if (admission.fault) throw Refused{admission.fault->message, ExitStatus::Refuted};
-  }
-
-  frontend::Compilation compilation_;
-  interpreter::Launch call_;
-};
-
 // Runs in a worker.
 Candidate try_candidate(const Request& request, const frontend::Options& configuration) try {
-  const auto limit = std::chrono::ceil<std::chrono::microseconds>(std::chrono::duration<double>(request.seconds));
-  const Subject subject(request, configuration);
-  std::string certificate = subject.certificate({.deadline = std::chrono::steady_clock::now() + limit});
-  return {.settings = configuration.settings, .certificate = std::move(certificate), .figure = subject.score()};
+  Candidate candidate{configuration.settings};
+  Subject(request, configuration).prove(candidate);
+  return candidate;
 } catch (const Refused& refused) {
   return {configuration.settings, refused.status, refused.reason};
 }
@@ -156,6 +49,7 @@ std::vector<const frontend::Options*> within_limits(const Request& request, Rank
       }
       ranking.key = subject.key();
       subject.check_limits();
+      subject.require_contents();
       viable.push_back(&configuration);
     } catch (const Refused& refused) {
       ranking.refused.push_back({configuration.settings, refused.status, refused.reason});
@@ -171,16 +65,27 @@ void file_in_order(std::vector<Candidate> candidates, Ranking& ranking) {
   std::ranges::stable_sort(ranking.proved, {}, &Candidate::figure);
 }
 
-std::string without_places(const std::string& listing) {
-  std::istringstream lines(listing);
-  std::string kept;
-  for (std::string line; std::getline(lines, line);) kept += line.substr(0, line.find("  //")) + "\n";
-  return kept;
-}
-
 }  // namespace
 
-Ranking rank_by_model(const Request& request) {
+std::string gpu_obstacle(const std::optional<ir::Target>& target) {
+  std::string obstacle;
+  const auto probe = [&](size_t) -> std::string {
+    try {
+      const gpu::Device device;
+      if (target) device.require(*target);
+      return "";
+    } catch (const gpu::Unavailable& missing) {
+      return missing.what();
+    }
+  };
+  const auto finish = [&](size_t, const batch::JobEnd& end) {
+    if (end.kind == batch::JobEnd::Kind::Finished) obstacle = end.text;  // other failures show when timing starts
+  };
+  batch::run_in_workers({.count = 1, .work = probe, .finish = finish}, {});
+  return obstacle;
+}
+
+Ranking prove_candidates(const Request& request) {
   Ranking ranking;
   const std::vector<const frontend::Options*> viable = within_limits(request, ranking);
   ranking.key.device = kModelDevice;
@@ -206,7 +111,7 @@ Ranking rank_by_model(const Request& request) {
              progress.advance(1, assignments_text(tried[i].settings));
            },
        .tick = [&] { progress.advance(0); }},
-      {.processes = request.jobs, .seconds = request.seconds + kSecondsForCost});
+      {.processes = request.jobs, .seconds = 2 * request.seconds + kSecondsForCost});
   file_in_order(std::move(tried), ranking);
   return ranking;
 }
@@ -220,10 +125,12 @@ void rank_by_time(const Request& request, const gpu::Device& device, Ranking& ra
     configuration.settings = each.settings;
     try {
       each.figure = Subject(request, configuration).milliseconds(device, each.certificate);
+    } catch (const Refused& refused) {
+      each = {each.settings, refused.status, refused.reason};
     } catch (const gpu::Failure& failure) {
       each = {each.settings, ExitStatus::BadInput, failure.what()};
-    } catch (const gpu::Unavailable& too_large) {
-      each = {each.settings, ExitStatus::BadInput, too_large.what()};
+    } catch (const gpu::Unavailable& unfit) {
+      each = {each.settings, ExitStatus::BadInput, unfit.what()};
     }
     progress.advance(1, assignments_text(each.settings));
   }
@@ -249,11 +156,6 @@ Key key_of(const ir::Kernel& interface, const Arguments& arguments) {
     if (!is_float(symbol.type)) key.sizes[symbol.name] = interpreter::value_text(symbol.type, bits);
   }
   return key;
-}
-
-std::string digest(const ir::Kernel& kernel) { return manifest::digest(without_places(listing::listing(kernel))); }
-std::string digest(const program::Program& program) {
-  return manifest::digest(without_places(listing::listing(program)));
 }
 
 }  // namespace kv::tune

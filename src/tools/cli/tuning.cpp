@@ -2,6 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <iostream>
+
+#include "driver/tune/digest.hpp"
+#include "tools/report/escape.hpp"
+
 namespace kv::cli {
 namespace {
 
@@ -11,17 +17,30 @@ LoadedKernel reloaded(const LoadedKernel& loaded, const tune::Texts& settings) {
   return load_kernel_or_program(loaded.path, options);
 }
 
-}  // namespace
-
-std::string tuning_digest(const LoadedKernel& loaded) {
-  const LoadedKernel plain = loaded.options.settings.empty() ? loaded : reloaded(loaded, {});
-  return plain.program ? tune::digest(*plain.program) : tune::digest(plain.kernel);
+// A --set reaches the kernels that a program launches too.
+std::set<std::string> parameters_of(const LoadedKernel& loaded) {
+  std::set<std::string> names;
+  const auto add = [&](const ir::Kernel& kernel) {
+    for (const ir::Setting& setting : kernel.settings) names.insert(setting.name);
+  };
+  add(loaded.kernel);
+  if (loaded.program) std::ranges::for_each(loaded.program->kernels, add);
+  return names;
 }
+
+}  // namespace
 
 LoadedKernel load_tuned(const LoadedKernel& loaded, const std::string& records, tune::Key wanted) {
   if (loaded.certificate) throw UsageError("--tuned cannot change a certificate; use the kernel's source");
-  wanted.digest = tuning_digest(loaded);
-  tune::Texts settings = tune::find_record(records, wanted).best;
+  wanted.digest = tune::source_digest(loaded.sources, loaded.kernel.name);
+  const tune::Record record = tune::find_record(records, wanted, parameters_of(loaded));
+  if (record.key.digest_of == tune::kOfListing) {
+    std::cerr << fmt::format(
+        "note: the record in `{}` is of version 1, and cannot tell whether `{}` has changed since; `kverify tune -o` "
+        "renews it\n",
+        report::printable(records), loaded.kernel.name);
+  }
+  tune::Texts settings = record.best;
   for (const auto& [name, value] : loaded.options.settings) {
     if (settings.try_emplace(name, value).first->second == value) continue;
     throw UsageError(

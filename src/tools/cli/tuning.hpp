@@ -6,9 +6,6 @@
 
 namespace kv::cli {
 
-// The digest that records of this kernel or program carry.
-std::string tuning_digest(const LoadedKernel& loaded);
-
 // The same kernel or program in the configuration that the file records. It is still to be proved.
 // `wanted` is as for tune::find_record(), without its digest.
 LoadedKernel load_tuned(const LoadedKernel& loaded, const std::string& records, tune::Key wanted);
