@@ -17,6 +17,8 @@ void check_exchanges(const std::vector<Exchange>& exchanges) {
   workspace.write("racy.kv", contents("tests/corpus/core/matmul.no_second_barrier.kv"));
   workspace.write("csr.kv", contents("tests/corpus/loops/csr.kv"));
   workspace.write("divide.kv", contents("tests/corpus/traps/divisor_defines_itself.kv"));
+  workspace.write("barrier.kv", contents("examples/faulty/missing_barrier.kv"));
+  workspace.write("stuck.kv", "kernel k(in X: f32[N]) grid(1) block(2) {\n  var i = 0;\n  while i < N - 1 { }\n}\n");
   for (const Exchange& exchange : exchanges) {
     const Execution result = workspace.run("kverify " + exchange.arguments);
     INFO(exchange.arguments << "\n" << result.out << result.err);
@@ -40,6 +42,14 @@ TEST_CASE("explore says what it covered, and never that a kernel is proved") {
                    {"explore good.kv --size M=0..2", 2, "from 1 to"},
                    {"explore good.kv --size Q=1", 2, "`Q`"},
                    {"explore good.kv --size M=1..100000 --size N=1..100000", 2, "the limit is"}});
+}
+
+TEST_CASE("explore crosses tile edges by default, and reports a launch that never ends") {
+  check_exchanges({{"explore barrier.kv --size M=1,N=1", 1, "replayed with M = 1, K = 17, N = 1"},
+                   {"explore barrier.kv", 1, "more choices at and past the kernel's tile edges"},
+                   {"explore stuck.kv --size N=1..3", 3, "thread 0 never leaves this loop"},
+                   {"explore stuck.kv --size N=1..3 --format json", 3, "\"hung\": 2"},
+                   {"explore stuck.kv --size N=1 --html stuck.kv", 2, "stuck.kv"}});
 }
 
 TEST_CASE("cost prints exact counts, bounds, or what is missing") {

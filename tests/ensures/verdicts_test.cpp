@@ -1,4 +1,4 @@
-// The prover and the exact executor share no code, so each checks the other.
+// The prover and the exact runs share no code, so each checks the other.
 #include "driver/pipeline/pipeline.hpp"
 #include "kernels/mutator.hpp"
 #include "kernels/sources.hpp"
@@ -29,13 +29,21 @@ kv::ir::Kernel kernel_of(const Subject& subject) {
 }
 
 // The sizes take the values in turn.
-Bounded checked_at(const kv::ir::Kernel& kernel, const std::vector<int>& sizes, int64_t steps = 1'000'000) {
+Bounded checked_at(const kv::ir::Kernel& kernel, const std::vector<int>& sizes, int64_t steps = 1'000'000,
+                   int64_t sweep_steps = 0) {
   const kv::counterexample::Features features(kernel);
   kv::counterexample::Trial trial = kv::counterexample::plain_trial(kernel);
   for (size_t i = 0; i < features.integers.size(); ++i) {
     kv::counterexample::set_argument(kernel, trial, features.integers[i], sizes[i % sizes.size()]);
   }
-  return kv::ensures_bounded::check(kernel, features, trial, {}, {.max_steps = steps});
+  kv::counterexample::ExtremeSweeps sweeps(sweep_steps, 1);
+  return kv::ensures_bounded::check(kernel, features, trial, {}, {.max_steps = steps}, sweeps);
+}
+
+// `x` is an element of the input, which is a small whole number in every sample.
+kv::ir::Kernel elementwise(const std::string& clause, const std::string& body) {
+  return kv::test::lower("kernel k(in X: f32[N], out Y: f32[N]) ensures forall i in 0..N: " + clause +
+                         " grid(N) block(1) { let i = blockIdx.x; let x = X[i];" + body + "}");
 }
 
 bool any_note_has(const kv::Diagnostic& finding, const std::string& text) {
@@ -115,6 +123,86 @@ TEST_CASE("a clause that is neither proved nor refuted leaves safety proved") {
     CHECK(result.properties.at(Property::Race).status == Status::Proved);
     CHECK(any_note_has(result.findings.at(0), reason));
   }
+}
+
+TEST_CASE("maths functions refute no clause that is true") {
+  using Kind = Bounded::Kind;
+  const std::string root = "let r = sqrt(f32(i)); let square = r * r;";
+  const std::vector<std::tuple<std::string, std::string, Kind>> cases = {
+      {"Y[i] > 0.0", "Y[i] = exp(x - 40.0);", Kind::Sampled},
+      {"Y[i] != 0.0", "Y[i] = exp(x - 40.0);", Kind::Sampled},
+      {"!(Y[i] <= 0.0)", "Y[i] = exp(x - 40.0);", Kind::Sampled},
+      {"Y[i] == exp(2.0 * X[i])", "Y[i] = exp(x) * exp(x);", Kind::Sampled},
+      {"Y[i] == 1.0", "Y[i] = sin(x) * sin(x) + cos(x) * cos(x);", Kind::Sampled},
+      {"Y[i] == 1.0", "Y[i] = exp(x - 40.0) > 0.0 ? 1.0 : 0.0;", Kind::Sampled},
+      {"Y[i] == 1.0", "Y[i] = exp(x) == exp(x) ? 1.0 : 0.0;", Kind::AllContents},
+      {"Y[i] == X[i] * sqrt(2.0) * 3.0", "Y[i] = x * (3.0 * sqrt(2.0));", Kind::AllContents},
+      {"Y[i] > 0.0", "Y[i] = exp(x - 1000.0);", Kind::Unchecked},
+      {"Y[i] > 1.0", "Y[i] = 1.0 + exp(x - 60.0);", Kind::Unchecked},
+      {"Y[i] == f32(i)", root + "Y[i] = f32(i32(square));", Kind::Unchecked},
+      {"Y[i] == f32(i)", root + "Y[i] = ceil(square);", Kind::Unchecked},
+      {"Y[i] == 0.0", root + "Y[i] = fmod(square, 1.0);", Kind::Unchecked},
+      {"Y[i] == 0.0", root + "Y[i] = (square - f32(i)) * 1e20;", Kind::Unchecked},
+      {"Y[i] == 1.0", root + "Y[i] = copysign(1.0, square - f32(i));", Kind::Unchecked},
+      {"Y[i] == 1.0", root + "Y[i] = 1.0; if square != f32(i) { Y[i] = 0.0; }", Kind::Unchecked},
+      {"Y[i] == 1.0", root + "Y[i] = square + 1e-9 > f32(i) ? 1.0 : 0.0;", Kind::AllContents}};
+  for (const auto& [clause, body, kind] : cases) {
+    INFO(clause << " after " << body);
+    CHECK(checked_at(elementwise(clause, body), {7}).kind == kind);
+  }
+  for (const std::string name : {"softmax_is_positive", "square_of_root"}) {
+    CHECK_FALSE(kv::ensures_bounded::refute(kv::test::lower(kv::test::corpus_file("meaning/" + name).text), {}));
+  }
+}
+
+TEST_CASE("a mismatch that the bounds of maths functions cannot explain is a refutation") {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"Y[i] == exp(X[i])", "Y[i] = exp(x) * 1.001;"},      {"Y[i] > 0.0", "Y[i] = -exp(x - 40.0);"},
+      {"Y[i] == f32(i)", "Y[i] = f32(i32(sqrt(f32(i))));"}, {"Y[i] < 3.0", "Y[i] = sqrt(x * x);"},
+      {"Y[i] != 3.0", "Y[i] = log2(f32(i + 2));"},          {"Y[i] == X[i]", "Y[i] = tanh(x) < 0.9 ? x : 0.0;"},
+      {"Y[i] > 0.0 && i < 6", "Y[i] = exp(x - 1000.0);"},   {"Y[i] == X[i]", "let unused = exp(x); Y[i] = x + 1e-9;"}};
+  for (const auto& [clause, body] : cases) {
+    INFO(clause << " after " << body);
+    CHECK(checked_at(elementwise(clause, body), {7}).kind == Bounded::Kind::Violated);
+  }
+}
+
+TEST_CASE("a kernel with no sizes is tried on zeros and on negative contents") {
+  for (const std::string clause : {"Y[0] > 0", "Y[0] != 0", "Y[0] >= 0"}) {
+    INFO(clause);
+    const kv::ir::Kernel kernel =
+        kv::test::lower("kernel k(a: f16, inout Y: i32[1]) ensures " + clause + " grid(1) block(1) { }");
+    CHECK(kv::ensures_bounded::refute(kernel, {}));
+  }
+}
+
+TEST_CASE("an extreme element in each position shows a maximum or minimum that ignores one") {
+  const auto checked = [](const std::string& function, const std::string& comparison, int ignored, int64_t steps) {
+    return checked_at(kv::test::lower("kernel k(in X: f32[N], out Y: f32[1]) ensures forall i in 0..N: Y[0]" +
+                                      comparison + "X[i] grid(1) block(1) { var m = X[0]; for i in 1..N { if i != " +
+                                      std::to_string(ignored) + " { m = " + function + "(m, X[i]); } } Y[0] = m; }"),
+                      {60}, kManySteps, steps);
+  };
+  CHECK(checked("max", ">=", 41, 0).kind == Bounded::Kind::Sampled);
+  CHECK(checked("max", ">=", 0, kManySteps).kind == Bounded::Kind::Sampled);
+  CHECK(checked("min", "<=", 41, kManySteps).kind == Bounded::Kind::Violated);
+  const Bounded found = checked("max", ">=", 41, kManySteps);
+  REQUIRE(found.kind == Bounded::Kind::Violated);
+  CHECK(found.example.value_or(kv::counterexample::Counterexample()).fault.notes.at(1) ==
+        "`X` holds 1 throughout, but for 100 at offset 41");
+}
+
+TEST_CASE("exact runs follow masks, widths and votes of the block") {
+  const auto halves = [](const std::string& width) {
+    return kv::test::lower(R"(kernel k(in X: f32[2, 16], out Y: f32[2])
+      ensures forall r in 0..2: Y[r] == 2.0 * sum(c in 0..16: X[r, c]) grid(1) block(32) {
+      let t = threadIdx.x; var s = X[t / 16, t % 16]; let leaders = sync_count(t % 16 == 0);
+      for l in 0..4 { s += shuffle_down(s, 8 >> l, mask = t < 16 ? 0xffff : 0xffff0000, width = )" +
+                           width + R"(); }
+      if t % 16 == 0 { Y[t / 16] = f32(leaders) * s; } })");
+  };
+  CHECK(checked_at(halves("16"), {1}).kind == Bounded::Kind::AllContents);
+  CHECK(checked_at(halves("8"), {1}).kind == Bounded::Kind::Violated);
 }
 
 TEST_CASE("symbolic runs cover all contents of tensor-core products") {

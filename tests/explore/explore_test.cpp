@@ -1,6 +1,7 @@
 #include "refute/explore/explore.hpp"
 
 #include "kernels/sources.hpp"
+#include "refute/explore/defaults.hpp"
 #include "support/catch.hpp"
 
 namespace kv::explore {
@@ -51,7 +52,57 @@ TEST_CASE("launches that were not covered are counted apart") {
       {{"N", {{1, 4}}}}, {.max_steps = 100'000});
   CHECK(std::array{result.clean, result.refused, result.unfilled, result.cut_short} ==
         std::array<int64_t, 4>{1, 1, 1, 1});
+  CHECK(result.hung == 1);
   CHECK_FALSE(result.complete());
+}
+
+TEST_CASE("default sizes cross every kind of tile edge") {
+  const auto first_faulty = [](const std::string& header, const std::string& body) {
+    const ir::Kernel kernel = test::lower("kernel k(in X: f32[M, N]) " + header + " {" + body + "}");
+    const Exploration result = explore(kernel, with_defaults(kernel, {}));
+    CHECK(result.not_reached == 0);
+    return result.findings.empty() ? "none" : interpreter::values_text(result.findings[0].example.fault.sizes);
+  };
+  const std::string one = "grid(1) block(1)", fault = " { let x = X[M, 0]; }";
+  CHECK(first_faulty(one, "for k in 0..N step 48 { if k > 0" + fault + "}") == "M = 1, N = 49");
+  CHECK(first_faulty(one, "var k = 0; while (k + 1) * 100 < M { k += 1; } if k > 1" + fault) == "M = 201, N = 1");
+  CHECK(first_faulty(one, "if (N - 1) >> 6 > 0" + fault) == "M = 1, N = 65");
+  CHECK(first_faulty("grid(ceil_div(M, 20), ceil_div(N, 20)) block(1)", "if blockIdx.x * blockIdx.y > 0" + fault) ==
+        "M = 21, N = 21");
+  CHECK(first_faulty("grid(min(ceil_div(N, 12), 50)) block(1)", "if N > gridDim.x * 12" + fault) == "M = 1, N = 601");
+  CHECK(first_faulty("requires M % 24 == 0 && N % 24 == 0 " + one, "if N > M" + fault) == "M = 24, N = 48");
+  CHECK(first_faulty(one, "for k in 0..N step 48 { let x = X[0, k]; }") == "none");
+}
+
+TEST_CASE("sizes that are given stay as they are") {
+  const ir::Kernel kernel = test::lower(test::corpus_file("core/matmul").text);
+  const Plan plan = with_defaults(
+      kernel, {.ranges = {{test::symbol_named(kernel, "M"), {{3, 4}}}, {test::symbol_named(kernel, "N"), {{1, 1}}}}});
+  std::set<Integer> rows, depths;
+  const Exploration result = explore(kernel, plan, [&](const interpreter::NamedValues& sizes) {
+    rows.insert(sizes[0].second);
+    depths.insert(sizes[1].second);
+  });
+  CHECK(rows == std::set<Integer>{3, 4});
+  CHECK(depths.contains(17));
+  CHECK(result.clean == 2 * std::ssize(depths));
+  CHECK(result.clean == plan.launches());
+}
+
+TEST_CASE("a fault that needs one element to stand out is found, within the contract and the steps") {
+  const auto source = [](const std::string& clause) {
+    return "kernel k(in F: i32[N]) " + clause +
+           " grid(1) block(1) { var set = 0;"
+           "for i in 0..N { if F[i] != 0 { set += 1; } } if set == 1 && F[N / 3] != 0 { let x = F[N]; } }";
+  };
+  for (const std::string clause : {"", "requires forall i in 0..N: 0 <= F[i] && F[i] <= 1"}) {
+    const Exploration result = over(source(clause), {{"N", {{50, 50}}}});
+    REQUIRE(result.findings.size() == 1);
+    CHECK(result.findings[0].example.fault.notes.at(0).ends_with(" at offset 16"));
+  }
+  const Exploration hurried = over(source(""), {{"N", {{50, 50}}}}, {.max_steps = 100'000});
+  CHECK(hurried.clean == 1);
+  CHECK(hurried.extremes_left_out == 1);
 }
 
 }  // namespace

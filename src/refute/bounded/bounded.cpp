@@ -18,9 +18,10 @@ using counterexample::Counterexample;
 using counterexample::Features;
 using counterexample::Trial;
 
-constexpr int kSamples = 6;
+constexpr int kVariedSamples = 6, kZeros = 6, kSamples = 8;
 constexpr int64_t kStepsToFillBuffers = 2'000'000;
 constexpr int64_t kStepsForARefutation = 16'000'000;
+constexpr int64_t kStepsForOtherContents = 2'000'000;
 constexpr int64_t kStepsForALaunch = 8'000'000;
 constexpr int64_t kStepsForShrinking = 8'000'000;
 
@@ -45,7 +46,8 @@ class Sampler {
         repairer_(kernel, features),
         interpreter_(kernel) {}
 
-  // Sample 0 counts up from 1, and the others are seeded. Each input has a period of its own.
+  // Sample 0 counts up from 1, seeded ones follow, then zeros, and the last counts down from -1. Each input has a
+  // period of its own.
   Trial filled(const Trial& arguments, int sample) const {
     constexpr std::array<size_t, 6> kPeriods = {7, 5, 11, 13, 3, 17};
     constexpr std::array<uint64_t, 3> kSteeringVariants = {1, 3, 12};
@@ -58,12 +60,17 @@ class Sampler {
       if (fixed_.contains(id)) trial.arguments[id] = arguments.arguments.at(id);
       if (!is_input(symbol) || fixed_.contains(id)) continue;
       const bool steers = std::ranges::count(features_.steering, id) > 0;
-      if (steers && sample % 2 == (is_float(symbol.type) ? 1 : 0) && (sample > 1 || !is_float(symbol.type))) continue;
+      if (steers && sample < kVariedSamples && sample % 2 == (is_float(symbol.type) ? 1 : 0) &&
+          (sample > 1 || !is_float(symbol.type)))
+        continue;
       std::vector<Bits> cycle(kPeriods[(inputs++ + static_cast<size_t>(sample)) % kPeriods.size()]);
       for (size_t i = 0; i < cycle.size(); ++i) {
         constexpr int kLargest = 9;
-        const long number =
-            sample == 0 ? static_cast<long>(i) + 1 : static_cast<long>(random() % (2 * kLargest + 1)) - kLargest;
+        const long count = static_cast<long>(i) + 1;
+        const long number = sample == 0               ? count
+                            : sample < kVariedSamples ? static_cast<long>(random() % (2 * kLargest + 1)) - kLargest
+                            : sample == kZeros        ? 0
+                                                      : -count;
         cycle[i] = interpreter::from_integer(symbol.type, symbol.type == ir::Type::Bool ? number & 1 : number);
       }
       if (symbol.space == ir::Space::Scalar) {
@@ -92,6 +99,24 @@ class Sampler {
     return run(filled(arguments, sample), false, limits);
   }
 
+  std::optional<Sighting> try_extremes(const Trial& arguments, counterexample::ExtremeSweeps& sweeps,
+                                       int64_t steps_a_run, const Limits& limits) {
+    constexpr int kExtreme = 100;  // every type but bool holds it, and a double holds its exponential
+    const Trial plain = filled(arguments, 0);
+    const interpreter::Admission admission = interpreter::admit(
+        kernel_, {.arguments = plain.arguments}, {.check_contents = false, .max_steps = limits.max_steps});
+    for (const counterexample::Extreme& extreme : sweeps.choose(inputs(), admission.geometry, steps_a_run)) {
+      if (limits.deadline && std::chrono::steady_clock::now() > *limits.deadline) break;
+      const ir::Type type = kernel_.symbols[extreme.buffer].type;
+      const int lowest = ir::is_float(type) || ir::is_signed(type) ? -kExtreme : 0;
+      const Bits others = interpreter::from_integer(type, type == ir::Type::Bool && extreme.high ? 0 : 1);
+      const Bits value = interpreter::from_integer(type, extreme.high ? kExtreme : lowest);
+      if (std::optional<Sighting> sighting = run(extreme.placed_in(plain, others, value), false, limits))
+        return sighting;
+    }
+    return std::nullopt;
+  }
+
   Counterexample describe(const Sighting& sighting) const {
     const auto& [trial, mismatch, geometry] = sighting;
     Counterexample example = {.launch = counterexample::launch_of(kernel_, trial)};
@@ -113,10 +138,7 @@ class Sampler {
     if (!mismatch.bound.empty())
       fault.notes.push_back("the clause fails at " + interpreter::values_text(mismatch.bound));
     Features all_inputs = features_;
-    all_inputs.steering.clear();
-    for (ir::SymbolId id = 0; id < std::ssize(kernel_.symbols); ++id) {
-      if (is_input(kernel_.symbols[id])) all_inputs.steering.push_back(id);
-    }
+    all_inputs.steering = inputs();
     std::ranges::copy(input_notes(kernel_, all_inputs, trial), std::back_inserter(fault.notes));
     fault.notes.emplace_back(
         mismatch.approximate
@@ -131,6 +153,14 @@ class Sampler {
   Judgement last;  // of the newest run
 
  private:
+  std::vector<ir::SymbolId> inputs() const {
+    std::vector<ir::SymbolId> ids;
+    for (ir::SymbolId id = 0; id < std::ssize(kernel_.symbols); ++id) {
+      if (is_input(kernel_.symbols[id])) ids.push_back(id);
+    }
+    return ids;
+  }
+
   const ir::Kernel& kernel_;
   const Features& features_;
   std::set<ir::SymbolId> fixed_;
@@ -181,7 +211,7 @@ Sighting shrunk(const ir::Kernel& kernel, const Features& features, Sampler& sam
 }  // namespace
 
 Verdict check(const ir::Kernel& kernel, const Features& features, const Trial& trial,
-              const std::set<ir::SymbolId>& fixed, const Limits& limits) {
+              const std::set<ir::SymbolId>& fixed, const Limits& limits, counterexample::ExtremeSweeps& sweeps) {
   Sampler sampler(kernel, features, fixed);
   const bool differs = sampler.run(sampler.filled(trial, 0), true, limits).has_value();
   const std::string reason = differs                          ? "the two sides differ as formulas"
@@ -189,19 +219,22 @@ Verdict check(const ir::Kernel& kernel, const Features& features, const Trial& t
                                                               : sampler.last.shortfall;
   if (reason.empty()) return {Verdict::Kind::AllContents};
   sampler.steps = 0;
-  bool any_holds = false;
+  int64_t steps_a_run = 0;  // of the samples that hold
   std::string obstacle, doubt;
-  for (int sample = 0; sample < kSamples && (any_holds || sampler.steps < limits.max_steps); ++sample) {
+  for (int sample = 0; sample < kSamples && (steps_a_run > 0 || sampler.steps < limits.max_steps); ++sample) {
     if (const std::optional<Sighting> sighting = sampler.try_run(trial, sample, limits)) {
       return {Verdict::Kind::Violated, "", sampler.describe(*sighting)};
     }
     obstacle = sampler.last.obstacle;
-    any_holds = any_holds || obstacle.empty();
+    if (obstacle.empty()) steps_a_run = std::max(steps_a_run, sampler.last.steps);
     if (sampler.last.undecided) doubt = obstacle;
+  }
+  if (steps_a_run == 0) return {Verdict::Kind::Unchecked, obstacle};
+  if (const std::optional<Sighting> sighting = sampler.try_extremes(trial, sweeps, steps_a_run, limits)) {
+    return {Verdict::Kind::Violated, "", sampler.describe(*sighting)};
   }
   // A clause that may be false on one sample is not made good by the others.
   if (!doubt.empty()) return {Verdict::Kind::Unchecked, doubt};
-  if (!any_holds) return {Verdict::Kind::Unchecked, obstacle};
   return {Verdict::Kind::Sampled, reason};
 }
 
@@ -210,17 +243,37 @@ std::optional<Counterexample> refute(const ir::Kernel& kernel,
   const Features features(kernel);
   Sampler sampler(kernel, features, {});
   const Limits limits = {kStepsForALaunch, deadline};
-  std::set<std::map<ir::SymbolId, Bits>> tried;
+  const auto goes_on = [&](int64_t end) {
+    return sampler.steps <= end && (!deadline || std::chrono::steady_clock::now() <= *deadline);
+  };
+  const auto try_sample = [&](const Trial& trial, int sample) -> std::optional<Counterexample> {
+    std::optional<Sighting> sighting = sampler.try_run(trial, sample, limits);
+    if (!sighting) return std::nullopt;
+    return sampler.describe(shrunk(kernel, features, sampler, std::move(*sighting), sample, limits));
+  };
+  std::vector<Trial> tried;
   for (Trial& trial : arguments_to_try(kernel, features)) {
-    if (!sampler.repairer().fit_arguments(trial) || !tried.insert(trial.arguments).second) continue;
+    if (!goes_on(kStepsForARefutation)) break;
+    if (!sampler.repairer().fit_arguments(trial) || std::ranges::count(tried, trial.arguments, &Trial::arguments) > 0) {
+      continue;
+    }
+    tried.push_back(trial);
     // Every size gets the first sample, and the others take turns.
-    for (const int sample : {0, 1 + static_cast<int>(tried.size() - 1) % (kSamples - 1)}) {
-      if (sampler.steps > kStepsForARefutation || (deadline && std::chrono::steady_clock::now() > *deadline)) {
-        return std::nullopt;
-      }
-      if (std::optional<Sighting> sighting = sampler.try_run(trial, sample, limits)) {
-        return sampler.describe(shrunk(kernel, features, sampler, std::move(*sighting), sample, limits));
-      }
+    for (const int sample : {0, 1 + static_cast<int>(tried.size() - 1) % (kVariedSamples - 1)}) {
+      if (!goes_on(kStepsForARefutation)) break;
+      if (std::optional<Counterexample> example = try_sample(trial, sample)) return example;
+    }
+  }
+  // The first sizes then get all the contents, which matters most to a kernel that has few sizes or none.
+  const int64_t end = sampler.steps + kStepsForOtherContents;
+  counterexample::ExtremeSweeps sweeps(kStepsForOtherContents, 1);
+  for (const Trial& trial : tried) {
+    for (int sample = kSamples - 1; sample > 0; --sample) {
+      if (!goes_on(end)) return std::nullopt;
+      if (std::optional<Counterexample> example = try_sample(trial, sample)) return example;
+    }
+    if (const auto sighting = sampler.try_extremes(trial, sweeps, sampler.last.steps, limits)) {
+      return sampler.describe(*sighting);
     }
   }
   return std::nullopt;

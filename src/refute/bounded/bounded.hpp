@@ -3,6 +3,7 @@
 
 #include "refute/bounded/clauses.hpp"
 #include "refute/counterexample/explain.hpp"
+#include "refute/counterexample/extremes.hpp"
 #include "refute/counterexample/trial.hpp"
 
 namespace kv::ensures_bounded {
@@ -22,7 +23,7 @@ struct Verdict {
 // Judges the launch with the trial's integer arguments, which must have no fault. `fixed` are the float scalars that
 // samples leave as they are.
 Verdict check(const ir::Kernel& kernel, const counterexample::Features& features, const counterexample::Trial& trial,
-              const std::set<ir::SymbolId>& fixed, const Limits& limits);
+              const std::set<ir::SymbolId>& fixed, const Limits& limits, counterexample::ExtremeSweeps& sweeps);
 
 // Searches small launches of a safe kernel for one at which a clause is false. It is bounded by counted steps.
 std::optional<counterexample::Counterexample> refute(const ir::Kernel& kernel,

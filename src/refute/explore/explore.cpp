@@ -4,6 +4,7 @@
 
 #include "refute/bounded/bounded.hpp"
 #include "refute/counterexample/contents.hpp"
+#include "refute/counterexample/extremes.hpp"
 #include "refute/counterexample/replayer.hpp"
 
 namespace kv::explore {
@@ -21,6 +22,22 @@ counterexample::Features features_to_search(const ir::Kernel& kernel, const Plan
   return features;
 }
 
+// For the element that stands out, furthest first. A contract may refuse some.
+std::vector<interpreter::Bits> extreme_values(ir::Type type, bool high, const Integer& largest_argument) {
+  constexpr int kLargeReal = 60000;  // f16 holds it
+  std::vector<Integer> numbers;
+  if (ir::is_float(type)) {
+    numbers = {high ? kLargeReal : -kLargeReal, high ? 1 : 0};
+  } else if (high) {
+    numbers = {ir::highest(type), std::min(Integer(largest_argument - 1), ir::highest(type)), 1};
+  } else {
+    numbers = {ir::lowest(type), 0};
+  }
+  std::vector<interpreter::Bits> values(numbers.size());
+  std::ranges::transform(numbers, values.begin(), [&](const Integer& n) { return interpreter::from_integer(type, n); });
+  return values;
+}
+
 class Explorer {
  public:
   Explorer(const ir::Kernel& kernel, const Plan& plan)
@@ -28,23 +45,17 @@ class Explorer {
         plan_(plan),
         features_(features_to_search(kernel, plan)),
         interpreter_(kernel),
-        replayer_(kernel, features_, {plan.deadline, plan.only}) {
+        replayer_(kernel, features_, {plan.deadline, plan.only}),
+        sweeps_(plan.max_steps, plan.launches().get_si()) {
     result_.searched = features_.steering;
     result_.orders_searched = features_.atomics_steer;
   }
 
-  Exploration run(const std::function<void(const interpreter::NamedValues&)>& progress) {
-    Trial trial = counterexample::plain_trial(kernel_);
-    for (const auto& [id, bits] : plan_.floats) trial.arguments[id] = bits;
-    for (const auto& [id, intervals] : plan_.ranges) set(trial, id, intervals.front().first);
+  Exploration run(const Progress& progress) {
     result_.not_reached = plan_.launches();
-    do {
-      if (progress) progress(interpreter::named_sizes(kernel_, {.arguments = trial.arguments}));
-      int64_t* const tally = replayer_.timed_out() ? nullptr : launch(trial);
-      if (tally == nullptr) break;
-      ++*tally;
-      --result_.not_reached;
-    } while (advance(trial));
+    bool in_time = run_ranges({}, progress);
+    for (const Plan::Edge& edge : plan_.edges) in_time = in_time && run_ranges(edge, progress);
+    result_.extremes_left_out = sweeps_.launches_cut_short();
 
     for (const Cause& cause : causes_) {
       result_.findings.push_back({replayer_.describe(replayer_.shrink_contents(cause.smallest)), cause.launches});
@@ -60,14 +71,40 @@ class Explorer {
     int64_t launches = 0;
   };
 
+  // What the runs of one launch have shown.
+  struct Runs {
+    std::optional<Trial> clean;    // the first that finished
+    std::optional<Status> ending;  // of one after which no more are made
+    bool hung = false;
+    int64_t most_steps = 0;
+  };
+
   void set(Trial& trial, ir::SymbolId id, const Integer& value) const {
     trial.arguments[id] = interpreter::from_integer(kernel_.symbols[id].type, value);
   }
 
+  // With all the values of the arguments that `edge` does not set. False if time ran out.
+  bool run_ranges(const Plan::Edge& edge, const Progress& progress) {
+    Trial trial = counterexample::plain_trial(kernel_);
+    for (const auto& [id, bits] : plan_.floats) trial.arguments[id] = bits;
+    for (const auto& [id, intervals] : plan_.ranges) set(trial, id, intervals.front().first);
+    for (const auto& [id, value] : edge) set(trial, id, value);
+    do {
+      if (progress) progress(interpreter::named_sizes(kernel_, {.arguments = trial.arguments}));
+      sweeps_.next_launch();
+      int64_t* const tally = replayer_.timed_out() ? nullptr : launch(trial);
+      if (tally == nullptr) return false;
+      ++*tally;
+      --result_.not_reached;
+    } while (advance(trial, edge));
+    return true;
+  }
+
   // The last argument varies fastest.
-  bool advance(Trial& trial) const {
+  bool advance(Trial& trial, const Plan::Edge& edge) const {
     for (auto range = plan_.ranges.end(); range != plan_.ranges.begin();) {
       const auto& [id, intervals] = *--range;
+      if (edge.contains(id)) continue;
       const Integer next = counterexample::argument(kernel_, trial, id) + 1;
       const auto holder = std::ranges::find_if(intervals, [&](const Interval& each) { return each.last >= next; });
       set(trial, id, holder == intervals.end() ? intervals.front().first : std::max(next, holder->first));
@@ -78,37 +115,63 @@ class Explorer {
 
   // Gives the tally that the launch belongs to, or null if time ran out.
   int64_t* launch(const Trial& arguments) {
-    bool admitted = false, ran = false, cut_short = false;
+    runs_ = {};
+    std::optional<interpreter::Geometry> geometry;
     const int64_t fillings = features_.steering.empty() ? 1 : plan_.fillings;
     const int64_t orders = features_.atomics_steer ? plan_.orders : 1;
-    for (int64_t variant = 0; variant < fillings; ++variant) {
+    for (int64_t variant = 0; variant < fillings && !runs_.ending; ++variant) {
       Trial trial = counterexample::with_contents(kernel_, features_, arguments, variant);
-      const interpreter::Admission admission = interpreter::admit(
-          kernel_, {.arguments = trial.arguments}, {.check_contents = false, .max_steps = plan_.max_steps});
+      interpreter::Admission admission = interpreter::admit(kernel_, {.arguments = trial.arguments},
+                                                            {.check_contents = false, .max_steps = plan_.max_steps});
       if (!result_.first_refusal) result_.first_refusal = admission.refusal;
-      admitted = admitted || !admission.refusal;
-      if (admission.refusal || !replayer_.repairer().fit_contents(trial, kRepairSteps)) continue;
-      interpreter::Launch filled = counterexample::launch_of(kernel_, trial);
-      for (int64_t order = 0; order < orders && !cut_short; ++order) {
+      if (admission.refusal) continue;
+      geometry = std::move(admission.geometry);
+      if (!replayer_.repairer().fit_contents(trial, kRepairSteps)) continue;
+      for (int64_t order = 0; order < orders && !runs_.ending; ++order) {
         trial.schedule = order < 2 ? order : order + variant * orders;
-        interpreter::Result result = interpreter_.run(filled, {.max_steps = plan_.max_steps,
-                                                               .deadline = plan_.deadline,
-                                                               .only = plan_.only,
-                                                               .describe = false,
-                                                               .schedule = trial.schedule});
-        if (result.status == Status::TimedOut) return nullptr;
-        ++result_.runs;
-        if (result.fault) {
-          record({trial, std::nullopt, std::move(*result.fault), result.steps});
-          return &result_.faulty;
-        }
-        ran = ran || result.status == Status::Finished;
-        cut_short =
-            result.status == Status::OutOfSteps || result.status == Status::Hung || result.status == Status::Abandoned;
+        if (run_once(trial) == Status::Finished && !runs_.clean) runs_.clean = trial;
       }
-      if (cut_short) return &result_.cut_short;
     }
-    return ran ? judge_ensures(arguments) : admitted ? &result_.unfilled : &result_.refused;
+    if (geometry && runs_.clean && !runs_.ending) try_extremes(*runs_.clean, *geometry);
+    if (runs_.ending == Status::TimedOut) return nullptr;
+    if (runs_.ending == Status::Faulted) return &result_.faulty;
+    if (runs_.hung) ++result_.hung;
+    if (runs_.ending || runs_.hung) return &result_.cut_short;
+    return runs_.clean ? judge_ensures(arguments) : geometry ? &result_.unfilled : &result_.refused;
+  }
+
+  Status run_once(const Trial& trial) {
+    interpreter::Launch filled = counterexample::launch_of(kernel_, trial);
+    interpreter::Result result = interpreter_.run(filled, {.max_steps = plan_.max_steps,
+                                                           .deadline = plan_.deadline,
+                                                           .only = plan_.only,
+                                                           .describe = false,
+                                                           .schedule = trial.schedule});
+    const Status status = result.status;
+    if (status == Status::Refused) return status;
+    if (status != Status::TimedOut) ++result_.runs;
+    runs_.most_steps = std::max(runs_.most_steps, result.steps);
+    if (result.fault) record({trial, std::nullopt, std::move(*result.fault), result.steps});
+    if (!result_.first_hang) result_.first_hang = result.hang;
+    runs_.hung = runs_.hung || status == Status::Hung;
+    if (status != Status::Finished && status != Status::Hung) runs_.ending = status;
+    return status;
+  }
+
+  // A high element stands among zeros, and a low one among ones.
+  void try_extremes(const Trial& clean, const interpreter::Geometry& geometry) {
+    Integer largest = 2;
+    for (const ir::SymbolId id : features_.integers) {
+      largest = std::max(largest, counterexample::argument(kernel_, clean, id));
+    }
+    for (const counterexample::Extreme& extreme : sweeps_.choose(features_.steering, geometry, runs_.most_steps)) {
+      const ir::Type type = kernel_.symbols[extreme.buffer].type;
+      const interpreter::Bits others = interpreter::from_integer(type, extreme.high ? 0 : 1);
+      for (const interpreter::Bits value : extreme_values(type, extreme.high, largest)) {
+        if (run_once(extreme.placed_in(clean, others, value)) != Status::Refused) break;
+      }
+      if (runs_.ending) return;
+    }
   }
 
   // For a launch with no other fault. Sizes rise, so the first launch that breaks a clause is kept.
@@ -120,7 +183,7 @@ class Explorer {
     std::set<ir::SymbolId> fixed;
     for (const auto& entry : plan_.floats) fixed.insert(entry.first);
     const ensures_bounded::Verdict verdict =
-        ensures_bounded::check(kernel_, features_, arguments, fixed, {plan_.max_steps, plan_.deadline});
+        ensures_bounded::check(kernel_, features_, arguments, fixed, {plan_.max_steps, plan_.deadline}, sweeps_);
     if (verdict.example) {
       const ir::Span& place = verdict.example->fault.span;
       ++false_clauses_.try_emplace({place.line, place.column}, Finding{*verdict.example}).first->second.launches;
@@ -156,6 +219,8 @@ class Explorer {
   counterexample::Features features_;
   interpreter::Interpreter interpreter_;
   counterexample::Replayer replayer_;
+  counterexample::ExtremeSweeps sweeps_;
+  Runs runs_;
   std::vector<Cause> causes_;
   std::map<std::pair<int, int>, Finding> false_clauses_;  // by line and column
   Exploration result_;
@@ -164,17 +229,17 @@ class Explorer {
 }  // namespace
 
 Integer Plan::launches() const {
-  Integer product = 1;
-  for (const auto& entry : ranges) {
+  Integer in_ranges = 1, at_edges = edges.size();
+  for (const auto& [id, intervals] : ranges) {
     Integer values = 0;
-    for (const Interval& interval : entry.second) values += interval.last - interval.first + 1;
-    product *= values;
+    for (const Interval& interval : intervals) values += interval.last - interval.first + 1;
+    in_ranges *= values;
+    if (!edges.empty() && !edges.front().contains(id)) at_edges *= values;
   }
-  return product;
+  return in_ranges + at_edges;
 }
 
-Exploration explore(const ir::Kernel& kernel, const Plan& plan,
-                    const std::function<void(const interpreter::NamedValues&)>& progress) {
+Exploration explore(const ir::Kernel& kernel, const Plan& plan, const Progress& progress) {
   return Explorer(kernel, plan).run(progress);
 }
 

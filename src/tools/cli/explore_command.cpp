@@ -5,13 +5,15 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "base/io/files.hpp"
+#include "base/io/outputs.hpp"
 #include "base/io/terminal.hpp"
 #include "driver/pipeline/findings.hpp"
 #include "execute/run/request.hpp"
+#include "refute/explore/defaults.hpp"
 #include "refute/explore/explore.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/common.hpp"
+#include "tools/cli/launch_options.hpp"
 #include "tools/report/report.hpp"
 
 namespace kv::cli {
@@ -20,7 +22,6 @@ namespace {
 using explore::Exploration;
 using explore::Interval;
 
-constexpr int kLastByDefault = 8;
 constexpr int64_t kMostLaunches = 1'000'000'000, kMostRepeats = 1'000'000;
 
 struct ExploreArguments {
@@ -29,6 +30,7 @@ struct ExploreArguments {
   std::vector<std::string> sizes, scalars, only;
   std::optional<std::string> html;
   std::optional<double> seconds;
+  bool force = false;
   explore::Plan plan;
 };
 
@@ -57,24 +59,15 @@ std::vector<Interval> parse_intervals(const ir::Symbol& symbol, const std::strin
 
 explore::Plan exploration_plan(const ExploreArguments& arguments, const ir::Kernel& kernel) {
   explore::Plan plan = arguments.plan;
-  for (const auto& [option, values] : {std::pair("--size", &arguments.sizes), std::pair("--arg", &arguments.scalars)}) {
-    for (const std::string& assignment : *values) {
-      const auto [name, text] = split_assignment(option, assignment);
-      const ir::SymbolId id = run::find_argument(kernel, name, false);
-      if (plan.ranges.contains(id) || plan.floats.contains(id)) throw UsageError("`" + name + "` is given twice");
-      if (ir::is_float(kernel.symbols[id].type)) {
-        plan.floats[id] = run::parse_value(kernel.symbols[id], text);
-      } else {
-        plan.ranges[id] = parse_intervals(kernel.symbols[id], text);
-      }
+  for (const auto& [name, text] : argument_texts(arguments.sizes, arguments.scalars)) {
+    const ir::SymbolId id = run::find_argument(kernel, name, false);
+    if (ir::is_float(kernel.symbols[id].type)) {
+      plan.floats[id] = run::parse_value(kernel.symbols[id], text);
+    } else {
+      plan.ranges[id] = parse_intervals(kernel.symbols[id], text);
     }
   }
-  for (ir::SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
-    const ir::Symbol& symbol = kernel.symbols[id];
-    if (symbol.space == ir::Space::Size) plan.ranges.insert({id, {{1, kLastByDefault}}});
-    if (symbol.space != ir::Space::Scalar || ir::is_float(symbol.type)) continue;
-    plan.ranges.insert({id, {{0, symbol.type == ir::Type::Bool ? 1 : kLastByDefault}}});
-  }
+  plan = explore::with_defaults(kernel, std::move(plan));
   if (plan.launches() > kMostLaunches) {
     throw UsageError(
         fmt::format("the ranges hold {} launches, and the limit is {}", plan.launches().get_str(), kMostLaunches));
@@ -107,6 +100,26 @@ std::vector<std::string> searched_names(const ir::Kernel& kernel, const Explorat
   return names;
 }
 
+std::string edges_text(const ir::Kernel& kernel, const explore::Plan& plan) {
+  interpreter::NamedValues largest;
+  for (const auto& entry : plan.edges.front()) {
+    const auto value = [&](const explore::Plan::Edge& edge) { return edge.at(entry.first); };
+    largest.emplace_back(kernel.symbols[entry.first].name, value(std::ranges::max(plan.edges, {}, value)));
+  }
+  return fmt::format("{} more choices at and past the kernel's tile edges, up to {}", plan.edges.size(),
+                     interpreter::values_text(largest));
+}
+
+Diagnostic hang_finding(const interpreter::Hang& hang, int64_t launches) {
+  Diagnostic finding{
+      .kind = Diagnostic::Kind::Unknown, .code = Cause::Timeout, .message = hang.message, .labels = {{hang.span, ""}}};
+  for (const auto& [name, value] : hang.sizes) finding.sizes.push_back({name, value.get_str()});
+  finding.notes = {(hang.sizes.empty() ? "replayed in " : "replayed with ") + hang.replay};
+  finding.notes.insert(finding.notes.end(), hang.notes.begin(), hang.notes.end());
+  finding.notes.push_back(fmt::format("{} of the launches never end", launches));
+  return finding;
+}
+
 // What was covered, a line for each kind of choice.
 std::vector<std::string> coverage_lines(const ir::Kernel& kernel, const explore::Plan& plan,
                                         const Exploration& result) {
@@ -123,15 +136,26 @@ std::vector<std::string> coverage_lines(const ir::Kernel& kernel, const explore:
   tally(result.faulty, "showed a fault");
   tally(result.refused, "outside the contract");
   tally(result.unfilled, "not run, for want of contents that meet the contract");
-  tally(result.cut_short, plan.only.empty() ? "cut short by --steps" : "cut short by --steps or by another fault");
+  tally(result.hung, "hung");
+  tally(result.cut_short - result.hung,
+        plan.only.empty() ? "cut short by --steps" : "cut short by --steps or by another fault");
   tally(result.not_reached, "not reached before --timeout");
   if (!ranges.empty()) lines.push_back(fmt::format("ranges     {}", fmt::join(ranges, "; ")));
+  if (!plan.edges.empty()) lines.push_back("edges      " + edges_text(kernel, plan));
   lines.push_back(fmt::format("launches   {}", fmt::join(tallies, "; ")));
   lines.push_back(
       result.searched.empty()
           ? "contents   all, because none can change whether there is a fault"
           : fmt::format("contents   not all: up to {} fillings of `{}` a launch; the other inputs cannot matter",
                         plan.fillings, fmt::join(searched_names(kernel, result), "`, `")));
+  const auto is_buffer = [&](ir::SymbolId id) { return kernel.symbols[id].space == ir::Space::Buffer; };
+  if (result.extremes_left_out > 0) {
+    lines.push_back(
+        fmt::format("extremes   one element in each position, but in only a few for {} of the launches; raise --steps",
+                    result.extremes_left_out));
+  } else if (result.ensured_for_samples > 0 || std::ranges::any_of(result.searched, is_buffer)) {
+    lines.emplace_back("extremes   one element in each position");
+  }
   lines.push_back(
       result.orders_searched
           ? fmt::format("schedules  all for races, but only {} orders of the atomics a filling", plan.orders)
@@ -160,16 +184,24 @@ std::string exploration_json(const FileResult& file, const ir::Kernel& kernel, c
           Json::array({Json::parse(first.get_str()), Json::parse(last.get_str())}));
     }
   }
+  Json edges = Json::array();
+  for (const explore::Plan::Edge& edge : plan.edges) {
+    Json& values = edges.emplace_back();
+    for (const auto& [id, value] : edge) values[kernel.symbols[id].name] = value.get_si();
+  }
   document["kernels"][0]["explored"] = {{"ranges", ranges},
+                                        {"edges", edges},
                                         {"clean", result.clean},
                                         {"faulty", result.faulty},
                                         {"refused", result.refused},
                                         {"unfilled", result.unfilled},
                                         {"cut_short", result.cut_short},
+                                        {"hung", result.hung},
                                         {"not_reached", result.not_reached.get_si()},
                                         {"runs", result.runs},
                                         {"searched_inputs", searched_names(kernel, result)},
                                         {"fillings", result.searched.empty() ? 1 : plan.fillings},
+                                        {"extremes_left_out", result.extremes_left_out},
                                         {"orders", result.orders_searched ? plan.orders : 1}};
   if (!kernel.postconditions.empty()) {
     document["kernels"][0]["explored"]["ensures"] = {{"all_contents", result.ensured_for_all},
@@ -195,12 +227,13 @@ std::string exploration_text(const FileResult& file, const ir::Kernel& kernel, c
 }
 
 ExitStatus run_explore(const ExploreArguments& arguments) {
-  if (arguments.html && !arguments.html->ends_with(".html") && !arguments.html->ends_with(".htm")) {
-    throw UsageError("--html takes a file whose name ends in .html");
-  }
   const LoadedKernel loaded = load_one_kernel(arguments.file, arguments.kernel);
   const ir::Kernel& kernel = loaded.kernel;
   const explore::Plan plan = exploration_plan(arguments, kernel);
+  io::Outputs outputs(arguments.force);
+  declare_inputs(outputs, loaded);
+  if (arguments.html) outputs.writes(*arguments.html);
+  outputs.withdraw();
   io::ProgressBar bar("exploring", plan.launches().get_ui());
   uint64_t finished = 0;
   const Exploration result = explore::explore(kernel, plan, [&](const interpreter::NamedValues& sizes) {
@@ -219,9 +252,10 @@ ExitStatus run_explore(const ExploreArguments& arguments) {
     described.findings.push_back(pipeline::describe(kernel, finding.example.fault));
     described.findings.back().notes.push_back(fmt::format("seen in {} of the launches", finding.launches));
   }
+  if (result.hung > 0 && result.first_hang) described.findings.push_back(hang_finding(*result.first_hang, result.hung));
   const FileResult file{.path = loaded.path, .sources = loaded.sources, .kernels = {described}};
   io::write_stdout((arguments.format == "json" ? exploration_json : exploration_text)(file, kernel, plan, result));
-  if (arguments.html) io::write_file(*arguments.html, report::html({file}));
+  if (arguments.html) outputs.write(*arguments.html, report::html({file}));
   return result.faulty > 0 ? ExitStatus::Refuted : result.complete() ? ExitStatus::Success : ExitStatus::Unknown;
 }
 
@@ -235,9 +269,10 @@ Command explore_command() {
       .options =
           {
               {"FILE", &arguments->file, "", "A source file or certificate"},
-              {"--size", &arguments->sizes, "NAME=A..B,...", "Values of a size, both ends included (default: 1..8)"},
+              {"--size", &arguments->sizes, "NAME=A..B,...",
+               "Values of a size, both ends included (default: 1..8, and tile edges)"},
               {"--arg", &arguments->scalars, "NAME=A..B,...",
-               "Values of an integer scalar (default: 0..8), or one of a float"},
+               "Values of an integer scalar (default: 0..8, and tile edges), or one of a float"},
               {"--fillings", &arguments->plan.fillings, "N", "Contents to try a launch, where they steer the kernel"},
               {"--orders", &arguments->plan.orders, "N", "Orders of atomics to try a filling, where they steer it"},
               {"--steps", &arguments->plan.max_steps, "N", "Give up on a run after this many operations"},
@@ -245,6 +280,7 @@ Command explore_command() {
               {"--timeout", &arguments->seconds, "SECONDS", "Stop after this long"},
               {"--format", &arguments->format, "FORMAT", "What to print", {"text", "json"}},
               {"--html", &arguments->html, "FILE", "Also write a self-contained page with traces and pictures"},
+              force_option(arguments->force),
           },
       .run = [arguments] { return run_explore(*arguments); }};
   arguments->kernel.add_to(command);
