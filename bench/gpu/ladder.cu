@@ -1,4 +1,5 @@
 // `ladder check` tests the emitted examples at small and ragged sizes. `ladder time N` tests and times them at size N.
+// `ladder check-unfilled` is `check` with outputs and workspaces as cudaMalloc leaves them.
 #include <cublas_v2.h>
 
 #include <array>
@@ -38,7 +39,7 @@ template <typename T>
 void products(const std::vector<Rung<T>>& rungs, int m, int k, int n) {
   constexpr bool kSingle = std::is_same_v<T, float>;
   const DeviceArray<T> a(size_t(m) * k, 1), b(size_t(k) * n, 2);
-  const DeviceArray<float> c(size_t(m) * n, 3);
+  const DeviceArray<float> c(size_t(m) * n, 3);  // filled, as the sanitizer does not watch cuBLAS write it
   cublasHandle_t handle;
   MUST(cublasCreate(&handle));
   // cuBLAS is column-major, so it is asked for the transpose, B^T x A^T. CUBLAS_COMPUTE_32F does not use TF32.
@@ -57,10 +58,10 @@ void products(const std::vector<Rung<T>>& rungs, int m, int k, int n) {
   };
   if (timed) report(kSingle ? "cuBLAS f32" : "cuBLAS f16", baseline);
   for (const Rung<T>& rung : rungs) {
-    const auto launch = [&] { MUST(rung.launch(a.data(), b.data(), c.data(), m, k, n, nullptr)); };
-    MUST(cudaMemset(c.data(), 0xff, c.bytes()));
+    const DeviceArray<float> result(size_t(m) * n);
+    const auto launch = [&] { MUST(rung.launch(a.data(), b.data(), result.data(), m, k, n, nullptr)); };
     launch();
-    require_close(rung.name, c.values(), reference, 1e-3);
+    require_close(rung.name, result.values(), reference, 1e-3);
     if (timed) report(rung.name, seconds(launch));
   }
   MUST(cublasDestroy(handle));
@@ -78,8 +79,8 @@ void all_products(int m, int k, int n) {
 
 void memory_bound(int rows, int columns) {
   const size_t size = size_t(rows) * columns;
-  const DeviceArray<float> x(size, 1), y(size, 2), total(1, 3);
-  const DeviceArray<__half> x16(size, 4), y16(size, 5), weights(columns, 6);
+  const DeviceArray<float> x(size, 1), x_turned(size), y(size), total(1, 3);
+  const DeviceArray<__half> x16(size, 4), y16(size), weights(columns, 6);
   const auto copy = [&] { MUST(cudaMemcpyAsync(y.data(), x.data(), x.bytes(), cudaMemcpyDeviceToDevice)); };
   const double copy_rate = timed ? 2 * x.bytes() / seconds(copy) : 0;
   // `bytes` is the least that the kernel must move.
@@ -107,7 +108,8 @@ void memory_bound(int rows, int columns) {
       normed[e] = in16[e] * w[c] / std::sqrt(squares / columns + 1e-5);
     }
   }
-  test("transpose", 2 * x.bytes(), y, turned, 0, [&] { MUST(transpose(x.data(), y.data(), rows, columns, nullptr)); });
+  test("transpose", 2 * x.bytes(), x_turned, turned, 0,
+       [&] { MUST(transpose(x.data(), x_turned.data(), rows, columns, nullptr)); });
   test("softmax", 2 * x.bytes(), y, soft, 1e-4, [&] { MUST(softmax(x.data(), y.data(), rows, columns, nullptr)); });
   // The softmax of each row adds up to 1, which makes a sum that does not cancel.
   test("reduce_sum", y.bytes(), total, {total.values()[0] + rows}, 1e-4,
@@ -121,7 +123,7 @@ void causal_attention(int heads, int length) {
   constexpr int kDepth = 64;
   constexpr float kScale = 0.125f;
   const size_t head = size_t(length) * kDepth, base = (heads - 1) * head;
-  const DeviceArray<__half> q(heads * head, 1), k(heads * head, 2), v(heads * head, 3), o(heads * head, 4);
+  const DeviceArray<__half> q(heads * head, 1), k(heads * head, 2), v(heads * head, 3), o(heads * head);
   const auto launch = [&] { MUST(attention(q.data(), k.data(), v.data(), o.data(), heads, length, kScale, nullptr)); };
   launch();
   const std::vector<double> qs = q.values(), ks = k.values(), vs = v.values(), result = o.values();
@@ -158,7 +160,7 @@ void perceptron(int batch, int inputs, int hidden) {
   constexpr int kOutputs = 7;
   const int64_t bytes = mlp_workspace(batch, inputs, hidden, kOutputs);
   const DeviceArray<float> x(batch * inputs, 1), w1(inputs * hidden, 2), b1(hidden, 3), w2(hidden * kOutputs, 4),
-      b2(kOutputs, 5), y(batch * kOutputs, 6), workspace(bytes / sizeof(float), 7);
+      b2(kOutputs, 5), y(batch * kOutputs), workspace(bytes / sizeof(float));
   cudaStream_t stream;
   cudaGraph_t graph;
   cudaGraphExec_t instance;
@@ -183,6 +185,7 @@ int main(int argc, char** argv) {
   cudaDeviceProp device;
   MUST(cudaGetDeviceProperties(&device, 0));
   timed = argc == 3 && std::string(argv[1]) == "time";
+  poisons_outputs = argc != 2 || std::string(argv[1]) != "check-unfilled";
   if (timed) {
     const int size = std::atoi(argv[2]);
     std::printf("%s, size %d\n", device.name, size);

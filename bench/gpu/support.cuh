@@ -20,10 +20,18 @@
     }                                                                        \
   } while (false)
 
-// Starts with random values between -1 and 1.
+// NaNs in an output show what a kernel did not write, but compute-sanitizer's initcheck takes them for written.
+inline bool poisons_outputs = true;
+
 template <typename T>
 class DeviceArray {
  public:
+  // An output.
+  explicit DeviceArray(size_t size) : size_(size) {
+    MUST(cudaMalloc(&data_, bytes()));
+    if (poisons_outputs) MUST(cudaMemset(data_, 0xff, bytes()));
+  }
+  // Random values between -1 and 1.
   DeviceArray(size_t size, unsigned seed) : size_(size) {
     std::mt19937 engine(seed);
     std::uniform_real_distribution<float> uniform(-1, 1);
