@@ -7,22 +7,12 @@
 
 #include "backend/cuda/kernel.hpp"
 #include "backend/cuda/launcher.hpp"
+#include "backend/cuda/limits.hpp"
 #include "checker/ir/query.hpp"
 #include "checker/ir/text.hpp"
 
 namespace kv::cuda {
 namespace {
-
-bool mentions(const std::string& code, ir::Type type) {
-  const auto has = [&](const char* part) { return code.find(part) != std::string::npos; };
-  return type == ir::Type::F16 ? has("__half") || has("2half(") : has("bfloat16");
-}
-
-// Whether the code has instructions that sm_75, the oldest target, lacks.
-bool needs_sm_80(const Helpers& helpers) {
-  return std::ranges::any_of(
-      helpers, [](Helper helper) { return helper > Helper::DynamicShared && helper != Helper::LoadMatrix; });
-}
 
 void write_banner(Writer& out, const ir::Kernel& kernel, const std::string& symbol) {
   std::string title = kernel.name;
@@ -81,11 +71,6 @@ typedef struct {{ uint16_t bits; }} {0};
 
 }  // namespace
 
-void write_half_includes(Writer& out, const std::string& code) {
-  if (mentions(code, ir::Type::F16)) out.line("#include <cuda_fp16.h>");
-  if (mentions(code, ir::Type::BF16)) out.line("#include <cuda_bf16.h>");
-}
-
 void write_declarations(Writer& out, const ir::Kernel& kernel, const std::vector<std::string>& functions) {
   const auto takes = [&](ir::Type type) {
     return std::ranges::any_of(launcher_parameters(kernel),
@@ -121,6 +106,7 @@ std::string code_namespace(const std::string& launcher) { return "kverify_" + la
 
 std::string source(const checker::Accepted& accepted, const Options& options) {
   const ir::Kernel& kernel = accepted.kernel();
+  check_limits(kernel);
   const std::string symbol = launcher_symbol(kernel.name, options);
   Helpers helpers;
   const std::string device = kernel_text(kernel, entry_symbol(symbol), helpers);
@@ -131,12 +117,12 @@ std::string source(const checker::Accepted& accepted, const Options& options) {
   Writer out;
   write_banner(out, kernel, symbol);
   out.verbatim(kStandardIncludes);
-  write_half_includes(out, device + host);
+  out.verbatim(half_includes(helpers));
   if (fragments) out.line("#include <mma.h>");
   out.line();
-  if (needs_sm_80(helpers)) {
-    out.line("#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800");
-    out.line("#error \"this kernel needs -arch=sm_80 or later\"");
+  if (helpers.least_version > 0) {
+    out.line(fmt::format("#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < {}0", helpers.least_version));
+    out.line(fmt::format("#error \"this kernel needs -arch=sm_{} or later\"", helpers.least_version));
     out.line("#endif\n");
   }
   out.line("namespace " + code_namespace(symbol) + " {\n");
@@ -154,6 +140,7 @@ std::string source(const checker::Accepted& accepted, const Options& options) {
 
 std::string header(const checker::Accepted& accepted, const Options& options) {
   const ir::Kernel& kernel = accepted.kernel();
+  check_limits(kernel);
   const std::string symbol = launcher_symbol(kernel.name, options);
   Names names(kernel);
   std::vector<std::string> parameters = launcher_declarations(kernel, names);

@@ -26,19 +26,21 @@ std::string entry_symbol(const std::string& launcher);
 std::string code_namespace(const std::string& launcher);
 
 // A whole .cu file. NVRTC sees only its device code. Files with different symbols may be joined end to end.
+// Like every other form of output, it throws the OverLimit of limits.hpp.
 std::string source(const checker::Accepted& accepted, const Options& options = {});
 
 // The launcher's declaration, for C and C++.
 std::string header(const checker::Accepted& accepted, const Options& options = {});
 
-// source(), followed by the PyTorch operator `torch.ops.kverify.SYMBOL`.
+// The launcher's name, with a trailing underscore if Python or PyTorch has taken it.
+std::string operator_name(const std::string& launcher);
+
+// source(), followed by the PyTorch operator `torch.ops.kverify.NAME`.
 std::string torch_source(const checker::Accepted& accepted, const Options& options = {});
 
 class Writer;
 
-// For other emitters: the includes that `code` needs for 16-bit floats, and a header that declares C functions over the
-// kernel's arguments.
-void write_half_includes(Writer& out, const std::string& code);
+// For other emitters: a header that declares C functions over the kernel's arguments.
 void write_declarations(Writer& out, const ir::Kernel& kernel, const std::vector<std::string>& functions);
 
 }  // namespace kv::cuda

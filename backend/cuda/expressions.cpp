@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <stdexcept>
 
@@ -13,6 +14,7 @@ using ir::Type;
 
 Expressions::Expressions(const ir::Kernel& kernel, Side side, Helpers& helpers)
     : kernel_(kernel), side_(side), helpers_(helpers), names_(kernel), ranges_(kernel) {
+  for (const ir::Symbol& each : kernel.symbols) helpers.types.insert(each.type);
   if (side == Side::Host) return;
   for (const Derived& derived : derived_parameters(kernel)) {
     const char* kind = derived.kind == Derived::Kind::Extent ? "extent" : "stride";
@@ -20,7 +22,13 @@ Expressions::Expressions(const ir::Kernel& kernel, Side side, Helpers& helpers)
   }
 }
 
+void Expressions::use_ptx(const std::string& definition, int least_version) {
+  helpers_.ptx.insert(definition);
+  helpers_.least_version = std::max(helpers_.least_version, least_version);
+}
+
 Code Expressions::operator()(const Expr& expr) {
+  helpers_.types.insert(expr.type);
   switch (expr.op) {
     case Op::Constant: return constant(expr.type, expr.value);
     case Op::Read: return cell(expr.symbol, expr.args);
@@ -115,6 +123,12 @@ Code Expressions::cell(ir::SymbolId id, const std::vector<Expr>& indices) {
   std::string text = names_[id];
   for (const Code& index : printed) text += "[" + index.text + "]";
   return {text};
+}
+
+Code Expressions::first_element(const ir::Place& place) {
+  Code first = cell(place);
+  for (size_t d = place.indices.size(); d < symbol(place).shape.size(); ++d) first.text += "[0]";
+  return first;
 }
 
 // Every product is in 64 bits, and every partial sum is at most the offset, which is below 2^48.

@@ -26,14 +26,20 @@ class Expressions {
   Code cell(ir::SymbolId id, const std::vector<ir::Expr>& indices);
   Code buffer_cell(ir::SymbolId id, const std::vector<Code>& indices);
 
+  Code cell(const ir::Place& place) { return cell(place.symbol, place.indices); }
+  Code address(const ir::Place& place) { return prefix("&", cell(place)); }
+  Code first_element(const ir::Place& place);
+
   // An `int` or an `int64_t`.
   Code dimension(const Derived& which) const;
 
   const ir::Kernel& kernel() const { return kernel_; }
   const ir::Symbol& symbol(ir::SymbolId id) const { return kernel_.symbols[id]; }
+  const ir::Symbol& symbol(const ir::Place& place) const { return symbol(place.symbol); }
   const Ranges& ranges() const { return ranges_; }
   Names& names() { return names_; }
-  void use(Helper helper) { helpers_.insert(helper); }
+  void use(Helper helper) { helpers_.portable.insert(helper); }
+  void use_ptx(const std::string& definition, int least_version = 0);
 
  private:
   std::vector<Code> operands(const ir::Expr& expr);

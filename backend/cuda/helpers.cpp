@@ -1,7 +1,5 @@
 #include "backend/cuda/helpers.hpp"
 
-#include <fmt/core.h>
-
 namespace kv::cuda {
 namespace {
 
@@ -123,98 +121,16 @@ __device__ __forceinline__ uint32_t warp_mask() {
 }
 )";
 
-constexpr const char* kDynamicSharedText = R"(
-extern __shared__ __align__(128) unsigned char dynamic_bytes[];
-__device__ __forceinline__ unsigned char* dynamic_shared() { return dynamic_bytes; }
-)";
-
-constexpr const char* kCopyAsyncText = R"(
-// Only 16-byte copies can bypass the L1 cache.
-template <int Bytes>
-__device__ __forceinline__ void copy_async(void* shared, const void* global) {
-  const uint32_t to = uint32_t(__cvta_generic_to_shared(shared));
-  const uint64_t from = __cvta_generic_to_global(global);
-  if (Bytes == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
-  } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(from), "n"(Bytes) : "memory");
-  }
-}
-// Reads only the first `present` bytes, and writes zeros after them.
-template <int Bytes>
-__device__ __forceinline__ void copy_async(void* shared, const void* global, int present) {
-  const uint32_t to = uint32_t(__cvta_generic_to_shared(shared));
-  const uint64_t from = __cvta_generic_to_global(global);
-  if (Bytes == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(present) : "memory");
-  } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(from), "n"(Bytes), "r"(present)
-                 : "memory");
-  }
+constexpr const char* kRunMaskText = R"(
+// This thread's own aligned run of lanes.
+template <int Width>
+__device__ __forceinline__ uint32_t run_mask() {
+  const uint32_t thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+  return ((1u << Width) - 1) << (thread % 32 / Width * Width);
 }
 )";
 
-constexpr const char* kCopyGroupsText = R"(
-__device__ __forceinline__ void commit() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-template <int Pending>
-__device__ __forceinline__ void wait() {
-  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
-}
-)";
-
-constexpr const char* kLoadMatrixText = R"(
-template <int Matrices, bool Transposed>
-__device__ __forceinline__ void ldmatrix(void* local, const void* row) {
-  const uint32_t from = uint32_t(__cvta_generic_to_shared(row));
-  uint32_t r[4];
-  if (Matrices == 1 && !Transposed) {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=r"(r[0]) : "r"(from) : "memory");
-  } else if (Matrices == 1) {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {%0}, [%1];" : "=r"(r[0]) : "r"(from) : "memory");
-  } else if (Matrices == 2 && !Transposed) {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
-                 : "=r"(r[0]), "=r"(r[1]) : "r"(from) : "memory");
-  } else if (Matrices == 2) {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0, %1}, [%2];"
-                 : "=r"(r[0]), "=r"(r[1]) : "r"(from) : "memory");
-  } else if (!Transposed) {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "r"(from) : "memory");
-  } else {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "r"(from) : "memory");
-  }
-  memcpy(local, r, 4 * Matrices);
-}
-)";
-
-// The accumulator is four registers of type `reg`, or for f16 two that hold pairs.
-std::string mma_text(const char* accumulator, const char* input, const char* instruction, std::string_view reg) {
-  const bool pairs = reg == "uint32_t";
-  const char constraint = reg == "float" ? 'f' : 'r';
-  return fmt::format(
-      R"(
-__device__ __forceinline__ void mma({0}* d, const {1}* a, const {1}* b) {{
-  uint32_t x[4], y[2];
-  {3} z[{4}];
-  memcpy(x, a, sizeof(x));
-  memcpy(y, b, sizeof(y));
-  memcpy(z, d, sizeof(z));
-  asm volatile("mma.sync.aligned.{2} "
-               "{5};"
-               : {6}
-               : "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3]), "r"(y[0]), "r"(y[1]));
-  memcpy(static_cast<void*>(d), z, sizeof(z));
-}}
-)",
-      accumulator, input, instruction, reg, pairs ? 2 : 4,
-      pairs ? "{%0, %1}, {%2, %3, %4, %5}, {%6, %7}, {%0, %1}"
-            : "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3}",
-      pairs ? R"("+r"(z[0]), "+r"(z[1]))"
-            : fmt::format(R"("+{0}"(z[0]), "+{0}"(z[1]), "+{0}"(z[2]), "+{0}"(z[3]))", constraint));
-}
-
-std::string text_of(Helper helper) {
+const char* text_of(Helper helper) {
   switch (helper) {
     case Helper::Bitcast: return kBitcastText;
     case Helper::CeilDivide: return kCeilDivideText;
@@ -226,23 +142,22 @@ std::string text_of(Helper helper) {
     case Helper::CopyLocal: return kCopyLocalText;
     case Helper::Inside: return kInsideText;
     case Helper::WarpMask: return kWarpMaskText;
-    case Helper::DynamicShared: return kDynamicSharedText;
-    case Helper::CopyAsync: return kCopyAsyncText;
-    case Helper::CopyGroups: return kCopyGroupsText;
-    case Helper::LoadMatrix: return kLoadMatrixText;
-    case Helper::MmaF16: return mma_text("float", "__half", "m16n8k16.row.col.f32.f16.f16.f32", "float");
-    case Helper::MmaF16InF16: return mma_text("__half", "__half", "m16n8k16.row.col.f16.f16.f16.f16", "uint32_t");
-    case Helper::MmaBF16: return mma_text("float", "__nv_bfloat16", "m16n8k16.row.col.f32.bf16.bf16.f32", "float");
-    case Helper::MmaI8: return mma_text("int", "int8_t", "m16n8k32.row.col.s32.s8.s8.s32", "int");
+    case Helper::RunMask: return kRunMaskText;
   }
-  return {};
+  return "";
 }
 
 }  // namespace
 
+std::string half_includes(const Helpers& used) {
+  return std::string(used.types.contains(ir::Type::F16) ? "#include <cuda_fp16.h>\n" : "") +
+         (used.types.contains(ir::Type::BF16) ? "#include <cuda_bf16.h>\n" : "");
+}
+
 std::string helper_text(const Helpers& used) {
   std::string portable, ptx;
-  for (const Helper helper : used) (helper < Helper::DynamicShared ? portable : ptx) += text_of(helper);
+  for (const Helper helper : used.portable) portable += text_of(helper);
+  for (const std::string& definition : used.ptx) ptx += definition;
   std::string text;
   if (!portable.empty()) text += "namespace kv {\n" + portable + "\n}  // namespace kv\n\n";
   if (!ptx.empty()) text += "#ifdef __CUDACC__\nnamespace ptx {\n" + ptx + "\n}  // namespace ptx\n#endif\n\n";

@@ -4,6 +4,8 @@
 #include <set>
 #include <string>
 
+#include "checker/ir/types.hpp"
+
 namespace kv::cuda {
 
 enum class Helper {
@@ -17,19 +19,19 @@ enum class Helper {
   CopyLocal,
   Inside,
   WarpMask,
-  // Inline PTX and whatever else only a GPU has. Their namespace, `ptx`, is left to others on any other compiler.
-  DynamicShared,
-  CopyAsync,
-  CopyGroups,
-  LoadMatrix,
-  MmaF16,
-  MmaF16InF16,
-  MmaBF16,
-  MmaI8,
+  RunMask,
 };
 
-using Helpers = std::set<Helper>;
+// What the text written so far needs above it.
+struct Helpers {
+  std::set<Helper> portable;
+  // Definitions of inline PTX and whatever else only a GPU has. Any other compiler must bring its own `ptx` namespace.
+  std::set<std::string> ptx;
+  int least_version = 0;  // of a GPU that has all of these
+  std::set<ir::Type> types;
+};
 
+std::string half_includes(const Helpers& used);
 std::string helper_text(const Helpers& used);
 
 // For host code: kv::Exact, the integer that contracts are computed in, and kv::Buffer, a range of addresses.

@@ -14,6 +14,11 @@ namespace {
 constexpr int64_t kMaxStaticShared = int64_t{48} * 1024;
 constexpr int64_t kWidestAlignment = 32;
 
+constexpr const char* kDynamicSharedText = R"(
+extern __shared__ __align__(128) unsigned char dynamic_bytes[];
+__device__ __forceinline__ unsigned char* dynamic_shared() { return dynamic_bytes; }
+)";
+
 std::vector<ir::SymbolId> slots_of(const ir::Kernel& kernel) {
   std::vector<ir::SymbolId> slots;
   for (size_t id = 0; id < kernel.symbols.size(); ++id) {
@@ -42,7 +47,7 @@ void declare_slots(Expressions& expr, Writer& out) {
   const bool alone = slots_stand_alone(kernel);
   const std::string arena = alone ? "" : expr.names().fresh("shared_bytes");
   if (dynamic_shared_bytes(kernel) > 0) {
-    expr.use(Helper::DynamicShared);
+    expr.use_ptx(kDynamicSharedText);
     out.line(fmt::format("unsigned char* const {} = ptx::dynamic_shared();", arena));
   } else if (!alone) {
     out.line(fmt::format("__shared__ __align__(128) unsigned char {}[{}];", arena, ir::shared_bytes(kernel)));
@@ -63,37 +68,21 @@ void declare_slots(Expressions& expr, Writer& out) {
   }
 }
 
-// Whether the statement itself, apart from those inside it, accesses the buffer.
-bool accesses(const ir::Stmt& stmt, ir::SymbolId buffer) {
-  bool found = false;
-  const auto in_expr = [&](const ir::Expr& expr) {
-    found = found || (expr.op == ir::Op::Read && expr.symbol == buffer);
-  };
-  const auto in_place = [&](const ir::Place& place) {
-    found = found || place.symbol == buffer;
-    for (const ir::Expr& index : place.indices) ir::walk(index, in_expr);
-  };
-  if (stmt.target) in_place(*stmt.target);
-  std::ranges::for_each(stmt.sources, in_place);
-  for (const ir::Expr& value : stmt.values) ir::walk(value, in_expr);
-  return found && stmt.kind != ir::StmtKind::Assert;
-}
-
 // Follows the order of execution, taking each branch and running each loop twice.
 class BarrierSearch {
  public:
-  explicit BarrierSearch(ir::SymbolId buffer) : buffer_(buffer) {}
+  BarrierSearch(const ir::Kernel& kernel, ir::SymbolId buffer) : kernel_(kernel), buffer_(buffer) {}
 
   // Whether a barrier may run between two accesses to the buffer.
   bool separates(const std::vector<ir::Stmt>& body, bool in_loop = false) {
     for (const ir::Stmt& stmt : body) {
       const bool loop = stmt.kind == ir::StmtKind::For || stmt.kind == ir::StmtKind::While;
       for (int round = 0; round < (loop && !in_loop ? 2 : 1); ++round) {
-        if (accesses(stmt, buffer_)) {
+        if (is_accessed_by(stmt)) {
           if (barrier_since_access_) return true;
           accessed_ = true;
         }
-        if (stmt.kind == ir::StmtKind::Sync || stmt.kind == ir::StmtKind::WarpSync) barrier_since_access_ = accessed_;
+        if (ir::effects(kernel_, stmt).orders) barrier_since_access_ = accessed_;
         if (separates(stmt.body, in_loop || loop) || separates(stmt.otherwise, in_loop)) return true;
       }
     }
@@ -101,6 +90,15 @@ class BarrierSearch {
   }
 
  private:
+  bool is_accessed_by(const ir::Stmt& stmt) const {
+    bool found = false;
+    visit_compiled(
+        kernel_, stmt, [&](const ir::Access& access) { found = found || access.place->symbol == buffer_; },
+        [&](const ir::Expr& expr) { found = found || (expr.op == ir::Op::Read && expr.symbol == buffer_); });
+    return found;
+  }
+
+  const ir::Kernel& kernel_;
   ir::SymbolId buffer_;
   bool accessed_ = false, barrier_since_access_ = false;
 };
@@ -111,7 +109,7 @@ std::string kernel_parameter(Expressions& expr, ir::SymbolId id) {
   if (symbol.space != ir::Space::Buffer) return type + " " + name;
   if (symbol.direction == ir::Direction::In) return fmt::format("const {}* __restrict__ {}", type, name);
   // __restrict__ lets the compiler move accesses across barriers, so threads must not communicate through one.
-  const bool communicates = BarrierSearch(id).separates(expr.kernel().body);
+  const bool communicates = BarrierSearch(expr.kernel(), id).separates(expr.kernel().body);
   return fmt::format("{}* {}{}", type, communicates ? "" : "__restrict__ ", name);
 }
 
@@ -129,12 +127,10 @@ std::string kernel_text(const ir::Kernel& kernel, const std::string& entry, Help
   for (const Derived& derived : derived_parameters(kernel)) {
     parameters.push_back("int64_t " + expr.dimension(derived).text);
   }
-  const Ranges& ranges = expr.ranges();
-  const Integer threads = ranges.block(0).high * ranges.block(1).high * ranges.block(2).high;
+  const std::string blocks = kernel.min_blocks > 0 ? fmt::format(", {}", kernel.min_blocks) : "";
 
   Writer out;
-  out.line(
-      fmt::format("extern \"C\" __global__ void __launch_bounds__({})", std::min(threads.get_si(), ir::kMaxThreads)));
+  out.line(fmt::format("extern \"C\" __global__ void __launch_bounds__({}{})", expr.ranges().most_threads(), blocks));
   out.open(wrapped_call(entry, parameters, ""));
   declare_slots(expr, out);
   Statements(expr, out).list(kernel.body);

@@ -7,6 +7,7 @@
 
 #include "backend/cuda/kernel.hpp"
 #include "backend/cuda/launcher.hpp"
+#include "backend/cuda/limits.hpp"
 #include "checker/ir/effects.hpp"
 #include "checker/ir/names.hpp"
 #include "checker/ir/query.hpp"
@@ -75,6 +76,7 @@ Json preconditions(const ir::Kernel& kernel) {
 
 // The kernel's own names stand in its grid and block, and `bindings` says what the caller's are for them.
 Json launch_entry(const ir::Kernel& kernel, const std::string& symbol, Json bindings) {
+  cuda::check_limits(kernel);
   Json derived = Json::array(), slots = Json::array();
   for (const cuda::Derived& each : cuda::derived_parameters(kernel))
     derived.push_back(expression(kernel, each.expr(kernel)));

@@ -38,6 +38,11 @@ constexpr const char* kCudaGlobals =
     "signbit sincospi sinpi std syncthreads_and syncthreads_count syncthreads_or timespec timeval tm torch ullmax "
     "ullmin umax umin va_arg va_copy va_end va_list va_start wmma ";
 
+// Python's keywords, and the two more that the lexer of PyTorch's schemas has.
+constexpr const char* kPythonKeywords =
+    "Ellipsis False None NoneType True and as assert async await break class continue def del elif else except finally "
+    "for from global if import in is lambda nonlocal not or pass raise return try while with yield ";
+
 std::set<std::string> words(const std::string& text) {
   std::istringstream stream(text);
   return {std::istream_iterator<std::string>(stream), {}};
@@ -102,6 +107,11 @@ bool is_reserved_globally(const std::string& name) {
   return is_reserved(name) || listed.contains(name) || float_variant || is_vector_type(name) || in_c_library(name);
 }
 
+bool is_reserved_in_python(const std::string& name) {
+  static const auto listed = words(kPythonKeywords);
+  return listed.contains(name);
+}
+
 Names::Names(const ir::Kernel& kernel) {
   for (const ir::SymbolId id : launcher_parameters(kernel)) bind(id, kernel.symbols[id].name);
 }
@@ -109,18 +119,20 @@ Names::Names(const ir::Kernel& kernel) {
 std::string Names::fresh(const std::string& wanted) {
   const std::string base = without_reserved_underscores(wanted);
   const auto usable = [](const std::string& name) { return is_reserved(name) ? name + "_" : name; };
-  std::string name = usable(base);
-  for (int copy = 2; taken_.contains(name); ++copy) {
-    name = usable(base + (base.ends_with('_') ? "" : "_") + std::to_string(copy));
-  }
-  taken_.insert(name);
-  in_order_.push_back(name);
+  int& copies = copies_[base];
+  const int before = copies;
+  std::string name;
+  do {
+    name = usable(++copies == 1 ? base : base + (base.ends_with('_') ? "" : "_") + std::to_string(copies));
+  } while (!taken_.insert(name).second);
+  in_order_.push_back({name, base, before});
   return name;
 }
 
 void Names::leave() {
   while (in_order_.size() > scope_starts_.back()) {
-    taken_.erase(in_order_.back());
+    taken_.erase(in_order_.back().name);
+    copies_[in_order_.back().base] = in_order_.back().copies_before;
     in_order_.pop_back();
   }
   scope_starts_.pop_back();

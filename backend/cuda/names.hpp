@@ -16,6 +16,9 @@ bool is_reserved(const std::string& name);
 // Also whatever the C library or CUDA declares at file scope.
 bool is_reserved_globally(const std::string& name);
 
+// A word that Python, or the schema of a PyTorch operator, does not take as a name.
+bool is_reserved_in_python(const std::string& name);
+
 // No name hides another, so a name means the same wherever its symbol is in scope.
 class Names {
  public:
@@ -31,9 +34,15 @@ class Names {
   void leave();
 
  private:
+  struct Taken {
+    std::string name, base;
+    int copies_before = 0;
+  };
+
   std::map<ir::SymbolId, std::string> bound_;
   std::set<std::string> taken_;
-  std::vector<std::string> in_order_;
+  std::map<std::string, int> copies_;  // how many names of each base are known to be taken
+  std::vector<Taken> in_order_;
   std::vector<size_t> scope_starts_;
 };
 

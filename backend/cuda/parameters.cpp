@@ -18,6 +18,17 @@ std::vector<ir::SymbolId> launcher_parameters(const ir::Kernel& kernel) {
   return parameters;
 }
 
+void visit_compiled(const ir::Kernel& kernel, const ir::Stmt& stmt,
+                    const std::function<void(const ir::Access&)>& on_access,
+                    const std::function<void(const ir::Expr&)>& on_node) {
+  if (stmt.kind == ir::StmtKind::Assert) return;
+  for (const ir::Expr& value : stmt.values) ir::walk(value, on_node);
+  for (const ir::Access& access : ir::effects(kernel, stmt).accesses) {
+    on_access(access);
+    for (const ir::Expr& index : access.place->indices) ir::walk(index, on_node);
+  }
+}
+
 const ir::Expr& Derived::expr(const ir::Kernel& kernel) const {
   const ir::Symbol& symbol = kernel.symbols[buffer];
   return (kind == Kind::Extent ? symbol.shape : symbol.strides).at(dimension);
@@ -48,16 +59,8 @@ std::vector<Derived> derived_parameters(const ir::Kernel& kernel) {
     if (expr.op == Op::Read) access(expr.symbol, false);
     if (expr.op == Op::Extent) need({expr.symbol, Derived::Kind::Extent, expr.value.get_ui()});
   };
-  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
-    if (stmt.kind == ir::StmtKind::Assert) return;
-    const auto use = [&](const ir::Place& place) {
-      access(place.symbol, stmt.mode == ir::Mode::ZeroFill);
-      for (const ir::Expr& index : place.indices) ir::walk(index, evaluate);
-    };
-    if (stmt.target) use(*stmt.target);
-    for (const ir::Place& place : stmt.sources) use(place);
-    for (const ir::Expr& value : stmt.values) ir::walk(value, evaluate);
-  });
+  const auto use = [&](const ir::Access& each) { access(each.place->symbol, each.is_clipped); };
+  ir::walk(kernel.body, [&](const ir::Stmt& stmt) { visit_compiled(kernel, stmt, use, evaluate); });
   return {needed.begin(), needed.end()};
 }
 

@@ -1,15 +1,21 @@
 // What the launcher takes, and what it hands to the kernel.
 #pragma once
 
+#include <functional>
 #include <tuple>
 #include <vector>
 
-#include "checker/ir/ir.hpp"
+#include "checker/ir/effects.hpp"
 
 namespace kv::cuda {
 
 // Buffers, then sizes, then scalars, each in the order of their declaration.
 std::vector<ir::SymbolId> launcher_parameters(const ir::Kernel& kernel);
+
+// The accesses of the statement itself, and each node of its operands. An assertion is not compiled, and has none.
+void visit_compiled(const ir::Kernel& kernel, const ir::Stmt& stmt,
+                    const std::function<void(const ir::Access&)>& on_access,
+                    const std::function<void(const ir::Expr&)>& on_node);
 
 // An extent or stride that the kernel needs and that the host works out, as an int64_t.
 struct Derived {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backend/cuda/launcher.hpp"
+#include "backend/cuda/limits.hpp"
 #include "checker/ir/text.hpp"
 
 namespace kv::cuda {
@@ -206,7 +207,7 @@ std::string source(const program::Accepted& accepted, const Options& options) {
     out.line();
   }
   out.line("#ifndef __CUDACC_RTC__\n");
-  write_half_includes(out, host);
+  out.verbatim(half_includes(helpers));
   out.line("namespace " + code_namespace(symbol) + " {\n");
   out.verbatim(helper_text(helpers));
   out.verbatim(contract_helper_text());
@@ -219,6 +220,7 @@ std::string source(const program::Accepted& accepted, const Options& options) {
 std::string header(const program::Accepted& accepted, const Options& options) {
   const Program& program = accepted.program();
   const std::string symbol = launcher_symbol(program.frame.name, options);
+  std::ranges::for_each(program.kernels, check_limits);
   Names names(program.frame);
   const Signatures signatures(program, names);
   Writer out;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "checker/ir/effects.hpp"
+#include "checker/ir/evaluate.hpp"
 #include "checker/ir/query.hpp"
 
 namespace kv::cuda {
@@ -9,15 +11,31 @@ namespace {
 
 using ir::Op;
 
-// An Exact range that reaches this has no bound on that side.
-Integer unbounded() { return Integer(1) << 256; }
-
-Range type_range(ir::Type type) {
-  return type == ir::Type::Exact ? Range{-unbounded(), unbounded()} : Range{ir::lowest(type), ir::highest(type)};
-}
-
 Range clamped(const Range& range, const Range& limits) {
   return {std::clamp(range.low, limits.low, limits.high), std::clamp(range.high, limits.low, limits.high)};
+}
+
+// For an operation that is monotone in each operand while the other is fixed.
+Range from_corners(Op op, const Range& a, const Range& b) {
+  const auto at = [&](const Integer& x, const Integer& y) {
+    return ir::integer_result(op, ir::Type::Exact, x, y).value();
+  };
+  const auto [low, high] = std::minmax({at(a.low, b.low), at(a.low, b.high), at(a.high, b.low), at(a.high, b.high)});
+  return {low, high};
+}
+
+std::optional<Range> of_binary(Op op, ir::Type type, const Range& a, const Range& b) {
+  if (std::max(a.high, b.high) >= Range::infinity() || std::min(a.low, b.low) <= -Range::infinity())
+    return std::nullopt;
+  if (op == Op::Add || op == Op::Subtract || op == Op::Multiply || op == Op::Min || op == Op::Max)
+    return from_corners(op, a, b);
+  if (op == Op::ShiftLeft || op == Op::ShiftRight) return from_corners(op, a, clamped(b, {0, ir::longest_shift(type)}));
+  if ((op == Op::Divide || op == Op::CeilDivide) && b.low > 0) return from_corners(op, a, b);
+  if (a.low < 0 || b.low < 0) return std::nullopt;
+  if (op == Op::BitAnd) return Range{0, std::min(a.high, b.high)};
+  if (op == Op::BitOr || op == Op::BitXor) return Range{0, a.high + b.high};
+  if (op == Op::Remainder && b.low > 0) return Range{0, std::min<Integer>(a.high, b.high - 1)};
+  return std::nullopt;
 }
 
 }  // namespace
@@ -31,9 +49,8 @@ Ranges::Ranges(const ir::Kernel& kernel) {
     block_[axis] = clamped(of(kernel.block[axis]), {1, ir::kMaxBlock[axis]});
   }
   ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
-    if (stmt.kind == ir::StmtKind::Declare || stmt.kind == ir::StmtKind::For) return;
-    if (stmt.target) changing_.insert(stmt.target->symbol);
-    if (stmt.kind == ir::StmtKind::Atomic) changing_.insert(stmt.sources[0].symbol);
+    if (stmt.kind == ir::StmtKind::Declare) return;
+    for (const ir::SymbolId id : ir::written_symbols(kernel, stmt)) changing_.insert(id);
   });
   ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
     if (stmt.kind == ir::StmtKind::For) {
@@ -46,7 +63,7 @@ Ranges::Ranges(const ir::Kernel& kernel) {
 }
 
 Range Ranges::of(const ir::Expr& expr) const {
-  Range whole = type_range(expr.type);
+  Range whole = Range::of(expr.type);
   const std::optional<Range> exact = ir::is_integer(expr.type) ? unclamped(expr) : std::nullopt;
   if (!exact) return whole;
   const bool may_wrap = ir::is_unsigned(expr.type) && (exact->low < 0 || exact->high > whole.high);
@@ -64,26 +81,19 @@ std::optional<Range> Ranges::unclamped(const ir::Expr& expr) const {
   if (expr.op == Op::Read && symbols_.contains(expr.symbol)) return symbols_.at(expr.symbol);
   if (expr.op == Op::Convert && ir::is_integer(expr.args[0].type)) return of(expr.args[0]);
   if (expr.op == Op::Read || expr.args.size() != 2) return std::nullopt;
-  return of_binary(expr.op, of(expr.args[0]), of(expr.args[1]));
+  return of_binary(expr.op, expr.type, of(expr.args[0]), of(expr.args[1]));
 }
 
-std::optional<Range> Ranges::of_binary(Op op, const Range& a, const Range& b) {
-  if (std::max(a.high, b.high) >= unbounded() || std::min(a.low, b.low) <= -unbounded()) return std::nullopt;
-  if (op == Op::Add) return Range{a.low + b.low, a.high + b.high};
-  if (op == Op::Subtract) return Range{a.low - b.high, a.high - b.low};
-  if (op == Op::Min) return Range{std::min(a.low, b.low), std::min(a.high, b.high)};
-  if (op == Op::Max) return Range{std::max(a.low, b.low), std::max(a.high, b.high)};
-  if (a.low < 0 || b.low < 0) return std::nullopt;
-  if (op == Op::Multiply) return Range{a.low * b.low, a.high * b.high};
-  if (op == Op::BitAnd) return Range{0, std::min(a.high, b.high)};
-  if (op == Op::BitOr || op == Op::BitXor) return Range{0, a.high + b.high};
-  if (op == Op::ShiftRight) return Range{0, a.high};
-  if (op == Op::ShiftLeft && b.high <= 64) return Range{a.low, a.high << b.high.get_ui()};
-  if (b.low == 0) return std::nullopt;
-  if (op == Op::Divide) return Range{a.low / b.high, a.high / b.low};
-  if (op == Op::CeilDivide) return Range{a.low / b.high, (a.high + b.low - 1) / b.low};
-  if (op == Op::Remainder) return Range{0, std::min<Integer>(a.high, b.high - 1)};
-  return std::nullopt;
+int64_t Ranges::most_threads() const {
+  return std::min(Integer(block_[0].high * block_[1].high * block_[2].high).get_si(), ir::kMaxThreads);
+}
+
+bool Ranges::has_whole_warps() const {
+  Integer factor = 1;  // of the number of threads
+  for (const Range& extent : block_) {
+    if (extent.low == extent.high) factor *= extent.low;
+  }
+  return factor % ir::kWarpSize == 0;
 }
 
 }  // namespace kv::cuda

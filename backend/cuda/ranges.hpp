@@ -5,12 +5,11 @@
 #include <set>
 
 #include "checker/ir/ir.hpp"
+#include "checker/logic/arithmetic.hpp"
 
 namespace kv::cuda {
 
-struct Range {
-  Integer low, high;  // inclusive
-};
+using Range = logic::Interval;
 
 class Ranges {
  public:
@@ -19,13 +18,14 @@ class Ranges {
   // Holds in every admitted launch of a kernel that is free of overflow.
   Range of(const ir::Expr& expr) const;
   const Range& block(size_t axis) const { return block_.at(axis); }
+  int64_t most_threads() const;
+  bool has_whole_warps() const;
 
   // Whether anything but its declaration writes the symbol.
   bool changes(ir::SymbolId id) const { return changing_.contains(id); }
 
  private:
   std::optional<Range> unclamped(const ir::Expr& expr) const;
-  static std::optional<Range> of_binary(ir::Op op, const Range& a, const Range& b);
 
   std::map<ir::SymbolId, Range> symbols_;
   std::set<ir::SymbolId> changing_;

@@ -25,6 +25,9 @@ constexpr bool is_half(ir::Type type) { return type == ir::Type::F16 || type == 
 
 Code call(const std::string& function, const std::vector<Code>& arguments);
 inline Code cast(ir::Type type, const Code& operand) { return call(type_name(type), {operand}); }
+inline Code as_int(ir::Type type, const Code& operand) {
+  return type == ir::Type::I32 ? operand : cast(ir::Type::I32, operand);
+}
 Code prefix(std::string_view sign, const Code& operand);
 Code choice(const Code& condition, const Code& then, const Code& otherwise);
 

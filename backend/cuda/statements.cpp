@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backend/cuda/instructions.hpp"
 #include "checker/ir/query.hpp"
 
 namespace kv::cuda {
@@ -37,16 +38,10 @@ std::string extents_text(const ir::Symbol& symbol, size_t first) {
 
 Statements::Statements(Expressions& expressions, Writer& out) : expr_(expressions), out_(out) {
   const auto note = [&](const Expr& expr) { read_.insert(expr.symbol); };
-  ir::walk(expr_.kernel().body, [&](const Stmt& stmt) {
-    if (stmt.kind == StmtKind::Assert) return;
-    for (const Expr& value : stmt.values) ir::walk(value, note);
-    for (const ir::Place& source : stmt.sources) {
-      read_.insert(source.symbol);
-      for (const Expr& index : source.indices) ir::walk(index, note);
-    }
-    if (!stmt.target) return;
-    for (const Expr& index : stmt.target->indices) ir::walk(index, note);
-  });
+  const auto use = [&](const ir::Access& access) {
+    if (access.use != ir::Use::Write) read_.insert(access.place->symbol);
+  };
+  ir::walk(expr_.kernel().body, [&](const Stmt& stmt) { visit_compiled(expr_.kernel(), stmt, use, note); });
 }
 
 void Statements::list(const std::vector<Stmt>& body) {
@@ -91,17 +86,17 @@ void Statements::statement(const Stmt& stmt) {
     case StmtKind::Break: return out_.line("break;");
     case StmtKind::Continue: return out_.line("continue;");
     case StmtKind::Return: return out_.line("return;");
-    case StmtKind::Sync: return out_.line("__syncthreads();");
-    case StmtKind::WarpSync: return warp_sync();
-    case StmtKind::Atomic: return atomic(stmt);
-    case StmtKind::Warp: return warp(stmt);
-    case StmtKind::CopyAsync: return copy_async(stmt);
-    case StmtKind::Commit: expr_.use(Helper::CopyGroups); return out_.line("ptx::commit();");
-    case StmtKind::Wait: expr_.use(Helper::CopyGroups); return out_.line(fmt::format("ptx::wait<{}>();", stmt.count));
+    case StmtKind::Sync: return write_block_barrier(expr_, out_, stmt);
+    case StmtKind::WarpSync: return write_warp_barrier(expr_, out_, stmt);
+    case StmtKind::Atomic: return write_atomic(expr_, out_, stmt);
+    case StmtKind::Warp: return write_exchange(expr_, out_, stmt);
+    case StmtKind::CopyAsync:
+    case StmtKind::Commit:
+    case StmtKind::Wait: return write_async_copy(expr_, out_, stmt);
     case StmtKind::LoadTile:
-    case StmtKind::StoreTile: return tile(stmt);
-    case StmtKind::LoadMatrix: return load_matrix(stmt);
-    case StmtKind::Mma: return mma(stmt);
+    case StmtKind::StoreTile:
+    case StmtKind::LoadMatrix:
+    case StmtKind::Mma: return write_tensor_core(expr_, out_, stmt);
   }
 }
 
@@ -120,20 +115,22 @@ void Statements::declare(const Stmt& stmt) {
 
 void Statements::assign(const Stmt& stmt) {
   const ir::Place& place = target(stmt);
-  const ir::Symbol& written = symbol(place);
+  const ir::Symbol& written = expr_.symbol(place);
   const Expr& value = stmt.values[0];
   const bool whole_array = place.indices.empty() && !written.shape.empty();
   if (written.fragment) {
     expr_.use(Helper::FillFragment);
-    if (whole_array || place.width == 1) return write(call("kv::fill_fragments", {cell(place), expr_(value)}));
-    return write(call(fmt::format("kv::fill_fragments<{}>", place.width), {address(place), expr_(value)}));
+    if (whole_array || place.width == 1)
+      return out_.statement(call("kv::fill_fragments", {expr_.cell(place), expr_(value)}));
+    return out_.statement(
+        call(fmt::format("kv::fill_fragments<{}>", place.width), {expr_.address(place), expr_(value)}));
   }
   if (whole_array || place.width > 1) {
     expr_.use(Helper::Fill);
-    if (whole_array) return write(call("kv::fill", {cell(place), expr_(value)}));
-    return write(call(fmt::format("kv::fill<{}>", place.width), {address(place), expr_(value)}));
+    if (whole_array) return out_.statement(call("kv::fill", {expr_.cell(place), expr_(value)}));
+    return out_.statement(call(fmt::format("kv::fill<{}>", place.width), {expr_.address(place), expr_(value)}));
   }
-  const std::string left = cell(place).text;
+  const std::string left = expr_.cell(place).text;
   const Code right = expr_(value);
   // An operator at the top of the text is the IR's own, so `x = x + y` can be `x += y`.
   const bool compound = right.binding >= Binding::BitOr && right.binding <= Binding::Product &&
@@ -142,28 +139,24 @@ void Statements::assign(const Stmt& stmt) {
   out_.line(fmt::format("{} {}= {};", left, infix_sign(value.op), expr_(value.args[1]).text));
 }
 
-Code Statements::first_element(const ir::Place& place) {
-  Code first = cell(place);
-  for (size_t d = place.indices.size(); d < symbol(place).shape.size(); ++d) first.text += "[0]";
-  return prefix("&", first);
-}
-
 void Statements::move(const ir::Place& to, const ir::Place& from) {
   if (to.width == 1) {
-    return out_.line(first_element(to).text.substr(1) + " = " + first_element(from).text.substr(1) + ";");
+    return out_.line(expr_.first_element(to).text + " = " + expr_.first_element(from).text + ";");
   }
-  const bool to_memory = ir::is_memory(symbol(to)), from_memory = ir::is_memory(symbol(from));
+  const bool to_memory = ir::is_memory(expr_.symbol(to)), from_memory = ir::is_memory(expr_.symbol(from));
   // A whole array decays to a pointer through which all of it may be reached.
-  const auto pointer = [&](const ir::Place& place) { return place.indices.empty() ? cell(place) : address(place); };
+  const auto pointer = [&](const ir::Place& place) {
+    return place.indices.empty() ? expr_.cell(place) : expr_.address(place);
+  };
   std::string function;
   if (to_memory || from_memory) {
     expr_.use(Helper::Vector);
     function = fmt::format("kv::{}<{}>", !to_memory ? "load" : from_memory ? "copy" : "store", to.width);
   } else {
     expr_.use(Helper::CopyLocal);
-    function = fmt::format("kv::move<{}, {}>", type_name(symbol(to).type), to.width);
+    function = fmt::format("kv::move<{}, {}>", type_name(expr_.symbol(to).type), to.width);
   }
-  write(call(function, {pointer(to), pointer(from)}));
+  out_.statement(call(function, {pointer(to), pointer(from)}));
 }
 
 void Statements::branch(const Stmt& stmt) {

@@ -1,4 +1,4 @@
-// A kernel's body as C++. statements.cpp has control flow and assignment, intrinsics.cpp what only a GPU does.
+// A kernel's body as C++: control flow and assignment. instructions.hpp has what only a GPU does.
 #pragma once
 
 #include <set>
@@ -27,21 +27,7 @@ class Statements {
   void unroll_advice(const ir::Stmt& stmt);
   bool is_stable(const ir::Expr& expr) const;
 
-  void atomic(const ir::Stmt& stmt);
-  void warp(const ir::Stmt& stmt);
-  void warp_sync();
-  void copy_async(const ir::Stmt& stmt);
-  void copy_with_zero_fill(const ir::Place& to, const ir::Place& from);
-  void tile(const ir::Stmt& stmt);
-  void load_matrix(const ir::Stmt& stmt);
-  void mma(const ir::Stmt& stmt);
-
   static const ir::Place& target(const ir::Stmt& stmt) { return stmt.target.value(); }
-  const ir::Symbol& symbol(const ir::Place& place) const { return expr_.symbol(place.symbol); }
-  Code cell(const ir::Place& place) { return expr_.cell(place.symbol, place.indices); }
-  Code address(const ir::Place& place) { return prefix("&", cell(place)); }
-  Code first_element(const ir::Place& place);  // its address, typed as a pointer to one element
-  void write(const Code& code) { out_.line(code.text + ";"); }
 
   Expressions& expr_;
   Writer& out_;

@@ -12,6 +12,7 @@ using ir::Type;
 
 constexpr const char* kTorchIncludes = R"(
 #include <ATen/core/Tensor.h>
+#include <ATen/core/grad_mode.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_strided.h>
 #include <c10/cuda/CUDAGuard.h>
@@ -56,19 +57,28 @@ class OperatorWriter {
     for (const ir::SymbolId id : values_) define_value(id);
     out_.line("kv::inexact = false;");
     for (const ir::SymbolId id : inputs_) check_layout(id);
+    announce_changes();
     launch();
     out_.close();
     out_.line("\n}  // namespace " + code_namespace(symbol_) + "\n");
     out_.open("TORCH_LIBRARY_FRAGMENT(kverify, library)");
     out_.line("library.def(" + string_literal(schema) + ");");
     out_.line(fmt::format("library.impl(\"{}\", torch::dispatch(c10::DispatchKey::{}, &{}::kverify_operator));",
-                          symbol_, inputs_.empty() ? "CompositeExplicitAutograd" : "CUDA", code_namespace(symbol_)));
+                          operator_name(symbol_), inputs_.empty() ? "CompositeExplicitAutograd" : "CUDA",
+                          code_namespace(symbol_)));
     out_.close();
     return out_.text();
   }
 
  private:
   const std::string& name(ir::SymbolId id) { return expr_.names()[id]; }
+
+  bool is_changed(ir::SymbolId tensor) const { return kernel_.symbols[tensor].direction == ir::Direction::InOut; }
+
+  // A schema that does not parse ends the process that loads it.
+  std::string schema_name(ir::SymbolId id) {
+    return is_reserved_in_python(name(id)) ? expr_.names().fresh(name(id) + "_") : name(id);
+  }
 
   void note_sources(ir::SymbolId tensor, const std::vector<ir::Expr>& dimensions, const char* getter) {
     for (size_t d = 0; d < dimensions.size(); ++d) {
@@ -87,21 +97,20 @@ class OperatorWriter {
     std::vector<std::string> parameters, schema;
     for (const ir::SymbolId id : inputs_) {
       parameters.push_back("const at::Tensor& " + name(id));
-      const bool written = kernel_.symbols[id].direction == ir::Direction::InOut;
-      schema.push_back(fmt::format("Tensor{} {}", written ? fmt::format("(a{}!)", id) : "", name(id)));
+      schema.push_back(fmt::format("Tensor{} {}", is_changed(id) ? fmt::format("(a{}!)", id) : "", schema_name(id)));
     }
     for (const ir::SymbolId id : values_) {
       if (given_.contains(id)) continue;
       const Type type = kernel_.symbols[id].type;
       given_[id] = expr_.names().fresh(name(id) + "_given");
       parameters.push_back((type == Type::Bool ? "bool " : ir::is_float(type) ? "double " : "int64_t ") + given_[id]);
-      schema.push_back((type == Type::Bool ? "bool " : ir::is_float(type) ? "float " : "int ") + name(id));
+      schema.push_back((type == Type::Bool ? "bool " : ir::is_float(type) ? "float " : "int ") + schema_name(id));
     }
     const std::vector<std::string> results(outputs_.size(), "Tensor");
     const std::string tuple = fmt::format("std::tuple<at::{}>", fmt::join(results, ", at::"));
     const std::string result = results.empty() ? "void" : results.size() == 1 ? "at::Tensor" : tuple;
     out_.open(wrapped_call("static " + result + " kverify_operator", parameters, ""));
-    return fmt::format("{}({}) -> {}", symbol_, fmt::join(schema, ", "),
+    return fmt::format("{}({}) -> {}", operator_name(symbol_), fmt::join(schema, ", "),
                        results.size() == 1 ? results[0] : fmt::format("({})", fmt::join(results, ", ")));
   }
 
@@ -156,6 +165,18 @@ class OperatorWriter {
     return fmt::format("{{{}}}", fmt::join(values, ", "));
   }
 
+  // Autograd cannot follow the change. It can only notice, by the version, that a tensor which it saved is out of date.
+  void announce_changes() {
+    for (const ir::SymbolId id : inputs_) {
+      if (!is_changed(id)) continue;
+      require(fmt::format("!at::GradMode::is_enabled() || !{}.requires_grad()", name(id)),
+              "`" + kernel_.symbols[id].name +
+                  "` requires a gradient, but the operator changes it in place and has none; call it under "
+                  "torch.no_grad()");
+      out_.line(name(id) + ".unsafeGetTensorImpl()->bump_version();");
+    }
+  }
+
   void launch() {
     const std::string device = expr_.names().fresh("device"), status = expr_.names().fresh("status");
     out_.line(fmt::format(
@@ -196,6 +217,11 @@ class OperatorWriter {
 };
 
 }  // namespace
+
+std::string operator_name(const std::string& launcher) {
+  // torch.ops.kverify.name is the namespace's own.
+  return is_reserved_in_python(launcher) || launcher == "name" ? launcher + "_" : launcher;
+}
 
 std::string torch_source(const checker::Accepted& accepted, const Options& options) {
   const ir::Kernel& kernel = accepted.kernel();

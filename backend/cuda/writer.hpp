@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "backend/cuda/spelling.hpp"
+
 namespace kv::cuda {
 
 // Safe after `//`: it cannot end the comment or continue it onto the next line.
@@ -17,6 +19,7 @@ std::string wrapped_call(const std::string& head, const std::vector<std::string>
 class Writer {
  public:
   void line(std::string_view text = {});
+  void statement(const Code& code) { line(code.text + ";"); }
   void comment(std::string_view text) { line("// " + comment_text(text)); }
   void verbatim(std::string_view text) { text_ += text; }
 

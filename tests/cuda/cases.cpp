@@ -56,15 +56,9 @@ const std::vector<Emitted>& all_emitted() {
     std::vector<Emitted> found;
     for (const std::vector<Case>& cases : {corpus_cases(), example_cases(), construct_cases()}) {
       for (const Case& test : cases) {
-        try {
-          const checker::Accepted accepted = proved_file(test.path, test.kernel, test.settings);
-          const std::string symbol = accepted.kernel().name + "_" + std::to_string(found.size());
-          found.push_back({test, accepted, symbol, cuda::source(accepted, {.symbol = symbol})});
-        } catch (const NotProved& error) {
-          // Whether the corpus gets its verdicts is for tests/corpus_verdicts to say.
-          if (!test.path.starts_with("tests/corpus/")) throw;
-          WARN(error.what());
-        }
+        const checker::Accepted accepted = proved_file(test.path, test.kernel, test.settings);
+        const std::string symbol = accepted.kernel().name + "_" + std::to_string(found.size());
+        found.push_back({test, accepted, symbol, cuda::source(accepted, {.symbol = symbol})});
       }
     }
     return found;

@@ -1,5 +1,8 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
 #include "cases.hpp"
 
 namespace kv::test {
@@ -36,6 +39,17 @@ void zero_filled(Model& m) {
   for (int t = 0; t < 6; ++t) {
     for (int c = 0; c < 8; ++c) m["Y"](t, c) = x(t - 1, t % 2 == 0 ? c + 2 : c);
     for (int c = 0; c < 3; ++c) m["Z"](t, c) = c < 2 ? x(t - 1, c + 2) : x(1, t);
+  }
+}
+
+void reversed_in_teams(Model& m) {
+  for (int t = 0; t < 40; ++t) m["Y"](t) = m["X"](t % 32 < 4 ? t ^ 4 : t ^ 7);
+}
+
+void votes_of_a_block(Model& m) {
+  for (int t = 0; t < 40; ++t) {
+    m["X"](t) = t;
+    std::ranges::copy(std::array{14, 1, 0, 0, 1}, &m["Votes"](t, 0));
   }
 }
 
@@ -79,7 +93,14 @@ std::vector<Case> construct_cases() {
   add("relay", "", "");
   for (const char* type : {"T=i32", "T=u32", "T=i64", "T=u64"}) add_edges("atomics", type);
   for (const char* type : {"T=f16", "T=bf16", "T=f32", "T=f64"}) add("float_atomics", type, "N=19");
+  add_edges("subnormal_sums", "");
   for (const char* type : {"T=i8", "T=u64", "T=bf16", "T=f64"}) add("lanes", type, "");
+
+  file = "teams.kv";
+  for (const char* settings : {"W=1", "W=2 T=i8", "W=8 T=f64", "W=16 T=f16"}) add("widths", settings, "");
+  for (const char* settings : {"THREADS=64", "THREADS=40"}) add("masks", settings, "");
+  add("team_barriers", "", "", reversed_in_teams);
+  add("block_votes", "", "", votes_of_a_block);
 
   file = "tensor_cores.kv";
   for (const char* settings : {"", "M=32 N=8", "T=bf16 M=8 N=32", "S=f16", "T=i8 S=i32"}) {

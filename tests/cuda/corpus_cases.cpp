@@ -138,6 +138,12 @@ std::vector<Case> corpus_cases() {
        each("Y", [](Model& m, int e) { return total(e % 32 + 1, [&](int i) { return m["X"](e / 32, i); }); })},
       {"loops/unflatten.kv", {"C=3 H=19 W=7"}, each("Y", channels_last)},
       {"loops/while_stride.kv", {"n=145", "n=0"}, each("Y", [](Model&, int) { return 1; })},
+      {"meaning/load_far_outside.kv", {"N=3 r=-1", "N=3 r=2147483647", "N=3 r=-2147483648"}, [](Model&) {}},
+      {"meaning/softmax_is_positive.kv",
+       {"N=19"},
+       each("Y", [](Model& m,
+                    int e) { return std::exp(m["X"](e)) / total(19, [&](int i) { return std::exp(m["X"](i)); }); })},
+      {"meaning/square_of_root.kv", {""}, each("Y", [](Model&, int e) { return e == 2 ? 1 : e; })},  // rounded in f32
       {"work/flash_causal.kv", {"B=3 H=2 S=19"}, padded_attention, {{"Len", [](int b) { return 19 - 7 * b; }}}},
       {"work/int4_matvec.kv", {"N=5 K=304"}, each("Y", dequantised_row), {{"Wq", hashed}, {"Zero", hashed}}},
       {"work/rmsnorm.kv", {"R=3 D=536"}, normalised_rows},

@@ -19,6 +19,13 @@ void softmax_rows(Model& model) {
   }
 }
 
+void signed_row_sums(Model& model) {
+  for (int r = 0; r < model.size("R"); ++r) {
+    model["Sums"](r) = std::accumulate(&model["X"](r, 0), &model["X"](r, 0) + 8, 0.0);
+    if (model["Sums"](r) < 0) ++model["Negatives"](0);
+  }
+}
+
 void causal_attention(Model& model) {
   const int length = model.size("S");
   for (int head = 0; head < model.size("H"); ++head) {
@@ -43,6 +50,7 @@ std::vector<Case> example_cases() {
       {"examples/reduce_sum.kv", {"N=3", "N=5003"}, grand_total, {}, "", "BLOCKS=2"},
       {"examples/softmax.kv", {"R=3 N=45", "R=2 N=1100"}, softmax_rows, {{"X", masked}}},
       {"examples/rmsnorm.kv", {"R=3 D=45", "R=2 D=2104"}, normalised_rows},
+      {"examples/short_rows.kv", {"R=1", "R=37"}, signed_row_sums, {{"X", [](int e) { return e * 7 % 19 - 9; }}}},
       {"examples/attention.kv", {"H=2 S=37 scale=0.125", "H=1 S=150 scale=0.125"}, causal_attention},
   };
 }

@@ -29,6 +29,27 @@ TEST_CASE("a kernel keeps the user's names and lines") {
   CHECK(has(kernel, "C[int64_t(row) * N + col] = acc;"));
 }
 
+TEST_CASE("min_blocks reaches the compiler") {
+  CHECK(has(emitted("examples/gemm_double_buffer.kv").source, "__launch_bounds__(256, 2)"));
+}
+
+TEST_CASE("a mask names only lanes that exist") {
+  const std::string& partial = emitted("teams.kv", "team_barriers").source;
+  CHECK(has(partial, "__syncwarp(kv::run_mask<16>() & kv::warp_mask());"));
+  CHECK(has(partial, "__syncwarp(15u & kv::warp_mask());"));
+  CHECK(!has(emitted("examples/short_rows.kv").source, "warp_mask"));
+}
+
+TEST_CASE("the headers of 16-bit floats follow the types in use, and not the names") {
+  const auto source = [](const std::string& head, const std::string& value) {
+    return cuda::source(proved_text("kernel k(out Y: f32[1], " + head + " grid(1) block(1) { Y[0] = " + value + "; }"));
+  };
+  CHECK(!has(source("bfloat16: f32)", "bfloat16"), "#include <cuda_bf16.h>"));
+  CHECK(has(source("a: f32)", "f32(bf16(a))"), "#include <cuda_bf16.h>"));
+  CHECK(has(source("unused: f16)", "0.0"), "#include <cuda_fp16.h>"));
+  CHECK(has(source("a: f32) requires f16(a) > 0.0", "a"), "#include <cuda_fp16.h>"));
+}
+
 TEST_CASE("assertions leave nothing behind, and a while loop cannot be deleted") {
   const std::string kernel = device_part(cuda::source(proved_text(R"(
     kernel spin(in Flag: i32[1], out Y: f32[1]) grid(1) block(1) {

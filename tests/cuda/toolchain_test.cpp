@@ -21,6 +21,17 @@ std::string section(const std::string& text, const std::string& start, const std
   return text.substr(from, text.find(end, from + start.size()) - from);
 }
 
+// A multiprocessor has 65536 registers, and gives a thread a multiple of 8.
+void check_registers(const std::string& log, const std::string& entry, int threads) {
+  std::istringstream words(section(log.substr(log.find("Function properties for " + entry)), "Used", "registers"));
+  std::string used;
+  int registers = 0;
+  words >> used >> registers;
+  INFO(entry << " takes " << registers << " registers");
+  CHECK(registers > 0);
+  CHECK((registers + 7) / 8 * 8 * threads <= 65536);
+}
+
 void check_compiled(const std::string& log, const std::string& ptx) {
   const std::map<std::string, std::vector<std::string>> meant = {
       {"gemm_naive", {"fma.rn.f32"}},
@@ -31,14 +42,24 @@ void check_compiled(const std::string& log, const std::string& ptx) {
       {"gemm_mma", {"cp.async.cg", "cp.async.wait_group 1", "ldmatrix.sync", "x4.trans", "mma.sync.aligned.m16n8k16"}},
       {"attention", {"cp.async.cg", "ldmatrix.sync", "mma.sync.aligned.m16n8k16"}},
       {"reduce_sum", {"ld.global.nc.v4", "shfl.sync.bfly"}},
+      {"short_rows", {"shfl.sync.bfly", "bar.red.popc"}},
       {"softmax", {"ld.global.nc.v4", "st.global.v4"}},
       {"rmsnorm", {"ld.global.nc.v4", "st.global.v4"}}};
+  // The threads of two blocks.
+  const std::map<std::string, int> resident = {{"gemm_register_tiles", 512},
+                                               {"gemm_double_buffer", 512},
+                                               {"gemm_wmma", 512},
+                                               {"gemm_mma", 256},
+                                               {"attention", 256}};
   for (const Emitted& each : all_emitted()) {
     const std::string entry = cuda::entry_symbol(each.symbol);
     const std::string properties = section(log, "Function properties for " + entry, "Used");
     if (!meant.contains(each.accepted.kernel().name)) continue;
     INFO(properties);
     CHECK(properties.find(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") != std::string::npos);
+    if (const auto threads = resident.find(each.accepted.kernel().name); threads != resident.end()) {
+      check_registers(log, entry, threads->second);
+    }
     const std::string code = section(ptx, ".entry " + entry, ".entry");
     for (const std::string& instruction : meant.at(each.accepted.kernel().name)) {
       INFO(instruction);

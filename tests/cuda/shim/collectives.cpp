@@ -1,4 +1,4 @@
-// ldmatrix and mma.sync, in the register layouts of the PTX manual.
+// Shuffles and votes; ldmatrix and mma.sync, in the register layouts of the PTX manual.
 #include <array>
 #include <cstring>
 
@@ -17,7 +17,36 @@ Type type_of(Element element) {
 
 size_t width_of(Element element) { return kv::ir::bytes(type_of(element)); }
 
+void exchange(const void* mine, size_t bytes, void* all) {
+  if (meet({}, UINT32_MAX, mine, bytes, all) != UINT32_MAX) fail("a tensor-core instruction lacks some lanes");
+}
+
+int source_lane(Source form, int operand, int width) {
+  const int own = lane(), base = own & -width;
+  if (form == Source::Index) return base + operand % width;
+  if (form == Source::Up) return own - operand < base ? own : own - operand;
+  const int source = form == Source::Down ? own + operand : own ^ operand;
+  return source >= base + width ? own : source;
+}
+
 }  // namespace
+
+void shuffle(Site site, uint32_t mask, Source form, void* value, size_t bytes, int operand, int width) {
+  if (width < 1 || width > 32 || (width & (width - 1)) != 0) fail("a shuffle's width is not a power of two up to 32");
+  std::array<unsigned char, 32 * sizeof(uint64_t)> all{};
+  const uint32_t present = meet(site, mask, value, bytes, all.data());
+  const int source = source_lane(form, operand & 31, width);
+  if ((present >> source & 1) == 0) fail("a shuffle reads a lane that takes no part");
+  std::memcpy(value, &all.at(source * bytes), bytes);
+}
+
+uint32_t ballot(Site site, uint32_t mask, bool vote) {
+  std::array<bool, 32> all{};
+  meet(site, mask, &vote, 1, all.data());
+  uint32_t votes = 0;
+  for (size_t each = 0; each < all.size(); ++each) votes |= static_cast<uint32_t>(all[each]) << each;
+  return votes;
+}
 
 double decode(Element element, const void* cell) {
   uint32_t bits = 0;

@@ -13,7 +13,7 @@
 #define __device__
 #define __global__
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __shared__ static
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
@@ -73,11 +73,10 @@ T update(T* cell, T value) {
 }
 
 template <typename T>
-T from_lane(T value, int source) {
+T shuffled(Site site, unsigned mask, Source form, T value, int operand, int width) {
   static_assert(sizeof(T) >= 4 || __is_class(T), "CUDA shuffles no narrow integers");
-  T all[32];
-  exchange(&value, sizeof(T), all);
-  return source >= 0 && source < 32 ? all[source] : value;
+  shuffle(site, mask, form, &value, sizeof(T), operand, width);
+  return value;
 }
 
 }  // namespace shim
@@ -160,6 +159,11 @@ T atomicAdd(T* cell, T value) {
     return __atomic_fetch_add(cell, value, __ATOMIC_RELAXED);
   }
 }
+inline float atomicAdd(float* cell, float value) {
+  if (shim::is_shared(cell)) return shim::update(cell, *cell + value);
+  const auto flushed = [](float x) { return fpclassify(x) == FP_SUBNORMAL ? copysignf(0, x) : x; };
+  return shim::update(cell, flushed(flushed(*cell) + flushed(value)));
+}
 template <typename T>
 T atomicMin(T* cell, T value) {
   return shim::update(cell, min(*cell, value));
@@ -191,35 +195,35 @@ T atomicCAS(T* cell, T expected, T value) {
 
 // Barriers, shuffles and votes.
 
-inline void __syncthreads() { shim::sync_block(); }
-inline void __syncwarp(unsigned mask = UINT32_MAX) { shim::sync_warp(mask); }
+// A last parameter that holds the caller's line.
+#define SHIM_SITE shim::Site site = {__builtin_LINE()}
+
+inline void __syncthreads(SHIM_SITE) { shim::sync_block(site); }
+inline int __syncthreads_count(int vote, SHIM_SITE) { return shim::sync_block(site, vote != 0); }
+inline int __syncthreads_or(int vote, SHIM_SITE) { return shim::sync_block(site, vote != 0) != 0 ? 1 : 0; }
+inline int __syncthreads_and(int vote, SHIM_SITE) { return shim::sync_block(site, vote == 0) == 0 ? 1 : 0; }
+inline void __syncwarp(unsigned mask = UINT32_MAX, SHIM_SITE) { shim::meet(site, mask); }
 
 template <typename T>
-T __shfl_sync(unsigned /*mask*/, T value, int source) {
-  return shim::from_lane(value, source & 31);
+T __shfl_sync(unsigned mask, T value, int operand, int width = 32, SHIM_SITE) {
+  return shim::shuffled(site, mask, shim::Source::Index, value, operand, width);
 }
 template <typename T>
-T __shfl_up_sync(unsigned /*mask*/, T value, int delta) {
-  return shim::from_lane(value, shim::lane() - (delta & 31));
+T __shfl_up_sync(unsigned mask, T value, int operand, int width = 32, SHIM_SITE) {
+  return shim::shuffled(site, mask, shim::Source::Up, value, operand, width);
 }
 template <typename T>
-T __shfl_down_sync(unsigned /*mask*/, T value, int delta) {
-  return shim::from_lane(value, shim::lane() + (delta & 31));
+T __shfl_down_sync(unsigned mask, T value, int operand, int width = 32, SHIM_SITE) {
+  return shim::shuffled(site, mask, shim::Source::Down, value, operand, width);
 }
 template <typename T>
-T __shfl_xor_sync(unsigned /*mask*/, T value, int flipped) {
-  return shim::from_lane(value, shim::lane() ^ (flipped & 31));
+T __shfl_xor_sync(unsigned mask, T value, int operand, int width = 32, SHIM_SITE) {
+  return shim::shuffled(site, mask, shim::Source::Xor, value, operand, width);
 }
 
-inline unsigned __ballot_sync(unsigned /*mask*/, bool vote) {
-  bool all[32];
-  shim::exchange(&vote, 1, all);
-  unsigned votes = 0;
-  for (int lane = 0; lane < 32; ++lane) votes |= static_cast<unsigned>(all[lane]) << lane;
-  return votes;
-}
-inline int __any_sync(unsigned mask, bool vote) { return __ballot_sync(mask, vote) != 0 ? 1 : 0; }
-inline int __all_sync(unsigned mask, bool vote) { return __ballot_sync(mask, vote) == mask ? 1 : 0; }
+inline unsigned __ballot_sync(unsigned mask, int vote, SHIM_SITE) { return shim::ballot(site, mask, vote != 0); }
+inline int __any_sync(unsigned mask, int vote, SHIM_SITE) { return shim::ballot(site, mask, vote != 0) != 0 ? 1 : 0; }
+inline int __all_sync(unsigned mask, int vote, SHIM_SITE) { return shim::ballot(site, mask, vote == 0) == 0 ? 1 : 0; }
 
 // Host versions of the helpers that an emitted file defines only for CUDA's compilers.
 namespace ptx {

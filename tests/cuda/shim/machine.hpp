@@ -30,13 +30,25 @@ State& state();
 [[noreturn]] void fail(const char* problem);
 int launch(const Launch& launch, void (*thread)(const void*), const void* closure);
 unsigned char* dynamic_shared();
+bool is_shared(const void* cell);
+
+// Threads meet only at one line of the source.
+struct Site {
+  int line = 0;
+};
 
 int lane();
-void sync_block();
-void sync_warp(uint32_t mask);
 
-// Each lane of a whole warp gives `bytes` bytes, at most 64, and gets those of all 32.
-void exchange(const void* mine, size_t bytes, void* all);
+// Gives the number of threads that vote for it.
+int sync_block(Site site, bool vote = false);
+
+// The lanes of the mask meet, but for those that have ended or do not exist. Each gives `bytes` bytes, and
+// `all` gets those of lane l at l * bytes. Returns the lanes that took part.
+uint32_t meet(Site site, uint32_t mask, const void* mine = nullptr, size_t bytes = 0, void* all = nullptr);
+
+enum class Source { Index, Up, Down, Xor };
+void shuffle(Site site, uint32_t mask, Source form, void* value, size_t bytes, int operand, int width);
+uint32_t ballot(Site site, uint32_t mask, bool vote);
 
 // A copy happens as late as it may: at the wait that covers it.
 void copy_async(void* to, const void* from, int bytes, int present);

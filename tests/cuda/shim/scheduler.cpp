@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -30,12 +31,23 @@ struct Copy {
   int bytes, present;
 };
 
+// Where a thread waits, what it brings, and what it is told when it may go on.
+struct Meeting {
+  int line = 0;
+  uint32_t mask = 0;
+  const void* mine = nullptr;
+  size_t bytes = 0;
+  void* all = nullptr;
+  bool vote = false;
+  uint32_t outcome = 0;  // the lanes that met, or the block's votes
+};
+
 struct Thread {
   ucontext_t context{};
   Waiting waiting = Waiting::Nothing;
   std::vector<Copy> open;
   std::deque<std::vector<Copy>> groups;
-  std::array<unsigned char, 64> offered{};
+  Meeting meeting;
 };
 
 struct Block {
@@ -63,21 +75,58 @@ void thread_main() {
   give_way(Waiting::Forever);
 }
 
-bool all_wait(std::span<Thread> threads, Waiting waiting) {
-  return std::ranges::all_of(threads, [&](const Thread& thread) { return thread.waiting == waiting; });
+// Lets the lanes that `wanted` names go on, if they have all come.
+bool release_team(std::span<Thread> warp, const Meeting& wanted) {
+  std::vector<size_t> team;
+  uint32_t present = 0;
+  for (size_t lane = 0; lane < warp.size(); ++lane) {
+    const Thread& thread = warp[lane];
+    if ((wanted.mask >> lane & 1) == 0 || thread.waiting == Waiting::Forever) continue;
+    if (thread.waiting != Waiting::Warp || thread.meeting.mask != wanted.mask || thread.meeting.line != wanted.line)
+      return false;
+    team.push_back(lane);
+    present |= 1U << lane;
+  }
+  for (const size_t lane : team) {
+    Meeting& meeting = warp[lane].meeting;
+    for (size_t i = 0; meeting.bytes > 0 && i < team.size(); ++i) {
+      std::memcpy(static_cast<unsigned char*>(meeting.all) + team[i] * meeting.bytes, warp[team[i]].meeting.mine,
+                  meeting.bytes);
+    }
+    meeting.outcome = present;
+    warp[lane].waiting = Waiting::Nothing;
+  }
+  return true;
 }
 
-// A warp runs on alone as far as it can, so a missing block barrier shows.
+// A warp runs on alone as far as it can, and so does one team of it, so that a missing barrier shows.
 void run_warp(size_t first) {
   const std::span<Thread> warp = warp_from(first);
+  const auto releases = [&](const Thread& thread) {
+    return thread.waiting == Waiting::Warp && release_team(warp, thread.meeting);
+  };
   do {
     for (size_t lane = 0; lane < warp.size(); ++lane) {
+      if (warp[lane].waiting != Waiting::Nothing) continue;
       block.current = first + lane;
       const auto id = static_cast<unsigned>(block.current);
       threadIdx = {id % blockDim.x, id / blockDim.x % blockDim.y, id / (blockDim.x * blockDim.y)};
       swapcontext(&block.scheduler, &self().context);
     }
-  } while (all_wait(warp, Waiting::Warp));
+  } while (std::ranges::any_of(warp, releases));
+}
+
+bool release_block() {
+  const auto has_come = [](const Thread& thread) {
+    return thread.waiting == Waiting::Block && thread.meeting.line == block.threads[0].meeting.line;
+  };
+  if (!std::ranges::all_of(block.threads, has_come)) return false;
+  const auto votes = std::ranges::count_if(block.threads, [](const Thread& thread) { return thread.meeting.vote; });
+  for (Thread& thread : block.threads) {
+    thread.meeting.outcome = votes;
+    thread.waiting = Waiting::Nothing;
+  }
+  return true;
 }
 
 void run_block(unsigned char* stacks) {
@@ -91,8 +140,9 @@ void run_block(unsigned char* stacks) {
   }
   do {
     for (size_t first = 0; first < block.threads.size(); first += kLanes) run_warp(first);
-  } while (all_wait(block.threads, Waiting::Block));
-  if (!all_wait(block.threads, Waiting::Forever)) fail("threads wait at different barriers");
+  } while (release_block());
+  const auto has_ended = [](const Thread& thread) { return thread.waiting == Waiting::Forever; };
+  if (!std::ranges::all_of(block.threads, has_ended)) fail("threads wait at different barriers");
 }
 
 }  // namespace
@@ -133,20 +183,25 @@ unsigned char* dynamic_shared() {
   return block.shared.data();
 }
 
-int lane() { return static_cast<int>(block.current % kLanes); }
-void sync_block() { give_way(Waiting::Block); }
-
-void sync_warp(uint32_t mask) {
-  if (mask != (uint64_t{1} << warp_from(block.current - lane()).size()) - 1) fail("a mask is not the warp's lanes");
-  give_way(Waiting::Warp);
+// Shared memory is static, and so part of a loaded file. Buffers lie on the heap.
+bool is_shared(const void* cell) {
+  Dl_info file{};
+  return dladdr(cell, &file) != 0;
 }
 
-void exchange(const void* mine, size_t bytes, void* all) {
-  std::memcpy(self().offered.data(), mine, bytes);
-  sync_warp(UINT32_MAX);
-  auto* next = static_cast<unsigned char*>(all);
-  for (const Thread& thread : warp_from(block.current - lane())) next = std::copy_n(thread.offered.data(), bytes, next);
-  sync_warp(UINT32_MAX);
+int lane() { return static_cast<int>(block.current % kLanes); }
+
+int sync_block(Site site, bool vote) {
+  self().meeting = {.line = site.line, .vote = vote};
+  give_way(Waiting::Block);
+  return static_cast<int>(self().meeting.outcome);
+}
+
+uint32_t meet(Site site, uint32_t mask, const void* mine, size_t bytes, void* all) {
+  if ((mask >> lane() & 1) == 0) fail("a lane is not in its own mask");
+  self().meeting = {site.line, mask, mine, bytes, all};
+  give_way(Waiting::Warp);
+  return self().meeting.outcome;
 }
 
 void copy_async(void* to, const void* from, int bytes, int present) {

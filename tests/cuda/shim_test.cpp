@@ -1,0 +1,54 @@
+// The shim ends the process at what CUDA forbids of masks. Without that, agreeing with it would say little.
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <functional>
+
+#include "cuda/shim/machine.hpp"
+#include "support/catch.hpp"
+#include "support/workspace.hpp"
+
+namespace kv::test {
+namespace {
+
+// What the shim says of a block of 40 threads.
+std::string complaint(const std::function<void(int lane)>& body) {
+  const Workspace folder;
+  const pid_t child = fork();
+  if (child == 0) {
+    if (std::freopen((folder / "log").c_str(), "w", stderr) == nullptr) _exit(1);
+    std::setvbuf(stderr, nullptr, _IONBF, 0);
+    std::signal(SIGABRT, [](int) { _exit(0); });
+    shim::state() = {};
+    const auto enter = [](const void* closure) { (*static_cast<decltype(&body)>(closure))(shim::lane()); };
+    shim::launch({1, 40}, enter, &body);
+    _exit(0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  REQUIRE(status == 0);
+  return replaced(replaced(folder.read("log"), "CUDA shim: ", ""), "\n", "");
+}
+
+void read_lane(uint32_t mask, int source, int width = 32) {
+  int value = 0;
+  shim::shuffle({}, mask, shim::Source::Index, &value, sizeof(value), source, width);
+}
+
+}  // namespace
+
+TEST_CASE("the shim checks masks") {
+  const std::string apart = "threads wait at different barriers", absent = "a shuffle reads a lane that takes no part";
+  CHECK(complaint([](int lane) { shim::meet({}, lane < 4 ? 0xfU : ~0xfU); }).empty());
+  CHECK(complaint([](int) { shim::meet({}, 0xffff); }) == "a lane is not in its own mask");
+  CHECK(complaint([](int lane) { shim::meet({}, lane == 0 ? 3U : ~0U); }) == apart);
+  CHECK(complaint([](int lane) { shim::meet({lane % 2}, ~0U); }) == apart);
+  CHECK(complaint([](int lane) { shim::sync_block({lane % 2}); }) == apart);
+  CHECK(complaint([](int) { read_lane(~0U, 7); }).empty());
+  CHECK(complaint([](int) { read_lane(~0U, 8); }) == absent);  // the last warp has 8 lanes
+  CHECK(complaint([](int lane) { read_lane(lane < 4 ? 0xfU : ~0xfU, 0); }) == absent);
+  CHECK(complaint([](int) { read_lane(~0U, 0, 12); }) == "a shuffle's width is not a power of two up to 32");
+}
+
+}  // namespace kv::test
