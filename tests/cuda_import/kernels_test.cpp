@@ -21,11 +21,11 @@ const std::array<std::string, 6> kFiles = {"elementwise", "inference", "meaning"
 std::string path_of(const std::string& file) { return "tests/cuda_import/kernels/" + file + ".cu"; }
 
 struct Imported {
-  std::vector<cuda_import::Caveats> caveats;
+  pipeline::CudaExtras extras;
   frontend::Compilation compilation;
 
   Imported(const std::string& file, const cuda_import::Options& options)
-      : compilation(pipeline::load_cuda(path_of(file), {}, options, caveats)) {
+      : compilation(pipeline::load_cuda(path_of(file), {}, options, extras)) {
     for (const InputError& error : compilation.errors) FAIL(error.message);
   }
 
@@ -40,7 +40,7 @@ struct Imported {
   }
 
   KernelResult verdict(size_t index, const std::set<Property>& only) const {
-    return pipeline::verify_imported(compilation.kernels[index], caveats[index], {.only = only}).result;
+    return pipeline::verify_imported(compilation.kernels[index], extras.caveats[index], {.only = only}).result;
   }
 };
 
@@ -134,7 +134,7 @@ TEST_CASE("each kernel is proved under its contract") {
   size_t count = 0;
   for (const std::string& file : kFiles) {
     const Imported imported(file, {});
-    for (size_t i = 0; i < imported.caveats.size() && file != "meaning"; ++i, ++count) {
+    for (size_t i = 0; i < imported.extras.caveats.size() && file != "meaning"; ++i, ++count) {
       const KernelResult result = imported.verdict(i, {});
       INFO(result.name << ": " << (result.findings.empty() ? "" : result.findings[0].message));
       CHECK(result.verdict == Verdict::Proved);
@@ -146,7 +146,7 @@ TEST_CASE("each kernel is proved under its contract") {
 TEST_CASE("each twin is refuted for its property, at a line of the CUDA file") {
   for (const std::string& file : kFiles) {
     const Imported imported(file, {.definitions = {"FAULTY"}});
-    for (size_t i = 0; i < imported.caveats.size(); ++i) {
+    for (size_t i = 0; i < imported.extras.caveats.size(); ++i) {
       const std::string property = imported.note(imported.compilation.kernels[i], "twin: ");
       if (property.empty()) continue;
       const KernelResult result = imported.verdict(i, {});
@@ -164,10 +164,11 @@ TEST_CASE("the original on the shim and the translation on the interpreter give 
     const Imported whole(file, {}), for_races(file, {.only = {Property::Race, Property::Barrier}});
     void* const library = compile_originals(file, whole);
     for (const Imported* imported : {&whole, &for_races}) {
-      for (size_t i = 0; i < imported->caveats.size(); ++i) {
+      for (size_t i = 0; i < imported->extras.caveats.size(); ++i) {
         const ir::Kernel& kernel = imported->compilation.kernels[i];
-        INFO(kernel.name << (imported->caveats[i].obstacle ? imported->caveats[i].obstacle->message : ""));
-        REQUIRE(!imported->caveats[i].obstacle);
+        INFO(
+            kernel.name << (imported->extras.caveats[i].obstacle ? imported->extras.caveats[i].obstacle->message : ""));
+        REQUIRE(!imported->extras.caveats[i].obstacle);
         interpreter::Launch original = sample_launch(kernel, imported->note(kernel, "run:")), translated = original;
         const interpreter::Result result = interpreter::run(kernel, translated);
         INFO((result.fault ? result.fault->message : result.refusal ? result.refusal->message : ""));

@@ -38,26 +38,23 @@ inline unsigned __umul24(unsigned a, unsigned b) { return (a << 8 >> 8) * (b << 
 inline int __mul24(int a, int b) { return (long)(a << 8 >> 8) * (b << 8 >> 8); }
 inline unsigned atomicInc(unsigned* cell, unsigned limit) { return shim::update(cell, *cell >= limit ? 0 : *cell + 1); }
 
-template <class T> T __shfl_xor_sync(unsigned, T value, int flipped, int width) {
-  const int source = shim::lane() ^ flipped;
-  return shim::from_lane(value, source / width > shim::lane() / width ? -1 : source);
-}
-template <class T> T __shfl_down_sync(unsigned, T value, int delta, int width) {
-  return shim::from_lane(value, shim::lane() % width + delta >= width ? -1 : shim::lane() + delta);
-}
-
 namespace cooperative_groups {
 struct thread_block {
   void sync() const { __syncthreads(); }
   unsigned thread_rank() const { return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z); }
 };
-struct warp_tile {
-  unsigned thread_rank() const { return shim::lane(); }
-  float shfl_xor(float value, int flipped) const { return __shfl_xor_sync(~0U, value, flipped); }
+template <int N> struct warp_tile {
+  unsigned first() const { return shim::lane() - thread_rank(); }
+  unsigned mask() const { return ~0U >> (32 - N) << first(); }
+  unsigned thread_rank() const { return shim::lane() % N; }
+  void sync() const { __syncwarp(mask()); }
+  unsigned ballot(int vote) const { return __ballot_sync(mask(), vote) >> first(); }
+  template <class T> T shfl(T value, int source) const { return __shfl_sync(mask(), value, source, N); }
+  template <class T> T shfl_xor(T value, int flipped) const { return __shfl_xor_sync(mask(), value, flipped, N); }
 };
 inline thread_block this_thread_block() { return {}; }
 inline void sync(thread_block block) { block.sync(); }
-template <int N> warp_tile tiled_partition(thread_block) { return {}; }
+template <int N> warp_tile<N> tiled_partition(thread_block) { return {}; }
 }  // namespace cooperative_groups
 
 // Each parameter takes the next buffer or the next scalar.

@@ -1,4 +1,6 @@
 // The verdicts of small kernels, one construct of C++ in each.
+#include <fmt/core.h>
+
 #include "cuda_import/verify_cuda.hpp"
 
 namespace kv::test {
@@ -23,22 +25,59 @@ TEST_CASE("what cannot be translated is unknown, by name and line") {
 }
 
 TEST_CASE("races that hide in C++ are found") {
-  check_snippets({{"", "a[(unsigned char)(id * 4)] = 1;", 1, "race"},
-                  {"", "a[id * 0x8000000u] = 1;", 1, "race"},
-                  {"", "if (threadIdx.x - 64 > 0) a[0] = id;", 1, "race"},
-                  {"", "a[id] = 1; ((char*)a)[4 * id + 5] = 2;", 1, "race"},
-                  {"", "__shared__ int s[64][2]; s[threadIdx.x][0] = 1; s[threadIdx.x][2] = 1;", 1, "race"},
-                  {"", "extern __shared__ int s[], t[]; s[threadIdx.x] = 1; t[threadIdx.x + 1] = 1;", 1, "race"},
-                  {"", "int* p = n ? a : b; p[id] = 1; b[id + 1] = 2;", 1, "race"},
-                  {"", "if (!b) a[0] = id;", 1, "race"},
-                  {"", "(volatile int&)a[0] = id;", 1, "race"},
-                  {"__device__ int g;", "g = id;", 1, "race"},
-                  {"__constant__ int stride = 1;", "a[id * stride] = 1;", 1, "race"},
-                  {"texture<int> t;", "a[tex1Dfetch(t, id)] = 1;", 1, "race"},
-                  {"", "for (int i = 0; __invariant(n == 1), i < 1; i++) a[id * n] = 1;", 1, "race"},
-                  {"", "__assert(n == 1); a[id * n] = 1;", 1, "race"},
-                  {"", "if (id < n) __syncthreads();", 1, "barrier"},
+  check_snippets({{"", "a[(unsigned char)(id * 4)] = 1;", 1, "error[race]"},
+                  {"", "a[id * 0x8000000u] = 1;", 1, "error[race]"},
+                  {"", "if (threadIdx.x - 64 > 0) a[0] = id;", 1, "error[race]"},
+                  {"", "a[id] = 1; ((char*)a)[4 * id + 5] = 2;", 1, "error[race]"},
+                  {"", "__shared__ int s[64][2]; s[threadIdx.x][0] = 1; s[threadIdx.x][2] = 1;", 1, "error[race]"},
+                  {"", "extern __shared__ int s[], t[]; s[threadIdx.x] = 1; t[threadIdx.x + 1] = 1;", 1, "error[race]"},
+                  {"", "int* p = n ? a : b; p[id] = 1; b[id + 1] = 2;", 1, "error[race]"},
+                  {"", "if (!b) a[0] = id;", 1, "error[race]"},
+                  {"", "(volatile int&)a[0] = id;", 1, "error[race]"},
+                  {"__device__ int g;", "g = id;", 1, "error[race]"},
+                  {"__constant__ int stride = 1;", "a[id * stride] = 1;", 1, "error[race]"},
+                  {"texture<int> t;", "a[tex1Dfetch(t, id)] = 1;", 1, "error[race]"},
+                  {"", "for (int i = 0; __invariant(n == 1), i < 1; i++) a[id * n] = 1;", 1, "error[race]"},
+                  {"", "__assert(n == 1); a[id * n] = 1;", 1, "error[race]"},
+                  {"", "if (id < n) __syncthreads();", 1, "error[barrier]"},
                   {"", "atomicAdd(b, 1); __threadfence(); a[0] = id;", 3, "fences"}},
+                 kRaces);
+}
+
+TEST_CASE("masks, widths and votes of the block keep CUDA's meaning") {
+  const std::string pass = "__shared__ int s[64]; const int t = threadIdx.x; s[t] = n; ";
+  check_snippets(
+      {{"", pass + "if (t % 32 < 16) { __syncwarp(0xffff); a[id] = s[t ^ 15]; }", 0, "1 proved"},
+       {"", pass + "if (t % 32 < 16) { __syncwarp(0xffff); a[id] = s[t + 16]; }", 1, "error[race]"},
+       {"", "__syncwarp(0xffff);", 1, "error[barrier]"},
+       {"", "if (id % 32 < 8) __syncwarp(0xffff);", 1, "error[barrier]"},
+       {"", "if (id % 32 < 16) a[id] = __shfl_sync(0xffff, n, 35);", 0, "1 proved"},
+       {"", "if (id % 32 < 16) a[id] = __shfl_down_sync(0xffff, n, 1);", 1, "error[barrier]"},
+       {"", "if (id % 32 < 16) a[id] = __shfl_down_sync(0xffff, n, 1, 16);", 0, "1 proved"},
+       // A width does not narrow the team.
+       {"", "if (id % 32 < 16) a[id] = __shfl_down_sync(~0u, n, 1, 16);", 1, "error[barrier]"},
+       {"", "if (id % 32 < 4) a[id] = __any_sync(15, n) + __all_sync(15, n) + __ballot_sync(15, n);", 0, "1 proved"},
+       {"", pass + "if (__syncthreads_or(b[id])) { a[id] = s[63 - t]; __syncthreads(); }", 0, "1 proved"},
+       {"", "if (id < n) a[id] = __syncthreads_count(1);", 1, "error[barrier]"},
+       {"", "namespace cg = cooperative_groups; cg::tiled_partition<64>(cg::this_thread_block()).sync();", 3,
+        "width is not"}},
+      kRaces);
+  check_snippets(
+      {{"", "a[threadIdx.x] = __shfl_xor_sync(~0u, n, 7) + __ballot_sync(~0u, n); __syncwarp();", 0, "1 proved"},
+       {"", "a[threadIdx.x] = __shfl_xor_sync(~0u, n, 8);", 1, "error[barrier]"}},
+      "--only race,barrier --grid 1 --block 40");
+  check_snippets({{"// kverify: inout a: i32[128] requires n == 4 || n == 12", "a[id] = __shfl_sync(~0u, 1, 0, n);", 1,
+                   "error[assert]"}},
+                 "--grid 2 --block 64");
+}
+
+TEST_CASE("calls that double at each level meet a limit") {
+  std::string functions = "__device__ int f0(int x) { return x ^ 1; }";
+  for (int level = 1; level <= 30; ++level) {
+    functions += fmt::format(" __device__ int f{0}(int x) {{ return f{1}(f{1}(x)); }}\n", level, level - 1);
+  }
+  check_snippets({{functions, "a[id] = f30(n);", 3, "the importer's limit of 10000 calls"},
+                  {functions, "a[id] = f8(n);", 0, "1 proved"}},
                  kRaces);
 }
 
@@ -48,24 +87,24 @@ TEST_CASE("corners of C++ that a near translation would prove are refuted or ref
       "__device__ int g(S& o) { return o.h([this] { return v; }); } };";
   check_snippets(
       {{"", "assert(blockDim.x == 256); a[0] = id;", 3, "a condition that this launch does not meet"},
-       {"#define NDEBUG", "assert(id < 32); a[id % 32] = 1;", 1, "race"},
-       {"", "#ifdef __NVCC__\na[0] = id;\n#endif", 1, "race"},
+       {"#define NDEBUG", "assert(id < 32); a[id % 32] = 1;", 1, "error[race]"},
+       {"", "#ifdef __NVCC__\na[0] = id;\n#endif", 1, "error[race]"},
        {"#include <config.h>", "a[id] = 1;", 0, "taken to be empty"},
-       {own_lambda, "S s{0}, o{(int)id}; a[s.g(o)] = 1;", 1, "race"},
+       {own_lambda, "S s{0}, o{(int)id}; a[s.g(o)] = 1;", 1, "error[race]"},
        {"struct S { int v; __device__ int g(int x) { auto f = [*this] { return v; }; v = x; return f(); } };",
         "S s{0}; a[s.g(id)] = 1;", 3, "a lambda that copies"},
        {"struct S { int a = 0; int b = a; }; struct O { int a; __device__ int g() { S s; return s.b; } };",
         "O o{(int)id}; a[o.g()] = 1;", 3, "uses another member"},
        {"", "int x = id; const int& r{x}; x = 0; a[r] = 1;", 3, "a reference that a list initialises"},
-       {"", "int x = 0; const int& r = true ? x : 0; x = id; a[r] = 1;", 1, "race"},
-       {"", "int x[2]; if (x[0] != x[1]) a[0] = id;", 3, "race"},
+       {"", "int x = 0; const int& r = true ? x : 0; x = id; a[r] = 1;", 1, "error[race]"},
+       {"", "int x[2]; if (x[0] != x[1]) a[0] = id;", 3, "unknown[race]"},
        {"struct W { int v; template <class T> __device__ W(T) : v(0) {} };", "W s[1] = {(int)id}; a[s[0].v] = 1;", 3,
         "a list that initialises"},
        {"struct S { int v; template <class T> __device__ S& operator=(T&) { v = 0; return *this; } }; struct O { S s; "
         "};",
         "O s{{0}}, t{{(int)id}}; s = t; a[s.s.v] = 1;", 3, "its own way of being copied"},
        {"#define IF(x) if (x)", "int i = id; IF(i; id < 2) a[0] = 1;", 3, "this form of `if`"},
-       {"struct C { mutable int v; }; __device__ const C c = {0};", "c.v = id;", 1, "race"},
+       {"struct C { mutable int v; }; __device__ const C c = {0};", "c.v = id;", 1, "error[race]"},
        {"__device__ void end(int** p) { **p = 1; }", "int* p __attribute__((cleanup(end))) = a;", 3, "`cleanup`"},
        {"", "static int x = a[0]++;", 3, "initialiser is not constant"},
        {"", "int& r = a[0]; if (id == 0) r = 1; else { auto f = [r] {}; }", 3, "captures a reference"},
@@ -172,14 +211,14 @@ TEST_CASE("a function pointer with one target is called, and a lambda copies wha
 }
 
 TEST_CASE("what is assumed raises no alarm") {
-  check_snippets({{"", "for (int i = id; i < n; i += blockDim.x * gridDim.x) a[i] = b[i - 1];", 0, "proved"},
-                  {"", "a[n * n + (int)id] = 1;", 0, "proved"},
-                  {"", "__requires(n == 3); a[id * n] = 1;", 0, "proved"},
-                  {"", "assert(n > 0 && n < 100); a[id * n] = 1;", 0, "proved"},
-                  {"", "int at = b[id]; __assume(at == id); __syncthreads(); a[at] = 1;", 0, "proved"},
-                  {"", "int x; if (n) x = 1; a[id] = x;", 0, "proved"},
-                  {"", "((float2*)a)[id] += make_float2(1, 2) * 2.f;", 0, "proved"},
-                  {"", "printf(\"%d\", a[0]); atomicInc((unsigned*)b, 9);", 0, "proved"}},
+  check_snippets({{"", "for (int i = id; i < n; i += blockDim.x * gridDim.x) a[i] = b[i - 1];", 0, "1 proved"},
+                  {"", "a[n * n + (int)id] = 1;", 0, "1 proved"},
+                  {"", "__requires(n == 3); a[id * n] = 1;", 0, "1 proved"},
+                  {"", "assert(n > 0 && n < 100); a[id * n] = 1;", 0, "1 proved"},
+                  {"", "int at = b[id]; __assume(at == id); __syncthreads(); a[at] = 1;", 0, "1 proved"},
+                  {"", "int x; if (n) x = 1; a[id] = x;", 0, "1 proved"},
+                  {"", "((float2*)a)[id] += make_float2(1, 2) * 2.f;", 0, "1 proved"},
+                  {"", "printf(\"%d\", a[0]); atomicInc((unsigned*)b, 9);", 0, "1 proved"}},
                  kRaces);
 }
 

@@ -9,7 +9,7 @@
 namespace kv::cuda_import {
 namespace {
 
-constexpr int kMostCalls = 20'000;
+constexpr int kMostCalls = 10'000;
 
 CType parameter_type(const Node& function, size_t index) {
   return CType::of(clang().getArgType(function.type().raw, index));

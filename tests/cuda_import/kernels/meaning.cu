@@ -1,4 +1,5 @@
 // Corners of C++ whose results the translation must keep. These kernels have no twins.
+#include <cooperative_groups.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -178,4 +179,27 @@ __global__ void layouts(const unsigned* in, unsigned* out) {
   out[3] = pair[x % 2].flag + pair[x % 2].value;
   x += 5;
   out[4] = [=] { return apply(twice, x); }();
+}
+
+// The last warp has 16 lanes.
+// run: width=4
+// kverify: in in: i32[48], out out: i32[48, 12], requires width == 4 || width == 8, grid(1) block(48)
+__global__ void teams(const int* in, int* out, int width) {
+  const int t = threadIdx.x, x = in[t];
+  out += t * 12;
+  out[0] = __shfl_sync(0xffffffff, x, -x, 16);
+  out[1] = __shfl_up_sync(0xffffffff, x, 35);
+  out[2] = __shfl_down_sync(0xffffffff, x, 3, width);
+  out[3] = __ballot_sync(0xffffffff, x & 2) + __all_sync(0xffffffff, t >= 16);
+  const unsigned odd = __ballot_sync(0xffffffff, x % 2);
+  out[4] = x % 2 ? __shfl_sync(odd, x, __ffs(odd) - 1) : __any_sync(~odd, x == 8);
+  out[5] = t % 32 < 8 ? __shfl_xor_sync(0xff, x, 5, 4) : 0;
+  out[6] = __syncthreads_count(x & 6);
+  out[7] = __syncthreads_or(x & 64) + 2 * __syncthreads_or(t == 48);
+  out[8] = __syncthreads_and(t + 2) + 2 * __syncthreads_and(t);
+  const auto tile = cooperative_groups::tiled_partition<8>(cooperative_groups::this_thread_block());
+  tile.sync();
+  out[9] = tile.shfl(x, 11);
+  out[10] = tile.shfl_xor(x, 6);
+  out[11] = tile.ballot(x > 60);
 }
