@@ -1,4 +1,6 @@
 // `emit` and `run` as a user meets them.
+#include <fmt/core.h>
+
 #include "project.hpp"
 
 namespace kv::test {
@@ -101,6 +103,7 @@ TEST_CASE("run names what is wrong with its input") {
       {"matmul.kv --in A=a.npy --in B=b.npy --expect C=a.npy", "a.npy has the shape [2, 3], but `C` is [M, N]"},
       {"saxpy.kv --in X=a.npy --in Y=a.npy", "add --arg a=..."},
       {"saxpy.kv --random --size N=1 --arg a=two", "`a` must be a number that f32 can hold, not `two`"},
+      {"gather.kv --random --size V=2,D=1 --in Ids=ids.npy", "does not hold for n = 1 (V = 2, D = 1, N = 2)\n"},
       {"gather.kv --in Table=a.npy --in Ids=ids.npy", "0 <= Ids[n] && Ids[n] < V` does not hold for n = 1"}};
   for (const auto& [arguments, cause] : table) project.expect("kverify run --device cpu " + arguments, 2, cause);
 }
@@ -186,7 +189,7 @@ TEST_CASE("a result replaces no file that the run reads or writes") {
       "kverify run two.kv --device cpu --tuned r.json --in X=a.npy --in Y=b.npy --expect Z=z.npy --out ";
   for (const std::string file : {"two.kv", "half.kv", "r.json", "a.npy", "b.npy", "z.npy"}) {
     const std::string before = project.read(file);
-    project.expect(command + "Z=./" + file + " --force", 2, "would overwrite " + file);
+    project.expect(fmt::format("{}Z=./{} --force", command, file), 2, "would overwrite " + file);
     CHECK(project.read(file) == before);
   }
   project.expect(command + "Z=link.npy", 2, "would overwrite z.npy");

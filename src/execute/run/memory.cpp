@@ -70,7 +70,7 @@ Integer interpreter_bytes(const ir::Kernel& kernel, const interpreter::Geometry&
     } else if (symbol.space == ir::Space::Slot) {
       bytes += kSlotCellBytes * ir::element_count(symbol);
     } else if (symbol.space == ir::Space::Local) {
-      const int64_t cells = symbol.fragment ? symbol.fragment->rows() * symbol.fragment->columns() / ir::kWarpSize : 1;
+      const int64_t cells = symbol.fragment ? int64_t{symbol.fragment->rows()} * symbol.fragment->columns() / ir::kWarpSize : 1;
       bytes += Integer(kLocalCellBytes * cells * threads) * ir::element_count(symbol);
     }
   }
@@ -131,7 +131,7 @@ Integer bytes_needed(const ir::Kernel& kernel, const program::Program* program, 
       held += span_bytes(buffer, shape);
 
     // What each element takes for a moment: to be spread out, or to be sorted for a tolerance, widened or saved.
-    int64_t each = is_given && !buffer.strides.empty() ? 2 * ir::bytes(buffer.type) : 0;
+    int64_t each = is_given && !buffer.strides.empty() ? int64_t{2} * ir::bytes(buffer.type) : 0;
     if (buffer.direction != ir::Direction::In) {
       const bool takes_double = request.expected.contains(id) || buffer.type == ir::Type::BF16;
       each = std::max<int64_t>(each, ir::bytes(takes_double ? ir::Type::F64 : buffer.type));

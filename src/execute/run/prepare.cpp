@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <random>
 #include <set>
 
 #include "backend/cuda/parameters.hpp"
 #include "base/diagnostics/input_error.hpp"
 #include "execute/interpreter/interpreter.hpp"
+#include "execute/interpreter/steering.hpp"
 #include "execute/run/memory.hpp"
 #include "execute/run/sizes.hpp"
 
@@ -45,6 +47,14 @@ std::string refusal_text(const ir::Kernel& kernel, const interpreter::Launch& la
   if (!admission.refusal) throw std::logic_error("the contract of a proved kernel is at fault");
   const std::string sizes = interpreter::values_text(interpreter::named_sizes(kernel, launch));
   return "the contract refuses this launch: " + admission.refusal->message + (sizes.empty() ? "" : " (" + sizes + ")");
+}
+
+// Whether other contents of these buffers could change the refusal.
+bool concerns_any(const ir::Kernel& kernel, const interpreter::Admission& admission,
+                  const std::vector<ir::SymbolId>& buffers) {
+  if (!admission.refusal || admission.refusal->clause < 0) return false;
+  const auto read = interpreter::symbols_in(kernel.preconditions[admission.refusal->clause].condition);
+  return std::ranges::any_of(buffers, [&](ir::SymbolId id) { return read.contains(id); });
 }
 
 void place_input(const ir::Symbol& buffer, NamedArray input, const interpreter::Shape& shape,
@@ -116,7 +126,7 @@ Prepared prepare(const ir::Kernel& kernel, Request request, const program::Progr
     }
     admission = interpreter::admit(kernel, launch);
     if (admission.runnable()) return prepared;
-    if (random_buffers.empty()) throw UsageError(refusal_text(kernel, launch, admission));
+    if (!concerns_any(kernel, admission, random_buffers)) throw UsageError(refusal_text(kernel, launch, admission));
   }
   throw UsageError(refusal_text(kernel, launch, admission) + "; give the buffers that it reads with --in");
 }
