@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "backend/cuda/kernel.hpp"
+#include "backend/cuda/limits.hpp"
 #include "backend/cuda/parameters.hpp"
 
 namespace kv::gpu {
@@ -88,6 +89,8 @@ class Device::Session {
   // An older device runs the kernel if it has all the instructions that the kernel uses.
   std::string compiled(const checker::Accepted& accepted) const try {
     return device_.nvrtc_.value().image(accepted, device_.version());
+  } catch (const cuda::OverLimit& limit) {
+    throw Unavailable(limit.what());
   } catch (const Failure&) {
     device_.require(kernel_.target);
     throw;

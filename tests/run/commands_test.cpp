@@ -137,6 +137,18 @@ TEST_CASE("a GPU that is too old for the kernel is passed over", "[needs-nvrtc]"
   project.expect(older + "saxpy.kv --size N=4", 0, "on the GPU (Mock GPU, sm_75)");
 }
 
+TEST_CASE("a kernel past a limit of CUDA is kept from the GPU", "[needs-nvrtc]") {
+  if (!has_nvrtc()) return;
+  const Project project;
+  project.write("big.kv",
+                "kernel big<L = 65536>(out Y: f64[1]) grid(1) block(1) { var a: f64[L] = 0.0; Y[0] = a[0]; }");
+  const std::string reason = "the local arrays of `big` take 524288 bytes a thread";
+  project.expect(kWithMock + "kverify run big.kv", 0, "on the CPU interpreter, because " + reason);
+  project.expect(kWithMock + "kverify run big.kv --device gpu", 2, "--device gpu: " + reason);
+  project.expect("kverify tune big.kv --device model --set L=8,65536", 0, "  L=65536: " + reason);
+  project.expect("kverify cost big.kv", 0, "registers  not known: " + reason);
+}
+
 TEST_CASE("NVRTC works when only CUDA_HOME leads to it", "[needs-ldso]") {
   if (!has_nvrtc() || !has_program("ld.so")) return;
   if (std::getenv("CUDA_HOME") == nullptr) return skip("CUDA_HOME is not set");

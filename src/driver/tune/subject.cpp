@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backend/cuda/limits.hpp"
 #include "driver/pipeline/load.hpp"
 #include "driver/pipeline/programs.hpp"
 #include "execute/cost/loop_inputs.hpp"
@@ -62,14 +63,19 @@ std::vector<std::pair<const ir::Kernel*, Subject::Arguments>> Subject::launches(
   throw Refused{undefined.what(), ExitStatus::Refuted};
 }
 
-void Subject::check_limits() const {
+void Subject::check_limits() const try {
   const auto admit = [](const ir::Kernel& kernel, const Arguments& arguments) {
     const interpreter::Admission admission = interpreter::admit(kernel, {arguments}, {.check_contents = false});
     if (admission.refusal) throw Refused{admission.refusal->message};
     if (admission.fault) throw Refused{admission.fault->message, ExitStatus::Refuted};
   };
   admit(interface(), call_.arguments);
-  for (const auto& [kernel, arguments] : launches()) admit(*kernel, arguments);
+  for (const auto& [kernel, arguments] : launches()) {
+    admit(*kernel, arguments);
+    cuda::check_limits(*kernel);
+  }
+} catch (const cuda::OverLimit& limit) {
+  throw Refused{limit.what()};
 }
 
 // In a program, from the last launch back: an earlier one may make what a later one loops over.

@@ -1,1 +1,1 @@
-kverify_module(cost PUBLIC kv_interpreter)
+kverify_module(cost PUBLIC kv_interpreter PRIVATE kv_cuda)

@@ -1,42 +1,18 @@
-// Occupancy, and the model that ranks launches. The limits are those of CUDA 13.0's cuda_occupancy.h.
+// Occupancy, and the model that ranks launches.
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
+#include "backend/cuda/limits.hpp"
 #include "execute/cost/cost.hpp"
 
 namespace kv::cost {
-namespace {
-
-int64_t round_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit * unit; }
-
-int resident_warps(int version) { return version == 75 ? 32 : version % 10 == 0 && version != 120 ? 64 : 48; }
-
-int resident_blocks(int version) {
-  return version == 75 || version == 86 ? 16 : version == 89 || version == 120 ? 24 : 32;
-}
-
-}  // namespace
 
 Occupancy occupancy(const ir::Target& target, const Cost& cost, std::optional<int> registers) {
-  const int64_t warps = std::max<int64_t>(round_up(cost.block[0] * cost.block[1] * cost.block[2], 32) / 32, 1);
-  Occupancy result{
-      .blocks = resident_blocks(target.version), .most_warps = resident_warps(target.version), .limit = "blocks"};
-  const auto limit = [&](int64_t blocks, std::string_view cause) {
-    if (blocks >= result.blocks) return;
-    result.blocks = static_cast<int>(blocks);
-    result.limit = cause;
-  };
-  limit(result.most_warps / warps, "threads");
-  const int64_t reserved = target.version >= 80 ? 1024 : 0;  // by the driver, in each block
-  const int64_t shared = round_up(cost.shared_bytes + reserved, target.version >= 80 ? 128 : 256);
-  if (shared > 0) limit((target.shared_bytes + reserved) / shared, "shared memory");
-  if (registers && *registers > 0) {
-    constexpr int64_t kPartitions = 4, kPartitionRegisters = 16384;
-    limit(kPartitionRegisters / round_up(int64_t{32} * *registers, 256) * kPartitions / warps, "registers");
-  }
-  result.warps = result.blocks * static_cast<int>(warps);
-  return result;
+  const int64_t threads = std::max<int64_t>(cost.block[0] * cost.block[1] * cost.block[2], 1);
+  const cuda::Residency fits = cuda::residency(target, threads, cost.shared_bytes, registers);
+  const auto warps = static_cast<int>((threads + ir::kWarpSize - 1) / ir::kWarpSize);
+  return {fits.blocks, fits.blocks * warps, fits.most_warps, fits.limit};
 }
 
 double score(const ir::Target& target, const Cost& cost, std::optional<int> registers) {

@@ -70,7 +70,8 @@ Integer interpreter_bytes(const ir::Kernel& kernel, const interpreter::Geometry&
     } else if (symbol.space == ir::Space::Slot) {
       bytes += kSlotCellBytes * ir::element_count(symbol);
     } else if (symbol.space == ir::Space::Local) {
-      const int64_t cells = symbol.fragment ? int64_t{symbol.fragment->rows()} * symbol.fragment->columns() / ir::kWarpSize : 1;
+      const int64_t cells =
+          symbol.fragment ? int64_t{symbol.fragment->rows()} * symbol.fragment->columns() / ir::kWarpSize : 1;
       bytes += Integer(kLocalCellBytes * cells * threads) * ir::element_count(symbol);
     }
   }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
+#include "backend/cuda/limits.hpp"
 #include "backend/gpu/nvrtc.hpp"
 #include "base/io/files.hpp"
 #include "driver/pipeline/findings.hpp"
@@ -62,6 +63,7 @@ std::map<ir::SymbolId, interpreter::Bits> cost_arguments(const CostArguments& ar
 // Only a proved kernel is compiled, and only ptxas knows its registers.
 Registers count_registers(const LoadedKernel& loaded) {
   try {
+    cuda::check_limits(loaded.kernel);
     const gpu::Nvrtc nvrtc;
     const pipeline::Outcome outcome = pipeline::verify(loaded.kernel, {.stored_certificate = loaded.certificate});
     if (!outcome.accepted) return {.why_not = "only a proved kernel is compiled"};
@@ -72,6 +74,8 @@ Registers count_registers(const LoadedKernel& loaded) {
       std::from_chars(log.data() + at + lead.size(), log.data() + log.size(), count);
     }
     return count > 0 ? Registers{count} : Registers{.why_not = "ptxas did not say"};
+  } catch (const cuda::OverLimit& limit) {
+    return {.why_not = limit.what()};
   } catch (const gpu::Unavailable&) {
     return {.why_not = "NVRTC is not installed"};
   } catch (const gpu::Failure&) {
