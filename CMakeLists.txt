@@ -19,7 +19,6 @@ option(KVERIFY_WERROR "Treat warnings as errors" OFF)
 include(cmake/Dependencies.cmake)
 include(cmake/BuildTime.cmake)
 include(cmake/Module.cmake)
-kverify_precompiled_headers(kv_headers)
 
 if(KVERIFY_TESTS)
   enable_testing()
@@ -32,7 +31,7 @@ foreach(list IN LISTS module_lists)
   add_subdirectory(${folder})
 endforeach()
 kverify_check_layers()
-kverify_link_fastest_first(kverify ${kverify_inner_loops} kv_ir kv_safety kv_prover kv_frontend)
+kverify_link_fastest_first(kverify)
 
 include(cmake/Install.cmake)
 include(cmake/package/AddKernels.cmake) # for projects that take this one through FetchContent
