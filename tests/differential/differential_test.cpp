@@ -19,6 +19,8 @@ namespace {
 
 // A proved kernel gets a short search, for there are many. An unknown one gets a second, longer than `verify` makes.
 constexpr double kEffortOnProved = 0.03, kEffortOnUnknown = 3;
+// In percent, of the kernels in which either search finds a fault.
+constexpr double kLeastRefuted = 98;
 
 class Campaign {
  public:
@@ -66,7 +68,7 @@ class Campaign {
       return faulty({}, kEffortOnProved) ? "unsound" : "proved";
     }
     if (faulty({}, kEffortOnProved) || faulty(prover::search(kernel).open, 1)) return "refuted";
-    return setting("KVERIFY_KERNELS", 0) > 0 && faulty({}, kEffortOnUnknown) ? "missed" : "unknown";
+    return faulty({}, kEffortOnUnknown) ? "missed" : "unknown";
   }
 
   std::string kind_;
@@ -82,6 +84,7 @@ TEST_CASE("no generated kernel is both proved and faulty", "[generated]") {
   campaign.print();
   CHECK(campaign.share("proved") > 20);
   CHECK(campaign.share("refuted") > 20);
+  CHECK(campaign.share_of_faulty_refuted() >= kLeastRefuted);
 }
 
 Campaign judge_mutants(const std::string& kind, const std::function<std::string(uint64_t)>& parent) {
@@ -100,6 +103,7 @@ Campaign judge_mutants(const std::string& kind, const std::function<std::string(
   campaign.print();
   CHECK(campaign.share("proved") > 10);
   CHECK(campaign.share("refuted") > 20);
+  CHECK(campaign.share_of_faulty_refuted() >= kLeastRefuted);
   return campaign;
 }
 

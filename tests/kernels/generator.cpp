@@ -193,7 +193,9 @@ class Generator {
     if (kind >= 60) return branch(context);
     if (kind < 12 && context.in_loop) return exit(context);
     if (kind < 26 || !(context.uniform || slip())) return solitary(context);
-    if (kind < 40 && threads_ % 32 == 0) return by_warp(context);
+    if (kind < 34 && threads_ % 32 == 0) return by_warp(context);
+    if (kind < 42 && threads_ >= 32) return by_lanes(context);
+    if (kind >= 56) return in_series(context);
     return cooperative(context);
   }
 
@@ -306,6 +308,8 @@ class Generator {
         "shared $s: f32[$T];\ncopy_async $s[t +: 1] from X[g +: 1] `else 0.0|`;\n`commit;|`\nwait `0|1`;\n$Bacc += $s[$r];\n$B",
         "shared $s: f32[$T * 2];\ncopy_async $s[t * 2 +: 2] from X[g * 2 - `2|1` +: 2] else 0.0;\ncommit;\n`wait 0;|`\nacc += $s[`t * 2|0` + 1];\n$B",
         "shared $s: f32[2, $T];\ncopy_async $s[0, t +: 1] from X[t +: 1] else 0.0;\ncommit;\nfor j in 0..n {\ncopy_async $s[(j + `1|2`) % 2, t +: 1] from X[j + t +: 1] else 0.0;\n`commit;|if j > 0 { commit; }`\nwait `1|2`;\n$Bacc += $s[j % 2, $r];\n$B}\nwait `0|1`;\n$B",
+        "shared $s: f32[$T];\n$s[t] = acc;\nif `sync_any|any`(acc > 0.0) { acc += $s[$r]; $B}\n$B",
+        "var $s: f32[$T + `1|0`] = 1.0;\nacc += $s[sync_count(t `<|>=` n)];\nif `sync_all|`(t < n) { sync; }\n",
         "shared $s: f32[$T];\nif g < N { copy_async $s[t +: 1] from Y[g +: 1]; }\ncommit;\n`wait 0;|`\nif g < N { Y[g] = acc; }\nwait 0;\n$B"};
     // clang-format on
     return instance(pick(idioms), context, threads_);
@@ -332,6 +336,39 @@ class Generator {
         "shared $s: f16[16, 16];\nload $s from A[0, 0] else 0.0;\n$Bvar $sa: f16[8] = 0.0;\nvar $sb: f16[4] = 0.0;\nvar $sc: f32[4] = 0.0;\nldmatrix($sa, $s[t % `16|32`, (t / 16 % 2 ^ t % 2) * `8|4` +: 8]);\nmma($sc, $sa, $sb);\nacc += $sc[0];\n$B"};
     // clang-format on
     return instance(pick(idioms), context, 32);
+  }
+
+  // Parts of a warp, which may be a partial one.
+  Text by_lanes(const Context& context) {
+    const Text width = pick<Text>({"2", "4", "8"});
+    const Text slot = "shared $s: f32[$T];\n$s[t] = acc;\n";
+    // clang-format off
+    const std::vector<Text> idioms = {
+        slot + "warp_sync(width = `$W|1`);\nacc += $s[t ^ `1|$W`];\n$B",
+        slot + "if t % 32 < `8|9|7` { warp_sync(mask = `0xff|0xfe|0x1ff`); acc += $s[t ^ `7|8`]; }\n$B",
+        slot + "warp_sync(mask = t % 2 == `0|1` ? 0x55555555 : `0xaaaaaaaa|0xffffffff`);\nacc += $s[t ^ `2|1`];\n$B",
+        slot + "warp_sync(mask = u32(`15|7|31`) << (t % 32 / 4 * 4));\nacc += $s[t / `4 * 4|8 * 8`];\n$B",
+        slot + "`warp_sync(width = 2);|`\nif t % 2 == 0 && t % 32 < 4 { warp_sync(mask = `5|1`); }\n`warp_sync(width = 2);|`\nif t % 32 < `4|5` { acc += $s[t ^ 3]; }\n$B",
+        "if t / `$W|3` % 2 == 0 { acc += shuffle_xor(acc, `1|$W`, width = $W); }\n",
+        "if `any(acc > 0.0, width = $W)|acc > 0.0|any(t % 2 == n, width = 1)` { acc += shuffle_down(acc, $r, width = $W); }\n",
+        "let $s = shuffle_up(t, $r, width = $W);\nassert $s / $W == t / $W && $s `<=|<` t;\n",
+        "let $s = ballot(g `<|<=` N, mask = 0xffffffff);\nif g < N { acc += `shuffle(acc, 0|shuffle_down(acc, 1`, mask = $s); }\n",
+        "let $s = ballot(t % 3 == `0|1`, width = 8);\nif t % 3 == 0 && all(acc > 0.0, mask = $s) { acc += 1.0; }\n",
+        "acc += shuffle_xor(acc, `7|8`, width = 16, mask = `0xffffffff|0xffff`);\n"};
+    // clang-format on
+    return instance(with(pick(idioms), "$W", width), context, 32);
+  }
+
+  // Accesses of one shape. The loops write an integer array, and so are unrolled.
+  Text in_series(const Context& context) {
+    const Text slot = "shared $s: f32[$T * 9];\nvar $sr: i32[1] = 0;\n";
+    // clang-format off
+    const std::vector<Text> idioms = {
+        slot + "for j in 0..`9|8` { $sr[0] = j; $s[t * `9|8` + j] = acc; }\n$Bacc += $s[$r];\n$B",
+        slot + "for j in `0|1`..9 { $sr[0] = j; $s[j * $T + t] = acc; }\n$Bfor j in 0..9 { $sr[0] = j; $s[j * $T + `t|0`] += 1.0; }\n$B",
+        slot + "for j in 0..9 { $sr[0] = j; if n == j `&& t == 0|&& t <= j / 6|+ 1` { $s[0] = acc; } }\n$Bacc += $s[0];\n$B"};
+    // clang-format on
+    return instance(pick(idioms), context, int64_t{threads_} * 9);
   }
 
   std::mt19937_64 random_;

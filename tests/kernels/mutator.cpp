@@ -12,15 +12,15 @@ namespace kv::test {
 namespace {
 
 const std::vector<std::pair<std::string, std::string>> kSwaps = {
-    {" < ", " <= "},         {" <= ", " < "},      {" > ", " >= "},    {" >= ", " > "},
-    {" == ", " != "},        {" != ", " == "},     {" + ", " - "},     {" - ", " + "},
-    {" * ", " + "},          {" / ", " % "},       {" % ", " / "},     {" && ", " || "},
-    {" || ", " && "},        {" ^ ", " | "},       {" & ", " | "},     {" << ", " >> "},
-    {" += ", " = "},         {".x", ".y"},         {".y", ".x"},       {" sync;", " warp_sync;"},
-    {"min(", "max("},        {"max(", "min("},     {"phase {", "{"},   {"break", "continue"},
-    {"continue", "break"},   {"break", "return"},  {" else 0.0", ""},  {"blockIdx", "threadIdx"},
-    {"gridDim", "blockDim"}, {"in 0..", "in 1.."}, {"inout ", "out "}, {" sync;", " if threadIdx.x == 0 { sync; }"},
-    {"]", " + 1]"},          {"]", " - 1]"}};
+    {" < ", " <= "},         {" <= ", " < "},      {" > ", " >= "},       {" >= ", " > "},
+    {" == ", " != "},        {" != ", " == "},     {" + ", " - "},        {" - ", " + "},
+    {" * ", " + "},          {" / ", " % "},       {" % ", " / "},        {" && ", " || "},
+    {" || ", " && "},        {" ^ ", " | "},       {" & ", " | "},        {" << ", " >> "},
+    {" += ", " = "},         {".x", ".y"},         {".y", ".x"},          {" sync;", " warp_sync;"},
+    {"min(", "max("},        {"max(", "min("},     {"phase {", "{"},      {"break", "continue"},
+    {"continue", "break"},   {"break", "return"},  {" else 0.0", ""},     {"blockIdx", "threadIdx"},
+    {"gridDim", "blockDim"}, {"in 0..", "in 1.."}, {"inout ", "out "},    {" sync;", " if threadIdx.x == 0 { sync; }"},
+    {"]", " + 1]"},          {"]", " - 1]"},       {"sync_any(", "any("}, {"shuffle_down(", "shuffle_xor("}};
 
 class Mutator {
  public:
