@@ -110,6 +110,7 @@ Diagnostic describe(const prover::OpenObligation& obligation) {
   if (obligation.span.line > 0) finding.labels.push_back({obligation.span, ""});
   if (obligation.other && obligation.other->line > 0) finding.labels.push_back({*obligation.other, "the other access"});
   if (!obligation.reason.empty()) finding.notes.push_back(obligation.reason);
+  if (obligation.opinion) finding.notes.push_back(obligation.opinion());
   finding.notes.emplace_back("no launch that was replayed showed a fault");
   return finding;
 }

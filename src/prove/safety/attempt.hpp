@@ -6,6 +6,8 @@
 
 namespace kv::prover {
 
+inline constexpr int64_t kStepsForAnObligation = 2'500'000;
+
 class Attempt final : private solver::Instantiator {
  public:
   // Without `paths`, no writer or chain is proposed.

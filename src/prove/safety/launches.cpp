@@ -6,7 +6,7 @@
 
 #include "checker/ir/query.hpp"
 #include "checker/logic/traversal.hpp"
-#include "prove/safety/z3_query.hpp"
+#include "prove/smt/z3_query.hpp"
 
 namespace kv::prover {
 
@@ -14,7 +14,8 @@ using checker::ExampleLaunch;
 using checker::Model;
 using logic::Formula;
 using logic::Term;
-using Answer = Z3Query::Answer;
+using smt::Answer;
+using smt::Z3Query;
 
 namespace {
 

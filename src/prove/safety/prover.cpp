@@ -8,6 +8,7 @@
 #include "prove/safety/certificate_writer.hpp"
 #include "prove/safety/launches.hpp"
 #include "prove/safety/loop_hints.hpp"
+#include "prove/safety/second_opinion.hpp"
 
 namespace kv::prover {
 
@@ -18,10 +19,11 @@ using solver::Outcome;
 namespace {
 
 constexpr size_t kMaxTermWork = 150'000'000;
-constexpr int64_t kStepsForAnObligation = 2'500'000;
 // Once the kernel is known not to be proved, the rest only adds detail to the report.
 constexpr int64_t kStepsAfterAFailure = 40'000;
+constexpr int64_t kStepsForACore = 1'000'000;
 constexpr size_t kMaxOpenObligations = 24;
+constexpr int kMaxOpinions = 4;  // each may take Z3 a second
 
 // Outlives the search for as long as an open obligation can still be asked for guesses.
 struct Workspace {
@@ -119,6 +121,7 @@ void prove(const std::shared_ptr<Workspace>& workspace, const Options& options, 
   result.obligation_counts = model.obligation_counts();
   checker::Ledger ledger;
   Paths paths(model);
+  int opinions = 0;
   for (const Obligation& obligation : model.obligations) {
     const bool wanted = options.only.empty() || options.only.contains(obligation.property) || obligation.of_hint;
     if (!wanted || !ledger.needs_proof(obligation)) continue;
@@ -127,14 +130,23 @@ void prove(const std::shared_ptr<Workspace>& workspace, const Options& options, 
     if (like_this > 0 && result.open.size() >= kMaxOpenObligations) continue;
     Attempt attempt(model, obligation, result.open.empty() ? kStepsForAnObligation : kStepsAfterAFailure, &paths);
     const Outcome outcome = attempt.run(options.deadline);
-    if (outcome == Outcome::Refuted) {
-      const logic::Proof& proof = evidence.proofs[obligation.key()] = attempt.problem().proof();
+    std::optional<logic::Proof> found;
+    std::shared_ptr<SecondOpinion> second;
+    if (outcome == Outcome::Refuted) found = attempt.problem().proof();
+    if (outcome == Outcome::GaveUp) {
+      second = std::make_shared<SecondOpinion>(model, obligation, attempt.problem().assumptions());
+      if (result.open.empty()) found = second->proof(kStepsForACore, options.deadline);
+    }
+    if (found) {
+      const logic::Proof& proof = evidence.proofs[obligation.key()] = std::move(*found);
       ledger.record(obligation, proof);
       // There will be no certificate to check, and the solver's word alone is not enough.
       if (!options.only.empty()) replay(model, obligation, proof);
       continue;
     }
     result.open.push_back(describe(workspace, obligation, attempt, outcome));
+    if (second && opinions++ < kMaxOpinions)
+      result.open.back().opinion = [workspace, second, deadline = options.deadline] { return second->text(deadline); };
     if (options.stop_at_first) return;
   }
   if (!admission.example) {

@@ -41,6 +41,8 @@ struct OpenObligation {
   std::string help;               // what would let it be proved; may be empty
   // Asks Z3, which takes milliseconds to tenths of a second. Small sizes come first. Not thread-safe.
   std::function<std::vector<Guess>()> guesses;
+  // Null unless the solver gave up. Asks Z3 whether the claim looks true or false. Not thread-safe.
+  std::function<std::string()> opinion;
 };
 
 struct Search {

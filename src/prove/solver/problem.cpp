@@ -26,8 +26,15 @@ Formula Problem::premise(const logic::Step& step) {
 
 void Problem::assume(const logic::Step& step, Formula formula, Origin origin) {
   if (formula.is_true() || !assumed_ids_.insert(formula.id()).second) return;
-  assumed_.push_back(formula);
+  assumptions_.push_back({step, formula, origin});
   refuter_.add(step, {formula}, {origin});
+}
+
+std::vector<Formula> Problem::assumed() const {
+  std::vector<Formula> formulas;
+  formulas.reserve(assumptions_.size());
+  for (const Assumption& assumption : assumptions_) formulas.push_back(assumption.formula);
+  return formulas;
 }
 
 bool Problem::add_lemma(const logic::Step& step) {
@@ -124,7 +131,8 @@ Outcome Problem::search(Instantiator& instantiator, const Deadline& deadline) {
     Valuation at = point();
     if (refuter_.is_integral() && repair_congruence(at)) continue;
     if (instantiator.refine(*this, at, false)) continue;
-    const bool spurious = std::ranges::any_of(assumed_, [&](Formula formula) { return at.actual(formula) == false; });
+    const bool spurious =
+        std::ranges::any_of(assumptions_, [&](const Assumption& each) { return at.actual(each.formula) == false; });
     const bool guess_first = !spurious || ++product_rounds % kProductRoundsBetweenGuesses == 0;
     if (guess_first && instantiator.refine(*this, at, true)) continue;
     if (!spurious) return Outcome::Satisfied;

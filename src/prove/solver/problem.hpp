@@ -27,6 +27,12 @@ class Instantiator {
   virtual bool refine(Problem& problem, Valuation& point, bool speculate) = 0;
 };
 
+struct Assumption {
+  logic::Step step;
+  logic::Formula formula;
+  Origin origin = Origin::Premise;
+};
+
 enum class Outcome { Refuted, Satisfied, GaveUp };
 
 class Problem {
@@ -46,7 +52,8 @@ class Problem {
 
   logic::Proof proof() const { return refuter_.proof(); }
   Valuation point() const { return {refuter_.point(), atoms_}; }
-  const std::vector<logic::Formula>& assumed() const { return assumed_; }
+  const std::vector<Assumption>& assumptions() const { return assumptions_; }
+  std::vector<logic::Formula> assumed() const;
   const std::vector<logic::Atom>& atoms() const { return atoms_; }
   const std::vector<Assertion>& assertions() const { return assertions_; }
 
@@ -63,7 +70,7 @@ class Problem {
   logic::Premises premises_;
   Budget budget_;
   Refuter refuter_;
-  std::vector<logic::Formula> assumed_;
+  std::vector<Assumption> assumptions_;
   std::unordered_set<int> assumed_ids_;  // of lemmas too
   std::vector<logic::Atom> atoms_;
   std::unordered_set<logic::Atom> noticed_;

@@ -4,13 +4,13 @@
 #include <memory>
 
 #include "checker/logic/arithmetic.hpp"
+#include "prove/smt/judgement.hpp"
 
-namespace kv::prover {
+namespace kv::smt {
 
+// Only the low bits of `&` and `^` are computed. A model that leans on the others fails its replay.
 class Z3Query {
  public:
-  enum class Answer { Satisfiable, Unsatisfiable, Unknown };
-
   // `ranges` gives the declared range of each function.
   explicit Z3Query(const logic::Arithmetic& ranges);
   ~Z3Query();
@@ -26,8 +26,8 @@ class Z3Query {
   Integer value(logic::Term term);
 
  private:
-  struct Translation;
-  std::unique_ptr<Translation> translation_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
-}  // namespace kv::prover
+}  // namespace kv::smt

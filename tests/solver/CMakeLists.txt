@@ -1,0 +1,1 @@
+kverify_test(solver kv_smt kv_solver)
