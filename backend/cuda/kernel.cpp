@@ -42,7 +42,7 @@ bool slots_stand_alone(const ir::Kernel& kernel) {
   return padded <= kMaxStaticShared;
 }
 
-void declare_slots(Expressions& expr, Writer& out) {
+void declare_slots(Expressions& expr, const Statements& statements, Writer& out) {
   const ir::Kernel& kernel = expr.kernel();
   const bool alone = slots_stand_alone(kernel);
   const std::string arena = alone ? "" : expr.names().fresh("shared_bytes");
@@ -59,11 +59,12 @@ void declare_slots(Expressions& expr, Writer& out) {
     const int64_t alignment = alignments[id];
     if (alone) {
       // Sixteen bytes let the compiler merge neighbouring accesses by itself.
-      out.line(fmt::format("__shared__ __align__({}) {} {}{};", std::max<int64_t>(alignment, 16), type, name,
-                           extents_text(slot)));
+      out.line(fmt::format("{}__shared__ __align__({}) {} {}{};", statements.attribute(id),
+                           std::max<int64_t>(alignment, 16), type, name, extents_text(slot)));
     } else {
       const std::string pointer = slot.shape.size() == 1 ? type + "*" : type + " (*)" + extents_text(slot, 1);
-      out.line(fmt::format("const auto {} = reinterpret_cast<{}>({} + {});", name, pointer, arena, slot.offset));
+      out.line(fmt::format("{}const auto {} = reinterpret_cast<{}>({} + {});", statements.attribute(id), name, pointer,
+                           arena, slot.offset));
     }
   }
 }
@@ -132,8 +133,9 @@ std::string kernel_text(const ir::Kernel& kernel, const std::string& entry, Help
   Writer out;
   out.line(fmt::format("extern \"C\" __global__ void __launch_bounds__({}{})", expr.ranges().most_threads(), blocks));
   out.open(wrapped_call(entry, parameters, ""));
-  declare_slots(expr, out);
-  Statements(expr, out).list(kernel.body);
+  Statements statements(expr, out);
+  declare_slots(expr, statements, out);
+  statements.list(kernel.body);
   out.close();
   return out.text();
 }

@@ -39,7 +39,7 @@ std::string extents_text(const ir::Symbol& symbol, size_t first) {
 Statements::Statements(Expressions& expressions, Writer& out) : expr_(expressions), out_(out) {
   const auto note = [&](const Expr& expr) { read_.insert(expr.symbol); };
   const auto use = [&](const ir::Access& access) {
-    if (access.use != ir::Use::Write) read_.insert(access.place->symbol);
+    if (access.use == ir::Use::Read || access.use == ir::Use::Atomic) read_.insert(access.place->symbol);
   };
   ir::walk(expr_.kernel().body, [&](const Stmt& stmt) { visit_compiled(expr_.kernel(), stmt, use, note); });
 }
@@ -104,9 +104,9 @@ void Statements::declare(const Stmt& stmt) {
   const ir::SymbolId id = target(stmt).symbol;
   const ir::Symbol& local = expr_.symbol(id);
   const bool scalar = local.shape.empty() && !local.fragment;
-  const std::string head = fmt::format("{}{}{} {}{}", read_.contains(id) ? "" : "[[maybe_unused]] ",
-                                       scalar && !expr_.ranges().changes(id) ? "const " : "", local_type(local),
-                                       expr_.names().bind(id, local.name), extents_text(local));
+  const std::string head =
+      fmt::format("{}{}{} {}{}", attribute(id), scalar && !expr_.ranges().changes(id) ? "const " : "",
+                  local_type(local), expr_.names().bind(id, local.name), extents_text(local));
   if (scalar) return out_.line(head + " = " + expr_(stmt.values[0]).text + ";");
   if (!local.fragment && is_zero(stmt.values[0])) return out_.line(head + " = {};");
   out_.line(head + ";");
@@ -220,7 +220,7 @@ void Statements::counted_loop(const Stmt& stmt, const Integer& trips) {
     out_.open(fmt::format("for (int {0} = 0, {1} = {2}; {0} < {3}; ++{0})", trip, first, value, trips.get_str()));
     value = fmt::format("{} + {} * {}", first, trip, stmt.values[2].value.get_str());
   }
-  out_.line(fmt::format("{}const int {} = {};", read_.contains(id) ? "" : "[[maybe_unused]] ", counter, value));
+  out_.line(fmt::format("{}const int {} = {};", attribute(id), counter, value));
   list(stmt.body);
   out_.close();
   names.leave();

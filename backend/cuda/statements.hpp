@@ -14,6 +14,9 @@ class Statements {
 
   void list(const std::vector<ir::Stmt>& body);
 
+  // What goes before the symbol's declaration, so that compilers do not warn if nothing reads it.
+  const char* attribute(ir::SymbolId id) const { return read_.contains(id) ? "" : "[[maybe_unused]] "; }
+
  private:
   void statement(const ir::Stmt& stmt);
   void mark(const ir::Span& span);
