@@ -77,9 +77,11 @@ TEST_CASE("a write races with the summary of a cell's reads exactly if it races 
         std::vector<unsigned> all = threads_in(block, 0, (1U << kThreadsOfABlock) - 1);
         plain.pass_on(all, all, timeline.now());
         orders[block].barrier();
+      } else if (kind == 5 || piecewise == Gap::Ordered) {
+        plain.pass_on(threads_in(block, warp, kWholeWarp), threads_in(block, warp, kWholeWarp), timeline.now());
+        orders[block].barrier(warp, kAllLanes);
       } else {
-        const auto some_lanes = [&] { return piecewise == Gap::Ordered ? kWholeWarp : 1 + below(kWholeWarp); };
-        const Mask givers = some_lanes(), takers = some_lanes();
+        const Mask givers = 1 + below(kWholeWarp), takers = 1 + below(kWholeWarp);
         const unsigned other_warp = piecewise >= Gap::Block ? below(warps) : warp;
         const unsigned other_block = piecewise == Gap::Grid ? below(blocks) : block;
         plain.pass_on(threads_in(block, warp, givers), threads_in(other_block, other_warp, takers), timeline.now());

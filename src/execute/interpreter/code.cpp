@@ -85,7 +85,7 @@ class Compiler {
       const size_t operands = stmt.kind == StmtKind::WarpSync ? 0 : ir::is_shuffle(stmt.mode) ? 2 : 1;
       made.masked = stmt.values.size() > operands;
       if (stmt.count != 0) made.width = static_cast<unsigned>(stmt.count);
-      if (stmt.kind == StmtKind::WarpSync && (made.masked || stmt.count != 0)) code_.splits_warps = true;
+      if (stmt.kind == StmtKind::WarpSync && !made.by_whole_warps()) code_.splits_warps = true;
     }
     made.polls = stmt.kind == StmtKind::Atomic && stmt.target && code_.storage[stmt.target->symbol].steers;
     if (stmt.target && (stmt.kind == StmtKind::Declare || stmt.kind == StmtKind::For)) {

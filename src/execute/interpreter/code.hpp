@@ -42,6 +42,7 @@ struct Instruction {
   bool polls = false;      // it is or holds an atomic whose result steers the kernel
   const ir::Stmt* source = nullptr;
 
+  bool by_whole_warps() const { return !masked && width == kWarp; }
   bool is_loop() const { return kind == ir::StmtKind::For || kind == ir::StmtKind::While; }
 };
 

@@ -15,7 +15,7 @@ Mask first_lanes(unsigned count) { return count >= kWarp ? kAllLanes : (Mask{1} 
 
 std::string_view noun_of(const Instruction& instruction) {
   if (instruction.kind == ir::StmtKind::WarpSync) return "warp barrier";
-  if (!instruction.masked && instruction.width == kWarp) return "operation, which needs all 32";
+  if (instruction.by_whole_warps()) return "operation, which needs all 32";
   return ir::is_shuffle(instruction.source->mode) ? "shuffle" : "vote";
 }
 
@@ -26,11 +26,18 @@ std::string team_text(const Instruction& instruction, Mask team) {
 }
 
 unsigned source_lane(ir::Mode mode, unsigned own, unsigned n, unsigned width) {
-  const unsigned base = own - own % width;
-  if (mode == ir::Mode::Shuffle) return base + n % width;
+  const unsigned base = own & ~(width - 1);
+  if (mode == ir::Mode::Shuffle) return base + (n & (width - 1));
   if (mode == ir::Mode::ShuffleUp) return own >= base + n ? own - n : own;
   const unsigned source = mode == ir::Mode::ShuffleDown ? own + n : own ^ n;
   return source < base + width ? source : own;
+}
+
+Mask mask_of(std::span<const Lane> of_one_warp) {
+  if (of_one_warp.size() == kWarp) return kAllLanes;
+  Mask mask = 0;
+  for (const Lane lane : of_one_warp) mask |= bit_of(lane);
+  return mask;
 }
 
 // Calls `visit` with the lanes of each warp that has some.
@@ -84,11 +91,11 @@ Mask Machine::team_of(const Instruction& instruction, Column masks, Lane lane) c
 
 void Machine::require_teams(const Instruction& instruction, Column masks, const Lanes& lanes) {
   for_each_warp(lanes, [&](unsigned warp, std::span<const Lane> here) {
-    Mask present = 0, checked = 0;
-    for (const Lane lane : here) present |= bit_of(lane);
-    for (const Lane lane : here) {
-      if ((checked & bit_of(lane)) == 0) checked |= require_team(instruction, masks, lane, present);
-      if (checked == existing_lanes(warp)) break;
+    const Mask present = mask_of(here);
+    if (present == kAllLanes && !instruction.masked) return;
+    for (Mask unchecked = present; unchecked != 0;) {
+      unchecked &=
+          ~require_team(instruction, masks, static_cast<Lane>(warp * kWarp + std::countr_zero(unchecked)), present);
     }
   });
 }
@@ -98,7 +105,7 @@ Mask Machine::require_team(const Instruction& instruction, Column masks, Lane la
   const unsigned warp = lane / kWarp, base = warp * kWarp;
   const Mask team = team_of(instruction, masks, lane);
   const bool is_barrier = instruction.kind == ir::StmtKind::WarpSync;
-  const bool whole_warp = !instruction.masked && instruction.width == kWarp;
+  const bool whole_warp = instruction.by_whole_warps();
   const std::string_view noun = noun_of(instruction);
   const auto taking_part = [&](Lane each, const std::string& text, std::string phrase) {
     const Action action = is_barrier ? Action::WarpSync : Action::Collective;
@@ -146,20 +153,18 @@ Mask Machine::require_team(const Instruction& instruction, Column masks, Lane la
 void Machine::warp_sync(const Instruction& instruction, const Lanes& lanes) {
   const Column masks = masks_of(instruction, lanes);
   if (wanted(Property::Barrier)) require_teams(instruction, masks, lanes);
-  Order& order = block_->order;
   for_each_warp(lanes, [&](unsigned warp, std::span<const Lane> here) {
-    Mask passed = 0;
-    for (const Lane lane : here) {
-      if (!options_.detect || (passed & bit_of(lane)) != 0) continue;
+    for (Mask waiting = options_.detect ? mask_of(here) : 0; waiting != 0;) {
+      const auto lane = static_cast<Lane>(warp * kWarp + std::countr_zero(waiting));
       const Mask team = team_of(instruction, masks, lane);
-      order.wait(warp, team, order.signal(warp, team));
-      passed |= team;
+      block_->order.barrier(warp, team);
+      waiting &= ~(team | bit_of(lane));
     }
   });
   if (!describing()) return;
   note(lanes, [&](Lane lane) {
     std::string text = "passes the warp barrier";
-    if (instruction.masked || instruction.width < kWarp) {
+    if (!instruction.by_whole_warps()) {
       text += " with " + team_text(instruction, team_of(instruction, masks, lane));
     }
     return event(Action::WarpSync, instruction.source->span, lane, text);
@@ -197,6 +202,7 @@ void Machine::vote(const Instruction& instruction, Column predicate, Column mask
 
 void Machine::shuffle(const Instruction& instruction, Column value, Column operand, Column masks, const Lanes& lanes) {
   const ir::Stmt& stmt = *instruction.source;
+  const bool whole_warps = instruction.by_whole_warps();
   Bits* results = column(instruction.scratch);
   for (const Lane lane : lanes) {
     if (operand[lane] >= kWarp && wanted(Property::Bounds)) {
@@ -207,7 +213,8 @@ void Machine::shuffle(const Instruction& instruction, Column value, Column opera
     }
     const unsigned own = lane % kWarp, warp = lane / kWarp;
     const unsigned source = source_lane(stmt.mode, own, operand[lane] % kWarp, instruction.width);
-    if (const Mask team = team_of(instruction, masks, lane); (team & bit_of(source)) == 0) {
+    if (!whole_warps && (team_of(instruction, masks, lane) & bit_of(source)) == 0) {
+      const Mask team = team_of(instruction, masks, lane);
       const bool exists = (existing_lanes(warp) & bit_of(source)) != 0;
       fail_at(Action::Collective, Property::Barrier,
               fmt::format("lane {} of warp {} shuffles from lane {}, which {}", own, warp, source,

@@ -1,6 +1,7 @@
 #include "execute/interpreter/order.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 namespace kv::interpreter {
@@ -52,6 +53,7 @@ void Order::resume() {
 Clock Order::signal(unsigned warp, Mask lanes) {
   std::vector<Past> given = {{block_, Mask{1} << warp, lanes, timeline_.tick()},
                              {block_, kAllLanes, kAllLanes, barrier_}};
+  learn(given, {block_, Mask{1} << warp, kAllLanes, warp_barriers_[warp]});
   const Clock* previous = nullptr;
   for (const unsigned lane : LanesIn(lanes)) {
     const Clock& own = clocks_[warp * kWarp + lane];
@@ -76,6 +78,14 @@ void Order::wait(unsigned warp, Mask lanes, const Clock& signal) {
   clocked_ = true;
 }
 
+void Order::barrier(unsigned warp, Mask lanes) {
+  if (lanes == kAllLanes && !clocked_) {
+    warp_barriers_[warp] = timeline_.tick();
+  } else {
+    wait(warp, lanes, signal(warp, lanes));
+  }
+}
+
 void Order::barrier() {
   barrier_ = timeline_.tick();
   if (!clocked_) return;
@@ -88,6 +98,25 @@ void Order::barrier() {
   }
   clocked_ = !of_others.empty();
   std::ranges::fill(clocks_, clocked_ ? std::make_shared<const std::vector<Past>>(std::move(of_others)) : nullptr);
+}
+
+Gap Order::gap_by_clocks(Stamp earlier, Stamp later, bool global) const {
+  if (global && earlier < turn_start_) {
+    if (earlier < start_ && !clocked_) return Gap::Grid;
+    const int64_t block = timeline_.block_of(earlier);
+    if (block != block_) return knows(later, earlier, block) ? Gap::Ordered : Gap::Grid;
+  }
+  const Gap apart = earlier < barrier_ ? Gap::Ordered : distance(earlier, later);
+  return apart == Gap::Ordered || knows(later, earlier, block_) ? Gap::Ordered : apart;
+}
+
+Stamp Order::first_unordered(const Accesses& accesses, Stamp stamp, bool global) const {
+  const bool crowded = accesses.furthest >= kCrowd;
+  for (const Stamp each : crowded ? std::span<const Stamp>(timeline_.crowds_[accesses.furthest - kCrowd])
+                                  : std::span(&accesses.furthest, 1)) {
+    if (gap(each, stamp, global) != Gap::Ordered) return each;
+  }
+  return gap(accesses.newest, stamp, global) != Gap::Ordered ? accesses.newest : 0;
 }
 
 // Whether each lane that may make the later access has heard from each that may have made the earlier one.

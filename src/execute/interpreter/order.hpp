@@ -2,8 +2,8 @@
 // of other threads come before its own; it grows when the thread waits for a signal that others gave.
 #pragma once
 
+#include <array>
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "execute/interpreter/lanes.hpp"
@@ -76,22 +76,19 @@ class Order {
   // All that these lanes have done so far, or know of, comes before what the lanes that wait for the signal do next.
   Clock signal(unsigned warp, Mask lanes);
   void wait(unsigned warp, Mask lanes, const Clock& signal);
-  void barrier();  // every thread signals, and waits for all
+  // These threads, or all, signal and wait for each other.
+  void barrier(unsigned warp, Mask lanes);
+  void barrier();
 
   // Each block has slots of its own, so what another block did counts only in `global` memory.
-  Gap gap(Stamp earlier, Stamp later, bool global) const {
-    if (global && earlier < turn_start_ && earlier != 0 &&
-        (earlier < start_ || timeline_.block_of(earlier) != block_)) {
-      return clocked_ && knows(later, earlier, timeline_.block_of(earlier)) ? Gap::Ordered : Gap::Grid;
-    }
-    if (earlier < barrier_) return Gap::Ordered;
-    const Stamp differ = earlier ^ later;
-    if (((differ & kLaneBits) | ((earlier | later) & kByWarp)) == 0) return Gap::Ordered;
-    if (clocked_ && knows(later, earlier, block_)) return Gap::Ordered;
-    return (differ & kWarpBits) != 0 ? Gap::Block : Gap::Warp;
+  // A run spends a third of its time in this and add(), which compilers would otherwise not always inline.
+  [[gnu::always_inline]] Gap gap(Stamp earlier, Stamp later, bool global) const {
+    if (earlier < barrier_ && (!global || earlier == 0)) return Gap::Ordered;
+    if (clocked_ || earlier < turn_start_) return gap_by_clocks(earlier, later, global);
+    return earlier < barrier_ ? Gap::Ordered : distance(earlier, later);
   }
 
-  void add(Accesses& accesses, Stamp stamp, bool global) {
+  [[gnu::always_inline]] void add(Accesses& accesses, Stamp stamp, bool global) {
     const Gap apart = gap(accesses.newest, stamp, global);
     if (timeline_.piecewise_ != Gap::Ordered) {
       keep_piecewise(accesses, apart, stamp, global);
@@ -103,25 +100,31 @@ class Order {
 
   // One of the accesses that does not come before `stamp`, or 0.
   Stamp unordered(const Accesses& accesses, Stamp stamp, bool global) const {
-    if (accesses.newest == 0) return 0;
-    const bool crowded = accesses.furthest >= kCrowd;
-    for (const Stamp each : crowded ? std::span<const Stamp>(timeline_.crowds_[accesses.furthest - kCrowd])
-                                    : std::span(&accesses.furthest, 1)) {
-      if (gap(each, stamp, global) != Gap::Ordered) return each;
-    }
-    return gap(accesses.newest, stamp, global) != Gap::Ordered ? accesses.newest : 0;
+    return accesses.newest == 0 ? 0 : first_unordered(accesses, stamp, global);
   }
 
  private:
   static constexpr Stamp kCrowd = Stamp{1} << 63;
 
+  // Since the block's last barrier, and without the clocks.
+  Gap distance(Stamp earlier, Stamp later) const {
+    const Stamp differ = earlier ^ later;
+    if ((differ & kWarpBits) != 0) return Gap::Block;
+    if (earlier < warp_barriers_[lane_of(later) / kWarp]) return Gap::Ordered;
+    return ((differ & kLaneBits) | ((earlier | later) & kByWarp)) != 0 ? Gap::Warp : Gap::Ordered;
+  }
+
+  Gap gap_by_clocks(Stamp earlier, Stamp later, bool global) const;
+  Stamp first_unordered(const Accesses& accesses, Stamp stamp, bool global) const;
   bool knows(Stamp later, Stamp earlier, int64_t block) const;
   void keep_piecewise(Accesses& accesses, Gap apart, Stamp stamp, bool global);
 
   Timeline& timeline_;
   int64_t block_ = 0;
   Stamp start_ = 0, turn_start_ = 0;
-  Stamp barrier_ = 0;          // every thread's clock has this date for the whole block, without listing it
+  // A clock has these dates for its whole block and its whole warp, without listing them.
+  Stamp barrier_ = 0;
+  std::array<Stamp, kWarp> warp_barriers_{};
   std::vector<Clock> clocks_;  // by thread; null if it knows no more than that
   bool clocked_ = false;       // some clock is not null
 };
