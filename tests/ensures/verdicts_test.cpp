@@ -168,12 +168,13 @@ TEST_CASE("a mismatch that the bounds of maths functions cannot explain is a ref
 }
 
 TEST_CASE("a kernel with no sizes is tried on zeros and on negative contents") {
-  for (const std::string clause : {"Y[0] > 0", "Y[0] != 0", "Y[0] >= 0"}) {
-    INFO(clause);
-    const kv::ir::Kernel kernel =
-        kv::test::lower("kernel k(a: f16, inout Y: i32[1]) ensures " + clause + " grid(1) block(1) { }");
-    CHECK(kv::ensures_bounded::refute(kernel, {}));
-  }
+  const auto is_refuted = [](const std::string& clause) {
+    const std::string source = "kernel k(a: f16, inout Y: i32[1]) ensures " + clause + " grid(1) block(1) { }";
+    return kv::ensures_bounded::refute(kv::test::lower(source), {}).has_value();
+  };
+  CHECK(is_refuted("Y[0] != 0"));
+  CHECK(is_refuted("Y[0] >= 0"));
+  CHECK_FALSE(is_refuted("Y[0] == old(Y[0])"));
 }
 
 TEST_CASE("an extreme element in each position shows a maximum or minimum that ignores one") {

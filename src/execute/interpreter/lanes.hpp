@@ -2,7 +2,6 @@
 #pragma once
 
 #include <bit>
-#include <random>
 #include <vector>
 
 #include "execute/interpreter/launch.hpp"
@@ -32,12 +31,6 @@ class LanesIn {
  private:
   Mask rest_;
 };
-
-// Unlike std::shuffle, this is the same in every standard library.
-template <class Item>
-void shuffle_items(std::vector<Item>& items, std::mt19937_64& random) {
-  for (size_t i = items.size(); i > 1; --i) std::swap(items[i - 1], items[random() % i]);
-}
 
 struct Column {
   const Bits* data = nullptr;

@@ -13,6 +13,12 @@
 
 namespace kv::interpreter {
 
+// Unlike std::shuffle, this is the same in every standard library.
+template <class Item>
+void shuffle_items(std::vector<Item>& items, std::mt19937_64& random) {
+  for (size_t i = items.size(); i > 1; --i) std::swap(items[i - 1], items[random() % i]);
+}
+
 // A thread whose history a run keeps. The first run of a faulty launch finds them, and a second one follows them.
 struct Watch {
   int64_t block = 0;  // how many blocks started before its own

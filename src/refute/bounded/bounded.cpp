@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 #include <random>
 
 #include "execute/interpreter/specification.hpp"
@@ -99,14 +100,16 @@ class Sampler {
     return run(filled(arguments, sample), false, limits);
   }
 
+  // It stops early once `steps` has passed `end`.
   std::optional<Sighting> try_extremes(const Trial& arguments, counterexample::ExtremeSweeps& sweeps,
-                                       int64_t steps_a_run, const Limits& limits) {
+                                       int64_t steps_a_run, const Limits& limits,
+                                       int64_t end = std::numeric_limits<int64_t>::max()) {
     constexpr int kExtreme = 100;  // every type but bool holds it, and a double holds its exponential
     const Trial plain = filled(arguments, 0);
     const interpreter::Admission admission = interpreter::admit(
         kernel_, {.arguments = plain.arguments}, {.check_contents = false, .max_steps = limits.max_steps});
     for (const counterexample::Extreme& extreme : sweeps.choose(inputs(), admission.geometry, steps_a_run)) {
-      if (limits.deadline && std::chrono::steady_clock::now() > *limits.deadline) break;
+      if (steps > end || limits.is_late()) break;
       const ir::Type type = kernel_.symbols[extreme.buffer].type;
       const int lowest = ir::is_float(type) || ir::is_signed(type) ? -kExtreme : 0;
       const Bits others = interpreter::from_integer(type, type == ir::Type::Bool && extreme.high ? 0 : 1);
@@ -243,9 +246,7 @@ std::optional<Counterexample> refute(const ir::Kernel& kernel,
   const Features features(kernel);
   Sampler sampler(kernel, features, {});
   const Limits limits = {kStepsForALaunch, deadline};
-  const auto goes_on = [&](int64_t end) {
-    return sampler.steps <= end && (!deadline || std::chrono::steady_clock::now() <= *deadline);
-  };
+  const auto goes_on = [&](int64_t end) { return sampler.steps <= end && !limits.is_late(); };
   const auto try_sample = [&](const Trial& trial, int sample) -> std::optional<Counterexample> {
     std::optional<Sighting> sighting = sampler.try_run(trial, sample, limits);
     if (!sighting) return std::nullopt;
@@ -272,7 +273,7 @@ std::optional<Counterexample> refute(const ir::Kernel& kernel,
       if (!goes_on(end)) return std::nullopt;
       if (std::optional<Counterexample> example = try_sample(trial, sample)) return example;
     }
-    if (const auto sighting = sampler.try_extremes(trial, sweeps, sampler.last.steps, limits)) {
+    if (const auto sighting = sampler.try_extremes(trial, sweeps, sampler.last.steps, limits, end)) {
       return sampler.describe(*sighting);
     }
   }

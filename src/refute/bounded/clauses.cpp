@@ -163,7 +163,7 @@ class Judge final : interpreter::Specification::Scope {
     if (judgement_.steps > limits_.max_steps) throw Stuck{std::string(kOutOfSteps)};
     if (judgement_.steps < next_look_at_clock_) return;
     next_look_at_clock_ = judgement_.steps + kStepsBetweenLooks;
-    if (limits_.deadline && std::chrono::steady_clock::now() > *limits_.deadline) throw Stuck{std::string(kOutOfTime)};
+    if (limits_.is_late()) throw Stuck{std::string(kOutOfTime)};
   }
 
   const ir::Kernel& kernel_;

@@ -10,6 +10,8 @@ namespace kv::ensures_bounded {
 struct Limits {
   int64_t max_steps = 0;
   std::optional<std::chrono::steady_clock::time_point> deadline;
+
+  bool is_late() const { return deadline && std::chrono::steady_clock::now() > *deadline; }
 };
 
 // Where a clause is false.
