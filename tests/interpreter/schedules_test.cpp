@@ -35,7 +35,7 @@ Observed observed(const Interpreter& interpreter, uint64_t size, uint64_t schedu
 TEST_CASE("a kernel with no atomics ends in the same way in every schedule") {
   std::map<Status, int> counts;
   const uint64_t first = test::setting("KVERIFY_SEED", 0);
-  for (uint64_t seed = first; seed < first + test::setting("KVERIFY_KERNELS", 100); ++seed) {
+  for (uint64_t seed = first; seed < first + test::setting("KVERIFY_KERNELS", 300); ++seed) {
     const std::string source = test::generate(seed);
     if (source.find("atomic_") != std::string::npos) continue;
     INFO(source);
