@@ -42,7 +42,7 @@ run::Prepared prepared_launch(const Emitted& emitted, const std::string& argumen
   for (auto& [id, contents] : prepared.launch.buffers) {
     const ir::Symbol& buffer = kernel.symbols[id];
     const auto given = emitted.test.contents.find(buffer.name);
-    run::Array array = {buffer.type, {}, contents.dense};
+    run::Array array = {buffer.type, {std::ssize(contents.dense) / ir::bytes(buffer.type)}, contents.dense};
     for (int e = 0; e < array.size(); ++e) {
       if (given != emitted.test.contents.end()) {
         const double value = given->second(e);
