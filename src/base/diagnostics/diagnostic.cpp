@@ -12,7 +12,7 @@ std::optional<Property> Code::property() const {
 std::string name(const Code& code) {
   constexpr auto kCauseNames =
       std::to_array<std::string_view>({"input", "internal", "timeout", "memory", "too-large", "certificate", "contract",
-                                       "import", "removable-barrier"});
+                                       "import", "removable-barrier", "hang"});
   if (const std::optional<Property> property = code.property()) return std::string(name(*property));
   return std::string(kCauseNames.at(static_cast<size_t>(std::get<Cause>(code.which))));
 }

@@ -63,7 +63,7 @@ struct TilePicture {
 };
 
 // What a diagnostic is about, where that is no property.
-enum class Cause { Input, Internal, Timeout, Memory, TooLarge, Certificate, Contract, Import, RemovableBarrier };
+enum class Cause { Input, Internal, Timeout, Memory, TooLarge, Certificate, Contract, Import, RemovableBarrier, Hang };
 
 struct Code {
   std::variant<Cause, Property> which;

@@ -83,7 +83,7 @@ void write_claims(const fs::path& file, const std::vector<std::string>& sources)
   stream << kClaimsHeader << '\n';
   for (const std::string& source : sources) stream << std::quoted(source) << '\n';
   fs::create_directory(file.parent_path());
-  io::Outputs outputs;
+  io::Outputs outputs(true);  // the name is a kernel's, whatever it looks like
   outputs.writes(file);
   outputs.write(file, stream.str());
 }

@@ -4,6 +4,7 @@
 #include <iostream>
 #include <sstream>
 
+#include "backend/cuda/limits.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/common.hpp"
 
@@ -116,13 +117,18 @@ ExitStatus parse_and_run(const std::vector<Command>& commands, std::vector<std::
 }  // namespace
 
 ExitStatus dispatch(const std::vector<Command>& commands, std::vector<std::string> arguments) {
+  const auto refuse = [](const std::exception& error) {
+    print_diagnostic(to_diagnostic({error.what()}), "", {});
+    return ExitStatus::BadInput;
+  };
   try {
     return parse_and_run(commands, std::move(arguments));
   } catch (const Exit& exit) {
     return exit.status;
   } catch (const UsageError& error) {
-    print_diagnostic(to_diagnostic({error.what()}), "", {});
-    return ExitStatus::BadInput;
+    return refuse(error);
+  } catch (const cuda::OverLimit& error) {
+    return refuse(error);
   } catch (const std::exception& error) {
     print_diagnostic(internal_error(error.what()), "", {});
     return ExitStatus::Internal;

@@ -72,6 +72,10 @@ std::string compiled_text(const EmitArguments& arguments, const std::string& for
     std::cerr << "note: `" << loaded.kernel.name << "` is reserved in C, C++ or CUDA, so the launcher is `" << symbol
               << "`; --name chooses another name\n";
   }
+  if (form == "torch" && cuda::operator_name(symbol) != symbol) {
+    std::cerr << "note: Python cannot reach an operator named `" << symbol << "`, so it is `torch.ops.kverify."
+              << cuda::operator_name(symbol) << "`\n";
+  }
   return text;
 }
 
