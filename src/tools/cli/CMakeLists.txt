@@ -15,6 +15,7 @@ kverify_module(cli PUBLIC
   kv_programs
   kv_report
   kv_run
+  kv_smt
   kv_specialise
   kv_tune
   PRIVATE CLI11::CLI11 fmt::fmt)

@@ -9,6 +9,7 @@
 #include "passes/events/graph.hpp"
 #include "passes/listing/listing.hpp"
 #include "passes/specialise/specialise.hpp"
+#include "prove/smt/script.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/launch_options.hpp"
 #include "tools/cli/tuning.hpp"
@@ -30,6 +31,7 @@ std::string chosen_form(const EmitArguments& arguments) {
   const std::string output = arguments.output.value_or("");
   if (io::has_ending(output, ".h") || io::has_ending(output, ".hpp")) return "header";
   if (io::has_ending(output, ".json")) return "launch";
+  if (io::has_ending(output, ".smt2")) return "smt2";
   return io::has_ending(output, ".ptx") ? "ptx" : "cuda";
 }
 
@@ -88,6 +90,9 @@ std::string emitted_text(const EmitArguments& arguments, const std::string& form
       graphs += events::dot(kernel);
     return graphs;
   }
+  if (form == "smt2") {
+    return loaded.program ? smt::script(require_program_proof(loaded)) : smt::script(require_proof(loaded));
+  }
   try {
     return compiled_text(arguments, form, loaded);
   } catch (const cuda::InvalidSymbol& error) {
@@ -97,10 +102,11 @@ std::string emitted_text(const EmitArguments& arguments, const std::string& form
   }
 }
 
-// Code is always sealed. A listing is sealed only where it could be taken for source text, and JSON cannot be.
+// Code is always sealed. A listing is sealed only where it could be taken for source text, and JSON and SMT-LIB cannot
+// be.
 bool takes_seal(const std::string& form, const std::string& output) {
   if (form == "cuda" || form == "header" || form == "torch" || form == "ptx") return true;
-  return form != "launch" && io::is_named_like_source(output);
+  return form != "launch" && form != "smt2" && io::is_named_like_source(output);
 }
 
 ExitStatus emit(const EmitArguments& arguments) {
@@ -129,7 +135,7 @@ Command emit_command() {
                        &arguments->form,
                        "FORM",
                        "What to write; by default cuda, or what the output's extension says",
-                       {"cuda", "header", "torch", "ptx", "ir", "events", "launch"}},
+                       {"cuda", "header", "torch", "ptx", "ir", "events", "launch", "smt2"}},
                       {"--size", &arguments->sizes, "NAME=N", "Fix a size; the launcher refuses any other value"},
                       {"--tuned", &arguments->tuned, "FILE", "Take the configuration that `tune` recorded"},
                       {"--name", &arguments->symbol, "SYMBOL", "The launcher's name; by default, the kernel's"}},
