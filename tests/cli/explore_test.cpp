@@ -47,7 +47,7 @@ TEST_CASE("explore says what it covered, and never that a kernel is proved") {
 TEST_CASE("explore crosses tile edges by default, and reports a launch that never ends") {
   check_exchanges({{"explore barrier.kv --size M=1,N=1", 1, "replayed with M = 1, K = 17, N = 1"},
                    {"explore barrier.kv", 1, "more choices at and past the kernel's tile edges"},
-                   {"explore stuck.kv --size N=1..3", 3, "thread 0 never leaves this loop"},
+                   {"explore stuck.kv --size N=1..3", 3, "unknown[hang]: thread 0 never leaves this loop"},
                    {"explore stuck.kv --size N=1..3 --format json", 3, "\"hung\": 2"},
                    {"explore stuck.kv --size N=1 --html stuck.kv", 2, "stuck.kv"}});
 }

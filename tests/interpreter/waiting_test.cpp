@@ -18,7 +18,7 @@ Ending ending_of(const std::string& shape, const std::string& body, uint64_t sch
   Launch launch;
   Contents& contents = launch.buffers[test::symbol_named(kernel, "F")];
   contents.dense.resize(size_t{4} * 256);
-  Ending ending{run(kernel, launch, {.max_steps = 20'000'000, .schedule = schedule})};
+  Ending ending{run(kernel, launch, {.max_steps = 50'000'000, .schedule = schedule})};
   for (int64_t i = 0; i < 256; ++i) ending.flags.push_back(static_cast<int64_t>(contents.at(ir::Type::I32, i)));
   return ending;
 }
@@ -122,6 +122,14 @@ TEST_CASE("a launch that comes back to a state has hung") {
     CHECK(result.hang.value_or(Hang()).message.starts_with("thread 0 never leaves this loop"));
     CHECK(result.hang.value_or(Hang()).span.line == 2);
   }
+}
+
+TEST_CASE("blocks that wait for more blocks than fit have hung, and the message says so") {
+  const std::string body = "shared s: i8[150000]; if b == 99 { atomic_exch(F[0], 1); }" + until("F[0]", "1");
+  CHECK(ending_of("grid(100) block(1)", body, 1).result.status == Status::Finished);
+  const Result result = ending_of("grid(100) block(1)", body).result;
+  REQUIRE(result.status == Status::Hung);
+  CHECK(result.hang.value_or(Hang()).message.starts_with("thread 0 cannot leave this loop while only "));
 }
 
 TEST_CASE("a long loop is not taken for a hang") {

@@ -141,16 +141,17 @@ Bits Machine::fingerprint_of_launch() {
 void Machine::hang(bool blocks_remain) {
   const Block& block = **std::ranges::min_element(suspended_, {}, [](const auto& each) { return each->number; });
   const Strand& spinning = block.strands.all().back();
-  Hang found{.message = fmt::format("thread {} never leaves this loop: the launch comes back to an earlier state",
-                                    index_text(thread_index(spinning.lanes.front()), geometry_.block)),
-             .span = spinning.frames.back().owner->source->span,
+  const Instruction& loop = *spinning.frames.back().owner;
+  const bool needs_room = blocks_remain && loop.polls;
+  const std::string thread = "thread " + index_text(thread_index(spinning.lanes.front()), geometry_.block);
+  Hang found{.message = needs_room ? fmt::format("{} cannot leave this loop while only {} blocks run at once", thread,
+                                                 suspended_.size())
+                                   : thread + " never leaves this loop: the launch comes back to an earlier state",
+             .span = loop.source->span,
              .sizes = named_sizes(kernel_, launch_)};
   found.replay = values_text(found.sizes) + (found.sizes.empty() ? "" : ", in ") + "block " +
                  index_text(block.index, geometry_.grid);
-  if (blocks_remain) {
-    found.notes.push_back(
-        fmt::format("{} blocks are waiting, and the interpreter has no room to start another", suspended_.size()));
-  }
+  if (needs_room) found.notes.emplace_back("the interpreter has no room for more, and a GPU has a limit too");
   hang_ = std::move(found);
   throw Stop{Status::Hung};
 }

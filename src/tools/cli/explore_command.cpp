@@ -112,7 +112,7 @@ std::string edges_text(const ir::Kernel& kernel, const explore::Plan& plan) {
 
 Diagnostic hang_finding(const interpreter::Hang& hang, int64_t launches) {
   Diagnostic finding{
-      .kind = Diagnostic::Kind::Unknown, .code = Cause::Timeout, .message = hang.message, .labels = {{hang.span, ""}}};
+      .kind = Diagnostic::Kind::Unknown, .code = Cause::Hang, .message = hang.message, .labels = {{hang.span, ""}}};
   for (const auto& [name, value] : hang.sizes) finding.sizes.push_back({name, value.get_str()});
   finding.notes = {(hang.sizes.empty() ? "replayed in " : "replayed with ") + hang.replay};
   finding.notes.insert(finding.notes.end(), hang.notes.begin(), hang.notes.end());
