@@ -374,9 +374,9 @@ TEST_CASE("input past a limit is refused by name") {
     return repeated("for i in 0..4 { while i > 9 { ", depth / 2) + inner + repeated("} }", depth / 2);
   };
   const std::string helper = "fn f() {" + loops(10, "") + "}";
-  CHECK(compile("k.kv", helper + kernel_with(loops(6, "f(); f();") + loops(16, "")), {}).errors.empty());
-  check_refused(kernel_with(loops(16, "for j in 0..N { }")), "limit of 16 loops");
-  check_refused(helper + kernel_with(loops(6, "while N > 0 { f(); }")), "limit of 16 loops");
+  CHECK(compile("k.kv", helper + kernel_with(loops(10, "f(); f();") + loops(20, "")), {}).errors.empty());
+  check_refused(kernel_with(loops(20, "for j in 0..N { }")), "limit of 20 loops");
+  check_refused(helper + kernel_with(loops(10, "while N > 0 { f(); }")), "limit of 20 loops");
 
   // Unrolling has a budget instead of a limit.
   const std::string nest = repeated("for i in 0..32 { a[0] += 1; ", 12) + repeated("}", 12);

@@ -11,7 +11,7 @@ namespace kv::frontend {
 inline constexpr size_t kMaxImports = 256;
 inline constexpr size_t kMaxImportedBytes = size_t{1} << 20;
 inline constexpr int kMaxCallDepth = 16;
-inline constexpr int kMaxLoopDepth = 16;             // loops inside one another, once helpers are in
+inline constexpr int kMaxLoopDepth = 20;             // loops inside one another, once helpers are in
 inline constexpr int kMaxExpandedDepth = 300;        // statements and expressions, once helpers and constants are in
 inline constexpr int64_t kMaxKernelNodes = 200'000;  // likewise
 inline constexpr int64_t kMaxFileNodes = 1'000'000;

@@ -86,7 +86,7 @@ run::Proved configure_and_prove(LoadedKernel loaded, const RunArguments& argumen
 }
 
 [[noreturn]] void report_hang(const interpreter::Hang& hang, const LoadedKernel& loaded) {
-  Diagnostic diagnostic{Diagnostic::Kind::Unknown, Cause::Timeout, hang.message, {{hang.span, ""}}};
+  Diagnostic diagnostic{Diagnostic::Kind::Unknown, Cause::Hang, hang.message, {{hang.span, ""}}};
   diagnostic.notes = hang.notes;
   diagnostic.notes.push_back(hang.replay.empty() ? "it never ends" : "it never ends with " + hang.replay);
   print_diagnostic(diagnostic, loaded.path, loaded.sources);
