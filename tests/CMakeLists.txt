@@ -25,7 +25,7 @@ function(kverify_test name)
   target_link_libraries(test_${name} PRIVATE kv_test_main ${ARGN})
   kverify_warnings(test_${name})
   kverify_one_unit(test_${name})
-  kverify_unoptimised(test_${name})
+  kverify_compile_at(test_${name} O0)
 
   set(tools)
   foreach(source IN LISTS sources)
