@@ -11,6 +11,9 @@ inputs:
   arguments:
     description: More options for `kverify verify`, separated by spaces.
     default: ""
+  baseline:
+    description: A file of known findings, which do not fail the step.
+    default: ""
   cert-dir:
     description: A folder in which certificates are stored and reused.
     default: ""
@@ -75,6 +78,7 @@ runs:
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_EXCLUDE: ${{ inputs.exclude }}
         INPUT_ARGUMENTS: ${{ inputs.arguments }}
+        INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_CERT_DIR: ${{ inputs.cert-dir }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_SARIF: ${{ inputs.sarif }}

@@ -75,6 +75,9 @@ struct Code {
 };
 std::string name(const Code& code);
 
+// How a finding stands to --baseline.
+enum class Listing { NoBaseline, New, Listed };
+
 struct Diagnostic {
   enum class Kind {
     Refuted,   // a replayed fault
@@ -94,6 +97,8 @@ struct Diagnostic {
   std::vector<ThreadTrace> threads;
   TilePicture tile;
   ir::SymbolId symbol = -1;  // the buffer, slot or array of a fault, if it has one
+  Listing listing = Listing::NoBaseline;
+  bool is_repeat = false;  // a note that an earlier kernel of the run has too
 
   ir::Span span() const { return labels.empty() ? ir::Span{} : labels.front().span; }
 };

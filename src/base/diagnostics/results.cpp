@@ -1,5 +1,7 @@
 #include "base/diagnostics/results.hpp"
 
+#include <algorithm>
+
 namespace kv {
 
 std::string_view name(Verdict verdict) {
@@ -23,6 +25,11 @@ std::string KernelResult::title() const {
   return list.empty() ? name : name + "<" + list + ">";
 }
 
+bool KernelResult::is_listed() const {
+  return !findings.empty() &&
+         std::ranges::all_of(findings, [](const Diagnostic& finding) { return finding.listing == Listing::Listed; });
+}
+
 std::vector<Property> KernelResult::with_status(PropertyResult::Status status) const {
   std::vector<Property> found;
   for (const auto& [property, result] : properties) {
@@ -42,6 +49,7 @@ void Summary::add(const FileResult& file) {
     ++(error.kind == Diagnostic::Kind::Input ? input_errors : internal_errors);
   for (const KernelResult& kernel : file.kernels) {
     reused += kernel.reused ? 1 : 0;
+    if (kernel.is_listed()) ++(kernel.verdict == Verdict::Refuted ? listed_refuted : listed_unknown);
     switch (kernel.verdict) {
       case Verdict::Proved: ++proved; break;
       case Verdict::Refuted: ++refuted; break;
@@ -53,8 +61,8 @@ void Summary::add(const FileResult& file) {
 ExitStatus Summary::status() const {
   if (internal_errors > 0) return ExitStatus::Internal;
   if (input_errors > 0) return ExitStatus::BadInput;
-  if (refuted > 0) return ExitStatus::Refuted;
-  return unknown > 0 ? ExitStatus::Unknown : ExitStatus::Success;
+  if (refuted > listed_refuted) return ExitStatus::Refuted;
+  return unknown > listed_unknown ? ExitStatus::Unknown : ExitStatus::Success;
 }
 
 Summary summarise(const std::vector<FileResult>& files) {

@@ -104,6 +104,11 @@ void Outputs::writes(const fs::path& path) {
   if (id && destination_of(path).kind == Destination::Kind::File) outputs_.emplace(*id, path);
 }
 
+void Outputs::updates(const fs::path& path) {
+  writes(path);
+  updated_.insert(path);
+}
+
 void Outputs::write(const fs::path& path, std::string_view contents) const {
   refuse_loss(path, force_);  // it may have been edited during the work
   const auto old = withdrawn_.find(path);
@@ -116,7 +121,8 @@ void Outputs::withdraw(const std::function<bool(const fs::path&)>& only_if) {
     std::error_code ignored;
     const fs::file_status status = fs::status(path, ignored);
     // With --force it may be source text, which only a finished run replaces.
-    const bool goes = fs::is_regular_file(status) && !worth_keeping(path, destination) && (!only_if || only_if(path));
+    const bool goes = fs::is_regular_file(status) && !updated_.contains(path) && !worth_keeping(path, destination) &&
+                      (!only_if || only_if(path));
     if (goes && fs::remove(destination.path, ignored)) withdrawn_[path] = status.permissions();
     outputs_.emplace(identify(path).value_or(id), path);
   }

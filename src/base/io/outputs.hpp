@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <set>
 #include <string_view>
 
 #include "base/io/destination.hpp"
@@ -20,6 +21,8 @@ class Outputs {
   void reads(const std::filesystem::path& path);
   // Also throws if the file could not be written, as when its folder does not exist.
   void writes(const std::filesystem::path& path);
+  // An output whose old contents the run builds on, and which is therefore never withdrawn.
+  void updates(const std::filesystem::path& path);
 
   // Of a declared output.
   void write(const std::filesystem::path& path, std::string_view contents) const;
@@ -40,6 +43,7 @@ class Outputs {
   bool force_;
   std::map<FileId, std::filesystem::path> inputs_, outputs_;
   std::map<std::filesystem::path, std::filesystem::perms> withdrawn_;
+  std::set<std::filesystem::path> updated_;
 };
 
 // Whether the name is that of a kernel, a certificate, or a file of another programming language.

@@ -1,10 +1,14 @@
 #include "driver/batch/batch.hpp"
 
+#include <map>
 #include <utility>
 
 #include "base/io/terminal.hpp"
+#include "driver/batch/baseline.hpp"
 #include "driver/batch/certificate_store.hpp"
 #include "driver/batch/inputs.hpp"
+#include "driver/batch/paths.hpp"
+#include "driver/batch/repeats.hpp"
 #include "driver/batch/reply.hpp"
 #include "driver/batch/survey.hpp"
 #include "driver/fixes/fixes.hpp"
@@ -26,7 +30,9 @@ struct Job {
 class Run {
  public:
   Run(const Request& request, const Listener& listener, io::Outputs& outputs)
-      : request_(request), listener_(listener), inputs_(load_inputs(request, shelf_, outputs)) {
+      : request_(request), listener_(listener), outputs_(outputs) {
+    if (request.baseline) baseline_.emplace(request);
+    inputs_ = load_inputs(request, shelf_, outputs);
     outputs.withdraw();
     if (request.certificate_folder && request.only.empty()) store_.emplace(*request.certificate_folder, outputs);
     take_shard();
@@ -48,17 +54,21 @@ class Run {
          .finish = [&](size_t index, const JobEnd& end) { receive(*open[index], end); },
          .tick = [&] { progress_->advance(0, next_job_ < jobs_.size() ? jobs_[next_job_].input->file.path : ""); }},
         worker_limits(request_));
+    if (baseline_) inputs_.back().file.baseline = baseline_->finish(outputs_);
     std::vector<FileResult> files;
     for (Input* input : shard_) files.push_back(std::move(input->file));
     return files;
   }
 
  private:
-  // Kernels are dealt out in turn. The errors of a file go to one shard, and those of the run to all.
+  // Kernels are dealt out in turn, and all readings of one kernel go together, so that its shard can compare them. The
+  // errors of a file go to one shard, and those of the run to all.
   void take_shard() {
     size_t turn = 0;
     const auto is_my_turn = [&] { return turn++ % request_.shards == request_.shard; };
+    std::map<std::pair<std::filesystem::path, std::string>, bool> dealt;
     for (Input& input : inputs_) {
+      if (baseline_) baseline_->announce(input);
       const size_t jobs_before = jobs_.size();
       bool is_mine = input.file.path.empty();
       if (!is_mine && (!input.file.errors.empty() || input.tasks.empty())) is_mine = is_my_turn();
@@ -70,7 +80,9 @@ class Run {
         } else if (store_) {
           job.key = store_->announce(input, task);
         }
-        if (is_my_turn()) jobs_.push_back(std::move(job));
+        const auto [share, is_first] = dealt.try_emplace({entry_of(input.path_of(task)), task.outline.title()});
+        if (is_first) share->second = is_my_turn();
+        if (share->second) jobs_.push_back(std::move(job));
       }
       if (is_mine || jobs_.size() > jobs_before) shard_.push_back(&input);
     }
@@ -136,6 +148,7 @@ class Run {
   void receive(Job& job, const JobEnd& end) {
     Reply& reply = job.reply.emplace(reply_of(end, *job.task));
     for (Diagnostic& error : reply.errors) {
+      renumber_files(error, job.task->files);
       if (request_.configurations.size() > 1) error.notes.push_back(configuration_note(*job.task->configuration));
     }
     if (store_ && !reply.certificate.empty()) {
@@ -151,37 +164,58 @@ class Run {
 
   // Passes on every result that no unfinished job precedes.
   void publish() {
-    for (; next_file_ < shard_.size(); ++next_file_, next_error_ = 0) {
+    for (; next_file_ < shard_.size(); ++next_file_, next_error_ = 0, next_note_ = 0) {
       FileResult& file = shard_[next_file_]->file;
-      publish_errors(file);
+      publish_messages(file);
       for (; next_job_ < jobs_.size() && jobs_[next_job_].input == shard_[next_file_]; ++next_job_) {
         std::optional<Reply>& reply = jobs_[next_job_].reply;
         if (!reply) return;
         file.errors.insert(file.errors.end(), reply->errors.begin(), reply->errors.end());
-        publish_errors(file);
+        publish_messages(file);
         if (!reply->has_verdict) continue;
         progress_->erase();
         if (!reply->stale.empty()) listener_.on_stale(reply->stale);
-        listener_.on_kernel(file.kernels.emplace_back(std::move(reply->result)), file);
+        publish_kernel(std::move(reply->result), file, *jobs_[next_job_].task);
       }
     }
   }
 
-  void publish_errors(const FileResult& file) {
+  void publish_kernel(KernelResult kernel, FileResult& file, const Task& task) {
+    renumber_files(kernel, task.files);
+    kernel.flags = task.flags;
+    if (baseline_) baseline_->compare(kernel, file, task);
+    repeats_.mark_notes(kernel, file);
+    if (!cuda_import::is_cuda(file.path) || !repeats_.is_repeat(kernel, file)) {
+      return listener_.on_kernel(file.kernels.emplace_back(std::move(kernel)), file);
+    }
+    for (Diagnostic& note : kernel.notes) {
+      if (!note.is_repeat) file.notes.push_back(std::move(note));
+    }
+    publish_messages(file);
+  }
+
+  void publish_messages(const FileResult& file) {
     for (; next_error_ < file.errors.size(); ++next_error_) {
       progress_->erase();
       listener_.on_error(file.errors[next_error_], file);
+    }
+    for (; next_note_ < file.notes.size(); ++next_note_) {
+      progress_->erase();
+      listener_.on_note(file.notes[next_note_], file);
     }
   }
 
   const Request& request_;
   const Listener& listener_;
+  const io::Outputs& outputs_;
+  std::optional<Baseline> baseline_;
+  Repeats repeats_;
   Shelf shelf_;
   std::vector<Input> inputs_;
   std::optional<CertificateStore> store_;
   std::vector<Input*> shard_;  // the inputs that this run reports on
   std::vector<Job> jobs_;
-  size_t next_file_ = 0, next_error_ = 0, next_job_ = 0;  // the first ones that are not published yet
+  size_t next_file_ = 0, next_error_ = 0, next_note_ = 0, next_job_ = 0;  // the first ones that are not published yet
   std::optional<io::ProgressBar> progress_;
 };
 

@@ -1,9 +1,6 @@
 #include "driver/batch/certificate_store.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <boost/crc.hpp>
@@ -12,6 +9,7 @@
 #include <sstream>
 
 #include "base/io/files.hpp"
+#include "driver/batch/folder_lock.hpp"
 #include "driver/pipeline/load.hpp"
 
 namespace kv::batch {
@@ -38,6 +36,7 @@ std::string certificate_name(const Task& task, bool is_cuda) {
       name += "." + setting.name + "=" + setting.value;
   }
   if (task.outline.arch != ir::Target{}.name) name += "." + task.outline.arch;
+  if (!task.flags.empty()) name += "." + short_hash(task.flags);
   std::string usable = name.substr(0, kLongestName);
   std::ranges::replace(usable, '/', '_');
   return usable == name ? name : usable + "." + short_hash(name);
@@ -55,19 +54,6 @@ bool holds_other_kernel(const fs::path& path, const std::string& certificate) {
   const frontend::Compilation old = pipeline::load_file(path, {}), fresh = pipeline::load(path, certificate, {});
   return fs::exists(path) && (old.kernels != fresh.kernels || old.programs != fresh.programs);
 }
-
-class FolderLock {
- public:
-  explicit FolderLock(const fs::path& folder) : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-    flock(descriptor_, LOCK_EX);
-  }
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
-  ~FolderLock() { close(descriptor_); }
-
- private:
-  int descriptor_;
-};
 
 std::vector<std::string> read_claims(const fs::path& file) {
   std::ifstream stream(file);

@@ -1,10 +1,14 @@
 #include "driver/batch/inputs.hpp"
 
 #include <algorithm>
+#include <map>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "base/io/terminal.hpp"
+#include "driver/batch/compile_database.hpp"
+#include "driver/batch/paths.hpp"
 #include "driver/batch/search.hpp"
 #include "driver/batch/survey.hpp"
 #include "driver/pipeline/findings.hpp"
@@ -15,11 +19,27 @@ namespace {
 // A search that overruns --timeout by this much is not looking at the clock, and is killed.
 constexpr double kGraceSeconds = 0.5;
 
-// Of one file in one configuration.
-struct Loaded {
+// One reading of a file, and what came of it.
+struct Load {
+  size_t input = 0;
+  const CompileFlags* build = nullptr;
+  const frontend::Options* configuration = nullptr;
+  const std::string* kernel = nullptr;  // null for all
+  std::string flags;                    // as Task::flags
+  std::vector<std::string> files;       // the paths that its spans number
   std::vector<Diagnostic> errors;
   std::vector<Task> tasks;
 };
+
+const CompileFlags kNoFlags;
+
+Diagnostic flags_note(std::string message) {
+  return {.kind = Diagnostic::Kind::Note, .code = Cause::Import, .message = std::move(message)};
+}
+
+void renumber_file(ir::Span& span, const std::vector<int>& files) {
+  if (static_cast<size_t>(span.file) < files.size()) span.file = files[span.file];
+}
 
 // Its kernels are not known, so the file stands for them.
 KernelResult past_limit(const std::string& path, const frontend::Options& configuration, Cause limit) {
@@ -31,37 +51,63 @@ KernelResult past_limit(const std::string& path, const frontend::Options& config
   return result;
 }
 
-// Merges the configurations, in their order.
-void merge(Input& input, std::span<Loaded> loaded, const std::vector<frontend::Options>& configurations) {
+// Loads of one file may read other headers, or the same in another order. Gives the indices of a load's.
+std::vector<int> add_sources(Sources& sources, const Load& load, std::map<std::string, SourceFile>& texts) {
+  std::vector<int> indices;
+  for (const std::string& path : load.files) {
+    auto known = std::ranges::find(sources, path, &SourceFile::path);
+    if (known == sources.end()) known = sources.insert(known, std::move(texts.at(path)));
+    indices.push_back(static_cast<int>(known - sources.begin()));
+  }
+  return indices;
+}
+
+// Merges the loads of one file, in their order.
+void merge(Input& input, std::span<Load> loads, std::map<std::string, SourceFile>& texts, bool names_configurations) {
   std::vector<Diagnostic>& errors = input.file.errors;
-  std::set<const char*> earlier;
-  for (size_t index = 0; index < loaded.size(); ++index) {
-    for (Diagnostic& error : loaded[index].errors) {
+  std::vector<std::string> all_variants;
+  const auto add_once = [](std::vector<std::string>& list, const std::string& item) {
+    if (std::ranges::count(list, item) == 0) list.push_back(item);
+  };
+  // A kernel that lacks a name of --set, or that a flag does not touch, comes out the same in several loads.
+  std::set<std::tuple<const char*, std::vector<int>, const frontend::Options*>> earlier;
+  for (Load& load : loads) {
+    const std::vector<int> files = add_sources(input.file.sources, load, texts);
+    std::string variant = names_configurations ? configuration_note(*load.configuration) : "";
+    if (!load.flags.empty()) variant += (variant.empty() ? "with " : " and ") + load.flags;
+    add_once(all_variants, variant);
+    for (Diagnostic& error : load.errors) {
+      renumber_files(error, files);
       const auto same = [&](const Diagnostic& other) {
         return other.message == error.message && other.span() == error.span();
       };
       auto known = std::ranges::find_if(errors, same);
       if (known == errors.end()) known = errors.insert(known, std::move(error));
-      if (configurations.size() > 1) known->notes.push_back(configuration_note(configurations[index]));
+      if (!variant.empty()) add_once(known->notes, variant);
     }
-    // A kernel that lacks a name of --set comes out the same in several configurations.
-    std::set<const char*> added;
-    for (Task& task : loaded[index].tasks) {
-      if (earlier.contains(task.subject.data())) continue;
-      if (!task.subject.empty()) added.insert(task.subject.data());
+    decltype(earlier) added;
+    for (Task& task : load.tasks) {
+      const std::tuple key(task.subject.data(), files, task.subject.empty() ? load.configuration : nullptr);
+      if (earlier.contains(key)) continue;
+      added.insert(key);
+      task.files = files;
+      task.flags = load.flags;
       input.tasks.push_back(std::move(task));
     }
     earlier.merge(added);
   }
   for (Diagnostic& error : errors) {
-    if (error.notes.size() == configurations.size()) error.notes.clear();
+    if (error.notes == all_variants) error.notes.clear();
   }
 }
 
 class Loader {
  public:
   Loader(const Request& request, Shelf& shelf, io::Outputs& outputs)
-      : request_(request), shelf_(shelf), outputs_(outputs), found_(find_files(request.paths, request.excluded)) {
+      : request_(request), shelf_(shelf), outputs_(outputs) {
+    if (request.database) database_ = read_database(*request.database, !request.is_target_given, outputs);
+    found_ = find_files(request.paths, request.paths.empty() ? database_.cuda_files : std::vector<std::string>(),
+                        request.excluded);
     for (FoundFile& each : found_.files) {
       outputs.reads(each.file.path);
       inputs_.push_back({std::move(each.file)});
@@ -80,47 +126,107 @@ class Loader {
     });
     std::ranges::sort(found_.passed_over);
     FileResult whole{.errors = run_errors(), .passed_over = std::move(found_.passed_over)};
-    if (!whole.errors.empty() || !whole.passed_over.empty()) inputs_.push_back({std::move(whole)});
+    if (request_.paths.empty()) {
+      for (const std::string& path : std::set(database_.other_files.begin(), database_.other_files.end())) {
+        whole.notes.push_back(
+            flags_note("`" + path + "` is compiled as CUDA, but is not verified: only .cu and .cuh files are read"));
+      }
+    }
+    if (!whole.errors.empty() || !whole.passed_over.empty() || !whole.notes.empty() || request_.baseline) {
+      inputs_.push_back({std::move(whole)});
+    }
     return std::move(inputs_);
   }
 
  private:
-  void survey_all() {
-    const std::vector<frontend::Options>& configurations = request_.configurations;
-    const size_t count = configurations.size();
-    std::vector<Loaded> loaded(inputs_.size() * count);
-    io::ProgressBar progress("Reading", loaded.size());
-    const auto work = [&](size_t job) {
-      const FileResult& file = inputs_[job / count].file;
-      return encode(file.errors.empty() ? survey(file.path, configurations[job % count], request_.cuda) : Survey());
-    };
-    const auto finish = [&](size_t job, const JobEnd& end) {
-      loaded[job] = receive(inputs_[job / count], configurations[job % count], end);
-      progress.advance(1, inputs_[job / count].file.path);
-    };
-    run_in_workers({loaded.size(), work, finish, [&] { progress.advance(0); }}, worker_limits(request_));
-    for (size_t index = 0; index < inputs_.size(); ++index) {
-      merge(inputs_[index], std::span(loaded).subspan(index * count, count), configurations);
+  // Also gives the file its notes.
+  std::span<const CompileFlags> builds_of(FileResult& file) const {
+    if (!request_.database || !cuda_import::is_cuda(file.path)) return {&kNoFlags, 1};
+    const auto command = database_.commands.find(resolved(file.path));
+    if (command == database_.commands.end()) {
+      file.notes.push_back(
+          flags_note("the compilation database does not list this file, so it gets no flags from there"));
+      return {&kNoFlags, 1};
+    }
+    for (const std::string& note : command->second.notes) file.notes.push_back(flags_note(note));
+    return command->second.builds;
+  }
+
+  void plan_loads(size_t input, std::vector<Load>& loads) {
+    if (!inputs_[input].file.errors.empty()) return;
+    const std::span<const CompileFlags> builds = builds_of(inputs_[input].file);
+    for (const CompileFlags& build : builds) {
+      for (const frontend::Options& configuration : request_.configurations) {
+        const Load load{input, &build, &configuration, nullptr,
+                        builds.size() > 1 && build.refusal.empty() ? build.text() : ""};
+        inputs_[input].targets.emplace(options_of(load).target.name);
+        if (request_.kernels.empty()) loads.push_back(load);
+        for (const std::string& kernel : request_.kernels) loads.emplace_back(load).kernel = &kernel;
+      }
     }
   }
 
-  Loaded receive(Input& input, const frontend::Options& configuration, const JobEnd& end) {
-    if (end.kind == JobEnd::Kind::Failed) return {.errors = {internal_error("loading failed: " + end.text)}};
+  static frontend::Options options_of(const Load& load) {
+    frontend::Options options = *load.configuration;
+    if (load.kernel) options.only = *load.kernel;
+    if (load.build->target) options.target = *load.build->target;
+    return options;
+  }
+
+  // Runs in a worker. The options of the command line prevail.
+  Survey read(const Load& load) const {
+    const CompileFlags& build = *load.build;
+    if (!build.refusal.empty()) {
+      return {.errors = {to_diagnostic({build.refusal, {}, "verify it without -p, or leave it out with --exclude"})}};
+    }
+    cuda_import::Options cuda = request_.cuda;
+    cuda.include_folders.insert(cuda.include_folders.end(), build.include_folders.begin(), build.include_folders.end());
+    cuda.definitions.insert(cuda.definitions.begin(), build.definitions.begin(), build.definitions.end());
+    return survey(inputs_[load.input].file.path, options_of(load), cuda);
+  }
+
+  void survey_all() {
+    std::vector<Load> loads;
+    for (size_t index = 0; index < inputs_.size(); ++index) plan_loads(index, loads);
+    std::vector<std::map<std::string, SourceFile>> texts(inputs_.size());
+    io::ProgressBar progress("Reading", loads.size());
+    const auto work = [&](size_t job) { return encode(read(loads[job])); };
+    const auto finish = [&](size_t job, const JobEnd& end) {
+      receive(loads[job], end, texts[loads[job].input]);
+      progress.advance(1, inputs_[loads[job].input].file.path);
+    };
+    run_in_workers({loads.size(), work, finish, [&] { progress.advance(0); }}, worker_limits(request_));
+    for (auto first = loads.begin(); first != loads.end();) {
+      const size_t index = first->input;
+      const auto last = std::find_if(first, loads.end(), [&](const Load& load) { return load.input != index; });
+      merge(inputs_[index], {first, last}, texts[index], request_.configurations.size() > 1);
+      first = last;
+    }
+  }
+
+  void receive(Load& load, const JobEnd& end, std::map<std::string, SourceFile>& texts) {
+    Input& input = inputs_[load.input];
+    if (end.kind == JobEnd::Kind::Failed) return load.errors.push_back(internal_error("loading failed: " + end.text));
     if (end.kind != JobEnd::Kind::Finished) {
       const Cause limit = end.kind == JobEnd::Kind::OutOfTime ? Cause::Timeout : Cause::Memory;
       is_incomplete_ = true;
-      return {.tasks = {{past_limit(input.file.path, configuration, limit), &configuration}}};
+      return load.tasks.push_back({past_limit(input.file.path, options_of(load), limit), load.configuration});
     }
     Survey surveyed = decode_survey(end.text);
     for (const std::string& path : surveyed.files_read) outputs_.reads(path);
-    if (surveyed.sources.size() > input.file.sources.size()) input.file.sources = std::move(surveyed.sources);
+    for (SourceFile& source : surveyed.sources) {
+      // A header has one name, through whichever folder it was reached.
+      if (!load.files.empty() && cuda_import::is_cuda(input.file.path)) source.path = tidied(source.path);
+      SourceFile& kept = texts[load.files.emplace_back(source.path)];
+      if (kept.text.empty()) kept = std::move(source);
+    }
     input.is_stale = input.is_stale || surveyed.is_stale;
     settings_used_.merge(surveyed.settings_used);
-    Loaded loaded{.errors = std::move(surveyed.errors)};
+    if (load.kernel && !surveyed.entries.empty()) kernels_found_.insert(*load.kernel);
+    load.errors = std::move(surveyed.errors);
     for (Survey::Entry& entry : surveyed.entries) {
-      loaded.tasks.push_back({std::move(entry.outline), &configuration, shelf_.keep(entry.subject)});
+      load.tasks.push_back({std::move(entry.outline), load.configuration, shelf_.keep(entry.subject)});
     }
-    return loaded;
   }
 
   // A link in another folder counts by itself only if its imports give it other kernels.
@@ -150,12 +256,21 @@ class Loader {
     const auto has_errors = [](const Input& input) { return !input.file.errors.empty(); };
     if (is_incomplete_ || std::ranges::any_of(inputs_, has_errors)) return {};
     const frontend::Options& configuration = request_.configurations.front();
-    if (std::ranges::all_of(inputs_, [](const Input& input) { return input.tasks.empty(); })) {
-      if (configuration.only) return {to_diagnostic({"found no kernel named `" + *configuration.only + "`"})};
-      return {
-          to_diagnostic({"found no kernel", {}, inputs_.empty() ? "a folder is searched for .kv and .cu files" : ""})};
-    }
     std::vector<Diagnostic> errors;
+    for (const std::string& kernel : request_.kernels) {
+      if (kernels_found_.contains(kernel)) continue;
+      const bool has_settings = kernel.find('<') != std::string::npos;
+      errors.push_back(to_diagnostic(
+          {"found no kernel named `" + kernel + "`",
+           {},
+           has_settings ? "give every parameter, as the report does, and the --set that it was made with" : ""}));
+    }
+    if (!errors.empty()) return errors;
+    if (std::ranges::all_of(inputs_, [](const Input& input) { return input.tasks.empty(); })) {
+      const char* hint = request_.paths.empty() ? "with no PATH, -p takes the .cu files that the database lists"
+                                                : "a folder is searched for .kv and .cu files";
+      return {to_diagnostic({"found no kernel", {}, inputs_.empty() ? hint : ""})};
+    }
     for (const auto& [name, value] : configuration.settings) {
       if (!settings_used_.contains(name))
         errors.push_back(to_diagnostic({"--set: no kernel has a parameter `" + name + "`"}));
@@ -166,13 +281,37 @@ class Loader {
   const Request& request_;
   Shelf& shelf_;
   io::Outputs& outputs_;
+  CompileDatabase database_;
   Found found_;
   std::vector<Input> inputs_;
-  std::set<std::string> settings_used_;
+  std::set<std::string> settings_used_, kernels_found_;
   bool is_incomplete_ = false;  // loading passed a limit
 };
 
 }  // namespace
+
+const std::string& Input::path_of(const Task& task) const {
+  ir::Span span = task.outline.span;
+  renumber_file(span, task.files);
+  return file.path_of(span);
+}
+
+void renumber_files(Diagnostic& diagnostic, const std::vector<int>& files) {
+  for (Label& label : diagnostic.labels) renumber_file(label.span, files);
+  for (Fix& fix : diagnostic.fixes) {
+    for (TextEdit& edit : fix.edits) renumber_file(edit.span, files);
+  }
+  for (ThreadTrace& thread : diagnostic.threads) {
+    for (TraceStep& step : thread.steps) renumber_file(step.span, files);
+  }
+}
+
+void renumber_files(KernelResult& kernel, const std::vector<int>& files) {
+  renumber_file(kernel.span, files);
+  for (Diagnostic& finding : kernel.findings) renumber_files(finding, files);
+  for (Diagnostic& finding : kernel.unreported) renumber_files(finding, files);
+  for (Diagnostic& note : kernel.notes) renumber_files(note, files);
+}
 
 std::string configuration_note(const frontend::Options& configuration) {
   std::string text = "with";

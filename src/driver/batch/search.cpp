@@ -8,6 +8,7 @@
 #include "base/io/files.hpp"
 #include "base/io/seal.hpp"
 #include "driver/batch/glob.hpp"
+#include "driver/batch/paths.hpp"
 #include "driver/pipeline/load.hpp"
 
 namespace kv::batch {
@@ -15,18 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Reason = PassedOver::Reason;
-
-fs::path resolved(const fs::path& path) {
-  std::error_code error;
-  const fs::path canonical = fs::weakly_canonical(fs::absolute(path, error), error);
-  return error ? path : canonical;
-}
-
-// The same for all spellings of one entry of a folder, and another for a link to it.
-fs::path entry_of(fs::path path) {
-  if (!path.has_filename()) path = path.parent_path();
-  return (resolved(path.parent_path() / ".") / path.filename()).lexically_normal();
-}
 
 class Search {
  public:
@@ -37,6 +26,15 @@ class Search {
     named_.insert(entry_of(path));
     std::error_code ignored;
     if (fs::is_directory(path, ignored)) return search_folder(path);
+    add_file(path);
+  }
+
+  void take_compiled(const fs::path& path) {
+    fs::path start;
+    for (const fs::path& name : path) {
+      if (is_excluded(start /= name)) return pass_over(start, Reason::Excluded);
+    }
+    if (io::origin_of(path) == io::Origin::Generated) return pass_over(path, Reason::Emitted);
     add_file(path);
   }
 
@@ -120,12 +118,14 @@ class Search {
 
 }  // namespace
 
-Found find_files(const std::vector<std::string>& paths, const std::vector<std::string>& excluded) {
+Found find_files(const std::vector<std::string>& paths, const std::vector<std::string>& compiled,
+                 const std::vector<std::string>& excluded) {
   Search search(excluded);
   for (const std::string& path : paths) {
     if (path.empty()) throw UsageError("a path is empty");
     search.take_named(path);
   }
+  for (const std::string& path : compiled) search.take_compiled(path);
   return std::move(search).finish();
 }
 

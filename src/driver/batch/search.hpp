@@ -21,6 +21,8 @@ struct Found {
   std::vector<PassedOver> passed_over;
 };
 
-Found find_files(const std::vector<std::string>& paths, const std::vector<std::string>& excluded);
+// `compiled` are files that a compilation database lists, which count as found in a search.
+Found find_files(const std::vector<std::string>& paths, const std::vector<std::string>& compiled,
+                 const std::vector<std::string>& excluded);
 
 }  // namespace kv::batch

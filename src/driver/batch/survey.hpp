@@ -31,7 +31,7 @@ struct Survey {
   bool is_stale = false;  // of a certificate
 };
 
-// Runs in a worker.
+// Runs in a worker. `configuration.only` may be any name that a report prints.
 Survey survey(const std::string& path, const frontend::Options& configuration, const cuda_import::Options& cuda);
 
 std::string encode(const Subject& subject);

@@ -38,10 +38,11 @@ KVERIFY_FIELDS(NamedInteger, name, value)
 KVERIFY_FIELDS(TraceStep, action, span, text, tile_cell, is_barrier)
 KVERIFY_FIELDS(ThreadTrace, name, block, thread, steps, steps_left_out)
 KVERIFY_FIELDS(TilePicture, symbol, shape, origin, columns, cells, fault_cell)
-KVERIFY_FIELDS(Diagnostic, kind, code, message, labels, sizes, notes, help, fixes, threads, tile, symbol)
+KVERIFY_FIELDS(Diagnostic, kind, code, message, labels, sizes, notes, help, fixes, threads, tile, symbol, listing,
+               is_repeat)
 KVERIFY_FIELDS(PropertyResult, status, obligations)
 KVERIFY_FIELDS(KernelResult, name, settings, arch, span, verdict, contract, sizes, properties, findings, notes,
-               certificate, reused)
+               certificate, reused, flags, unreported)
 KVERIFY_FIELDS(cuda_import::Caveats, obstacle, unsized, missing_clauses, has_arbitrary_values, orders_by_fences, notes)
 KVERIFY_FIELDS(Subject, kernel, program, caveats)
 KVERIFY_FIELDS(Survey::Entry, outline, subject)

@@ -102,7 +102,7 @@ Diagnostic describe(const ir::Kernel& kernel, const interpreter::Fault& fault) {
   return finding;
 }
 
-Diagnostic describe(const prover::OpenObligation& obligation) {
+Diagnostic outline(const prover::OpenObligation& obligation) {
   Diagnostic finding{.kind = Diagnostic::Kind::Unknown,
                      .code = obligation.property,
                      .message = "could not show that " + obligation.claim,
@@ -110,6 +110,11 @@ Diagnostic describe(const prover::OpenObligation& obligation) {
   if (obligation.span.line > 0) finding.labels.push_back({obligation.span, ""});
   if (obligation.other && obligation.other->line > 0) finding.labels.push_back({*obligation.other, "the other access"});
   if (!obligation.reason.empty()) finding.notes.push_back(obligation.reason);
+  return finding;
+}
+
+Diagnostic describe(const prover::OpenObligation& obligation) {
+  Diagnostic finding = outline(obligation);
   if (obligation.opinion) finding.notes.push_back(obligation.opinion());
   finding.notes.emplace_back("no launch that was replayed showed a fault");
   return finding;

@@ -12,6 +12,7 @@ KernelResult describe(const ir::Kernel& kernel);
 
 Diagnostic describe(const ir::Kernel& kernel, const interpreter::Fault& fault);
 Diagnostic describe(const prover::OpenObligation& obligation);
+Diagnostic outline(const prover::OpenObligation& obligation);  // asks no solver for its opinion
 
 // Findings of kind Unknown about the kernel as a whole.
 Diagnostic out_of_time(const ir::Kernel& kernel);

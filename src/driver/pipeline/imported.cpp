@@ -38,6 +38,7 @@ void add_certain_bounds_faults(const ir::Kernel& kernel, const cuda_import::Cave
     if (finding.symbol >= 0 && is_unsized(kernel.symbols[finding.symbol], caveats)) continue;
     result.verdict = Verdict::Refuted;
     result.properties[Property::Bounds].status = PropertyStatus::Refuted;
+    std::ranges::move(result.findings, std::back_inserter(result.unreported));
     result.findings = {finding};
     return;
   }

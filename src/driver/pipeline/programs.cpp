@@ -81,7 +81,9 @@ class ProgramJudge {
   void judge_kernel(size_t index) {
     const ir::Kernel& kernel = program_.kernels[index];
     const auto launch = std::ranges::find(program_.launches, index, &program::Launch::kernel);
-    for (Diagnostic& finding : absorb(verify(kernel, options_), kernels_)) {
+    Outcome part = verify(kernel, options_);
+    std::ranges::move(part.result.unreported, std::back_inserter(result().unreported));
+    for (Diagnostic& finding : absorb(std::move(part), kernels_)) {
       if (launch != program_.launches.end()) {
         finding.notes.push_back("in `" + describe(kernel).title() + "`, which `" + program_.frame.name +
                                 "` launches on line " + std::to_string(launch->span.line));
@@ -209,7 +211,9 @@ class ProgramJudge {
         entry.status = is_open(finding) ? Standing::Unknown : Standing::Refuted;
       }
     }
-    if (refuted) std::erase_if(findings, is_open);
+    if (!refuted) return;
+    std::ranges::copy_if(findings, std::back_inserter(result().unreported), is_open);
+    std::erase_if(findings, is_open);
   }
 
   const program::Program& program_;

@@ -60,13 +60,21 @@ Outcome not_proved(const ir::Kernel& kernel, const prover::Search& search,
     result.findings.push_back(describe(kernel, example.fault));
   }
   // Open obligations beside a fault mostly follow from it, and would bury it.
-  if (result.verdict == Verdict::Refuted) return {std::move(result)};
+  if (result.verdict == Verdict::Refuted) {
+    for (const prover::OpenObligation& open : search.open) result.unreported.push_back(outline(open));
+    if (search.timed_out) result.unreported.push_back(out_of_time(kernel));
+    return {std::move(result)};
+  }
 
   if (search.timed_out || explanation.timed_out) result.findings.push_back(out_of_time(kernel));
   if (search.timed_out) return {std::move(result)};
   std::set<std::pair<Property, ir::Span>> reported;
   for (const prover::OpenObligation& open : search.open) {
-    if (reported.emplace(open.property, open.span).second) result.findings.push_back(describe(open));
+    if (reported.emplace(open.property, open.span).second) {
+      result.findings.push_back(describe(open));
+    } else {
+      result.unreported.push_back(outline(open));
+    }
   }
   if (search.too_large) result.findings.back().code = Cause::TooLarge;
   if (result.findings.empty()) throw std::logic_error("the prover gave neither a certificate nor an open obligation");

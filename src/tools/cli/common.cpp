@@ -100,11 +100,13 @@ LoadedKernel load_one(const std::string& path, const KernelOptions& options, boo
 
 }  // namespace
 
-void KernelOptions::add_to(Command& command) {
+void KernelOptions::add_to(Command& command, std::vector<std::string>* kernels) {
   std::vector<std::string> targets;
   targets.reserve(ir::kTargets.size());
   for (const ir::Target& target : ir::kTargets) targets.emplace_back(target.name);
-  command.options.push_back({"--kernel", &kernel, "NAME", "Take only this kernel"});
+  command.options.push_back(kernels
+                                ? Option{"--kernel", kernels, "NAME", "Take only these kernels, named as in reports"}
+                                : Option{"--kernel", &kernel, "NAME", "Take only this kernel"});
   command.options.push_back({"--set", &settings, "NAME=VALUE", "Override a compile-time parameter"});
   command.options.push_back(
       {"--arch", &arch, "ARCH", fmt::format("The GPU (default: {})", ir::Target{}.name), targets});

@@ -19,7 +19,8 @@ struct KernelOptions {
   std::vector<std::string> settings;
   std::optional<std::string> arch;
 
-  void add_to(Command& command);
+  // With `kernels`, --kernel repeats and its values go there.
+  void add_to(Command& command, std::vector<std::string>* kernels = nullptr);
 
   // Every combination of the --set lists, the last name varying fastest.
   std::vector<frontend::Options> configurations() const;

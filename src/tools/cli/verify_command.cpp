@@ -28,7 +28,7 @@ struct VerifyArguments {
   KernelOptions kernel;
   CudaOptions cuda;
   std::string format = "text";
-  std::vector<std::string> only, reports;
+  std::vector<std::string> kernels, only, reports;
   std::optional<std::string> html, shard;
   std::optional<int64_t> jobs;
   bool quiet = false, no_fixes = false, force = false;
@@ -46,6 +46,10 @@ void parse_shard(const std::string& text, batch::Request& request) {
 
 batch::Request verify_request(const VerifyArguments& arguments) {
   batch::Request request = arguments.request;
+  if (request.paths.empty() && !request.database) throw UsageError("PATH is required; see `kverify verify --help`");
+  if (request.updates_baseline && !request.baseline) throw UsageError("--update-baseline needs --baseline FILE");
+  request.kernels = {arguments.kernels.begin(), arguments.kernels.end()};
+  request.is_target_given = arguments.kernel.arch.has_value();
   request.configurations = arguments.kernel.configurations();
   request.only = parse_properties(arguments.only);
   request.cuda = arguments.cuda.parsed();
@@ -69,11 +73,22 @@ struct Reports {
   std::optional<std::string> mistake;  // the first
 };
 
+void refuse_kernel_name(const std::filesystem::path& path, const std::string& what) {
+  if (pipeline::is_source(path) || pipeline::is_certificate(path) || cuda_import::is_cuda(path)) {
+    throw UsageError("`" + path.string() + "` is named like a kernel's file, so no " + what + " is written to it");
+  }
+}
+
+void declare_baseline(io::Outputs& outputs, const batch::Request& request) {
+  if (!request.baseline) return;
+  if (!request.updates_baseline) return outputs.reads(*request.baseline);
+  refuse_kernel_name(*request.baseline, "baseline");
+  outputs.updates(*request.baseline);
+}
+
 void add_report(Reports& reports, const std::string& format, const std::filesystem::path& path) {
   if (!kReportFormats.contains(format)) throw UsageError("--report: there is no format `" + format + "`");
-  if (pipeline::is_source(path) || pipeline::is_certificate(path) || cuda_import::is_cuda(path)) {
-    throw UsageError("`" + path.string() + "` is named like a kernel's file, so no report is written to it");
-  }
+  refuse_kernel_name(path, "report");
   reports.outputs.writes(path);
   reports.files.emplace_back(kReportFormats.at(format), path);
 }
@@ -89,6 +104,11 @@ bool holds_report(const std::filesystem::path& path) try {
 Reports open_reports(const VerifyArguments& arguments) {
   Reports reports{io::Outputs(arguments.force)};
   for (const std::string& path : arguments.request.paths) reports.outputs.reads(path);
+  try {
+    declare_baseline(reports.outputs, arguments.request);
+  } catch (const UsageError& error) {
+    reports.mistake = error.what();
+  }
   std::vector<std::string> assignments = arguments.reports;
   if (arguments.html) assignments.push_back("html=" + *arguments.html);
   for (const std::string& assignment : assignments) {
@@ -117,13 +137,16 @@ ExitStatus run_verify(const VerifyArguments& arguments) {
   };
   listener.on_stale = note_stale;
   if (is_text) {
+    listener.on_note = [&](const Diagnostic& note, const FileResult& file) {
+      io::write_stdout(report::text(note, file, style) + "\n");
+    };
     listener.on_kernel = [&](const KernelResult& kernel, const FileResult& file) {
       io::write_stdout(report::text(kernel, file, style));
     };
   }
   const std::vector<FileResult> files = batch::verify(request, listener, reports.outputs);
   const Summary summary = summarise(files);
-  io::write_stdout(is_text ? report::text(summary, style) : kReportFormats.at(arguments.format)(files));
+  io::write_stdout(is_text ? report::ending(files, style) : kReportFormats.at(arguments.format)(files));
   for (const auto& [draw, path] : reports.files) reports.outputs.write(path, draw(files));
   return summary.status();
 }
@@ -138,7 +161,10 @@ Command verify_command() {
       .summary = "Prove kernels safe, or show a launch that is not",
       .options =
           {
-              {"PATH", &request.paths, "", ".kv and .cu files, folders to search for them, or certificates"},
+              {"PATH", &request.paths, "", ".kv and .cu files, folders to search for them, or certificates", {}, true},
+              {"-p", &request.database, "PATH", "compile_commands.json or its folder, for the flags of .cu files"},
+              {"--baseline", &request.baseline, "FILE", "Fail only on findings that this file does not list"},
+              {"--update-baseline", &request.updates_baseline, "", "Write the findings of this run to the baseline"},
               {"--exclude", &request.excluded, "GLOB", "Pass over the files and folders that match"},
               {"--format", &arguments->format, "FORMAT", "What to print", {"text", "json", "sarif", "junit", "github"}},
               {"--report", &arguments->reports, "FORMAT=FILE", "Also write the results to a file, in any format"},
@@ -156,7 +182,7 @@ Command verify_command() {
           },
       .run = [arguments] { return run_verify(*arguments); },
       .abandon = [arguments] { open_reports(*arguments); }};
-  arguments->kernel.add_to(command);
+  arguments->kernel.add_to(command, &arguments->kernels);
   arguments->cuda.add_to(command);
   return command;
 }

@@ -20,13 +20,19 @@ std::string annotation(const Entry& entry, const FileResult& file) {
   const auto property = [](std::string_view value) { return percent_encoded(value, "%\n:,"); };
   const Diagnostic& diagnostic = entry.diagnostic;
   const ir::Span span = diagnostic.span();
-  std::string out = diagnostic.kind == Diagnostic::Kind::Note ? "::notice " : "::error ";
+  const bool is_note = diagnostic.kind == Diagnostic::Kind::Note, is_listed = diagnostic.listing == Listing::Listed;
+  std::string out = is_note || is_listed ? "::notice " : "::error ";
   if (!file.path.empty()) out += "file=" + property(file.path_of(span)) + ",";
   if (span.line > 0) {
     out += fmt::format("line={},col={},endColumn={},", span.line, span.column, span.column + span.length);
   }
   std::string title = (diagnostic.kind == Diagnostic::Kind::Unknown ? "unknown " : "") + name(diagnostic.code);
-  title += entry.kernel ? " in " + entry.kernel->title() : " error";
+  if (is_listed) title = "listed " + title;
+  if (entry.kernel) {
+    title += " in " + entry.kernel->title();
+  } else {
+    title += is_note ? " note" : " error";
+  }
   return out + "title=" + property(title) + "::" + percent_encoded(prose(diagnostic, file), "%\n") + "\n";
 }
 
@@ -39,6 +45,8 @@ std::string github(const std::vector<FileResult>& files) {
   }
   if (const std::string assumed = assumptions(files); !assumed.empty())
     out += "::notice title=kverify::" + assumed + "\n";
+  for (const std::string& line : absences(files))
+    out += "::notice title=kverify::" + percent_encoded(line, "%\n") + "\n";
   return out + text(summarise(files));
 }
 

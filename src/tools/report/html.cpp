@@ -143,8 +143,9 @@ std::string html_diagnostic(const Diagnostic& diagnostic, const FileResult& file
   }
   const std::string aside = html_timelines(diagnostic.threads) + html_tile(diagnostic.tile);
   return fmt::format(
-      "<article><h3><span class=\"code\">{}</span> {}</h3>\n{}<div class=\"panes\"><div>{}</div>{}</div></article>\n",
+      "<article><h3><span class=\"code\">{}</span> {}{}</h3>\n{}<div class=\"panes\"><div>{}</div>{}</div></article>\n",
       markup(name(diagnostic.code)), rich(diagnostic.message),
+      diagnostic.listing == Listing::Listed ? " " + badge("listed") : "",
       html_list("remarks", remarks(diagnostic), diagnostic.notes.size()), html_source(file, places, diagnostic.labels),
       aside.empty() ? "" : "<div>" + aside + "</div>");
 }
@@ -164,11 +165,15 @@ std::string html_obligations(const KernelResult& kernel) {
 }
 
 std::string html_kernel(const KernelResult& kernel, const FileResult& file, bool alone) {
-  std::string out = fmt::format("<details{}><summary>{} <b>{}</b> <span class=\"aside\">{}</span></summary>\n",
-                                alone || kernel.verdict != Verdict::Proved ? " open" : "", badge(name(kernel.verdict)),
-                                markup(kernel.title()), markup(kernel_place(kernel, file)));
+  std::string out = fmt::format(
+      "<details{}><summary>{} <b>{}</b> <span class=\"aside\">{}</span></summary>\n",
+      alone || (kernel.verdict != Verdict::Proved && !kernel.is_listed()) ? " open" : "",
+      badge(name(kernel.verdict)) + (kernel.is_listed() ? " " + badge("listed") : ""), markup(kernel.title()),
+      markup(kernel_place(kernel, file) + (kernel.flags.empty() ? "" : " with " + kernel.flags)));
   for (const Diagnostic& finding : kernel.findings) out += html_diagnostic(finding, file);
-  for (const Diagnostic& note : kernel.notes) out += html_diagnostic(note, file);
+  for (const Diagnostic& note : kernel.notes) {
+    if (!note.is_repeat) out += html_diagnostic(note, file);
+  }
   out += R"(<div class="panes"><div><h4>Contract</h4>)" + html_list("contract", kernel.contract);
   if (kernel.findings.empty()) out += html_source(file, {kernel.span}, {});
   return out + "</div><div>" + html_obligations(kernel) + "</div></div></details>\n";
@@ -180,12 +185,15 @@ std::string html(const std::vector<FileResult>& files) {
   const Summary summary = summarise(files);
   std::string body;
   for (const FileResult& file : files) {
-    for (const Diagnostic& error : file.errors) {
-      body += fmt::format("<details open><summary>{} <b>{}</b></summary>\n{}</details>\n", badge("error"),
-                          markup(place(file, error.span())), html_diagnostic(error, file));
+    for (const auto& [diagnostic, kernel] : entries(file)) {
+      if (kernel != nullptr) continue;
+      body += fmt::format("<details open><summary>{} <b>{}</b></summary>\n{}</details>\n",
+                          badge(diagnostic.kind == Diagnostic::Kind::Note ? "note" : "error"),
+                          markup(place(file, diagnostic.span())), html_diagnostic(diagnostic, file));
     }
     for (const KernelResult& kernel : file.kernels) body += html_kernel(kernel, file, summary.kernels() == 1);
   }
+  if (const std::vector<std::string> absent = absences(files); !absent.empty()) body += html_list("remarks", absent);
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>

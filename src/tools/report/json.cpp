@@ -63,6 +63,7 @@ Json fixes_json(const Diagnostic& diagnostic, const FileResult& file) {
 Json finding_json(const Diagnostic& finding, const FileResult& file) {
   const Verdict verdict = finding.kind == Diagnostic::Kind::Refuted ? Verdict::Refuted : Verdict::Unknown;
   Json object = at_place({{"property", name(finding.code)}, {"verdict", name(verdict)}}, file, finding.span());
+  object["listed"] = finding.listing == Listing::Listed;
   object["message"] = finding.message;
   object["sizes"] = sizes_json(finding);
   object["labels"] = array_of(finding.labels, [&](const Label& label) {
@@ -93,13 +94,16 @@ Json kernel_json(const KernelResult& kernel, const FileResult& file) {
   Json imports = Json::array();
   for (size_t index = 1; index < file.sources.size(); ++index) imports.push_back(file.sources[index].path);
   return {
-      {"file", file.path},
+      {"file", kernel_path(kernel, file)},
+      {"input", file.path},
+      {"flags", kernel.flags.empty() ? Json() : Json(kernel.flags)},
       {"imports", imports},
       {"name", kernel.name},
       {"line", kernel.span.line},
       {"settings", settings},
       {"arch", kernel.arch},
       {"verdict", name(kernel.verdict)},
+      {"listed", kernel.is_listed()},
       {"contract", kernel.contract},
       {"sizes", kernel.sizes},
       {"properties", properties},
@@ -109,6 +113,16 @@ Json kernel_json(const KernelResult& kernel, const FileResult& file) {
       {"reused", kernel.reused},
       {"findings", array_of(kernel.findings, [&](const Diagnostic& finding) { return finding_json(finding, file); })},
       {"notes", array_of(kernel.notes, [&](const Diagnostic& note) { return message_json(note, file); })}};
+}
+
+Json baseline_json(const BaselineResult* baseline) {
+  if (baseline == nullptr) return nullptr;
+  const auto absent_json = [](const BaselineResult::Absent& entry) {
+    return Json{{"file", entry.file},         {"input", entry.input},     {"kernel", entry.kernel},
+                {"property", entry.property}, {"verdict", entry.verdict}, {"source", entry.source}};
+  };
+  return {
+      {"file", baseline->path}, {"updated", baseline->is_updated}, {"absent", array_of(baseline->absent, absent_json)}};
 }
 
 // SARIF
@@ -184,6 +198,24 @@ Json sarif_result(const Entry& entry, const FileResult& file) {
   return result;
 }
 
+// Every result of a run has these two properties, or none has (sections 3.27.23 and 3.27.24).
+Json against_baseline(Json result, std::string_view state, const BaselineResult* baseline) {
+  if (baseline == nullptr) return result;
+  result["baselineState"] = state;
+  result["suppressions"] = Json::array();
+  if (state == "unchanged") {
+    result["suppressions"].push_back(
+        {{"kind", "external"}, {"status", "accepted"}, {"justification", "listed in " + baseline->path}});
+  }
+  return result;
+}
+
+Json sarif_absent(const BaselineResult::Absent& entry, const BaselineResult& baseline) {
+  Json result = {{"ruleId", entry.property}, {"level", "note"}, {"message", sarif_message(absence(entry, baseline))}};
+  result["locations"].push_back(sarif_location({.path = entry.file}, {}, ""));
+  return against_baseline(std::move(result), "absent", &baseline);
+}
+
 Json sarif_rule(const Lesson& lesson) {
   return {{"id", lesson.code},
           {"shortDescription", sarif_text(lesson.summary)},
@@ -194,10 +226,11 @@ Json sarif_rule(const Lesson& lesson) {
 }  // namespace
 
 std::string json(const std::vector<FileResult>& files) {
-  Json kernels = Json::array(), errors = Json::array(), passed_over = Json::array();
+  Json kernels = Json::array(), errors = Json::array(), notes = Json::array(), passed_over = Json::array();
   for (const FileResult& file : files) {
     for (const KernelResult& kernel : file.kernels) kernels.push_back(kernel_json(kernel, file));
     for (const Diagnostic& error : file.errors) errors.push_back(message_json(error, file));
+    for (const Diagnostic& note : file.notes) notes.push_back(message_json(note, file));
     for (const PassedOver& each : file.passed_over)
       passed_over.push_back({{"file", each.path}, {"reason", name(each.reason)}});
   }
@@ -205,18 +238,22 @@ std::string json(const std::vector<FileResult>& files) {
   return dump({{"version", kReportVersion},
                {"kernels", kernels},
                {"errors", errors},
+               {"notes", notes},
                {"passed_over", passed_over},
+               {"baseline", baseline_json(baseline_of(files))},
                {"summary",
                 {{"files", summary.files},
                  {"proved", summary.proved},
                  {"refuted", summary.refuted},
                  {"unknown", summary.unknown},
+                 {"listed", summary.listed()},
                  {"errors", summary.input_errors + summary.internal_errors},
                  {"passed_over", passed_over.size()}}}});
 }
 
 std::string sarif(const std::vector<FileResult>& files) {
   const Summary summary = summarise(files);
+  const BaselineResult* baseline = baseline_of(files);
   Json results = Json::array();
   Json invocation = {{"executionSuccessful", summary.input_errors + summary.internal_errors == 0},
                      {"exitCode", static_cast<int>(summary.status())}};
@@ -224,11 +261,16 @@ std::string sarif(const std::vector<FileResult>& files) {
     for (const Entry& entry : entries(file)) {
       if (file.path.empty()) {  // a result must have a location
         invocation["toolExecutionNotifications"].push_back(
-            {{"level", "error"}, {"message", sarif_message(prose(entry.diagnostic, file))}});
+            {{"level", entry.diagnostic.kind == Diagnostic::Kind::Note ? "note" : "error"},
+             {"message", sarif_message(prose(entry.diagnostic, file))}});
       } else {
-        results.push_back(sarif_result(entry, file));
+        const bool is_listed = entry.diagnostic.listing == Listing::Listed;
+        results.push_back(against_baseline(sarif_result(entry, file), is_listed ? "unchanged" : "new", baseline));
       }
     }
+  }
+  if (baseline != nullptr) {
+    for (const BaselineResult::Absent& entry : baseline->absent) results.push_back(sarif_absent(entry, *baseline));
   }
   for (const std::string& note : {assumptions(files), omissions(summary)}) {
     if (note.empty()) continue;

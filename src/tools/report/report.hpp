@@ -18,6 +18,8 @@ struct TextStyle {
 std::string text(const Diagnostic& diagnostic, const FileResult& file, const TextStyle& style = {});
 std::string text(const KernelResult& kernel, const FileResult& file, const TextStyle& style = {});
 std::string text(const Summary& summary, const TextStyle& style = {});
+// What follows the last kernel: the baseline's entries that no longer occur, and the summary.
+std::string ending(const std::vector<FileResult>& files, const TextStyle& style = {});
 
 // Whole documents.
 std::string text(const std::vector<FileResult>& files);

@@ -21,6 +21,7 @@ std::string paint(const TextStyle& style, Ink ink, std::string_view words) {
 }
 
 std::pair<std::string, Ink> heading(const Diagnostic& diagnostic) {
+  if (diagnostic.listing == Listing::Listed) return {"listed[" + name(diagnostic.code) + "]", Ink::Cyan};
   switch (diagnostic.kind) {
     case Diagnostic::Kind::Refuted: return {"error[" + name(diagnostic.code) + "]", Ink::Red};
     case Diagnostic::Kind::Unknown: return {"unknown[" + name(diagnostic.code) + "]", Ink::Yellow};
@@ -80,6 +81,7 @@ class DiagnosticWriter {
     const auto [title, ink] = heading(diagnostic_);
     out_ = paint(style_, ink, title) + paint(style_, Ink::Bold, ": " + diagnostic_.message) + "\n";
     if (!file_.path.empty()) location("-->", diagnostic_.span());
+    if (diagnostic_.listing == Listing::Listed) return out_;  // so that new findings stand out
     labels(ink);
     for (const std::string& line : remarks(diagnostic_)) remark(line);
     if (!style_.brief) {
@@ -177,10 +179,13 @@ std::vector<std::string> kernel_details(const KernelResult& kernel, const TextSt
     lines = kernel.contract;
     lines.push_back(obligations_line(kernel));
   }
-  if (kernel.verdict == Verdict::Unknown || assumes) {
+  if (!kernel.flags.empty()) lines.push_back("compiled with " + kernel.flags);
+  if (kernel.is_listed()) {
+    lines.emplace_back("listed in the baseline");
+  } else if (kernel.verdict == Verdict::Unknown || assumes) {
     list(assumes ? "proved, without a certificate" : "proved", Status::Proved);
   }
-  if (kernel.verdict == Verdict::Unknown) {
+  if (kernel.verdict == Verdict::Unknown && !kernel.is_listed()) {
     list("not proved", Status::Unknown);
     list("proved if those hold", Status::Conditional);
   }
@@ -200,9 +205,12 @@ std::string text(const Diagnostic& diagnostic, const FileResult& file, const Tex
 std::string text(const KernelResult& kernel, const FileResult& file, const TextStyle& style) {
   std::string out;
   for (const Diagnostic& finding : kernel.findings) out += text(finding, file, style);
-  for (const Diagnostic& note : kernel.notes) out += text(note, file, style);
+  for (const Diagnostic& note : kernel.notes) {
+    if (!note.is_repeat) out += text(note, file, style);
+  }
   out += fmt::format("{}: {} ({})\n", paint(style, verdict_ink(kernel.verdict), name(kernel.verdict)),
                      paint(style, Ink::Bold, kernel.title()), printable(kernel_place(kernel, file)));
+  if (kernel_path(kernel, file) != file.path) out += "  included by " + printable(file.path) + "\n";
   for (const std::string& line : kernel_details(kernel, style)) out += "  " + printable(line) + "\n";
   return style.brief && kernel.findings.empty() ? out : out + "\n";
 }
@@ -215,8 +223,12 @@ std::string text(const Summary& summary, const TextStyle& style) {
   add(summary.proved, Ink::Green,
       fmt::format("{} proved{}", summary.proved,
                   summary.reused > 0 ? " (" + counted(summary.reused, "certificate") + " reused)" : ""));
-  add(summary.refuted, Ink::Red, fmt::format("{} refuted", summary.refuted));
-  add(summary.unknown, Ink::Yellow, fmt::format("{} unknown", summary.unknown));
+  const auto add_unproved = [&](Verdict verdict, int count, int listed) {
+    add(count, verdict_ink(verdict),
+        fmt::format("{} {}{}", count, name(verdict), listed > 0 ? fmt::format(" ({} listed)", listed) : ""));
+  };
+  add_unproved(Verdict::Refuted, summary.refuted, summary.listed_refuted);
+  add_unproved(Verdict::Unknown, summary.unknown, summary.listed_unknown);
   add(summary.input_errors, Ink::Red, counted(summary.input_errors, "input error"));
   add(summary.internal_errors, Ink::Red, counted(summary.internal_errors, "internal error"));
   const std::string omitted = omissions(summary);
@@ -224,13 +236,21 @@ std::string text(const Summary& summary, const TextStyle& style) {
                      parts.empty() ? "" : ": ", fmt::join(parts, ", "), omitted.empty() ? "" : "; " + omitted);
 }
 
+std::string ending(const std::vector<FileResult>& files, const TextStyle& style) {
+  std::string out;
+  for (const std::string& line : absences(files))
+    out += paint(style, Ink::Cyan, "note") + ": " + printable(line) + "\n";
+  return out + text(summarise(files), style);
+}
+
 std::string text(const std::vector<FileResult>& files) {
   std::string out;
   for (const FileResult& file : files) {
     for (const Diagnostic& error : file.errors) out += text(error, file) + "\n";
+    for (const Diagnostic& note : file.notes) out += text(note, file) + "\n";
     for (const KernelResult& kernel : file.kernels) out += text(kernel, file);
   }
-  return out + text(summarise(files));
+  return out + ending(files);
 }
 
 }  // namespace kv::report

@@ -1,6 +1,7 @@
 #include "tools/report/wording.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 
@@ -38,12 +39,38 @@ std::string omissions(const Summary& summary) {
   return total == 0 ? "" : fmt::format("{} passed over ({})", total, list);
 }
 
+const BaselineResult* baseline_of(const std::vector<FileResult>& files) {
+  for (const FileResult& file : files) {
+    if (file.baseline) return &*file.baseline;
+  }
+  return nullptr;
+}
+
+std::string absence(const BaselineResult::Absent& entry, const BaselineResult& baseline) {
+  return fmt::format("no longer occurs: {}[{}]{} in `{}` ({}{}); {} {}", entry.verdict, entry.property,
+                     entry.source.empty() ? "" : fmt::format(" at `{}`", fmt::join(entry.source, "` and `")),
+                     entry.kernel, entry.file, entry.input == entry.file ? "" : ", included by " + entry.input,
+                     baseline.is_updated ? "removed from" : "--update-baseline removes it from", baseline.path);
+}
+
+std::vector<std::string> absences(const std::vector<FileResult>& files) {
+  std::vector<std::string> lines;
+  if (const BaselineResult* baseline = baseline_of(files)) {
+    for (const BaselineResult::Absent& entry : baseline->absent) lines.push_back(absence(entry, *baseline));
+  }
+  return lines;
+}
+
 std::string place(const FileResult& file, const ir::Span& span) {
   return span.line > 0 ? fmt::format("{}:{}:{}", file.path_of(span), span.line, span.column) : file.path;
 }
 
+const std::string& kernel_path(const KernelResult& kernel, const FileResult& file) {
+  return kernel.span.file == 0 ? file.path : file.path_of(kernel.span);
+}
+
 std::string kernel_place(const KernelResult& kernel, const FileResult& file) {
-  return kernel.span.line > 0 ? fmt::format("{}:{}", file.path, kernel.span.line) : file.path;
+  return kernel.span.line > 0 ? fmt::format("{}:{}", kernel_path(kernel, file), kernel.span.line) : file.path;
 }
 
 std::vector<std::string> remarks(const Diagnostic& diagnostic) {
@@ -72,9 +99,12 @@ std::vector<Entry> entries(const FileResult& file) {
   std::vector<Entry> all;
   all.reserve(file.errors.size());
   for (const Diagnostic& error : file.errors) all.push_back({error, nullptr});
+  for (const Diagnostic& note : file.notes) all.push_back({note, nullptr});
   for (const KernelResult& kernel : file.kernels) {
     for (const Diagnostic& finding : kernel.findings) all.push_back({finding, &kernel});
-    for (const Diagnostic& note : kernel.notes) all.push_back({note, &kernel});
+    for (const Diagnostic& note : kernel.notes) {
+      if (!note.is_repeat) all.push_back({note, &kernel});
+    }
   }
   return all;
 }
