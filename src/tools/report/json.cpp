@@ -198,7 +198,7 @@ Json sarif_result(const Entry& entry, const FileResult& file) {
   return result;
 }
 
-// Every result of a run has these two properties, or none has (sections 3.27.23 and 3.27.24).
+// Every result of a run has these two properties, or none has.
 Json against_baseline(Json result, std::string_view state, const BaselineResult* baseline) {
   if (baseline == nullptr) return result;
   result["baselineState"] = state;
