@@ -48,6 +48,8 @@ TEST_CASE("a pattern matches whole names, at the end of a path unless it is anch
       {"build", "build/project", false},
       {"./b", "a/b", false},
       {"./a/b", here + "/a/b", true},
+      {"../a/b", here + "/../a/b", true},
+      {"../a/b", "../../a/b", false},
       {"/**/a/b", "a/b", true},
       {"k[0-9].k?", "k7.kv", true},
       {"*.cu", "K.CU", false},

@@ -160,11 +160,17 @@ TEST_CASE("a mismatch that the bounds of maths functions cannot explain is a ref
       {"Y[i] == exp(X[i])", "Y[i] = exp(x) * 1.001;"},      {"Y[i] > 0.0", "Y[i] = -exp(x - 40.0);"},
       {"Y[i] == f32(i)", "Y[i] = f32(i32(sqrt(f32(i))));"}, {"Y[i] < 3.0", "Y[i] = sqrt(x * x);"},
       {"Y[i] != 3.0", "Y[i] = log2(f32(i + 2));"},          {"Y[i] == X[i]", "Y[i] = tanh(x) < 0.9 ? x : 0.0;"},
-      {"Y[i] > 0.0 && i < 6", "Y[i] = exp(x - 1000.0);"},   {"Y[i] == X[i]", "let unused = exp(x); Y[i] = x + 1e-9;"}};
+      {"Y[i] > 0.0 && i < 6", "Y[i] = exp(x - 1000.0);"},   {"Y[i] == X[i]", "let unused = exp(x); Y[i] = x + 1.0 / 1073741824.0;"}};
   for (const auto& [clause, body] : cases) {
     INFO(clause << " after " << body);
     CHECK(checked_at(elementwise(clause, body), {7}).kind == Bounded::Kind::Violated);
   }
+}
+
+TEST_CASE("a mismatch that a rounded constant explains is no refutation") {
+  CHECK(checked_at(elementwise("Y[i] == X[i] / 3.0", "Y[i] = x * (1.0 / 3.0);"), {7}).kind != Bounded::Kind::Violated);
+  CHECK(checked_at(elementwise("Y[i] == X[i]", "Y[i] = x * 0.1 * 10.0;"), {7}).kind != Bounded::Kind::Violated);
+  CHECK(checked_at(elementwise("Y[i] == X[i] / 3.0", "Y[i] = x * 0.333;"), {7}).kind == Bounded::Kind::Violated);
 }
 
 TEST_CASE("a kernel with no sizes is tried on zeros and on negative contents") {

@@ -31,6 +31,16 @@ TEST_CASE("a comparison names the worst element") {
         "2 of 3 elements differ (rtol 0, atol 0); the worst, [2], is 9 instead of 7");
 }
 
+TEST_CASE("outliers do not widen the tolerance of a reference that is otherwise zero") {
+  std::vector<double> reference(200);
+  for (int i = 0; i < 100; ++i) reference[i] = -1e7 * (i + 1);
+  std::vector<double> result = reference;
+  result.back() = 1e-6;
+  CHECK(agree(ir::Type::F32, result, reference));
+  result.back() = 3;
+  CHECK_FALSE(agree(ir::Type::F32, result, reference));
+}
+
 TEST_CASE("no outlier widens another element's tolerance") {
   std::mt19937_64 random(1);
   const std::vector<std::function<double()>> outliers = {[] { return -1e9; },

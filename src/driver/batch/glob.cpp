@@ -23,7 +23,7 @@ bool matches_glob(const std::string& pattern, const fs::path& path) {
   std::vector<std::string> parts = names_in(pattern), names = names_in(path);
   if (pattern.starts_with('/')) {
     names = names_in(fs::absolute(path));
-  } else if (pattern.starts_with("./")) {
+  } else if (pattern.starts_with("./") || pattern.starts_with("../")) {
     names = names_in(fs::absolute(path).lexically_normal().lexically_proximate(fs::current_path()));
   } else if (!parts.empty()) {
     parts.insert(parts.begin(), "**");

@@ -79,6 +79,9 @@ Comparison compare(const Array& result, const Array& reference, const Tolerance&
                               ? 0
                               : relative * std::max(cancelling_magnitude(reference), smallest_normal(result.type));
 
+  // A reference of zeros and outliers has no small values to go by.
+  const double at_zero = tolerance.absolute ? absolute : std::min(absolute, relative);
+
   int64_t differing = 0, worst = 0;
   long double largest = 0, worst_error = 0;
   for (int64_t i = 0; i < result.size(); ++i) {
@@ -87,7 +90,7 @@ Comparison compare(const Array& result, const Array& reference, const Tolerance&
     const bool finite = std::isfinite(got) && std::isfinite(wanted);
     const long double error = finite ? std::abs(got - wanted) : kInfinity;
     largest = std::max(largest, error);
-    if (finite && error <= absolute + relative * std::abs(wanted)) continue;
+    if (finite && error <= (wanted == 0 ? at_zero : absolute + relative * std::abs(wanted))) continue;
     ++differing;
     if (error > worst_error) std::tie(worst, worst_error) = std::pair(i, error);
   }

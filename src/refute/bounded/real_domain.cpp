@@ -1,5 +1,6 @@
 #include "refute/bounded/real_domain.hpp"
 
+#include <bit>
 #include <cmath>
 
 #include "execute/interpreter/arithmetic.hpp"
@@ -18,8 +19,14 @@ bool satisfies(Op comparison, int sign) {
 
 Bits RealDomain::constant(Type type, Bits pattern) {
   const auto [entry, is_new] = constants_.try_emplace({type, pattern});
-  if (is_new) entry->second = reals.of_float(ir::float_value(type, pattern));
-  return entry->second;
+  if (!is_new) return entry->second;
+  const double value = ir::float_value(type, pattern);
+  if (std::isfinite(value) && value != 0) {
+    // A literal that needs more than half of its type's digits was probably rounded, as 0.1 and 1.0 / 3.0 are.
+    const double unit = std::abs(ir::float_value(type, pattern ^ 1) / value - 1);
+    if (std::ldexp(unit, 2 * std::countr_zero(pattern)) < 1) reals.allow_for_rounding(unit);
+  }
+  return entry->second = reals.of_float(value);
 }
 
 Bits RealDomain::load(ir::SymbolId symbol, int64_t offset) {
@@ -41,7 +48,7 @@ Bits RealDomain::at_launch(ir::SymbolId symbol, int64_t offset) {
   if (!is_float(source.type)) return entry->second = given;
   if (symbolic_) return entry->second = reals.unknown();
   if (!std::isfinite(ir::float_value(source.type, given))) throw Stuck{"an input is no real number"};
-  return entry->second = constant(source.type, given);
+  return entry->second = reals.of_float(ir::float_value(source.type, given));
 }
 
 Bits RealDomain::compute(const ir::Expr& operation, const std::array<Bits, 3>& operands) {

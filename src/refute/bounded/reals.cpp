@@ -214,10 +214,12 @@ Integer Reals::truncated(Real real, const Integer& lowest, const Integer& highes
 }
 
 bool Reals::are_close(Real a, Real b) const {
-  constexpr double kTolerance = 1e-6;
-  if (nodes_[a].enclosure == 0 && nodes_[b].enclosure == 0) return false;
+  constexpr double kOfFunctions = 1e-6, kRoundings = 8;
+  const bool is_exact = nodes_[a].enclosure == 0 && nodes_[b].enclosure == 0;
+  if (is_exact && rounding_ == 0) return false;
+  const double tolerance = std::max(is_exact ? 0 : kOfFunctions, kRoundings * rounding_);
   const MaybeEnclosure x = bounds(a), y = bounds(b);
-  return x && y && std::max(x->high - y->low, y->high - x->low) <= kTolerance * (1 + std::abs(x->low));
+  return x && y && std::max(x->high - y->low, y->high - x->low) <= tolerance * (1 + std::abs(x->low));
 }
 
 std::string Reals::text(Real real) const {

@@ -2,6 +2,7 @@
 // A number that depends on no unknown has bounds too.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -45,7 +46,9 @@ class Reals {
 
   std::optional<Rational> known(Real real) const;
   bool is_bounded(Real real) const { return fraction(real) != nullptr || nodes_[real].enclosure != 0; }
-  // Whether they agree to one part in a million, and are not both fractions.
+  // A constant was rounded, by up to this part of its value.
+  void allow_for_rounding(double unit) { rounding_ = std::max(rounding_, unit); }
+  // Whether maths functions or rounded constants could explain their difference.
   bool are_close(Real a, Real b) const;
   std::string text(Real real) const;
 
@@ -84,6 +87,7 @@ class Reals {
   std::map<uint32_t, uint32_t> canonical_calls_;
   std::map<std::pair<std::string_view, std::vector<Polynomial>>, uint32_t> calls_by_meaning_;
   Real minus_one_ = 0;
+  double rounding_ = 0;
   int64_t work_limit_;
   int64_t work_ = 0;
 };
