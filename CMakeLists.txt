@@ -30,6 +30,7 @@ foreach(list IN LISTS module_lists)
   get_filename_component(folder ${list} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()
+add_subdirectory(importer)
 kverify_check_layers()
 kverify_link_fastest_first(kverify)
 

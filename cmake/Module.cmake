@@ -16,7 +16,7 @@ function(kverify_warnings target)
 endfunction()
 
 # From the bottom up. A module may use those of its own layer and below, so the trusted layers rest on nothing else.
-set(kverify_layers checker backend base passes language prove execute refute driver tools)
+set(kverify_layers checker backend base passes language prove execute refute driver tools importer)
 
 function(kverify_check_layers)
   get_property(modules GLOBAL PROPERTY KVERIFY_MODULES)

@@ -115,6 +115,11 @@ struct Fragment {
   bool column_major = false;   // A and B only: the layout they are loaded from
   int rows() const { return role == Role::B ? k : m; }
   int columns() const { return role == Role::A ? k : n; }
+  // How many each lane holds, as CUDA's `num_elements`. A Move copies between one fragment and so many of a local
+  // array.
+  int elements(Type type) const {
+    return role != Role::Accumulator && type == Type::F16 ? 16 : rows() * columns() / 32;
+  }
   bool operator==(const Fragment&) const = default;
 };
 
@@ -122,7 +127,8 @@ struct Symbol {
   std::string name;  // an ASCII identifier; only launch arguments must have distinct ones
   Space space = Space::Local;
   Type type = Type::I32;
-  // Exact. A buffer's extents read only sizes and scalars; those of a slot or local array are positive Constants.
+  // Exact. A buffer's extents read only sizes and scalars; those of a local array are positive Constants. So are a
+  // slot's, but for the first extent of at most one slot, which lies after all others.
   std::vector<Expr> shape;
   std::vector<Expr> strides;            // Exact, in elements; only for a buffer that is a strided view
   Direction direction = Direction::In;  // buffers only
@@ -147,7 +153,7 @@ struct Place {
 enum class StmtKind {
   Declare,  // target: a whole local, every element set to values[0]. It lives to the end of the enclosing list
   Assign,   // target = values[0]. The target is one cell, or any place of a local, which is then filled
-  Move,     // target = sources[0]: places of one type and width, local or memory; no fragments
+  Move,     // target = sources[0]: places of one type and width, local or memory. See also Fragment::elements
   Block,    // body, as a scope
   If,       // values[0], body, otherwise
   For,      // target: a Counter; values: start, end and step, of its type and evaluated once; body; count
@@ -167,17 +173,19 @@ enum class StmtKind {
   // thread's own run of `count` lanes: 1, 2, 4, 8 or 16, or 0 for the whole warp. Only a shuffle may have both.
   WarpSync,
   // Updates the memory cell sources[0] with values[0] (for AtomicCas: expected, desired).
-  // The target, a local scalar, is optional and gets the old value.
+  // The target, a local scalar, is optional and gets the old value. It is atomic among the threads of its `reach`.
   Atomic,
   // target: a local scalar. Shuffles: values are the value and the lane operand (of any integer type).
   // Ballot (u32), Any and All (bool): values[0] is the predicate.
   Warp,
   // target: a slot; sources[0]: a buffer; 4, 8 or 16 bytes. With mode ZeroFill, elements outside the buffer become 0.
+  // With mode Partial, only the first values[0] bytes (an i32, from 0 to all) are read, and the rest become 0.
   CopyAsync,
   Commit,
   Wait,  // count: how many of the newest groups may stay in flight
   // wmma. The memory place has width 1, at least two dimensions, and names the corner of a tile in the last two.
   // Mode RowMajor covers rows() x columns() of them, ColumnMajor covers columns() x rows().
+  // With values[0], an i32 pitch, the memory has one dimension, and the tile's lines start so many elements apart.
   LoadTile,   // target: one fragment; sources[0]: memory
   StoreTile,  // target: memory; sources[0]: one accumulator
   // ldmatrix. sources[0]: this lane's 16-byte row of a slot; target: 4, 8 or 16 bytes of a local array, for 1, 2 or 4
@@ -212,7 +220,10 @@ enum class Mode {
   RowMajor,
   ColumnMajor,
   Transposed,
+  Partial,
 };
+
+enum class Reach { Device, Block };
 
 constexpr bool is_shuffle(Mode mode) { return mode >= Mode::Shuffle && mode <= Mode::ShuffleXor; }
 
@@ -228,6 +239,7 @@ struct Stmt {
   std::vector<Stmt> otherwise;
   int64_t count = 0;  // on a loop, advice to the CUDA compiler: an unroll factor, kUnrollFully, or 0 for none
   Span span;
+  Reach reach = Reach::Device;
   bool operator==(const Stmt&) const = default;
 };
 

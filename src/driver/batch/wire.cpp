@@ -24,7 +24,7 @@ KVERIFY_FIELDS(ir::Expr, op, type, args, value, symbol, span)
 KVERIFY_FIELDS(ir::Fragment, role, m, n, k, column_major)
 KVERIFY_FIELDS(ir::Symbol, name, space, type, shape, strides, direction, offset, fragment, span)
 KVERIFY_FIELDS(ir::Place, symbol, indices, width, span)
-KVERIFY_FIELDS(ir::Stmt, kind, mode, target, sources, values, body, otherwise, count, span)
+KVERIFY_FIELDS(ir::Stmt, kind, mode, target, sources, values, body, otherwise, count, span, reach)
 KVERIFY_FIELDS(ir::Clause, condition, text)
 KVERIFY_FIELDS(ir::Kernel, name, files, settings, target, symbols, preconditions, postconditions, grid, block,
                min_blocks, body, span)

@@ -1,0 +1,11 @@
+find_path(KVERIFY_LLVM_INCLUDE_DIR llvm/IR/Module.h PATHS /usr/lib/llvm-22/include NO_DEFAULT_PATH)
+find_library(KVERIFY_LLVM_LIBRARY LLVM PATHS /usr/lib/llvm-22/lib NO_DEFAULT_PATH)
+add_library(dependency::llvm INTERFACE IMPORTED GLOBAL)
+target_include_directories(dependency::llvm SYSTEM INTERFACE ${KVERIFY_LLVM_INCLUDE_DIR})
+target_link_libraries(dependency::llvm INTERFACE ${KVERIFY_LLVM_LIBRARY})
+
+file(GLOB module_lists CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(list IN LISTS module_lists)
+  get_filename_component(folder ${list} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,1 @@
+kverify_module(importer_support PUBLIC kv_diagnostics dependency::llvm PRIVATE kv_io kv_syntax)

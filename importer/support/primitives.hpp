@@ -1,0 +1,62 @@
+// The only calls that the lifter knows, beside LLVM's smin, smax, umin, umax, abs, fabs, minnum and maxnum. Library
+// functions, NVVM intrinsics and inline PTX are all rewritten to these and to plain instructions.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+
+#include <optional>
+#include <string>
+
+namespace kv::importer {
+
+// Operands in capitals are constants of any integer type. MODE is an ir::Mode, and TYPE an ir::Type.
+// An address is a pointer of any address space, or an integer that was made from one.
+// A result or operand called `bytes` may have any type of that size: the lifter reads values as bytes in a row.
+enum class Primitive {
+  Coordinate,  // (ir::Op, AXIS): i32
+  Arbitrary,   // (): any type. A value of which nothing is known, and a new one each time
+  Math,        // (INDEX into ir::math_functions(), operands...): a float, an i1 or an i32
+  InSpace,     // (address, SPACE): i1. Whether it points into NVPTX's address space SPACE
+
+  Assert,    // (i1): what fails is a fault of `assert`
+  Prove,     // (i1): likewise, but never assumed
+  Requires,  // (i1): assumed, if the kernel itself says so
+  Refuse,    // (): any type. Reaching it makes the kernel unknown. See refuse()
+
+  Sync,      // ()
+  SyncVote,  // (MODE, i1): i1, or i32 for Count
+  WarpSync,  // (i32 mask)
+  Shuffle,   // (MODE, 4 bytes, i32 lane operand in 0..32, WIDTH, i32 mask): 4 bytes
+  Vote,      // (MODE, i1, i32 mask): i1, or i32 for Ballot
+  Converge,  // (): all 32 lanes of the warp must execute it together. It orders nothing
+  Fence,     // (): orders nothing yet
+
+  CopyAsync,  // (address to, address from, BYTES, i32 bytes to read); the rest becomes 0
+  Commit,     // ()
+  Wait,       // (COUNT)
+
+  LoadMatrix,  // (MODE None or Transposed, address): 4, 8 or 16 bytes
+  Mma,         // (TYPE of a and b, TYPE of c, 16 bytes a, 8 bytes b, bytes c): as c. The shapes of ir::StmtKind::Mma
+  // wmma. A fragment's registers are the bytes of its `x` in CUDA's class. The pitch is an i32, in elements.
+  LoadTile,   // (ir::Fragment::Role, M, TYPE, MODE RowMajor or ColumnMajor, address, pitch): registers
+  StoreTile,  // (M, TYPE, MODE, address, pitch, registers)
+  TileMma,    // (M, TYPE of a and b, TYPE of c, MODE of a, MODE of b, registers a, b, c): as c
+
+  Join,   // (values...): their bytes in a row, least significant first
+  Slice,  // (value, BYTE): the bytes of the result's size from there on
+
+  // Made by importer/prepare alone.
+  Argument,  // (INDEX into Prepared::arguments)
+  Unset,     // (INDEX into Prepared::locals): the value of a local that has none
+  Forget,    // (alloca, INDEX): from here on the local has no value
+};
+
+llvm::CallInst* call(llvm::IRBuilderBase& builder, Primitive primitive, llvm::Type* result,
+                     llvm::ArrayRef<llvm::Value*> operands = {});
+std::optional<Primitive> primitive_of(const llvm::Value* value);
+
+// `construct` completes "line 3 has ...".
+llvm::CallInst* refuse(llvm::IRBuilderBase& builder, llvm::Type* result, const std::string& construct);
+std::string refused_construct(const llvm::CallInst& refusal);
+
+}  // namespace kv::importer

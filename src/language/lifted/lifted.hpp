@@ -1,0 +1,123 @@
+// What `kverify-import` is asked, and what it answers: kernels that no contract or launch constrains yet, and the
+// launches that the host code makes. specs/import.md says what they mean.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/diagnostics/diagnostic.hpp"
+
+namespace kv::lifted {
+
+struct Request {
+  std::string path;
+  std::vector<std::string> include_folders, definitions;  // -I and -D
+  std::optional<std::string> kernel;                      // only those of this name
+  std::map<std::string, std::string> settings;            // template arguments
+  ir::Target target;
+  std::set<Property> only;     // if not empty, the kernels are good for these properties alone
+  bool wants_launches = true;  // the host side is compiled only for them
+
+  bool checks(Property property) const { return only.empty() || only.contains(property); }
+};
+
+// A number or pointer among the arguments of a kernel: a parameter, or a member of one.
+struct ArgumentPosition {
+  int parameter = 0;
+  int64_t byte = 0;
+  auto operator<=>(const ArgumentPosition&) const = default;
+};
+
+// The cells of a buffer whose extents nobody has stated. No GPU has that much, and the contract's limit allows it.
+inline constexpr int64_t kUnstatedExtent = int64_t{1} << 44;
+
+// What a buffer, slot or scalar argument of a lifted kernel stands for.
+struct Origin {
+  enum class Kind {
+    Argument,       // `position`. As a buffer it has one dimension, of kUnstatedExtent
+    Variable,       // a __device__, __constant__ or static __shared__ variable, with its own extents
+    DynamicShared,  // one dimension, with all the shared memory that the other slots leave
+    Indirect,       // one buffer for all that pointers kept in global memory reach. Nothing can give its extents
+    IsNull,         // a bool: whether the pointer at `position` is null
+    Address,        // a u64 that stands for the address of an object, of which nothing is known
+    Arbitrary,      // an f64 whose bits the obligations take for a new unknown value at each use
+    Unset,          // a slot that nothing writes, which is read where a local has no value
+  };
+  Kind kind = Kind::Argument;
+  ArgumentPosition position;
+  std::string name;  // as a contract comment spells it. The symbol's differs if the kernel language has taken that
+  // What the source says that a pointer or variable holds, without array extents. 0 bytes for `void`.
+  std::string element_spelling;
+  int64_t element_bytes = 0;
+  std::optional<ir::Type> element_type;  // if it is a number, half types included
+};
+
+// A specification over Launch::unknowns, which its symbols index.
+using HostExpr = ir::Expr;
+
+struct HostPointer {
+  int allocation = -1;  // pointers of one launch that have the same are known to lie in one object. -1 if it is null
+  HostExpr offset;      // in bytes, from a point that those pointers share
+  std::optional<HostExpr> bytes;  // from that point to the end of the object, if its allocation starts there in sight
+};
+
+// One way in which the host reaches a launch. It covers every such launch in which the host has no overflow.
+struct Launch {
+  ir::Span site;
+  std::vector<ir::Span> callers;        // the calls on the way, innermost first
+  std::vector<ir::Symbol> unknowns;     // integer or bool Scalars, with distinct names that the user will recognise
+  std::vector<HostExpr> conditions;     // all hold at the launch
+  std::vector<HostExpr> defined;        // that a host operation behind these values does not overflow, at its span
+  std::array<HostExpr, 3> grid, block;  // a launch whose values lie outside the limits runs nothing
+  HostExpr shared_bytes;
+  // Integers are their bit patterns read as signed or as unsigned, so a use must wrap them into its own type.
+  // An argument that is missing may have any value.
+  std::map<ArgumentPosition, HostExpr> numbers;
+  std::map<ArgumentPosition, HostPointer> pointers;
+};
+
+// Words for a fault that the IR can only state indirectly, such as a write to constant memory.
+struct Remark {
+  Property property = Property::Assert;
+  ir::Span span;
+  std::string message;
+};
+
+struct Kernel {
+  // Valid once it has a grid and a block, and its slots have offsets. With an obstacle it has only its name,
+  // settings, target and span.
+  ir::Kernel kernel;
+  std::optional<Diagnostic> obstacle;
+  int first_line = 0;                            // of its declaration, in the file of its span
+  std::map<std::string, std::string> constants;  // the integer macros and constants that its contract comment names
+  std::optional<int64_t> most_threads;           // of __launch_bounds__; a larger block runs nothing
+
+  std::map<ir::SymbolId, Origin> origins;  // of each buffer, slot and scalar argument
+  std::set<ir::Span> requirements;         // the Asserts that stand for __requires, and are always assumed
+  std::vector<Remark> remarks;
+  bool orders_by_fences = false;  // it has atomics and fences, or acquires, so a replayed race may be ordered in fact
+
+  std::vector<Launch> launches;
+  std::vector<Label> unread_launches;  // places that may launch it in ways that `launches` lacks, each with the reason
+  std::vector<Diagnostic> notes;
+};
+
+struct File {
+  Sources sources;  // the file itself, then the headers that spans name
+  std::vector<Kernel> kernels;
+  std::vector<InputError> errors;
+  std::set<std::string> settings_used;
+  std::vector<std::string> included;  // every header that was read, but for the system's and CUDA's
+};
+
+std::string encode(const Request& request);
+std::string encode(const File& file);
+Request decode_request(std::string_view bytes);
+File decode_file(std::string_view bytes);
+
+}  // namespace kv::lifted
