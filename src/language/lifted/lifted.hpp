@@ -117,6 +117,7 @@ struct File {
 
 std::string encode(const Request& request);
 std::string encode(const File& file);
+// These throw UsageError if the bytes come from another build.
 Request decode_request(std::string_view bytes);
 File decode_file(std::string_view bytes);
 

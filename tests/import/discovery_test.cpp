@@ -1,5 +1,5 @@
 // Which kernels and instances a file has, when errors, macros and missing headers may hide some.
-#include "cuda_import/verify_cuda.hpp"
+#include "import/verify_cuda.hpp"
 
 namespace kv::test {
 namespace {

@@ -1,5 +1,5 @@
 // `kverify verify` and `kverify import` on CUDA files, as a user runs them.
-#include "cuda_import/verify_cuda.hpp"
+#include "import/verify_cuda.hpp"
 
 namespace kv::test {
 namespace {
@@ -69,7 +69,7 @@ TEST_CASE("-I and -D reach the preprocessor, and faults in headers are shown the
 
 TEST_CASE("import writes kernels that verify reads") {
   const Workspace folder;
-  const std::string scans = std::filesystem::absolute("tests/cuda_import/kernels/scans.cu");
+  const std::string scans = std::filesystem::absolute("tests/import/kernels/scans.cu");
   check_outcome(folder.run("kverify import " + shell_word(scans) + " -o scans.kv && kverify verify scans.kv"), 0,
                 "proved");
   folder.write("k.cu", std::string(kShift) + "__global__ void other() { asm(\"exit;\"); }\n");

@@ -18,7 +18,7 @@ namespace {
 
 const std::array<std::string, 6> kFiles = {"elementwise", "inference", "meaning", "reductions", "scans", "tiles"};
 
-std::string path_of(const std::string& file) { return "tests/cuda_import/kernels/" + file + ".cu"; }
+std::string path_of(const std::string& file) { return "tests/import/kernels/" + file + ".cu"; }
 
 struct Imported {
   pipeline::CudaExtras extras;
@@ -53,7 +53,7 @@ void* compile_originals(const std::string& file, const Imported& imported) {
   const Workspace folder;
   for (const char* header : {"cuda_runtime.h", "cuda_fp16.h", "cooperative_groups.h"}) folder.write(header, "");
   std::string text = fmt::format("#include \"{}\"\n#include \"{}\"\n",
-                                 std::filesystem::absolute("tests/cuda_import/more_shim.cuh").string(),
+                                 std::filesystem::absolute("tests/import/more_shim.cuh").string(),
                                  std::filesystem::absolute(path_of(file)).string());
   for (const ir::Kernel& kernel : imported.compilation.kernels) {
     text += fmt::format(

@@ -1,7 +1,7 @@
 // The verdicts of small kernels, one construct of C++ in each.
 #include <fmt/core.h>
 
-#include "cuda_import/verify_cuda.hpp"
+#include "import/verify_cuda.hpp"
 
 namespace kv::test {
 
