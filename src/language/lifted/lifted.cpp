@@ -4,7 +4,8 @@
 
 namespace kv::wire {
 
-KVERIFY_FIELDS(lifted::Request, path, include_folders, definitions, kernel, settings, target, only, wants_launches)
+KVERIFY_FIELDS(lifted::Request, path, include_folders, definitions, kernel, settings, target, only, wants_launches,
+               edited)
 KVERIFY_FIELDS(lifted::ArgumentPosition, parameter, byte)
 KVERIFY_FIELDS(lifted::Origin, kind, position, name, element_spelling, element_bytes, element_type)
 KVERIFY_FIELDS(lifted::HostPointer, allocation, offset, bytes)

@@ -20,8 +20,9 @@ struct Request {
   std::optional<std::string> kernel;                      // only those of this name
   std::map<std::string, std::string> settings;            // template arguments
   ir::Target target;
-  std::set<Property> only;     // if not empty, the kernels are good for these properties alone
-  bool wants_launches = true;  // the host side is compiled only for them
+  std::set<Property> only;                    // if not empty, the kernels are good for these properties alone
+  bool wants_launches = true;                 // the host side is compiled only for them
+  std::map<std::string, std::string> edited;  // by its path in File::sources, text to read in place of a file's own
 
   bool checks(Property property) const { return only.empty() || only.contains(property); }
 };
