@@ -7,7 +7,10 @@
 
 namespace kv::source {
 
-// Compiling the text gives a kernel with the same contract, results and faults. The kernel is valid.
+// Compiling the text gives a kernel with the same contract, results and faults. The kernel is valid. The exceptions:
+//  - the text may pass one of the language's limits, such as 200 operators in one expression;
+//  - a size that no shape names becomes a scalar, with a size's range as a `requires`;
+//  - a slot with several lifetimes, or with a use outside its scope, lives throughout. A comment says so.
 std::string text(const ir::Kernel& kernel);
 
 // A specification over the kernel's arguments.

@@ -1,0 +1,1 @@
+kverify_module(source PUBLIC kv_ir PRIVATE kv_rewrite fmt::fmt)

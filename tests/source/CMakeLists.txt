@@ -1,0 +1,1 @@
+kverify_test(source kv_source kv_test_kernels kv_frontend kv_planner kv_prover kv_rewrite)
