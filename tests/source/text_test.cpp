@@ -119,13 +119,13 @@ TEST_CASE("a specification names the arguments as the kernel's text does") {
   rename(kernel, {{"a", "in"}, {"i", "N"}});
   const std::string clause = source::text(kernel, kernel.preconditions[0].condition);
   CHECK(clause == "forall N_2 in 0..N: I[N_2] < in__2 * (in_ + 1)");
-  CHECK_THAT(source::text(kernel), Catch::Matchers::Contains("requires " + clause + "\n"));
+  CHECK(source::text(kernel).find("requires " + clause + "\n") != std::string::npos);
 }
 
 TEST_CASE("a size that no shape names keeps its range") {
   ir::Kernel kernel = with_body("Y[0] = f32(n);");
   kernel.symbols[symbol_named(kernel, "n")].space = ir::Space::Size;
-  CHECK_THAT(source::text(kernel), Catch::Matchers::Contains("requires n >= 1 && n <= 1073741824\n"));
+  CHECK(source::text(kernel).find("requires n >= 1 && n <= 1073741824\n") != std::string::npos);
   check_ends(kernel, "finished");
 }
 
@@ -151,8 +151,7 @@ TEST_CASE("a part that is wider than its row stays a fault") {
 TEST_CASE("a slot with several lifetimes is declared once, and marked") {
   const ir::Kernel kernel =
       with_body("var gap = 1; while gap < 4 { shared s: f32[1]; s[0] = X[gap]; Y[gap] = s[0]; gap *= 2; }");
-  CHECK_THAT(source::text(kernel),
-             Catch::Matchers::StartsWith(kHead + "  shared s: f32[1];  // lives longer than in the original\n"));
+  CHECK(source::text(kernel).starts_with(kHead + "  shared s: f32[1];  // lives longer than in the original\n"));
   check_ends(kernel, "finished");
 }
 
