@@ -54,7 +54,7 @@ statement
   | (ASSERT | WAIT) expression SEMICOLON
   | SHARED name COLON type SEMICOLON
   | FREE name SEMICOLON
-  | (LOAD | COPY_ASYNC) reference FROM reference (ELSE expression)? SEMICOLON
+  | (LOAD | COPY_ASYNC) reference FROM reference (ELSE expression | COMMA argument)? SEMICOLON
   | reference ((ASSIGN | COMPOUND_ASSIGN) expression)? SEMICOLON
   ;
 

@@ -84,6 +84,20 @@ void copy_with_zero_fill(Expressions& expr, Writer& out, const ir::Place& to, co
   out.close();
 }
 
+// With nothing to read, the buffer's base stands in for an address that may lie anywhere.
+void copy_partially(Expressions& expr, Writer& out, const ir::Stmt& stmt) {
+  const ir::Place &to = stmt.target.value(), &from = stmt.sources[0];
+  out.open("");
+  expr.names().enter();
+  const Code present = {expr.names().fresh("present")};
+  out.line(fmt::format("const int {} = {};", present.text, expr(stmt.values[0]).text));
+  const Code source = choice(infix(Op::Greater, present, {"0"}), expr.address(from), {expr.names()[from.symbol]});
+  out.line(wrapped_call(fmt::format("ptx::copy_async<{}>", to.width * ir::bytes(expr.symbol(to).type)),
+                        {expr.address(to).text, source.text, present.text}, ";"));
+  expr.names().leave();
+  out.close();
+}
+
 }  // namespace
 
 void write_async_copy(Expressions& expr, Writer& out, const ir::Stmt& stmt) {
@@ -92,6 +106,7 @@ void write_async_copy(Expressions& expr, Writer& out, const ir::Stmt& stmt) {
   if (stmt.kind == ir::StmtKind::Wait) return out.line(fmt::format("ptx::wait<{}>();", stmt.count));
   const ir::Place &to = stmt.target.value(), &from = stmt.sources[0];
   if (stmt.mode == ir::Mode::ZeroFill) return copy_with_zero_fill(expr, out, to, from);
+  if (stmt.mode == ir::Mode::Partial) return copy_partially(expr, out, stmt);
   out.statement(call(fmt::format("ptx::copy_async<{}>", to.width * ir::bytes(expr.symbol(to).type)),
                      {expr.address(to), expr.address(from)}));
 }

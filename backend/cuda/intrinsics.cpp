@@ -66,7 +66,9 @@ void write_atomic(Expressions& expr, Writer& out, const ir::Stmt& stmt) {
     arguments[0] = call("reinterpret_cast<" + cell_type + "*>", {arguments[0]});
     for (size_t i = 1; i < arguments.size(); ++i) arguments[i] = call("static_cast<" + cell_type + ">", {arguments[i]});
   }
-  const Code old = call(intrinsic_name(stmt.mode), arguments);
+  // CUDA has no narrower form for 16-bit floats, and reaching further does no harm.
+  const bool narrow = stmt.reach == ir::Reach::Block && ir::bytes(type) >= 4;
+  const Code old = call(std::string(intrinsic_name(stmt.mode)) + (narrow ? "_block" : ""), arguments);
   if (!stmt.target) return out.statement(old);
   store_result(expr, out, stmt, old, long_long);
 }

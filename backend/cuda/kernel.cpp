@@ -11,7 +11,6 @@
 namespace kv::cuda {
 namespace {
 
-constexpr int64_t kMaxStaticShared = int64_t{48} * 1024;
 constexpr int64_t kWidestAlignment = 32;
 
 constexpr const char* kDynamicSharedText = R"(
@@ -29,6 +28,7 @@ std::vector<ir::SymbolId> slots_of(const ir::Kernel& kernel) {
 
 // Slots can be plain __shared__ arrays if none overlays another, and they fit however the compiler pads them.
 bool slots_stand_alone(const ir::Kernel& kernel) {
+  if (ir::dynamic_slot(kernel) != nullptr) return false;
   const std::vector<ir::SymbolId> slots = slots_of(kernel);
   int64_t padded = 0;
   for (const ir::SymbolId id : slots) {
@@ -46,7 +46,7 @@ void declare_slots(Expressions& expr, const Statements& statements, Writer& out)
   const ir::Kernel& kernel = expr.kernel();
   const bool alone = slots_stand_alone(kernel);
   const std::string arena = alone ? "" : expr.names().fresh("shared_bytes");
-  if (dynamic_shared_bytes(kernel) > 0) {
+  if (dynamic_shared_bytes(kernel) > 0 || ir::dynamic_slot(kernel) != nullptr) {
     expr.use_ptx(kDynamicSharedText);
     out.line(fmt::format("unsigned char* const {} = ptx::dynamic_shared();", arena));
   } else if (!alone) {
@@ -118,7 +118,13 @@ std::string kernel_parameter(Expressions& expr, ir::SymbolId id) {
 
 int64_t dynamic_shared_bytes(const ir::Kernel& kernel) {
   const int64_t bytes = ir::shared_bytes(kernel);
-  return bytes > kMaxStaticShared && !slots_stand_alone(kernel) ? bytes : 0;
+  return ir::dynamic_slot(kernel) != nullptr || (bytes > kMaxStaticShared && !slots_stand_alone(kernel)) ? bytes : 0;
+}
+
+ir::Expr bytes_with(const ir::Symbol& dynamic_slot, int64_t before) {
+  const auto number = [](int64_t value) { return ir::Expr{.type = ir::Type::Exact, .value = value}; };
+  ir::Expr own = {ir::Op::Multiply, ir::Type::Exact, {dynamic_slot.shape[0], number(ir::row_bytes(dynamic_slot))}};
+  return before == 0 ? own : ir::Expr{ir::Op::Add, ir::Type::Exact, {number(before), own}};
 }
 
 std::string kernel_text(const ir::Kernel& kernel, const std::string& entry, Helpers& helpers) {

@@ -53,6 +53,38 @@ Code within_limits(const std::string& name, const std::array<int64_t, 3>& limits
           Binding::And};
 }
 
+void write_shared_bytes(Expressions& expr, Writer& out, Admission& admission, const std::string& entry,
+                        const std::string& config) {
+  const ir::Kernel& kernel = expr.kernel();
+  const ir::Symbol* slot = ir::dynamic_slot(kernel);
+  const int64_t fixed = dynamic_shared_bytes(kernel);
+  if (slot == nullptr && fixed == 0) return;
+  const std::string status = expr.names().fresh("status");
+  const auto checked_call = [&](const std::string& head, const std::vector<std::string>& arguments) {
+    out.line(wrapped_call(head, arguments, ";"));
+    out.line(fmt::format("if ({0} != cudaSuccess) return {0};", status));
+  };
+  const char* const attribute = "cudaFuncAttributeMaxDynamicSharedMemorySize";
+  if (slot == nullptr) {
+    out.line(fmt::format("{}.dynamicSmemBytes = {};", config, fixed));
+    return checked_call("const cudaError_t " + status + " = cudaFuncSetAttribute",
+                        {entry, attribute, std::to_string(fixed)});
+  }
+  const std::string bytes = expr.names().fresh("shared_bytes");
+  out.line(fmt::format("const kv::Exact {} = {};", bytes, expr(bytes_with(*slot, fixed)).text));
+  admission.require(within({bytes}, std::to_string(fixed), std::to_string(kernel.target.shared_bytes)),
+                    "`" + slot->name + "` does not fit in shared memory");
+  out.line(fmt::format("{}.dynamicSmemBytes = size_t({}.value);", config, bytes));
+  // The limit belongs to the function, so each call sets the same one: another host thread may be launching it too.
+  const std::string device = expr.names().fresh("device"), most = expr.names().fresh("most_bytes");
+  out.open(fmt::format("if ({} > {})", bytes, kMaxStaticShared));
+  out.line(fmt::format("int {} = 0, {} = 0;", device, most));
+  checked_call("cudaError_t " + status + " = cudaGetDevice", {"&" + device});
+  checked_call(status + " = cudaDeviceGetAttribute", {"&" + most, "cudaDevAttrMaxSharedMemoryPerBlockOptin", device});
+  checked_call(status + " = cudaFuncSetAttribute", {entry, attribute, most});
+  out.close();
+}
+
 void write_launch(Expressions& expr, Writer& out, Admission& admission, const std::string& entry,
                   const std::string& stream) {
   const ir::Kernel& kernel = expr.kernel();
@@ -72,13 +104,7 @@ void write_launch(Expressions& expr, Writer& out, Admission& admission, const st
         fmt::format("{0}.{1} = dim3(int({2}[0].value), int({2}[1].value), int({2}[2].value));", config, member, name));
   }
   out.line(fmt::format("{}.stream = {};", config, stream));
-  if (const int64_t bytes = dynamic_shared_bytes(kernel); bytes > 0) {
-    const std::string status = expr.names().fresh("status");
-    out.line(fmt::format("{}.dynamicSmemBytes = {};", config, bytes));
-    out.line(wrapped_call("const cudaError_t " + status + " = cudaFuncSetAttribute",
-                          {entry, "cudaFuncAttributeMaxDynamicSharedMemorySize", std::to_string(bytes)}, ";"));
-    out.line(fmt::format("if ({0} != cudaSuccess) return {0};", status));
-  }
+  write_shared_bytes(expr, out, admission, entry, config);
   std::vector<std::string> arguments = {"&" + config, entry};
   for (const ir::SymbolId id : launcher_parameters(kernel)) {
     arguments.push_back(expr.symbol(id).space == ir::Space::Buffer ? expr.names()[id] : expr.cell(id, {}).text);

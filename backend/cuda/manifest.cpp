@@ -80,9 +80,14 @@ Json launch_entry(const ir::Kernel& kernel, const std::string& symbol, Json bind
   Json derived = Json::array(), slots = Json::array();
   for (const cuda::Derived& each : cuda::derived_parameters(kernel))
     derived.push_back(expression(kernel, each.expr(kernel)));
+  const auto with = [&](const ir::Symbol* dynamic, int64_t bytes) {
+    return dynamic == nullptr ? Json(bytes) : expression(kernel, cuda::bytes_with(*dynamic, bytes));
+  };
   for (const ir::Symbol& slot : kernel.symbols) {
     if (slot.space != ir::Space::Slot) continue;
-    slots.push_back({{"name", slot.name}, {"offset", slot.offset}, {"bytes", byte_count(slot)}});
+    slots.push_back({{"name", slot.name},
+                     {"offset", slot.offset},
+                     {"bytes", with(is_dynamic(slot) ? &slot : nullptr, byte_count(slot))}});
   }
   return {{"kernel", kernel.name},
           {"settings", settings(kernel)},
@@ -91,8 +96,8 @@ Json launch_entry(const ir::Kernel& kernel, const std::string& symbol, Json bind
           {"derived", derived},
           {"grid", expressions(kernel, kernel.grid)},
           {"block", expressions(kernel, kernel.block)},
-          {"shared_bytes", shared_bytes(kernel)},
-          {"dynamic_shared_bytes", cuda::dynamic_shared_bytes(kernel)},
+          {"shared_bytes", with(dynamic_slot(kernel), shared_bytes(kernel))},
+          {"dynamic_shared_bytes", with(dynamic_slot(kernel), cuda::dynamic_shared_bytes(kernel))},
           {"slots", slots}};
 }
 
@@ -104,6 +109,12 @@ Json binding(const ir::Symbol& parameter_symbol, const ir::Kernel& caller, const
   return {{"parameter", parameter_symbol.name},
           {"dtype", name(parameter_symbol.type)},
           {"value", expression(caller, value)}};
+}
+
+// Only a document that a reader of version 1 would misread has version 2.
+void add_launch(Json& document, Json launch) {
+  if (launch["shared_bytes"].is_object()) document["version"] = 2;
+  document["launches"].push_back(std::move(launch));
 }
 
 Json head(const ir::Kernel& kernel, const char* kind, const std::string& symbol, const std::string& certificate) {
@@ -136,7 +147,7 @@ std::string launch_document(const checker::Accepted& accepted, const cuda::Optio
                            ? binding(each, each.name)
                            : binding(each, kernel, {.op = ir::Op::Read, .type = each.type, .symbol = id}));
   }
-  document["launches"].push_back(launch_entry(kernel, symbol, bindings));
+  add_launch(document, launch_entry(kernel, symbol, bindings));
   return document.dump(2) + "\n";
 }
 
@@ -155,8 +166,7 @@ std::string launch_document(const program::Accepted& accepted, const cuda::Optio
                              ? binding(kernel.symbols[id], frame.symbols[launch.buffers.at(id)].name)
                              : binding(kernel.symbols[id], frame, launch.values.at(id)));
     }
-    document["launches"].push_back(
-        launch_entry(kernel, kernel_options(program, launch.kernel, options).symbol, bindings));
+    add_launch(document, launch_entry(kernel, kernel_options(program, launch.kernel, options).symbol, bindings));
   }
   Json regions = Json::array();
   for (const std::vector<SymbolId>& region : workspace_layout(program)) {

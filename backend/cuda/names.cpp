@@ -28,7 +28,8 @@ constexpr const char* kMacros =
 
 constexpr const char* kUsedByEmittedCode =
     "abs blockDim blockIdx dim3 fabs fabsf fmax fmaxf fmin fminf gridDim max memcpy min threadIdx warpSize "
-    "atomicAdd atomicAnd atomicCAS atomicExch atomicMax atomicMin atomicOr atomicXor ";
+    "atomicAdd atomicAnd atomicCAS atomicExch atomicMax atomicMin atomicOr atomicXor atomicAdd_block atomicAnd_block "
+    "atomicCAS_block atomicExch_block atomicMax_block atomicMin_block atomicOr_block atomicXor_block ";
 
 // At file scope in CUDA's headers, or in what we emit, and absent from the C library.
 constexpr const char* kCudaGlobals =

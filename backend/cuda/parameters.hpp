@@ -20,7 +20,7 @@ void visit_compiled(const ir::Kernel& kernel, const ir::Stmt& stmt,
 // An extent or stride that the kernel needs and that the host works out, as an int64_t.
 struct Derived {
   enum class Kind { Extent, Stride };
-  ir::SymbolId buffer = -1;
+  ir::SymbolId buffer = -1;  // or the dynamic slot
   Kind kind = Kind::Extent;
   size_t dimension = 0;
 

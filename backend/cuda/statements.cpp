@@ -140,12 +140,13 @@ void Statements::assign(const Stmt& stmt) {
 }
 
 void Statements::move(const ir::Place& to, const ir::Place& from) {
-  if (to.width == 1) {
+  if (to.width == 1 && from.width == 1) {
     return out_.line(expr_.first_element(to).text + " = " + expr_.first_element(from).text + ";");
   }
   const bool to_memory = ir::is_memory(expr_.symbol(to)), from_memory = ir::is_memory(expr_.symbol(from));
   // A whole array decays to a pointer through which all of it may be reached.
   const auto pointer = [&](const ir::Place& place) {
+    if (expr_.symbol(place).fragment) return Code{expr_.cell(place).at(Binding::Atom) + ".x"};
     return place.indices.empty() ? expr_.cell(place) : expr_.address(place);
   };
   std::string function;
@@ -154,7 +155,7 @@ void Statements::move(const ir::Place& to, const ir::Place& from) {
     function = fmt::format("kv::{}<{}>", !to_memory ? "load" : from_memory ? "copy" : "store", to.width);
   } else {
     expr_.use(Helper::CopyLocal);
-    function = fmt::format("kv::move<{}, {}>", type_name(expr_.symbol(to).type), to.width);
+    function = fmt::format("kv::move<{}, {}>", type_name(expr_.symbol(to).type), std::max(to.width, from.width));
   }
   out_.statement(call(function, {pointer(to), pointer(from)}));
 }

@@ -76,8 +76,10 @@ void write_tile(Expressions& expr, Writer& out, const ir::Stmt& stmt) {
   const ir::Place& corner = load ? stmt.sources[0] : stmt.target.value();
   const ir::Symbol& memory = expr.symbol(corner);
   const size_t last = memory.shape.size() - 1;
-  const Code pitch = expr.dimension(memory.strides.empty() ? Derived{corner.symbol, Derived::Kind::Extent, last}
-                                                           : Derived{corner.symbol, Derived::Kind::Stride, last - 1});
+  const Code pitch =
+      last == 0 ? expr(stmt.values[0])
+                : expr.dimension(memory.strides.empty() ? Derived{corner.symbol, Derived::Kind::Extent, last}
+                                                        : Derived{corner.symbol, Derived::Kind::Stride, last - 1});
   std::vector<Code> arguments = {expr.cell(fragment), expr.address(corner), pitch};
   if (!load) std::swap(arguments[0], arguments[1]);
   if (expr.symbol(fragment).fragment.value().role == ir::Fragment::Role::Accumulator) {

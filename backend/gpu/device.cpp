@@ -9,6 +9,7 @@
 #include "backend/cuda/kernel.hpp"
 #include "backend/cuda/limits.hpp"
 #include "backend/cuda/parameters.hpp"
+#include "checker/ir/query.hpp"
 
 namespace kv::gpu {
 namespace {
@@ -31,12 +32,17 @@ class Device::Session {
  public:
   Session(const Device& device, const checker::Accepted& accepted, const Launch& launch)
       : device_(device), kernel_(accepted.kernel()), launch_(launch), shared_(cuda::dynamic_shared_bytes(kernel_)) {
+    if (const ir::Symbol* slot = ir::dynamic_slot(kernel_)) shared_ += launch.dynamic_extent * ir::row_bytes(*slot);
     load(accepted);
     for (const ir::SymbolId id : cuda::launcher_parameters(kernel_)) {
       const bool is_buffer = kernel_.symbols[id].space == ir::Space::Buffer;
       values_.push_back(is_buffer ? allocate(id) : launch.arguments.at(id));
     }
     for (const cuda::Derived& derived : cuda::derived_parameters(kernel_)) {
+      if (ir::is_dynamic(kernel_.symbols[derived.buffer])) {
+        values_.push_back(launch.dynamic_extent);
+        continue;
+      }
       const Launch::Buffer& buffer = launch.buffers.at(derived.buffer);
       const bool is_extent = derived.kind == cuda::Derived::Kind::Extent;
       values_.push_back((is_extent ? buffer.extents : buffer.strides).at(derived.dimension));

@@ -23,6 +23,7 @@ struct Launch {
   std::map<ir::SymbolId, uint64_t> arguments;  // sizes and scalars; the low bytes hold the value
   std::map<ir::SymbolId, Buffer> buffers;
   std::array<int64_t, 3> grid{}, block{};
+  int64_t dynamic_extent = 0;  // the first extent of the slot that is sized at launch
 };
 
 // The first visible GPU. Its methods are for the thread that made it, and throw Failure, or Unavailable if it

@@ -41,6 +41,11 @@ Memory::Memory(const checker::Model& model, const checker::Provenance& provenanc
                        value,
                        Term(),
                        event.kind == EventKind::Atomic});
+    for (int line = 1; line < event.lines; ++line) {
+      Write next = writes_.back();
+      next.indices[0] = next.indices[0] + event.pitch;
+      writes_.push_back(std::move(next));
+    }
   }
   for (const checker::LocalWrite& write : provenance.local_writes) {
     writes_.push_back(

@@ -31,6 +31,7 @@ Effects effects(const Kernel& kernel, const Stmt& stmt) {
     const Fragment& fragment = *kernel.symbols[held.symbol].fragment;
     Access access = {&corner, use, Agent::AnyLane, fragment.rows(), fragment.columns(), kTileAlignment, true};
     if (stmt.mode == Mode::ColumnMajor) std::swap(access.rows, access.columns);
+    if (!stmt.values.empty()) access.pitch = stmt.values.data();
     return access;
   };
   switch (stmt.kind) {
@@ -46,21 +47,29 @@ Effects effects(const Kernel& kernel, const Stmt& stmt) {
     case StmtKind::Free: return {};
     case StmtKind::Declare:
     case StmtKind::Assign: return {.accesses = {target()}, .result = Result::Value};
-    case StmtKind::Move: return {.accesses = {source(0), target()}, .result = Result::Copy};
+    case StmtKind::Move: {
+      const bool of_fragment =
+          kernel.symbols[stmt.target->symbol].fragment || kernel.symbols[stmt.sources[0].symbol].fragment;
+      return {.accesses = {source(0), target()}, .result = of_fragment ? Result::Unknown : Result::Copy};
+    }
     case StmtKind::Materialize: return {.accesses = {row(*stmt.target, Use::Inspect)}};
     case StmtKind::Sync:
       if (!stmt.target) return {.team = {Scope::Block}, .orders = true};
       return {.team = {Scope::Block}, .orders = true, .accesses = {target()}, .result = Result::Vote};
     case StmtKind::WarpSync: return {.team = lanes(stmt, 0), .orders = true};
-    case StmtKind::Atomic:
-      if (!stmt.target) return {.accesses = {row(stmt.sources[0], Use::Atomic)}};
-      return {.accesses = {row(stmt.sources[0], Use::Atomic), target()}};
+    case StmtKind::Atomic: {
+      Access cell = row(stmt.sources[0], Use::Atomic);
+      cell.reach = stmt.reach;
+      if (!stmt.target) return {.accesses = {cell}};
+      return {.accesses = {cell, target()}};
+    }
     case StmtKind::Warp:
       if (is_shuffle(stmt.mode)) return {.team = lanes(stmt, 2), .accesses = {target()}, .result = Result::Shuffle};
       return {.team = lanes(stmt, 1), .accesses = {target()}, .result = Result::Vote};
     case StmtKind::CopyAsync: {
       Access from = source(0, Agent::Engine);
       from.is_clipped = stmt.mode == Mode::ZeroFill;
+      if (stmt.mode == Mode::Partial) from.byte_limit = stmt.values.data();
       return {.accesses = {from, target(Agent::Engine)}, .result = Result::Copy};
     }
     case StmtKind::Commit: return {.copies = Copies::Commit};

@@ -37,6 +37,10 @@ struct Access {
   int64_t alignment = 1;          // of the first cell, in bytes
   bool is_tile = false;           // the whole team names one corner, and rows lie a multiple of 16 bytes apart
   bool is_clipped = false;        // cells outside the symbol are not touched, and read as 0
+  // These two are values[0] of the statement, or null.
+  const Expr* pitch = nullptr;       // the rows of the tile lie in one dimension, so many elements apart
+  const Expr* byte_limit = nullptr;  // only the cells that hold so many bytes are touched; other bytes read as 0
+  Reach reach = Reach::Device;       // of an atomic
 };
 
 // What the statement stores where it writes.

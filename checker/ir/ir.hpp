@@ -30,7 +30,7 @@ using SymbolId = int;  // index into Kernel::symbols
 enum class Op {
   Constant,   // `value`: the number, 0 or 1 for a bool, the bit pattern for a float
   Read,       // symbol[args...]: one index of any integer type a dimension; none for a scalar
-  Extent,     // i64: dimension `value` of the buffer `symbol`
+  Extent,     // i64: dimension `value` of the buffer or slot `symbol`
   ThreadIdx,  // these four are i32, on axis `value` (0, 1 or 2)
   BlockIdx,
   BlockDim,

@@ -93,6 +93,7 @@ struct Writer {
     put(object, "body", s.body);
     put(object, "otherwise", s.otherwise);
     if (s.count != 0) object["count"] = s.count;
+    if (s.reach != Reach::Device) object["reach"] = name(s.reach);
     return object;
   }
 };
@@ -234,6 +235,7 @@ class Reader {
     field(json, "body", s.body);
     field(json, "otherwise", s.otherwise);
     field(json, "count", s.count);
+    if (json.contains("reach")) choose(json.at("reach"), kReachNames, s.reach);
     field(json, "span", s.span);
   }
 

@@ -24,6 +24,7 @@ inline constexpr auto kSpaceNames = std::to_array<std::string_view>({
     "size", "scalar", "buffer", "slot", "local", "counter", "bound"});
 // clang-format on
 inline constexpr auto kDirectionNames = std::to_array<std::string_view>({"in", "inout", "out"});
+inline constexpr auto kReachNames = std::to_array<std::string_view>({"device", "block"});
 inline constexpr auto kRoleNames = std::to_array<std::string_view>({"a", "b", "acc"});
 
 static_assert(kOpNames.size() == static_cast<size_t>(Op::Old) + 1);
@@ -36,6 +37,7 @@ inline std::string_view name(StmtKind kind) { return kStmtNames.at(static_cast<s
 inline std::string_view name(Mode mode) { return kModeNames.at(static_cast<size_t>(mode)); }
 inline std::string_view name(Space space) { return kSpaceNames.at(static_cast<size_t>(space)); }
 inline std::string_view name(Direction direction) { return kDirectionNames.at(static_cast<size_t>(direction)); }
+inline std::string_view name(Reach reach) { return kReachNames.at(static_cast<size_t>(reach)); }
 inline std::string_view name(Fragment::Role role) { return kRoleNames.at(static_cast<size_t>(role)); }
 
 }  // namespace kv::ir

@@ -42,7 +42,23 @@ bool reads_buffer(const Kernel& kernel, const Expr& expr) {
   return found;
 }
 
+bool is_dynamic(const Symbol& symbol) {
+  return symbol.space == Space::Slot && (symbol.shape[0].op != Op::Constant || symbol.shape[0].value <= 0);
+}
+
+const Symbol* dynamic_slot(const Kernel& kernel) {
+  const auto found = std::ranges::find_if(kernel.symbols, is_dynamic);
+  return found == kernel.symbols.end() ? nullptr : &*found;
+}
+
+int64_t row_bytes(const Symbol& array) {
+  int64_t size = bytes(array.type);
+  for (size_t i = 1; i < array.shape.size(); ++i) size *= array.shape[i].value.get_si();
+  return size;
+}
+
 int64_t element_count(const Symbol& symbol) {
+  if (is_dynamic(symbol)) return 0;
   int64_t count = 1;
   for (const Expr& extent : symbol.shape) count *= extent.value.get_si();
   return count;

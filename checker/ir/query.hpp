@@ -14,7 +14,12 @@ void walk(const std::vector<Stmt>& body, const std::function<void(const Stmt&)>&
 inline bool is_memory(const Symbol& symbol) { return symbol.space == Space::Buffer || symbol.space == Space::Slot; }
 bool reads_buffer(const Kernel& kernel, const Expr& expr);
 
-// For slots and locals, whose shapes are constant.
+// A slot that is sized at launch: its first extent is no positive Constant.
+bool is_dynamic(const Symbol& symbol);
+const Symbol* dynamic_slot(const Kernel& kernel);  // null if there is none
+int64_t row_bytes(const Symbol& array);            // of a slot or local array: for each unit of its first extent
+
+// For slots and locals. A dynamic slot counts as empty here and below.
 int64_t element_count(const Symbol& symbol);
 int64_t byte_count(const Symbol& symbol);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "checker/ir/query.hpp"
@@ -47,6 +48,10 @@ class Validator {
       need(std::ranges::all_of(setting.value, [](char c) { return c >= ' ' && c <= '~'; }), "a setting is not text");
     }
     for (const Symbol& each : kernel_.symbols) declaration(each);
+    if (const Symbol* last = dynamic_slot(kernel_)) {
+      need(std::ranges::count_if(kernel_.symbols, is_dynamic) == 1, "two slots are sized at launch");
+      need(last->offset == shared_bytes(kernel_), "a slot lies after the one that is sized at launch");
+    }
     for (const Clause& clause : kernel_.preconditions) typed(clause.condition, Type::Bool, Context::Precondition);
     for (const Clause& clause : kernel_.postconditions) typed(clause.condition, Type::Bool, Context::Postcondition);
     for (const Expr& extent : kernel_.grid) typed(extent, Type::Exact, Context::Geometry);
@@ -131,7 +136,7 @@ class Validator {
     if (s.space == Space::Buffer) return;
 
     Integer count = 1;
-    for (const Expr& extent : s.shape) {
+    for (const Expr& extent : std::span(s.shape).subspan(is_dynamic(s) ? 1 : 0)) {
       need(extent.op == Op::Constant && extent.value > 0, "an extent is not a positive constant");
       count *= extent.value;
     }
@@ -211,7 +216,8 @@ class Validator {
       case Op::Extent:
         // Until a launch is admitted, an extent need not fit in an i64.
         need(context != Context::Geometry && context != Context::Precondition, "an extent is read before admission");
-        return arity(0) && e.type == Type::I64 && symbol(e.symbol).space == Space::Buffer && e.value >= 0 &&
+        need(symbol(e.symbol).space != Space::Slot || context != Context::Postcondition, "a contract reads a slot");
+        return arity(0) && e.type == Type::I64 && is_memory(symbol(e.symbol)) && e.value >= 0 &&
                e.value < symbol(e.symbol).shape.size();
       case Op::ThreadIdx:
       case Op::BlockIdx:
@@ -363,6 +369,7 @@ class Validator {
     const bool loop = s.kind == StmtKind::For || s.kind == StmtKind::While;
     need((s.body.empty() || loop || s.kind == StmtKind::Block || s.kind == StmtKind::If) &&
              (s.otherwise.empty() || s.kind == StmtKind::If) &&
+             (s.reach == Reach::Device || s.kind == StmtKind::Atomic) &&
              (s.count == 0 || loop || one_of(s.kind, {StmtKind::Wait, StmtKind::WarpSync, StmtKind::Warp})),
          "an unused field is set");
     need(s.count >= (loop ? kUnrollFully : 0) && s.count <= kMaxCount, "a count is out of range");
@@ -378,7 +385,11 @@ class Validator {
         form(s, true, 0, 1);
         typed(s.values[0], written(*s.target).type, Context::Code);
         return need(s.target->width == 1 || !is_memory(symbol(s.target->symbol)), "fills several cells of memory");
-      case StmtKind::Move: form(s, true, 1, 0); return copy(*s.target, s.sources[0]);
+      case StmtKind::Move:
+        form(s, true, 1, 0);
+        if (symbol(s.target->symbol).fragment) return elements(*s.target, s.sources[0]);
+        if (symbol(s.sources[0].symbol).fragment) return elements(s.sources[0], *s.target);
+        return copy(*s.target, s.sources[0]);
       case StmtKind::Block: form(s, false, 0, 0); return list(s.body, false);
       case StmtKind::If:
       case StmtKind::While:
@@ -428,7 +439,8 @@ class Validator {
       case StmtKind::Atomic: return atomic(s);
       case StmtKind::Warp: return warp(s);
       case StmtKind::CopyAsync:
-        form(s, true, 1, 0, {Mode::None, Mode::ZeroFill});
+        form(s, true, 1, s.mode == Mode::Partial ? 1 : 0, {Mode::None, Mode::ZeroFill, Mode::Partial});
+        for (const Expr& size_in_bytes : s.values) typed(size_in_bytes, Type::I32, Context::Code);
         copy(*s.target, s.sources[0]);
         need(symbol(s.target->symbol).space == Space::Slot && symbol(s.sources[0].symbol).space == Space::Buffer,
              "an asynchronous copy goes from a buffer to a slot");
@@ -457,6 +469,12 @@ class Validator {
     const Symbol& from = place(source);
     need(!to.fragment && !from.fragment, "copies a fragment");
     need(to.type == from.type && target.width == source.width, "a copy's places differ in type or width");
+  }
+
+  void elements(const Place& held, const Place& array) {
+    const Type type = symbol(held.symbol).type;
+    const int count = one_fragment(held).elements(type);
+    need(registers(array) == type && array.width == count, "a copy's places differ in type or width");
   }
 
   void atomic(const Stmt& s) {
@@ -500,13 +518,16 @@ class Validator {
   }
 
   void tile(const Stmt& s) {
-    form(s, true, 1, 0, {Mode::RowMajor, Mode::ColumnMajor});
+    const bool has_pitch = !s.values.empty();
+    form(s, true, 1, has_pitch ? 1 : 0, {Mode::RowMajor, Mode::ColumnMajor});
+    if (has_pitch) typed(s.values[0], Type::I32, Context::Code);
     const bool load = s.kind == StmtKind::LoadTile;
     const Place& held = load ? *s.target : s.sources[0];
     const Place& corner = load ? s.sources[0] : *s.target;
     const Fragment f = one_fragment(held);
     const Symbol& memory = load ? place(corner) : written(corner);
-    need(is_memory(memory) && memory.shape.size() >= 2 && corner.width == 1, "a tile needs a corner in 2 dimensions");
+    need(is_memory(memory) && (memory.shape.size() == 1) == has_pitch && corner.width == 1,
+         "a tile needs a corner in 2 dimensions, or in 1 with a pitch");
     need(has_unit_stride(memory), "the last stride is not 1");
     need(memory.type == symbol(held.symbol).type, "an operand has the wrong type");
     need(f.role == Fragment::Role::Accumulator || (load && f.column_major == (s.mode == Mode::ColumnMajor)),

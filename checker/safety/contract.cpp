@@ -77,9 +77,7 @@ void Execution::assume_contract() {
   }
   for (ir::SymbolId id = 0; id < symbol_count; ++id) {
     if (written_[id] && !symbol(id).strides.empty()) require_distinct_addresses(id);
-    if (symbol(id).space != ir::Space::Slot) continue;
-    require(Property::Allocated, boolean(symbol(id).offset + ir::byte_count(symbol(id)) <= kernel.target.shared_bytes),
-            symbol(id).span, "`" + symbol(id).name + "` fits in the target's shared memory", id);
+    if (symbol(id).space == ir::Space::Slot && !ir::is_dynamic(symbol(id))) require_room(id, boolean(true));
   }
   phase_ = Phase::Postcondition;  // here only its indices and divisors are judged
   for (const ir::Clause& clause : kernel.postconditions) provenance_->claims.push_back(truth(clause.condition, true));
@@ -125,6 +123,13 @@ void Execution::require_distinct_addresses(ir::SymbolId id) {
           "distinct elements of `" + symbol(id).name + "` have distinct addresses", id);
 }
 
+void Execution::require_room(ir::SymbolId slot, Formula runs) {
+  const Term size = model_.extents[slot][0] * ir::row_bytes(symbol(slot));
+  require(Property::Allocated,
+          implies(runs, arithmetic().fits(size, {0, model_.kernel->target.shared_bytes - symbol(slot).offset})),
+          symbol(slot).span, "`" + symbol(slot).name + "` fits in the target's shared memory", slot);
+}
+
 void Execution::enter_launch() {
   const ir::Kernel& kernel = *model_.kernel;
   Formula runs = boolean(true);
@@ -147,6 +152,9 @@ void Execution::enter_launch() {
   }
   limit(model_.thread_count(), ir::kMaxThreads, kernel.block[0].span, "the number of threads in a block");
   assume(implies(runs, limits), {});
+  for (ir::SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
+    if (ir::is_dynamic(symbol(id))) require_room(id, runs);
+  }
 
   // From here on the ranges hold only of a launch that runs, which every use of `domain` implies.
   phase_ = Phase::Body;

@@ -44,6 +44,7 @@ class Execution {
   void assume_layout(ir::SymbolId id);
   void assume(Formula formula, ir::Span span);
   void require_distinct_addresses(ir::SymbolId id);
+  void require_room(ir::SymbolId slot, Formula runs);
   void enter_launch();
 
   // expressions.cpp
@@ -61,18 +62,20 @@ class Execution {
 
   // places.cpp
   std::vector<Term> index_values(const std::vector<ir::Expr>& indices);
-  std::vector<Term> locate(const ir::Access& access);
-  void require_pitch(const ir::Access& tile);
+  std::vector<Term> locate(const ir::Access& access, const std::vector<Term>& values);
+  void require_pitch(const ir::Access& tile, Term pitch);
+  void require_source_bytes(const ir::Access& access, const std::vector<Term>& indices, Term limit);
   void require_bounds(ir::SymbolId id, const std::vector<Term>& indices, const std::vector<int64_t>& footprint,
-                      ir::Span span);
+                      ir::Span span, Term beyond = {});
   void require_alignment(ir::SymbolId id, const std::vector<Term>& indices, int64_t elements, ir::Span span);
   std::vector<int64_t> footprint(const ir::Access& access) const;
   Term offset(ir::SymbolId id, const std::vector<Term>& indices);
   Term read(const ir::Expr& expr);
   Term element(ir::SymbolId id, std::vector<Term> indices, int lane, Role role = Role::Value);
   void write(const ir::Access& access, const std::vector<Term>& indices, const std::function<Term(int)>& lane_value,
-             Term stored);
-  Event* touch(const ir::Access& access, const std::vector<Term>& indices);
+             Term stored, const std::vector<Term>& values);
+  Event* touch(const ir::Access& access, const std::vector<Term>& indices, const std::vector<Term>& values = {});
+  void touch_source_bytes(const ir::Access& access, std::vector<Term> indices, Term limit);
 
   // teams.cpp
   Team meet(const ir::Stmt& stmt, const ir::Effects& effects, const std::vector<Term>& values,
@@ -109,7 +112,7 @@ class Execution {
   Moment moment() const;
   Term traced(Source::Kind kind, ir::Type type, std::vector<Term> operands, const ir::Expr* expr = nullptr,
               ir::SymbolId id = -1, Role role = Role::Value);
-  Term lanes_of(const ir::Place& source, std::vector<Term> indices, bool zero_outside = false);
+  Term lanes_of(const ir::Access& access, std::vector<Term> indices, const std::vector<Term>& values);
   void trace_store(const Event* store, Term value);
   void trace_local_write(const ir::Place& place, const std::vector<Term>& indices, Term value);
   void trace_carried(const ChangedCells& cells, const Moment& heads, const State& before, const State& head,

@@ -34,7 +34,8 @@ Instance member_of(const Model& model, int series, Term member, const Coordinate
   const Event& event = model.events[result.event];
   if (source.guard != event.guard) result.executes = placed_at(model, event, at)(model.domain && source.guard);
   result.executes = result.executes && below(member, model.store->constant(source.members.size()));
-  for (size_t i = 0; i < source.stride.size(); ++i) result.indices[i] = result.indices[i] + member * source.stride[i];
+  const std::vector<Term> stride = event.pitch ? placed_at(model, event, at)(source.stride) : source.stride;
+  for (size_t i = 0; i < stride.size(); ++i) result.indices[i] = result.indices[i] + member * stride[i];
   return result;
 }
 

@@ -74,16 +74,20 @@ struct Event {
   std::vector<int64_t> footprint;  // cells along each dimension
   Allocation allocation;
   ir::Agent agent = ir::Agent::Thread;
+  ir::Reach reach = ir::Reach::Device;  // of an Atomic
+  // Of a tile in one dimension. The indices and footprint are those of its first line.
+  int lines = 1;
+  Term pitch;
 
   Term group;                     // of an Engine's access; for a Wait, the groups below this one are complete
   std::vector<StatementId> live;  // for a Wait, the allocations that are alive
 };
 
 // Accesses of one shape that no barrier or wait lies between. Member j has the indices of members[0] plus j * stride.
-// Each access but a Materialize is in one series, perhaps by itself.
+// Each access but a Materialize is in one series, perhaps by itself. The lines of a tile with a pitch are one too.
 struct Series {
   std::vector<int> members;  // events; where several have the same indices, the first
-  std::vector<Term> stride;  // in the sizes and scalars
+  std::vector<Term> stride;  // in the sizes and scalars, or a tile's pitch
   Formula guard;             // for each member: some event with its indices executes
   int first = 0, last = 0;   // in program order, of all of its events
 };

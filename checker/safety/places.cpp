@@ -33,22 +33,27 @@ Term Execution::offset(ir::SymbolId id, const std::vector<Term>& indices) {
 }
 
 std::vector<int64_t> Execution::footprint(const ir::Access& access) const {
-  const std::vector<ir::Expr>& shape = symbol(access.place->symbol).shape;
+  const ir::Symbol& array = symbol(access.place->symbol);
+  const std::vector<ir::Expr>& shape = array.shape;
   std::vector<int64_t> cells(shape.size(), 1);
   if (access.use == ir::Use::Inspect) {
     std::ranges::transform(shape, cells.begin(), [](const ir::Expr& extent) { return extent.value.get_si(); });
+    if (ir::is_dynamic(array)) cells[0] = ir::kMaxBufferBytes;  // only cells that exist must be ready
   } else if (!cells.empty()) {
     cells.back() = access.columns;
-    if (access.is_tile) cells[cells.size() - 2] = access.rows;
+    if (access.is_tile && access.pitch == nullptr) cells[cells.size() - 2] = access.rows;
   }
   return cells;
 }
 
+// `beyond` is how much further the last dimension is covered, if it is set.
 void Execution::require_bounds(ir::SymbolId id, const std::vector<Term>& indices, const std::vector<int64_t>& footprint,
-                               ir::Span span) {
+                               ir::Span span, Term beyond) {
   for (size_t i = 0; i < indices.size(); ++i) {
     const std::string which = indices.size() == 1 ? "the index" : "the index for dimension " + std::to_string(i);
-    require(Property::Bounds, arithmetic().below(indices[i], model_.extents[id][i] - (footprint[i] - 1)), span,
+    Term end = model_.extents[id][i] - (footprint[i] - 1);
+    if (beyond && i + 1 == indices.size()) end = end - beyond;
+    require(Property::Bounds, arithmetic().below(indices[i], end), span,
             which + " of `" + symbol(id).name + "` is within its extent", id);
   }
 }
@@ -60,23 +65,37 @@ void Execution::require_alignment(ir::SymbolId id, const std::vector<Term>& indi
           "the offset in `" + symbol(id).name + "` is a multiple of " + std::to_string(elements), id);
 }
 
-void Execution::require_pitch(const ir::Access& tile) {
+void Execution::require_pitch(const ir::Access& tile, Term pitch) {
   constexpr int kPitchBytes = 16;
   const ir::SymbolId id = tile.place->symbol;
   const std::vector<Term>& strides = model_.strides[id];
-  const Term pitch = strides[strides.size() - 2];
+  if (!pitch) pitch = strides[strides.size() - 2];
   require(Property::Alignment,
           is_zero(strides.back() - 1) && arithmetic().fits(pitch, {tile.columns, highest(ir::Type::I32)}) &&
               is_zero(arithmetic().floor_remainder(pitch, number(kPitchBytes / bytes(symbol(id).type)))),
-          tile.place->span, "the rows of `" + symbol(id).name + "` are a multiple of 16 bytes apart", id);
+          tile.place->span,
+          "the rows of `" + symbol(id).name + "` are a multiple of 16 bytes apart, and do not overlap", id);
+}
+
+void Execution::require_source_bytes(const ir::Access& access, const std::vector<Term>& indices, Term limit) {
+  const ir::Place& place = *access.place;
+  const int size = ir::bytes(symbol(place.symbol).type), all = size * place.width;
+  require(Property::Bounds, arithmetic().fits(limit, {0, all}), place.span,
+          "the copy reads between 0 and " + std::to_string(all) + " bytes", place.symbol);
+  const Formula outer = guard_;
+  guard_ = guard_ && arithmetic().nonnegative(limit - 1);
+  require_bounds(place.symbol, indices, std::vector<int64_t>(indices.size(), 1), place.span,
+                 arithmetic().floor_quotient(limit - 1, number(size)));
+  guard_ = outer;
 }
 
 // The indices of the first cell, which must be fit for the access.
-std::vector<Term> Execution::locate(const ir::Access& access) {
+std::vector<Term> Execution::locate(const ir::Access& access, const std::vector<Term>& values) {
   const ir::Place& place = *access.place;
   if (access.use == ir::Use::Inspect) return std::vector<Term>(symbol(place.symbol).shape.size(), number(0));
   std::vector<Term> indices = index_values(place.indices);
   const std::vector<int64_t> cells = footprint(access);
+  const Term pitch = access.pitch != nullptr ? values[0] : Term();
   const Formula outer = guard_;
   if (access.is_clipped) {
     for (size_t i = 0; i < indices.size(); ++i) {
@@ -86,17 +105,19 @@ std::vector<Term> Execution::locate(const ir::Access& access) {
     // The hardware fills only the end of a copy.
     require(Property::Alignment, arithmetic().nonnegative(indices.back()), place.span,
             "the copy does not start before its row", place.symbol);
+  } else if (access.byte_limit != nullptr) {
+    require_source_bytes(access, indices, values[0]);
   } else {
-    require_bounds(place.symbol, indices, cells, place.span);
+    require_bounds(place.symbol, indices, cells, place.span, pitch ? pitch * (access.rows - 1) : Term());
   }
   require_alignment(place.symbol, indices, access.alignment / bytes(symbol(place.symbol).type), place.span);
-  if (access.is_tile) require_pitch(access);
+  if (access.is_tile) require_pitch(access, pitch);
   guard_ = outer;
   return indices;
 }
 
 // Null where no obligation could concern the access.
-Event* Execution::touch(const ir::Access& access, const std::vector<Term>& indices) {
+Event* Execution::touch(const ir::Access& access, const std::vector<Term>& indices, const std::vector<Term>& values) {
   const ir::Place& place = *access.place;
   const ir::Symbol& memory = symbol(place.symbol);
   if (phase_ != Phase::Body || !ir::is_memory(memory)) return nullptr;
@@ -115,7 +136,22 @@ Event* Execution::touch(const ir::Access& access, const std::vector<Term>& indic
   result.allocation = allocation;
   result.agent = access.agent;
   if (access.agent == ir::Agent::Engine) result.group = state_.cells[kCommitsCell];
+  result.reach = access.reach;
+  if (access.pitch != nullptr) {
+    result.lines = static_cast<int>(access.rows);
+    result.pitch = values[0];
+  }
   return &result;
+}
+
+// Each cell is read by itself, if the limit reaches it.
+void Execution::touch_source_bytes(const ir::Access& access, std::vector<Term> indices, Term limit) {
+  const ir::Access one_cell = {access.place, access.use, access.agent};
+  const int size = ir::bytes(symbol(access.place->symbol).type);
+  for (int64_t cell = 0; cell < access.columns; ++cell) {
+    under(arithmetic().less(number(cell * size), limit), [&] { return touch(one_cell, indices); });
+    indices.back() = indices.back() + 1;
+  }
 }
 
 Term Execution::read(const ir::Expr& expr) {
@@ -146,20 +182,20 @@ Term Execution::element(ir::SymbolId id, std::vector<Term> indices, int lane, Ro
 }
 
 void Execution::write(const ir::Access& access, const std::vector<Term>& indices,
-                      const std::function<Term(int)>& lane_value, Term stored) {
+                      const std::function<Term(int)>& lane_value, Term stored, const std::vector<Term>& values) {
   const ir::Place& place = *access.place;
-  trace_store(touch(access, indices), stored);
+  trace_store(touch(access, indices, values), stored);
   if (first_cell_[place.symbol] < 0) return trace_local_write(place, indices, stored);
   model_.store->spend(ir::element_count(symbol(place.symbol)) * place.width / 4);
-  std::vector<Term> values(place.width);
-  for (int lane = 0; lane < place.width; ++lane) values[lane] = lane_value(lane);
+  std::vector<Term> lanes(place.width);
+  for (int lane = 0; lane < place.width; ++lane) lanes[lane] = lane_value(lane);
   const Term start = offset(place.symbol, indices);
   for (int cell = 0; cell < ir::element_count(symbol(place.symbol)); ++cell) {
     Term& content = state_.cells[first_cell_[place.symbol] + cell];
     for (int lane = 0; lane < place.width; ++lane) {
       const Formula hit = start.is_constant() ? boolean(start->constant + lane == cell)
                                               : arithmetic().equal(start, number(cell - lane));
-      if (!hit.is_false()) content = hit.is_true() ? values[lane] : choice(hit, values[lane], content);
+      if (!hit.is_false()) content = hit.is_true() ? lanes[lane] : choice(hit, lanes[lane], content);
     }
   }
 }

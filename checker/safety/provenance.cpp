@@ -6,6 +6,17 @@
 #include "checker/safety/execution.hpp"
 
 namespace kv::checker {
+namespace {
+
+bool is_plainly_a_multiple(Term term, int factor) {
+  if (const logic::Atom atom = term.as_atom(); atom != nullptr && atom->kind == logic::AtomKind::Choice) {
+    term->store->spend(1);
+    return is_plainly_a_multiple(atom->args[0], factor) && is_plainly_a_multiple(atom->args[1], factor);
+  }
+  return is_zero(remainder(term, term->store->constant(factor))).is_true();
+}
+
+}  // namespace
 
 Moment Execution::moment() const {
   return {loops_, guard_, facts_, model_.events.size(), provenance_->local_writes.size()};
@@ -21,14 +32,16 @@ Term Execution::traced(Source::Kind kind, ir::Type type, std::vector<Term> opera
   return result;
 }
 
-// What a copy takes from each lane of its source. Null unless there is a record to keep.
-Term Execution::lanes_of(const ir::Place& source, std::vector<Term> indices, bool zero_outside) {
-  if (provenance_ == nullptr) return {};
+// What a copy takes from each lane of its source. Null if there is no record to keep, or a cell may be cut in two.
+Term Execution::lanes_of(const ir::Access& access, std::vector<Term> indices, const std::vector<Term>& values) {
+  const ir::Place& source = *access.place;
+  const int size = ir::bytes(symbol(source.symbol).type);
+  if (provenance_ == nullptr || (access.byte_limit != nullptr && !is_plainly_a_multiple(values[0], size))) return {};
   const Term lane = source.width == 1 ? number(0) : provenance_->lane;
   indices.resize(symbol(source.symbol).shape.size(), number(0));
   if (!indices.empty()) indices.back() = indices.back() + lane;
-  Formula inside = boolean(true);
-  for (size_t i = 0; zero_outside && i < indices.size(); ++i) {
+  Formula inside = access.byte_limit != nullptr ? less(lane * size, values[0]) : boolean(true);
+  for (size_t i = 0; access.is_clipped && i < indices.size(); ++i) {
     inside = inside && below(indices[i], model_.extents[source.symbol][i]);
   }
   bound_.push_back(provenance_->lane);

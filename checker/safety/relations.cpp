@@ -85,12 +85,16 @@ class Relations {
   }
 
   // One variable serves all series of one length, so that equal ones give equal formulas.
+  Term member_variable(int count) {
+    const Term member = count == 1 ? store_.constant(0) : store_.apply({Role::Member, count});
+    model_.arithmetic.narrow(member, {0, count - 1});
+    return member;
+  }
+
   void add_party(int series) {
     const std::vector<int>& members = model_.series[series].members;
     const Event& event = events_[members[0]];
-    const auto count = static_cast<int>(members.size());
-    const Term member = count == 1 ? store_.constant(0) : store_.apply({Role::Member, count});
-    model_.arithmetic.narrow(member, {0, count - 1});
+    const Term member = member_variable(static_cast<int>(members.size()));
     Party party = {member_of(model_, series, member, model_.coordinates(event.loops))};
     std::vector<int64_t> traits = {event.memory, party.self.executes.id(), event.facts.id(),
                                    event.loops.empty() ? -1 : event.loops.back()};
@@ -166,13 +170,15 @@ class Relations {
   void race(Party& earlier, const Party& later, bool overlay) {
     const Event& a = events_[earlier.self.event];
     const Event& b = events_[later.self.event];
-    if (!overlay && a.kind == b.kind && a.kind != EventKind::Write) return;
+    const bool agree = !overlay && a.kind == b.kind && a.kind != EventKind::Write;
+    // Atomics agree within a block whatever their reach, and across blocks only if both reach that far.
+    if (agree && (is_slot(a.memory) || (a.reach == ir::Reach::Device && b.reach == ir::Reach::Device))) return;
     const auto is_fenced = [&](int Fences::*scope) {
       return fenced(model_, earlier.self.first, later.self.first, scope);
     };
 
     // Where barriers order each block, position no longer matters, and like pairs have one obligation.
-    const bool block_is_ordered = is_fenced(&Fences::block);
+    const bool block_is_ordered = agree || is_fenced(&Fences::block);
     const bool is_evident = (block_is_ordered && is_slot(a.memory)) || (!overlay && lie_apart(earlier, later)) ||
                             (block_is_ordered && !across_blocks_.emplace(earlier.likeness, later.likeness).second);
     Formula goal = store_.truth(!is_evident);
@@ -204,9 +210,14 @@ class Relations {
   // An access out of bounds is a fault of its own, so the cell exists.
   void ready(int index) {
     const Event& event = events_[index];
-    const Instance self = own(index);
-    std::vector<Term> cell = event.indices;
+    Instance self = own(index);
     Formula goal = store_.truth(true);
+    if (event.pitch) {
+      const Term line = member_variable(event.lines);
+      self.indices[0] = self.indices[0] + line * event.pitch;
+      goal = below(line, store_.constant(event.lines));
+    }
+    std::vector<Term> cell = self.indices;
     for (size_t i = 0; i < cell.size(); ++i) {
       if (event.footprint[i] > 1) cell[i] = cell[i] + cell_variable(i);
       goal = goal && below(cell[i], model_.extents[event.memory][i]);

@@ -42,6 +42,7 @@ using Repeats = std::map<Formula, Series>;
 Shape shape_of(const Event& event, const Offsets& offsets, int last_synchronisation) {
   Shape shape = {event.memory,
                  static_cast<int64_t>(event.kind),
+                 static_cast<int64_t>(event.reach),
                  event.allocation.id,
                  event.loops.empty() ? -1 : event.loops.back(),
                  event.facts.id(),
@@ -100,6 +101,10 @@ std::vector<Series> find_series(const Model& model) {
     }
     if (event.memory < 0 || event.kind == EventKind::Materialize) continue;
     const Series alone = {{i}, {}, event.guard, i, i};
+    if (event.pitch) {
+      found.push_back({std::vector<int>(event.lines, i), {event.pitch}, event.guard, i, i});
+      continue;
+    }
     // Only a thread's own accesses never race with each other.
     if (event.agent != ir::Agent::Thread) {
       found.push_back(alone);

@@ -101,12 +101,17 @@ void Execution::perform(const ir::Stmt& stmt) {
   const ir::Effects effects = ir::effects(*model_.kernel, stmt);
   const std::vector<ir::Access>& accesses = effects.accesses;
   std::vector<std::vector<Term>> indices(accesses.size());
-  std::vector<Term> corner;
+  // A pitch or a limit says which cells the indices stand for, so it is needed first.
+  const bool values_first = std::ranges::any_of(
+      accesses, [](const ir::Access& access) { return access.pitch != nullptr || access.byte_limit != nullptr; });
+  std::vector<Term> values, corner;
+  if (values_first) values = index_values(stmt.values);
   for (size_t i = accesses.size(); i-- > 0;) {
-    indices[i] = locate(accesses[i]);
+    indices[i] = locate(accesses[i], values);
     if (accesses[i].is_tile) corner = indices[i];
+    if (accesses[i].pitch != nullptr) corner.push_back(values[0]);
   }
-  const std::vector<Term> values = index_values(stmt.values);
+  if (!values_first) values = index_values(stmt.values);
   const Team team = effects.team.scope == ir::Scope::Thread ? Team() : meet(stmt, effects, values, corner);
 
   Term result;
@@ -115,16 +120,18 @@ void Execution::perform(const ir::Stmt& stmt) {
   if (effects.result == ir::Result::Vote) result = voted(stmt, team, values[0]);
   for (size_t i = 0; i < accesses.size(); ++i) {
     const ir::Access& access = accesses[i];
-    if (access.use != ir::Use::Write) {
-      const Event* touched = touch(access, indices[i]);
+    if (access.byte_limit != nullptr) {
+      touch_source_bytes(access, indices[i], values[0]);
+    } else if (access.use != ir::Use::Write) {
+      const Event* touched = touch(access, indices[i], values);
       if (stmt.mode == Mode::AtomicAdd) trace_store(touched, values[0]);
     } else if (effects.result == ir::Result::Copy) {
       const ir::Place& source = *accesses[0].place;
       const auto copied = [&](int lane) { return element(source.symbol, indices[0], lane); };
-      write(access, indices[i], copied, lanes_of(source, indices[0], accesses[0].is_clipped));
+      write(access, indices[i], copied, lanes_of(accesses[0], indices[0], values), values);
     } else {
       const auto stored = [&](int) { return result ? result : opaque(symbol(access.place->symbol).type); };
-      write(access, indices[i], stored, result);
+      write(access, indices[i], stored, result, values);
     }
   }
   if (effects.copies == ir::Copies::Commit) state_.cells[kCommitsCell] = state_.cells[kCommitsCell] + 1;

@@ -16,16 +16,26 @@ struct WarpRequests {
 
 }  // namespace
 
-void Walker::touch(const ir::Access& access, const ir::Effects& effects, const Lanes& lanes) {
+void Walker::touch(const ir::Access& access, const ir::Effects& effects, const std::vector<Values>& operands,
+                   const Lanes& lanes) {
   const ir::Place& place = *access.place;
   if (access.is_clipped) return count_access(access_with_fill(place, lanes), lanes);
   const ir::Symbol& symbol = kernel_.symbols[place.symbol];
   Access made{&symbol, place.span, offsets(place.symbol, place.indices, lanes), static_cast<int>(access.columns),
               static_cast<int>(access.rows)};
   made.atomic = access.use == ir::Use::Atomic;
+  if (access.byte_limit != nullptr) {
+    made.widths.assign(threads_, -1);
+    const int size = ir::bytes(symbol.type);
+    for (const Lane lane : lanes) {
+      if (!operands[0][lane].known) continue;
+      made.widths[lane] =
+          static_cast<int>(std::clamp<int64_t>((box_.pin(operands[0][lane]) + size - 1) / size, 0, made.width));
+    }
+  }
   if (access.agent != ir::Agent::AnyLane) return count_access(made, lanes);
 
-  if (access.is_tile) {
+  if (access.is_tile && access.pitch == nullptr) {
     made.pitch = symbol.space == ir::Space::Slot ? symbol.shape.back().value.get_si()
                                                  : geometry_.buffers.at(place.symbol).strides.end()[-2];
   }
@@ -33,7 +43,13 @@ void Walker::touch(const ir::Access& access, const ir::Effects& effects, const L
   const int64_t naming = access.is_tile ? 1 : ir::kWarpSize * effects.accesses.back().columns / access.columns;
   Lanes namers;
   std::ranges::copy_if(lanes, std::back_inserter(namers), [&](Lane lane) { return lane % ir::kWarpSize < naming; });
-  count_access(made, namers);
+  if (access.pitch == nullptr) return count_access(made, namers);
+  for (const Lane lane : namers) {
+    const Value pitch = operands[0][lane];
+    made.pitch = pitch.known ? box_.pin(pitch) : made.width;
+    if (!pitch.known) store(made.offsets, Value(), lane);
+    count_access(made, {lane});
+  }
 }
 
 Walker::Access Walker::access_with_fill(const ir::Place& place, const Lanes& lanes) {

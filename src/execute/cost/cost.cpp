@@ -105,7 +105,7 @@ Cost analyse(const ir::Kernel& kernel, const std::map<ir::SymbolId, interpreter:
   if (admission.fault) throw std::invalid_argument(admission.fault->message);
   if (admission.out_of_steps) throw std::invalid_argument("the contract takes too long to check at these sizes");
   const interpreter::Dim3& grid = admission.geometry.grid;
-  Cost cost{.grid = grid, .block = admission.geometry.block, .shared_bytes = ir::shared_bytes(kernel)};
+  Cost cost{.grid = grid, .block = admission.geometry.block, .shared_bytes = admission.geometry.shared_bytes};
   if (std::ranges::count(grid, 0) > 0) return cost;
   Walker walker(kernel, arguments, admission.geometry);
   GridCounter(walker, cost).count({Range{0, 1, grid[0]}, Range{0, 1, grid[1]}, Range{0, 1, grid[2]}});

@@ -48,7 +48,10 @@ void Walker::perform(const ir::Stmt& stmt, const Lanes& lanes) {
 
   std::vector<Values> operands, stored(1);
   operands.reserve(stmt.values.size());
-  for (const ir::Expr& value : stmt.values) operands.push_back(evaluate(value, lanes, needed));
+  const bool picks_cells = std::ranges::any_of(effects.accesses, [](const ir::Access& access) {
+    return access.pitch != nullptr || access.byte_limit != nullptr;
+  });
+  for (const ir::Expr& value : stmt.values) operands.push_back(evaluate(value, lanes, needed || picks_cells));
   if (needed && effects.result == ir::Result::Value) stored[0] = std::move(operands[0]);
   if (needed && effects.result == ir::Result::Shuffle) stored[0] = shuffled(stmt.mode, effects.team, operands, lanes);
   if (needed && effects.result == ir::Result::Vote) stored[0] = voted(stmt.mode, effects.team, operands, lanes);
@@ -57,7 +60,7 @@ void Walker::perform(const ir::Stmt& stmt, const Lanes& lanes) {
     const ir::Place& place = *access.place;
     if (access.use == ir::Use::Inspect) continue;
     if (ir::is_memory(kernel_.symbols[place.symbol])) {
-      touch(access, effects, lanes);
+      touch(access, effects, operands, lanes);
       continue;
     }
     const Values at = offsets(place.symbol, place.indices, lanes);

@@ -81,7 +81,7 @@ std::optional<Cost> measure(const ir::Kernel& kernel, interpreter::Launch& launc
   const interpreter::Dim3& block = geometry.block;
   return Cost{.grid = geometry.grid,
               .block = block,
-              .shared_bytes = ir::shared_bytes(kernel),
+              .shared_bytes = geometry.shared_bytes,
               .total = meter.total(block[0] * block[1] * block[2])};
 }
 

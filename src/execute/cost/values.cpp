@@ -24,6 +24,11 @@ Values Walker::evaluate(const ir::Expr& expr, const Lanes& lanes, bool needed) {
     return {{Value::of(expr.value < 0 ? expr.value.get_si() : static_cast<int64_t>(expr.value.get_ui()))}};
   const size_t axis = expr.value.get_ui();
   const interpreter::Dim3& block = geometry_.block;
+  if (expr.op == Op::Extent && kernel_.symbols[expr.symbol].space == ir::Space::Slot) {
+    const ir::Symbol& slot = kernel_.symbols[expr.symbol];
+    return {
+        {Value::of(axis == 0 && ir::is_dynamic(slot) ? geometry_.dynamic_extent : slot.shape[axis].value.get_si())}};
+  }
   if (expr.op == Op::Extent) return {{Value::of(geometry_.buffers.at(expr.symbol).extents[axis])}};
   if (expr.op == Op::BlockIdx) return {{box_.position(axis)}};
   if (expr.op != Op::ThreadIdx) return {{Value::of((expr.op == Op::BlockDim ? block : geometry_.grid)[axis])}};
@@ -100,10 +105,11 @@ Values Walker::offsets(ir::SymbolId id, const std::vector<ir::Expr>& indices, co
   const ir::Symbol& symbol = kernel_.symbols[id];
   const bool needed = ir::is_memory(symbol) || steering_.contains(id);
   Values sum{{Value::of(0)}};
-  int64_t stride = symbol.space == ir::Space::Buffer || indices.empty() ? 0 : ir::element_count(symbol);
+  int64_t stride = 0;
   for (size_t d = 0; d < indices.size(); ++d) {
     const Values index = evaluate(indices[d], lanes, needed);
     stride = symbol.space == ir::Space::Buffer ? geometry_.buffers.at(id).strides[d]
+             : d == 0                          ? ir::row_bytes(symbol) / ir::bytes(symbol.type)
                                                : stride / symbol.shape[d].value.get_si();
     if (sum.uniform() && index.uniform()) {
       sum.lanes[0] = plus(sum[0], index[0], stride);

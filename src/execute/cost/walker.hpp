@@ -94,7 +94,8 @@ class Walker {
   void store(Values& target, Value value, Lane lane) const;
 
   // accesses.cpp
-  void touch(const ir::Access& access, const ir::Effects& effects, const Lanes& lanes);
+  void touch(const ir::Access& access, const ir::Effects& effects, const std::vector<Values>& operands,
+             const Lanes& lanes);
   Access access_with_fill(const ir::Place& place, const Lanes& lanes);
   void count_access(const Access& access, const Lanes& lanes);
   void count_warp(const Access& access, std::span<const Lane> lanes);

@@ -76,7 +76,8 @@ Column Machine::offsets_of(const Access& access, size_t first_index, int result,
   const auto limits = extents(access.symbol), steps = strides(access.symbol);
   const size_t rank = indices.size();
   const auto starts = [&](size_t d) {
-    const int covered = d + 1 == rank ? access.width : d + 2 == rank ? access.rows : 1;
+    int64_t covered = d + 1 == rank ? access.width : d + 2 == rank ? access.rows : 1;
+    if (rank == 1) covered += (access.rows - 1) * access.pitch;
     return static_cast<Bits>(std::max<int64_t>(limits[d] - covered + 1, 0));
   };
   const bool uniform = std::ranges::all_of(indices, &Column::uniform);
@@ -190,6 +191,17 @@ bool Machine::ready(const Memory& memory, const Cell& cell, uint32_t generation,
          (block_->order.gap(cell.first_write, stamp, memory.global) == Gap::Ordered || cell.raced);
 }
 
+// Records an atomic on a buffer, and gives an earlier one of another block that it is not atomic with, or 0.
+Stamp Machine::out_of_reach(const Access& access, int64_t offset, Stamp stamp) {
+  Memory& buffer = memory(access.symbol);
+  if (access.reach == ir::Reach::Block) {
+    buffer.block_atomics[offset] = stamp;
+    return block_->order.unordered(buffer.cell(offset).atomics, stamp, true, Gap::Grid);
+  }
+  const auto narrow = buffer.block_atomics.find(offset);
+  return narrow == buffer.block_atomics.end() ? 0 : block_->order.unordered({narrow->second}, stamp, true, Gap::Grid);
+}
+
 void Machine::check_cells(const Access& access, Column offsets, const Lanes& lanes, Stamp date) {
   Memory& accessed = memory(access.symbol);
   const bool global = accessed.global, writes = changes_cell(access.action), atomic = access.action == Action::Atomic;
@@ -209,6 +221,7 @@ void Machine::check_cells(const Access& access, Column offsets, const Lanes& lan
     if (writes && earlier != 0) cell.raced = true;
     if (earlier == 0 && (writes || atomic)) earlier = order.unordered(cell.reads, stamp, global);
     if (earlier == 0 && !atomic) earlier = order.unordered(cell.atomics, stamp, global);
+    if (earlier == 0 && atomic && global) earlier = out_of_reach(access, offset, stamp);
     const bool in_flight = cell.copies > 0 && (!global || writes || atomic);
     if ((earlier != 0 || in_flight) && races) {
       if (!race) race = {offset, stamp, in_flight ? copy_in_flight(access.symbol, offset) : earlier};
@@ -241,11 +254,12 @@ void Machine::move(const Instruction& instruction, const Lanes& lanes) {
   const Site &source = instruction.sources[0], &target = instruction.target;
   const Column from = locate(source, Action::Read, lanes), to = locate(target, Action::Write, lanes);
   Memory *read_from = memories_[source.symbol], *written = memories_[target.symbol];
-  const int64_t width = source.width;
+  const int64_t width = std::max(source.width, target.width);  // a fragment is one element, of several columns
+  const auto is_scalar = [&](const Site& site) { return width == 1 && kernel_.symbols[site.symbol].shape.empty(); };
   spend(2 * width * std::ssize(lanes));
   values_.resize(width * threads_);
   if (read_from != nullptr) touch({Action::Read, source.symbol, source.span, source.width}, from, lanes);
-  const bool from_scalar = read_from == nullptr && kernel_.symbols[source.symbol].shape.empty();
+  const bool from_scalar = is_scalar(source);
   for (const Lane lane : lanes) {
     const int64_t offset = from.number(lane);
     for (int64_t i = 0; i < width; ++i) {
@@ -257,7 +271,7 @@ void Machine::move(const Instruction& instruction, const Lanes& lanes) {
   }
   if (written != nullptr) {
     touch({Action::Write, target.symbol, target.span, target.width}, to, lanes);
-  } else if (kernel_.symbols[target.symbol].shape.empty()) {
+  } else if (is_scalar(target)) {
     return set_scalar(target.symbol, Column::each(values_.data()), lanes);
   }
   for (const Lane lane : lanes) {
@@ -277,7 +291,8 @@ void Machine::atomic(const Instruction& instruction, const Lanes& lanes) {
   const Column offsets = locate(site, Action::Atomic, lanes);
   const Column value = evaluate(instruction.values[0], lanes);
   const Column desired = instruction.values.size() > 1 ? evaluate(instruction.values[1], lanes) : value;
-  touch({Action::Atomic, site.symbol, site.span}, offsets, lanes);
+  touch({.action = Action::Atomic, .symbol = site.symbol, .span = site.span, .reach = instruction.source->reach},
+        offsets, lanes);
   Memory& updated = memory(site.symbol);
   const ir::Mode mode = instruction.source->mode;
   const Operation update = update_for(mode, updated.symbol.type);

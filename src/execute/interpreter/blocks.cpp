@@ -138,11 +138,18 @@ void Machine::run_blocks() {
   block_ = nullptr;
 }
 
+Shape Machine::slot_shape(ir::SymbolId slot) const {
+  Shape shape{code_.storage[slot].extents, code_.storage[slot].strides};
+  if (ir::is_dynamic(kernel_.symbols[slot])) shape.extents[0] = geometry_.dynamic_extent;
+  shape.span = shape.extents[0] * shape.strides[0];
+  return shape;
+}
+
 int64_t Machine::block_bytes() const {
   size_t bytes = sizeof(Block) + (code_.columns * sizeof(Bits) + sizeof(Thread) + sizeof(Clock)) * (threads_ + 1);
-  for (const ir::Symbol& slot : kernel_.symbols) {
-    if (slot.space == ir::Space::Slot)
-      bytes += ir::element_count(slot) * sizeof(Cell) + threads_ * sizeof(Memory::Life);
+  for (ir::SymbolId id = 0; id < std::ssize(kernel_.symbols); ++id) {
+    if (kernel_.symbols[id].space != ir::Space::Slot) continue;
+    bytes += slot_shape(id).span * sizeof(Cell) + threads_ * sizeof(Memory::Life);
   }
   return static_cast<int64_t>(bytes);
 }
@@ -156,7 +163,7 @@ std::unique_ptr<Machine::Block> Machine::make_block() {
   for (ir::SymbolId id = 0; id < std::ssize(kernel_.symbols); ++id) {
     if (kernel_.symbols[id].space != ir::Space::Slot) continue;
     const Storage& storage = code_.storage[id];
-    const Shape shape{storage.extents, storage.strides, ir::element_count(kernel_.symbols[id])};
+    const Shape shape = slot_shape(id);
     spend(shape.span * 8);
     block->slots.emplace_back(kernel_, id, shape, nullptr, options_, storage.steers).lives.resize(threads_);
   }

@@ -121,11 +121,13 @@ Code::Code(const ir::Kernel& kernel) : storage(kernel.symbols.size()) {
     const ir::Symbol& symbol = kernel.symbols[id];
     if (symbol.space != ir::Space::Slot && symbol.space != ir::Space::Local) continue;
     Storage& own = storage[id];
-    if (symbol.fragment) own.element_columns = symbol.fragment->rows() * symbol.fragment->columns() / 32;
-    int64_t stride = ir::element_count(symbol) * own.element_columns;
-    for (const ir::Expr& extent : symbol.shape) {
-      own.extents.push_back(extent.value.get_si());
-      own.strides.push_back(stride /= own.extents.back());
+    if (symbol.fragment) own.element_columns = symbol.fragment->elements(symbol.type);
+    own.extents = own.strides = std::vector<int64_t>(symbol.shape.size());
+    int64_t stride = own.element_columns;
+    for (size_t d = symbol.shape.size(); d-- > 0;) {
+      own.extents[d] = d == 0 && ir::is_dynamic(symbol) ? 0 : symbol.shape[d].value.get_si();
+      own.strides[d] = stride;
+      stride *= own.extents[d];
     }
     if (symbol.space != ir::Space::Slot) continue;
     for (const ir::SymbolId other : slots) {

@@ -47,12 +47,13 @@ struct Instruction {
 };
 
 struct Storage {
-  std::vector<int64_t> extents, strides;  // of a slot or local array
+  std::vector<int64_t> extents, strides;  // of a slot or local array; 0 for an extent that the launch sets
   int column = 0;                         // a local's first
   int64_t columns = 0;                    // of a local
-  int element_columns = 1;                // above 1 for a fragment: cell e lies in lane e % 32 of column e / 32
-  std::vector<ir::SymbolId> overlaid;     // the other slots that share its bytes
-  bool steers = false;                    // the kernel has a `while`, and these values can change its course
+  // Above 1 for a fragment: cell e lies in lane e % 32 of column e / 32, and further columns repeat the first ones.
+  int element_columns = 1;
+  std::vector<ir::SymbolId> overlaid;  // the other slots that share its bytes
+  bool steers = false;                 // the kernel has a `while`, and these values can change its course
 };
 
 struct Code {

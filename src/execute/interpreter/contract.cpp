@@ -227,6 +227,9 @@ class Admitter {
     Dim3& block = admission_.geometry.block;
     for (size_t axis = 0; axis < 3; ++axis) grid[axis] = saturated(specification_.evaluate(kernel_.grid[axis]));
     for (size_t axis = 0; axis < 3; ++axis) block[axis] = saturated(specification_.evaluate(kernel_.block[axis]));
+    const ir::Symbol* dynamic = ir::dynamic_slot(kernel_);
+    const Integer dynamic_extent = dynamic != nullptr ? specification_.evaluate(dynamic->shape[0]) : 0;
+    admission_.geometry.shared_bytes = ir::shared_bytes(kernel_);
     if (std::ranges::count(grid, 0) > 0) return;
     check_extents("grid", grid, ir::kMaxGrid, kernel_.grid);
     check_extents("block", block, ir::kMaxBlock, kernel_.block);
@@ -235,12 +238,25 @@ class Admitter {
       fault(Property::Launch, fmt::format("a block has {} threads, and the limit is {}", threads, ir::kMaxThreads),
             kernel_.block[0].span);
     }
+    check_slots(dynamic_extent, dynamic != nullptr ? dynamic_extent * ir::row_bytes(*dynamic) : Integer(0));
+  }
+
+  void check_slots(const Integer& dynamic_extent, const Integer& dynamic_bytes) {
+    const Integer total = dynamic_bytes + ir::shared_bytes(kernel_);
+    admission_.geometry.dynamic_extent = saturated(dynamic_extent);
+    admission_.geometry.shared_bytes = saturated(total);
     for (ir::SymbolId id = 0; id < std::ssize(kernel_.symbols); ++id) {
       const ir::Symbol& slot = kernel_.symbols[id];
-      if (slot.space != ir::Space::Slot || slot.offset + ir::byte_count(slot) <= kernel_.target.shared_bytes) continue;
+      if (slot.space != ir::Space::Slot) continue;
+      if (ir::is_dynamic(slot) && dynamic_extent < 0) {
+        fault(Property::Allocated, fmt::format("`{}` has the extent {}", slot.name, dynamic_extent.get_str()),
+              slot.span, id);
+      }
+      const Integer end = ir::is_dynamic(slot) ? total : Integer(slot.offset + ir::byte_count(slot));
+      if (end <= kernel_.target.shared_bytes) continue;
       fault(Property::Allocated,
             fmt::format("`{}` does not fit: the slots take {} bytes of shared memory, and {} has {}", slot.name,
-                        ir::shared_bytes(kernel_), kernel_.target.name, kernel_.target.shared_bytes),
+                        total.get_str(), kernel_.target.name, kernel_.target.shared_bytes),
             slot.span, id);
     }
   }

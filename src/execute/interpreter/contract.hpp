@@ -17,6 +17,8 @@ struct Shape {
 struct Geometry {
   Dim3 grid{}, block{};
   std::map<ir::SymbolId, Shape> buffers;
+  int64_t dynamic_extent = 0;  // the first extent of the slot that is sized at launch
+  int64_t shared_bytes = 0;    // of all slots, with that one
 };
 
 // Why a launch is not admitted.

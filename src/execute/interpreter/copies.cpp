@@ -37,14 +37,61 @@ Column Machine::locate_with_fill(const Site& site, Bits* widths, const Lanes& la
   return Column::each(offsets);
 }
 
+// Sets `widths` to the number of elements that hold the bytes which each lane reads.
+Column Machine::locate_partial(const Site& site, Column limits, Bits* widths, const Lanes& lanes) {
+  const Access access{Action::CopyRead, site.symbol, site.span, site.width};
+  const Memory& source = memory(site.symbol);
+  const int size = ir::bytes(source.symbol.type);
+  const size_t first = push_indices(site.indices, lanes);
+  Bits* offsets = column(site.column);
+  for (const Lane lane : lanes) {
+    const int64_t limit = limits.number(lane);
+    const auto fail_here = [&](Property property, const std::string& problem) {
+      const std::vector<int64_t> cell = cell_of(first, lane);
+      fail(property, fmt::format("the copy from `{}` {}", cell_text(source.symbol, cell, site.width), problem),
+           part(access, cell, lane));
+    };
+    if (limit < 0 || limit > int64_t{site.width} * size) {
+      fail_here(Property::Bounds, fmt::format("reads {} bytes, outside 0..={}", limit, site.width * size));
+    }
+    const int64_t width = (limit + size - 1) / size;
+    bool inside = width > 0;
+    Bits offset = 0;
+    for (size_t d = 0; d < site.indices.size(); ++d) {
+      const int64_t index = indices_[first + d].number(lane);
+      inside = inside && index >= 0 && index <= source.shape.extents[d] - (d + 1 == site.indices.size() ? width : 1);
+      offset += static_cast<Bits>(index) * source.shape.strides[d];
+    }
+    if (width > 0 && !inside && wanted(Property::Bounds)) {
+      const std::vector<int64_t> cell = cell_of(first, lane);
+      const Access read{Action::CopyRead, site.symbol, site.span, static_cast<int>(width)};
+      fail(Property::Bounds, outside_text(source.symbol, cell, read.width, source.shape.extents),
+           part(read, cell, lane));
+    }
+    // PTX makes no exception for an address from which nothing is read.
+    if (offset % site.width != 0 && wanted(Property::Alignment)) {
+      fail_here(Property::Alignment, fmt::format("starts at element {}, which is not a multiple of {}",
+                                                 static_cast<int64_t>(offset), site.width));
+    }
+    offsets[lane] = inside ? offset : static_cast<Bits>(kNowhere);
+    widths[lane] = inside ? width : 0;
+  }
+  indices_.resize(first);
+  return Column::each(offsets);
+}
+
 void Machine::copy_async(const Instruction& instruction, const Lanes& lanes) {
   const Site &source = instruction.sources[0], &target = instruction.target;
   Access reading{Action::CopyRead, source.symbol, source.span, source.width};
   const bool fills = instruction.source->mode == ir::Mode::ZeroFill;
-  if (fills) reading.widths = column(instruction.scratch);
+  const bool partial = instruction.source->mode == ir::Mode::Partial;
+  Bits* widths = column(instruction.scratch);
+  if (fills || partial) reading.widths = widths;
+  const Column limits = partial ? evaluate(instruction.values[0], lanes) : Column();
   const Column to = locate(target, Action::CopyWrite, lanes);
-  const Column from =
-      fills ? locate_with_fill(source, column(instruction.scratch), lanes) : locate(source, Action::CopyRead, lanes);
+  const Column from = fills     ? locate_with_fill(source, widths, lanes)
+                      : partial ? locate_partial(source, limits, widths, lanes)
+                                : locate(source, Action::CopyRead, lanes);
   Memory &buffer = memory(source.symbol), &slot = memory(target.symbol);
   const Stamp read_issued = touch(reading, from, lanes), write_issued = read_issued + kTick;
   // The copies are listed first, so that two lanes of this statement can be seen to race.
@@ -59,10 +106,16 @@ void Machine::copy_async(const Instruction& instruction, const Lanes& lanes) {
     ++slot.copies_in;
   }
   touch({Action::CopyWrite, target.symbol, target.span, target.width}, to, lanes);
+  const int size = ir::bytes(slot.symbol.type);
   for (const Lane lane : lanes) {
     const int copied = from.number(lane) == kNowhere ? 0 : reading.width_of(lane);
     for (int i = 0; i < target.width && to.number(lane) != kNowhere; ++i) {
-      slot.store(to.number(lane) + i, i < copied ? buffer.load(from.number(lane) + i) : 0);
+      Bits value = i < copied ? buffer.load(from.number(lane) + i) : 0;
+      if (const int64_t kept = partial && i + 1 == copied ? limits.number(lane) % size : 0; kept > 0) {
+        if (floats_ != nullptr && ir::is_float(slot.symbol.type)) throw Stuck{"a copy takes a part of a float's bytes"};
+        value &= (Bits{1} << 8 * kept) - 1;
+      }
+      slot.store(to.number(lane) + i, value);
     }
   }
   if (!slot.lives[lanes.front()].alive) end_slot(instruction, lanes);

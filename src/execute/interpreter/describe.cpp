@@ -259,6 +259,9 @@ void Machine::fail_race(const Access& access, int64_t offset, Stamp stamp, Stamp
   std::string message;
   if (in_flight) {
     message = fmt::format("`{}` is touched while a copy {} it is in flight", text, accessed.global ? "from" : "into");
+  } else if (access.action == Action::Atomic && out_of_reach(access, offset, stamp) == earlier) {
+    message =
+        fmt::format("threads of two blocks update `{}`, and an atomic of block scope does not reach the other", text);
   } else if (timeline_.block_of(earlier) != block_->number) {
     message = fmt::format("threads of two blocks touch `{}`, and nothing orders blocks", text);
   } else if (((earlier | stamp) & kByWarp) != 0 && ((earlier ^ stamp) & kWarpBits) == 0) {

@@ -105,6 +105,7 @@ class Machine final : private Specification::Scope {
 
   // blocks.cpp
   void run_blocks();
+  Shape slot_shape(ir::SymbolId slot) const;
   int64_t block_bytes() const;
   std::unique_ptr<Block> make_block();
   void switch_to(Block& block);
@@ -200,6 +201,7 @@ class Machine final : private Specification::Scope {
   Stamp touch(const Access& access, Column offsets, const Lanes& lanes);
   void check_slot(const Access& access, Column offsets, Lane lane, Stamp stamp);
   void check_cells(const Access& access, Column offsets, const Lanes& lanes, Stamp date);
+  Stamp out_of_reach(const Access& access, int64_t offset, Stamp stamp);
   void overwrite_overlaid(const Access& access, Column offsets, const Lanes& lanes);
   bool ready(const Memory& memory, const Cell& cell, uint32_t generation, Stamp stamp) const;
   void move(const Instruction& instruction, const Lanes& lanes);
@@ -215,6 +217,7 @@ class Machine final : private Specification::Scope {
   // copies.cpp
   void copy_async(const Instruction& instruction, const Lanes& lanes);
   Column locate_with_fill(const Site& site, Bits* widths, const Lanes& lanes);
+  Column locate_partial(const Site& site, Column limits, Bits* widths, const Lanes& lanes);
   void commit(const Instruction& instruction, const Lanes& lanes);
   void wait(const Instruction& instruction, const Lanes& lanes);
   void complete(const Copy& copy, Lane lane);
@@ -234,7 +237,10 @@ class Machine final : private Specification::Scope {
 
   // tensor_cores.cpp
   void move_tile(const Instruction& instruction, const Lanes& lanes);
-  Column locate_tile(const Access& access, const Site& site, const Lanes& lanes);
+  void require_one_tile(const Access& access, size_t first_index, Column pitches, const Lanes& lanes);
+  Column locate_tile(const Access& access, size_t first_index, int result, const Lanes& lanes);
+  void transfer_tile(const Instruction& instruction, const Access& access, Column corners, Column registers,
+                     const Lanes& lanes);
   void deal_rows(const Instruction& instruction, const Lanes& lanes);
   void multiply(const Instruction& instruction, const Lanes& lanes);
 

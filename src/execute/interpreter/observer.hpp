@@ -15,7 +15,8 @@ struct Access {
   bool by_warp = false;  // any lane of the warp may be the one that makes it
   int rows = 1;          // above 1 for a wmma tile, which the first lane of each warp stands for
   int64_t pitch = 0;
-  const Bits* widths = nullptr;  // by lane, in place of `width`, for the source of a copy that fills with zeros
+  const Bits* widths = nullptr;         // by lane, in place of `width`, for the source of a copy that fills with zeros
+  ir::Reach reach = ir::Reach::Device;  // of an atomic
 
   int width_of(Lane lane) const { return widths != nullptr ? static_cast<int>(widths[lane]) : width; }
 };

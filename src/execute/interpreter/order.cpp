@@ -110,13 +110,13 @@ Gap Order::gap_by_clocks(Stamp earlier, Stamp later, bool global) const {
   return apart == Gap::Ordered || knows(later, earlier, block_) ? Gap::Ordered : apart;
 }
 
-Stamp Order::first_unordered(const Accesses& accesses, Stamp stamp, bool global) const {
+Stamp Order::first_unordered(const Accesses& accesses, Stamp stamp, bool global, Gap least) const {
   const bool crowded = accesses.furthest >= kCrowd;
   for (const Stamp each : crowded ? std::span<const Stamp>(timeline_.crowds_[accesses.furthest - kCrowd])
                                   : std::span(&accesses.furthest, 1)) {
-    if (gap(each, stamp, global) != Gap::Ordered) return each;
+    if (gap(each, stamp, global) >= least) return each;
   }
-  return gap(accesses.newest, stamp, global) != Gap::Ordered ? accesses.newest : 0;
+  return gap(accesses.newest, stamp, global) >= least ? accesses.newest : 0;
 }
 
 // Whether each lane that may make the later access has heard from each that may have made the earlier one.

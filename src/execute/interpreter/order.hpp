@@ -98,9 +98,9 @@ class Order {
     accesses.newest = stamp;
   }
 
-  // One of the accesses that does not come before `stamp`, or 0.
-  Stamp unordered(const Accesses& accesses, Stamp stamp, bool global) const {
-    return accesses.newest == 0 ? 0 : first_unordered(accesses, stamp, global);
+  // One of the accesses that does not come before `stamp` and lies at least so far from it, or 0.
+  Stamp unordered(const Accesses& accesses, Stamp stamp, bool global, Gap least = Gap::Warp) const {
+    return accesses.newest == 0 ? 0 : first_unordered(accesses, stamp, global, least);
   }
 
  private:
@@ -115,7 +115,7 @@ class Order {
   }
 
   Gap gap_by_clocks(Stamp earlier, Stamp later, bool global) const;
-  Stamp first_unordered(const Accesses& accesses, Stamp stamp, bool global) const;
+  Stamp first_unordered(const Accesses& accesses, Stamp stamp, bool global, Gap least) const;
   bool knows(Stamp later, Stamp earlier, int64_t block) const;
   void keep_piecewise(Accesses& accesses, Gap apart, Stamp stamp, bool global);
 

@@ -75,12 +75,13 @@ class Flow {
   void follow(const ir::Stmt& stmt) {
     const StmtKind kind = stmt.kind;
     const bool controls = kind == StmtKind::If || kind == StmtKind::For || kind == StmtKind::While;
+    const bool picks_cells = kind == StmtKind::CopyAsync || kind == StmtKind::LoadTile || kind == StmtKind::StoreTile;
     if (kind == StmtKind::Assert && faults_) steer(stmt.values[0]);
     if (kind == StmtKind::Assert) return;
     std::set<ir::SymbolId> inputs;
     for (const ir::Expr& value : stmt.values) {
       inspect(value);
-      if (controls) steer(value);
+      if (controls || picks_cells) steer(value);
       inputs.merge(symbols_in(value));
     }
     if (kind == StmtKind::Warp || kind == StmtKind::WarpSync) {

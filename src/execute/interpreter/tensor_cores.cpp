@@ -37,43 +37,73 @@ int mma_position(Role role, int k, int lane, int i) {
 
 }  // namespace
 
-Column Machine::locate_tile(const Access& access, const Site& site, const Lanes& lanes) {
-  const Memory& accessed = memory(site.symbol);
-  const size_t first = push_indices(site.indices, lanes);
+void Machine::require_one_tile(const Access& access, size_t first_index, Column pitches, const Lanes& lanes) {
+  const ir::Symbol& accessed = kernel_.symbols[access.symbol];
   for (const Lane lane : lanes) {
     const auto leader = static_cast<Lane>(lane / kLanes * kLanes);
-    if (std::all_of(indices_.begin() + static_cast<ptrdiff_t>(first), indices_.end(),
-                    [&](Column index) { return index[lane] == index[leader]; })) {
-      continue;
-    }
+    const auto agrees = [&](Column value) { return value[lane] == value[leader]; };
+    if (std::ranges::all_of(std::span(indices_).subspan(first_index), agrees) && agrees(pitches)) continue;
     const auto naming = [&](Lane each) {
-      Part named = part(access, cell_of(first, each), each);
-      named.phrase = fmt::format("names `{}`", cell_text(accessed.symbol, named.event.cell));
+      Part named = part(access, cell_of(first_index, each), each);
+      named.phrase = fmt::format("names `{}`", cell_text(accessed, named.event.cell));
+      if (!agrees(pitches)) named.phrase += fmt::format(" with the pitch {}", pitches.number(each));
       return named;
     };
-    fail(Property::Barrier, fmt::format("the lanes of a warp name different tiles of `{}`", accessed.symbol.name),
+    fail(Property::Barrier, fmt::format("the lanes of a warp name different tiles of `{}`", accessed.name),
          naming(lane), naming(leader));
   }
-  const Column offsets = offsets_of(access, first, site.column, lanes);
-  const int64_t size = ir::bytes(accessed.symbol.type), pitch = access.pitch;
+}
+
+Column Machine::locate_tile(const Access& access, size_t first_index, int result, const Lanes& lanes) {
+  const ir::Symbol& accessed = kernel_.symbols[access.symbol];
+  const int64_t size = ir::bytes(accessed.type), pitch = access.pitch;
+  const auto fail_here = [&](Lane lane, const std::string& problem) {
+    const std::vector<int64_t> cell = cell_of(first_index, lane);
+    fail(Property::Alignment, fmt::format("the tile at `{}` {}", cell_text(accessed, cell), problem),
+         part(access, cell, lane));
+  };
+  const auto fail_pitch = [&] {
+    fail_here(lanes.front(), fmt::format("has rows {} elements apart, outside {}..2^31", pitch, access.width));
+  };
+  // Such a tile has no meaning to go on with.
+  if (accessed.shape.size() == 1 && pitch < (access.action == Action::Write ? access.width : 0)) fail_pitch();
+  const Column offsets = offsets_of(access, first_index, result, lanes);
   for (size_t i = 0; i < lanes.size() && wanted(Property::Alignment); i += kLanes) {
     const int64_t offset = offsets.number(lanes[i]);
-    std::string problem;
-    if (offset != kNowhere && (accessed.symbol.offset + offset * size) % 32 != 0) {
-      problem = fmt::format("starts at byte {}, which is not a multiple of 32", offset * size);
-    } else if (pitch * size % 16 != 0) {
-      problem = fmt::format("has rows {} bytes apart, which is not a multiple of 16", pitch * size);
-    } else if (pitch < access.width || pitch >= int64_t{1} << 31) {
-      problem = fmt::format("has rows {} elements apart, outside {}..2^31", pitch, access.width);
-    } else {
-      continue;
+    if (offset != kNowhere && (accessed.offset + offset * size) % 32 != 0) {
+      fail_here(lanes[i], fmt::format("starts at byte {}, which is not a multiple of 32", offset * size));
     }
-    const std::vector<int64_t> cell = cell_of(first, lanes[i]);
-    fail(Property::Alignment, fmt::format("the tile at `{}` {}", cell_text(accessed.symbol, cell), problem),
-         part(access, cell, lanes[i]));
+    if (pitch * size % 16 != 0) {
+      fail_here(lanes[i], fmt::format("has rows {} bytes apart, which is not a multiple of 16", pitch * size));
+    }
+    if (pitch < access.width || pitch >= int64_t{1} << 31) fail_pitch();
   }
-  indices_.resize(first);
   return offsets;
+}
+
+void Machine::transfer_tile(const Instruction& instruction, const Access& access, Column corners, Column registers,
+                            const Lanes& lanes) {
+  const bool loads = access.action == Action::Read, transposed = instruction.source->mode == Mode::ColumnMajor;
+  const ir::SymbolId held = (loads ? instruction.target : instruction.sources[0]).symbol;
+  const int cells = access.rows * access.width, columns = transposed ? access.rows : access.width;
+  Memory& accessed = memory(access.symbol);
+  const Borrowed leaders(*this);
+  for (size_t i = 0; i < lanes.size(); i += kLanes) leaders.lanes.push_back(lanes[i]);
+  touch(access, corners, leaders.lanes);
+  for (const Lane leader : leaders.lanes) {
+    for (int e = 0; e < code_.storage[held].element_columns * kLanes && corners.number(leader) != kNowhere; ++e) {
+      const int64_t row = e % cells / columns, place = e % columns;
+      const int64_t offset =
+          corners.number(leader) + (transposed ? place * access.pitch + row : row * access.pitch + place);
+      const unsigned lane = leader + e % kLanes;
+      Bits& value = local(held, registers.number(lane) + e / kLanes, lane);
+      if (loads) {
+        value = accessed.load(offset);
+      } else {
+        accessed.store(offset, value);
+      }
+    }
+  }
 }
 
 void Machine::move_tile(const Instruction& instruction, const Lanes& lanes) {
@@ -82,35 +112,27 @@ void Machine::move_tile(const Instruction& instruction, const Lanes& lanes) {
   const Site& site = loads ? instruction.sources[0] : instruction.target;
   const Site& held = loads ? instruction.target : instruction.sources[0];
   const ir::Fragment fragment = kernel_.symbols[held.symbol].fragment.value_or(ir::Fragment());
-  const int rows = fragment.rows(), columns = fragment.columns();
-  Memory& accessed = memory(site.symbol);
-  const Access access{.action = loads ? Action::Read : Action::Write,
-                      .symbol = site.symbol,
-                      .span = site.span,
-                      .width = transposed ? rows : columns,
-                      .by_warp = true,
-                      .rows = transposed ? columns : rows,
-                      .pitch = accessed.shape.strides.end()[-2]};
+  Access access{.action = loads ? Action::Read : Action::Write,
+                .symbol = site.symbol,
+                .span = site.span,
+                .width = transposed ? fragment.rows() : fragment.columns(),
+                .by_warp = true,
+                .rows = transposed ? fragment.columns() : fragment.rows()};
   require_teams(instruction, {}, lanes);
+  const Column pitches = instruction.values.empty() ? same(instruction.scratch, strides(site.symbol).end()[-2])
+                                                    : evaluate(instruction.values[0], lanes);
   const Column registers = locate(held, loads ? Action::Write : Action::Read, lanes);
-  const Column corners = locate_tile(access, site, lanes);
-  const Borrowed leaders(*this);
-  for (size_t i = 0; i < lanes.size(); i += kLanes) leaders.lanes.push_back(lanes[i]);
-  touch(access, corners, leaders.lanes);
-  for (const Lane leader : leaders.lanes) {
-    for (int e = 0; e < rows * columns && corners.number(leader) != kNowhere; ++e) {
-      const int64_t row = e / columns, place = e % columns;
-      const int64_t offset =
-          corners.number(leader) + (transposed ? place * access.pitch + row : row * access.pitch + place);
-      const unsigned lane = leader + e % kLanes;
-      Bits& value = local(held.symbol, registers.number(lane) + e / kLanes, lane);
-      if (loads) {
-        value = accessed.load(offset);
-      } else {
-        accessed.store(offset, value);
-      }
-    }
+  const size_t first = push_indices(site.indices, lanes);
+  require_one_tile(access, first, pitches, lanes);
+  // An access has one pitch, so warps that may differ in theirs go one by one.
+  const ptrdiff_t together = pitches.uniform() ? std::ssize(lanes) : kLanes;
+  const Borrowed some(*this);
+  for (auto start = lanes.begin(); start != lanes.end(); start += together) {
+    some.lanes.assign(start, start + together);
+    access.pitch = pitches.number(*start);
+    transfer_tile(instruction, access, locate_tile(access, first, site.column, some.lanes), registers, some.lanes);
   }
+  indices_.resize(first);
 }
 
 // Each lane names a row of an 8 x 8 matrix, and gets its share of every matrix.

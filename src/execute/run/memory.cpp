@@ -68,10 +68,10 @@ Integer interpreter_bytes(const ir::Kernel& kernel, const interpreter::Geometry&
     if (symbol.space == ir::Space::Buffer && symbol.direction != ir::Direction::In) {
       bytes += span_bytes(symbol, geometry.buffers.at(id));
     } else if (symbol.space == ir::Space::Slot) {
-      bytes += kSlotCellBytes * ir::element_count(symbol);
+      const int64_t row = ir::row_bytes(symbol) / ir::bytes(symbol.type);
+      bytes += kSlotCellBytes * (ir::is_dynamic(symbol) ? geometry.dynamic_extent * row : ir::element_count(symbol));
     } else if (symbol.space == ir::Space::Local) {
-      const int64_t cells =
-          symbol.fragment ? int64_t{symbol.fragment->rows()} * symbol.fragment->columns() / ir::kWarpSize : 1;
+      const int64_t cells = symbol.fragment ? symbol.fragment->elements(symbol.type) : 1;
       bytes += Integer(kLocalCellBytes * cells * threads) * ir::element_count(symbol);
     }
   }

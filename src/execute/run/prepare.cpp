@@ -132,8 +132,10 @@ Prepared prepare(const ir::Kernel& kernel, Request request, const program::Progr
 }
 
 gpu::Launch gpu_launch(Prepared& prepared) {
-  gpu::Launch launch = {
-      .arguments = prepared.launch.arguments, .grid = prepared.geometry.grid, .block = prepared.geometry.block};
+  gpu::Launch launch = {.arguments = prepared.launch.arguments,
+                        .grid = prepared.geometry.grid,
+                        .block = prepared.geometry.block,
+                        .dynamic_extent = prepared.geometry.dynamic_extent};
   for (const auto& [id, shape] : prepared.geometry.buffers) {
     launch.buffers[id] = {prepared.launch.buffers.at(id).dense, shape.extents, shape.strides};
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "checker/ir/names.hpp"
 #include "checker/ir/query.hpp"
 #include "language/frontend/lowering.hpp"
 
@@ -191,7 +192,9 @@ Value Lowering::bitcast(const syntax::Expr& expr) {
 
 std::optional<Value> Lowering::atomic(const syntax::Expr& expr, ir::Mode mode, bool wants_value) {
   need_code(expr);
-  need_arity(expr, mode == ir::Mode::AtomicCas ? 3 : 2);
+  const size_t operands = mode == ir::Mode::AtomicCas ? 2 : 1;
+  const syntax::Expr* scope = named_option(expr.args, "scope");
+  need_arity(expr, 1 + operands, scope);
   ir::Place cell = locate(expr.args[0], Use::Write).place;
   const ir::Type type = symbol(cell.symbol).type;
   if (!ir::is_memory(symbol(cell.symbol)) || expr.args[0].kind == syntax::ExprKind::Slice) {
@@ -207,8 +210,15 @@ std::optional<Value> Lowering::atomic(const syntax::Expr& expr, ir::Mode mode, b
   if (type == ir::Type::BF16) need_target(kernel_, 80, "`atomic_add` on bf16", expr.span);
 
   ir::Stmt stmt{.kind = ir::StmtKind::Atomic, .mode = mode, .span = expr.span};
+  if (scope != nullptr) {
+    const auto* const found = std::ranges::find(ir::kReachNames, scope->name.text);
+    if (scope->kind != syntax::ExprKind::Name || found == ir::kReachNames.end()) {
+      fail(scope->span, "expected `block` or `device`");
+    }
+    stmt.reach = static_cast<ir::Reach>(found - ir::kReachNames.begin());
+  }
   const size_t position = out_.position();
-  for (Value& each : scalars(std::span(expr.args).subspan(1)))
+  for (Value& each : scalars(std::span(expr.args).subspan(1, operands)))
     stmt.values.push_back(types_.coerce(std::move(each), type));
   out_.protect(cell.indices, position);
   stmt.sources.push_back(std::move(cell));

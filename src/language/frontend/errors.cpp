@@ -15,17 +15,23 @@ void fail_configuration(const ir::Span& span, std::string message, std::string h
 }
 
 void fail_named(const syntax::Expr& argument) {
-  fail(argument.span, "only `warp_sync`, shuffles and a warp's votes take a named argument",
+  fail(argument.span, fmt::format("there is no argument `{}` here", argument.name.text),
        "give the value alone, or write `==` to compare");
 }
 
-void need_arity(const syntax::Expr& call, size_t count) {
-  for (const syntax::Expr& arg : call.args) {
+const syntax::Expr* named_option(std::span<const syntax::Expr> args, std::string_view name) {
+  const bool given = !args.empty() && args.back().kind == syntax::ExprKind::Named && args.back().name.text == name;
+  return given ? args.back().args.data() : nullptr;
+}
+
+void need_arity(const syntax::Expr& call, size_t count, const syntax::Expr* option) {
+  const std::span args = std::span(call.args).first(call.args.size() - (option != nullptr ? 1 : 0));
+  for (const syntax::Expr& arg : args) {
     if (arg.kind == syntax::ExprKind::Named) fail_named(arg);
   }
-  if (call.args.size() == count) return;
+  if (args.size() == count) return;
   fail(call.span, fmt::format("`{}` takes {}, and this gives {}", call.name.text,
-                              counted(count, "argument", "arguments"), call.args.size()));
+                              counted(count, "argument", "arguments"), args.size()));
 }
 
 void need_target(const ir::Kernel& kernel, int version, std::string_view feature, const ir::Span& span) {

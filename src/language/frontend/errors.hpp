@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 
 #include "language/frontend/budget.hpp"
@@ -20,7 +21,9 @@ struct Failure {
 [[noreturn]] void fail_configuration(const ir::Span& span, std::string message, std::string hint = "");
 [[noreturn]] void fail_named(const syntax::Expr& argument);
 
-void need_arity(const syntax::Expr& call, size_t count);
+// The value of a last argument `name = value`, or null. It does not count towards the arity.
+const syntax::Expr* named_option(std::span<const syntax::Expr> args, std::string_view name);
+void need_arity(const syntax::Expr& call, size_t count, const syntax::Expr* option = nullptr);
 void need_target(const ir::Kernel& kernel, int version, std::string_view feature, const ir::Span& span);
 
 std::string counted(size_t count, std::string_view one, std::string_view many);

@@ -45,6 +45,10 @@ Value Lowering::value(const syntax::Expr& expr) {
 
 Value Lowering::scalar(const syntax::Expr& expr) {
   Value result = value(expr);
+  if (result.array && symbol(result.array->symbol).fragment) {
+    fail(expr.span, fmt::format("the fragment `{}` has no value to compute with", symbol(result.array->symbol).name),
+         "use it in `mma` or `store_fragment`, or assign it to a per-thread array");
+  }
   if (result.array) {
     fail(expr.span, fmt::format("expected one value, found the array {}", type_text(result)),
          "work on its elements, as in `v[i]`");
@@ -107,9 +111,9 @@ Value Lowering::name_value(const syntax::Expr& expr) {
 
 Value Lowering::stored_value(const syntax::Expr& expr) {
   auto [source, shape, rank] = locate(expr, Use::Read);
-  if (symbol(source.symbol).fragment) {
-    fail(expr.span, fmt::format("the fragment `{}` has no value to compute with", expr.name.text),
-         "use it in `mma` or `store_fragment`");
+  if (const std::optional<ir::Fragment>& fragment = symbol(source.symbol).fragment) {
+    if (!shape.empty()) fail(expr.span, "expected one fragment, found an array of them", "index it");
+    shape = {fragment->elements(symbol(source.symbol).type)};
   }
   if (shape.empty()) return types_.lifted(out_.read(source));
   if (types_.exact())

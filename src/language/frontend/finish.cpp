@@ -47,12 +47,20 @@ void check_depth(const ir::Kernel& kernel) {
 
 void lay_out_slots(ir::Kernel& kernel) {
   const std::vector<int64_t> required = ir::required_alignments(kernel);
+  std::vector<ir::SymbolId> slots;
+  for (ir::SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
+    if (kernel.symbols[id].space == ir::Space::Slot) slots.push_back(id);
+  }
+  std::ranges::stable_sort(slots, {}, [&](ir::SymbolId id) { return ir::is_dynamic(kernel.symbols[id]); });
+  if (slots.size() > 1 && ir::is_dynamic(kernel.symbols[slots.end()[-2]])) {
+    throw LimitExceeded{{"this passes the limit of one slot that is sized at launch", kernel.symbols[slots.back()].span,
+                         "put both arrays in one slot, or give one a constant shape"}};
+  }
   // The CUDA compiler merges neighbouring accesses to a slot that is 16-byte aligned, so that is tried first.
   for (const int64_t least : {16, 1}) {
     int64_t end = 0;
-    for (ir::SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
+    for (const ir::SymbolId id : slots) {
       ir::Symbol& slot = kernel.symbols[id];
-      if (slot.space != ir::Space::Slot) continue;
       const int64_t alignment = std::max(least, required[id]);
       slot.offset = (end + alignment - 1) / alignment * alignment;
       end = slot.offset + ir::byte_count(slot);

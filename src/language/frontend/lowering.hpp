@@ -71,7 +71,7 @@ class Lowering {
   void check_access(const Binding& storage, const syntax::Name& name, Use use);
   Location locate(const syntax::Expr& expr, Use use);
   std::vector<Location> locate_all(std::span<const syntax::Expr> exprs);
-  std::vector<ir::Expr> constant_shape(const syntax::Type& type, int64_t most_elements);
+  std::vector<ir::Expr> constant_shape(const syntax::Type& type, int64_t most_elements, size_t first = 0);
 
   // builtins.cpp
   static std::vector<std::string> builtin_names();
@@ -116,6 +116,7 @@ class Lowering {
   void finish_loop(const syntax::Stmt& stmt, ir::Stmt loop);
 
   // slots.cpp
+  std::vector<ir::Expr> slot_shape(const syntax::Type& type);
   Binding allocate(const syntax::Stmt& stmt);
   Binding whole_slot(const syntax::Expr& expr, std::string_view keyword);
   Binding materialize(const syntax::Stmt& stmt);

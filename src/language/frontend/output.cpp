@@ -73,7 +73,7 @@ ir::Place Output::keep(Value value, const syntax::Name& name, const ir::Span& sp
   return place;
 }
 
-void Output::store(ir::Place target, const std::vector<int64_t>& shape, Value value, const ir::Span& span) {
+void Output::store(ir::Place target, std::vector<int64_t> shape, Value value, const ir::Span& span) {
   const ir::Type type = symbol(target.symbol).type;
   if (!value.array && (target.width == 1 || !ir::is_memory(symbol(target.symbol)))) {
     return emit(make_assign(std::move(target), types_.coerce(std::move(value), type), span));
@@ -83,7 +83,10 @@ void Output::store(ir::Place target, const std::vector<int64_t>& shape, Value va
         .name = "filled", .type = type, .shape = {constant(ir::Type::Exact, target.width, span)}, .span = span};
     value = local_value(declare(std::move(local), types_.coerce(std::move(value), type), span).symbol, span);
   }
-  if (symbol(target.symbol).fragment) fail(span, "only a scalar can be assigned to a fragment, which it fills");
+  if (const std::optional<ir::Fragment>& fragment = symbol(target.symbol).fragment) {
+    if (!shape.empty()) fail(span, "only a scalar can be assigned to an array of fragments, which it fills");
+    shape = {fragment->elements(type)};
+  }
   if (value.type() != type || value.shape != shape) {
     const bool cell = shape.empty() && value.type() == type;
     fail(
@@ -92,9 +95,12 @@ void Output::store(ir::Place target, const std::vector<int64_t>& shape, Value va
                     type_text(value)),
         cell ? "to write several neighbours, give a width, as in `A[i +: 4]`" : "arrays convert one element at a time");
   }
-  if (value.array) {
-    emit({.kind = ir::StmtKind::Move, .target = std::move(target), .sources = {std::move(*value.array)}, .span = span});
-  }
+  if (!value.array) return;
+  // A fragment is exchanged only with a per-thread array.
+  const ir::Symbol &to = symbol(target.symbol), &from = symbol(value.array->symbol);
+  const bool is_direct = to.fragment ? !from.fragment && !ir::is_memory(from) : !from.fragment || !ir::is_memory(to);
+  ir::Place source = is_direct ? std::move(*value.array) : hold(std::move(value), {"elements", span}, span);
+  emit({.kind = ir::StmtKind::Move, .target = std::move(target), .sources = {std::move(source)}, .span = span});
 }
 
 Value Output::result_of(ir::Stmt stmt, const std::string& name, ir::Type type) {

@@ -33,7 +33,7 @@ class Output {
   // A local of that name with the value in it. Nothing may write one from keep().
   ir::Place hold(Value value, const syntax::Name& name, const ir::Span& span);
   ir::Place keep(Value value, const syntax::Name& name, const ir::Span& span);
-  void store(ir::Place target, const std::vector<int64_t>& shape, Value value, const ir::Span& span);
+  void store(ir::Place target, std::vector<int64_t> shape, Value value, const ir::Span& span);
   // Emits the statement with a new variable as its target.
   Value result_of(ir::Stmt stmt, const std::string& name, ir::Type type);
 

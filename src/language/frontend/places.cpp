@@ -116,13 +116,14 @@ std::vector<Location> Lowering::locate_all(std::span<const syntax::Expr> exprs) 
   return all;
 }
 
-std::vector<ir::Expr> Lowering::constant_shape(const syntax::Type& type, int64_t most_elements) {
+// The extents from the `first` on.
+std::vector<ir::Expr> Lowering::constant_shape(const syntax::Type& type, int64_t most_elements, size_t first) {
   if (type.shape.size() > ir::kMaxRank) {
     fail(type.span, fmt::format("this has more than the limit of {} dimensions", ir::kMaxRank));
   }
   std::vector<ir::Expr> shape;
   Integer count = 1;
-  for (const syntax::Expr& extent : type.shape) {
+  for (const syntax::Expr& extent : std::span(type.shape).subspan(first)) {
     shape.push_back(constant(ir::Type::Exact, constant_in(extent, 1, most_elements, "an extent"), extent.span));
     count *= shape.back().value;
   }

@@ -2,8 +2,33 @@
 #include "language/frontend/limits.hpp"
 #include "language/frontend/lowering.hpp"
 #include "language/frontend/windows.hpp"
+#include "passes/rewrite/mutator.hpp"
 
 namespace kv::frontend {
+
+std::vector<ir::Expr> Lowering::slot_shape(const syntax::Type& type) {
+  const syntax::Expr& written = type.shape[0];
+  const ir::Expr given = specification(written, Context::Assertion, ir::Type::Exact);
+  ir::Expr extent = replaced(given, [&](const ir::Expr& part) -> std::optional<ir::Expr> {
+    if (part.op != ir::Op::Convert || part.type != ir::Type::Exact) return std::nullopt;
+    const ir::Expr& operand = part.args[0];
+    if (operand.op != ir::Op::BlockDim && operand.op != ir::Op::GridDim) return std::nullopt;
+    return (operand.op == ir::Op::BlockDim ? kernel_.block : kernel_.grid).at(operand.value.get_ui());
+  });
+  bool is_closed = true;
+  ir::walk(extent, [&](const ir::Expr& part) {
+    if (is_constant(part) || (part.symbol < 0 && !part.args.empty())) return;
+    is_closed = false;
+    if (part.op == ir::Op::Read && symbol(part.symbol).space < ir::Space::Buffer) return;
+    fail_configuration(written.span, "the first extent of a slot must be known at launch",
+                       "use literals, constants, sizes, scalar arguments and `blockDim`");
+  });
+  if (is_closed && extent == given) return constant_shape(type, kMaxSlotCells);
+  std::vector<ir::Expr> shape = constant_shape(type, kMaxSlotCells, 1);
+  extent.span = written.span;
+  shape.insert(shape.begin(), std::move(extent));
+  return shape;
+}
 
 Binding Lowering::allocate(const syntax::Stmt& stmt) {
   const syntax::Type& type = stmt.type.value();  // NOLINT(bugprone-unchecked-optional-access): the grammar demands it
@@ -16,7 +41,7 @@ Binding Lowering::allocate(const syntax::Stmt& stmt) {
   const ir::SymbolId id = out_.add_symbol({.name = stmt.name.text,
                                            .space = ir::Space::Slot,
                                            .type = element,
-                                           .shape = constant_shape(type, kMaxSlotCells),
+                                           .shape = slot_shape(type),
                                            .span = stmt.name.span});
   out_.emit(
       {.kind = ir::StmtKind::Allocate, .target = ir::Place{.symbol = id, .span = stmt.name.span}, .span = stmt.span});
@@ -106,7 +131,9 @@ void Lowering::cooperative_load(const syntax::Stmt& stmt) {
   if (fill) once(*fill, "fill");
 
   int64_t cells = 1;
-  for (size_t i = slot.indices.size(); i < window.shape.size(); ++i) cells *= window.shape[i].value.get_si();
+  for (size_t i = std::max<size_t>(slot.indices.size(), ir::is_dynamic(window) ? 1 : 0); i < window.shape.size(); ++i) {
+    cells *= window.shape[i].value.get_si();
+  }
   if (!fits(cells, Type::I32)) fail_configuration(to.span, "this slot is too large to load");
   const ir::Span written{span.file, span.line, span.column,
                          to.span.line == span.line ? to.span.column + to.span.length - span.column : span.length};
@@ -131,17 +158,23 @@ void Lowering::copy_async(const syntax::Stmt& stmt) {
     fail_configuration(stmt.span, fmt::format("`copy_async` moves 4, 8 or 16 bytes, and this is {}", size),
                        "give a width, as in `s[i +: 8]`");
   }
-  const bool fills = stmt.values.size() == 3;
+  const syntax::Expr* limit = named_option(stmt.values, "bytes");
+  const bool fills = stmt.values.size() == 3 && limit == nullptr;
   const size_t position = out_.position();
+  std::vector<ir::Expr> values;
+  if (limit != nullptr) values.push_back(types_.coerce(scalar(*limit), ir::Type::I32));
   if (fills && !is_constant(types_.coerce(scalar(stmt.values[2]), type), 0)) {
     fail_configuration(stmt.values[2].span, "`copy_async` can fill only with zero", "`load` fills with any value");
   }
   out_.protect(from.indices, position);
   out_.protect(to.indices, position);
   out_.emit({.kind = ir::StmtKind::CopyAsync,
-             .mode = fills ? ir::Mode::ZeroFill : ir::Mode::None,
+             .mode = fills              ? ir::Mode::ZeroFill
+                     : limit != nullptr ? ir::Mode::Partial
+                                        : ir::Mode::None,
              .target = std::move(to),
              .sources = {std::move(from)},
+             .values = std::move(values),
              .span = stmt.span});
 }
 

@@ -118,17 +118,19 @@ Binding Lowering::variable(const syntax::Stmt& stmt) {
     Value wanted{.expr = {.type = type.element}};
     std::vector<ir::Expr> shape = constant_shape(*stmt.type, ir::kMaxLocalElements);
     for (const ir::Expr& extent : shape) wanted.shape.push_back(extent.value.get_si());
-    if (given.array && (type.fragment || given.type() != type.element || given.shape != wanted.shape)) {
+    if (given.array && !type.fragment && (given.type() != type.element || given.shape != wanted.shape)) {
       fail(stmt.values[0].span, fmt::format("expected {}, found {}", type_text(wanted), type_text(given)));
     }
-    if (!given.array && (type.fragment || !shape.empty())) {
+    if (type.fragment || (!given.array && !shape.empty())) {
       ir::Symbol local{.name = stmt.name.text,
                        .type = type.element,
                        .shape = std::move(shape),
                        .fragment = type.fragment,
                        .span = stmt.name.span};
-      return storage_binding(
-          out_.declare(std::move(local), types_.coerce(std::move(given), type.element), stmt.span).symbol, read_only);
+      ir::Expr fill = given.array ? constant(type.element, 0, stmt.span) : types_.coerce(given, type.element);
+      const ir::Place whole = out_.declare(std::move(local), std::move(fill), stmt.span);
+      if (given.array) out_.store(whole, wanted.shape, std::move(given), stmt.span);
+      return storage_binding(whole.symbol, read_only);
     }
     const bool temporary = given.temporary;
     if (!given.array) given = {types_.coerce(std::move(given), type.element), false, temporary};

@@ -34,15 +34,21 @@ ir::Stmt tile_statement(const ir::Kernel& kernel, const syntax::Expr& expr, std:
   const ir::Symbol& memory = kernel.symbols[corner.symbol];
   const bool accumulates = fragment.role == Role::Accumulator;
   if (!kLoads && !accumulates) fail(expr.args[held].span, "only an `acc` fragment can be stored");
-  if (accumulates != (expr.args.size() == 3)) {
+  const bool has_pitch = named_option(expr.args, "pitch") != nullptr;
+  if (accumulates != (expr.args.size() == (has_pitch ? 4 : 3))) {
     fail(expr.span, accumulates ? "an `acc` fragment needs a layout here" : "this fragment has its layout in its type",
          accumulates ? "add `row_major` or `col_major` as a third argument" : "remove the third argument");
   }
-  if (!ir::is_memory(memory) || both[1 - held].rank < 2 || expr.args[1 - held].kind != syntax::ExprKind::Index) {
+  const bool is_cell = ir::is_memory(memory) && expr.args[1 - held].kind == syntax::ExprKind::Index;
+  if (has_pitch && (!is_cell || memory.shape.size() != 1)) {
+    fail(corner.span, "with a pitch, the corner of a tile lies in a buffer or slot of one dimension",
+         "write `A[i]`, or leave out the pitch");
+  }
+  if (!has_pitch && (!is_cell || both[1 - held].rank < 2)) {
     fail(corner.span, "expected the corner of a tile, in a buffer or slot of two or more dimensions",
          both[1 - held].rank < memory.shape.size()
              ? "a tile would leave the row that this helper is given: pass two dimensions"
-             : "write `A[r, c]`");
+             : "write `A[r, c]`, or `A[i]` with `pitch = n`");
   }
   if (!memory.strides.empty() && !is_constant(memory.strides.back(), 1)) {
     fail_configuration(corner.span, fmt::format("a tile needs the last stride of `{}` to be 1", memory.name));
@@ -121,8 +127,8 @@ ir::Stmt mma_statement(const ir::Kernel& kernel, const syntax::Expr& expr, std::
 
 struct TensorCall {
   std::string_view name;
-  size_t places;      // its first arguments
-  bool takes_layout;  // as one more, which may be left out
+  size_t places;    // its first arguments
+  bool moves_tile;  // it may also take a layout and a pitch
   ir::Stmt (*build)(const ir::Kernel&, const syntax::Expr&, std::vector<Location>);
 };
 
@@ -180,8 +186,19 @@ bool Lowering::tensor_call(const syntax::Expr& expr) {
   const auto* const found = std::ranges::find(kTensorCalls, expr.name.text, &TensorCall::name);
   if (found == kTensorCalls.end()) return false;
   need_code(expr);
-  need_arity(expr, found->places + (found->takes_layout && expr.args.size() != found->places ? 1 : 0));
-  out_.emit(found->build(kernel_, expr, locate_all(std::span(expr.args).first(found->places))));
+  const syntax::Expr* pitch = found->moves_tile ? named_option(expr.args, "pitch") : nullptr;
+  const bool has_layout = found->moves_tile && expr.args.size() != found->places + (pitch != nullptr ? 1 : 0);
+  need_arity(expr, found->places + (has_layout ? 1 : 0), pitch);
+  std::vector<Location> places = locate_all(std::span(expr.args).first(found->places));
+  std::vector<ir::Expr> values;
+  if (pitch != nullptr) {
+    const size_t position = out_.position();
+    values.push_back(types_.coerce(scalar(*pitch), ir::Type::I32));
+    for (size_t i = places.size(); i-- > 0;) out_.protect(places[i].place.indices, position);
+  }
+  ir::Stmt stmt = found->build(kernel_, expr, std::move(places));
+  stmt.values = std::move(values);
+  out_.emit(std::move(stmt));
   return true;
 }
 

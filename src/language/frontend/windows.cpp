@@ -1,5 +1,6 @@
 #include "language/frontend/windows.hpp"
 
+#include "checker/ir/query.hpp"
 #include "language/frontend/values.hpp"
 
 namespace kv::frontend {
@@ -58,6 +59,7 @@ ir::Stmt window_loop(const ir::Kernel& kernel, const Ranges& ranges, Window wind
 
   ir::Expr loaded{.op = Read, .type = slot.type, .symbol = window.origin.symbol, .span = from};
   ir::Expr inside = constant(ir::Type::Bool, 1, span);
+  ir::Expr count = number(cells);
   int64_t inner = cells;
   for (size_t i = 0; i < window.origin.indices.size(); ++i) {
     ir::Expr& origin = window.origin.indices[i];
@@ -66,8 +68,14 @@ ir::Stmt window_loop(const ir::Kernel& kernel, const Ranges& ranges, Window wind
     if (i < leading) {
       axis = checked(std::move(origin), extent, from);
     } else {
-      const int64_t length = slot.shape[window.target.indices.size()].value.get_si();
-      inner /= length;
+      int64_t length = kernel.target.shared_bytes;  // at most, where the launch sets it
+      if (window.target.indices.empty() && ir::is_dynamic(slot)) {
+        ir::Expr rows = convert(extent_of(kernel, window.target.symbol, 0, span), ir::Type::I32);
+        count = make(Multiply, ir::Type::I32, span, std::move(rows), std::move(count));
+      } else {
+        length = slot.shape[window.target.indices.size()].value.get_si();
+        inner /= length;
+      }
       ir::Expr offset = make(Divide, ir::Type::I32, span, cell, number(inner));
       if (i > leading) offset = make(Remainder, ir::Type::I32, span, std::move(offset), number(length));
       window.target.indices.push_back(offset);
@@ -92,7 +100,7 @@ ir::Stmt window_loop(const ir::Kernel& kernel, const Ranges& ranges, Window wind
   }
   return {.kind = ir::StmtKind::For,
           .target = ir::Place{.symbol = window.counter, .span = span},
-          .values = list_of<ir::Expr>(std::move(thread), number(cells), std::move(threads)),
+          .values = list_of<ir::Expr>(std::move(thread), std::move(count), std::move(threads)),
           .body = list_of<ir::Stmt>(make_assign(std::move(window.target), std::move(loaded), span)),
           .span = span};
 }

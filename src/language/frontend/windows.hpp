@@ -15,7 +15,8 @@ struct Window {
   ir::SymbolId counter = -1;  // a new i32 Counter
 };
 
-// Its arithmetic neither overflows nor wraps, wherever the window lies. The number of its cells must fit an i32.
+// Its arithmetic neither overflows nor wraps, wherever the window lies. `cells` must fit an i32. It counts
+// those of the window, leaving out an extent that the launch sets.
 ir::Stmt window_loop(const ir::Kernel& kernel, const Ranges& ranges, Window window, int64_t cells,
                      const ir::Span& span);
 

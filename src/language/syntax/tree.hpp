@@ -72,7 +72,7 @@ enum class StmtKind {
   WarpSync,   // values: its arguments
   Phase,      // body
   Load,       // values[0] from values[1], with an optional `else` values[2]
-  CopyAsync,  // likewise
+  CopyAsync,  // likewise, or values[2] is Named
   Commit,
   Wait,  // values[0]
 };

@@ -374,6 +374,11 @@ class TreeBuilder {
     const std::vector<P::ReferenceContext*> references = node.reference();
     for (P::ReferenceContext* each : references) stmt.values.push_back(reference(*each).expr);
     if (auto* value = node.expression()) stmt.values.push_back(expression(value));
+    if (auto* option = node.argument()) {
+      stmt.values.push_back(argument(*option));
+      const Expr& given = stmt.values.back();
+      if (given.kind != ExprKind::Named) report("expected a named argument", given.span, "write `bytes = n`");
+    }
     if (references.size() != 1) {
       stmt.kind = keyword_kind(node.getStart()->getType());
       if (stmt.kind == StmtKind::Shared) stmt.name = name(node.name());

@@ -69,6 +69,9 @@ std::string call_text(const ir::Kernel& kernel, const ir::Stmt& stmt, std::vecto
   const ir::Effects effects = ir::effects(kernel, stmt);
   if (effects.team.mask != nullptr) operands.back().insert(0, "mask = ");
   if (effects.team.width != ir::kWarpSize) operands.push_back(fmt::format("width = {}", effects.team.width));
+  const bool is_pitched =
+      std::ranges::any_of(effects.accesses, [](const ir::Access& access) { return access.pitch != nullptr; });
+  if (is_pitched) operands.pop_back();
   std::string callee(name(stmt.kind));
   const bool is_atomic = std::ranges::count(effects.accesses, ir::Use::Atomic, &ir::Access::use) > 0;
   if (is_atomic || effects.result == ir::Result::Shuffle || effects.result == ir::Result::Vote) {
@@ -78,6 +81,8 @@ std::string call_text(const ir::Kernel& kernel, const ir::Stmt& stmt, std::vecto
     if (stmt.target) operands.insert(operands.begin(), ir::text(kernel, *stmt.target));
     if (stmt.mode != Mode::None) operands.emplace_back(name(stmt.mode));
   }
+  if (is_pitched) operands.push_back("pitch = " + ir::text(kernel, stmt.values[0]));
+  if (stmt.reach != ir::Reach::Device) operands.push_back(fmt::format("scope = {}", name(stmt.reach)));
   return operands.empty() ? callee : fmt::format("{}({})", callee, fmt::join(operands, ", "));
 }
 
@@ -107,6 +112,8 @@ std::string statement_text(const ir::Kernel& kernel, const ir::Stmt& stmt) {
     case StmtKind::Free:
     case StmtKind::Materialize: return fmt::format("{} {}", keyword, target);
     case StmtKind::CopyAsync:
+      if (stmt.mode == Mode::Partial)
+        return fmt::format("copy_async {} from {}, bytes = {}", target, operands[0], operands[1]);
       return fmt::format("copy_async {} from {}{}", target, operands[0], stmt.mode == Mode::ZeroFill ? " else 0" : "");
     default: return call_text(kernel, stmt, std::move(operands));
   }
@@ -119,7 +126,7 @@ std::string listing(const ir::Kernel& kernel) {
   for (const ir::Symbol& symbol : shown.symbols) {
     if (symbol.space != ir::Space::Slot) continue;
     out += fmt::format("  slot {}: {} at bytes {}..{}\n", symbol.name, ir::type_text(shown, symbol), symbol.offset,
-                       symbol.offset + ir::byte_count(symbol));
+                       ir::is_dynamic(symbol) ? "" : std::to_string(symbol.offset + ir::byte_count(symbol)));
   }
   out += "{\n";
   print(shown, shown.body, 2, out);

@@ -120,20 +120,22 @@ class Meetings {
   std::vector<std::vector<SymbolId>> touched_;  // by event
 };
 
-// First fit, in the order given.
+// First fit, in the order given, which ends with the dynamic slot if there is one.
 std::map<SymbolId, int64_t> pack(const ir::Kernel& kernel, const std::vector<SymbolId>& slots,
                                  const Conflicts& conflicts, int64_t least_alignment) {
   const std::vector<int64_t> required = required_alignments(kernel);
   std::map<SymbolId, int64_t> offsets;
   for (const SymbolId slot : slots) {
+    const bool comes_last = is_dynamic(kernel.symbols[slot]);
     std::set<std::pair<int64_t, int64_t>> taken;
     for (const auto& [other, begin] : offsets) {
-      if (conflicts.contains(std::minmax(slot, other))) taken.emplace(begin, begin + byte_count(kernel.symbols[other]));
+      if (comes_last || conflicts.contains(std::minmax(slot, other)))
+        taken.emplace(begin, begin + byte_count(kernel.symbols[other]));
     }
     const int64_t alignment = std::max(required[slot], least_alignment);
     int64_t offset = 0;
     for (const auto& [begin, end] : taken) {
-      if (offset + byte_count(kernel.symbols[slot]) <= begin) break;
+      if (!comes_last && offset + byte_count(kernel.symbols[slot]) <= begin) break;
       offset = std::max(offset, (end + alignment - 1) / alignment * alignment);
     }
     offsets[slot] = offset;

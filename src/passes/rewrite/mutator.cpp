@@ -1,5 +1,7 @@
 #include "passes/rewrite/mutator.hpp"
 
+#include "checker/ir/query.hpp"
+
 namespace kv::rewrite {
 namespace {
 
@@ -33,8 +35,12 @@ std::vector<ir::Expr> Mutator::exprs(const std::vector<ir::Expr>& old) {
 ir::Place Mutator::place(const ir::Place& old) { return {symbol(old.symbol), exprs(old.indices), old.width, old.span}; }
 
 ir::Stmt Mutator::stmt(const ir::Stmt& old) {
-  ir::Stmt result{
-      .kind = old.kind, .mode = old.mode, .values = exprs(old.values), .count = old.count, .span = old.span};
+  ir::Stmt result{.kind = old.kind,
+                  .mode = old.mode,
+                  .values = exprs(old.values),
+                  .count = old.count,
+                  .span = old.span,
+                  .reach = old.reach};
   for (const ir::Place& source : old.sources) result.sources.push_back(place(source));
   if (old.target) result.target = place(*old.target);
   result.body = list(old.body);
@@ -51,7 +57,7 @@ std::vector<ir::Stmt> Mutator::list(const std::vector<ir::Stmt>& old) {
 
 void Mutator::apply(ir::Kernel& kernel) {
   for (ir::Symbol& each : kernel.symbols) {
-    if (each.space != ir::Space::Buffer) continue;
+    if (each.space != ir::Space::Buffer && !ir::is_dynamic(each)) continue;
     each.shape = exprs(each.shape);
     each.strides = exprs(each.strides);
   }

@@ -95,7 +95,7 @@ class Proposer {
     const auto count = static_cast<int>(model_->events.size());
     for (int i = 0; i < count; ++i) {
       const int index = for_read ? (reader + count - i) % count : i;
-      if (may_serve(index, index)) found.push_back({index});
+      if (!model_->events[index].pitch && may_serve(index, index)) found.push_back({index});
     }
     std::ranges::stable_sort(found, {}, [&](Writer writer) {
       const logic::Formula guard = model_->events[writer.event].guard;
@@ -156,7 +156,7 @@ class Proposer {
     std::vector<Equation> equations;
     for (size_t i = 0; i < writer.indices.size(); ++i) {
       Term pattern = place(writer.indices[i]);
-      if (series != nullptr) pattern = pattern + flat.back() * series->stride[i];
+      if (series != nullptr) pattern = pattern + flat.back() * place(series->stride[i]);
       if (const auto width = static_cast<int>(writer.footprint[i]); width > 1) {
         unknowns.push_back(setting_.unknown({logic::Role::Lane, static_cast<int>(i), width}, {0, width - 1}));
         pattern = pattern + unknowns.back();
