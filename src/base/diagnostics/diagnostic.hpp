@@ -27,8 +27,15 @@ struct TextEdit {
 
 // The kernel is proved once all the edits are made. They do not overlap, and their places are in the unedited text.
 struct Fix {
+  enum class Kind {
+    Code,      // it changes what the kernel does, and may add to the contract too
+    Requires,  // it only adds preconditions
+    Extents,   // it states the extents of buffers, with any preconditions that they need
+  };
   std::string description;  // "add `sync;` after line 19"
   std::vector<TextEdit> edits;
+  Kind kind = Kind::Code;
+  std::string precondition = {};  // that it adds, if any: "n >= 1"
 };
 
 struct NamedInteger {
@@ -98,7 +105,8 @@ struct Diagnostic {
   TilePicture tile;
   ir::SymbolId symbol = -1;  // the buffer, slot or array of a fault, if it has one
   Listing listing = Listing::NoBaseline;
-  bool is_repeat = false;  // a note that an earlier kernel of the run has too
+  bool is_repeat = false;   // a note that an earlier kernel of the run has too
+  bool is_unusual = false;  // a fault that was seen only at unusual arguments, such as 0 or a product past 2^31
 
   ir::Span span() const { return labels.empty() ? ir::Span{} : labels.front().span; }
 };

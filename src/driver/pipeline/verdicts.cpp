@@ -57,7 +57,9 @@ Outcome not_proved(const ir::Kernel& kernel, const prover::Search& search,
   for (const counterexample::Counterexample& example : explanation.counterexamples) {
     result.verdict = Verdict::Refuted;
     result.properties[example.fault.property].status = Status::Refuted;
-    result.findings.push_back(describe(kernel, example.fault));
+    Diagnostic& finding = result.findings.emplace_back(describe(kernel, example.fault));
+    finding.is_unusual = !example.oddity.empty();
+    if (finding.is_unusual) finding.notes.push_back("only unusual launches were seen to fail: here " + example.oddity);
   }
   // Open obligations beside a fault mostly follow from it, and would bury it.
   if (result.verdict == Verdict::Refuted) {
@@ -78,6 +80,11 @@ Outcome not_proved(const ir::Kernel& kernel, const prover::Search& search,
   }
   if (search.too_large) result.findings.back().code = Cause::TooLarge;
   if (result.findings.empty()) throw std::logic_error("the prover gave neither a certificate nor an open obligation");
+  if (const auto& fault = explanation.assumed_fault) {
+    result.findings.front().notes.push_back("replays stop where `" + name(Code(fault->property)) +
+                                            "` fails, which is assumed: at line " + std::to_string(fault->span.line) +
+                                            ", " + fault->message);
+  }
   return {std::move(result)};
 }
 

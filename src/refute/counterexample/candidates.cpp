@@ -1,6 +1,7 @@
 #include "refute/counterexample/candidates.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <random>
 #include <set>
 
@@ -8,6 +9,7 @@ namespace kv::counterexample {
 namespace {
 
 constexpr size_t kMostLargeConstants = 12, kMostArgumentsCombined = 5;
+constexpr int64_t kLeastRoundValue = 32, kLargestRoundValue = 1024;
 
 class Candidates {
  public:
@@ -16,7 +18,7 @@ class Candidates {
   void add(const std::vector<ir::SymbolId>& ids, const Integer& value, const Integer& others = 1) {
     Trial trial = plain_trial(kernel_);
     for (const ir::SymbolId id : features_.integers) {
-      set_argument(kernel_, trial, id, std::ranges::count(ids, id) > 0 ? value : others);
+      set_argument(kernel_, trial, id, std::ranges::count(ids, id) > 0 ? value : features_.usual_value(id, others));
     }
     if (seen_.insert(trial.arguments).second) trials.push_back(std::move(trial));
   }
@@ -70,6 +72,27 @@ std::vector<Trial> small_arguments(const ir::Kernel& kernel, const Features& fea
   return candidates.trials;
 }
 
+std::vector<Trial> round_arguments(const ir::Kernel& kernel, const Features& features) {
+  int64_t multiple = kLeastRoundValue;
+  for (const int64_t tile : features.tiles) {
+    if (std::lcm(multiple, tile) <= kLargestRoundValue) multiple = std::lcm(multiple, tile);
+  }
+  Candidates candidates(kernel, features);
+  candidates.add_all(multiple);
+  candidates.add_all(2 * multiple);
+  candidates.add_each(4 * multiple, multiple);
+  return candidates.trials;
+}
+
+std::vector<Trial> spread_arguments(const ir::Kernel& kernel, const Features& features) {
+  Candidates candidates(kernel, features);
+  candidates.add_all(1);
+  candidates.add_each(4096);
+  candidates.add_all(32);
+  candidates.add_each(256);
+  return candidates.trials;
+}
+
 std::vector<Trial> extreme_arguments(const ir::Kernel& kernel, const Features& features) {
   Candidates candidates(kernel, features);
   const Integer beyond = Integer(1) << 64;
@@ -113,7 +136,7 @@ Trial mixed_arguments(const ir::Kernel& kernel, const Features& features, uint64
     if (kind == 5 || kind == 6) value *= 1 + below(4);
     if (kind >= 5) value += below(3) - 1;
     if (below(8) == 0 && kernel.symbols[id].space == ir::Space::Scalar) value = -value;
-    set_argument(kernel, trial, id, value);
+    set_argument(kernel, trial, id, seed % 4 == 3 ? value : features.usual_value(id, value));
   }
   return trial;
 }

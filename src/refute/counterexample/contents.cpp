@@ -53,6 +53,7 @@ std::vector<Bits> telling_values(const ir::Kernel& kernel, const Features& featu
     return values;
   }
   for (const ir::SymbolId id : features.integers) add_around(argument(kernel, trial, id));
+  for (const auto& defined : features.equations.definitions()) add_around(argument(kernel, trial, defined.first));
   const size_t stride = features.constants.size() / kMostConstants + 1;
   for (size_t i = 0; i < features.constants.size(); i += stride)
     add_around(features.constants.rbegin()[static_cast<ptrdiff_t>(i)]);

@@ -1,130 +1,18 @@
 #include "refute/counterexample/explain.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
-#include <span>
 
 #include "refute/counterexample/candidates.hpp"
-#include "refute/counterexample/contents.hpp"
-#include "refute/counterexample/replayer.hpp"
+#include "refute/counterexample/hunt.hpp"
 
 namespace kv::counterexample {
 namespace {
 
-// In interpreter steps, of which a million take a few milliseconds.
-struct Allowance {
-  int64_t stage, launch;
-};
 constexpr Allowance kSmall{12'000'000, 4'000'000}, kGuessed{120'000'000, 40'000'000}, kExtreme{40'000'000, 2'000'000},
-    kLate{100'000'000, 25'000'000};
-constexpr int64_t kStepsAfterFirstFault = 1'500'000;  // for faults with other causes
-constexpr size_t kFirstGuessed = 3, kMostGuessed = 16, kMostCauses = 3;
-constexpr uint64_t kMostMixtures = 600;
-
-class Hunt {
- public:
-  Hunt(const ir::Kernel& kernel, const Features& features, const Options& options)
-      : kernel_(kernel), features_(features), replayer_(kernel, features_, options), effort_(options.effort) {}
-
-  void try_all(const std::vector<Trial>& trials, Allowance allowance) {
-    begin(allowance);
-    for (size_t i = 0; i < trials.size() && goes_on(); ++i) {
-      // The first launches are the cheapest, so they get all of the regular contents.
-      const uint64_t count = i < 4 ? kRegularVariants : 3;
-      for (uint64_t n = 0; n < count; ++n) {
-        if (n == 0 || varies()) try_one(trials[i], n == 0 || i < 4 ? n : 1 + (2 * i + n) % (kRegularVariants - 1));
-      }
-    }
-  }
-
-  void try_mixtures() {
-    begin(kLate);
-    const uint64_t count = features_.integers.empty() && !varies() ? 1 : kMostMixtures;
-    for (uint64_t seed = 0; seed < count && goes_on(); ++seed) try_one(mixed_arguments(kernel_, features_, seed), seed);
-  }
-
-  void try_guesses(std::span<const prover::OpenObligation* const> obligations) {
-    begin(kGuessed);
-    for (const prover::OpenObligation* obligation : obligations) {
-      if (!sightings_.empty() || !goes_on() || !obligation->guesses) continue;
-      for (const prover::Guess& guess : obligation->guesses()) {
-        const Trial trial = trial_of(guess);
-        for (uint64_t variant = 0; variant < (varies() ? kRegularVariants : 1) && sightings_.empty(); ++variant) {
-          try_one(trial, variant);
-        }
-      }
-    }
-  }
-
-  bool found() const { return !sightings_.empty(); }
-  bool timed_out() const { return replayer_.timed_out(); }
-
-  std::vector<Counterexample> counterexamples() {
-    std::vector<Counterexample> all;
-    for (const Sighting& sighting : sightings_) {
-      const Sighting small = replayer_.shrink_contents(replayer_.shrink_arguments(sighting));
-      const auto repeats = [&](const Counterexample& other) { return same_cause(kernel_, other.fault, small.fault); };
-      if (std::ranges::none_of(all, repeats)) all.push_back(replayer_.describe(small));
-    }
-    std::ranges::stable_sort(all, {}, [](const Counterexample& each) { return each.fault.span.line; });
-    return all;
-  }
-
- private:
-  void begin(Allowance allowance) {
-    end_ = found() ? 0 : replayer_.steps() + static_cast<int64_t>(static_cast<double>(allowance.stage) * effort_);
-    launch_steps_ = static_cast<int64_t>(static_cast<double>(allowance.launch) * std::sqrt(effort_));
-  }
-
-  bool goes_on() { return replayer_.steps() < end_ && sightings_.size() < kMostCauses && !replayer_.timed_out(); }
-  bool varies() const { return !features_.steering.empty() || features_.atomics_steer; }
-
-  void try_one(const Trial& arguments, uint64_t variant) {
-    if (!goes_on()) return;
-    Trial trial = with_contents(kernel_, features_, arguments, variant);
-    if (features_.atomics_steer && variant % 2 == 1) trial.schedule = variant;
-    if (!replayer_.repairer().fit_arguments(trial)) return;
-    std::optional<Sighting> sighting = replayer_.attempt(std::move(trial), launch_steps_);
-    const auto repeats = [&](const Sighting& other) {
-      return sighting && same_cause(kernel_, other.fault, sighting->fault);
-    };
-    if (!sighting || std::ranges::any_of(sightings_, repeats)) return;
-    sightings_.push_back(std::move(*sighting));
-    end_ = std::min(end_, replayer_.steps() + kStepsAfterFirstFault);
-    launch_steps_ = kStepsAfterFirstFault;
-  }
-
-  Trial trial_of(const prover::Guess& guess) const {
-    Trial trial = plain_trial(kernel_);
-    trial.blocks = guess.blocks;
-    for (const auto& [id, value] : guess.arguments) {
-      if (std::ranges::count(features_.integers, id) > 0) set_argument(kernel_, trial, id, value);
-    }
-    const interpreter::Admission admission = interpreter::admit(kernel_, {.arguments = trial.arguments},
-                                                                {.check_contents = false, .max_steps = kSmall.launch});
-    for (const auto& [id, cells] : guess.contents) {
-      const auto shape = admission.geometry.buffers.find(id);
-      if (shape == admission.geometry.buffers.end()) continue;
-      for (const auto& [cell, value] : cells) {
-        if (!std::ranges::equal(cell, shape->second.extents,
-                                [](int64_t i, int64_t end) { return i >= 0 && i < end; })) {
-          continue;
-        }
-        const int64_t offset = std::inner_product(cell.begin(), cell.end(), shape->second.strides.begin(), 0L);
-        trial.fillings[id].cells[offset] = interpreter::from_integer(kernel_.symbols[id].type, value);
-      }
-    }
-    return trial;
-  }
-
-  const ir::Kernel& kernel_;
-  const Features& features_;
-  Replayer replayer_;
-  double effort_;
-  std::vector<Sighting> sightings_;
-  int64_t end_ = 0, launch_steps_ = 0;
-};
+    kLate{100'000'000, 25'000'000}, kRound{20'000'000, 15'000'000}, kHeavy{100'000'000, 30'000'000},
+    kHeaviest{50'000'000, 250'000'000};
+constexpr Allowance kScreenedSuspects{20'000'000, 10'000'000}, kScreened{3'000'000, 1'000'000};
+constexpr size_t kFirstGuessed = 3, kMostGuessed = 16;
 
 // Guesses are dear, so the first obligation of each property comes before the second of any.
 std::vector<const prover::OpenObligation*> worth_guessing(const std::vector<prover::OpenObligation>& open) {
@@ -138,36 +26,85 @@ std::vector<const prover::OpenObligation*> worth_guessing(const std::vector<prov
   return chosen;
 }
 
-bool accounts_for(const ir::Kernel& kernel, const Counterexample& found, const prover::OpenObligation& obligation) {
+bool accounts_for(const ir::Kernel& kernel, const interpreter::Fault& fault, const prover::OpenObligation& obligation) {
   const interpreter::Fault claimed{
       .property = obligation.property, .span = obligation.span, .symbol = obligation.symbol};
-  return same_cause(kernel, found.fault, claimed);
+  return same_cause(kernel, fault, claimed);
+}
+
+bool is_about_magnitudes(const prover::OpenObligation& obligation) {
+  return obligation.property == Property::Overflow || obligation.property == Property::Launch;
+}
+
+// A ragged edge fails at the least sizes, and may stand before a race that needs whole tiles.
+bool may_hide_a_race(const ir::Kernel& kernel, const Hunt& hunt, const std::vector<prover::OpenObligation>& open) {
+  return std::ranges::any_of(open, [&](const prover::OpenObligation& obligation) {
+    const auto explains = [&](const Sighting& seen) { return accounts_for(kernel, seen.fault, obligation); };
+    return obligation.property == Property::Race && std::ranges::none_of(hunt.sightings(), explains);
+  });
+}
+
+// Constants from the host can make even the least launch far larger than the first stage allows.
+void try_heavy_launches(const ir::Kernel& kernel, Hunt& hunt) {
+  const bool is_heavy = hunt.has_cut_a_launch_short() && !hunt.has_finished_a_launch();
+  const std::vector<Trial> spread = spread_arguments(kernel, hunt.features());
+  hunt.try_hand_overs(spread, is_heavy ? kHeavy : kSmall);
+  if (!is_heavy) return;
+  hunt.try_all(spread, kHeavy, Hunt::Launches::Ordinary);
+  if (!hunt.has_finished_a_launch()) hunt.try_all(spread, kHeaviest, Hunt::Launches::Ordinary);
 }
 
 }  // namespace
 
+std::optional<Suspect> screen(const ir::Kernel& kernel, const std::vector<Suspect>& suspects, const Options& options) {
+  Hunt hunt(kernel, options);
+  hunt.settle_for_unusual();
+  std::vector<Trial> known;
+  for (auto suspect = suspects.rbegin(); suspect != suspects.rend(); ++suspect) {
+    Trial& trial = known.emplace_back(plain_trial(kernel));
+    trial.blocks = suspect->blocks;
+    for (const ir::SymbolId id : hunt.features().integers) {
+      const auto given =
+          std::ranges::find(suspect->arguments, kernel.symbols[id].name, &interpreter::NamedValues::value_type::first);
+      set_argument(kernel, trial, id,
+                   given == suspect->arguments.end() ? hunt.features().usual_value(id, 1) : given->second);
+    }
+  }
+  hunt.try_all(known, kScreenedSuspects);
+  hunt.try_all(small_arguments(kernel, hunt.features()), kScreened);
+  hunt.try_all(extreme_arguments(kernel, hunt.features()), kScreened);
+  if (!hunt.found()) return std::nullopt;
+  const Sighting& seen = hunt.sightings().front();
+  return Suspect{seen.fault.sizes, seen.trial.blocks};
+}
+
 Explanation explain(const ir::Kernel& kernel, const std::vector<prover::OpenObligation>& open, const Options& options) {
-  const Features features(kernel);
-  Hunt hunt(kernel, features, options);
-  const std::vector<Trial> small = small_arguments(kernel, features);
+  Hunt hunt(kernel, options);
+  const Features& features = hunt.features();
+  const std::vector<Trial> small = small_arguments(kernel, features), round = round_arguments(kernel, features);
   const std::vector<const prover::OpenObligation*> guessed = worth_guessing(open);
   const size_t first = std::min(guessed.size(), kFirstGuessed);
+  if (!open.empty() && std::ranges::all_of(open, is_about_magnitudes)) hunt.settle_for_unusual();
 
-  // Each stage does nothing once a fault is known.
-  hunt.try_all(small, kSmall);
-  std::vector<Trial> extreme = hunt.found() ? std::vector<Trial>() : extreme_arguments(kernel, features);
+  hunt.try_all(small, kSmall, Hunt::Launches::Ordinary);
+  if (!hunt.found()) try_heavy_launches(kernel, hunt);
+  hunt.try_all(small, kSmall, Hunt::Launches::Unusual);
+  std::vector<Trial> extreme = hunt.found_ordinary() ? std::vector<Trial>() : extreme_arguments(kernel, features);
   hunt.try_all(extreme, kExtreme);
-  hunt.try_guesses(std::span(guessed).first(first));
-  hunt.try_mixtures();
+  hunt.try_guesses(std::span(guessed).first(first), kGuessed);
+  hunt.try_all(round, kRound);
+  hunt.try_mixtures(kLate);
   // An index that grows in a loop overflows soonest where all sizes are large, and those launches came last.
   std::ranges::reverse(extreme);
   hunt.try_all(extreme, kLate);
   hunt.try_all(small, kLate);
-  hunt.try_guesses(std::span(guessed).subspan(first));
+  if (!hunt.found()) hunt.try_guesses(std::span(guessed).subspan(first), kGuessed);
+  if (hunt.found_ordinary() && may_hide_a_race(kernel, hunt, open)) hunt.try_for_other_causes(round, kRound);
 
   Explanation explanation{.counterexamples = hunt.counterexamples(), .timed_out = !hunt.found() && hunt.timed_out()};
+  if (!hunt.has_finished_a_launch()) explanation.assumed_fault = hunt.assumed_fault();
   for (const prover::OpenObligation& obligation : open) {
-    const auto explains = [&](const Counterexample& found) { return accounts_for(kernel, found, obligation); };
+    const auto explains = [&](const Counterexample& found) { return accounts_for(kernel, found.fault, obligation); };
     if (std::ranges::none_of(explanation.counterexamples, explains)) explanation.unexplained.push_back(obligation);
   }
   return explanation;

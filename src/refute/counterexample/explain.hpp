@@ -23,17 +23,30 @@ struct Counterexample {
   interpreter::Launch launch;                            // admitted by the contract, shrunk, and lazily filled
   std::optional<std::vector<interpreter::Dim3>> blocks;  // the blocks that were replayed, if not all
   uint64_t schedule = 0;
+  std::string oddity = {};  // why the launch is not ordinary, such as "`n` is 0"; empty if it is
 };
 
 struct Explanation {
-  std::vector<Counterexample> counterexamples;  // one a cause, in source order
+  // One a cause, in source order. Unusual launches are given only if no ordinary one was found to fail.
+  std::vector<Counterexample> counterexamples;
   // The obligations that no counterexample accounts for. If there is a counterexample, they may well follow from it.
   std::vector<prover::OpenObligation> unexplained;
   bool timed_out = false;
+  // If no ordinary launch could be replayed to its end: where a property that is assumed failed in one that was tried.
+  std::optional<interpreter::Fault> assumed_fault = {};
 };
 
 // The kernel must be valid.
 Explanation explain(const ir::Kernel& kernel, const std::vector<prover::OpenObligation>& open,
                     const Options& options = {});
+
+// A launch that a variant of a kernel fails at. Arguments go by name, so that another variant can try it.
+struct Suspect {
+  interpreter::NamedValues arguments;
+  std::vector<interpreter::Dim3> blocks;
+};
+
+// A short search, from the suspects on, that spares the prover most kernels which it could not prove.
+std::optional<Suspect> screen(const ir::Kernel& kernel, const std::vector<Suspect>& suspects, const Options& options);
 
 }  // namespace kv::counterexample

@@ -4,6 +4,7 @@
 
 #include "checker/ir/query.hpp"
 #include "execute/interpreter/steering.hpp"
+#include "passes/rewrite/build.hpp"
 #include "refute/counterexample/contents.hpp"
 
 namespace kv::counterexample {
@@ -13,31 +14,32 @@ constexpr int64_t kConditionSteps = 200, kProbeSteps = 1500;
 constexpr size_t kCellsTried = 3;
 constexpr int kValuesPaired = 4;
 
-bool has_forall(const ir::Expr& expr) {
-  bool found = false;
-  ir::walk(expr, [&](const ir::Expr& part) { found = found || part.op == ir::Op::Forall; });
-  return found;
+ir::Expr at_least(ir::Expr larger, ir::Expr smaller) {
+  return {ir::Op::GreaterEqual, ir::Type::Bool, {std::move(larger), std::move(smaller)}};
 }
 
-// A `forall` can be long, so it is left to the run, which counts its steps.
-void add_conjuncts(const ir::Kernel& kernel, const ir::Expr& expr, std::vector<ir::Expr>& conjuncts) {
-  if (expr.op == ir::Op::And) {
-    for (const ir::Expr& arg : expr.args) add_conjuncts(kernel, arg, conjuncts);
-  } else if (!ir::reads_buffer(kernel, expr) && !has_forall(expr)) {
-    conjuncts.push_back(expr);
-  }
-}
+ir::Expr exactly(const Integer& value) { return {ir::Op::Constant, ir::Type::Exact, {}, value}; }
 
 }  // namespace
 
 Repairer::Repairer(const ir::Kernel& kernel, const Features& features) : kernel_(kernel), features_(features) {
-  for (const ir::Clause& clause : kernel.preconditions) add_conjuncts(kernel, clause.condition, conditions_);
+  const Equations& equations = features.equations;
+  for (const ir::Expr& condition : conditions_on_arguments(kernel)) {
+    ir::Expr expanded = equations.expanded(condition);
+    const bool is_solved = expanded.op == ir::Op::Equal && ir::is_integer(expanded.args[0].type) &&
+                           rewrite::same(expanded.args[0], expanded.args[1]);
+    if (!is_solved) conditions_.push_back(std::move(expanded));
+  }
+  for (const auto& [id, value] : equations.definitions()) {
+    const ir::Symbol& symbol = kernel.symbols[id];
+    const bool is_size = symbol.space == ir::Space::Size;
+    conditions_.push_back(at_least(value, exactly(is_size ? Integer(1) : ir::lowest(symbol.type))));
+    conditions_.push_back(at_least(exactly(is_size ? Integer(ir::kMaxSize) : ir::highest(symbol.type)), value));
+  }
   for (const ir::Symbol& symbol : kernel.symbols) {
     if (symbol.space != ir::Space::Buffer) continue;
     for (const auto* exprs : {&symbol.shape, &symbol.strides}) {
-      for (const ir::Expr& expr : *exprs) {
-        conditions_.push_back({ir::Op::GreaterEqual, ir::Type::Bool, {expr, {ir::Op::Constant, ir::Type::Exact}}});
-      }
+      for (const ir::Expr& expr : *exprs) conditions_.push_back(at_least(equations.expanded(expr), exactly(0)));
     }
   }
 }
@@ -76,8 +78,10 @@ std::vector<Bits> Repairer::replacements(const Trial& trial, const ir::Expr& con
     }
   }
   std::vector<Integer> nearest(values.begin(), values.end());
-  std::ranges::stable_sort(nearest,
-                           [&](const Integer& a, const Integer& b) { return abs(a - current) < abs(b - current); });
+  // A positive value stays so if it can: 0 is a multiple of everything, and is seldom what a clause is after.
+  std::ranges::stable_sort(nearest, {}, [&](const Integer& value) {
+    return std::pair(current > 0 && value <= 0, Integer(abs(value - current)));
+  });
   std::vector<Bits> bits;
   Trial scratch;
   for (const Integer& value : nearest) {
@@ -88,7 +92,13 @@ std::vector<Bits> Repairer::replacements(const Trial& trial, const ir::Expr& con
 }
 
 bool Repairer::fit_arguments(Trial& trial, ir::SymbolId pinned) {
-  return fit_one_by_one(trial, pinned) || fit_in_pairs(trial, pinned);
+  if (!fit_one_by_one(trial, pinned) && !fit_in_pairs(trial, pinned)) return false;
+  const interpreter::Launch launch{.arguments = trial.arguments};
+  for (const auto& [id, definition] : features_.equations.definitions()) {
+    steps_ += kConditionSteps;
+    set_argument(kernel_, trial, id, interpreter::evaluate(kernel_, launch, definition).value_or(0));
+  }
+  return true;
 }
 
 bool Repairer::fit_one_by_one(Trial& trial, ir::SymbolId pinned) {

@@ -11,6 +11,7 @@ constexpr int64_t kLaunchSteps = 4000;  // what setting up a run costs
 constexpr int64_t kSmallGrid = 8;
 constexpr int64_t kShrinkSteps = 40'000'000, kLeastReplaySteps = 1'000'000;
 constexpr int kLinearScan = 8;
+constexpr int64_t kBoundlessExtent = int64_t{1} << 40;
 
 // The suggested blocks, then the last ones, where sizes run out and indices are largest, then the first ones.
 std::vector<Dim3> edge_blocks(const Dim3& grid, const std::vector<Dim3>& suggested) {
@@ -23,6 +24,32 @@ std::vector<Dim3> edge_blocks(const Dim3& grid, const std::vector<Dim3>& suggest
   for (const Dim3& block : std::initializer_list<Dim3>{grid, {}, {1, 0, 0}, {0, 1, 0}, {0, 0, 1}}) add(block);
   for (const Dim3& block : std::initializer_list<Dim3>{{grid[0], 0, 0}, {0, grid[1], 0}, {0, 0, grid[2]}}) add(block);
   return blocks;
+}
+
+// Sets the counters, and gives the two blocks. None if that would be the whole grid, or the same as another choice.
+std::vector<Dim3> prepare_hand_over(const ir::Kernel& kernel, const Features& features, const Dim3& grid,
+                                    Trial& trial) {
+  Dim3 last = {grid[0] - 1, grid[1] - 1, grid[2] - 1};
+  int64_t count = grid[0] * grid[1] * grid[2];
+  if (trial.hand_over != Trial::HandOver::Grid) {
+    const int axis = static_cast<int>(trial.hand_over) - static_cast<int>(Trial::HandOver::AlongX);
+    if (grid[axis] == count) return {};
+    count = grid[axis];
+    last = {};
+    last[axis] = count - 1;
+  }
+  if (count < 2) return {};
+  for (const ir::SymbolId id : features.counters) {
+    trial.fillings[id] = {.cycle = {interpreter::from_integer(kernel.symbols[id].type, count - 2)}};
+  }
+  return {{}, last};
+}
+
+// Nobody has stated its extents, so its address may well lie inside an object.
+bool is_boundless(const ir::Kernel& kernel, ir::SymbolId id) {
+  if (id < 0 || kernel.symbols[id].space != ir::Space::Buffer) return false;
+  const std::vector<ir::Expr>& shape = kernel.symbols[id].shape;
+  return shape.size() == 1 && shape[0].op == ir::Op::Constant && shape[0].value >= kBoundlessExtent;
 }
 
 }  // namespace
@@ -47,40 +74,72 @@ Replayer::Replayer(const ir::Kernel& kernel, const Features& features, Options o
 
 int64_t Replayer::steps() { return steps_ += repairer_.take_steps(); }
 
-std::optional<Sighting> Replayer::attempt(Trial trial, int64_t max_steps) {
+// What follows the failure of an assumed property refutes nothing. But a race or an unready cell only leaves some value
+// unknown, and the one that the run goes on with is as good as any.
+interpreter::Result Replayer::run(const Trial& trial, interpreter::Options options) {
+  interpreter::Launch launch = launch_of(kernel_, trial);
+  const auto is_assumed = [&](Property property) {
+    return !options_.only.empty() && !options_.only.contains(property);
+  };
+  options.only = options_.only;
+  if (!options.only.empty()) {
+    options.only.insert({Property::Bounds, Property::Overflow, Property::Assert, Property::Alignment, Property::Barrier,
+                         Property::Allocated});
+  }
+  interpreter::Result result = interpreter_.run(launch, options);
+  steps_ += result.steps;
+  if (result.fault && result.fault->property == Property::Bounds && is_assumed(Property::Bounds) &&
+      is_boundless(kernel_, result.fault->symbol)) {
+    options.only.erase(Property::Bounds);
+    result = interpreter_.run(launch, options);
+    steps_ += result.steps;
+  }
+  if (!result.fault || !is_assumed(result.fault->property)) return result;
+  if (!assumed_fault_) assumed_fault_ = std::move(result.fault);
+  return {.status = interpreter::Status::Abandoned, .steps = result.steps};
+}
+
+Attempt Replayer::attempt(Trial trial, int64_t max_steps) {
   steps_ += kLaunchSteps;
   const interpreter::Admission admission =
       interpreter::admit(kernel_, {.arguments = trial.arguments}, {.check_contents = false, .max_steps = max_steps});
   steps_ += admission.steps;
-  if (admission.refusal || timed_out() || !repairer_.fit_contents(trial, max_steps)) return std::nullopt;
+  if (admission.refusal || timed_out()) return {};
 
-  interpreter::Launch launch = launch_of(kernel_, trial);
-  interpreter::Options run{.max_steps = max_steps,
-                           .deadline = options_.deadline,
-                           .only = options_.only,
-                           .describe = false,
-                           .schedule = trial.schedule};
+  interpreter::Options options{
+      .max_steps = max_steps, .deadline = options_.deadline, .describe = false, .schedule = trial.schedule};
   const Dim3& grid = admission.geometry.grid;
   const bool valid_grid =
       std::ranges::equal(grid, ir::kMaxGrid, [](int64_t n, int64_t most) { return n > 0 && n <= most; });
   const int64_t count = valid_grid ? grid[0] * grid[1] * grid[2] : 0;
-  if (count > kSmallGrid || (count > 1 && !trial.blocks.empty())) run.blocks = edge_blocks(grid, trial.blocks);
-  interpreter::Result result = interpreter_.run(launch, run);
-  steps_ += result.steps;
+  const bool hands_over = trial.hand_over != Trial::HandOver::None;
+  if (hands_over) {
+    if (valid_grid) options.blocks = prepare_hand_over(kernel_, features_, grid, trial);
+    if (!options.blocks || options.blocks->empty()) return {};
+  } else if (count > kSmallGrid || (count > 1 && !trial.blocks.empty())) {
+    options.blocks = edge_blocks(grid, trial.blocks);
+  }
+  if (!repairer_.fit_contents(trial, max_steps)) return {.is_complete = false};
+
+  interpreter::Result result = run(trial, options);
   // Blocks that hang may be waiting for those that were left out.
   const bool ran_out = result.status == interpreter::Status::Finished || result.status == interpreter::Status::Hung;
-  if (run.blocks && ran_out && std::ssize(*run.blocks) < count &&
-      result.steps / std::ssize(*run.blocks) / 2 <= max_steps / count) {
-    run.blocks.reset();
-    result = interpreter_.run(launch, run);
-    steps_ += result.steps;
+  bool leaves_blocks = !hands_over && options.blocks && ran_out && std::ssize(*options.blocks) < count;
+  if (leaves_blocks && result.steps / std::ssize(*options.blocks) / 2 <= max_steps / count) {
+    options.blocks.reset();
+    interpreter::Result whole = run(trial, options);
+    leaves_blocks = whole.status == interpreter::Status::OutOfSteps;
+    if (!leaves_blocks) result = std::move(whole);
   }
-  if (!result.fault) return std::nullopt;
-  return Sighting{std::move(trial), std::move(run.blocks), std::move(*result.fault), result.steps};
+  Attempt outcome{.status = result.status,
+                  .is_complete = !leaves_blocks && result.status != interpreter::Status::OutOfSteps};
+  if (result.fault)
+    outcome.sighting = {std::move(trial), std::move(options.blocks), std::move(*result.fault), result.steps};
+  return outcome;
 }
 
 bool Replayer::keeps_fault(Sighting& sighting, Trial changed) {
-  std::optional<Sighting> next = attempt(std::move(changed), std::max(2 * sighting.steps, kLeastReplaySteps));
+  std::optional<Sighting> next = attempt(std::move(changed), std::max(2 * sighting.steps, kLeastReplaySteps)).sighting;
   if (!next || next->fault.property != sighting.fault.property || !same_cause(kernel_, next->fault, sighting.fault)) {
     return false;
   }
@@ -89,7 +148,7 @@ bool Replayer::keeps_fault(Sighting& sighting, Trial changed) {
 }
 
 // The contract may round the value, or tie other arguments to it. None may grow.
-bool Replayer::lower(Sighting& sighting, ir::SymbolId id, const Integer& value) {
+bool Replayer::lower(Sighting& sighting, ir::SymbolId id, const Integer& value, const Filter& is_allowed) {
   for (const ir::SymbolId pinned : {id, -1}) {
     Trial changed = sighting.trial;
     set_argument(kernel_, changed, id, value);
@@ -101,43 +160,54 @@ bool Replayer::lower(Sighting& sighting, ir::SymbolId id, const Integer& value) 
                          std::ranges::all_of(features_.integers, [&](ir::SymbolId each) {
                            return magnitude(changed, each) <= magnitude(sighting.trial, each);
                          });
-    if (smaller) return keeps_fault(sighting, std::move(changed));
+    if (smaller) return is_allowed(changed) && keeps_fault(sighting, std::move(changed));
   }
   return false;
 }
 
 // Faults need not be monotone in a size, so the likely values come first, and bisection after them.
-bool Replayer::shrink_argument(Sighting& sighting, ir::SymbolId id, int64_t end) {
+bool Replayer::shrink_argument(Sighting& sighting, ir::SymbolId id, int64_t end, const Filter& is_allowed) {
   const Integer start = argument(kernel_, sighting.trial, id);
   const int sign = start < 0 ? -1 : 1;
   const auto current = [&] { return Integer(abs(argument(kernel_, sighting.trial, id))); };
+  const auto lowers_to = [&](const Integer& value) { return lower(sighting, id, sign * value, is_allowed); };
   std::set<int64_t> likely;
   for (int value = kernel_.symbols[id].space == ir::Space::Size ? 1 : 0; value <= kLinearScan; ++value)
     likely.insert(value);
   for (const int64_t tile : features_.tiles) likely.insert({tile, tile + 1, 2 * tile + 1});
   Integer failed = -1;
   for (const int64_t value : likely) {
-    if (value >= current() || steps() > end || lower(sighting, id, sign * value)) break;
+    if (value >= current() || steps() > end || lowers_to(value)) break;
     failed = value;
   }
   if (failed < 0) return current() < abs(start);
   // If the value just below has no fault, this one is most likely an edge already.
-  if (failed + 1 < current() && steps() <= end && !lower(sighting, id, sign * (current() - 1)) &&
-      !lower(sighting, id, sign * (current() / 2)) && !lower(sighting, id, sign * (current() - current() / 8))) {
+  if (failed + 1 < current() && steps() <= end && !lowers_to(current() - 1) && !lowers_to(current() / 2) &&
+      !lowers_to(current() - current() / 8)) {
     return current() < abs(start);
   }
   while (failed + 1 < current() && steps() <= end) {
     const Integer middle = (failed + current()) / 2;
-    if (!lower(sighting, id, sign * middle)) failed = middle;
+    if (!lowers_to(middle)) failed = middle;
   }
   return current() < abs(start);
 }
 
-Sighting Replayer::shrink_arguments(Sighting sighting) {
+Sighting Replayer::raise_arguments(Sighting sighting) {
+  for (const ir::SymbolId id : features_.integers) {
+    if (kernel_.symbols[id].type == ir::Type::Bool || argument(kernel_, sighting.trial, id) >= 1) continue;
+    Trial changed = sighting.trial;
+    set_argument(kernel_, changed, id, features_.usual_value(id, 1));
+    if (repairer_.fit_arguments(changed, id)) keeps_fault(sighting, std::move(changed));
+  }
+  return sighting;
+}
+
+Sighting Replayer::shrink_arguments(Sighting sighting, const Filter& is_allowed) {
   const int64_t end = steps() + kShrinkSteps;
   for (int round = 0; round < 3; ++round) {
     int shrunk = 0;
-    for (const ir::SymbolId id : features_.integers) shrunk += shrink_argument(sighting, id, end) ? 1 : 0;
+    for (const ir::SymbolId id : features_.integers) shrunk += shrink_argument(sighting, id, end, is_allowed) ? 1 : 0;
     if (shrunk == 0 || features_.integers.size() == 1) break;
   }
   return sighting;

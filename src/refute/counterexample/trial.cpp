@@ -83,6 +83,9 @@ std::vector<std::string> input_notes(const ir::Kernel& kernel, const Features& f
           filling_text(symbol, filling == trial.fillings.end() ? Filling() : filling->second, shape->second.span));
     }
   }
+  if (trial.hand_over != Trial::HandOver::None) {
+    notes.emplace_back("two blocks were replayed, with the atomic counter as the other blocks would have left it");
+  }
   if (trial.schedule != 0) notes.emplace_back("the fault depends on the order in which atomics arrive");
   return notes;
 }

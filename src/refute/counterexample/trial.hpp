@@ -22,10 +22,15 @@ struct Filling {
 };
 
 struct Trial {
+  // Only the first and the last of these blocks run, and the counters stand as if the others had counted themselves.
+  enum class HandOver { None, Grid, AlongX, AlongY, AlongZ };
+
   std::map<ir::SymbolId, Bits> arguments;
   std::map<ir::SymbolId, Filling> fillings;  // the other buffers hold zeros
   std::vector<interpreter::Dim3> blocks;     // worth running, if the grid is too large to run whole
   uint64_t schedule = 0;
+  HandOver hand_over = HandOver::None;
+  bool operator==(const Trial&) const = default;
 };
 
 // Sizes and integer scalars are 1, and all else is 0.

@@ -53,10 +53,14 @@ Json thread_json(const ThreadTrace& thread, const FileResult& file) {
 
 Json fixes_json(const Diagnostic& diagnostic, const FileResult& file) {
   const auto edit_json = [&](const TextEdit& edit) {
-    return at_place({{"text", file.sources.at(0).as_saved(edit.text)}}, file, edit.span);
+    return at_place({{"text", file.sources.at(edit.span.file).as_saved(edit.text)}}, file, edit.span);
   };
   return array_of(diagnostic.fixes, [&](const Fix& fix) {
-    return Json{{"description", fix.description}, {"edits", array_of(fix.edits, edit_json)}};
+    constexpr std::array kKinds = {"code", "requires", "extents"};
+    return Json{{"description", fix.description},
+                {"kind", kKinds.at(static_cast<size_t>(fix.kind))},
+                {"requires", fix.precondition.empty() ? Json() : Json(fix.precondition)},
+                {"edits", array_of(fix.edits, edit_json)}};
   });
 }
 
@@ -66,6 +70,7 @@ Json finding_json(const Diagnostic& finding, const FileResult& file) {
   object["listed"] = finding.listing == Listing::Listed;
   object["message"] = finding.message;
   object["sizes"] = sizes_json(finding);
+  object["ordinary_sizes_fail"] = verdict == Verdict::Refuted && !finding.is_unusual;
   object["labels"] = array_of(finding.labels, [&](const Label& label) {
     return at_place({{"text", label.text}}, file, label.span);
   });
@@ -164,7 +169,7 @@ Json sarif_thread_flow(const ThreadTrace& thread, bool is_repeat, const FileResu
 Json sarif_fix(const Fix& fix, const FileResult& file) {
   const auto replacement = [&](const TextEdit& edit) {
     return Json{{"deletedRegion", sarif_region(edit.span)},
-                {"insertedContent", sarif_text(file.sources.at(0).as_saved(edit.text))}};
+                {"insertedContent", sarif_text(file.sources.at(edit.span.file).as_saved(edit.text))}};
   };
   const Json change = {{"artifactLocation", sarif_artifact(file.path)},
                        {"replacements", array_of(fix.edits, replacement)}};
