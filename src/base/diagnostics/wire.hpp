@@ -34,13 +34,13 @@ KVERIFY_FIELDS(ir::Kernel, name, files, settings, target, symbols, preconditions
 KVERIFY_FIELDS(SourceFile, path, text, line_end)
 KVERIFY_FIELDS(Label, span, text)
 KVERIFY_FIELDS(TextEdit, span, text)
-KVERIFY_FIELDS(Fix, description, edits)
+KVERIFY_FIELDS(Fix, description, edits, kind, precondition)
 KVERIFY_FIELDS(NamedInteger, name, value)
 KVERIFY_FIELDS(TraceStep, action, span, text, tile_cell, is_barrier)
 KVERIFY_FIELDS(ThreadTrace, name, block, thread, steps, steps_left_out)
 KVERIFY_FIELDS(TilePicture, symbol, shape, origin, columns, cells, fault_cell)
 KVERIFY_FIELDS(Diagnostic, kind, code, message, labels, sizes, notes, help, fixes, threads, tile, symbol, listing,
-               is_repeat)
+               is_repeat, is_unusual)
 KVERIFY_FIELDS(InputError, message, span, hint)
 
 // Equal values give equal bytes.

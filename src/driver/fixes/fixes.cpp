@@ -6,6 +6,7 @@
 #include "checker/ir/query.hpp"
 #include "driver/fixes/candidates.hpp"
 #include "driver/fixes/probe.hpp"
+#include "driver/fixes/weakest.hpp"
 #include "driver/pipeline/load.hpp"
 #include "language/syntax/parse.hpp"
 
@@ -61,6 +62,12 @@ int count_votes(const ir::Kernel& kernel) {
   return votes;
 }
 
+frontend::Compilation compile(const Subject& subject, std::string text) {
+  frontend::Options configuration = subject.configuration;
+  configuration.only = subject.kernel.name;
+  return pipeline::load(subject.sources.front().path, std::move(text), configuration);
+}
+
 class Trials {
  public:
   Trials(const Subject& subject, int compilations, int proofs)
@@ -76,9 +83,7 @@ class Trials {
     std::string text = apply_edits(source, edits);
     if (exhausted() || text == source.text || !tried_.insert(text).second) return false;
     --compilations_;
-    frontend::Options configuration = subject_.configuration;
-    configuration.only = subject_.kernel.name;
-    const frontend::Compilation edited = pipeline::load(source.path, std::move(text), configuration);
+    const frontend::Compilation edited = compile(subject_, std::move(text));
     if (edited.kernels.size() != 1 || count_votes(edited.kernels.front()) != count_votes(subject_.kernel)) return false;
     if (subject_.options.only.empty() && faults(edited.kernels.front(), std::move(probes))) return false;
     --proofs_;
@@ -118,26 +123,58 @@ std::optional<Fix> first_proved(const std::vector<Generator>& kinds, const Outli
   return std::nullopt;
 }
 
+std::optional<Fix> weakest_requires(const Subject& subject, const Outline& outline, const KernelResult& result) {
+  std::vector<Term> terms;
+  for (ir::SymbolId id = 0; id < std::ssize(subject.kernel.symbols); ++id) {
+    if (auto term = term_for(subject.kernel, id, subject.kernel.symbols[id].name)) terms.push_back(std::move(*term));
+  }
+  const auto with = [&](const std::string& condition) -> std::optional<Variant> {
+    if (condition.empty()) return std::nullopt;
+    const frontend::Compilation edited =
+        compile(subject, apply_edits(subject.sources.front(), outline.add_clause("requires " + condition)));
+    if (edited.kernels.size() != 1) return std::nullopt;
+    return Variant{edited.kernels.front(), [&subject, kernel = edited.kernels.front()] {
+                     return pipeline::is_proved(kernel, subject.options);
+                   }};
+  };
+  Bench bench(result, subject.options);
+  const std::optional<Precondition> found = weakest_precondition(subject.kernel, terms, result.findings, with, bench);
+  if (!found) return std::nullopt;
+  return Fix{"add " + found->wording(), outline.add_clause("requires " + found->text()), Fix::Kind::Requires,
+             found->text()};
+}
+
+// Gives the finding that it answers, if any.
+Diagnostic* suggest_edits(const Subject& subject, const Outline& outline, KernelResult& result) {
+  int obligations = 1;
+  for (const auto& [property, entry] : result.properties) obligations += entry.obligations;
+  const auto affordable = static_cast<int>(kBytesToCompile / subject.sources.front().text.size());
+  Trials trials(subject, std::clamp(affordable, 4, kMostCompilations),
+                std::clamp(kObligationsToProve / obligations, 1, kMostProofs));
+  std::vector<Arguments> faulty_launches;
+  for (const Diagnostic& finding : result.findings) {
+    if (finding.kind == Diagnostic::Kind::Refuted) faulty_launches.push_back(arguments_of(finding));
+  }
+  for (Diagnostic& finding : result.findings) {
+    const std::optional<Property> property = finding.code.property();
+    if (!property || finding.labels.empty()) continue;
+    for (const std::vector<Generator>& kinds : generators(*property)) {
+      if (auto fix = first_proved(kinds, outline, finding, faulty_launches, trials)) finding.fixes.push_back(*fix);
+    }
+    if (!finding.fixes.empty()) return &finding;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void suggest(const Subject& subject, KernelResult& result) {
   with_outline(subject, [&](const Outline& outline) {
-    int obligations = 1;
-    for (const auto& [property, entry] : result.properties) obligations += entry.obligations;
-    const auto affordable = static_cast<int>(kBytesToCompile / subject.sources.front().text.size());
-    Trials trials(subject, std::clamp(affordable, 4, kMostCompilations),
-                  std::clamp(kObligationsToProve / obligations, 1, kMostProofs));
-    std::vector<Arguments> faulty_launches;
-    for (const Diagnostic& finding : result.findings) {
-      if (finding.kind == Diagnostic::Kind::Refuted) faulty_launches.push_back(arguments_of(finding));
-    }
-    for (Diagnostic& finding : result.findings) {
-      const std::optional<Property> property = finding.code.property();
-      if (!property || finding.labels.empty()) continue;
-      for (const std::vector<Generator>& kinds : generators(*property)) {
-        if (auto fix = first_proved(kinds, outline, finding, faulty_launches, trials)) finding.fixes.push_back(*fix);
-      }
-      if (!finding.fixes.empty()) return;
+    Diagnostic* answered = suggest_edits(subject, outline, result);
+    const bool is_done = answered && (!answered->is_unusual || answered->fixes.back().kind == Fix::Kind::Requires);
+    if (is_done || result.findings.empty() || !std::ranges::all_of(result.findings, is_about_safety)) return;
+    if (auto fix = weakest_requires(subject, outline, result)) {
+      (answered ? *answered : result.findings.front()).fixes.push_back(std::move(*fix));
     }
   });
 }

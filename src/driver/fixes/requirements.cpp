@@ -7,6 +7,7 @@
 
 #include "checker/ir/query.hpp"
 #include "driver/fixes/candidates.hpp"
+#include "driver/fixes/precondition.hpp"
 #include "driver/fixes/probe.hpp"
 
 namespace kv::fixes {
@@ -17,7 +18,9 @@ constexpr int kLargestMultiple = 1024;
 
 void require(const Outline& outline, const std::string& condition, Candidates& found,
              std::optional<Arguments> edge = {}) {
-  found.push_back({{"add `requires " + condition + "`", outline.add_clause("requires " + condition)}, std::move(edge)});
+  const Fix fix{"add `requires " + condition + "`", outline.add_clause("requires " + condition), Fix::Kind::Requires,
+                condition};
+  found.push_back({fix, std::move(edge)});
 }
 
 // The fault's launch with one argument changed.
@@ -115,6 +118,7 @@ void require_multiples(const Outline& outline, const Diagnostic& finding, Candid
     for (const auto& [name, value] : fault) {
       if (divisor < 2 || divisor > kLargestMultiple || value % divisor == 0) continue;
       require(outline, fmt::format("{} % {} == 0", name, divisor.get_str()), found, with(fault, name, divisor));
+      found.back().fix.description += kRaggedEdge;
     }
   }
 }

@@ -72,11 +72,16 @@ std::vector<Trial> small_arguments(const ir::Kernel& kernel, const Features& fea
   return candidates.trials;
 }
 
-std::vector<Trial> round_arguments(const ir::Kernel& kernel, const Features& features) {
+int64_t round_value(const Features& features) {
   int64_t multiple = kLeastRoundValue;
   for (const int64_t tile : features.tiles) {
     if (std::lcm(multiple, tile) <= kLargestRoundValue) multiple = std::lcm(multiple, tile);
   }
+  return multiple;
+}
+
+std::vector<Trial> round_arguments(const ir::Kernel& kernel, const Features& features) {
+  const int64_t multiple = round_value(features);
   Candidates candidates(kernel, features);
   candidates.add_all(multiple);
   candidates.add_all(2 * multiple);

@@ -8,7 +8,8 @@ namespace kv::counterexample {
 // Near 1, and at and beside multiples of the kernel's tiles.
 std::vector<Trial> small_arguments(const ir::Kernel& kernel, const Features& features);
 
-// Multiples of all the kernel's tiles, which leave no ragged edge.
+// A multiple of a warp and of the kernel's tiles, as far as 1,024 allows. It and its multiples leave no ragged edge.
+int64_t round_value(const Features& features);
 std::vector<Trial> round_arguments(const ir::Kernel& kernel, const Features& features);
 
 // For a kernel whose work is fixed and large: the least arguments, and ones that may spread it over more blocks.

@@ -11,7 +11,6 @@ namespace {
 constexpr Allowance kSmall{12'000'000, 4'000'000}, kGuessed{120'000'000, 40'000'000}, kExtreme{40'000'000, 2'000'000},
     kLate{100'000'000, 25'000'000}, kRound{20'000'000, 15'000'000}, kHeavy{100'000'000, 30'000'000},
     kHeaviest{50'000'000, 250'000'000};
-constexpr Allowance kScreenedSuspects{20'000'000, 10'000'000}, kScreened{3'000'000, 1'000'000};
 constexpr size_t kFirstGuessed = 3, kMostGuessed = 16;
 
 // Guesses are dear, so the first obligation of each property comes before the second of any.
@@ -55,28 +54,6 @@ void try_heavy_launches(const ir::Kernel& kernel, Hunt& hunt) {
 }
 
 }  // namespace
-
-std::optional<Suspect> screen(const ir::Kernel& kernel, const std::vector<Suspect>& suspects, const Options& options) {
-  Hunt hunt(kernel, options);
-  hunt.settle_for_unusual();
-  std::vector<Trial> known;
-  for (auto suspect = suspects.rbegin(); suspect != suspects.rend(); ++suspect) {
-    Trial& trial = known.emplace_back(plain_trial(kernel));
-    trial.blocks = suspect->blocks;
-    for (const ir::SymbolId id : hunt.features().integers) {
-      const auto given =
-          std::ranges::find(suspect->arguments, kernel.symbols[id].name, &interpreter::NamedValues::value_type::first);
-      set_argument(kernel, trial, id,
-                   given == suspect->arguments.end() ? hunt.features().usual_value(id, 1) : given->second);
-    }
-  }
-  hunt.try_all(known, kScreenedSuspects);
-  hunt.try_all(small_arguments(kernel, hunt.features()), kScreened);
-  hunt.try_all(extreme_arguments(kernel, hunt.features()), kScreened);
-  if (!hunt.found()) return std::nullopt;
-  const Sighting& seen = hunt.sightings().front();
-  return Suspect{seen.fault.sizes, seen.trial.blocks};
-}
 
 Explanation explain(const ir::Kernel& kernel, const std::vector<prover::OpenObligation>& open, const Options& options) {
   Hunt hunt(kernel, options);

@@ -40,13 +40,4 @@ struct Explanation {
 Explanation explain(const ir::Kernel& kernel, const std::vector<prover::OpenObligation>& open,
                     const Options& options = {});
 
-// A launch that a variant of a kernel fails at. Arguments go by name, so that another variant can try it.
-struct Suspect {
-  interpreter::NamedValues arguments;
-  std::vector<interpreter::Dim3> blocks;
-};
-
-// A short search, from the suspects on, that spares the prover most kernels which it could not prove.
-std::optional<Suspect> screen(const ir::Kernel& kernel, const std::vector<Suspect>& suspects, const Options& options);
-
 }  // namespace kv::counterexample

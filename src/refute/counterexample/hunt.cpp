@@ -42,7 +42,9 @@ void Hunt::begin(Allowance allowance, Launches which) {
   if (found_ordinary()) end_ = 0;
 }
 
-bool Hunt::goes_on() { return replayer_.steps() < end_ && ordinary_.size() < kMostCauses && !timed_out(); }
+bool Hunt::goes_on() {
+  return !(wants_one_ && found()) && replayer_.steps() < end_ && ordinary_.size() < kMostCauses && !timed_out();
+}
 
 void Hunt::try_all(const std::vector<Trial>& trials, Allowance allowance, Launches which) {
   begin(allowance, which);
@@ -52,6 +54,14 @@ void Hunt::try_all(const std::vector<Trial>& trials, Allowance allowance, Launch
     for (uint64_t n = 0; n < count; ++n) {
       if (n == 0 || varies()) try_one(trials[i], n == 0 || i < 4 ? n : 1 + (2 * i + n) % (kRegularVariants - 1));
     }
+  }
+}
+
+void Hunt::try_once(const std::vector<Trial>& trials, Allowance allowance) {
+  begin(allowance, Launches::Any);
+  for (Trial trial : trials) {
+    trial.runs_other_blocks = trial.blocks.empty();
+    try_one(trial, 0);
   }
 }
 
@@ -150,14 +160,18 @@ Sighting Hunt::shrunk(Sighting sighting) {
   return replayer_.shrink_contents(replayer_.shrink_arguments(std::move(sighting), is_allowed));
 }
 
+Counterexample Hunt::described(const Sighting& sighting) const {
+  Counterexample found = replayer_.describe(sighting);
+  found.oddity = usage_.oddity(sighting.trial);
+  return found;
+}
+
 std::vector<Counterexample> Hunt::counterexamples() {
   std::vector<Counterexample> all;
   for (const Sighting& sighting : sightings()) {
     const Sighting small = shrunk(sighting);
     const auto repeats = [&](const Counterexample& other) { return same_cause(kernel_, other.fault, small.fault); };
-    if (std::ranges::any_of(all, repeats)) continue;
-    all.push_back(replayer_.describe(small));
-    all.back().oddity = usage_.oddity(small.trial);
+    if (std::ranges::none_of(all, repeats)) all.push_back(described(small));
   }
   std::ranges::stable_sort(all, {}, [](const Counterexample& each) { return each.fault.span.line; });
   return all;

@@ -24,6 +24,8 @@ class Hunt {
   Hunt& operator=(const Hunt&) = delete;
 
   void try_all(const std::vector<Trial>& trials, Allowance allowance, Launches which = Launches::Any);
+  // Each with one filling, and with only the blocks that it names, if it names any.
+  void try_once(const std::vector<Trial>& trials, Allowance allowance);
   void try_mixtures(Allowance allowance);
   void try_guesses(std::span<const prover::OpenObligation* const> obligations, Allowance allowance);
   // For a kernel whose last block is chosen by an atomic counter, in a grid that is too large to run whole.
@@ -33,6 +35,8 @@ class Hunt {
 
   // No more steps go to ordinary launches once an unusual one has failed.
   void settle_for_unusual() { steps_after_unusual_ = 0; }
+  // Nor to any launch once one has.
+  void settle_for_first() { wants_one_ = true; }
 
   const Features& features() const { return features_; }
   const std::vector<Sighting>& sightings() const { return ordinary_.empty() ? unusual_ : ordinary_; }
@@ -44,6 +48,7 @@ class Hunt {
   const std::optional<interpreter::Fault>& assumed_fault() const { return replayer_.assumed_fault(); }
 
   std::vector<Counterexample> counterexamples();
+  Counterexample described(const Sighting& sighting) const;  // as it is, without shrinking
 
  private:
   void begin(Allowance allowance, Launches which);
@@ -68,6 +73,7 @@ class Hunt {
   std::map<Arguments, std::vector<std::pair<Trial, int64_t>>> tried_;
   Launches which_ = Launches::Any;
   int64_t end_ = 0, launch_steps_ = 0, stage_start_ = 0, steps_after_unusual_;
+  bool wants_one_ = false;
   bool stage_follows_unusual_ = false, has_finished_a_launch_ = false, has_cut_a_launch_short_ = false;
 };
 

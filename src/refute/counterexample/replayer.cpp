@@ -14,13 +14,14 @@ constexpr int kLinearScan = 8;
 constexpr int64_t kBoundlessExtent = int64_t{1} << 40;
 
 // The suggested blocks, then the last ones, where sizes run out and indices are largest, then the first ones.
-std::vector<Dim3> edge_blocks(const Dim3& grid, const std::vector<Dim3>& suggested) {
+std::vector<Dim3> edge_blocks(const Dim3& grid, const Trial& trial) {
   std::vector<Dim3> blocks;
   const auto add = [&](Dim3 block) {
     for (size_t axis = 0; axis < 3; ++axis) block[axis] = std::clamp<int64_t>(block[axis], 0, grid[axis] - 1);
     if (std::ranges::count(blocks, block) == 0) blocks.push_back(block);
   };
-  std::ranges::for_each(suggested, add);
+  std::ranges::for_each(trial.blocks, add);
+  if (!trial.runs_other_blocks) return blocks;
   for (const Dim3& block : std::initializer_list<Dim3>{grid, {}, {1, 0, 0}, {0, 1, 0}, {0, 0, 1}}) add(block);
   for (const Dim3& block : std::initializer_list<Dim3>{{grid[0], 0, 0}, {0, grid[1], 0}, {0, 0, grid[2]}}) add(block);
   return blocks;
@@ -117,14 +118,15 @@ Attempt Replayer::attempt(Trial trial, int64_t max_steps) {
     if (valid_grid) options.blocks = prepare_hand_over(kernel_, features_, grid, trial);
     if (!options.blocks || options.blocks->empty()) return {};
   } else if (count > kSmallGrid || (count > 1 && !trial.blocks.empty())) {
-    options.blocks = edge_blocks(grid, trial.blocks);
+    options.blocks = edge_blocks(grid, trial);
   }
   if (!repairer_.fit_contents(trial, max_steps)) return {.is_complete = false};
 
   interpreter::Result result = run(trial, options);
   // Blocks that hang may be waiting for those that were left out.
   const bool ran_out = result.status == interpreter::Status::Finished || result.status == interpreter::Status::Hung;
-  bool leaves_blocks = !hands_over && options.blocks && ran_out && std::ssize(*options.blocks) < count;
+  bool leaves_blocks =
+      !hands_over && trial.runs_other_blocks && options.blocks && ran_out && std::ssize(*options.blocks) < count;
   if (leaves_blocks && result.steps / std::ssize(*options.blocks) / 2 <= max_steps / count) {
     options.blocks.reset();
     interpreter::Result whole = run(trial, options);

@@ -28,6 +28,7 @@ struct Trial {
   std::map<ir::SymbolId, Bits> arguments;
   std::map<ir::SymbolId, Filling> fillings;  // the other buffers hold zeros
   std::vector<interpreter::Dim3> blocks;     // worth running, if the grid is too large to run whole
+  bool runs_other_blocks = true;
   uint64_t schedule = 0;
   HandOver hand_over = HandOver::None;
   bool operator==(const Trial&) const = default;

@@ -171,9 +171,13 @@ Json sarif_fix(const Fix& fix, const FileResult& file) {
     return Json{{"deletedRegion", sarif_region(edit.span)},
                 {"insertedContent", sarif_text(file.sources.at(edit.span.file).as_saved(edit.text))}};
   };
-  const Json change = {{"artifactLocation", sarif_artifact(file.path)},
-                       {"replacements", array_of(fix.edits, replacement)}};
-  return {{"description", sarif_message(fix.description)}, {"artifactChanges", Json::array({change})}};
+  std::map<std::string, Json> by_path;
+  for (const TextEdit& edit : fix.edits) by_path[file.path_of(edit.span)].push_back(replacement(edit));
+  Json changes = Json::array();
+  for (const auto& [path, replacements] : by_path) {
+    changes.push_back({{"artifactLocation", sarif_artifact(path)}, {"replacements", replacements}});
+  }
+  return {{"description", sarif_message(fix.description)}, {"artifactChanges", changes}};
 }
 
 Json sarif_result(const Entry& entry, const FileResult& file) {

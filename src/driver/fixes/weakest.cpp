@@ -1,0 +1,252 @@
+#include "driver/fixes/weakest.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "execute/interpreter/contract.hpp"
+#include "refute/counterexample/candidates.hpp"
+
+namespace kv::fixes {
+namespace {
+
+constexpr size_t kMostTerms = 12;
+constexpr int64_t kLargestInt = INT32_MAX, kHalfOfInts = 1 << 30;  // the second leaves room to round up
+// The strong bound keeps a product of three below 2^31. It is too tight to offer: a lone bound must end at least at the
+// second, and several must leave a product of the third.
+constexpr int64_t kStrongBound = 1 << 10, kLeastLoneBound = 1 << 15, kLeastVolume = 1 << 24;
+constexpr int64_t kThreadsOfAWarp = 32;
+
+using Bounds = Precondition::Bounds;
+
+template <class Change>
+Precondition changed(Precondition condition, const Change& change) {
+  change(condition);
+  return condition;
+}
+
+std::vector<size_t> bounded_below(const Precondition& condition, int64_t limit) {
+  std::vector<size_t> found;
+  for (size_t i = 0; i < condition.bounds.size(); ++i) {
+    if (condition.bounds[i].most.value_or(limit) < limit) found.push_back(i);
+  }
+  return found;
+}
+
+class Relaxer {
+ public:
+  Relaxer(std::vector<Term> terms, const WithCondition& with, Bench& bench)
+      : terms_(std::move(terms)), with_(with), bench_(bench) {}
+
+  // Whether it is proved, and so is the best one yet.
+  bool accepts(const Precondition& candidate) {
+    if (!survives(candidate)) return false;
+    Known& known = known_[candidate.text()];
+    if (!known.is_proved) known.is_proved = known.variant && bench_.proves(*known.variant);
+    known.variant.reset();
+    if (known.is_proved.value_or(false)) best = candidate;
+    return known.is_proved.value_or(false);
+  }
+
+  // Replays tell which lower bounds and multiples are needed, and as a rule one proof confirms them all.
+  void relax_small_values() {
+    Precondition hoped = best;
+    relax_small_values(hoped, [&](const Precondition& candidate) { return survives(candidate); });
+    if (accepts(hoped)) return;
+    hoped = best;
+    relax_small_values(hoped, [&](const Precondition& candidate) { return accepts(candidate); });
+  }
+
+  // Replays seldom reach the values at which an index wraps, so each step here takes a proof.
+  void relax_large_values() {
+    const std::vector<size_t> all = bounded_below(best, INT64_MAX);
+    if (accepts(bounded(all, std::nullopt))) return;
+    const bool all_are_large = accepts(bounded(all, kHalfOfInts));
+    for (const size_t i : all) {
+      if (!accepts(bounded({i}, std::nullopt)) && !all_are_large) accepts(bounded({i}, kHalfOfInts));
+    }
+    const std::vector<size_t> tight = bounded_below(best, kHalfOfInts);
+    if (!tight.empty() && (tight.size() == 1 || !bound_products(tight))) raise(tight);
+  }
+
+  Precondition best;
+
+ private:
+  struct Known {
+    std::optional<Variant> variant;  // while it survives, and the prover has not seen it
+    bool survives = false;
+    std::optional<bool> is_proved;
+  };
+
+  bool survives(const Precondition& candidate) {
+    const auto [entry, is_new] = known_.try_emplace(candidate.text());
+    Known& known = entry->second;
+    if (!is_new || !bench_.can_replay() || !bench_.can_prove()) return known.survives;
+    known.variant = with_(entry->first);
+    known.survives = known.variant && !bench_.fault_of(*known.variant);
+    if (!known.survives) known.variant.reset();
+    return known.survives;
+  }
+
+  void relax_small_values(Precondition& condition, const std::function<bool(const Precondition&)>& holds) const {
+    const auto tries = [&](size_t i, std::optional<int64_t> least, int64_t multiple) {
+      Precondition candidate = condition;
+      candidate.bounds[i].least = least;
+      candidate.bounds[i].multiple = multiple;
+      if (!holds(candidate)) return false;
+      condition = std::move(candidate);
+      return true;
+    };
+    for (size_t i = 0; i < terms_.size(); ++i) {
+      const Bounds old = condition.bounds[i];
+      for (int64_t divisor = 1; divisor < old.multiple; ++divisor) {
+        if (old.multiple % divisor == 0 && tries(i, old.least, divisor)) break;
+      }
+      // Where only small values fail, the edge is not what matters.
+      const int64_t multiple = condition.bounds[i].multiple;
+      if (multiple > 1 && terms_[i].fixed.empty()) tries(i, multiple, 1);
+    }
+    Precondition unbounded = condition;
+    for (Bounds& each : unbounded.bounds) each.least.reset();
+    if (holds(unbounded)) {
+      condition = std::move(unbounded);
+      return;
+    }
+    for (size_t i = 0; i < terms_.size(); ++i) {
+      const Bounds old = condition.bounds[i];
+      if (old.least != 1 || tries(i, std::nullopt, old.multiple)) continue;
+      if (terms_[i].kind == Term::Kind::Signed) tries(i, 0, old.multiple);
+    }
+  }
+
+  // The best condition, with those terms' upper bounds raised or dropped.
+  Precondition bounded(const std::vector<size_t>& chosen, std::optional<int64_t> most) const {
+    Precondition condition = best;
+    for (const size_t i : chosen) {
+      std::optional<int64_t>& bound = condition.bounds[i].most;
+      const bool is_implied = terms_[i].kind == Term::Kind::Size && most >= ir::kMaxSize;
+      bound = most && bound && !is_implied ? std::max(most, bound) : std::nullopt;
+    }
+    return condition;
+  }
+
+  bool bound_products(const std::vector<size_t>& tight) {
+    const Precondition unbounded = bounded(tight, std::nullopt);
+    Precondition pairs = unbounded, whole = unbounded;
+    for (size_t i = 0; i < tight.size(); ++i) {
+      for (size_t j = i + 1; j < tight.size(); ++j) pairs.products.push_back({{tight[i], tight[j]}, kHalfOfInts});
+    }
+    whole.products.push_back({tight, kHalfOfInts});
+    if (!accepts(pairs) && !accepts(whole)) return false;
+    accepts(changed(best, [](Precondition& each) {
+      for (Precondition::Product& product : each.products) product.most = kLargestInt;
+    }));
+    for (auto i = std::ssize(best.products) - 1; i >= 0 && best.products.size() > 1; --i) {
+      accepts(changed(best, [&](Precondition& each) { each.products.erase(each.products.begin() + i); }));
+    }
+    return true;
+  }
+
+  // By bisection among the powers of two, and the limit of a grid's second axis.
+  void raise(const std::vector<size_t>& tight) {
+    int64_t lowest = kHalfOfInts;
+    for (const size_t i : tight) lowest = std::min(lowest, best.bounds[i].most.value_or(lowest));
+    std::vector<int64_t> rungs;
+    for (int64_t rung = 2 * lowest; rung < kHalfOfInts; rung *= 2) {
+      if (rung == ir::kMaxGrid[1] + 1) rungs.push_back(rung - 1);
+      rungs.push_back(rung);
+    }
+    for (size_t low = 0, high = rungs.size(); low < high;) {
+      const size_t middle = (low + high) / 2;
+      if (accepts(bounded(tight, rungs[middle]))) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+  }
+
+  std::vector<Term> terms_;
+  const WithCondition& with_;
+  Bench& bench_;
+  std::map<std::string, Known> known_;
+};
+
+// The values that the bounds of a term must let through.
+std::vector<Integer> values_to_admit(const ir::Kernel& kernel, const Term& term,
+                                     const std::vector<interpreter::Launch>& launches) {
+  std::vector<Integer> values = term.fixed;
+  for (const interpreter::Launch& launch : launches) {
+    if (const auto value = interpreter::evaluate(kernel, launch, term.value)) values.push_back(*value);
+  }
+  return values;
+}
+
+// The least launch, and the ordinary ones that fail.
+std::vector<interpreter::Launch> launches_to_admit(const ir::Kernel& kernel, const std::vector<Diagnostic>& findings) {
+  std::vector<interpreter::NamedValues> wanted(1);
+  for (const Diagnostic& finding : findings) {
+    if (finding.kind != Diagnostic::Kind::Refuted || finding.is_unusual) continue;
+    wanted.emplace_back();
+    for (const NamedInteger& size : finding.sizes) wanted.back().emplace_back(size.name, Integer(size.value));
+  }
+  std::vector<interpreter::Launch> launches;
+  for (const interpreter::NamedValues& arguments : wanted) {
+    if (auto launch = counterexample::launch_near(kernel, arguments)) launches.push_back(std::move(*launch));
+  }
+  return launches;
+}
+
+Bounds strong_bounds(const Term& term, const std::vector<Integer>& values, int64_t most) {
+  Bounds bounds{term.name};
+  if (term.kind == Term::Kind::BlockExtent) return bounds;
+  if (term.kind == Term::Kind::Signed || term.kind == Term::Kind::Unsigned) bounds.least = 1;
+  for (const Integer& value : values) {
+    if (value < 1)
+      bounds.least =
+          value == 0 && bounds.least && term.kind == Term::Kind::Signed ? std::optional<int64_t>(0) : std::nullopt;
+    while (most <= kHalfOfInts && value > most) most *= 2;
+  }
+  if (most <= kHalfOfInts) bounds.most = most;
+  return bounds;
+}
+
+int64_t strong_multiple(const Term& term, int64_t round) {
+  if (term.kind == Term::Kind::GridExtent) return 1;
+  Integer multiple = term.kind == Term::Kind::BlockExtent ? kThreadsOfAWarp : round;
+  for (const Integer& value : term.fixed) multiple = gcd(multiple, value);
+  return multiple.get_si();
+}
+
+bool leaves_room(const Precondition& condition) {
+  const std::vector<size_t> tight = bounded_below(condition, kLeastVolume);
+  Integer volume = 1;
+  for (const size_t i : tight) volume *= condition.bounds[i].most.value_or(1);
+  return tight.empty() || volume >= (tight.size() == 1 ? kLeastLoneBound : kLeastVolume);
+}
+
+}  // namespace
+
+std::optional<Precondition> weakest_precondition(const ir::Kernel& kernel, std::vector<Term> terms,
+                                                 const std::vector<Diagnostic>& findings, const WithCondition& with,
+                                                 Bench& bench) {
+  terms.resize(std::min(terms.size(), kMostTerms));
+  // Earlier terms lose their bounds first, and a bound reads better on an argument than on the launch.
+  std::ranges::stable_partition(terms, [](const Term& term) { return term.kind >= Term::Kind::BlockExtent; });
+  const std::vector<interpreter::Launch> launches = launches_to_admit(kernel, findings);
+  Precondition strong;
+  for (const Term& term : terms) {
+    strong.bounds.push_back(strong_bounds(term, values_to_admit(kernel, term, launches), kStrongBound));
+  }
+  Precondition round = strong;
+  const int64_t tile = counterexample::round_value(counterexample::Features(kernel));
+  for (size_t i = 0; i < terms.size(); ++i) round.bounds[i].multiple = strong_multiple(terms[i], tile);
+
+  Relaxer relaxer(std::move(terms), with, bench);
+  if (!relaxer.accepts(strong) && !relaxer.accepts(round)) return std::nullopt;
+  relaxer.relax_large_values();
+  if (!leaves_room(relaxer.best)) return std::nullopt;
+  relaxer.relax_small_values();
+  return relaxer.best;
+}
+
+}  // namespace kv::fixes

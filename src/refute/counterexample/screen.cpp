@@ -1,0 +1,58 @@
+#include "refute/counterexample/screen.hpp"
+
+#include <algorithm>
+
+#include "refute/counterexample/candidates.hpp"
+#include "refute/counterexample/hunt.hpp"
+
+namespace kv::counterexample {
+namespace {
+
+constexpr Allowance kForSuspects{30'000'000, 30'000'000}, kForOthers{2'000'000, 1'000'000};
+
+Trial trial_near(const ir::Kernel& kernel, const Features& features, const interpreter::NamedValues& arguments) {
+  Trial trial = plain_trial(kernel);
+  for (const ir::SymbolId id : features.integers) {
+    set_argument(kernel, trial, id, features.usual_value(id, 1));
+    for (const auto& [name, value] : arguments) {
+      if (name == kernel.symbols[id].name) set_argument(kernel, trial, id, value);
+    }
+  }
+  return trial;
+}
+
+}  // namespace
+
+Suspect suspect_of(const interpreter::Fault& fault) {
+  Suspect suspect{fault.sizes};
+  for (const interpreter::Party& party : fault.parties) suspect.blocks.push_back(party.block);
+  return suspect;
+}
+
+std::optional<Counterexample> screen(const ir::Kernel& kernel, const std::vector<Suspect>& suspects,
+                                     const Options& options) {
+  Hunt hunt(kernel, options);
+  hunt.settle_for_first();
+  std::vector<Trial> known;
+  for (auto newest = suspects.rbegin(); newest != suspects.rend(); ++newest) {
+    known.push_back(trial_near(kernel, hunt.features(), newest->arguments));
+    known.back().blocks = newest->blocks;
+  }
+  const std::vector<Trial> small = small_arguments(kernel, hunt.features());
+  hunt.try_once(known, kForSuspects);
+  hunt.try_all(small, kForOthers, Hunt::Launches::Ordinary);
+  hunt.try_all(small, kForOthers, Hunt::Launches::Unusual);
+  hunt.try_all(extreme_arguments(kernel, hunt.features()), kForOthers);
+  if (!hunt.found()) return std::nullopt;
+  return hunt.described(hunt.sightings().front());
+}
+
+std::optional<interpreter::Launch> launch_near(const ir::Kernel& kernel, const interpreter::NamedValues& arguments) {
+  Features features(kernel, Equations(kernel));
+  const Ordinary usage(kernel, features);
+  Trial trial = trial_near(kernel, features, arguments);
+  if (!Repairer(kernel, features).fit_arguments(trial)) return std::nullopt;
+  return launch_of(kernel, trial);
+}
+
+}  // namespace kv::counterexample
