@@ -40,7 +40,8 @@ TEST_CASE("a fault of unusual values alone says which value is unusual") {
   CHECK(zero.oddity == "`width` is 0");
 
   const Counterexample wrapped = the_race_of(
-      "kernel k(inout Y: f32[ANY], rows: i32, width: i32) requires rows >= 1 && width >= 1 && width <= 65536 "
+      "kernel k(inout Y: f32[ANY], rows: i32, width: i32) requires rows >= 1 && rows <= 1 << 20 && width >= 1 && width "
+      "<= 65536 "
       "grid(rows) block(1) { Y[u32(blockIdx.x) * u32(width)] = 0.0; }");
   CHECK(wrapped.oddity == "a product of the arguments passes 2^31");
 
