@@ -15,11 +15,11 @@ class Mutator {
 
   virtual ir::SymbolId symbol(ir::SymbolId id) { return id; }
   virtual ir::Expr expr(const ir::Expr& old);
+  virtual ir::Place place(const ir::Place& old);
   virtual ir::Stmt stmt(const ir::Stmt& old);
   virtual std::vector<ir::Stmt> list(const std::vector<ir::Stmt>& old);
 
   std::vector<ir::Expr> exprs(const std::vector<ir::Expr>& old);
-  ir::Place place(const ir::Place& old);
 
   // Replaces the buffers' shapes, the clauses, the grid, the block and the body. The other fields stay.
   void apply(ir::Kernel& kernel);

@@ -1,5 +1,5 @@
 // Turns the literal output of the CUDA importer into the kernel that a person would have written, which the prover is
-// made for. It is trusted for `.cu` files: specs/import.md has the argument for each step.
+// made for. It is trusted for `.cu` files: specs/simplify.md has the argument for each step.
 #pragma once
 
 #include <set>

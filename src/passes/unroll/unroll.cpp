@@ -39,13 +39,17 @@ bool is_skipped(const ir::Expr& expr, size_t position) {
 // symbols that it never passes are gone.
 class Unroller : private Mutator {
  public:
-  Unroller(ir::Kernel& kernel, int64_t budget, SymbolSet dead)
-      : kernel_(kernel), dead_(std::move(dead)), budget_(budget), renamed_(kernel.symbols.size(), -1) {}
+  Unroller(ir::Kernel& kernel, int64_t budget, SymbolSet dead, Choice is_chosen = {})
+      : kernel_(kernel),
+        is_chosen_(std::move(is_chosen)),
+        dead_(std::move(dead)),
+        budget_(budget),
+        renamed_(kernel.symbols.size(), -1) {}
 
-  // Gives the nodes that it visited.
-  int64_t run() {
+  // Gives the nodes that it visited. The symbols of each space up to `kept` stay, in their order.
+  int64_t run(ir::Space kept = ir::Space::Buffer) {
     for (SymbolId id = 0; id < std::ssize(kernel_.symbols); ++id) {
-      if (kernel_.symbols[id].space <= ir::Space::Buffer) introduce(id);
+      if (kernel_.symbols[id].space <= kept) introduce(id);
     }
     apply(kernel_);
     std::vector<ir::Symbol> symbols;
@@ -152,7 +156,7 @@ class Unroller : private Mutator {
   }
 
   bool unroll(const ir::Stmt& loop, std::vector<ir::Stmt>& into) {
-    if (visited_ >= budget_ || loop.count == 1 || !is_irregular(kernel_, loop)) return false;
+    if (visited_ >= budget_ || loop.count == 1 || !is_chosen_(loop)) return false;
     Known before = known_;
     const size_t symbol_count = origins_.size();
     std::vector<ir::Stmt> copies;
@@ -211,6 +215,7 @@ class Unroller : private Mutator {
   static constexpr size_t kMaxKnown = 256;  // every branch copies them
 
   ir::Kernel& kernel_;  // has its old symbols until run() ends
+  Choice is_chosen_;
   SymbolSet dead_;
   int64_t budget_, visited_ = 0;
   int attempts_ = 0;               // loops being unrolled, all of which fail once the budget is spent
@@ -222,9 +227,14 @@ class Unroller : private Mutator {
 }  // namespace
 
 int64_t unroll_loops(ir::Kernel& kernel) {
-  const int64_t visited = Unroller(kernel, kMaxNodes, {}).run();
+  const Choice is_chosen = [&](const ir::Stmt& loop) { return is_irregular(kernel, loop); };
+  const int64_t visited = Unroller(kernel, kMaxNodes, {}, is_chosen).run();
   Unroller(kernel, 0, dead_variables(kernel)).run();
   return visited;
+}
+
+void unroll_chosen(ir::Kernel& kernel, const Choice& is_chosen) {
+  Unroller(kernel, kMaxNodes, {}, is_chosen).run(ir::Space::Slot);
 }
 
 }  // namespace kv::unroll

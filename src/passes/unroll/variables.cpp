@@ -25,17 +25,6 @@ bool reads_any(const ir::Expr& expr, const SymbolSet& symbols) {
   return std::ranges::any_of(expr.args, [&](const ir::Expr& arg) { return reads_any(arg, symbols); });
 }
 
-// Whether `expr` multiplies, divides or shifts something that depends on `variable`.
-bool scales(const ir::Expr& expr, SymbolId variable) {
-  using enum ir::Op;
-  if (expr.op == Read) return false;
-  const bool scaling = expr.op == Multiply || expr.op == Divide || expr.op == CeilDivide || expr.op == ShiftLeft ||
-                       expr.op == ShiftRight;
-  if (scaling) return reads_any(expr, {variable});
-  if (expr.op == Add && expr.args[0].symbol == variable && expr.args[1].symbol == variable) return true;
-  return std::ranges::any_of(expr.args, [&](const ir::Expr& arg) { return scales(arg, variable); });
-}
-
 bool carries_irregular_integers(const ir::Kernel& kernel, const ir::Stmt& loop) {
   SymbolSet inner, controls;
   bool found = false;
@@ -87,6 +76,16 @@ SymbolId set_to_constant(const ir::Kernel& kernel, const ir::Stmt& stmt) {
 }
 
 }  // namespace
+
+bool scales(const ir::Expr& expr, SymbolId variable) {
+  using enum ir::Op;
+  if (expr.op == Read) return false;
+  const bool scaling = expr.op == Multiply || expr.op == Divide || expr.op == CeilDivide || expr.op == ShiftLeft ||
+                       expr.op == ShiftRight;
+  if (scaling) return reads_any(expr, {variable});
+  if (expr.op == Add && expr.args[0].symbol == variable && expr.args[1].symbol == variable) return true;
+  return std::ranges::any_of(expr.args, [&](const ir::Expr& arg) { return scales(arg, variable); });
+}
 
 SymbolSet changed_in(const ir::Kernel& kernel, const std::vector<ir::Stmt>& body) {
   SymbolSet changed;

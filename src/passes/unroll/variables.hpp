@@ -12,6 +12,9 @@ using SymbolSet = std::set<ir::SymbolId>;
 // With the counters of the loops inside.
 SymbolSet changed_in(const ir::Kernel& kernel, const std::vector<ir::Stmt>& body);
 
+// Whether `expr` multiplies, divides or shifts something that depends on `variable`.
+bool scales(const ir::Expr& expr, ir::SymbolId variable);
+
 // Whether the loop carries integers that no linear invariant describes.
 bool is_irregular(const ir::Kernel& kernel, const ir::Stmt& loop);
 
