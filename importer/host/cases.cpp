@@ -1,0 +1,206 @@
+#include "importer/host/cases.hpp"
+
+namespace kv::importer::host {
+
+using ir::Op;
+
+namespace {
+
+constexpr int kMostSplits = 47;
+
+void add_conjuncts(Term condition, std::vector<Term>& conjuncts) {
+  if (condition->is(Op::And)) {
+    for (const Term arg : condition->args) add_conjuncts(arg, conjuncts);
+  } else if (!condition->equals(1)) {
+    conjuncts.push_back(condition);
+  }
+}
+
+// Simplifies each condition by the earlier ones, and assumes it. False if they cannot all hold.
+bool assume_in_turn(std::vector<Term>& conditions, Algebra& algebra) {
+  std::vector<Term> kept;
+  for (const Term condition : conditions) {
+    const size_t first = kept.size();
+    add_conjuncts(algebra.simplified(condition), kept);
+    for (size_t i = first; i < kept.size(); ++i) {
+      if (!algebra.assume(kept[i])) return false;
+    }
+  }
+  conditions = std::move(kept);
+  return true;
+}
+
+// Also simplifies each condition by the later ones that fix an unknown or choose a branch.
+bool assume_all(std::vector<Term>& conditions, Algebra& algebra) {
+  Algebra trial(algebra.terms());
+  if (!assume_in_turn(conditions, trial)) return false;
+  const std::function<void(Term)> learn = [&](Term term) {
+    const Term decided = term->is(Op::Select) ? term->args[0] : term->form == Form::Unknown ? term : nullptr;
+    if (decided && trial.simplified(decided)->is_constant()) algebra.replace(decided, trial.simplified(decided));
+    for (const Term arg : term->args) learn(arg);
+  };
+  // The conditions that a replacement rests on would themselves vanish, so they are kept as they are.
+  std::vector<Term> deciding;
+  for (const Term condition : conditions) learn(condition);
+  for (const Term condition : conditions) {
+    const Term rest = algebra.simplified(condition);
+    deciding.push_back(rest->equals(1) ? condition : rest);
+  }
+  Algebra second(algebra.terms());
+  conditions = std::move(deciding);
+  if (!assume_in_turn(conditions, second)) return false;
+  algebra = std::move(trial);
+  return std::ranges::all_of(conditions, [&](Term condition) { return algebra.assume(condition); });
+}
+
+bool has_constant_arm(Term term) {
+  return term->is_constant() ||
+         (term->is(Op::Select) && (has_constant_arm(term->args[1]) || has_constant_arm(term->args[2])));
+}
+
+// The condition of a choice that was certainly made, and that may give a constant. Null if there is none.
+Term constant_choice(Term term) {
+  if (term->is(Op::Select)) return has_constant_arm(term) ? term->args[0] : nullptr;
+  for (const Term arg : term->args) {
+    if (const Term found = constant_choice(arg)) return found;
+  }
+  return nullptr;
+}
+
+class Splitter {
+ public:
+  Splitter(Terms& terms, Values& values) : terms_(terms), values_(values) {}
+
+  void split(Sighting sighting) {
+    Algebra algebra(terms_);
+    if (!assume_all(sighting.conditions, algebra)) return;
+    const Term choice = simplify(sighting, algebra);
+    if (!choice || ++splits_ > kMostSplits) return finish(std::move(sighting), algebra);
+    for (const Term condition : {choice, algebra.negation(choice)}) {
+      Sighting branch = sighting;
+      branch.conditions.push_back(condition);
+      split(std::move(branch));
+    }
+  }
+
+  std::vector<Sighting> cases;
+
+ private:
+  // Gives a condition to split by, or null.
+  static Term simplify(Sighting& sighting, Algebra& algebra) {
+    sighting.for_each_value([&](Term& term) { term = algebra.simplified(term); });
+    Term choice = nullptr;
+    for (const Term extent : sighting.block) choice = choice ? choice : constant_choice(extent);
+    for (auto& entry : sighting.pointers) {
+      entry.second.object = algebra.simplified(entry.second.object);
+      choice = choice ? choice : constant_choice(entry.second.object);
+    }
+    return choice;
+  }
+
+  void finish(Sighting sighting, Algebra& algebra) {
+    for (auto& entry : sighting.numbers) entry.second.term = algebra.either_sign(entry.second.term, entry.second.bits);
+    for (auto& entry : sighting.pointers) {
+      PassedPointer& pointer = entry.second;
+      if (!pointer.object->is_constant()) continue;
+      const Object& object = values_.object(static_cast<int>(pointer.object->value.get_si()));
+      if (object.is_null && algebra.simplified(object.is_null)->equals(1))
+        pointer.object = algebra.number(Pointer::kNull);
+      if (object.kind == Object::Kind::Device)
+        pointer.bytes = algebra.either_sign(algebra.simplified(object.bytes), 64);
+    }
+    // Read with either sign, a negative extent lies outside the limits.
+    for (Term& extent : sighting.grid) extent = algebra.either_sign(extent, 32);
+    for (Term& extent : sighting.block) extent = algebra.either_sign(extent, 32);
+    // The shared bytes matter only if the launch runs.
+    for (const Term extent : sighting.block) {
+      if (!extent->is_constant()) algebra.assume(algebra.compare(Op::Less, algebra.number(0), extent));
+    }
+    sighting.shared_bytes = algebra.wrap(algebra.simplified(sighting.shared_bytes), ir::Type::U64);
+    cases.push_back(std::move(sighting));
+  }
+
+  Terms& terms_;
+  Values& values_;
+  int splits_ = 0;
+};
+
+void collect_choices(Term object, std::set<int>& objects) {
+  if (object->is_constant()) {
+    if (!object->equals(Pointer::kNull)) objects.insert(static_cast<int>(object->value.get_si()));
+    return;
+  }
+  // A choice may have become a minimum or maximum.
+  for (size_t i = object->is(Op::Select) ? 1 : 0; i < object->args.size(); ++i)
+    collect_choices(object->args[i], objects);
+}
+
+}  // namespace
+
+std::vector<Sighting> cases_of(const Sighting& sighting, Terms& terms, Values& values) {
+  Splitter splitter(terms, values);
+  splitter.split(sighting);
+  return std::move(splitter.cases);
+}
+
+std::vector<int> allocations_of(const Sighting& one_case) {
+  std::map<Term, int> numbers;
+  std::vector<int> allocations;
+  for (const auto& entry : one_case.pointers) {
+    const PassedPointer& pointer = entry.second;
+    const bool is_null = pointer.object->equals(Pointer::kNull) && pointer.offset->equals(0);
+    allocations.push_back(is_null ? -1 : numbers.try_emplace(pointer.object, numbers.size()).first->second);
+  }
+  return allocations;
+}
+
+bool hides_overlap(const Sighting& one_case, Values& values) {
+  std::map<Term, std::set<int>> choices;
+  for (const auto& entry : one_case.pointers) collect_choices(entry.second.object, choices[entry.second.object]);
+  for (auto first = choices.begin(); first != choices.end(); ++first) {
+    for (auto second = std::next(first); second != choices.end(); ++second) {
+      for (const int a : first->second) {
+        const auto overlaps = [&](int b) {
+          return values.origins().overlap(values.object(a).origin, values.object(b).origin);
+        };
+        if (std::ranges::any_of(second->second, overlaps)) return true;
+      }
+    }
+  }
+  return false;
+}
+
+Sighting joined(std::vector<Sighting> cases, Terms& terms) {
+  Algebra algebra(terms);
+  for (auto& entry : cases[0].pointers) {
+    const auto lacks_bytes = [&](const Sighting& each) { return !each.pointers.at(entry.first).bytes; };
+    if (std::ranges::none_of(cases, lacks_bytes)) continue;
+    for (Sighting& each : cases) each.pointers.at(entry.first).bytes = nullptr;
+  }
+  std::vector<std::vector<Term>> columns;
+  Sighting result = cases[0];
+  for (Sighting& each : cases) {
+    size_t position = 0;
+    each.for_each_value([&](Term& term) {
+      columns.resize(std::max(columns.size(), position + 1));
+      columns[position++].push_back(term);
+    });
+    std::erase_if(result.conditions, [&](Term condition) { return !llvm::is_contained(each.conditions, condition); });
+  }
+  // Terms that differ become an unknown, and the same one wherever they differ in the same way.
+  std::map<std::vector<Term>, Term> unknowns;
+  const std::function<Term(const std::vector<Term>&)> covering = [&](const std::vector<Term>& column) {
+    if (llvm::all_equal(column)) return column[0];
+    Term& unknown = unknowns[column];
+    if (unknown) return unknown;
+    Range hull = algebra.range(column[0]);
+    for (const Term term : column) hull = hull.join(algebra.range(term));
+    const ir::Type type = hull.low < 0 ? ir::Type::I64 : ir::Type::U64;
+    return unknown = terms.unknown("varying", type, false, hull.within(Range::of(type)) ? hull : Range::of(type));
+  };
+  size_t position = 0;
+  result.for_each_value([&](Term& term) { term = covering(columns[position++]); });
+  return result;
+}
+
+}  // namespace kv::importer::host

@@ -1,0 +1,20 @@
+// Splits a sighting by the choices that decide its block and its buffers, and joins cases that are too many.
+#pragma once
+
+#include "importer/host/sighting.hpp"
+#include "importer/host/values.hpp"
+
+namespace kv::importer::host {
+
+// Together they cover the sighting. Their terms are as simple as their conditions allow.
+std::vector<Sighting> cases_of(const Sighting& sighting, Terms& terms, Values& values);
+
+// For each pointer, the number of its allocation as lifted::HostPointer has it.
+std::vector<int> allocations_of(const Sighting& one_case);
+// Whether two pointers that have different numbers may yet lie in one object.
+bool hides_overlap(const Sighting& one_case, Values& values);
+
+// A case that covers them all. They must have the same allocations.
+Sighting joined(std::vector<Sighting> cases, Terms& terms);
+
+}  // namespace kv::importer::host

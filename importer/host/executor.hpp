@@ -1,0 +1,149 @@
+// Runs host functions on unknowns, with paths merged where they meet, and records each launch on the way.
+#pragma once
+
+#include <llvm/IR/Instructions.h>
+
+#include "importer/host/memory.hpp"
+#include "importer/host/sighting.hpp"
+
+namespace kv::importer::host {
+
+// A function that leads to a launch, and may be called where the run does not follow.
+struct Escape {
+  llvm::Function* function = nullptr;
+  std::vector<const llvm::DILocation*> calls;
+  std::string reason;
+};
+
+class Executor {
+ public:
+  Executor(Survey& survey, Algebra& algebra, Values& values)
+      : survey_(survey), layout_(survey.module().getDataLayout()), algebra_(algebra), values_(values) {}
+
+  // With free parameters, and memory of which nothing is known.
+  void run_from(llvm::Function& root);
+  void expose(llvm::GlobalValue& global);
+
+  bool has_entered(const llvm::Function& function) const { return entered_.contains(&function); }
+  std::vector<Escape> take_escapes() { return std::exchange(escapes_, {}); }
+  const std::vector<std::pair<const Stub*, Sighting>>& sightings() const { return sightings_; }
+
+ private:
+  struct Abandoned {};
+
+  struct Edge {
+    enum class Kind { Jump, Return, Throw };
+    Kind kind = Kind::Jump;
+    llvm::BasicBlock* from = nullptr;
+    llvm::BasicBlock* to = nullptr;
+    State state;
+    std::vector<Value> values;  // of the phis that it leads to, or the result
+  };
+  using Edges = std::vector<Edge>;
+
+  struct Frame {
+    llvm::Function& function;
+    const Body& body;
+    bool is_caught = false;  // a caller has a handler that may lead to a launch
+    llvm::DenseMap<const llvm::Value*, Value> registers{0};
+    std::vector<int> locals;
+  };
+
+  // What changes from one iteration of a loop to the next: a phi, or a run of bytes.
+  struct Carried {
+    enum class Change { None, Offset, Swap, Any };
+    llvm::PHINode* phi = nullptr;
+    int index = 0;  // of the phi, or of the object
+    int64_t offset = 0, size = 0;
+    Change change = Change::None;
+    size_t partner = 0;  // of a Swap
+    int origin = 0;
+  };
+
+  // control.cpp
+  Edges run_function(llvm::Function& function, State state, const std::vector<Value>& arguments, bool is_caught);
+  Edges run_region(Frame& frame, const llvm::Loop* loop, Edge entry);
+  Edges run_block(Frame& frame, Edge entry);
+  Edges branches(Frame& frame, llvm::Instruction& terminator, const State& state);
+  Edge jump(Frame& frame, llvm::BasicBlock& from, llvm::BasicBlock& to, State state);
+  std::optional<State> narrowed(State state, Term condition);
+  Edge merged(Edges edges);
+  void settle(const State& state);
+  bool is_tired() const;
+
+  // loops.cpp
+  Edges run_loop(Frame& frame, const llvm::Loop& loop, const Edge& entry);
+  std::optional<Edge> take_back_edge(Edges& edges, const llvm::Loop& loop);
+  std::optional<Edges> unrolled(Frame& frame, const llvm::Loop& loop, Edge entry);
+  Edges generalised(Frame& frame, const llvm::Loop& loop, const Edge& entry);
+  Edge any_iteration(Frame& frame, const llvm::Loop& loop, const Edge& entry, const std::vector<Carried>& carried);
+  bool widen(std::vector<Carried>& carried, const Edge& start, const Edge& end, int older_objects);
+  Value carried_value(const Carried& carried, const Edge& edge);
+  void bound_counter(Frame& frame, const llvm::Loop& loop, llvm::PHINode& phi, const Value& first, const Value& now,
+                     State& state);
+
+  // instructions.cpp
+  Value value_of(Frame& frame, llvm::Value* value);
+  Term integer(Frame& frame, llvm::Value* value);
+  Term integer(Frame& frame, llvm::Value* value, bool is_signed);
+  int64_t size_of(llvm::Type* type) const;
+  Value execute(Frame& frame, llvm::Instruction& instruction, State& state);
+  Value unknown_result(Frame& frame, llvm::Instruction& instruction);
+  Value aggregate_operation(Frame& frame, llvm::Instruction& instruction);
+  Value element_address(Frame& frame, llvm::GetElementPtrInst& instruction);
+  Value advanced(const Value& address, Term bytes);
+  Term binary(Frame& frame, llvm::BinaryOperator& instruction);
+  Term conversion(Frame& frame, llvm::CastInst& instruction);
+  Term comparison(Frame& frame, llvm::ICmpInst& instruction);
+  Term pointers_compared(llvm::CmpInst::Predicate predicate, const Value& a, const Value& b);
+  Term ordered(llvm::CmpInst::Predicate predicate, Term a, Term b);
+
+  // floats.cpp
+  std::optional<Value> float_operation(Frame& frame, llvm::Instruction& instruction, State& state);
+  std::optional<Value> folded(Frame& frame, llvm::Instruction& instruction);
+  std::optional<Quotient> quotient(const Value& value);
+  Term rounded(const Quotient& value, llvm::Instruction& conversion, State& state);
+
+  // calls.cpp
+  Edges call(Frame& frame, llvm::CallBase& site, State state);
+  Edges call_target(Frame& frame, llvm::CallBase& site, llvm::Function* callee, State state, bool is_caught);
+  bool should_follow(llvm::Function& callee, const llvm::CallBase& site, const State& state,
+                     const std::vector<Value>& arguments);
+  Value opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments,
+                    State& state);
+  Variable result_name(Frame& frame, llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments);
+
+  // library.cpp
+  std::optional<Value> known_call(Frame& frame, llvm::CallBase& site, llvm::Function& callee,
+                                  const std::vector<Value>& arguments, State& state);
+  std::optional<Value> intrinsic(Frame& frame, llvm::CallBase& site, const std::vector<Value>& arguments, State& state);
+  std::optional<Value> query(Frame& frame, llvm::CallBase& site, llvm::Function& callee,
+                             const std::vector<Value>& arguments, State& state);
+
+  // runtime.cpp
+  std::optional<Value> runtime_call(llvm::CallBase& site, llvm::StringRef name, const std::vector<Value>& arguments,
+                                    State& state);
+  std::vector<Value> extents_in(llvm::CallBase& site, const std::vector<Value>& arguments, size_t first, size_t end);
+  void launch(const Value& kernel, const std::vector<Value>& configuration, const Value& arguments, State& state);
+  void read_argument(Sighting& sighting, const State& state, const Value& address, llvm::Type* type,
+                     lifted::ArgumentPosition position);
+  PassedPointer passed_pointer(const Value& value);
+
+  Survey& survey_;
+  const llvm::DataLayout& layout_;
+  Algebra& algebra_;
+  Values& values_;
+  Memory memory_{algebra_, values_};
+
+  std::vector<const llvm::Function*> active_;
+  std::vector<const llvm::DILocation*> calls_;
+  int steps_ = 0, first_step_of_root_ = 0;
+  std::set<const llvm::Loop*> long_loops_;
+  std::set<const llvm::Function*> entered_;
+  std::map<std::tuple<const llvm::Function*, int, int64_t, std::vector<Term>>, Value> answers_;
+
+  std::vector<Escape> escapes_;
+  std::vector<std::pair<const Stub*, Sighting>> sightings_;
+};
+
+}  // namespace kv::importer::host

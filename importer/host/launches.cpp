@@ -1,0 +1,154 @@
+#include "importer/host/launches.hpp"
+
+#include "checker/ir/evaluate.hpp"
+#include "importer/host/cases.hpp"
+#include "importer/host/executor.hpp"
+#include "importer/host/specification.hpp"
+
+namespace kv::importer {
+namespace host {
+namespace {
+
+constexpr size_t kMostLaunches = 24;  // of one kernel, before those of one site are joined
+
+bool is_same_launch(const lifted::Launch& a, const lifted::Launch& b) {
+  const auto same_pointer = [](const auto& x, const auto& y) {
+    return x.first == y.first && x.second.allocation == y.second.allocation && x.second.offset == y.second.offset &&
+           x.second.bytes == y.second.bytes;
+  };
+  const auto parts = [](const lifted::Launch& launch) {
+    return std::tie(launch.site, launch.block, launch.grid, launch.shared_bytes, launch.numbers, launch.unknowns,
+                    launch.conditions, launch.defined);
+  };
+  return parts(a) == parts(b) && std::ranges::equal(a.pointers, b.pointers, same_pointer);
+}
+
+class Finder {
+ public:
+  Finder(llvm::Module& module, Places& places) : places_(places), survey_(module, places) {}
+
+  std::map<std::string, HostUses> find() {
+    run_all();
+    std::map<std::string, std::vector<Sighting>> cases;
+    for (const auto& [stub, sighting] : executor_.sightings()) {
+      for (Sighting& each : cases_of(sighting, terms_, values_)) cases[stub->device_name].push_back(std::move(each));
+    }
+    for (const auto& [kernel, its_cases] : cases) report(uses_[kernel], its_cases);
+    return std::move(uses_);
+  }
+
+ private:
+  void run_all() {
+    std::vector<llvm::Function*> launchers;
+    for (llvm::GlobalValue& global : survey_.module().global_values()) {
+      if (!survey_.leads_to_launch(&global) || survey_.stub(&global)) continue;
+      auto* function = llvm::dyn_cast<llvm::Function>(&global);
+      const bool is_visible = !global.isDiscardableIfUnused() && (!survey_.has_main() || global.getName() == "main");
+      if (function) {
+        launchers.push_back(function);
+        if (is_visible) run_from(*function);
+        continue;
+      }
+      // An alias, or a variable that is read as unknown, hides the functions that it starts with.
+      const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(&global);
+      if (!variable || !survey_.is_read_only(*variable) || is_visible) {
+        for (llvm::GlobalValue* named : references_of(global)) executor_.expose(*named);
+      }
+    }
+    run_escaped();
+    // Whatever the file does not call is there for others. Callers come first, since they may call the rest.
+    for (const bool may_have_callers : {false, true}) {
+      for (llvm::Function* launcher : launchers) {
+        if (executor_.has_entered(*launcher)) continue;
+        if (launcher->use_empty() || (may_have_callers && !launcher->isDiscardableIfUnused())) run_from(*launcher);
+        run_escaped();
+      }
+    }
+  }
+
+  void run_from(llvm::Function& function) {
+    if (roots_.insert(&function).second) executor_.run_from(function);
+  }
+
+  void run_escaped() {
+    for (auto escapes = executor_.take_escapes(); !escapes.empty(); escapes = executor_.take_escapes()) {
+      for (const Escape& escape : escapes) {
+        if (const Stub* stub = survey_.stub(escape.function)) {
+          const std::vector<ir::Span> spans = spans_of(escape.calls, places_);
+          add_unread(uses_[stub->device_name], spans.empty() ? ir::Span{} : spans.front(), escape.reason);
+        } else {
+          run_from(*escape.function);
+        }
+      }
+    }
+  }
+
+  static void add_unread(HostUses& uses, const ir::Span& span, const std::string& reason) {
+    const auto is_same = [&](const Label& label) { return label.span == span && label.text == reason; };
+    if (std::ranges::none_of(uses.unread, is_same)) uses.unread.push_back({span, reason});
+  }
+
+  void report(HostUses& uses, const std::vector<Sighting>& cases) {
+    bool fits = add_launches(uses, cases, kMostLaunches);
+    if (!fits) fits = add_launches(uses, joined_by_site(cases, true), 2 * kMostLaunches);
+    if (!fits) add_launches(uses, joined_by_site(cases, false), SIZE_MAX);
+    for (const Sighting& each : cases) {
+      if (!hides_overlap(each, values_)) continue;
+      const std::vector<ir::Span> spans = spans_of(each.calls, places_);
+      add_unread(uses, spans.empty() ? ir::Span{} : spans.front(), "two of its pointers may lie in one buffer");
+    }
+    // A launch covers only what happens without overflow, which here is nothing.
+    for (const lifted::Launch& launch : uses.launches) {
+      for (const ir::Expr& demand : launch.defined) {
+        if (ir::constant_value({.symbols = launch.unknowns}, demand) == 0) {
+          add_unread(uses, demand.span, "the host's arithmetic overflows or divides by zero");
+        }
+      }
+    }
+  }
+
+  // False if there are more than `most`.
+  bool add_launches(HostUses& uses, const std::vector<Sighting>& cases, size_t most) {
+    uses.launches.clear();
+    for (const Sighting& each : cases) {
+      lifted::Launch launch = specified(each, terms_, places_);
+      const auto is_same = [&](const lifted::Launch& other) { return is_same_launch(launch, other); };
+      if (std::ranges::none_of(uses.launches, is_same)) uses.launches.push_back(std::move(launch));
+      if (uses.launches.size() > most) return false;
+    }
+    return true;
+  }
+
+  std::vector<Sighting> joined_by_site(const std::vector<Sighting>& cases, bool keeps_blocks) {
+    using Key = std::tuple<ir::Span, std::vector<int>, std::vector<Integer>>;
+    std::map<Key, std::vector<Sighting>> groups;
+    for (const Sighting& each : cases) {
+      const std::vector<ir::Span> spans = spans_of(each.calls, places_);
+      std::vector<Integer> block;
+      for (const Term extent : each.block) block.push_back(keeps_blocks && extent->is_constant() ? extent->value : 0);
+      groups[{spans.empty() ? ir::Span{} : spans.front(), allocations_of(each), block}].push_back(each);
+    }
+    std::vector<Sighting> result;
+    result.reserve(groups.size());
+    for (auto& entry : groups) result.push_back(joined(std::move(entry.second), terms_));
+    return result;
+  }
+
+  Places& places_;
+  Survey survey_;
+  Terms terms_;
+  Algebra algebra_{terms_};
+  Values values_{algebra_, survey_};
+  Executor executor_{survey_, algebra_, values_};
+  std::set<const llvm::Function*> roots_;
+  std::map<std::string, HostUses> uses_;
+};
+
+}  // namespace
+}  // namespace host
+
+std::map<std::string, HostUses> find_launches(llvm::Module& host, Places& places) {
+  return host::Finder(host, places).find();
+}
+
+}  // namespace kv::importer

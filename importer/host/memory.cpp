@@ -1,0 +1,235 @@
+#include "importer/host/memory.hpp"
+
+namespace kv::importer::host {
+namespace {
+
+constexpr int64_t kFarthest = int64_t{1} << 40;  // contents are kept for offsets up to this, either way
+constexpr int64_t kMostEntries = 32;             // of an array that is read at an unknown index
+constexpr size_t kMostCells = 512;
+
+std::optional<int64_t> kept_offset(const Pointer& pointer, int64_t size) {
+  if (!pointer.offset->is_constant() || abs(pointer.offset->value) + size >= kFarthest) return {};
+  return pointer.offset->value.get_si();
+}
+
+// The term is congruent to the second modulo the first.
+std::pair<Integer, Integer> congruence(Term term) {
+  if (term->is_constant()) return {0, term->value};
+  if (!term->is(ir::Op::Add) && !term->is(ir::Op::Multiply)) return {1, 0};
+  const auto a = congruence(term->args[0]), b = congruence(term->args[1]);
+  if (term->is(ir::Op::Add)) return {gcd(a.first, b.first), a.second + b.second};
+  return b.first == 0 ? std::pair<Integer, Integer>(abs(a.first * b.second), a.second * b.second)
+                      : std::pair<Integer, Integer>(1, 0);
+}
+
+}  // namespace
+
+std::shared_ptr<const Cells> Memory::unknown_contents(int object) {
+  const Object& target = values_.object(object);
+  const int source = values_.unknown(target.variable, true, target.origin).as<Bytes>()->source;
+  return std::make_shared<const Cells>(Cells{{-kFarthest, 2 * kFarthest, {Bytes{source, -kFarthest}}}});
+}
+
+std::shared_ptr<const Cells> Memory::contents(const State& state, int object) {
+  if (const auto found = state.written.find(object); found != state.written.end()) return found->second;
+  const Object& target = values_.object(object);
+  std::shared_ptr<const Cells>& cells = unwritten_[{object, target.is_exposed ? state.epoch : -1}];
+  if (cells) return cells;
+  cells = unknown_contents(object);
+  auto* variable = llvm::dyn_cast_or_null<llvm::GlobalVariable>(target.global);
+  if (variable && target.kind == Object::Kind::ReadOnly) {
+    const Cell initial{0, target.bytes->value.get_si(), values_.constant(*variable->getInitializer())};
+    cells = std::make_shared<const Cells>(values_.spliced(*cells, initial));
+  }
+  return cells;
+}
+
+Value Memory::load(const State& state, const Value& address, int64_t size) {
+  const auto* chosen = address.as<Choice>();
+  if (!chosen) return load_from(state, values_.pointer(address), size);
+  const Value then = load(state, *chosen->then, size);
+  return values_.choice(chosen->condition, then, load(state, *chosen->otherwise, size));
+}
+
+Value Memory::load_from(const State& state, const Pointer& pointer, int64_t size) {
+  const Object& target = values_.object(pointer.object);
+  if (target.kind == Object::Kind::Device) return values_.unknown({target.variable.name}, true);
+  const std::shared_ptr<const Cells> cells = contents(state, pointer.object);
+  const auto at = [&](int64_t offset) { return Values::bundle(values_.slice(*cells, offset, size)); };
+  if (const auto offset = kept_offset(pointer, size)) return at(*offset);
+
+  const auto [step, residue] = congruence(pointer.offset);
+  if (target.bytes && target.bytes->is_constant() && step > 0 && target.bytes->value <= step * kMostEntries &&
+      target.bytes->value < kFarthest) {
+    // The host reads nothing outside the array, so the last entry needs no condition.
+    std::vector<int64_t> offsets;
+    for (Integer offset = (residue % step + step) % step; offset + size <= target.bytes->value; offset += step) {
+      offsets.push_back(offset.get_si());
+    }
+    if (!offsets.empty()) {
+      Value value = at(offsets.back());
+      for (auto offset = offsets.rbegin() + 1; offset != offsets.rend(); ++offset) {
+        const Term is_here = algebra_.compare(ir::Op::Equal, pointer.offset, algebra_.number(*offset));
+        value = values_.choice(is_here, at(*offset), value);
+      }
+      return value;
+    }
+  }
+  Value any = values_.unknown({target.variable.name}, true);
+  values_.origins().draw(values_.pointer_origin(*any.as<Bytes>()), values_.origins().every_part(target.origin));
+  values_.draw(values_.pointer_origin(*any.as<Bytes>()), {Bundle{cells}});
+  values_.lose({Bundle{cells}});
+  return any;
+}
+
+void Memory::store(State& state, const Value& address, int64_t size, const Value& value) {
+  values_.for_each_pointer(address,
+                           [&](Term condition, const Pointer& to) { store_to(state, to, size, value, condition); });
+}
+
+void Memory::store_to(State& state, const Pointer& pointer, int64_t size, const Value& value, Term condition) {
+  const Object& target = values_.object(pointer.object);
+  const std::optional<int64_t> offset = kept_offset(pointer, size);
+  const std::shared_ptr<const Cells> cells = contents(state, pointer.object);
+  if (!offset || target.kind == Object::Kind::Device || target.kind == Object::Kind::ReadOnly ||
+      cells->size() > kMostCells) {
+    values_.draw(values_.origins().every_part(target.origin), value);
+    values_.lose(value);
+    return scramble_object(state, pointer.object);
+  }
+  Cell written{*offset, size, value};
+  if (!condition->equals(1)) written.value = values_.choice(condition, value, load_from(state, pointer, size));
+  Cells result = values_.spliced(*cells, written);
+  for (const Cell& cell : result) {
+    if (cell.size == 8 && cell.offset >= *offset && cell.offset < *offset + size) {
+      values_.draw(values_.origins().part(target.origin, cell.offset), cell.value);
+    }
+  }
+  if (target.is_exposed) values_.lose(value);
+  note_write(state, pointer.object);
+  state.written[pointer.object] = std::make_shared<const Cells>(std::move(result));
+}
+
+// Forgets the objects that may be this one under another name.
+void Memory::note_write(State& state, int object) {
+  const Object& target = values_.object(object);
+  if (!target.is_exposed) return;
+  if (target.kind == Object::Kind::Foreign) return forget_exposed(state);
+  std::erase_if(state.written,
+                [&](const auto& entry) { return values_.object(entry.first).kind == Object::Kind::Foreign; });
+  state.epoch = ++epochs_;
+}
+
+void Memory::scramble(State& state, const Value& address) {
+  values_.for_each_pointer(address, [&](Term, const Pointer& pointer) { scramble_object(state, pointer.object); });
+}
+
+void Memory::scramble_object(State& state, int object) {
+  const Object::Kind kind = values_.object(object).kind;
+  if (kind == Object::Kind::ReadOnly) return;
+  values_.lose({Bundle{contents(state, object)}});
+  mark_lost(state);
+  note_write(state, object);
+  if (kind != Object::Kind::Device) state.written[object] = unknown_contents(object);
+}
+
+void Memory::forget_exposed(State& state) {
+  for (const auto& [object, cells] : state.written) {
+    if (values_.object(object).is_exposed) values_.lose({Bundle{cells}});
+  }
+  mark_lost(state);
+  std::erase_if(state.written, [&](const auto& entry) { return values_.object(entry.first).is_exposed; });
+  state.epoch = ++epochs_;
+}
+
+void Memory::walk(const State& state, std::vector<int> pending, const std::function<void(int)>& visit) {
+  for (std::set<int> seen; !pending.empty();) {
+    const int object = pending.back();
+    pending.pop_back();
+    if (!seen.insert(object).second) continue;
+    visit(object);
+    const Object& found = values_.object(object);
+    if (state.written.contains(object) || (found.kind == Object::Kind::ReadOnly && found.bytes)) {
+      collect_objects({Bundle{contents(state, object)}}, pending);
+    }
+  }
+}
+
+void Memory::mark_lost(const State& state) {
+  // Reading a constant for the first time may lose more.
+  for (std::vector<int> lost = values_.take_lost(); !lost.empty(); lost = values_.take_lost()) {
+    walk(state, std::move(lost), [&](int id) {
+      Object& object = values_.object(id);
+      if (object.global) lost_globals_.push_back(object.global);
+      if (object.kind == Object::Kind::Private && !std::exchange(object.is_exposed, true)) exposed_.push_back(id);
+    });
+  }
+}
+
+std::vector<llvm::GlobalValue*> Memory::expose_lost(const State& state) {
+  mark_lost(state);
+  return std::exchange(lost_globals_, {});
+}
+
+int Memory::exposed_among(int first_objects) const {
+  return static_cast<int>(std::ranges::count_if(exposed_, [&](int id) { return id < first_objects; }));
+}
+
+bool Memory::reaches(const State& state, const Value& value, const std::function<bool(const Object&)>& is_wanted) {
+  std::vector<int> objects;
+  collect_objects(value, objects);
+  bool found = false;
+  walk(state, std::move(objects), [&](int id) { found = found || is_wanted(values_.object(id)); });
+  return found;
+}
+
+void Memory::for_each_run(const Cells& a, const Cells& b, const std::function<void(const Cell&, const Value&)>& visit) {
+  for (size_t i = 0, j = 0; i < a.size() && j < b.size();) {
+    const int64_t a_end = a[i].offset + a[i].size, b_end = b[j].offset + b[j].size;
+    const int64_t start = std::max(a[i].offset, b[j].offset), size = std::min(a_end, b_end) - start;
+    const Cell first{start, size, values_.part(a[i], start, size)};
+    visit(first, values_.part(b[j], start, size));
+    if (a_end <= b_end) ++i;
+    if (b_end <= a_end) ++j;
+  }
+}
+
+Term Memory::merge(State& state, const State& other) {
+  constexpr size_t kLongestBranch = 64;
+  const auto [own_start, other_start] = std::ranges::mismatch(state.path, other.path);
+  const std::span<const Term> own(own_start, state.path.end()), others(other_start, other.path.end());
+  const auto summary = [&](std::span<const Term> conditions) {
+    int size = 0;
+    size_t count = 0;
+    while (count < std::min(conditions.size(), kLongestBranch) &&
+           size + conditions[count]->size < Values::kLargestTerm / 2) {
+      size += conditions[count++]->size + 1;
+    }
+    std::vector<Term> kept(conditions.begin(), conditions.begin() + static_cast<ptrdiff_t>(count));
+    if (count < conditions.size()) kept.push_back(algebra_.terms().unknown("is_reached", ir::Type::Bool, false));
+    return algebra_.all(kept);
+  };
+  const bool forks = !own.empty() && !others.empty() && algebra_.negation(own[0]) == others[0];
+  const Term reached = summary(own), condition = forks ? own[0] : reached;
+  const Term joined = algebra_.either(reached, summary(others));
+  state.path.erase(own_start, state.path.end());
+  if (!joined->equals(1)) state.path.push_back(joined);
+
+  std::set<int> objects;
+  for (const auto& entry : state.written) objects.insert(entry.first);
+  for (const auto& entry : other.written) objects.insert(entry.first);
+  for (const int object : objects) {
+    const std::shared_ptr<const Cells> a = contents(state, object), b = contents(other, object);
+    if (a == b) continue;
+    Cells cells;
+    for_each_run(*a, *b, [&](const Cell& first, const Value& second) {
+      cells.push_back({first.offset, first.size, values_.choice(condition, first.value, second)});
+    });
+    state.written[object] = std::make_shared<const Cells>(std::move(cells));
+  }
+  if (state.epoch != other.epoch) state.epoch = ++epochs_;
+  if (state.configurations != other.configurations) state.configurations.clear();
+  return condition;
+}
+
+}  // namespace kv::importer::host

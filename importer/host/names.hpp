@@ -1,0 +1,33 @@
+// What the user calls the host's values, from the debug information and the mangled names.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace llvm {
+class DIType;
+class Function;
+}  // namespace llvm
+
+namespace kv::importer::host {
+
+// It only chooses the name and the sign of an unknown, so nothing that is claimed rests on it.
+struct Variable {
+  std::string name;
+  const llvm::DIType* type = nullptr;
+
+  Variable member_at(int64_t offset) const;  // the innermost: `prop_maxGridSize_0`
+  Variable pointee() const;
+  bool is_unsigned() const;
+  bool is_bool() const;
+};
+
+struct FunctionName {
+  std::string scope, base;  // "at::TensorBase" and "size"
+};
+FunctionName name_of(const llvm::Function& function);
+
+// The mangled name of the kernel that a host stub launches. Empty if the function is no stub.
+std::string device_name(const llvm::Function& function);
+
+}  // namespace kv::importer::host

@@ -1,0 +1,140 @@
+// The launches and allocations of the CUDA runtime.
+#include "importer/host/executor.hpp"
+
+namespace kv::importer::host {
+namespace {
+
+constexpr int64_t kDim3Bytes = 12;
+// The members of cudaLaunchConfig_t.
+constexpr int64_t kGridOffset = 0, kBlockOffset = 12, kSharedBytesOffset = 24;
+constexpr uint64_t kMostElements = 64;  // of an array in an argument
+
+}  // namespace
+
+std::optional<Value> Executor::runtime_call(llvm::CallBase& site, llvm::StringRef name,
+                                            const std::vector<Value>& arguments, State& state) {
+  if (!name.starts_with("cuda") && !name.starts_with("__cuda")) return {};
+  name.consume_back("_ptsz");  // with a default stream for each thread
+  const size_t count = arguments.size();
+  const Value success{Number{algebra_.number(0)}};
+  if (name == "__cudaPushCallConfiguration" && count >= 4) {
+    state.configurations.push_back(extents_in(site, arguments, 0, count - 2));
+    state.configurations.back().push_back(arguments[count - 2]);
+    return success;
+  }
+  if (name == "__cudaPopCallConfiguration" && count == 4) {
+    std::vector<Value> pushed{values_.unknown({"grid"}), values_.unknown({"block"}), values_.unknown({"shared_bytes"})};
+    if (!state.configurations.empty()) {
+      pushed = state.configurations.back();
+      state.configurations.pop_back();
+    }
+    for (size_t i = 0; i < 3; ++i) memory_.store(state, arguments[i], i < 2 ? kDim3Bytes : 8, pushed[i]);
+    return success;
+  }
+  if ((name == "cudaLaunchKernel" || name == "cudaLaunchCooperativeKernel") && count >= 6) {
+    std::vector<Value> configuration = extents_in(site, arguments, 1, count - 3);
+    configuration.push_back(arguments[count - 2]);
+    launch(arguments[0], configuration, arguments[count - 3], state);
+  } else if (name == "cudaLaunchKernelExC" && count == 3) {
+    const auto member = [&](int64_t offset, int64_t size) {
+      return memory_.load(state, advanced(arguments[0], algebra_.number(offset)), size);
+    };
+    launch(arguments[1],
+           {member(kGridOffset, kDim3Bytes), member(kBlockOffset, kDim3Bytes), member(kSharedBytesOffset, 8)},
+           arguments[2], state);
+  } else if (count >= 2 && llvm::is_contained({"cudaMalloc", "cudaMallocManaged", "cudaMallocAsync", "cudaMallocHost",
+                                               "cudaHostAlloc", "cudaMallocFromPoolAsync"},
+                                              name)) {
+    const auto* holder = arguments[0].as<Pointer>();
+    const std::string held = holder ? values_.object(holder->object).variable.name : "";
+    const Pointer made = values_.new_object(Object::Kind::Device, {held}, values_.integer(arguments[1], 64));
+    memory_.store(state, arguments[0], 8, {made});
+  } else {
+    return {};
+  }
+  return values_.unknown({"status"});
+}
+
+// The grid and the block, which the host's calling convention has spread over these arguments.
+std::vector<Value> Executor::extents_in(llvm::CallBase& site, const std::vector<Value>& arguments, size_t first,
+                                        size_t end) {
+  std::vector<Value> extents;
+  Cells cells;
+  int64_t size = 0;
+  for (size_t i = first; i < end; ++i) {
+    llvm::Type* type = site.getArgOperand(i)->getType();
+    if (type->isPointerTy()) throw Abandoned{};
+    cells = values_.spliced(cells, {size, size_of(type), arguments[i]});
+    size += size_of(type);
+    if (size < kDim3Bytes) continue;
+    extents.push_back(Values::bundle(values_.slice(std::exchange(cells, {}), 0, kDim3Bytes)));
+    size = 0;
+  }
+  if (extents.size() != 2) throw Abandoned{};
+  return extents;
+}
+
+void Executor::launch(const Value& kernel, const std::vector<Value>& configuration, const Value& arguments,
+                      State& state) {
+  values_.for_each_pointer(kernel, [&](Term condition, const Pointer& target) {
+    // A kernel behind an unknown pointer was reported where its address was lost.
+    const Stub* stub = survey_.stub(values_.object(target.object).global);
+    if (!stub) {
+      values_.lose(arguments);
+      return;
+    }
+    Sighting sighting{.calls = calls_, .conditions = state.path};
+    if (survey_.stub(active_.back())) sighting.calls.pop_back();
+    sighting.conditions.push_back(condition);
+    for (int64_t axis = 0; axis < 3; ++axis) {
+      sighting.grid[axis] = values_.integer(values_.part({0, kDim3Bytes, configuration[0]}, 4 * axis, 4), 32);
+      sighting.block[axis] = values_.integer(values_.part({0, kDim3Bytes, configuration[1]}, 4 * axis, 4), 32);
+    }
+    sighting.shared_bytes = values_.integer(configuration[2], 64);
+    for (int i = 0; std::cmp_less(i, stub->parameters.size()); ++i) {
+      const Value address = memory_.load(state, advanced(arguments, algebra_.number(8 * i)), 8);
+      read_argument(sighting, state, address, stub->parameters[i], {i, 0});
+    }
+    sightings_.emplace_back(stub, std::move(sighting));
+  });
+  memory_.forget_exposed(state);
+}
+
+void Executor::read_argument(Sighting& sighting, const State& state, const Value& address, llvm::Type* type,
+                             lifted::ArgumentPosition position) {
+  const auto read_member = [&](llvm::Type* member, uint64_t offset) {
+    read_argument(sighting, state, address, member, {position.parameter, position.byte + static_cast<int64_t>(offset)});
+  };
+  if (!type) return values_.lose(address);
+  if (auto* record = llvm::dyn_cast<llvm::StructType>(type)) {
+    for (unsigned i = 0; i < record->getNumElements(); ++i) {
+      read_member(record->getElementType(i), layout_.getStructLayout(record)->getElementOffset(i));
+    }
+    return;
+  }
+  if (type->isArrayTy() && type->getArrayNumElements() <= kMostElements) {
+    llvm::Type* element = type->getArrayElementType();
+    for (uint64_t i = 0; i < type->getArrayNumElements(); ++i)
+      read_member(element, i * layout_.getTypeAllocSize(element));
+    return;
+  }
+  const Value value = memory_.load(state, advanced(address, algebra_.number(position.byte)), size_of(type));
+  values_.lose(value);
+  if (type->isPointerTy()) {
+    sighting.pointers[position] = passed_pointer(value);
+  } else if (type->isIntegerTy() && is_machine_width(type->getIntegerBitWidth())) {
+    sighting.numbers[position] = {values_.integer(value, type->getIntegerBitWidth()), type->getIntegerBitWidth()};
+  }
+}
+
+PassedPointer Executor::passed_pointer(const Value& value) {
+  if (const auto* chosen = value.as<Choice>()) {
+    const PassedPointer then = passed_pointer(*chosen->then), otherwise = passed_pointer(*chosen->otherwise);
+    return {algebra_.select(chosen->condition, then.object, otherwise.object),
+            algebra_.select(chosen->condition, then.offset, otherwise.offset)};
+  }
+  const Pointer pointer = values_.pointer(value);
+  return {algebra_.number(pointer.object), pointer.offset};
+}
+
+}  // namespace kv::importer::host

@@ -1,0 +1,41 @@
+// A launch as the run of the host met it.
+#pragma once
+
+#include "importer/host/terms.hpp"
+#include "language/lifted/lifted.hpp"
+
+namespace kv::importer::host {
+
+struct Passed {
+  Term term = nullptr;
+  unsigned bits = 0;
+};
+
+struct PassedPointer {
+  Term object = nullptr;  // a choice between the numbers of objects
+  Term offset = nullptr;
+  Term bytes = nullptr;  // of the object, once that is known
+};
+
+struct Sighting {
+  std::vector<const llvm::DILocation*> calls;  // outermost first
+  std::vector<Term> conditions;
+  std::array<Term, 3> grid{}, block{};
+  Term shared_bytes = nullptr;
+  std::map<lifted::ArgumentPosition, Passed> numbers;
+  std::map<lifted::ArgumentPosition, PassedPointer> pointers;
+
+  // Visits every term but the conditions and the objects, in an order that the positions fix.
+  void for_each_value(const std::function<void(Term&)>& visit) {
+    for (Term& extent : grid) visit(extent);
+    for (Term& extent : block) visit(extent);
+    visit(shared_bytes);
+    for (auto& entry : numbers) visit(entry.second.term);
+    for (auto& entry : pointers) {
+      visit(entry.second.offset);
+      if (entry.second.bytes) visit(entry.second.bytes);
+    }
+  }
+};
+
+}  // namespace kv::importer::host

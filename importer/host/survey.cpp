@@ -1,0 +1,149 @@
+#include "importer/host/survey.hpp"
+
+#include <llvm/ADT/DepthFirstIterator.h>
+#include <llvm/IR/CFG.h>
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Operator.h>
+
+namespace kv::importer::host {
+namespace {
+
+constexpr int kHeaviestOwnFunction = 600, kHeaviestLibraryFunction = 100;
+
+void add_references(llvm::Value* value, Globals& found) {
+  if (auto* global = llvm::dyn_cast<llvm::GlobalValue>(value)) {
+    found.insert(global);
+  } else if (llvm::isa<llvm::ConstantExpr, llvm::ConstantAggregate>(value)) {
+    for (llvm::Value* part : llvm::cast<llvm::User>(value)->operands()) add_references(part, found);
+  }
+}
+
+// Adds the function or variable that holds `user`, and in turn all that name that.
+void add_holders(const llvm::User* user, std::set<const llvm::Value*>& found) {
+  std::vector<const llvm::User*> pending{user};
+  while (!pending.empty()) {
+    const llvm::User* next = pending.back();
+    pending.pop_back();
+    if (const auto* instruction = llvm::dyn_cast<llvm::Instruction>(next)) next = instruction->getFunction();
+    if (found.insert(next).second) pending.insert(pending.end(), next->user_begin(), next->user_end());
+  }
+}
+
+// A stub fills an array with the address of each parameter, in order.
+std::vector<llvm::Type*> parameter_types(const llvm::Function& stub) {
+  std::vector<llvm::Type*> types;
+  for (const llvm::Instruction& instruction : llvm::instructions(stub)) {
+    const auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction);
+    const auto* entry = store ? llvm::dyn_cast<llvm::GetElementPtrInst>(store->getPointerOperand()) : nullptr;
+    if (!entry || !entry->getSourceElementType()->isPointerTy()) continue;
+    const auto* alloca = llvm::dyn_cast<llvm::AllocaInst>(store->getValueOperand());
+    const auto* argument = llvm::dyn_cast<llvm::Argument>(store->getValueOperand());
+    types.push_back(alloca ? alloca->getAllocatedType() : argument ? argument->getParamByValType() : nullptr);
+  }
+  return types;
+}
+
+bool is_only_read(const llvm::Value& address) {
+  return llvm::all_of(address.uses(), [](const llvm::Use& use) {
+    const llvm::User* user = use.getUser();
+    return llvm::isa<llvm::LoadInst>(user) || (llvm::isa<llvm::MemTransferInst>(user) && use.getOperandNo() == 1) ||
+           (llvm::isa<llvm::GEPOperator>(user) && is_only_read(*user));
+  });
+}
+
+}  // namespace
+
+Globals references_of(llvm::GlobalValue& global) {
+  Globals found;
+  if (auto* function = llvm::dyn_cast<llvm::Function>(&global)) {
+    for (llvm::Instruction& instruction : llvm::instructions(*function)) {
+      for (llvm::Value* operand : instruction.operands()) add_references(operand, found);
+    }
+  } else {
+    for (llvm::Value* operand : global.operands()) add_references(operand, found);
+  }
+  return found;
+}
+
+Survey::Survey(llvm::Module& module, Places& places) : module_(module), places_(places) {
+  const llvm::Function* main = module.getFunction("main");
+  has_main_ = main && !main->isDeclaration();
+  for (const llvm::Function& function : module) {
+    std::string kernel = function.isDeclaration() ? "" : device_name(function);
+    if (kernel.empty()) continue;
+    stubs_[&function] = {std::move(kernel), parameter_types(function)};
+    add_holders(&function, leading_);
+  }
+  for (const llvm::Value* leading : leading_) {
+    for (const llvm::Use& use : leading->uses()) {
+      const auto* call = llvm::dyn_cast<llvm::CallBase>(use.getUser());
+      if (!call || !(call->isCallee(&use) || stub(call->getFunction()))) add_holders(use.getUser(), taking_);
+    }
+  }
+}
+
+const Stub* Survey::stub(const llvm::Value* function) const {
+  const auto found = stubs_.find(function);
+  return found == stubs_.end() ? nullptr : &found->second;
+}
+
+bool Survey::is_read_only(const llvm::GlobalVariable& variable) const {
+  // The host's stand-in for a variable of the device has an undefined initialiser.
+  if (!variable.hasDefinitiveInitializer() || llvm::isa<llvm::UndefValue>(variable.getInitializer())) return false;
+  if (variable.isConstant()) return true;
+  return !variable.hasAppendingLinkage() && (variable.hasLocalLinkage() || has_main_) && is_only_read(variable);
+}
+
+const Body& Survey::body(llvm::Function& function) { return bodies_.try_emplace(&function, function).first->second; }
+
+const FunctionName& Survey::name(const llvm::Function& function) {
+  const auto [entry, is_new] = names_.try_emplace(&function);
+  if (is_new) entry->second = name_of(function);
+  return entry->second;
+}
+
+bool Survey::is_cheap(llvm::Function& function) {
+  const llvm::DISubprogram* source = function.getSubprogram();
+  const bool is_own = source && !places_.is_library(source->getFile());
+  return weight(function) <= (is_own ? kHeaviestOwnFunction : kHeaviestLibraryFunction);
+}
+
+// About the steps that running it takes, up to just past the limit.
+int Survey::weight(llvm::Function& function) {
+  constexpr int kTooHeavy = kHeaviestOwnFunction + 1;
+  if (function.isDeclaration()) return 0;
+  const auto [entry, is_new] = weights_.try_emplace(&function, kTooHeavy);
+  if (!is_new || function.getInstructionCount() > 4 * kTooHeavy) return entry->second;
+  const llvm::LoopInfo& loops = body(function).loops;
+  int total = 0;
+  for (llvm::BasicBlock& block : function) {
+    if (block.isLandingPad() || llvm::isa<llvm::UnreachableInst>(block.getTerminator())) continue;
+    for (llvm::Instruction& instruction : block) {
+      if (llvm::isa<llvm::FreezeInst>(instruction)) continue;
+      int steps = 1;
+      if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) {
+        llvm::Function* callee = call->getCalledFunction();
+        steps += callee ? std::min(weight(*callee), kHeaviestLibraryFunction) : kHeaviestLibraryFunction;
+      }
+      total += steps << std::min(2 * loops.getLoopDepth(&block), 10U);
+      if (total >= kTooHeavy) return kTooHeavy;
+    }
+  }
+  return entry->second = total;
+}
+
+Survey::Handler Survey::handler(const llvm::BasicBlock& landing_pad) {
+  const auto [entry, is_new] = handlers_.try_emplace(&landing_pad);
+  if (!is_new) return entry->second;
+  for (const llvm::BasicBlock* block : llvm::depth_first(&landing_pad)) {
+    entry->second.may_return |= llvm::isa<llvm::ReturnInst>(block->getTerminator());
+    for (const llvm::Instruction& instruction : *block) {
+      for (const llvm::Value* operand : instruction.operands()) entry->second.may_launch |= leads_to_launch(operand);
+    }
+  }
+  return entry->second;
+}
+
+}  // namespace kv::importer::host

@@ -1,0 +1,78 @@
+// What can be told of the host module without running it.
+#pragma once
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Module.h>
+
+#include <map>
+#include <set>
+
+#include "importer/host/names.hpp"
+#include "importer/support/places.hpp"
+
+namespace kv::importer::host {
+
+// A function whose scalars are promoted, and whose loops hand out values only through phis.
+struct Body {
+  explicit Body(llvm::Function& function);
+
+  llvm::LoopInfo loops;
+  llvm::DenseMap<const llvm::BasicBlock*, int> order;      // reverse post-order
+  llvm::DenseMap<const llvm::Value*, Variable> variables;  // that a value is stored in, or an alloca holds
+  std::map<std::string, Variable> by_alloca_name;
+  bool is_reducible = true;
+
+  Variable variable(const llvm::Value& value) const;
+};
+
+struct Stub {
+  std::string device_name;
+  std::vector<llvm::Type*> parameters;  // null for a class that the host passes by address
+};
+
+using Globals = llvm::SetVector<llvm::GlobalValue*>;
+Globals references_of(llvm::GlobalValue& global);
+
+// Whether it only fills a variable that has no initialiser with a pattern.
+bool is_pattern_fill(const llvm::Instruction& instruction);
+
+class Survey {
+ public:
+  Survey(llvm::Module& module, Places& places);
+
+  llvm::Module& module() const { return module_; }
+  // With `main`, the file is taken for the whole program: no other calls its functions or writes its variables.
+  bool has_main() const { return has_main_; }
+  const Stub* stub(const llvm::Value* function) const;
+  // A stub, or a function or variable that names one, directly or not.
+  bool leads_to_launch(const llvm::Value* global) const { return leading_.contains(global); }
+  // Whether it, or something that it names, uses one of those other than by calling it.
+  bool takes_addresses(const llvm::Function& function) const { return taking_.contains(&function); }
+  bool is_read_only(const llvm::GlobalVariable& variable) const;
+
+  const Body& body(llvm::Function& function);
+  const FunctionName& name(const llvm::Function& function);
+  bool is_cheap(llvm::Function& function);
+
+  struct Handler {
+    bool may_launch = false, may_return = false;
+  };
+  Handler handler(const llvm::BasicBlock& landing_pad);
+
+ private:
+  int weight(llvm::Function& function);
+
+  llvm::Module& module_;
+  Places& places_;
+  bool has_main_ = false;
+  std::map<const llvm::Value*, Stub> stubs_;
+  std::set<const llvm::Value*> leading_, taking_;
+  std::map<const llvm::Function*, Body> bodies_;
+  std::map<const llvm::Function*, FunctionName> names_;
+  std::map<const llvm::Function*, int> weights_;
+  std::map<const llvm::BasicBlock*, Handler> handlers_;
+};
+
+}  // namespace kv::importer::host

@@ -1,0 +1,175 @@
+// What the host's registers and memory hold, and the objects that its pointers reach.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <variant>
+
+#include "importer/host/algebra.hpp"
+#include "importer/host/survey.hpp"
+
+namespace kv::importer::host {
+
+struct Value;
+struct Cell;
+using Cells = std::vector<Cell>;  // in order, without gaps
+
+// Bytes of which nothing is known, except that reading them again gives the same.
+struct Bytes {
+  static constexpr int kZeros = 0;
+  int source = kZeros;
+  int64_t offset = 0;
+  bool operator==(const Bytes&) const = default;
+};
+struct Number {
+  Term term = nullptr;  // its bits, read as signed or as unsigned
+  bool operator==(const Number&) const = default;
+};
+struct Pointer {
+  static constexpr int kNull = 0;
+  int object = kNull;
+  Term offset = nullptr;
+  bool operator==(const Pointer&) const = default;
+};
+struct Float {
+  llvm::Constant* constant = nullptr;
+  bool operator==(const Float&) const = default;
+};
+// A float made from an integer, and perhaps divided by another.
+struct Quotient {
+  enum class Rounding { None, Up, Down };
+  Term dividend = nullptr, divisor = nullptr;
+  unsigned precision = 0;  // the fewest significant bits on the way
+  Rounding rounding = Rounding::None;
+  bool operator==(const Quotient&) const = default;
+};
+struct Bundle {
+  std::shared_ptr<const Cells> cells;
+  bool operator==(const Bundle&) const = default;
+};
+struct Choice {
+  Term condition = nullptr;
+  std::shared_ptr<const Value> then, otherwise;
+  int leaves = 2;
+  bool operator==(const Choice&) const = default;
+};
+
+// Values have no type until they are used, since Clang copies a struct as whatever integers cover it.
+struct Value {
+  std::variant<Bytes, Number, Pointer, Float, Quotient, Bundle, Choice> held;
+
+  template <typename T>
+  const T* as() const {
+    return std::get_if<T>(&held);
+  }
+  bool operator==(const Value&) const = default;
+};
+
+struct Cell {
+  int64_t offset = 0, size = 0;
+  Value value;
+};
+
+struct Object {
+  enum class Kind {
+    Private,   // a local or a block of the heap
+    Global,    // a variable that may be written
+    ReadOnly,  // a function or any other variable
+    Foreign,   // what an unknown pointer reaches, which may be any exposed object
+    Device,    // from CUDA's allocators. Nothing is kept of what it holds
+  };
+  Kind kind = Kind::Private;
+  Variable variable;
+  llvm::GlobalValue* global = nullptr;
+  Term bytes = nullptr;
+  int origin = 0;
+  bool is_exposed = false;  // code or pointers that are not followed may reach it
+  Term address = nullptr, is_null = nullptr;
+};
+
+// Where pointers come from. An unknown pointer may equal another if their origins draw on a common one.
+class Origins {
+ public:
+  int fresh() { return count_++; }
+  int part(int whole, int64_t offset);
+  // What this draws on, every part of the whole does.
+  int every_part(int whole) { return part(whole, kEveryPart); }
+  void draw(int origin, int source) { sources_[origin].insert(source); }
+  bool overlap(int a, int b) const;
+
+ private:
+  static constexpr int64_t kEveryPart = INT64_MAX;
+
+  std::set<int> reached(int origin) const;
+
+  int count_ = 1;
+  std::map<std::pair<int, int64_t>, int> parts_;
+  std::map<int, int> wholes_;
+  std::map<int, std::set<int>> sources_;
+};
+
+class Values {
+ public:
+  // Larger terms give way to an unknown.
+  static constexpr int kLargestTerm = 300;
+
+  Values(Algebra& algebra, Survey& survey);
+
+  Object& object(int id) { return objects_[id]; }
+  int object_count() const { return static_cast<int>(objects_.size()); }
+  Origins& origins() { return origins_; }
+  Pointer new_object(Object::Kind kind, Variable variable, Term bytes = nullptr);
+  Pointer global(llvm::GlobalValue& global);
+
+  Value unknown(Variable variable = {}, bool is_input = false, int origin = 0);
+  Value constant(llvm::Constant& constant);
+  Value choice(Term condition, const Value& then, const Value& otherwise);
+  Term bounded(Term term, unsigned bits);
+
+  Term integer(const Value& value, unsigned bits);  // 1 bit gives a condition
+  // Visits each pointer that it may be, with the condition for that one.
+  void for_each_pointer(const Value& value, const std::function<void(Term, const Pointer&)>& visit);
+  Pointer pointer(const Value& value);  // of anything but a Choice
+  Term address(const Pointer& pointer);
+  Term is_null(const Pointer& pointer);
+
+  Value part(const Cell& cell, int64_t offset, int64_t size);
+  Cells slice(const Cells& cells, int64_t offset, int64_t size);  // which start at 0
+  Cells spliced(const Cells& cells, const Cell& written);
+  static Value bundle(Cells cells);
+
+  int pointer_origin(const Bytes& bytes) { return origins_.part(sources_[bytes.source].origin, bytes.offset); }
+  // Records that `origin` may give any pointer in the value.
+  void draw(int origin, const Value& value);
+  // Every value that is dropped while the host still has it goes here, and Memory then exposes its objects.
+  void lose(const Value& value);
+  void lose(llvm::Constant& constant);
+  std::vector<int> take_lost() { return std::exchange(lost_, {}); }
+
+ private:
+  struct Source {
+    Variable variable;
+    bool is_input = false;
+    int origin = 0;
+  };
+
+  Value aggregate(llvm::Constant& constant);
+  Term read_integer(const Bytes& bytes, unsigned bits);
+  Term chosen_integer(const Choice& choice, unsigned bits);
+
+  Algebra& algebra_;
+  Survey& survey_;
+  Origins origins_;
+  std::deque<Object> objects_;
+  std::deque<Source> sources_;
+  std::map<const llvm::GlobalValue*, int> globals_;
+  std::map<std::tuple<int, int64_t, unsigned>, Term> integers_read_;
+  std::map<std::pair<int, int64_t>, Pointer> pointers_read_;
+  std::map<Term, int> addresses_;
+  std::vector<int> lost_;
+};
+
+// The objects that the value's known pointers name.
+void collect_objects(const Value& value, std::vector<int>& objects);
+
+}  // namespace kv::importer::host
