@@ -1,0 +1,92 @@
+#include "importer/cli/import.hpp"
+
+#include <fmt/format.h>
+#include <llvm/IR/Module.h>
+
+#include "importer/instances/instances.hpp"
+#if __has_include("importer/lift/lift.hpp")
+#include "importer/lift/lift.hpp"
+#endif
+#if __has_include("importer/host/launches.hpp")
+#include "importer/host/launches.hpp"
+#else
+namespace kv::importer {
+struct HostUses {
+  std::vector<lifted::Launch> launches;
+  std::vector<Label> unread;
+};
+}  // namespace kv::importer
+#endif
+
+namespace kv::importer {
+namespace {
+
+Diagnostic obstacle_for(const ir::Kernel& kernel, const Unsupported& reason) {
+  const ir::Span span = reason.span.line > 0 ? reason.span : kernel.span;
+  return {.kind = Diagnostic::Kind::Unknown,
+          .code = Cause::Import,
+          .message = fmt::format("`{}` cannot be translated: line {} has {}", kernel.name, span.line, reason.construct),
+          .labels = {{span, ""}},
+          .help = reason.help.empty() ? "docs/import.md lists what kverify understands of CUDA" : reason.help};
+}
+
+lifted::Kernel import_kernel(const Instance& instance, HostUses uses, [[maybe_unused]] const lifted::Request& request,
+                             [[maybe_unused]] Places& places) {
+  lifted::Kernel kernel = instance.kernel;
+  try {
+    if (instance.obstacle) throw Unsupported(*instance.obstacle);
+    kernel.launches = std::move(uses.launches);
+    kernel.unread_launches = std::move(uses.unread);
+#if __has_include("importer/lift/lift.hpp")
+    lift(*instance.function, request, places, kernel);
+#else
+    throw Unsupported{"code that is not lifted yet", {}};
+#endif
+  } catch (const Unsupported& reason) {
+    kernel = instance.kernel;
+    kernel.obstacle = obstacle_for(kernel.kernel, reason);
+  }
+  return kernel;
+}
+
+void import_kernels(const lifted::Request& request, Compiler& compiler, Places& places, lifted::File& file) {
+  llvm::LLVMContext context;
+  const Instances found = find_instances(request, compiler, places, context);
+  file.settings_used = found.settings_used;
+  std::map<std::string, HostUses> uses;
+#if __has_include("importer/host/launches.hpp")
+  if (request.wants_launches && !found.kernels.empty()) uses = find_launches(*found.host, places);
+#endif
+  for (const Instance& instance : found.kernels) {
+    const std::string mangled = instance.function == nullptr ? "" : instance.function->getName().str();
+    file.kernels.push_back(import_kernel(instance, uses[mangled], request, places));
+  }
+}
+
+}  // namespace
+
+lifted::File import_file(const lifted::Request& request) {
+  lifted::File file{.sources = {{request.path, ""}}};
+  try {
+    const Toolchain toolchain;
+    Places places(request.path, toolchain.library_folders(), request.edited);
+    Compiler compiler(request, toolchain, places);
+    try {
+      import_kernels(request, compiler, places, file);
+    } catch (const CompileErrors& failure) {
+      file.errors = failure.errors;
+    }
+    file.included = compiler.included();
+    file.sources = places.sources();
+  } catch (const InputError& error) {
+    return {.sources = {{request.path, ""}}, .errors = {error}};
+  } catch (const UsageError& error) {
+    return {.sources = {{request.path, ""}}, .errors = {{error.what(), {}, ""}}};
+  }
+  for (lifted::Kernel& kernel : file.kernels) {
+    for (const SourceFile& source : file.sources) kernel.kernel.files.push_back(source.name());
+  }
+  return file;
+}
+
+}  // namespace kv::importer

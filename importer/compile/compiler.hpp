@@ -1,0 +1,74 @@
+// Runs Clang on the user's file until it compiles.
+#pragma once
+
+#include <memory>
+
+#include "importer/compile/messages.hpp"
+#include "importer/compile/precompiled.hpp"
+#include "importer/compile/toolchain.hpp"
+#include "importer/compile/user_files.hpp"
+
+namespace kv::importer {
+
+// The file does not compile.
+struct CompileErrors {
+  std::vector<InputError> errors;
+};
+
+struct Bitcode {
+  std::string device, host;
+  std::vector<Message> warnings;  // of the device side
+};
+
+class Compiler {
+ public:
+  Compiler(const lifted::Request& request, const Toolchain& toolchain, Places& places);
+
+  // Asks for the device's variable probe_name(N), where N is the result. It stands before a token of the file, or
+  // failing that at the end of the main file, and is left out if it does not compile.
+  int probe(const std::string& type, const std::string& value, UserFile* file = nullptr, int token = 0);
+  static std::string probe_name(int number);
+  // Why the probe is left out.
+  const std::string& failure_of(int number) const { return probes_[number].failure; }
+
+  // Both throw CompileErrors.
+  Bitcode compile(bool with_host);
+  std::string preprocess();
+
+  UserFiles& files() { return files_; }
+  const std::vector<std::string>& included() const { return included_; }
+
+ private:
+  struct Probe {
+    std::string declaration, failure;
+    bool is_in_place = false;
+  };
+  struct Run {
+    Side side = Side::Device;
+    Finished finished;
+    Messages messages;
+  };
+
+  std::vector<Run> run_once(const std::vector<Side>& sides, const std::vector<std::string>& action);
+  std::vector<Run> run(const std::vector<Side>& sides, const std::vector<std::string>& action);
+  std::vector<std::string> probe_options(Side side) const;
+  PrecompiledShim& shim(Side side);
+  // Each tells whether another run could end differently.
+  bool add_unexpected_headers(const Run& run);
+  bool mend(const Run& run);
+  bool mend(const Message& error, std::set<int>& moved_probes);
+  CompileErrors errors_of(const Run& run);
+
+  const lifted::Request& request_;
+  const Toolchain& toolchain_;
+  Places& places_;
+  std::string path_, standard_ = "gnu++17";
+  UserFiles files_;
+  std::map<std::string, std::string> texts_;  // of the last run
+  std::map<std::pair<Side, std::string>, PrecompiledShim> shims_;
+  std::vector<Probe> probes_;
+  std::set<std::pair<const UserFile*, int>> mended_;
+  std::vector<std::string> included_;
+};
+
+}  // namespace kv::importer

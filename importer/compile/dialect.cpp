@@ -1,0 +1,182 @@
+#include "importer/compile/dialect.hpp"
+
+#include <fmt/format.h>
+
+#include <cctype>
+
+namespace kv::importer {
+namespace {
+
+// headers/kverify/dialect.h defines these.
+bool is_annotation(std::string_view name) {
+  return is_one_of(
+      name, {"__requires", "__global_requires", "__assert", "__enabled", "__implies", "__is_pow2", "__mod_pow2",
+             "__assume", "__builtin_assume", "__ensures", "__invariant", "__global_invariant", "__candidate_invariant",
+             "__candidate_global_invariant", "__function_wide_invariant", "__global_assert", "__global_ensures",
+             "__requires_fresh_array", "__axiom"});
+}
+
+// Renamed, the first are undefined, and the versions of GCC are true.
+bool tells_compiler(std::string_view name) {
+  return name.starts_with("__clang_") || name.starts_with("__CLANG_") ||
+         is_one_of(name, {"__llvm__", "__CUDA__", "__NVPTX__", "__PTX__", "__LITTLE_ENDIAN__", "__has_feature",
+                          "__has_extension", "__has_warning", "__has_declspec_attribute", "__is_identifier",
+                          "__building_module", "__GNUC__", "__GNUG__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"});
+}
+
+Edit replacing(const Tokens& tokens, int index, std::string text) {
+  return {index, 0, tokens[index].size(), std::move(text)};
+}
+
+int end_of_statement(const Tokens& tokens, int index) {
+  const int directive = tokens.at(index).directive;
+  while (index < tokens.size() && tokens[index] != ";" && tokens.at(index).directive == directive) ++index;
+  return index;
+}
+
+class Rewriter {
+ public:
+  Rewriter(const Tokens& tokens, const std::set<std::string>& left_alone) : tokens_(tokens), left_alone_(left_alone) {}
+
+  std::vector<Edit> run() {
+    for (int i = 0; i < tokens_.size(); ++i) {
+      const std::string_view word = tokens_[i];
+      if (is_in_dropped_directive(i)) {
+        edits_.push_back(replacing(tokens_, i, ""));
+      } else if (is_one_of(word, {"asm", "__asm", "__asm__"})) {
+        escape_registers(i);
+      } else if (word == "__shared__") {
+        mark_dynamic(i);
+      } else if (word.starts_with("__")) {
+        rename(i);
+      } else if (is_triple(i, "<") && tokens_[i - 1] != "operator") {
+        join_launch(i);
+      }
+    }
+    return std::move(edits_);
+  }
+
+ private:
+  // #line would hide the true places. Clang is stricter about `unroll`, and a warning must not be turned off.
+  bool is_in_dropped_directive(int index) const {
+    const std::string_view name = tokens_.directive_of(index);
+    if (name.empty()) return false;
+    const int first = tokens_.at(index).directive + 2;
+    return name == "line" || std::isdigit(static_cast<unsigned char>(name[0])) != 0 ||
+           (name == "pragma" && (is_one_of(tokens_[first], {"unroll", "nounroll"}) ||
+                                 (is_one_of(tokens_[first], {"GCC", "clang"}) &&
+                                  is_one_of(tokens_[first + 1], {"diagnostic", "system_header"}))));
+  }
+
+  void rename(int index) {
+    const std::string_view name = tokens_[index], directive = tokens_.directive_of(index);
+    if (directive == "include") return;
+    const bool is_macro = tokens_[index + 1] == "(" || !directive.empty();
+    if (tells_compiler(name) || (is_annotation(name) && is_macro && !left_alone_.contains(std::string(name)))) {
+      edits_.push_back({index, 0, 0, "__kverify_"});
+    }
+  }
+
+  bool is_triple(int index, std::string_view sign) const {
+    return tokens_[index] == sign && tokens_[index + 1] == sign && tokens_[index + 2] == sign;
+  }
+
+  void join(int index) {
+    if (tokens_.at(index + 2).offset == tokens_.at(index).offset + 2) return;
+    edits_.push_back(replacing(tokens_, index, std::string(3, tokens_[index][0])));
+    edits_.push_back(replacing(tokens_, index + 1, ""));
+    edits_.push_back(replacing(tokens_, index + 2, ""));
+  }
+
+  // Formatters write `k << <g, b >> > (x)`.
+  void join_launch(int index) {
+    const int end = end_of_statement(tokens_, index);
+    for (int i = index + 3; i < end; i = tokens_[i] == "(" ? tokens_.closing(i) + 1 : i + 1) {
+      if (!is_triple(i, ">") || tokens_[i + 3] != "(") continue;
+      join(index);
+      return join(i);
+    }
+  }
+
+  // With operands, Clang wants `%%laneid`. nvcc takes `%laneid` too.
+  void escape_registers(int index) {
+    int open = index + 1;
+    while (tokens_.is_name(open)) ++open;
+    if (tokens_[open] != "(") return;
+    int colon = open;
+    const int close = tokens_.closing(open);
+    while (colon < close && tokens_[colon] != ":") ++colon;
+    for (int i = open; i < colon && colon < close; ++i) {
+      const std::string_view text = tokens_[i];
+      if (!text.starts_with('"')) continue;
+      for (size_t at = 0; at + 2 < text.size(); ++at) {
+        if (text[at] != '%') continue;
+        const auto next = static_cast<unsigned char>(text[++at]);
+        const bool is_operand = next == 'n' && std::isdigit(static_cast<unsigned char>(text[at + 1])) != 0;
+        if ((std::isalpha(next) != 0 || next == '_') && !is_operand) edits_.push_back({i, at, 0, "%"});
+      }
+    }
+  }
+
+  // Clang takes `extern __shared__` only for an array of no size. The section says that another is dynamic too.
+  void mark_dynamic(int index) {
+    int keyword = -1;
+    const int end = end_of_statement(tokens_, index);
+    if (tokens_[end] != ";") return;
+    for (int i = tokens_.start_of_statement(index); i < end; ++i) {
+      if (tokens_[i] == "extern" && !tokens_[i + 1].starts_with('"')) keyword = i;
+      if (tokens_[i] == "[" && tokens_[i + 1] == "]") return;
+    }
+    if (keyword >= 0) edits_.push_back({keyword, 0, tokens_[keyword].size(), "__kverify_dynamic"});
+  }
+
+  const Tokens& tokens_;
+  const std::set<std::string>& left_alone_;
+  std::vector<Edit> edits_;
+};
+
+}  // namespace
+
+std::set<std::string> own_annotations(const Tokens& tokens) {
+  std::set<std::string> names;
+  for (int i = 1; i < tokens.size(); ++i) {
+    const bool follows_type = tokens.is_name(i - 1) && tokens.at(i - 1).directive == tokens.at(i).directive &&
+                              !is_one_of(tokens[i - 1], {"return", "else", "do", "define", "not", "and", "or"}) &&
+                              tokens[i - 2] != "define";
+    if (follows_type && tokens[i + 1] == "(" && is_annotation(tokens[i])) names.emplace(tokens[i]);
+  }
+  return names;
+}
+
+std::vector<Edit> dialect_edits(const Tokens& tokens, const std::set<std::string>& left_alone) {
+  return Rewriter(tokens, left_alone).run();
+}
+
+// `__shared__ T a[2];` becomes the member of a struct, and `a` a reference into a union that holds the struct.
+std::vector<Edit> skip_constructor(const Tokens& tokens, int name) {
+  const int start = tokens.start_of_statement(name), end = end_of_statement(tokens, name);
+  if (!tokens.is_name(name) || tokens[end] != ";") return {};
+  const std::string type = fmt::format("__kverify_shared_{}", start);
+  std::vector<Edit> edits = {{start, 0, 0, "struct " + type + " { "}};
+  std::vector<std::string_view> names;
+  bool is_shared = false;
+  for (int i = start; i < end; ++i) {
+    if (tokens[i] == "extern" || (i > name && is_one_of(tokens[i], {"=", "{"}))) return {};
+    is_shared |= tokens[i] == "__shared__";
+    if (is_one_of(tokens[i], {"static", "__shared__", "__device__"})) edits.push_back(replacing(tokens, i, ""));
+    if (i == name || (i > name && tokens[i - 1] == "," && tokens.is_name(i))) names.push_back(tokens[i]);
+    if (is_one_of(tokens[i], {"(", "["})) i = tokens.closing(i);
+  }
+  if (!is_shared) return {};
+  std::string references = "; };";
+  for (const std::string_view each : names) {
+    references += fmt::format(
+        " auto& {0} = []() -> auto& {{ alignas({1}) __shared__ "
+        "__kverify_unconstructed<decltype({1}::{0})> {0}; return {0}.value; }}();",
+        each, type);
+  }
+  edits.push_back(replacing(tokens, end, references));
+  return edits;
+}
+
+}  // namespace kv::importer

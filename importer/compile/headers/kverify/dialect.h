@@ -1,0 +1,56 @@
+// What the rewrites of dialect.cpp refer to. In the user's files a NAME of theirs becomes __kverify_NAME, so the
+// libraries, which have names such as __assert too, are left alone.
+#pragma once
+#pragma clang system_header
+
+extern "C" __host__ __device__ void __kverify_requires(bool);
+extern "C" __host__ __device__ void __kverify_prove(bool);
+
+#define __kverify___requires(...) __kverify_requires(static_cast<bool>(__VA_ARGS__))
+#define __kverify___global_requires(...) __kverify_requires(static_cast<bool>(__VA_ARGS__))
+#define __kverify___assert(...) __kverify_prove(static_cast<bool>(__VA_ARGS__))
+#define __kverify___enabled() true
+#define __kverify___implies(a, b) (!(a) || (b))
+#define __kverify___is_pow2(x) (((x) & ((x) - 1)) == 0)
+#define __kverify___mod_pow2(x, y) ((x) & ((y) - 1))
+
+// Clang drops an assumption that calls a function, as reading threadIdx.x does. nvcc relies on it.
+__host__ __device__ inline void __kverify_assume(bool condition) { __builtin_assume(condition); }
+#define __kverify___assume(...) __kverify_assume(static_cast<bool>(__VA_ARGS__))
+#define __kverify___builtin_assume(...) __kverify_assume(static_cast<bool>(__VA_ARGS__))
+
+// Hints for other verifiers.
+#define __kverify___ensures(...) ((void)0)
+#define __kverify___invariant(...) ((void)0)
+#define __kverify___global_invariant(...) ((void)0)
+#define __kverify___candidate_invariant(...) ((void)0)
+#define __kverify___candidate_global_invariant(...) ((void)0)
+#define __kverify___function_wide_invariant(...) ((void)0)
+#define __kverify___global_assert(...) ((void)0)
+#define __kverify___global_ensures(...) ((void)0)
+#define __kverify___requires_fresh_array(...) ((void)0)
+#define __kverify___axiom(...) static_assert(true)
+
+// nvcc runs no constructor for a __shared__ variable, and neither does a union for its member.
+template <class T>
+union __kverify_unconstructed {
+  T value;
+  __device__ __kverify_unconstructed() {}
+  __device__ ~__kverify_unconstructed() {}
+};
+#define __kverify_dynamic static __attribute__((section("kverify.dynamic")))
+
+// The value of a name in a contract comment. No integer of 64 bits has the one that stands for "no integer".
+template <class T>
+__host__ __device__ constexpr __int128 __kverify_integer(const T& value) {
+  if constexpr (__is_integral(T) || __is_enum(T)) {
+    return static_cast<__int128>(value);
+  } else {
+    return __int128{1} << 100;
+  }
+}
+
+// A test that escapes the rewriting, through a name that ## builds, is an error.
+#pragma clang deprecated(__clang__, "nvcc does not define it")
+#pragma clang deprecated(__llvm__, "nvcc does not define it")
+#pragma clang deprecated(__CUDA__, "nvcc does not define it")

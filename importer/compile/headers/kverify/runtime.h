@@ -1,0 +1,26 @@
+// Clang's view of CUDA's runtime, with the macros that nvcc would leave defined.
+#pragma once
+
+// The wrapper wants two names of cuda.h. Under nvcc a file sees its macros only if it includes that header.
+#define __cuda_cuda_h__
+#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)
+typedef unsigned cuuint32_t;
+#define __KVERIFY_IN_WRAPPER
+#include <__clang_cuda_runtime_wrapper.h>
+#undef __KVERIFY_IN_WRAPPER
+#undef CUDA_VERSION
+#undef __cuda_cuda_h__
+#undef __CUDA_INTERNAL_COMPILATION__
+
+// nvcc's crt/common_functions.h brings these.
+#include <assert.h>
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+#include <time.h>
+
+#include <new>
+
+// Clang takes the attribute only in HIP.
+#undef __managed__
+#define __managed__ __device__

@@ -1,0 +1,48 @@
+// Programs whose input and output stay in memory, so that no way of ending leaves a file behind.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kv::importer {
+
+// A file without a name. The programs that are started while it lives can open it by path().
+class MemoryFile {
+ public:
+  explicit MemoryFile(std::string_view contents = {});
+  MemoryFile(const MemoryFile&) = delete;
+  MemoryFile& operator=(const MemoryFile&) = delete;
+  ~MemoryFile();
+
+  int descriptor() const { return descriptor_; }
+  std::string path() const;
+  std::string contents() const;
+
+ private:
+  int descriptor_;
+};
+
+struct Finished {
+  int status = 0;  // as a shell gives it: 127 if there is no such program, 128 + N after signal N
+  std::string out, err;
+};
+
+// It dies with this program.
+class Process {
+ public:
+  explicit Process(const std::vector<std::string>& words);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  Finished wait();
+
+ private:
+  MemoryFile out_, err_;
+  pid_t id_ = 0;
+};
+
+}  // namespace kv::importer

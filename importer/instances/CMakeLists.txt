@@ -1,0 +1,1 @@
+kverify_module(importer_instances PUBLIC kv_importer_compile PRIVATE fmt::fmt)

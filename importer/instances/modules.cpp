@@ -1,0 +1,80 @@
+#include "importer/instances/modules.hpp"
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Module.h>
+
+#include "importer/support/places.hpp"
+
+namespace kv::importer {
+namespace {
+
+// The section is that of __kverify_dynamic.
+void declare_dynamic_shared(llvm::Module& module) {
+  for (llvm::GlobalVariable& marked : llvm::make_early_inc_range(module.globals())) {
+    if (marked.getSection() != "kverify.dynamic") continue;
+    llvm::Type* type = marked.getValueType();
+    if (type->isArrayTy()) type = type->getArrayElementType();
+    llvm::SmallVector<llvm::DIGlobalVariableExpression*> described;
+    marked.getDebugInfo(described);
+    auto* dynamic =
+        new llvm::GlobalVariable(module, llvm::ArrayType::get(type, 0), false, llvm::GlobalValue::ExternalLinkage,
+                                 nullptr, described.empty() ? "shared" : described.front()->getVariable()->getName(),
+                                 nullptr, llvm::GlobalValue::NotThreadLocal, marked.getAddressSpace());
+    dynamic->setAlignment(marked.getAlign());
+    marked.replaceAllUsesWith(dynamic);
+    marked.eraseFromParent();
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<llvm::Module> read_module(const std::string& bitcode, llvm::LLVMContext& context) {
+  auto module = llvm::parseBitcodeFile({bitcode, "Clang's output"}, context);
+  if (!module) throw std::runtime_error("cannot read Clang's output: " + llvm::toString(module.takeError()));
+  declare_dynamic_shared(**module);
+  return std::move(*module);
+}
+
+bool is_kernel(const llvm::Function& function) { return function.getCallingConv() == llvm::CallingConv::PTX_Kernel; }
+
+std::optional<int64_t> most_threads(const llvm::Function& kernel) {
+  int64_t threads = 0;
+  if (kernel.getFnAttribute("nvvm.maxntid").getValueAsString().getAsInteger(10, threads)) return std::nullopt;
+  return threads;
+}
+
+bool is_within(const Message& message, const llvm::Function& function) {
+  const llvm::DISubprogram* described = function.getSubprogram();
+  if (described == nullptr || described->getFile() == nullptr || std::cmp_less(message.line, described->getLine()))
+    return false;
+  const auto is_later = [&](const llvm::Instruction& instruction) {
+    return instruction.getDebugLoc() && std::cmp_greater_equal(instruction.getDebugLoc().getLine(), message.line);
+  };
+  return llvm::any_of(llvm::instructions(function), is_later) &&
+         identity_of(path_of(*described->getFile())) == identity_of(message.path);
+}
+
+std::vector<const llvm::Function*> reachable_from(const llvm::Function& function) {
+  llvm::SetVector<const llvm::User*> seen;
+  seen.insert(&function);
+  const auto add_constants_of = [&](const llvm::User& user) {
+    for (const llvm::Value* operand : user.operand_values()) {
+      if (const auto* constant = llvm::dyn_cast_or_null<llvm::Constant>(operand)) seen.insert(constant);
+    }
+  };
+  std::vector<const llvm::Function*> functions;
+  for (size_t next = 0; next < seen.size();) {
+    const llvm::User* user = seen[next++];
+    add_constants_of(*user);
+    if (const auto* callee = llvm::dyn_cast<llvm::Function>(user)) {
+      functions.push_back(callee);
+      llvm::for_each(llvm::instructions(*callee), add_constants_of);
+    }
+  }
+  return functions;
+}
+
+}  // namespace kv::importer

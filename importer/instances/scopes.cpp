@@ -1,0 +1,44 @@
+#include "importer/instances/scopes.hpp"
+
+namespace kv::importer {
+
+Scopes::Scope Scopes::opened_at(int brace) const {
+  if (!is_in_namespace()) return {};
+  int last = brace - 1;
+  while (tokens_.at(last).directive >= 0) last = tokens_.at(last).directive - 1;
+  if (tokens_[last].starts_with('"') && tokens_[last - 1] == "extern") return {Kind::Namespace, ""};
+  Scope scope;
+  for (int i = tokens_.start_of_statement(last); i <= last; ++i) {
+    if (tokens_[i] == "__attribute__" || tokens_[i] == "[") {
+      i = tokens_.closing(i);
+    } else if (tokens_[i] == "namespace") {
+      scope = {Kind::Namespace, ""};
+    } else if (scope.kind == Kind::Namespace && tokens_.is_name(i) && tokens_[i] != "inline") {
+      scope.prefix.append(tokens_[i]).append("::");
+    } else if (tokens_[i] == "enum" && !is_one_of(tokens_[i + 1], {"class", "struct"}) && tokens_[last] != ")") {
+      scope.kind = Kind::PlainEnum;
+    }
+  }
+  return scope;
+}
+
+void Scopes::pass(int index) {
+  const int directive = tokens_.at(index).directive;
+  if (directive < 0 && tokens_[index] == "{") open_.push_back(opened_at(index));
+  if (directive < 0 && tokens_[index] == "}" && !open_.empty()) open_.pop_back();
+  if (directive != index) return;
+  // Each branch may open the same brace.
+  const std::string_view name = tokens_.directive_of(index);
+  if (name.starts_with("if")) before_conditionals_.push_back(open_);
+  if (before_conditionals_.empty()) return;
+  if (name.starts_with("el")) open_ = before_conditionals_.back();
+  if (name == "endif") before_conditionals_.pop_back();
+}
+
+std::string Scopes::prefix() const {
+  std::string prefix;
+  for (const Scope& scope : open_) prefix += scope.prefix;
+  return prefix;
+}
+
+}  // namespace kv::importer
