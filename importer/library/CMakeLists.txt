@@ -1,0 +1,1 @@
+kverify_module(importer_library PRIVATE kv_importer_ptx)

@@ -1,0 +1,85 @@
+// Binds the operands of an `asm` statement to PTX registers.
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/IR/InlineAsm.h>
+
+#include <map>
+
+#include "importer/library/site.hpp"
+
+namespace kv::importer::library {
+namespace {
+
+using Constraint = llvm::InlineAsm::ConstraintInfo;
+
+[[noreturn]] void refuse_constraint(const Constraint& constraint) {
+  throw Refusal{"an `asm` operand with the constraint `" + llvm::join(constraint.Codes, "") + "`"};
+}
+
+// The value's own type if it fills the register, which saves casts.
+llvm::Type* register_for(Builder& b, const Constraint& constraint, llvm::Type* type) {
+  static const std::map<std::string, unsigned> kWidths = {{"b", 1},  {"c", 16}, {"h", 16}, {"r", 32},
+                                                          {"f", 32}, {"l", 64}, {"N", 64}, {"d", 64}};
+  const auto found = kWidths.find(llvm::join(constraint.Codes, ""));
+  if (found == kWidths.end() || !type->isSingleValueType()) refuse_constraint(constraint);
+  const unsigned width = type->isPointerTy() ? 64 : type->getPrimitiveSizeInBits().getFixedValue();
+  if (width == found->second) return type;
+  // Only a bool tells how it is extended. nvcc rejects the others.
+  if (width != 1) throw Refusal{"an `asm` operand that has not the size of its register"};
+  return b.getIntNTy(found->second);
+}
+
+// Resolves LLVM's escapes. A constant may stand anywhere, even in an opcode.
+std::string expand(llvm::StringRef text, const std::map<unsigned, std::string>& constants) {
+  std::string result;
+  while (text.contains('$')) {
+    const auto [before, after] = text.split('$');
+    result += before;
+    text = after;
+    const bool is_braced = text.consume_front("{");
+    unsigned position = 0;
+    if (is_braced ? text.consume_front(":uid") : text.consume_front("$")) {
+      result += is_braced ? "0" : "_$";
+    } else if (!text.consumeInteger(10, position)) {
+      result += constants.contains(position) ? constants.at(position) : "$" + std::to_string(position);
+    } else {
+      throw Refusal{"an `asm` statement with an escape that is not known"};
+    }
+    if (is_braced && !text.consume_front("}")) throw Refusal{"an `asm` operand with a modifier"};
+  }
+  return result + text.str();
+}
+
+}  // namespace
+
+Values lower_assembly(const Site& site) {
+  const auto& assembly = llvm::cast<llvm::InlineAsm>(*site.call.getCalledOperand());
+  const std::vector<llvm::Type*> types = site.result_types();
+  std::vector<ptx::Output> outputs;
+  Values inputs;
+  std::map<unsigned, std::string> constants;
+  for (const Constraint& constraint : assembly.ParseConstraints()) {
+    if (constraint.Type == llvm::InlineAsm::isClobber) continue;
+    if (constraint.isIndirect || constraint.Type == llvm::InlineAsm::isLabel) refuse_constraint(constraint);
+    if (constraint.Type == llvm::InlineAsm::isOutput) {
+      llvm::Type* type = register_for(site.b, constraint, types.at(outputs.size()));
+      outputs.push_back({type->isPointerTy() ? site.b.getInt64Ty() : type});
+      continue;
+    }
+    Value* value = site.args.at(inputs.size());
+    const auto position = static_cast<unsigned>(outputs.size() + inputs.size());
+    const std::string code = llvm::join(constraint.Codes, "");
+    if (unsigned tied = 0; llvm::to_integer(code, tied, 10)) {
+      outputs.at(tied).first = value;
+      constants[position] = "$" + code;
+    } else if (code == "n" || code == "i") {
+      if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(value))
+        constants[position] = llvm::toString(known->getValue(), 10, known->getBitWidth() > 1);
+    } else {
+      value = site.b.as(value, register_for(site.b, constraint, value->getType()));
+    }
+    inputs.push_back(value);
+  }
+  return ptx::translate(site.b, expand(assembly.getAsmString(), constants), outputs, inputs);
+}
+
+}  // namespace kv::importer::library

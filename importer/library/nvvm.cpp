@@ -1,0 +1,158 @@
+// Each NVVM intrinsic stands for PTX, and is read as that.
+#include <llvm/ADT/StringExtras.h>
+
+#include <cstring>
+
+#include "importer/library/site.hpp"
+
+namespace kv::importer::library {
+namespace {
+
+const Spellings& nvvm_spellings() {
+  static const Spellings spellings = {
+      {R"(read\.ptx\.sreg\.warpsize)", "mov.b32 $0, WARP_SZ"},
+      {R"(read\.ptx\.sreg\.(lanemask|globaltimer)\.(..))", R"(mov.b32 $0, %\1_\2)"},
+      {R"(read\.ptx\.sreg\.(.*))", R"(mov.b<out> $0, %\1)"},
+
+      {R"(barrier\.cta\.sync(\.aligned)?\.(all|count))", "bar.sync *"},
+      {R"(barrier\.cta\.red\.popc.*)", "bar.red.popc.u32 $0, *"},
+      {R"(barrier\.cta\.red\.(and|or).*)", R"(bar.red.\1.pred $0, *)"},
+      {R"(bar\.warp\.sync)", "bar.warp.sync *"},
+      {R"(shfl\.sync\.(.*)\.[if]32)", R"(shfl.sync.\1.b32 $0, $2, $3, $4, $1)"},
+      {R"(shfl\.sync\.(.*)\.[if]32p)", R"(shfl.sync.\1.b32 $0|$1, $3, $4, $5, $2)"},
+      {R"(vote\.ballot\.sync)", "vote.sync.ballot.b32 $0, $2, $1"},
+      {R"(vote\.(.*)\.sync)", R"(vote.sync.\1.pred $0, $2, $1)"},
+      {R"(match\.any\.sync\.i(..))", R"(match.any.sync.b\1 $0, $2, $1)"},
+      {R"(match\.all\.sync\.i(..)p)", R"(match.all.sync.b\1 $0|$1, $3, $2)"},
+      {R"(redux\.sync\.(add|min|max|and|or|xor))", R"(redux.sync.\1.s32 $0, *)"},
+      {R"(redux\.sync\.u(min|max))", R"(redux.sync.\1.u32 $0, *)"},
+      {"activemask", "activemask $0"},
+
+      {R"((membar\..*|fence\.sc\.cluster|exit))", R"(\1)"},
+      {R"(isspacep\.(.*))", R"(isspacep.\1 $0, *)"},
+      {R"(ldu\.global\.[ip])", "ldu.global.b<out> $0, [$1]"},
+      {R"(ldu\.global\.f)", "ldu.global.<out> $0, [$1]"},
+      {R"(atomic\.add\.gen\.f\.(cta|sys))", R"(atom.\1.add.<out> $0, [$1], $2)"},
+      {R"(atomic\.cas\.gen\.i\.(cta|sys))", R"(atom.\1.cas.b<out> $0, [$1], $2, $3)"},
+      // Not min and max, whose intrinsics do not tell their sign.
+      {R"(atomic\.(add|and|or|xor|exch|inc|dec)\.gen\.i\.(cta|sys))", R"(atom.\2.\1.u<out> $0, [$1], $2)"},
+      {R"(cp\.async\.(c[ag]\.shared\.global)\.([0-9]+))", R"(cp.async.\1 [$0], [$1], \2)"},
+      {R"(cp\.async\.(c[ag]\.shared\.global)\.([0-9]+)\.s)", R"(cp.async.\1 [$0], [$1], \2, $2)"},
+      {R"(cp\.async\.(commit|wait)\.(group|all))", R"(cp.async.\1_\2 *)"},
+      {R"((nanosleep|prefetchu?\.(global\.|local\.)?L[12].*|applypriority\..*|pm\.event\.mask))", ""},
+
+      {R"((add|mul|div|fma|rcp|sqrt|rsqrt|sin|cos|lg2|ex2)((\.(r[nzmp]|approx|full|ftz|sat|relu))*)(\.[fdb][f126x]*)?)",
+       R"(\1\2.<out> $0, *)"},
+      {R"(f(min|max)(\.ftz)?\.nan(\.xorsign\.abs)?\.[fdb][f126x]*)", R"(\1.NaN\3.<out> $0, *)"},
+      {R"(f(min|max)(\.ftz)?(\.xorsign\.abs)?\.[fdb][f126x]*)", R"(\1\3.<out> $0, *)"},
+      {R"(f?(abs|neg)(\.ftz|\.bf16|\.bf16x2)?)", R"(\1.<out> $0, *)"},
+      {R"(floor(\.ftz)?\.[fd])", R"(cvt.rmi\1.<out>.<out> $0, *)"},
+      {R"(ceil(\.ftz)?\.[fd])", R"(cvt.rpi\1.<out>.<out> $0, *)"},
+      {R"(trunc(\.ftz)?\.[fd])", R"(cvt.rzi\1.<out>.<out> $0, *)"},
+      {R"(round(\.ftz)?\.[fd])", R"(cvt.rni\1.<out>.<out> $0, *)"},
+      {R"(saturate(\.ftz)?\.[fd])", R"(cvt.sat\1.<out>.<out> $0, *)"},
+
+      {R"([fd]2(i|ll)\.(r.)(\.ftz)?)", R"(cvt.\2i\3.s<out>.<in> $0, *)"},
+      {R"([fd]2u(i|ll)\.(r.)(\.ftz)?)", R"(cvt.\2i\3.u<out>.<in> $0, *)"},
+      {R"((i|ll)2[fd]\.(r.))", R"(cvt.\2.<out>.s<in> $0, *)"},
+      {R"(u(i|ll)2[fd]\.(r.))", R"(cvt.\2.<out>.u<in> $0, *)"},
+      {R"((d2f|f2b?f16|ff2b?f16x2)(\.r.*))", R"(cvt\2.<out>.<in> $0, *)"},
+      {R"(f2h(\.rn.*))", R"(cvt\1.f16.f32 $0, *)"},
+      {R"(f2tf32(\..*))", R"(cvt\1.tf32.f32 $0, *)"},
+      {R"((ff|f16x2)\.to\.(e4m3x2|e5m2x2)(\..*))", R"(cvt\3.satfinite.\2.<in> $0, *)"},
+      {R"((e.m.x2)\.to\.f16x2(\..*))", R"(cvt\2.f16x2.\1 $0, *)"},
+      {R"(d2i\.lo)", "mov.b64 {$0, _}, $1"},
+      {R"(d2i\.hi)", "mov.b64 {_, $0}, $1"},
+      {R"(lohi\.i2d)", "mov.b64 $0, {*}"},
+
+      {R"(mulhi\.u.+)", "mul.hi.u<out> $0, *"},
+      {R"(mulhi\..+)", "mul.hi.s<out> $0, *"},
+      {R"(mul24\.ui)", "mul24.lo.u32 $0, *"},
+      {R"(mul24\.i)", "mul24.lo.s32 $0, *"},
+      {R"(sad\.u.+)", "sad.u<out> $0, *"},
+      {R"(sad\..+)", "sad.s<out> $0, *"},
+      {R"(idp4a\.(.)\.(.))", R"(dp4a.\1<out>.\2<out> $0, *)"},
+      {R"(prmt(\.(f4e|b4e))?)", R"(prmt.b32\1 $0, *)"},
+      {R"(prmt(\.(rc8|rc16|ecl|ecr)))", R"(prmt.b32\1 $0, $1, 0, $2)"},
+      {R"(fsh([lr])\.clamp)", R"(shf.\1.clamp.b32 $0, $2, $1, $3)"},
+      {R"((fns|bmsk\..*))", R"(\1.b32 $0, *)"},
+      {R"(sext\.(.*))", R"(szext.\1.s32 $0, *)"},
+      {R"(zext\.(.*))", R"(szext.\1.u32 $0, *)"}};
+  return spellings;
+}
+
+// Writes the operands of a tensor instruction: the results, and then the arguments, a few at a time.
+class OperandList {
+ public:
+  void add_vector(size_t count) {
+    std::vector<std::string> names(count);
+    for (std::string& name : names) name = next();
+    items_.push_back("{" + llvm::join(names, ", ") + "}");
+  }
+  void add_address() { items_.push_back("[" + next() + "]"); }
+  void add_scalar() { items_.push_back(next()); }
+  std::string text() const { return " " + llvm::join(items_, ", "); }
+
+ private:
+  std::string next() { return "$" + std::to_string(used_++); }
+  std::vector<std::string> items_;
+  size_t used_ = 0;
+};
+
+// wmma.m16n16k16.load.a.row.stride.f16, ldmatrix.sync.aligned.m8n8.x4.b16 and their stores.
+Values move_matrix(const Site& site, std::string mnemonic) {
+  const size_t stride = mnemonic.find(".stride"), results = site.result_types().size();
+  const bool has_stride = stride != std::string::npos;
+  if (has_stride) mnemonic.erase(stride, std::strlen(".stride"));
+  if (mnemonic.starts_with("wmma")) mnemonic += ".sync";
+  OperandList operands;
+  if (results > 0) operands.add_vector(results);
+  operands.add_address();
+  if (results == 0) operands.add_vector(site.args.size() - (has_stride ? 2 : 1));
+  if (has_stride) operands.add_scalar();
+  return site.run(mnemonic + operands.text());
+}
+
+// The intrinsic names only the types that vary: d and c with factors of f16, or else the factors.
+Values multiply_matrices(const Site& site, llvm::StringRef name) {
+  static const llvm::Regex kName(
+      R"(^(w?mma.*\.(row|col)(\.satfinite|\.r[nzmp])?)\.([a-z0-9]+)(\.([a-z0-9]+))?(\.satfinite)?$)");
+  const std::vector<llvm::Type*> results = site.result_types();
+  llvm::SmallVector<llvm::StringRef> groups;
+  if (!kName.match(name, &groups)) throw Refusal{"the intrinsic `llvm.nvvm." + name.str() + "`"};
+  const bool is_wmma = name.starts_with("wmma"), is_of_halves = groups[4] == "f16" || groups[4] == "f32";
+  const std::string first = groups[4].str(), second = (groups[6].empty() ? groups[4] : groups[6]).str();
+  const std::string sum = results[0]->isFloatTy() ? "f32" : (results[0]->isDoubleTy() ? "f64" : "s32");
+  const std::vector<std::string> types = !is_of_halves ? std::vector{sum, first, second, sum}
+                                         : is_wmma     ? std::vector{first, second}
+                                                       : std::vector<std::string>{first, "f16", "f16", second};
+
+  // The registers of the factors are in the ratio of m to n, but for wmma's f16, which has as many for each.
+  const size_t sums =
+      is_of_halves && first != second ? (second == "f32" ? 2 * results.size() : results.size() / 2) : results.size();
+  const size_t factors = site.args.size() - sums;
+  size_t left = factors / 2;
+  if (!is_wmma || !is_of_halves) {
+    if (name.contains("m16n8")) left = factors * 2 / 3;
+    if (name.contains("m32n8")) left = factors * 4 / 5;
+    if (name.contains("m8n32")) left = factors / 5;
+  }
+  OperandList operands;
+  for (const size_t count : {results.size(), left, factors - left, sums}) operands.add_vector(count);
+  return site.run((groups[1] + groups[7]).str() + ".sync." + llvm::join(types, ".") + operands.text());
+}
+
+}  // namespace
+
+Results lower_nvvm(const Site& site, llvm::StringRef name) {
+  if (name.starts_with("mma.") || (name.starts_with("wmma.") && name.contains(".mma.")))
+    return multiply_matrices(site, name);
+  if (name.starts_with("wmma.") || name.starts_with("ldmatrix.") || name.starts_with("stmatrix."))
+    return move_matrix(site, name.str());
+  if (name.starts_with("move.")) return site.args;
+  if (name.starts_with("mbarrier.") || name.starts_with("wgmma."))
+    throw Refusal{"the PTX instruction `" + name.substr(0, name.find('.', name.find('.') + 1)).str() + "`"};
+  return nvvm_spellings().run(site, name);
+}
+
+}  // namespace kv::importer::library

@@ -1,0 +1,134 @@
+// assert, printf, the atomic functions, cuRAND and kverify's own annotations.
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/Demangle/Demangle.h>
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/Path.h>
+
+#include "importer/library/library.hpp"
+#include "importer/library/site.hpp"
+
+namespace kv::importer::library {
+namespace {
+
+bool is_defined_in(const llvm::Function& function, llvm::StringRef header) {
+  const llvm::DISubprogram* definition = function.getSubprogram();
+  return definition != nullptr && llvm::sys::path::filename(definition->getFilename()) == header;
+}
+
+// Clang's bodies make atomicAdd and its family sequentially consistent, and lose the sign of atomicMin_block.
+// CUDA defines them as relaxed.
+std::optional<std::string> atomic_as_ptx(const llvm::Function& function) {
+  static const llvm::Regex kName("^__(i|u|ill|ll|ull|us|f|d)Atomic([A-Za-z]+)(_block|_system)?$");
+  llvm::SmallVector<llvm::StringRef> parts;
+  if (!is_defined_in(function, "__clang_cuda_device_functions.h") ||
+      !kName.match(function.getSubprogram()->getName(), &parts))
+    return std::nullopt;
+  const std::string kind = parts[1] == "f" || parts[1] == "d" ? "" : (parts[1].starts_with("u") ? "u" : "s");
+  return std::string(parts[3] == "_block" ? "atom.cta." : "atom.") + parts[2].lower() + "." + kind +
+         "<out> $0, [$1], $2" + (parts[2] == "CAS" ? ", $3" : "");
+}
+
+// cuRAND skips ahead with powers of matrices, in loops that nothing bounds but the width of a number. That changes the
+// first six words of the state and nothing else.
+bool skips_ahead(const llvm::Function& function) {
+  if (!is_defined_in(function, "curand_kernel.h")) return false;
+  const llvm::StringRef name = function.getSubprogram()->getName();
+  return name.starts_with("_skipahead_inplace") || name.starts_with("_skipahead_sequence_inplace") ||
+         (name.starts_with("skipahead") && function.getName().contains("curandStateMRG32k3a"));
+}
+
+void scramble_state(Builder& b, Value* state) {
+  for (uint64_t word = 0; word < 6; ++word) {
+    Value* cell = b.CreatePtrAdd(state, b.getInt64(4 * word));
+    b.CreateLoad(b.getInt32Ty(), cell);
+    b.CreateStore(b.arbitrary(b.getInt32Ty()), cell);
+  }
+}
+
+bool is_literal(const Value* pointer) {
+  llvm::SmallVector<const Value*> objects;
+  llvm::getUnderlyingObjects(pointer, objects);
+  return llvm::all_of(objects, [](const Value* object) {
+    llvm::StringRef text;
+    return llvm::getConstantStringInfo(object, text, false) && text.ends_with(llvm::StringRef("", 1));
+  });
+}
+
+// For each argument that the format takes, whether it is a string.
+std::vector<bool> strings_in(llvm::StringRef format) {
+  std::vector<bool> arguments;
+  while (format.contains('%')) {
+    format = format.split('%').second;
+    const llvm::StringRef options = format.take_front(format.find_first_not_of("-+ #0123456789.*hlLzjt"));
+    arguments.resize(arguments.size() + options.count('*'));
+    format = format.drop_front(options.size());
+    if (format.starts_with("n") || format.starts_with("$"))
+      throw Refusal{"a `printf` with `%" + format.take_front().str() + "`"};
+    if (!format.empty() && !format.starts_with("%")) arguments.push_back(format.starts_with("s"));
+    format = format.substr(1);
+  }
+  return arguments;
+}
+
+// Clang evaluates the arguments, and then stores them in a struct that serves for nothing else.
+void drop_printing(const Site& site) {
+  llvm::StringRef format;
+  if (!llvm::getConstantStringInfo(site.args[0], format)) throw Refusal{"a `printf` whose format is no literal"};
+  auto* buffer = llvm::dyn_cast<llvm::AllocaInst>(site.args[1]->stripPointerCasts());
+  auto* fields = buffer == nullptr ? nullptr : llvm::dyn_cast<llvm::StructType>(buffer->getAllocatedType());
+  const bool is_from_clang = fields != nullptr && fields->hasName() && fields->getName().starts_with("printf_args");
+  if (!is_from_clang && !llvm::isa<llvm::ConstantPointerNull>(site.args[1])) throw Refusal{"a call of `vprintf`"};
+
+  std::vector<llvm::StoreInst*> stores;
+  for (llvm::Instruction& earlier : llvm::make_range(site.call.getParent()->begin(), site.call.getIterator())) {
+    auto* store = llvm::dyn_cast<llvm::StoreInst>(&earlier);
+    if (store != nullptr && llvm::getUnderlyingObject(store->getPointerOperand()) == buffer) stores.push_back(store);
+  }
+  const std::vector<bool> is_string = strings_in(format);
+  if (stores.size() < is_string.size()) throw Refusal{"a `printf` with too few arguments"};
+  for (size_t i = 0; i < is_string.size(); ++i) {
+    const Value* value = stores[i]->getValueOperand();
+    if (is_string[i] && (!value->getType()->isPointerTy() || !is_literal(value)))
+      throw Refusal{"a `printf` of a string in memory"};
+  }
+  for (llvm::StoreInst* store : stores) store->eraseFromParent();
+}
+
+Value* reflect(const Site& site) {
+  llvm::StringRef question;
+  llvm::getConstantStringInfo(site.args.at(0), question);
+  llvm::StringRef target = site.call.getFunction()->getFnAttribute("target-cpu").getValueAsString();
+  unsigned version = 0;
+  if (question != "__CUDA_ARCH" || !target.consume_front("sm_") || target.consumeInteger(10, version))
+    throw Refusal{"`__nvvm_reflect` of `" + question.str() + "`"};
+  return site.b.getInt32(10 * version);
+}
+
+}  // namespace
+
+Results lower_runtime(const Site& site, const llvm::Function& callee) {
+  Builder& b = site.b;
+  if (const auto text = atomic_as_ptx(callee)) return site.run(*text);
+  const std::string signature = llvm::demangle(callee.getName());
+  const llvm::StringRef name = llvm::StringRef(signature).split('(').first;
+  if (name == "__assertfail") return site.run("trap");
+  if (name == "__nvvm_reflect" || name == "llvm.nvvm.reflect") return Values{reflect(site)};
+  if (name == "vprintf" && site.args.size() == 2) {
+    drop_printing(site);
+    return Values{b.arbitrary(b.getInt32Ty())};
+  }
+  if (skips_ahead(callee)) {
+    scramble_state(b, site.args[1]);
+    return Values{};
+  }
+  if ((name != "__kverify_requires" && name != "__kverify_prove") || site.args.size() != 1) return std::nullopt;
+  b.effect(name == "__kverify_prove" ? Primitive::Prove : Primitive::Requires, {b.as(site.args[0], b.getInt1Ty())});
+  return Values{};
+}
+
+}  // namespace kv::importer::library
+
+bool kv::importer::is_modelled(const llvm::Function& function) {
+  return library::atomic_as_ptx(function) || library::skips_ahead(function);
+}

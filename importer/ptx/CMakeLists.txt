@@ -1,0 +1,1 @@
+kverify_module(importer_ptx PUBLIC kv_importer_support)

@@ -1,0 +1,82 @@
+#include "importer/ptx/registers.hpp"
+
+#include <llvm/ADT/StringExtras.h>
+
+#include <set>
+
+#include "importer/ptx/syntax.hpp"
+
+namespace kv::importer::ptx {
+
+void Registers::declare(const std::string& name, llvm::Type* type, Value* first) {
+  llvm::BasicBlock& entry = b_.GetInsertBlock()->getParent()->getEntryBlock();
+  all_[name].cell = new llvm::AllocaInst(type, 0, "", entry.begin());
+  // Promotion would give a register that is never set whatever value suits it.
+  write(name, first != nullptr ? b_.as(first, type) : b_.arbitrary(type));
+}
+
+Value* Registers::read(const std::string& name) {
+  const auto found = all_.find(name);
+  if (found == all_.end()) return special(name);
+  const Register& held = found->second;
+  if (held.cell == nullptr || held.block == b_.GetInsertBlock()) return held.known;
+  return b_.CreateLoad(held.cell->getAllocatedType(), held.cell);
+}
+
+llvm::Type* Registers::type_of_target(const std::string& name) {
+  const auto found = all_.find(name);
+  if (found == all_.end()) throw Refusal{"the PTX name `" + name + "`, which its `asm` statement does not declare"};
+  if (found->second.cell == nullptr) throw Refusal{"PTX that writes an input of its `asm` statement"};
+  return found->second.cell->getAllocatedType();
+}
+
+void Registers::write(const std::string& name, Value* value) {
+  Register& held = all_.at(name);
+  b_.CreateStore(value, held.cell);
+  held.known = value;
+  held.block = b_.GetInsertBlock();
+}
+
+Value* Registers::special(const std::string& name) {
+  static const std::map<llvm::StringRef, ir::Op> kCoordinates = {{"%tid", ir::Op::ThreadIdx},
+                                                                 {"%ntid", ir::Op::BlockDim},
+                                                                 {"%ctaid", ir::Op::BlockIdx},
+                                                                 {"%nctaid", ir::Op::GridDim}};
+  const auto [stem, axis] = llvm::StringRef(name).split('.');
+  if (kCoordinates.contains(stem) && (axis == "x" || axis == "y" || axis == "z"))
+    return b_.coordinate(kCoordinates.at(stem), axis[0] - 'x');
+  if (name == "%laneid") return b_.lane();
+
+  // The bits of the lanes from `lane + offset` up.
+  const auto from = [&](int offset) { return b_.CreateShl(b_.getInt32(~0U << offset), b_.lane()); };
+  if (name == "%lanemask_eq") return b_.CreateShl(b_.getInt32(1), b_.lane());
+  if (name == "%lanemask_ge") return from(0);
+  if (name == "%lanemask_gt") return from(1);
+  if (name == "%lanemask_lt") return b_.CreateNot(from(0));
+  if (name == "%lanemask_le") return b_.CreateNot(from(1));
+
+  // %warpid is where the warp runs at the moment, and not its number in the block.
+  static const std::set<llvm::StringRef> kUnknown = {"%clock",
+                                                     "%clock_hi",
+                                                     "%globaltimer_lo",
+                                                     "%globaltimer_hi",
+                                                     "%smid",
+                                                     "%nsmid",
+                                                     "%warpid",
+                                                     "%nwarpid",
+                                                     "%envreg",
+                                                     "%pm",
+                                                     "%dynamic_smem_size",
+                                                     "%total_smem_size",
+                                                     "%aggr_smem_size",
+                                                     "%reserved_smem_offset_",
+                                                     "%reserved_smem_offset_begin",
+                                                     "%reserved_smem_offset_end",
+                                                     "%reserved_smem_offset_cap"};
+  if (name == "%clock64" || name == "%globaltimer" || name == "%gridid") return b_.arbitrary(b_.getInt64Ty());
+  if (kUnknown.contains(llvm::StringRef(name).rtrim("0123456789"))) return b_.arbitrary(b_.getInt32Ty());
+  if (name.starts_with('%')) throw Refusal{"the PTX register `" + name + "`"};
+  throw Refusal{"the PTX name `" + name + "`, which its `asm` statement does not declare"};
+}
+
+}  // namespace kv::importer::ptx
