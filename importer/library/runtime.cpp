@@ -98,7 +98,10 @@ void drop_printing(const Site& site) {
 Value* reflect(const Site& site) {
   llvm::StringRef question;
   llvm::getConstantStringInfo(site.args.at(0), question);
-  llvm::StringRef target = site.call.getFunction()->getFnAttribute("target-cpu").getValueAsString();
+  llvm::StringRef target;
+  for (const llvm::Function& function : *site.call.getModule()) {
+    if (target.empty()) target = function.getFnAttribute("target-cpu").getValueAsString();
+  }
   unsigned version = 0;
   if (question != "__CUDA_ARCH" || !target.consume_front("sm_") || target.consumeInteger(10, version))
     throw Refusal{"`__nvvm_reflect` of `" + question.str() + "`"};

@@ -127,7 +127,7 @@ void permute_bytes(Operation& op) {
       {"ecl", 0x3333'3222'3211'3210}, {"ecr", 0x3210'2210'1110'0000}, {"rc16", 0x3232'1010'3232'1010}};
   Builder& b = op.b;
   op.need(op.take("b32"));
-  Value* source = b.bits(b.pack({op.in32(1), op.in32(2)}));
+  Value* source = b.pack({op.in32(1), op.in32(2)});
   Value* selector = b.as(op.in32(3), b.getInt64Ty());
   for (const auto& [mode, selectors] : kModes) {
     if (op.take(mode)) selector = b.CreateLShr(b.getInt64(selectors), b.CreateShl(b.CreateAnd(selector, 3), 4));

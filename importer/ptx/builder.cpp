@@ -13,6 +13,11 @@ llvm::Constant* number(const Value* like, int64_t value) {
 
 llvm::Constant* real(const Value* like, double value) { return llvm::ConstantFP::get(like->getType(), value); }
 
+llvm::Constant* canonical_nan(const Value* like) {
+  const llvm::APFloat nan(like->getType()->getFltSemantics(), llvm::APInt::getSignedMaxValue(width_of(like)));
+  return llvm::ConstantFP::get(like->getType(), nan);
+}
+
 Builder::Builder(llvm::Instruction& replaced)
     : IRBuilder(replaced.getContext(), llvm::TargetFolder(replaced.getDataLayout())) {
   SetInsertPoint(&replaced);
@@ -72,19 +77,19 @@ Value* Builder::integer_of(Value* real, llvm::Type* type, bool is_signed) {
   return getInt(result);
 }
 
-Value* Builder::pack(const Values& parts) {
+Value* Builder::pack(const Values& parts, bool as_vector) {
   if (parts.size() == 1) return parts[0];
-  Value* whole = llvm::Constant::getNullValue(llvm::FixedVectorType::get(parts[0]->getType(), parts.size()));
-  for (size_t i = 0; i < parts.size(); ++i) whole = CreateInsertElement(whole, parts[i], i);
-  return whole;
+  const unsigned width = parts.size() * width_of(parts[0]);
+  llvm::Type* vector = llvm::FixedVectorType::get(parts[0]->getType(), parts.size());
+  return primitive(Primitive::Join, width <= 64 && !as_vector ? getIntNTy(width) : vector, parts);
 }
 
 Values Builder::unpack(Value* whole, llvm::Type* part) {
-  const unsigned count = width_of(whole) / part->getPrimitiveSizeInBits().getFixedValue();
-  if (count == 1) return {as(whole, part)};
-  Value* vector = as(whole, llvm::FixedVectorType::get(part, count));
+  const unsigned width = part->getPrimitiveSizeInBits().getFixedValue();
+  if (width == width_of(whole)) return {as(whole, part)};
   Values parts;
-  for (unsigned i = 0; i < count; ++i) parts.push_back(CreateExtractElement(vector, i));
+  for (unsigned bit = 0; bit < width_of(whole); bit += width)
+    parts.push_back(primitive(Primitive::Slice, part, {whole, tag(bit / 8)}));
   return parts;
 }
 

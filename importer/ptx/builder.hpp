@@ -19,6 +19,7 @@ inline unsigned width_of(const Value* value) { return value->getType()->getPrimi
 // Constants of the type of `like`.
 llvm::Constant* number(const Value* like, int64_t value);
 llvm::Constant* real(const Value* like, double value);
+llvm::Constant* canonical_nan(const Value* like);
 
 class Builder : public llvm::IRBuilder<llvm::TargetFolder> {
  public:
@@ -41,7 +42,7 @@ class Builder : public llvm::IRBuilder<llvm::TargetFolder> {
   Value* bits(Value* value) { return CreateBitCast(value, getIntNTy(width_of(value))); }
   Value* integer_of(Value* real, llvm::Type* type, bool is_signed);  // truncates and saturates, and NaN gives 0
   // Least significant first.
-  Value* pack(const Values& parts);
+  Value* pack(const Values& parts, bool as_vector = false);  // otherwise an integer, if one is wide enough
   Values unpack(Value* whole, llvm::Type* part);
 
   Value* choose(Value* condition, Value* then, Value* otherwise);

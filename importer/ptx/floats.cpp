@@ -1,7 +1,5 @@
 // Float arithmetic. The approximate forms, and .ftz, stand as the accurate operation: the prover takes each result of
 // float arithmetic for an unknown value of its own, so no proof can tell them apart.
-#include <cmath>
-
 #include "importer/ptx/operation.hpp"
 #include "importer/ptx/rounding.hpp"
 
@@ -66,7 +64,7 @@ void extreme_float(Operation& op) {
     Value* result = size(x[0]);
     for (Value* next : llvm::drop_begin(x)) {
       Value* best = b.extreme(op.opcode == "max", result, size(next));
-      result = keeps_nan ? b.choose(b.CreateFCmpUNO(result, next), real(next, NAN), best) : best;
+      result = keeps_nan ? b.choose(b.CreateFCmpUNO(result, next), canonical_nan(next), best) : best;
     }
     if (!mixes_signs) return result;
     return b.choose(b.CreateXor(b.is_negative(x[0]), b.is_negative(x[1])), b.CreateFNeg(result), result);

@@ -91,7 +91,7 @@ void store(Operation& op) {
   op.need(!llvm::isAcquireOrStronger(access.order));
   Value* address = take_address(op, 0);
   Values values = op.in_list(1, access.type.scalar, access.size);
-  if (access.pieces() == 1) values = {b.pack(values)};
+  if (access.pieces() == 1) values = {b.pack(values, true)};
   for (size_t i = 0; i < values.size(); ++i) {
     b.CreateAlignedStore(values[i], element_address(b, address, access.piece(), i), access.alignment(i),
                          access.is_volatile)

@@ -1,6 +1,4 @@
 // Moves and conversions. The prover knows that one conversion gives one result, so every rounding here is exact.
-#include <cmath>
-
 #include "importer/ptx/operation.hpp"
 #include "importer/ptx/rounding.hpp"
 
@@ -84,7 +82,7 @@ void convert_to_tf32(Operation& op) {
   Value* result = b.as(b.CreateAnd(bits, kKept), b.getFloatTy());
   if (op.take("satfinite")) result = b.as(b.CreateAnd(b.bits(keep_finite(b, result)), kKept), b.getFloatTy());
   if (op.take("relu")) result = rectify(b, result);
-  op.out(b.choose(b.CreateFCmpUNO(value, value), real(value, NAN), result));
+  op.out(b.choose(b.CreateFCmpUNO(value, value), canonical_nan(value), result));
 }
 
 // The formats of 4 and 6 bits and the scale factors, whose values are not modelled.

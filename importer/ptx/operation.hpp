@@ -19,7 +19,7 @@ struct Type {
 
   bool is_float() const { return scalar->isFloatingPointTy(); }
   unsigned scalar_width() const { return scalar->getPrimitiveSizeInBits().getFixedValue(); }
-  llvm::Type* whole() const { return lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, lanes); }
+  llvm::Type* whole() const { return lanes == 1 ? scalar : llvm::Type::getInt32Ty(scalar->getContext()); }
 };
 std::optional<Type> find_type(llvm::LLVMContext& context, llvm::StringRef name);
 

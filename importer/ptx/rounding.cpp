@@ -75,7 +75,7 @@ Value* half_of_fp8(Builder& b, Value* byte, bool is_e4m3) {
   if (!is_e4m3) return b.as(b.CreateShl(code, 8), b.getHalfTy());
   Value* size = b.CreateAnd(code, 0x7f);
   Value* scaled = b.as(b.CreateOr(b.CreateShl(size, 7), b.CreateShl(b.CreateAnd(code, 0x80), 8)), b.getHalfTy());
-  return b.choose(b.CreateICmpEQ(size, number(size, 0x7f)), b.as(number(code, 0x7fff), b.getHalfTy()),
+  return b.choose(b.CreateICmpEQ(size, number(size, 0x7f)), canonical_nan(scaled),
                   b.CreateFMul(scaled, real(scaled, 256)));
 }
 

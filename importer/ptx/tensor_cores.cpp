@@ -53,16 +53,11 @@ llvm::Type* registers_type(llvm::Type* each, size_t count) {
 }
 
 Value* joined(Operation& op, size_t index, const std::string& element, size_t count) {
-  llvm::Type* each = register_type(op.b, element);
-  return op.b.primitive(Primitive::Join, registers_type(each, count), op.in_list(index, each, count));
+  return op.b.pack(op.in_list(index, register_type(op.b, element), count), true);
 }
 
 void out_sliced(Operation& op, Value* registers) {
-  llvm::Type* each = registers->getType()->getScalarType();
-  Values parts;
-  for (unsigned bit = 0; bit < width_of(registers); bit += each->getPrimitiveSizeInBits())
-    parts.push_back(op.b.primitive(Primitive::Slice, each, {registers, op.b.tag(bit / 8)}));
-  op.out_list(parts);
+  op.out_list(op.b.unpack(registers, registers->getType()->getScalarType()));
 }
 
 // For what the core IR has no form of: the whole warp takes part, and the results are unknown.
@@ -220,7 +215,7 @@ Value* fetch_pair(Builder& b, Value* held, Value* row, Value* pair, bool is_tran
     const Values both = b.unpack(fetch(column, b.CreateSDiv(row, b.getInt32(2))), b.getInt16Ty());
     elements.push_back(b.choose(b.CreateIsNull(b.CreateSRem(row, b.getInt32(2))), both[0], both[1]));
   }
-  return b.bits(b.pack(elements));
+  return b.pack(elements);
 }
 
 // As with ldmatrix, the access of a row belongs to the lane that names it.

@@ -41,7 +41,7 @@ class Translator {
     for (const Declaration& declared : program.registers) {
       const auto type = find_type(b_.getContext(), declared.type);
       if (!type) throw Refusal{"a PTX register of type `." + declared.type + "`"};
-      registers_.declare(declared.name, type->lanes == 1 ? type->scalar : b_.getInt32Ty());
+      registers_.declare(declared.name, type->whole());
     }
     for (const Instruction& instruction : program.instructions) {
       for (const std::string& name : instruction.labels) {

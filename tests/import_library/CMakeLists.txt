@@ -1,0 +1,1 @@
+kverify_test(import_library kv_importer_library kv_importer_support)
