@@ -42,6 +42,30 @@ void zero_filled(Model& m) {
   }
 }
 
+void reversed_rows(Model& m) {
+  const int last = m["X"].rows() - 1;
+  for (int j = 0; j <= last; ++j) {
+    for (int c = 0; c < 2; ++c) m["Y"](j, c) = m["X"](last - j, c) + m["X"](last, 1);
+  }
+}
+
+void first_bytes(Model& m) {
+  for (int t = 0; t <= 16; ++t) {
+    for (int c = 0; c < 4; ++c) {
+      const int64_t mask = (int64_t{1} << 8 * std::clamp(t - 4 * c, 0, 4)) - 1;
+      m["Y"](t, c) = static_cast<int32_t>(static_cast<int64_t>(m["X"](c)) & mask);
+    }
+  }
+}
+
+void clamped_flat_product(Model& m) {
+  const int rows = m["A"].rows() / 16, columns = m["B"].rows() / 16;
+  for (int e = 0; e < rows * columns; ++e) {
+    for (int k = 0; k < 16; ++k) m["C"](e) += m["A"](e / columns * 16 + k) * m["B"](k * columns + e % columns);
+    m["C"](e) = std::max(m["C"](e), 0.0);
+  }
+}
+
 void reversed_in_teams(Model& m) {
   for (int t = 0; t < 40; ++t) m["Y"](t) = m["X"](t % 32 < 4 ? t ^ 4 : t ^ 7);
 }
@@ -95,6 +119,12 @@ std::vector<Case> construct_cases() {
   for (const char* type : {"T=f16", "T=bf16", "T=f32", "T=f64"}) add("float_atomics", type, "N=19");
   add_edges("subnormal_sums", "");
   for (const char* type : {"T=i8", "T=u64", "T=bf16", "T=f64"}) add("lanes", type, "");
+  add("sized_at_launch", "", "D=37 spare=3", reversed_rows);
+  cases.back().launches.emplace_back("D=7000 spare=0");
+  for (const char* type : {"T=i32", "T=u32", "T=i64", "T=u64"}) add("block_atomics", type, "");
+  for (const char* type : {"T=f16", "T=f32", "T=f64"}) add("block_sums", type, "");
+  add("partial_copies", "", "", first_bytes);
+  cases.back().contents["X"] = [](int i) { return -0x1234567 * (i + 1); };
 
   file = "teams.kv";
   for (const char* settings : {"W=1", "W=2 T=i8", "W=8 T=f64", "W=16 T=f16"}) add("widths", settings, "");
@@ -105,6 +135,9 @@ std::vector<Case> construct_cases() {
   file = "tensor_cores.kv";
   for (const char* settings : {"", "M=32 N=8", "T=bf16 M=8 N=32", "S=f16", "T=i8 S=i32"}) {
     add("fragments", settings, "", tile_product("A", "B", "C"));
+  }
+  for (const char* settings : {"", "M=32 N=8", "T=bf16 M=8 N=32", "S=f16", "T=i8 S=i32"}) {
+    add("pitches_and_elements", settings, "", clamped_flat_product);
   }
   add("column_major", "", "", tile_product("At", "Bt", "Ct", 2));
   for (const char* settings : {"", "S=f16", "T=bf16", "T=i8 S=i32 E=16"}) {

@@ -88,4 +88,14 @@ TEST_CASE("shared memory above 48 KiB is dynamic, and asked for") {
   CHECK(shim::state().shared_opt_in == 98304);
 }
 
+TEST_CASE("a slot that is sized at launch gets its bytes, and the opt-in only if it needs it") {
+  const Emitted& kernel = emitted("tests/cuda/kernels/memory.kv", "sized_at_launch");
+  CHECK(outcome(kernel, {kA, kB, 6140, 2}) == "launched");
+  CHECK(shim::state().last.dynamicSmemBytes == 49152);
+  CHECK(shim::state().shared_opt_in == 0);
+  CHECK(outcome(kernel, {kA, kB, 6140, 3}) == "launched");
+  CHECK(shim::state().last.dynamicSmemBytes == 49160);
+  CHECK(shim::state().shared_opt_in == shim::kMostSharedBytes);
+}
+
 }  // namespace kv::test

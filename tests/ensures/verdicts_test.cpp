@@ -83,6 +83,9 @@ TEST_CASE("wrong kernels are refuted") {
       in_file("elementwise", "causal_mask", "j > blockIdx.y", "j >= blockIdx.y"),
       in_file("moves", "gather", "Table[id, d]", "Table[0, d]"),
       in_file("moves", "reverse_in_place", "= front", "= X[i]"),
+      in_file("moves", "reverse_through_a_slot", "s[N - 1 - i]", "s[i]"),
+      in_file("moves", "zero_padded", "min(4, N", "min(3, N"),
+      in_file("moves", "beside_a_tile", "pitch = 32", "pitch = 24"),
       in_file("products", "gram_in_memory", "= 0.0", "= 1.0"),
       in_file("products", "double_buffered", "As[tile % 2, threadIdx.y", "As[tile % 2, threadIdx.x"),
       in_file("reductions", "warp_dot", "step 32", "step 33"),
@@ -157,10 +160,14 @@ TEST_CASE("maths functions refute no clause that is true") {
 
 TEST_CASE("a mismatch that the bounds of maths functions cannot explain is a refutation") {
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {"Y[i] == exp(X[i])", "Y[i] = exp(x) * 1.001;"},      {"Y[i] > 0.0", "Y[i] = -exp(x - 40.0);"},
-      {"Y[i] == f32(i)", "Y[i] = f32(i32(sqrt(f32(i))));"}, {"Y[i] < 3.0", "Y[i] = sqrt(x * x);"},
-      {"Y[i] != 3.0", "Y[i] = log2(f32(i + 2));"},          {"Y[i] == X[i]", "Y[i] = tanh(x) < 0.9 ? x : 0.0;"},
-      {"Y[i] > 0.0 && i < 6", "Y[i] = exp(x - 1000.0);"},   {"Y[i] == X[i]", "let unused = exp(x); Y[i] = x + 1.0 / 1073741824.0;"}};
+      {"Y[i] == exp(X[i])", "Y[i] = exp(x) * 1.001;"},
+      {"Y[i] > 0.0", "Y[i] = -exp(x - 40.0);"},
+      {"Y[i] == f32(i)", "Y[i] = f32(i32(sqrt(f32(i))));"},
+      {"Y[i] < 3.0", "Y[i] = sqrt(x * x);"},
+      {"Y[i] != 3.0", "Y[i] = log2(f32(i + 2));"},
+      {"Y[i] == X[i]", "Y[i] = tanh(x) < 0.9 ? x : 0.0;"},
+      {"Y[i] > 0.0 && i < 6", "Y[i] = exp(x - 1000.0);"},
+      {"Y[i] == X[i]", "let unused = exp(x); Y[i] = x + 1.0 / 1073741824.0;"}};
   for (const auto& [clause, body] : cases) {
     INFO(clause << " after " << body);
     CHECK(checked_at(elementwise(clause, body), {7}).kind == Bounded::Kind::Violated);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 #include <random>
+#include <utility>
 #include <vector>
 
 namespace kv::test {
@@ -196,6 +197,7 @@ class Generator {
     if (kind < 34 && threads_ % 32 == 0) return by_warp(context);
     if (kind < 42 && threads_ >= 32) return by_lanes(context);
     if (kind >= 56) return in_series(context);
+    if (kind >= 52 && !std::exchange(has_dynamic_slot_, true)) return sized_at_launch(context);
     return cooperative(context);
   }
 
@@ -267,7 +269,7 @@ class Generator {
   Text solitary(Context& context) {
     const Number value = number(context, false, 3);
     const Text name = fresh("v");
-    switch (below(12)) {
+    switch (below(13)) {
       case 0:
       case 1:
         context.numbers.push_back({name, value.low, value.high, value.uniform && context.uniform});
@@ -287,6 +289,9 @@ class Generator {
       case 10:
         multiple_ = std::max(multiple_, 4);
         return instance("if g * 4 + `3|0` < N { let $s = P[M - 1, g * `4|2` +: 4]; acc += $s[$r]; }\n", context, 4);
+      case 11:
+        return instance("if blockIdx.x < 4 { atomic_add(H[`blockIdx.x|0|blockIdx.x / 2`], 1, scope = block); }\n",
+                        context, 4);
       default: return instance("let $s = g - $r;\nacc += `$s >= 0|true` && $s < N ? X[$s] : 0.0;\n", context, 3);
     }
   }
@@ -308,9 +313,21 @@ class Generator {
         "shared $s: f32[$T];\ncopy_async $s[t +: 1] from X[g +: 1] `else 0.0|`;\n`commit;|`\nwait `0|1`;\n$Bacc += $s[$r];\n$B",
         "shared $s: f32[$T * 2];\ncopy_async $s[t * 2 +: 2] from X[g * 2 - `2|1` +: 2] else 0.0;\ncommit;\n`wait 0;|`\nacc += $s[`t * 2|0` + 1];\n$B",
         "shared $s: f32[2, $T];\ncopy_async $s[0, t +: 1] from X[t +: 1] else 0.0;\ncommit;\nfor j in 0..n {\ncopy_async $s[(j + `1|2`) % 2, t +: 1] from X[j + t +: 1] else 0.0;\n`commit;|if j > 0 { commit; }`\nwait `1|2`;\n$Bacc += $s[j % 2, $r];\n$B}\nwait `0|1`;\n$B",
+        "shared $s: f32[$T * 2];\ncopy_async $s[t * 2 +: 2] from X[g * `2|1` +: 2], bytes = `4|5` * max(`0|-1|1`, min(2, N - g * 2));\ncommit;\n`wait 0;|`\n$Bacc += $s[$r];\n$B",
+        "shared $s: f32[$T * 2];\ncopy_async $s[t * 2 +: 2] from Y[g * 2 +: 2], bytes = g * 2 + 1 < N ? min(n, `4|5`) : 0;\nif g * 2 + 1 < N { Y[g * 2 + `1|0`] = acc; }\ncommit;\nwait 0;\n$B",
         "shared $s: f32[$T];\n$s[t] = acc;\nif `sync_any|any`(acc > 0.0) { acc += $s[$r]; $B}\n$B",
         "var $s: f32[$T + `1|0`] = 1.0;\nacc += $s[sync_count(t `<|>=` n)];\nif `sync_all|`(t < n) { sync; }\n",
         "shared $s: f32[$T];\nif g < N { copy_async $s[t +: 1] from Y[g +: 1]; }\ncommit;\n`wait 0;|`\nif g < N { Y[g] = acc; }\nwait 0;\n$B"};
+    // clang-format on
+    return instance(pick(idioms), context, threads_);
+  }
+
+  Text sized_at_launch(const Context& context) {
+    // clang-format off
+    const std::vector<Text> idioms = {
+        "shared $s: f32[$T + n];\nfor j in t..$T + `n|1|n + 1` step $T { $s[j] = acc; }\n$Bacc += $s[t + n] + $s[$r];\n$B",
+        "shared $s: f32[`n|n - 1`, $T];\nfor j in `0|1`..n { $s[j, t] = acc; }\n$B{ let w = materialize $s; if n `>|>=` 0 { acc += w[0, $r]; } }\n$B",
+        "shared $s: f32[min(N, `40000|50000`)];\nload $s from X[`0|1`];\n$Bif t `<|<=` N { acc += $s[t]; }\n$B"};
     // clang-format on
     return instance(pick(idioms), context, threads_);
   }
@@ -332,6 +349,10 @@ class Generator {
             "load_fragment($sa, $s[`0|1`, `0|8|t / 16 * 16`]);\nload_fragment($sb, $s[0, 0]);\nmma($sc, $sa, $sb);\n$B",
         "shared $s: f32[16 * " + warps + ", 16];\n" + fragments +
             "store_fragment($s[`t / 32 * 16|0`, 0], $sc, row_major);\n`warp_sync;|`\nacc += $s[`t / 32 * 16|0` + t % 16, 3];\n$B",
+        "shared $s: f32[16 * 40];\n" + fragments +
+            "store_fragment($s[t / 32 * `16|8`], $sc, row_major, pitch = `40|24|42|40 - t / 32 * 8`);\n$Bacc += $s[t % 16 * 40 + `15|32`];\nload_fragment($sc, $s[`0|24`], col_major, pitch = `40|32`);\n$B",
+        fragments + "if M >= `16|15` && N % `16|8` == 0 && g / 32 * 16 < N { store_fragment(F[g / 32 * 16], $sc, row_major, pitch = `N|16`); }\n",
+        "var $sc: fragment<acc, 16, 16, 16, i32> = n;\nvar $s: i32[8] = 0;\n$s = $sc;\n$s[1] = t;\n$sc = $s;\nif `0 <= $s[7] && $s[7] < N|$s[1] < N` { acc += X[$s[7]]; }\n",
         fragments + "if M >= `16|15` && N >= 32 && N % `8|4` == 0 { load_fragment($sa, A[0, `16|8`]); }\n",
         "shared $s: f16[16, 16];\nload $s from A[0, 0] else 0.0;\n$Bvar $sa: f16[8] = 0.0;\nvar $sb: f16[4] = 0.0;\nvar $sc: f32[4] = 0.0;\nldmatrix($sa, $s[t % `16|32`, (t / 16 % 2 ^ t % 2) * `8|4` +: 8]);\nmma($sc, $sa, $sb);\nacc += $sc[0];\n$B"};
     // clang-format on
@@ -376,6 +397,7 @@ class Generator {
   int threads_ = 1;
   bool covers_ = true;  // the grid has a thread for each of N elements
   int multiple_ = 1;    // of which N must be one
+  bool has_dynamic_slot_ = false;
   int names_ = 0;
   Text hoisted_;
 };

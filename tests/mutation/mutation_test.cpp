@@ -26,10 +26,18 @@ constexpr std::array kSubjects = {"core/matmul",      "core/saxpy",       "core/
                                   "core/skip_chunks", "loops/reduce",     "loops/while_stride", "loops/binary_search",
                                   "fast/histogram",   "fast/vector_copy", "fast/warp_exchange", "fast/pipeline"};
 
-// Teams, chains of several links, and series: a file and a kernel in it.
-constexpr std::array kOtherSubjects = {"prover/safe/lanes:half_warps_apart", "prover/safe/lanes:ragged_ballot",
-                                       "prover/safe/lanes:relay", "prover/safe/lanes:until_nothing_changes",
-                                       "prover/safe/series:interleaved"};
+// Teams, chains of several links, series, and the rarer forms of access: a file and a kernel in it.
+constexpr std::array kOtherSubjects = {"prover/safe/lanes:half_warps_apart",
+                                       "prover/safe/lanes:ragged_ballot",
+                                       "prover/safe/lanes:relay",
+                                       "prover/safe/lanes:until_nothing_changes",
+                                       "prover/safe/series:interleaved",
+                                       "prover/safe/memory_forms:fills_the_target",
+                                       "prover/safe/memory_forms:counters_of_a_block",
+                                       "prover/safe/memory_forms:ragged_copy",
+                                       "prover/safe/memory_forms:rest_is_not_read",
+                                       "prover/safe/memory_forms:padded_tiles",
+                                       "prover/safe/memory_forms:flat_product"};
 
 ir::Kernel corpus_kernel(const std::filesystem::path& path) { return pipeline::load_file(path, {}).kernels.at(0); }
 
@@ -147,7 +155,10 @@ struct Mutation {
 
 const Mutation kMutations[] = {
     {"drop a proof", [](json& c, Random& r) { return drop_element(c["proofs"], r); }, true},
-    {"drop a step", [](json& c, Random& r) { return drop_element(c["proofs"][r() % c["proofs"].size()]["steps"], r); }},
+    {"drop a step",
+     [](json& c, Random& r) {
+       return !c["proofs"].empty() && drop_element(c["proofs"][r() % c["proofs"].size()]["steps"], r);
+     }},
     {"change a weight or a reference", [](json& c, Random& r) { return nudge_number(c["proofs"], r); }},
     {"change a term", [](json& c, Random& r) { return nudge_number(c["terms"], r); }},
     {"change a hint", [](json& c, Random& r) { return nudge_number(c["hints"], r); }},
@@ -231,6 +242,12 @@ TEST_CASE("a good proof does not serve a faulty twin") {
     }
     CHECK(twins > 0);
   }
+}
+
+TEST_CASE("a proof for atomics of the device does not serve those of a block") {
+  json narrowed = certificate_of("prover/safe/memory_forms:counters_of_a_block");
+  narrowed["kernel"]["body"].back()["reach"] = "block";
+  CHECK(fate_of(narrowed) == Fate::Rejected);
 }
 
 // The clauses of these kernels are false. Their forgeries carry hints that meant one thing to the safety rules, and

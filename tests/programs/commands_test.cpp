@@ -128,6 +128,44 @@ TEST_CASE("certificates and launch documents fit their schemas", "[needs-jsonsch
   expect_run(folder, "jsonschema -i bad.json" + certificate, 1, "is not valid under any");
 }
 
+constexpr const char* kSizedAtLaunch = R"(
+    kernel reverse(in X: i32[N], out Y: i32[N]) requires N <= 20000 grid(1) block(32) {
+      shared s: i32[N];
+      shared flag: i32[4];
+      load s from X[0];
+      sync;
+      for i in threadIdx.x..N step 32 { Y[i] = s[N - 1 - i]; }
+    }
+    program twice(in A: i32[M], out B: i32[M]) requires M <= 20000 {
+      buffer T: i32[M]; launch reverse(A, T); launch reverse(T, B);
+    })";
+
+TEST_CASE("a slot that is sized at launch has its bytes as an expression, until --size fixes them") {
+  const Workspace folder;
+  folder.write("p.kv", kSizedAtLaunch);
+  expect_run(folder, "kverify emit p.kv --kernel twice -o open.json", 0);
+  const json open = json::parse(folder.read("open.json"));
+  CHECK(open["version"] == 2);
+  CHECK(open["launches"][1]["dynamic_shared_bytes"]["text"] == "16 + N * 4");
+  CHECK(open["launches"][1]["slots"][0]["offset"] == 16);
+
+  expect_run(folder, "kverify emit p.kv --kernel twice --size M=100 -o fixed.json", 0);
+  const json fixed = json::parse(folder.read("fixed.json"));
+  CHECK(fixed["version"] == 1);
+  CHECK(fixed["launches"][1]["shared_bytes"] == 416);
+  CHECK(fixed["launches"][1]["dynamic_shared_bytes"] == 0);
+}
+
+TEST_CASE("documents with a slot that is sized at launch fit their schemas", "[needs-jsonschema]") {
+  if (!has_program("jsonschema")) return;
+  const Workspace folder;
+  folder.write("p.kv", kSizedAtLaunch);
+  expect_run(folder, "kverify emit p.kv --kernel twice -o p.json", 0);
+  expect_run(folder, "jsonschema -i p.json " + from_root("specs/launch.schema.json"), 0);
+  expect_run(folder, "kverify verify " + from_root("tests/prover/safe/memory_forms.kv") + " --cert-dir .", 0);
+  expect_run(folder, "jsonschema $(printf -- '-i %s ' *.kcert) " + from_root("specs/certificate.schema.json"), 0);
+}
+
 TEST_CASE("--size fixes sizes at emit, and the result is proved again") {
   const Workspace folder;
   const std::string outer = "kverify emit linalg --kernel outer --size ";

@@ -139,6 +139,22 @@ TEST_CASE("large shared memory is asked for, if the device has it", "[needs-nvrt
                     "the kernel needs 120000 bytes of shared memory, and the Mock GPU has 101376");
 }
 
+TEST_CASE("a slot that is sized at launch gets its bytes", "[needs-nvrtc]") {
+  if (!has_nvrtc()) return;
+  const MockDriver mock;
+  const checker::Accepted accepted = proved_text(R"(
+    kernel sized(in X: f32[1], n: i32) requires 0 <= n && n <= 10000 grid(1) block(1) {
+      shared flag: f32[4];
+      shared s: f32[2 * n];
+      load s from X[0] else 0.0;
+    })");
+  run::Prepared prepared =
+      run::prepare(accepted.kernel(), request_of(accepted.kernel(), "n=10000", {{"X", array_of(ir::Type::F32, {1})}}));
+  gpu::Device(KVERIFY_MOCK_DRIVER).run(accepted, run::gpu_launch(prepared));
+  CHECK(mock.count("cuFuncSetAttribute 80016") == 1);
+  CHECK(mock.count("cuLaunchKernel grid 1 1 1 block 1 1 1 shared 80016") == 1);
+}
+
 TEST_CASE("a device newer than NVRTC gets PTX, and one too old is unavailable", "[needs-nvrtc]") {
   if (!has_nvrtc()) return;
   {

@@ -44,7 +44,7 @@ std::optional<ir::Kernel> Lowering::lower(const syntax::Kernel& source, const Ar
   if (errors_.failed()) return std::nullopt;
 
   types_.complete_deferred(kernel_);
-  workspace_.nodes += finish(kernel_);
+  if (!errors_.attempt([&] { workspace_.nodes += finish(kernel_); })) return std::nullopt;
   budget_.charge(0, kernel_.span);
   return std::move(kernel_);
 }

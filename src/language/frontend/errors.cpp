@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <span>
+
 #include "language/frontend/limits.hpp"
 
 namespace kv::frontend {
@@ -19,7 +21,7 @@ void fail_named(const syntax::Expr& argument) {
        "give the value alone, or write `==` to compare");
 }
 
-const syntax::Expr* named_option(std::span<const syntax::Expr> args, std::string_view name) {
+const syntax::Expr* named_option(const std::vector<syntax::Expr>& args, std::string_view name) {
   const bool given = !args.empty() && args.back().kind == syntax::ExprKind::Named && args.back().name.text == name;
   return given ? args.back().args.data() : nullptr;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
 #include <string>
 
 #include "language/frontend/budget.hpp"
@@ -22,7 +21,7 @@ struct Failure {
 [[noreturn]] void fail_named(const syntax::Expr& argument);
 
 // The value of a last argument `name = value`, or null. It does not count towards the arity.
-const syntax::Expr* named_option(std::span<const syntax::Expr> args, std::string_view name);
+const syntax::Expr* named_option(const std::vector<syntax::Expr>& args, std::string_view name);
 void need_arity(const syntax::Expr& call, size_t count, const syntax::Expr* option = nullptr);
 void need_target(const ir::Kernel& kernel, int version, std::string_view feature, const ir::Span& span);
 

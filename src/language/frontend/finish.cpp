@@ -5,6 +5,7 @@
 #include "checker/ir/effects.hpp"
 #include "checker/ir/query.hpp"
 #include "checker/ir/validate.hpp"
+#include "language/frontend/errors.hpp"
 #include "language/frontend/limits.hpp"
 #include "passes/unroll/unroll.hpp"
 
@@ -53,8 +54,8 @@ void lay_out_slots(ir::Kernel& kernel) {
   }
   std::ranges::stable_sort(slots, {}, [&](ir::SymbolId id) { return ir::is_dynamic(kernel.symbols[id]); });
   if (slots.size() > 1 && ir::is_dynamic(kernel.symbols[slots.end()[-2]])) {
-    throw LimitExceeded{{"this passes the limit of one slot that is sized at launch", kernel.symbols[slots.back()].span,
-                         "put both arrays in one slot, or give one a constant shape"}};
+    fail(kernel.symbols[slots.back()].span, "a kernel can have only one slot that is sized at launch",
+         "put both arrays in one slot, or give one a constant shape");
   }
   // The CUDA compiler merges neighbouring accesses to a slot that is 16-byte aligned, so that is tried first.
   for (const int64_t least : {16, 1}) {

@@ -21,10 +21,21 @@
 
 enum cudaError_t : int { cudaSuccess };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+enum cudaDeviceAttr { cudaDevAttrMaxSharedMemoryPerBlockOptin };
 using cudaStream_t = void*;
 using cudaLaunchConfig_t = shim::Launch;
 
 inline const char* cudaGetErrorString(cudaError_t error) { return error == cudaSuccess ? "no error" : "a CUDA error"; }
+
+inline cudaError_t cudaGetDevice(int* device) {
+  *device = 0;
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int /*device*/) {
+  *value = shim::kMostSharedBytes;
+  return cudaSuccess;
+}
 
 template <typename Kernel>
 cudaError_t cudaFuncSetAttribute(Kernel* /*kernel*/, cudaFuncAttribute /*attribute*/, int bytes) {
@@ -192,6 +203,22 @@ template <typename T>
 T atomicCAS(T* cell, T expected, T value) {
   return shim::update(cell, *cell == expected ? value : *cell);
 }
+
+// Blocks run one after another, so a scope makes no difference. CUDA has none for 16-bit floats.
+#define SHIM_OF_BLOCK(name)                   \
+  template <typename T, typename... Values>   \
+  T name##_block(T* cell, Values... values) { \
+    static_assert(sizeof(T) >= 4);            \
+    return name(cell, values...);             \
+  }
+SHIM_OF_BLOCK(atomicAdd)
+SHIM_OF_BLOCK(atomicMin)
+SHIM_OF_BLOCK(atomicMax)
+SHIM_OF_BLOCK(atomicAnd)
+SHIM_OF_BLOCK(atomicOr)
+SHIM_OF_BLOCK(atomicXor)
+SHIM_OF_BLOCK(atomicExch)
+SHIM_OF_BLOCK(atomicCAS)
 
 // Barriers, shuffles and votes.
 

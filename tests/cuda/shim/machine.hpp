@@ -19,6 +19,8 @@ struct Launch {
   void* stream = nullptr;
 };
 
+inline constexpr int kMostSharedBytes = 232448;
+
 struct State {
   int launches = 0;
   Launch last;

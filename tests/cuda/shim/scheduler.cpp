@@ -143,6 +143,11 @@ void run_block(unsigned char* stacks) {
   } while (release_block());
   const auto has_ended = [](const Thread& thread) { return thread.waiting == Waiting::Forever; };
   if (!std::ranges::all_of(block.threads, has_ended)) fail("threads wait at different barriers");
+  const unsigned char* beyond = block.shared.data() + state().last.dynamicSmemBytes;
+  const size_t rest = block.shared.size() - state().last.dynamicSmemBytes;
+  if (beyond[0] != 0xff || std::memcmp(beyond, beyond + 1, rest - 1) != 0) {
+    fail("a block wrote more dynamic shared memory than the launch asked for");
+  }
 }
 
 }  // namespace
@@ -178,10 +183,7 @@ int launch(const Launch& launch, void (*thread)(const void*), const void* closur
   return 0;
 }
 
-unsigned char* dynamic_shared() {
-  if (state().last.dynamicSmemBytes == 0) fail("the launch asked for no dynamic shared memory");
-  return block.shared.data();
-}
+unsigned char* dynamic_shared() { return block.shared.data(); }
 
 // Shared memory is static, and so part of a loaded file. Buffers lie on the heap.
 bool is_shared(const void* cell) {

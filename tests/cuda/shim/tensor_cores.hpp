@@ -30,7 +30,8 @@ void mma(Output* d, const Input* a, const Input* b) {
 
 }  // namespace ptx
 
-// Which lane holds what is unspecified, so here lane 0 holds everything.
+// Which lane holds what is unspecified, so here cell `e` is element `e / 32` of lane `e % 32`, and any further
+// elements repeat the first ones.
 namespace nvcuda::wmma {
 
 struct matrix_a;
@@ -46,55 +47,60 @@ struct fragment {
   static constexpr int kRows = std::is_same_v<Role, matrix_b> ? K : M;
   static constexpr int kColumns = std::is_same_v<Role, matrix_a> ? K : N;
   static constexpr layout_t kLayout = std::is_same_v<Layout, col_major> ? mem_col_major : mem_row_major;
-  double cells[kRows][kColumns];
+  static constexpr int kOwnCells = kRows * kColumns / 32;
+  static constexpr int num_elements = std::is_same_v<T, __half> && !std::is_same_v<Role, accumulator> ? 16 : kOwnCells;
+  static int cell_of(int element) { return element % kOwnCells * 32 + shim::lane(); }
+  T x[num_elements];
 };
 
-// Calls visit(value, cell of memory) for the whole tile.
+// Calls visit(element, cell of memory) for this lane's share of the tile.
 template <typename Fragment, typename T, typename Visit>
 void each_cell(Fragment& tile, T* corner, unsigned pitch, layout_t layout, Visit visit) {
   if (reinterpret_cast<uintptr_t>(corner) % 32 != 0 || pitch * sizeof(T) % 16 != 0) shim::fail("a tile is misaligned");
   __syncwarp();
-  for (size_t r = 0; shim::lane() == 0 && r < Fragment::kRows; ++r) {
-    for (size_t c = 0; c < Fragment::kColumns; ++c) {
-      visit(tile.cells[r][c], corner + (layout == mem_row_major ? r * pitch + c : c * pitch + r));
-    }
+  for (int i = 0; i < Fragment::num_elements; ++i) {
+    const size_t r = Fragment::cell_of(i) / Fragment::kColumns, c = Fragment::cell_of(i) % Fragment::kColumns;
+    visit(tile.x[i], corner[layout == mem_row_major ? r * pitch + c : c * pitch + r]);
   }
 }
 
 template <typename Fragment>
 void fill_fragment(Fragment& tile, typename Fragment::Cell value) {
-  if (shim::lane() != 0) return;
-  for (auto& row : tile.cells) {
-    for (double& cell : row) cell = shim::decode(shim::kElement<typename Fragment::Cell>, &value);
-  }
+  for (auto& element : tile.x) element = value;
 }
 
 template <typename Fragment>
 void load_matrix_sync(Fragment& tile, const typename Fragment::Cell* corner, unsigned pitch,
                       layout_t layout = Fragment::kLayout) {
-  each_cell(tile, corner, pitch, layout, [](double& value, const void* cell) {
-    value = shim::decode(shim::kElement<typename Fragment::Cell>, cell);
-  });
+  each_cell(tile, corner, pitch, layout, [](auto& element, const auto& cell) { element = cell; });
 }
 
 template <typename Fragment>
 void store_matrix_sync(typename Fragment::Cell* corner, const Fragment& tile, unsigned pitch, layout_t layout) {
-  each_cell(tile, corner, pitch, layout,
-            [](double value, void* cell) { shim::encode(shim::kElement<typename Fragment::Cell>, value, cell); });
+  each_cell(tile, corner, pitch, layout, [](const auto& element, auto& cell) { cell = element; });
+}
+
+template <typename Fragment>
+void publish(const Fragment& tile, double* cells) {
+  for (int i = 0; i < Fragment::kOwnCells; ++i) {
+    cells[Fragment::cell_of(i)] = shim::decode(shim::kElement<typename Fragment::Cell>, &tile.x[i]);
+  }
 }
 
 template <typename Sum, typename A, typename B>
 void mma_sync(Sum& d, const A& a, const B& b, const Sum& c) {
+  static double of_warps[32][2][512];
+  auto& [left, right] = of_warps[(threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) / 32];
+  publish(a, left);
+  publish(b, right);
   __syncwarp();
-  for (int i = 0; shim::lane() == 0 && i < Sum::kRows; ++i) {
-    for (int j = 0; j < Sum::kColumns; ++j) {
-      double sum = c.cells[i][j];
-      for (int k = 0; k < A::kColumns; ++k) sum += a.cells[i][k] * b.cells[k][j];
-      typename Sum::Cell rounded;
-      shim::encode(shim::kElement<typename Sum::Cell>, sum, &rounded);
-      d.cells[i][j] = shim::decode(shim::kElement<typename Sum::Cell>, &rounded);
-    }
+  for (int i = 0; i < Sum::num_elements; ++i) {
+    const int row = Sum::cell_of(i) / Sum::kColumns, column = Sum::cell_of(i) % Sum::kColumns;
+    double sum = shim::decode(shim::kElement<typename Sum::Cell>, &c.x[i]);
+    for (int k = 0; k < A::kColumns; ++k) sum += left[row * A::kColumns + k] * right[k * Sum::kColumns + column];
+    shim::encode(shim::kElement<typename Sum::Cell>, sum, &d.x[i]);
   }
+  __syncwarp();
 }
 
 }  // namespace nvcuda::wmma
