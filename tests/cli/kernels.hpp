@@ -31,10 +31,10 @@ inline const std::string kMalformed = "kernel broken(out X: f32[1]) grid(1) bloc
 
 inline const std::string kRacyCuda = "__global__ void clash(float* y) { y[0] = threadIdx.x; }\n";
 
-// Whether kverify was built with libclang. If not, skips.
+// Whether kverify was built with its importer. If not, skips.
 inline bool reads_cuda() {
-  if (!KVERIFY_HAS_LIBCLANG) skip("kverify was built without libclang");
-  return KVERIFY_HAS_LIBCLANG;
+  if (!KVERIFY_HAS_IMPORTER) skip("kverify was built without kverify-import");
+  return KVERIFY_HAS_IMPORTER;
 }
 
 #define CHECK_HOLDS(text, part)                   \

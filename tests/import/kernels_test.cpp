@@ -8,7 +8,6 @@
 
 #include "cuda/shim/machine.hpp"
 #include "driver/pipeline/imported.hpp"
-#include "driver/pipeline/load.hpp"
 #include "execute/interpreter/interpreter.hpp"
 #include "support/catch.hpp"
 #include "support/workspace.hpp"
@@ -21,12 +20,17 @@ const std::array<std::string, 6> kFiles = {"elementwise", "inference", "meaning"
 std::string path_of(const std::string& file) { return "tests/import/kernels/" + file + ".cu"; }
 
 struct Imported {
-  pipeline::CudaExtras extras;
-  frontend::Compilation compilation;
+  imported::Import whole;
+  frontend::Compilation compilation;  // with the bound kernels
 
-  Imported(const std::string& file, const cuda_import::Options& options)
-      : compilation(pipeline::load_cuda(path_of(file), {}, options, extras)) {
-    for (const InputError& error : compilation.errors) FAIL(error.message);
+  Imported(const std::string& file, const imported::Options& options)
+      : whole(imported::import_file(path_of(file), {}, options)), compilation{.sources = whole.sources} {
+    for (const InputError& error : whole.errors) FAIL(error.message);
+    for (const imported::Kernel& kernel : whole.kernels) {
+      imported::Bound bound = imported::bind(kernel, {.is_for_reading = true});
+      if (bound.obstacle) FAIL(bound.obstacle->message);
+      compilation.kernels.push_back(std::move(bound.kernel));
+    }
   }
 
   // What follows `label` in the last comment before the kernel that says how to run it.
@@ -40,7 +44,7 @@ struct Imported {
   }
 
   KernelResult verdict(size_t index, const std::set<Property>& only) const {
-    return pipeline::verify_imported(compilation.kernels[index], extras.caveats[index], {.only = only}).result;
+    return pipeline::verify(whole.kernels[index], {.only = only}).result;
   }
 };
 
@@ -134,7 +138,7 @@ TEST_CASE("each kernel is proved under its contract") {
   size_t count = 0;
   for (const std::string& file : kFiles) {
     const Imported imported(file, {});
-    for (size_t i = 0; i < imported.extras.caveats.size() && file != "meaning"; ++i, ++count) {
+    for (size_t i = 0; i < imported.compilation.kernels.size() && file != "meaning"; ++i, ++count) {
       const KernelResult result = imported.verdict(i, {});
       INFO(result.name << ": " << (result.findings.empty() ? "" : result.findings[0].message));
       CHECK(result.verdict == Verdict::Proved);
@@ -146,7 +150,7 @@ TEST_CASE("each kernel is proved under its contract") {
 TEST_CASE("each twin is refuted for its property, at a line of the CUDA file") {
   for (const std::string& file : kFiles) {
     const Imported imported(file, {.definitions = {"FAULTY"}});
-    for (size_t i = 0; i < imported.extras.caveats.size(); ++i) {
+    for (size_t i = 0; i < imported.compilation.kernels.size(); ++i) {
       const std::string property = imported.note(imported.compilation.kernels[i], "twin: ");
       if (property.empty()) continue;
       const KernelResult result = imported.verdict(i, {});
@@ -164,11 +168,9 @@ TEST_CASE("the original on the shim and the translation on the interpreter give 
     const Imported whole(file, {}), for_races(file, {.only = {Property::Race, Property::Barrier}});
     void* const library = compile_originals(file, whole);
     for (const Imported* imported : {&whole, &for_races}) {
-      for (size_t i = 0; i < imported->extras.caveats.size(); ++i) {
+      for (size_t i = 0; i < imported->compilation.kernels.size(); ++i) {
         const ir::Kernel& kernel = imported->compilation.kernels[i];
-        INFO(
-            kernel.name << (imported->extras.caveats[i].obstacle ? imported->extras.caveats[i].obstacle->message : ""));
-        REQUIRE(!imported->extras.caveats[i].obstacle);
+        INFO(kernel.name);
         interpreter::Launch original = sample_launch(kernel, imported->note(kernel, "run:")), translated = original;
         const interpreter::Result result = interpreter::run(kernel, translated);
         INFO((result.fault ? result.fault->message : result.refusal ? result.refusal->message : ""));

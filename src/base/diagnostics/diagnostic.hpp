@@ -98,6 +98,7 @@ struct Diagnostic {
   std::string message;
   std::vector<Label> labels;        // the main place first; none if it concerns the whole file
   std::vector<NamedInteger> sizes;  // of the replayed launch, with the integer scalars
+  std::vector<ir::Span> launch;     // in host code: the launch that it concerns, then the calls on the way there
   std::vector<std::string> notes;
   std::string help;
   std::vector<Fix> fixes;

@@ -27,6 +27,12 @@ struct PropertyResult {
 };
 std::string_view name(PropertyResult::Status status);
 
+// A launch in host code that was verified, or checked against the contract.
+struct LaunchResult {
+  std::vector<ir::Span> places;       // as Diagnostic::launch
+  std::vector<std::string> contract;  // what it adds to the kernel's
+};
+
 struct KernelResult {
   std::string name;
   std::vector<ir::Setting> settings;
@@ -42,6 +48,7 @@ struct KernelResult {
   bool reused = false;                 // a stored certificate was checked, and no proof was searched for
   std::string flags;                   // if its file is compiled in several ways, the first that gives this kernel
   std::vector<Diagnostic> unreported;  // open obligations that `findings` leave out, as they mostly follow from those
+  std::vector<LaunchResult> launches;
 
   std::string title() const;  // "matmul<TILE = 16>"
   bool is_listed() const;     // it has findings, and the baseline lists them all

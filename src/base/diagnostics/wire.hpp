@@ -39,8 +39,8 @@ KVERIFY_FIELDS(NamedInteger, name, value)
 KVERIFY_FIELDS(TraceStep, action, span, text, tile_cell, is_barrier)
 KVERIFY_FIELDS(ThreadTrace, name, block, thread, steps, steps_left_out)
 KVERIFY_FIELDS(TilePicture, symbol, shape, origin, columns, cells, fault_cell)
-KVERIFY_FIELDS(Diagnostic, kind, code, message, labels, sizes, notes, help, fixes, threads, tile, symbol, listing,
-               is_repeat, is_unusual)
+KVERIFY_FIELDS(Diagnostic, kind, code, message, labels, sizes, launch, notes, help, fixes, threads, tile, symbol,
+               listing, is_repeat, is_unusual)
 KVERIFY_FIELDS(InputError, message, span, hint)
 
 // Equal values give equal bytes.

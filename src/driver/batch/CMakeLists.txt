@@ -1,3 +1,3 @@
 kverify_module(batch
-  PUBLIC kv_cuda_import kv_diagnostics kv_frontend kv_io
+  PUBLIC kv_imported kv_diagnostics kv_frontend kv_io
   PRIVATE kv_fixes kv_pipeline Boost::boost fmt::fmt nlohmann_json::nlohmann_json)

@@ -130,7 +130,7 @@ bool Baseline::was_deleted(const std::string& input) const {
   const fs::path path = (folder_ / input).lexically_normal();
   std::error_code ignored;
   if (fs::symlink_status(path, ignored).type() != fs::file_type::not_found) return false;
-  if (request_.paths.empty()) return cuda_import::is_cuda(path);
+  if (request_.paths.empty()) return imported::is_cuda(path);
   return std::ranges::any_of(request_.paths, [&](const std::string& named) { return lies_in(path, resolved(named)); });
 }
 

@@ -90,7 +90,7 @@ class Run {
 
   // Runs in a worker.
   Reply work(const Job& job) const {
-    pipeline::Options options{.only = request_.only};
+    pipeline::Options options{.only = request_.only, .visits_all_launches = baseline_.has_value()};
     if (request_.seconds) {
       options.deadline = std::chrono::steady_clock::now() +
                          std::chrono::ceil<std::chrono::microseconds>(std::chrono::duration<double>(*request_.seconds));
@@ -104,21 +104,25 @@ class Run {
   }
 
   Reply judge(const Job& job, pipeline::Options options) const {
-    const auto [kernel, program, caveats] = decode_subject(job.task->subject);
+    const auto [kernel, program, cuda] = decode_subject(job.task->subject);
     shelf_.let_go();
     if (program) return reply_to_store(pipeline::verify(*program, options));
-    pipeline::Outcome outcome =
-        caveats ? pipeline::verify_imported(kernel, *caveats, options) : pipeline::verify(kernel, options);
+    if (cuda) return judge_imported(*cuda, options);
+    pipeline::Outcome outcome = pipeline::verify(kernel, options);
     if (outcome.error) return reply_to_store(std::move(outcome));
 
     options.stored_certificate.reset();
     const fixes::Subject subject{job.input->file.sources, kernel, *job.task->configuration, options};
     if (outcome.result.verdict != Verdict::Proved) {
-      if (request_.fixes && !caveats) fixes::suggest(subject, outcome.result);
-    } else if (request_.barrier_notes && !caveats) {
+      if (request_.fixes) fixes::suggest(subject, outcome.result);
+    } else if (request_.barrier_notes) {
       outcome.result.notes = fixes::removable_barriers(subject);
     }
     return reply_to_store(std::move(outcome));
+  }
+
+  Reply judge_imported(const imported::Kernel& kernel, const pipeline::Options& options) const {
+    return reply_to_store(pipeline::verify(kernel, options));
   }
 
   template <class Outcome>
@@ -185,7 +189,7 @@ class Run {
     kernel.flags = task.flags;
     if (baseline_) baseline_->compare(kernel, file, task);
     repeats_.mark_notes(kernel, file);
-    if (!cuda_import::is_cuda(file.path) || !repeats_.is_repeat(kernel, file)) {
+    if (!imported::is_cuda(file.path) || !repeats_.is_repeat(kernel, file)) {
       return listener_.on_kernel(file.kernels.emplace_back(std::move(kernel)), file);
     }
     for (Diagnostic& note : kernel.notes) {

@@ -9,8 +9,8 @@
 
 #include "base/diagnostics/results.hpp"
 #include "base/io/outputs.hpp"
-#include "language/cuda_import/cuda_import.hpp"
 #include "language/frontend/frontend.hpp"
+#include "language/imported/imported.hpp"
 
 namespace kv::batch {
 
@@ -20,7 +20,7 @@ struct Request {
   std::set<std::string> kernels;      // names or titles; all kernels if there is none
   std::vector<frontend::Options> configurations = {{}};
   std::set<Property> only;
-  cuda_import::Options cuda;
+  imported::Options cuda;
   std::optional<std::string> database;  // compile_commands.json or its folder; with no paths, it gives the files too
   bool is_target_given = false;         // it then replaces the GPUs that the database names
   std::optional<std::string> baseline;

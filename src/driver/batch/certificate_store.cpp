@@ -89,7 +89,7 @@ CertificateStore::Key CertificateStore::announce(const Input& input, const Task&
   const fs::path source = input.is_namesake
                               ? fs::proximate(path.parent_path() / ".", folder_, ignored) / path.filename()
                               : fs::proximate(path, folder_, ignored);
-  Key key{certificate_name(task, cuda_import::is_cuda(path)), source.string()};
+  Key key{certificate_name(task, imported::is_cuda(path)), source.string()};
   announced_[key.name].insert(key.source);
   return key;
 }

@@ -7,7 +7,7 @@
 
 #include "base/io/files.hpp"
 #include "driver/batch/paths.hpp"
-#include "language/cuda_import/cuda_import.hpp"
+#include "language/imported/imported.hpp"
 
 namespace kv::batch {
 namespace {
@@ -50,7 +50,7 @@ CompileDatabase read_database(fs::path path, bool takes_targets, io::Outputs& ou
       const fs::path file = directory / entry.at("file").get<std::string>();
       CompileCommand command = read_command(words_of(entry), directory, takes_targets);
       for (const fs::path& options : command.files_read) outputs.reads(options);
-      if (cuda_import::is_cuda(file)) {
+      if (imported::is_cuda(file)) {
         add_command(database, file, std::move(command));
       } else if (command.forces_cuda) {
         database.other_files.push_back(for_display(file));

@@ -112,7 +112,7 @@ class Loader {
       outputs.reads(each.file.path);
       inputs_.push_back({std::move(each.file)});
     }
-    const auto is_cuda = [](const Input& input) { return cuda_import::is_cuda(input.file.path); };
+    const auto is_cuda = [](const Input& input) { return imported::is_cuda(input.file.path); };
     if (!(request.cuda.grid.empty() && request.cuda.block.empty()) && std::ranges::none_of(inputs_, is_cuda)) {
       throw UsageError("--grid and --block are for .cu files; a .kv kernel states its own launch");
     }
@@ -141,7 +141,7 @@ class Loader {
  private:
   // Also gives the file its notes.
   std::span<const CompileFlags> builds_of(FileResult& file) const {
-    if (!request_.database || !cuda_import::is_cuda(file.path)) return {&kNoFlags, 1};
+    if (!request_.database || !imported::is_cuda(file.path)) return {&kNoFlags, 1};
     const auto command = database_.commands.find(resolved(file.path));
     if (command == database_.commands.end()) {
       file.notes.push_back(
@@ -179,7 +179,7 @@ class Loader {
     if (!build.refusal.empty()) {
       return {.errors = {to_diagnostic({build.refusal, {}, "verify it without -p, or leave it out with --exclude"})}};
     }
-    cuda_import::Options cuda = request_.cuda;
+    imported::Options cuda = request_.cuda;
     cuda.include_folders.insert(cuda.include_folders.end(), build.include_folders.begin(), build.include_folders.end());
     cuda.definitions.insert(cuda.definitions.begin(), build.definitions.begin(), build.definitions.end());
     return survey(inputs_[load.input].file.path, options_of(load), cuda);
@@ -216,7 +216,7 @@ class Loader {
     for (const std::string& path : surveyed.files_read) outputs_.reads(path);
     for (SourceFile& source : surveyed.sources) {
       // A header has one name, through whichever folder it was reached.
-      if (!load.files.empty() && cuda_import::is_cuda(input.file.path)) source.path = tidied(source.path);
+      if (!load.files.empty() && imported::is_cuda(input.file.path)) source.path = tidied(source.path);
       SourceFile& kept = texts[load.files.emplace_back(source.path)];
       if (kept.text.empty()) kept = std::move(source);
     }
@@ -298,6 +298,7 @@ const std::string& Input::path_of(const Task& task) const {
 
 void renumber_files(Diagnostic& diagnostic, const std::vector<int>& files) {
   for (Label& label : diagnostic.labels) renumber_file(label.span, files);
+  for (ir::Span& place : diagnostic.launch) renumber_file(place, files);
   for (Fix& fix : diagnostic.fixes) {
     for (TextEdit& edit : fix.edits) renumber_file(edit.span, files);
   }
@@ -311,6 +312,9 @@ void renumber_files(KernelResult& kernel, const std::vector<int>& files) {
   for (Diagnostic& finding : kernel.findings) renumber_files(finding, files);
   for (Diagnostic& finding : kernel.unreported) renumber_files(finding, files);
   for (Diagnostic& note : kernel.notes) renumber_files(note, files);
+  for (LaunchResult& launch : kernel.launches) {
+    for (ir::Span& place : launch.places) renumber_file(place, files);
+  }
 }
 
 std::string configuration_note(const frontend::Options& configuration) {

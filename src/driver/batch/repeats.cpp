@@ -26,6 +26,7 @@ bool Repeats::is_repeat(const KernelResult& kernel, const FileResult& file) {
                                 name(kernel.verdict), fmt::join(kernel.contract, "\n"));
   for (const auto& [property, result] : kernel.properties) key += name(result.status);
   for (const Diagnostic& finding : kernel.findings) key += diagnostic_key(finding, file);
+  for (const LaunchResult& launch : kernel.launches) key += fmt::format("{}\n", fmt::join(launch.contract, "\n"));
   return kernels_.try_emplace(std::move(key), &file).first->second != &file;
 }
 

@@ -81,7 +81,7 @@ class Search {
     const Key key{.canonical = canonical,
                   .lies_elsewhere = entry.parent_path() != canonical.parent_path(),
                   .folder = entry.parent_path(),
-                  .is_cuda = cuda_import::is_cuda(path),
+                  .is_cuda = imported::is_cuda(path),
                   .is_certificate = pipeline::is_certificate(path),
                   .is_link = entry != canonical,
                   .name = entry.filename()};

@@ -18,21 +18,32 @@ bool may_be_numbered(const std::string& name) {
   return last != std::string::npos && last + 1 < name.size() && name[last] == '_';
 }
 
-Survey survey_as_configured(const std::string& path, const frontend::Options& configuration,
-                            const cuda_import::Options& cuda) {
-  pipeline::CudaExtras extras;
-  frontend::Compilation compilation = cuda_import::is_cuda(path)
-                                          ? pipeline::load_cuda(path, configuration, cuda, extras)
-                                          : pipeline::load_file(path, configuration);
-  Survey found{.sources = std::move(compilation.sources),
-               .files_read = std::move(extras.included),
-               .settings_used = std::move(compilation.settings_used)};
+Survey outset(Sources sources, std::vector<std::string> files_read, const std::vector<InputError>& errors,
+              std::set<std::string> settings_used) {
+  Survey found{
+      .sources = std::move(sources), .files_read = std::move(files_read), .settings_used = std::move(settings_used)};
   for (const SourceFile& source : found.sources) found.files_read.push_back(source.path);
-  for (const InputError& error : compilation.errors) found.errors.push_back(to_diagnostic(error));
-  for (size_t i = 0; i < compilation.kernels.size(); ++i) {
-    Subject subject{std::move(compilation.kernels[i])};
-    if (!extras.caveats.empty()) subject.caveats = extras.caveats[i];
-    found.entries.push_back({pipeline::describe(subject.kernel), encode(subject)});
+  for (const InputError& error : errors) found.errors.push_back(to_diagnostic(error));
+  return found;
+}
+
+Survey survey_cuda(imported::Import file) {
+  Survey found = outset(std::move(file.sources), std::move(file.included), file.errors, std::move(file.settings_used));
+  for (imported::Kernel& kernel : file.kernels) {
+    KernelResult outline = pipeline::describe(kernel.lifted.kernel);
+    outline.contract.clear();
+    found.entries.push_back({std::move(outline), encode(Subject{.cuda = std::move(kernel)})});
+  }
+  return found;
+}
+
+Survey survey_as_configured(const std::string& path, const frontend::Options& configuration,
+                            const imported::Options& cuda) {
+  if (imported::is_cuda(path)) return survey_cuda(imported::import_file(path, configuration, cuda));
+  frontend::Compilation compilation = pipeline::load_file(path, configuration);
+  Survey found = outset(std::move(compilation.sources), {}, compilation.errors, std::move(compilation.settings_used));
+  for (const ir::Kernel& kernel : compilation.kernels) {
+    found.entries.push_back({pipeline::describe(kernel), encode(Subject{kernel})});
   }
   for (const program::Program& program : compilation.programs) {
     found.entries.push_back({pipeline::describe(program), encode(Subject{.program = program})});
@@ -44,13 +55,13 @@ Survey survey_as_configured(const std::string& path, const frontend::Options& co
 
 }  // namespace
 
-Survey survey(const std::string& path, const frontend::Options& configuration, const cuda_import::Options& cuda) {
+Survey survey(const std::string& path, const frontend::Options& configuration, const imported::Options& cuda) {
   if (!configuration.only) return survey_as_configured(path, configuration, cuda);
   const std::string wanted = without_spaces(*configuration.only), name = wanted.substr(0, wanted.find('<'));
   frontend::Options narrowed = configuration;
   narrowed.only = name;
   Survey found = survey_as_configured(path, narrowed, cuda);
-  if (found.entries.empty() && found.errors.empty() && cuda_import::is_cuda(path) && may_be_numbered(name)) {
+  if (found.entries.empty() && found.errors.empty() && imported::is_cuda(path) && may_be_numbered(name)) {
     narrowed.only.reset();
     found = survey_as_configured(path, narrowed, cuda);
     std::erase_if(found.entries, [&](const Survey::Entry& entry) { return entry.outline.name != name; });

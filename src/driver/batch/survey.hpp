@@ -8,14 +8,14 @@
 #include <vector>
 
 #include "base/diagnostics/results.hpp"
-#include "language/cuda_import/cuda_import.hpp"
+#include "language/imported/imported.hpp"
 
 namespace kv::batch {
 
 struct Subject {
-  ir::Kernel kernel;  // unused for a program
+  ir::Kernel kernel;  // unused for a program, and for CUDA
   std::optional<program::Program> program = {};
-  std::optional<cuda_import::Caveats> caveats = {};  // if it was imported from CUDA
+  std::optional<imported::Kernel> cuda = {};
 };
 
 struct Survey {
@@ -32,7 +32,7 @@ struct Survey {
 };
 
 // Runs in a worker. `configuration.only` may be any name that a report prints.
-Survey survey(const std::string& path, const frontend::Options& configuration, const cuda_import::Options& cuda);
+Survey survey(const std::string& path, const frontend::Options& configuration, const imported::Options& cuda);
 
 std::string encode(const Subject& subject);
 std::string encode(const Survey& survey);

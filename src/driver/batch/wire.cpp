@@ -1,6 +1,5 @@
 // What passes between a run and its workers.
-#include "base/diagnostics/wire.hpp"
-
+#include "language/lifted/wire.hpp"
 #include "driver/batch/reply.hpp"
 #include "driver/batch/survey.hpp"
 
@@ -9,10 +8,13 @@ namespace kv::wire {
 KVERIFY_FIELDS(program::Launch, kernel, buffers, values, span)
 KVERIFY_FIELDS(program::Program, frame, regions, kernels, launches)
 KVERIFY_FIELDS(PropertyResult, status, obligations)
+KVERIFY_FIELDS(LaunchResult, places, contract)
 KVERIFY_FIELDS(KernelResult, name, settings, arch, span, verdict, contract, sizes, properties, findings, notes,
-               certificate, reused, flags, unreported)
-KVERIFY_FIELDS(cuda_import::Caveats, obstacle, unsized, missing_clauses, has_arbitrary_values, orders_by_fences, notes)
-KVERIFY_FIELDS(batch::Subject, kernel, program, caveats)
+               certificate, reused, flags, unreported, launches)
+KVERIFY_FIELDS(imported::Word, text, span)
+KVERIFY_FIELDS(imported::Options, include_folders, definitions, grid, block, only, drafts_extents)
+KVERIFY_FIELDS(imported::Kernel, lifted, comment, options, sibling_launches)
+KVERIFY_FIELDS(batch::Subject, kernel, program, cuda)
 KVERIFY_FIELDS(batch::Survey::Entry, outline, subject)
 KVERIFY_FIELDS(batch::Survey, sources, files_read, errors, settings_used, entries, is_stale)
 KVERIFY_FIELDS(batch::Reply, has_verdict, result, errors, certificate, stale)

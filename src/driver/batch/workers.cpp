@@ -64,6 +64,19 @@ JobEnd attempt(const Jobs& jobs, size_t job) {
   _exit(0);
 }
 
+// A field of the process's status, plus what its descendants, such as the importer and Clang, have resident.
+int64_t kilobytes_of(pid_t process, std::string_view field) {
+  const std::string id = std::to_string(process);
+  int64_t kilobytes = 0;
+  std::ifstream status("/proc/" + id + "/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(field)) kilobytes = std::stoll(line.substr(field.size()));
+  }
+  std::ifstream children("/proc/" + id + "/task/" + id + "/children");
+  for (pid_t child = 0; children >> child;) kilobytes += kilobytes_of(child, "VmRSS:");
+  return kilobytes;
+}
+
 class Worker {
  public:
   explicit Worker(const Jobs& jobs) {
@@ -93,7 +106,7 @@ class Worker {
 
   // How the job ended, if it has.
   std::optional<JobEnd> poll(bool has_spoken, const WorkerLimits& limits) {
-    if (peak_kilobytes() / 1024 >= limits.megabytes) return JobEnd{JobEnd::Kind::OutOfMemory};
+    if (kilobytes_of(process_, "VmHWM:") / 1024 >= limits.megabytes) return JobEnd{JobEnd::Kind::OutOfMemory};
     if (has_spoken) return receive();
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - started_;
     if (limits.seconds && elapsed.count() > *limits.seconds) return JobEnd{JobEnd::Kind::OutOfTime};
@@ -101,14 +114,6 @@ class Worker {
   }
 
  private:
-  int64_t peak_kilobytes() const {
-    std::ifstream status("/proc/" + std::to_string(process_) + "/status");
-    for (std::string line; std::getline(status, line);) {
-      if (line.starts_with("VmHWM:")) return std::stoll(line.substr(line.find(':') + 1));
-    }
-    return 0;
-  }
-
   JobEnd receive() {
     JobEnd end;
     size_t size = 0;

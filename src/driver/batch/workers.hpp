@@ -11,7 +11,7 @@ namespace kv::batch {
 struct WorkerLimits {
   size_t processes = 1;
   std::optional<double> seconds;  // for each job
-  int64_t megabytes = 4096;       // resident, for each process
+  int64_t megabytes = 4096;       // resident, for each worker with the programs that it runs
 };
 
 struct JobEnd {

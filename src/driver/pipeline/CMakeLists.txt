@@ -1,6 +1,6 @@
 kverify_module(pipeline
-  PUBLIC kv_cuda_import kv_diagnostics kv_frontend kv_interpreter kv_program kv_prover kv_safety
-  PRIVATE kv_counterexample kv_ensures kv_ensures_bounded kv_ensures_prover kv_io kv_planner)
+  PUBLIC kv_imported kv_diagnostics kv_frontend kv_interpreter kv_program kv_prover kv_safety
+  PRIVATE kv_counterexample kv_ensures kv_ensures_bounded kv_ensures_prover kv_io kv_planner kv_rewrite fmt::fmt)
 
 # The library is found relative to the program, so that an installed tree can be moved.
 include(GNUInstallDirs)

@@ -8,6 +8,7 @@
 #include "checker/program/check.hpp"
 #include "checker/safety/certificate.hpp"
 #include "driver/pipeline/library.hpp"
+#include "language/imported/imported.hpp"
 #include "passes/planner/slots.hpp"
 #include "passes/planner/workspace.hpp"
 
@@ -85,23 +86,8 @@ frontend::Compilation load(const std::string& path, std::string bytes, const fro
   return prepared(frontend::compile(path, std::move(bytes), with_library(options)));
 }
 
-frontend::Compilation load_cuda(const std::string& path, const frontend::Options& configuration,
-                                const cuda_import::Options& options, CudaExtras& extras) {
-  cuda_import::Import imported = cuda_import::import_file(path, configuration, options);
-  extras.included = std::move(imported.included);
-  frontend::Compilation compilation{.sources = std::move(imported.sources),
-                                    .errors = std::move(imported.errors),
-                                    .settings_used = std::move(imported.settings_used)};
-  for (cuda_import::Kernel& each : imported.kernels) {
-    if (!each.text.empty()) each.kernel = std::move(prepared({.kernels = {std::move(each.kernel)}}).kernels.front());
-    compilation.kernels.push_back(std::move(each.kernel));
-    extras.caveats.push_back(std::move(each.caveats));
-  }
-  return compilation;
-}
-
 frontend::Compilation load_file(const std::string& path, const frontend::Options& options) {
-  if (cuda_import::is_cuda(path)) {
+  if (imported::is_cuda(path)) {
     return refusal("only `verify` and `import` read CUDA", "translate it first, with `kverify import`");
   }
   if (!is_certificate(path)) return prepared(frontend::compile_file(resolve_library_name(path), with_library(options)));

@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <string>
 
-#include "language/cuda_import/cuda_import.hpp"
 #include "language/frontend/frontend.hpp"
 
 namespace kv::pipeline {
@@ -16,13 +15,6 @@ bool is_source(const std::filesystem::path& path);  // in the kernel language
 // Bad input gives errors in the result; an exception is an internal error. Thread-safe.
 frontend::Compilation load(const std::string& path, std::string bytes, const frontend::Options& options);
 frontend::Compilation load_file(const std::string& path, const frontend::Options& options);
-
-struct CudaExtras {
-  std::vector<cuda_import::Caveats> caveats;  // of each kernel, which must not be verified without them
-  std::vector<std::string> included;          // every header that was read
-};
-frontend::Compilation load_cuda(const std::string& path, const frontend::Options& configuration,
-                                const cuda_import::Options& options, CudaExtras& extras);
 
 // Throws UsageError if the file cannot be read or is too large to be a certificate.
 std::string read_certificate(const std::filesystem::path& path);

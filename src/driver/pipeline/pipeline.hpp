@@ -15,6 +15,9 @@ struct Options {
   std::optional<std::chrono::steady_clock::time_point> deadline;
   std::set<Property> only;                        // if not empty, the rest is assumed and no certificate is made
   std::optional<std::string> stored_certificate;  // used if the checker accepts it for this very kernel
+  bool visits_all_launches = false;               // of an imported kernel, even after one has failed
+
+  bool checks(Property property) const { return only.empty() || only.contains(property); }
 };
 
 struct Outcome {

@@ -1,6 +1,7 @@
 // The `// kverify:` comment above a kernel. Its expressions are left for the kernel language's front end to read.
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <set>
@@ -11,6 +12,10 @@
 #include "base/diagnostics/source.hpp"
 
 namespace kv::imported {
+
+// Each is one word.
+inline constexpr std::array<std::string_view, 6> kLaunchExtents = {"gridDim.x",  "gridDim.y",  "gridDim.z",
+                                                                   "blockDim.x", "blockDim.y", "blockDim.z"};
 
 struct Word {
   std::string text;

@@ -1,7 +1,7 @@
 kverify_module(lifted PUBLIC kv_diagnostics)
 
 # Two programs understand each other if they agree on these files and on the version.
-set(format_files lifted.hpp lifted.cpp ${PROJECT_SOURCE_DIR}/checker/ir/ir.hpp ${PROJECT_SOURCE_DIR}/checker/ir/types.hpp
+set(format_files lifted.hpp wire.hpp ${PROJECT_SOURCE_DIR}/checker/ir/ir.hpp ${PROJECT_SOURCE_DIR}/checker/ir/types.hpp
                  ${PROJECT_SOURCE_DIR}/src/base/diagnostics/diagnostic.hpp
                  ${PROJECT_SOURCE_DIR}/src/base/diagnostics/wire.hpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${format_files})

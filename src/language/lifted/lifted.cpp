@@ -1,22 +1,6 @@
 #include "language/lifted/lifted.hpp"
 
-#include "base/diagnostics/wire.hpp"
-
-namespace kv::wire {
-
-KVERIFY_FIELDS(lifted::Request, path, include_folders, definitions, kernel, settings, target, only, wants_launches,
-               edited)
-KVERIFY_FIELDS(lifted::ArgumentPosition, parameter, byte)
-KVERIFY_FIELDS(lifted::Origin, kind, position, name, element_spelling, element_bytes, element_type)
-KVERIFY_FIELDS(lifted::HostPointer, allocation, offset, bytes)
-KVERIFY_FIELDS(lifted::Launch, site, callers, unknowns, conditions, defined, grid, block, shared_bytes, numbers,
-               pointers)
-KVERIFY_FIELDS(lifted::Remark, property, span, message)
-KVERIFY_FIELDS(lifted::Kernel, kernel, obstacle, first_line, constants, most_threads, origins, requirements, remarks,
-               orders_by_fences, launches, unread_launches, notes)
-KVERIFY_FIELDS(lifted::File, sources, kernels, errors, settings_used, included)
-
-}  // namespace kv::wire
+#include "language/lifted/wire.hpp"
 
 namespace kv::lifted {
 namespace {

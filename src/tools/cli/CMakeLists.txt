@@ -16,6 +16,7 @@ kverify_module(cli PUBLIC
   kv_report
   kv_run
   kv_smt
+  kv_source
   kv_specialise
   kv_tune
   PRIVATE CLI11::CLI11 fmt::fmt)

@@ -31,13 +31,13 @@ void CudaOptions::add_to(Command& command) {
   command.options.push_back({"--block", &block, "X[,Y[,Z]]", "For .cu files: the threads of a block"});
 }
 
-cuda_import::Options CudaOptions::parsed() const {
+imported::Options CudaOptions::parsed() const {
   for (const std::string& folder : include_folders) {
     std::error_code ignored;
     if (!std::filesystem::is_directory(folder, ignored)) throw UsageError("-I: there is no folder `" + folder + "`");
   }
-  cuda_import::Options options{include_folders, definitions, launch_extents("--grid", grid, ir::kMaxGrid),
-                               launch_extents("--block", block, ir::kMaxBlock)};
+  imported::Options options{include_folders, definitions, launch_extents("--grid", grid, ir::kMaxGrid),
+                            launch_extents("--block", block, ir::kMaxBlock)};
   if (std::reduce(options.block.begin(), options.block.end(), int64_t{1}, std::multiplies<>()) > ir::kMaxThreads) {
     throw UsageError(fmt::format("--block: a block has at most {} threads", ir::kMaxThreads));
   }

@@ -1,7 +1,7 @@
 // -I, -D, --grid and --block, for the commands that read CUDA.
 #pragma once
 
-#include "language/cuda_import/cuda_import.hpp"
+#include "language/imported/imported.hpp"
 #include "tools/cli/command.hpp"
 
 namespace kv::cli {
@@ -11,7 +11,7 @@ struct CudaOptions {
   std::optional<std::string> grid, block;
 
   void add_to(Command& command);
-  cuda_import::Options parsed() const;  // throws UsageError
+  imported::Options parsed() const;  // throws UsageError
 };
 
 }  // namespace kv::cli

@@ -1,9 +1,12 @@
 #include <fmt/format.h>
 
 #include <memory>
+#include <utility>
 
 #include "base/io/files.hpp"
 #include "base/io/seal.hpp"
+#include "language/imported/binding.hpp"
+#include "passes/source/source.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/common.hpp"
 #include "tools/cli/cuda_options.hpp"
@@ -19,32 +22,45 @@ struct ImportArguments {
   bool force = false;
 };
 
-std::string with_comments(const cuda_import::Kernel& imported, const Sources& sources) {
-  const ir::Span& span = imported.kernel.span;
-  std::string file = std::filesystem::path(sources.at(span.file).path).filename();
+// The host's launch, if it is the only one and the contract gives none.
+const lifted::Launch* only_launch(const imported::Kernel& kernel) {
+  const bool is_alone = kernel.lifted.launches.size() == 1 && kernel.lifted.unread_launches.empty();
+  return is_alone && !imported::states_launch(kernel) ? kernel.lifted.launches.data() : nullptr;
+}
+
+std::string line_text(const ir::Span& span, const Sources& sources) {
+  std::string file = sources.at(span.file).name();
   std::erase_if(file, [](unsigned char byte) { return byte < ' '; });
+  return fmt::format("{}, line {}", file, span.line);
+}
+
+std::string with_comments(imported::Bound bound, const lifted::Launch* launch, const Sources& sources) {
+  ir::Kernel& kernel = bound.kernel;
   std::string text =
-      fmt::format("// From {}, line {}. Extents of the launch that were known are built in.\n", file, span.line);
-  if (!imported.caveats.unsized.empty()) {
-    text += fmt::format("// The extents of these are a draft:{}\n", imported.caveats.missing_clauses);
+      fmt::format("// From {}. Extents of the launch that were known are built in.\n", line_text(kernel.span, sources));
+  if (launch != nullptr) text += fmt::format("// The launch is that of {}.\n", line_text(launch->site, sources));
+  if (!bound.drafted_grid.empty()) text += "// The grid is a draft.\n";
+  if (!bound.drafted_block.empty()) text += "// The block is a draft.\n";
+  if (!bound.missing_clauses.empty()) text += "// The extents of these are a draft:" + bound.missing_clauses + "\n";
+  if (bound.has_arbitrary_values) {
+    text += "// Some values are not modelled: this kernel is for verifying, not for running.\n";
   }
-  if (imported.caveats.has_arbitrary_values) {
-    text += "// `arbitrary` stands for values that are not modelled: this kernel is for verifying, not for running.\n";
-  }
-  return text + imported.text;
+  for (const ir::Setting& setting : std::exchange(kernel.settings, {})) kernel.name += "_" + setting.value;
+  kernel.name = source::free_name(kernel.name);
+  return text + source::text(kernel);
 }
 
 ExitStatus run_import(const ImportArguments& arguments) {
-  if (arguments.output && cuda_import::is_cuda(*arguments.output)) {
+  if (arguments.output && imported::is_cuda(*arguments.output)) {
     throw UsageError(fmt::format("`{}` is named like a CUDA file, so nothing is written to it", *arguments.output));
   }
   const frontend::Options configuration = arguments.kernel.configuration();
-  cuda_import::Options options = arguments.cuda.parsed();
+  imported::Options options = arguments.cuda.parsed();
   options.drafts_extents = true;
   io::Outputs outputs(arguments.force);
   outputs.reads(arguments.path);
   if (arguments.output) outputs.writes(*arguments.output);
-  const cuda_import::Import result = cuda_import::import_file(arguments.path, configuration, options);
+  const imported::Import result = imported::import_file(arguments.path, configuration, options);
   for (const std::string& header : result.included) outputs.reads(header);
   for (const InputError& error : result.errors) print_diagnostic(to_diagnostic(error), arguments.path, result.sources);
   if (!result.errors.empty()) return ExitStatus::BadInput;
@@ -56,18 +72,20 @@ ExitStatus run_import(const ImportArguments& arguments) {
     if (!result.settings_used.contains(name))
       throw UsageError(fmt::format("--set: no kernel has a parameter `{}`", name));
   }
-  for (const Diagnostic& note : result.kernels.front().caveats.notes)
+  for (const Diagnostic& note : result.kernels.front().lifted.notes)
     print_diagnostic(note, arguments.path, result.sources);
 
   std::string text;
   ExitStatus status = ExitStatus::Success;
-  for (const cuda_import::Kernel& kernel : result.kernels) {
+  for (const imported::Kernel& kernel : result.kernels) {
     text += text.empty() ? "" : "\n";
-    if (!kernel.text.empty()) {
-      text += with_comments(kernel, result.sources);
+    const lifted::Launch* launch = only_launch(kernel);
+    const imported::Bound bound = imported::bind(kernel, {.launch = launch, .is_for_reading = true});
+    if (!bound.obstacle) {
+      text += with_comments(bound, launch, result.sources);
       continue;
     }
-    const Diagnostic& obstacle = *kernel.caveats.obstacle;
+    const Diagnostic& obstacle = *bound.obstacle;
     print_diagnostic(obstacle, arguments.path, result.sources);
     text += fmt::format("// {}\n", obstacle.message.substr(0, obstacle.message.find_first_of("\r\n")));
     status = ExitStatus::Unknown;

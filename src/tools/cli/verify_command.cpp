@@ -74,7 +74,7 @@ struct Reports {
 };
 
 void refuse_kernel_name(const std::filesystem::path& path, const std::string& what) {
-  if (pipeline::is_source(path) || pipeline::is_certificate(path) || cuda_import::is_cuda(path)) {
+  if (pipeline::is_source(path) || pipeline::is_certificate(path) || imported::is_cuda(path)) {
     throw UsageError("`" + path.string() + "` is named like a kernel's file, so no " + what + " is written to it");
   }
 }

@@ -146,8 +146,8 @@ std::string html_diagnostic(const Diagnostic& diagnostic, const FileResult& file
       "<article><h3><span class=\"code\">{}</span> {}{}</h3>\n{}<div class=\"panes\"><div>{}</div>{}</div></article>\n",
       markup(name(diagnostic.code)), rich(diagnostic.message),
       diagnostic.listing == Listing::Listed ? " " + badge("listed") : "",
-      html_list("remarks", remarks(diagnostic), diagnostic.notes.size()), html_source(file, places, diagnostic.labels),
-      aside.empty() ? "" : "<div>" + aside + "</div>");
+      html_list("remarks", remarks(diagnostic, file), diagnostic.notes.size() + (diagnostic.launch.empty() ? 0 : 1)),
+      html_source(file, places, diagnostic.labels), aside.empty() ? "" : "<div>" + aside + "</div>");
 }
 
 std::string html_obligations(const KernelResult& kernel) {
@@ -175,6 +175,7 @@ std::string html_kernel(const KernelResult& kernel, const FileResult& file, bool
     if (!note.is_repeat) out += html_diagnostic(note, file);
   }
   out += R"(<div class="panes"><div><h4>Contract</h4>)" + html_list("contract", kernel.contract);
+  if (!kernel.launches.empty()) out += "<h4>Launches</h4>" + html_list("contract", launch_lines(kernel, file, true));
   if (kernel.findings.empty()) out += html_source(file, {kernel.span}, {});
   return out + "</div><div>" + html_obligations(kernel) + "</div></div></details>\n";
 }

@@ -64,6 +64,15 @@ Json fixes_json(const Diagnostic& diagnostic, const FileResult& file) {
   });
 }
 
+// Null if there is none.
+Json launch_json(const std::vector<ir::Span>& places, const FileResult& file) {
+  if (places.empty()) return nullptr;
+  Json object = at_place(Json::object(), file, places.front());
+  object["callers"] = array_of(std::vector(places.begin() + 1, places.end()),
+                               [&](const ir::Span& span) { return at_place(Json::object(), file, span); });
+  return object;
+}
+
 Json finding_json(const Diagnostic& finding, const FileResult& file) {
   const Verdict verdict = finding.kind == Diagnostic::Kind::Refuted ? Verdict::Refuted : Verdict::Unknown;
   Json object = at_place({{"property", name(finding.code)}, {"verdict", name(verdict)}}, file, finding.span());
@@ -71,6 +80,7 @@ Json finding_json(const Diagnostic& finding, const FileResult& file) {
   object["message"] = finding.message;
   object["sizes"] = sizes_json(finding);
   object["ordinary_sizes_fail"] = verdict == Verdict::Refuted && !finding.is_unusual;
+  object["launch"] = launch_json(finding.launch, file);
   object["labels"] = array_of(finding.labels, [&](const Label& label) {
     return at_place({{"text", label.text}}, file, label.span);
   });
@@ -96,6 +106,11 @@ Json kernel_json(const KernelResult& kernel, const FileResult& file) {
   for (const auto& [property, result] : kernel.properties) {
     properties[std::string(name(property))] = {{"status", name(result.status)}, {"obligations", result.obligations}};
   }
+  const auto launch_entry = [&](const LaunchResult& launch) {
+    Json object = launch_json(launch.places, file);
+    object["contract"] = launch.contract;
+    return object;
+  };
   Json imports = Json::array();
   for (size_t index = 1; index < file.sources.size(); ++index) imports.push_back(file.sources[index].path);
   return {
@@ -110,6 +125,7 @@ Json kernel_json(const KernelResult& kernel, const FileResult& file) {
       {"verdict", name(kernel.verdict)},
       {"listed", kernel.is_listed()},
       {"contract", kernel.contract},
+      {"launches", array_of(kernel.launches, launch_entry)},
       {"sizes", kernel.sizes},
       {"properties", properties},
       {"assumed",

@@ -83,7 +83,7 @@ class DiagnosticWriter {
     if (!file_.path.empty()) location("-->", diagnostic_.span());
     if (diagnostic_.listing == Listing::Listed) return out_;  // so that new findings stand out
     labels(ink);
-    for (const std::string& line : remarks(diagnostic_)) remark(line);
+    for (const std::string& line : remarks(diagnostic_, file_)) remark(line);
     if (!style_.brief) {
       for (const ThreadTrace& thread : diagnostic_.threads) history(thread);
     }
@@ -167,7 +167,7 @@ std::string obligations_line(const KernelResult& kernel) {
   return counted(total, "obligation") + (parts.empty() ? "" : fmt::format(": {}", fmt::join(parts, ", ")));
 }
 
-std::vector<std::string> kernel_details(const KernelResult& kernel, const TextStyle& style) {
+std::vector<std::string> kernel_details(const KernelResult& kernel, const FileResult& file, const TextStyle& style) {
   using Status = PropertyResult::Status;
   std::vector<std::string> lines;
   const auto list = [&](std::string_view label, Status status) {
@@ -175,9 +175,10 @@ std::vector<std::string> kernel_details(const KernelResult& kernel, const TextSt
     if (!properties.empty()) lines.push_back(fmt::format("{}: {}", label, names(properties)));
   };
   const bool assumes = !kernel.with_status(Status::Assumed).empty();
-  if (kernel.verdict == Verdict::Proved && !style.brief) {
-    lines = kernel.contract;
-    lines.push_back(obligations_line(kernel));
+  if (kernel.verdict == Verdict::Proved) {
+    if (!style.brief) lines = kernel.contract;
+    std::ranges::move(launch_lines(kernel, file, !style.brief), std::back_inserter(lines));
+    if (!style.brief) lines.push_back(obligations_line(kernel));
   }
   if (!kernel.flags.empty()) lines.push_back("compiled with " + kernel.flags);
   if (kernel.is_listed()) {
@@ -211,7 +212,7 @@ std::string text(const KernelResult& kernel, const FileResult& file, const TextS
   out += fmt::format("{}: {} ({})\n", paint(style, verdict_ink(kernel.verdict), name(kernel.verdict)),
                      paint(style, Ink::Bold, kernel.title()), printable(kernel_place(kernel, file)));
   if (kernel_path(kernel, file) != file.path) out += "  included by " + printable(file.path) + "\n";
-  for (const std::string& line : kernel_details(kernel, style)) out += "  " + printable(line) + "\n";
+  for (const std::string& line : kernel_details(kernel, file, style)) out += "  " + printable(line) + "\n";
   return style.brief && kernel.findings.empty() ? out : out + "\n";
 }
 

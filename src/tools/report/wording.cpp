@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <set>
 
 namespace kv::report {
@@ -73,8 +74,28 @@ std::string kernel_place(const KernelResult& kernel, const FileResult& file) {
   return kernel.span.line > 0 ? fmt::format("{}:{}", kernel_path(kernel, file), kernel.span.line) : file.path;
 }
 
-std::vector<std::string> remarks(const Diagnostic& diagnostic) {
+std::string launch_place(const std::vector<ir::Span>& places, const FileResult& file) {
+  std::string words;
+  for (const ir::Span& span : places) {
+    words += fmt::format("{}{}:{}", words.empty() ? "" : ", called from ", file.path_of(span), span.line);
+  }
+  return words;
+}
+
+std::vector<std::string> launch_lines(const KernelResult& kernel, const FileResult& file, bool with_contracts) {
+  std::vector<std::string> lines;
+  for (const LaunchResult& launch : kernel.launches) {
+    std::string line = "launched at " + launch_place(launch.places, file);
+    if (with_contracts && !launch.contract.empty()) line += fmt::format(": {}", fmt::join(launch.contract, "; "));
+    if (std::ranges::count(lines, line) == 0) lines.push_back(std::move(line));
+  }
+  return lines;
+}
+
+std::vector<std::string> remarks(const Diagnostic& diagnostic, const FileResult& file) {
   std::vector<std::string> lines = diagnostic.notes;
+  if (!diagnostic.launch.empty())
+    lines.insert(lines.begin(), "in the launch at " + launch_place(diagnostic.launch, file));
   if (!diagnostic.help.empty()) lines.push_back("help: " + diagnostic.help);
   const char* state = diagnostic.kind == Diagnostic::Kind::Note ? "still" : "then";
   for (const Fix& fix : diagnostic.fixes) {
@@ -91,7 +112,7 @@ std::string prose(const Diagnostic& diagnostic, const FileResult& file) {
     result += fmt::format("\n{}: {}", same_file ? fmt::format("line {}", label.span.line) : place(file, label.span),
                           label.text);
   }
-  for (const std::string& line : remarks(diagnostic)) result += "\n" + line;
+  for (const std::string& line : remarks(diagnostic, file)) result += "\n" + line;
   return result;
 }
 

@@ -31,8 +31,12 @@ const std::string& kernel_path(const KernelResult& kernel, const FileResult& fil
 std::string place(const FileResult& file, const ir::Span& span);
 std::string kernel_place(const KernelResult& kernel, const FileResult& file);  // with no column
 
-// The notes, the help and the fixes, a line each.
-std::vector<std::string> remarks(const Diagnostic& diagnostic);
+// "k.cu:12, called from k.cu:40"
+std::string launch_place(const std::vector<ir::Span>& places, const FileResult& file);
+std::vector<std::string> launch_lines(const KernelResult& kernel, const FileResult& file, bool with_contracts);
+
+// The launch, the notes, the help and the fixes, a line each.
+std::vector<std::string> remarks(const Diagnostic& diagnostic, const FileResult& file);
 
 // The message, the labels and the remarks, for formats that show the source themselves.
 std::string prose(const Diagnostic& diagnostic, const FileResult& file);

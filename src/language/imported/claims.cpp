@@ -1,0 +1,203 @@
+#include "language/imported/claims.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "checker/ir/effects.hpp"
+#include "checker/ir/query.hpp"
+#include "language/imported/frame.hpp"
+#include "passes/rewrite/build.hpp"
+#include "passes/source/source.hpp"
+
+namespace kv::imported {
+namespace {
+
+using ir::Op;
+
+class ClaimWriter {
+ public:
+  ClaimWriter(const Kernel& kernel, const lifted::Launch* launch) : frame_(kernel, launch) {}
+
+  Claims run() {
+    if (frame_.host) {
+      const Host& host = *frame_.host;
+      premises_ = host.path;
+      // Under a whole contract, a launch that does not run is a fault. Otherwise there is just nothing to verify.
+      if (frame_.contract.grid && frame_.contract.block && frame_.checks(Property::Launch)) {
+        claim_it_runs(host);
+      } else {
+        frame_.assume_it_runs(premises_);
+      }
+      if (frame_.contract.grid) claim_equal("grid", *frame_.contract.grid, host.grid);
+      if (frame_.contract.block) claim_equal("block", *frame_.contract.block, host.block);
+      claim_shared_bytes(host);
+      claim_pointers(host);
+    } else if (const auto most = frame_.source.lifted.most_threads; most && frame_.checks(Property::Launch)) {
+      add({.condition = combined(Op::LessEqual, product(frame_.block()), number(*most)),
+           .fault = fmt::format("the block has more threads than the {} of `__launch_bounds__`", *most),
+           .shown = {{"the number of threads", product(frame_.block())}}});
+    }
+    return assembled();
+  }
+
+ private:
+  void add(Claim claim) {
+    claim.is_exact = claim.is_exact && (!frame_.host || frame_.is_settled(claim.condition));
+    if (!premises_.ranges.shows(claim.condition)) claims_.push_back(std::move(claim));
+  }
+
+  void claim_it_runs(const Host& host) {
+    for (const ir::Expr& condition : host.defined) {
+      add({.condition = condition,
+           .fault = "the host's arithmetic for this launch overflows",
+           .place = {condition.span, "this operation has no defined result"}});
+    }
+    for (size_t axis = 0; axis < 3; ++axis) {
+      add({.condition = combined(Op::GreaterEqual, host.grid[axis], number(1)),
+           .fault = "this launch has an empty grid, which CUDA refuses",
+           .shown = {{fmt::format("grid.{}", "xyz"[axis]), host.grid[axis]}}});
+    }
+    add({.condition = combined(Op::LessEqual, host.shared_bytes, number(frame_.kernel.target.shared_bytes)),
+         .fault = "this launch asks for more shared memory than the target has",
+         .shown = {{"the number of bytes", host.shared_bytes}}});
+  }
+
+  void claim_equal(std::string_view what, const Dimensions& stated, const Dimensions& given) {
+    const std::vector<ir::Clause> assumed = frame_.requirements();
+    for (size_t axis = 0; axis < 3; ++axis) {
+      const ir::Expr condition = combined(Op::Equal, stated[axis], given[axis]);
+      const auto is_it = [&](const ir::Clause& clause) { return rewrite::same(clause.condition, condition); };
+      if (std::ranges::any_of(assumed, is_it)) continue;
+      add({.kind = Claim::Kind::Shape,
+           .condition = condition,
+           .fault = fmt::format("the {} of this launch is not the contract's", what),
+           .place = {stated[axis].span, "the kernel is verified for this"},
+           .shown = {{fmt::format("the launch's {}.{}", what, "xyz"[axis]), given[axis]},
+                     {"the contract's", stated[axis]}}});
+    }
+  }
+
+  bool checks_sizes() const { return frame_.checks(Property::Launch) || frame_.checks(Property::Bounds); }
+
+  void claim_shared_bytes(const Host& host) {
+    const std::optional<StatedMemory>& stated = frame_.contract.shared;
+    if (!checks_sizes() || !stated || !stated->bytes) return;
+    const ir::Expr bytes = frame_.in_launch(*stated->bytes);
+    add({.condition = combined(Op::GreaterEqual, host.shared_bytes, bytes),
+         .fault = "this launch gives less shared memory than the contract states",
+         .place = {stated->span, "stated here"},
+         .shown = {{"the launch's number of bytes", host.shared_bytes}, {"the contract's", bytes}}});
+  }
+
+  void claim_pointers(const Host& host) {
+    const std::vector<int64_t> alignments = ir::required_alignments(frame_.kernel);
+    for (const auto& [id, pointer] : host.pointers) {
+      const ir::Symbol& buffer = frame_.kernel.symbols[id];
+      if (buffer.space != ir::Space::Buffer) continue;
+      const std::string& name = frame_.origin(id)->name;
+      const std::optional<ir::Expr> bytes = frame_.stated_bytes(id);
+      if (bytes && pointer.allocation < 0) {
+        add({.kind = Claim::Kind::Shape, .condition = truth(false), .is_exact = false});
+      }
+      if (!pointer.bytes) continue;
+      if (bytes && checks_sizes()) {
+        const ir::Expr room = combined(Op::Subtract, *pointer.bytes, pointer.offset);
+        add({.condition = combined(Op::And, combined(Op::GreaterEqual, pointer.offset, number(0)),
+                                   combined(Op::GreaterEqual, room, *bytes)),
+             .fault = fmt::format("this launch gives `{}` less memory than the contract states", name),
+             .place = {frame_.contract.buffers.at(id).span, "stated here"},
+             .shown = {{"the number of bytes that it has", room}, {"the contract's", *bytes}}});
+      }
+      claim_aligned(name, pointer.offset, bytes ? alignments[id] : ir::bytes(buffer.type), true);
+    }
+    for (const std::vector<ir::SymbolId>& pointers : frame_.allocations()) {
+      for (size_t second = 0; second < pointers.size(); ++second) {
+        for (size_t first = 0; first < second; ++first) claim_apart(host, pointers[first], pointers[second]);
+      }
+    }
+  }
+
+  void claim_aligned(const std::string& name, const ir::Expr& offset, int64_t alignment, bool is_exact) {
+    if (!frame_.checks(Property::Alignment) || exact_quotient(offset, alignment)) return;
+    add({.condition = combined(Op::Equal, combined(Op::Remainder, offset, number(alignment)), number(0)),
+         .fault = fmt::format("this launch passes `{}` at an address that is no multiple of {}", name, alignment),
+         .shown = {{"its offset in bytes", offset}},
+         .property = Property::Alignment,
+         .is_exact = is_exact});
+  }
+
+  void claim_apart(const Host& host, ir::SymbolId one, ir::SymbolId other) {
+    const ir::Expr &first = host.pointers.at(one).offset, &second = host.pointers.at(other).offset;
+    const int64_t cell =
+        std::min(ir::bytes(frame_.kernel.symbols[one].type), ir::bytes(frame_.kernel.symbols[other].type));
+    claim_aligned(frame_.origin(other)->name, combined(Op::Subtract, second, first), cell, false);
+    if (!frame_.written.contains(one) && !frame_.written.contains(other)) return;
+    const std::optional<ir::Expr> first_bytes = frame_.stated_bytes(one), second_bytes = frame_.stated_bytes(other);
+    ir::Expr condition = truth(false);
+    // Extents tell where the accesses lie only if `bounds` is proved.
+    if (first_bytes && second_bytes && frame_.checks(Property::Bounds)) {
+      condition = combined(Op::Or, combined(Op::LessEqual, combined(Op::Add, first, *first_bytes), second),
+                           combined(Op::LessEqual, combined(Op::Add, second, *second_bytes), first));
+    }
+    add({.kind = Claim::Kind::Apart, .condition = std::move(condition), .is_exact = false});
+  }
+
+  std::vector<ir::Clause> contract_clauses() const {
+    std::vector<ir::Clause> clauses = frame_.requirements();
+    std::erase_if(clauses, [&](const ir::Clause& clause) {
+      return ir::reads_buffer(frame_.kernel, clause.condition) || rewrite::is_constant(clause.condition, 1);
+    });
+    for (const auto& [id, stated] : frame_.contract.buffers) {
+      const std::optional<ir::Expr> bytes = frame_.stated_bytes(id);
+      if (!bytes || rewrite::is_constant(*bytes)) continue;
+      ir::Expr fits = combined(Op::And, combined(Op::GreaterEqual, *bytes, number(0)),
+                               combined(Op::LessEqual, *bytes, number(ir::kMaxBufferBytes)));
+      fits.span = stated.span;
+      clauses.push_back({std::move(fits), ""});
+    }
+    return clauses;
+  }
+
+  Claims assembled() {
+    const ir::Kernel& whole = frame_.kernel;
+    Claims result{.premises = {.name = whole.name,
+                               .files = whole.files,
+                               .target = whole.target,
+                               .symbols = whole.symbols,
+                               .grid = {number(1), number(1), number(1)},
+                               .block = {number(1), number(1), number(1)},
+                               .span = whole.span},
+                  .host_clauses = premises_.conditions.size(),
+                  .contract_places = frame_.contract_places(),
+                  .claims = std::move(claims_)};
+    ir::Kernel& kernel = result.premises;
+    for (const ir::Expr& condition : premises_.conditions) kernel.preconditions.push_back({condition, ""});
+    std::ranges::move(contract_clauses(), std::back_inserter(kernel.preconditions));
+
+    std::vector<ir::Expr*> all;
+    for (ir::Clause& clause : kernel.preconditions) all.push_back(&clause.condition);
+    for (Claim& claim : result.claims) {
+      all.push_back(&claim.condition);
+      for (auto& entry : claim.shown) all.push_back(&entry.second);
+    }
+    std::set<ir::SymbolId> read;
+    for (const ir::Expr* expr : all) read.merge(symbols_in(*expr));
+    Renumbering renumbering(kernel.symbols, [&](ir::SymbolId id) { return read.contains(id); });
+    for (ir::Expr* expr : all) *expr = renumbering.expr(*expr);
+    for (ir::Clause& clause : kernel.preconditions) {
+      if (clause.text.empty()) clause.text = source::text(kernel, clause.condition);
+    }
+    return result;
+  }
+
+  Frame frame_;
+  Premises premises_;
+  std::vector<Claim> claims_;
+};
+
+}  // namespace
+
+Claims claims_on(const Kernel& kernel, const lifted::Launch* launch) { return ClaimWriter(kernel, launch).run(); }
+
+}  // namespace kv::imported

@@ -1,0 +1,36 @@
+// One launch of the host's, put on the symbols of the kernel.
+#pragma once
+
+#include "language/imported/ranges.hpp"
+#include "language/imported/specifications.hpp"
+#include "language/lifted/lifted.hpp"
+
+namespace kv::imported {
+
+// Clauses in which each divisor and shift is in range by the time it is evaluated, and that are not evidently true.
+class Premises {
+ public:
+  void add(const ir::Expr& condition, const ir::Span& span);
+  void add_within(const ir::Expr& value, const Integer& low, const Integer& high, const ir::Span& span);
+  void add_operands_of(const ir::Expr& expr, const ir::Span& span);
+
+  std::vector<ir::Expr> conditions;
+  Ranges ranges;
+};
+
+struct Host {
+  ir::Span site;
+  Premises path;  // what the arguments are, and the conditions on the way
+  std::vector<ir::Expr> defined;
+  Dimensions grid, block;
+  ir::Expr shared_bytes;
+  std::map<ir::SymbolId, lifted::HostPointer> pointers;  // by buffer
+};
+
+// `kernel` has the symbols of the lifted kernel, and gets a scalar for each unknown that is no argument of its own.
+Host adopt(const lifted::Launch& launch, const lifted::Kernel& lifted, ir::Kernel& kernel);
+
+// Drops the conditions that nothing links to a symbol of `wanted`.
+void keep_linked(std::vector<ir::Expr>& conditions, std::set<ir::SymbolId>& wanted);
+
+}  // namespace kv::imported
