@@ -10,12 +10,12 @@ __global__ void shift(float* a) {
   float next = a[threadIdx.x + 1];
   a[threadIdx.x] = next;
 }
-int main() { std::vector<Thing> things; return missing(); }
+int main() { return std::vector<int>(3).back(); }
 )";
 
 }  // namespace
 
-TEST_CASE("an unannotated file is checked for races, at its own lines, whatever its host code holds") {
+TEST_CASE("an unannotated file is checked for races, at its own lines") {
   check_outcome(verify_cuda(kShift, "--only race,barrier --grid 1 --block 64"), 1, "k.cu:5:3");
   const std::string fixed = replaced(kShift, "  a[threadIdx.x] =", "  __syncthreads();\n  a[threadIdx.x] =");
   check_outcome(verify_cuda(fixed, "--only race,barrier --grid 1 --block 64"), 0, "assumed");
@@ -46,6 +46,7 @@ TEST_CASE("what the contract lacks is named, and nothing is proved without it") 
 
 TEST_CASE("mistakes in a contract or an option are input errors") {
   check_snippets({{"// kverify: in a: i32[n]", "a[id] = 0;", 2, "the kernel writes it"},
+                  {"// kverify: grid(blockDim.x)", "", 2, "cannot depend on `blockDim.x`"},
                   {"// kverify: in c: i32[n]", "", 2, "no pointer parameter `c`"},
                   {"// kverify: in a: f64[n]", "", 2, "holds `int`"},
                   {"// kverify: grid(4", "", 2, "never closed"},
@@ -62,9 +63,29 @@ TEST_CASE("-I and -D reach the preprocessor, and faults in headers are shown the
   folder.write("include/put.cuh", "__device__ void put(int* a) {\n  a[threadIdx.x * STEP] = 1;\n}\n");
   folder.write("k.cu", "#include \"put.cuh\"\n__global__ void k(int* a) { put(a); }\n");
   const std::string command = "kverify verify k.cu --only race --grid 1 --block 8";
-  check_outcome(folder.run(command), 3, "'put.cuh' file not found");
+  check_outcome(folder.run(command), 2, "put.cuh");
   check_outcome(folder.run(command + " -Iinclude -DSTEP=1"), 0, "proved");
   check_outcome(folder.run(command + " -I include -D STEP=0"), 1, "put.cuh:2:3");
+}
+
+TEST_CASE("kverify says so if its importer is missing, or of another build") {
+  const Workspace folder;
+  folder.write("k.cu", kShift);
+  const std::string command = "./kverify verify k.cu " + std::string(kRaces);
+  check_outcome(folder.run("cp \"$(command -v kverify)\" . && " + command), 2, "reading CUDA needs");
+  folder.write("kverify-import", "#!/bin/sh\necho 'kverify 0.0.1'\n");
+  check_outcome(folder.run("chmod +x kverify-import && " + command), 2, "not of one build");
+}
+
+TEST_CASE("--timeout and --memory cover the importer") {
+  const Workspace folder;
+  folder.write("k.cu", kShift);
+  const std::string command = " verify k.cu " + std::string(kRaces);
+  check_outcome(folder.run("kverify" + command + " --memory 80"), 3, "not loaded within the memory limit");
+  folder.write("kverify-import", "#!/bin/sh\nexec sleep 600\n");
+  check_outcome(
+      folder.run("cp \"$(command -v kverify)\" . && chmod +x kverify-import && ./kverify" + command + " --timeout 0.1"),
+      3, "not loaded within the time limit");
 }
 
 TEST_CASE("import writes kernels that verify reads") {
@@ -72,9 +93,9 @@ TEST_CASE("import writes kernels that verify reads") {
   const std::string scans = std::filesystem::absolute("tests/import/kernels/scans.cu");
   check_outcome(folder.run("kverify import " + shell_word(scans) + " -o scans.kv && kverify verify scans.kv"), 0,
                 "proved");
-  folder.write("k.cu", std::string(kShift) + "__global__ void other() { asm(\"exit;\"); }\n");
-  check_outcome(folder.run("kverify import k.cu -o k.kv"), 3, "inline PTX");
-  CHECK(folder.read("k.kv").find("block(256)  // a draft") != std::string::npos);
+  folder.write("k.cu", std::string(kShift) + "__global__ void other() { asm(\"pmevent 1;\"); }\n");
+  check_outcome(folder.run("kverify import k.cu -o k.kv"), 3, "pmevent");
+  CHECK(folder.read("k.kv").find("// The block is a draft.") != std::string::npos);
   check_outcome(folder.run("kverify verify k.kv --only bounds"), 1, "a_SIZE");
   check_outcome(folder.run("kverify import k.cu -o k.cu"), 2, "named like a CUDA file");
 }

@@ -1,0 +1,48 @@
+// The CUDA files of tests/corpus get the verdicts that their first lines name.
+#include <nlohmann/json.hpp>
+
+#include "import/verify_cuda.hpp"
+
+namespace kv::test {
+namespace {
+
+std::string rest_of_line(const std::string& text, const std::string& label) {
+  const size_t start = text.find(label);
+  return start == std::string::npos ? ""
+                                    : text.substr(start + label.size(), text.find('\n', start) - start - label.size());
+}
+
+// "proved", "unknown", "input-error", or the properties that are refuted.
+std::vector<std::string> outcomes_of(const Execution& run) {
+  if (run.status != 1) return {std::array{"proved", "", "input-error", "unknown", "internal-error"}.at(run.status)};
+  std::vector<std::string> properties;
+  const nlohmann::json report = nlohmann::json::parse(run.out);
+  for (const nlohmann::json& kernel : report.at("kernels")) {
+    for (const nlohmann::json& finding : kernel.at("findings")) {
+      if (finding.at("verdict") == "refuted") properties.push_back(finding.at("property"));
+    }
+  }
+  return properties;
+}
+
+}  // namespace
+
+TEST_CASE("each CUDA file of the corpus gets its verdict") {
+  int files = 0;
+  for (const char* folder : {"tests/corpus/cuda", "tests/corpus/cuda_traps"}) {
+    for (const auto& entry : std::filesystem::directory_iterator(std::filesystem::absolute(folder))) {
+      const std::string text = contents(entry.path()), wanted = " " + rest_of_line(text, "// expect: ") + " ";
+      const Execution run = Workspace().run("kverify verify --no-fixes --format json " + shell_word(entry.path()) +
+                                            " " + rest_of_line(text, "// flags: "));
+      INFO(entry.path() << " should give" << wanted << "\n" << run.out << run.err);
+      const auto is_wanted = [&](const std::string& outcome) {
+        return wanted.find(" " + outcome + " ") != std::string::npos;
+      };
+      CHECK(std::ranges::any_of(outcomes_of(run), is_wanted));
+      ++files;
+    }
+  }
+  CHECK(files >= 42);
+}
+
+}  // namespace kv::test

@@ -1,0 +1,123 @@
+// Launches in host code, with and without contracts. Each file of launches/ holds many kernels, to run Clang once.
+#include <nlohmann/json.hpp>
+
+#include "import/verify_cuda.hpp"
+
+namespace kv::test {
+namespace {
+
+// Above each kernel stands `// expect: OUTCOME | PART | PART...`. The outcome is `proved`, `unknown` or the property
+// that is refuted, and each part occurs in the kernel's report.
+void check_expectations(const std::string& name, const std::string& options) {
+  constexpr std::string_view kLabel = "// expect: ";
+  const std::string text = contents("tests/import/launches/" + name + ".cu");
+  std::map<int, std::string> expectations;
+  std::istringstream lines(text);
+  int number = 1;
+  for (std::string line; std::getline(lines, line); ++number) {
+    if (line.starts_with(kLabel)) expectations[number] = replaced(line.substr(kLabel.size()), " | ", "\n");
+  }
+  const Execution run = verify_cuda(text, "--no-fixes --format json " + options);
+  INFO(run.err);
+  const nlohmann::json report = nlohmann::json::parse(run.out);
+  CHECK(report.at("errors").empty());
+  std::set<int> met;
+  for (const nlohmann::json& kernel : report.at("kernels")) {
+    const std::string whole = kernel.dump();
+    INFO(whole);
+    const auto& [line, expectation] = *std::prev(expectations.upper_bound(kernel.at("line")));
+    met.insert(line);
+    std::istringstream parts(expectation);
+    std::string part;
+    std::getline(parts, part);
+    CHECK((kernel.at("verdict") == "refuted" ? kernel.at("findings").at(0).at("property") : kernel.at("verdict")) ==
+          part);
+    while (std::getline(parts, part)) {
+      INFO(part);
+      CHECK(whole.find(part) != std::string::npos);
+    }
+  }
+  CHECK(met.size() == expectations.size());
+}
+
+constexpr const char* kTwoCallers =
+    R"(__global__ void rows(float* a, int width) { a[blockIdx.x * width + threadIdx.x] = 0; }
+void run(float* a, int width) {
+  rows<<<4, 64>>>(a, width);
+}
+static void wide(float* a) { run(a, 128); }
+int main() {
+  float* a;
+  cudaMalloc(&a, 4096);
+  wide(a);
+  run(a, WIDTH);
+}
+)";
+
+}  // namespace
+
+TEST_CASE("launches: with no contract, the host's decide races and barriers") {
+  check_expectations("races", "--only race,barrier");
+}
+
+TEST_CASE("launches: allocations and shared bytes in sight give the extents") { check_expectations("extents", ""); }
+
+TEST_CASE("launches: each is checked against a whole contract") { check_expectations("contracts", ""); }
+
+TEST_CASE("launches: one that the contract does not cover is verified by itself if `launch` is assumed") {
+  check_expectations("uncovered", "--only race,barrier");
+}
+
+TEST_CASE("launches: pointers into one allocation are verified as one") { check_expectations("overlaps", ""); }
+
+TEST_CASE("launches: reports name the sites and their callers") {
+  const Workspace folder;
+  folder.write("k.cu", kTwoCallers);
+  const Execution proved = folder.run("kverify verify k.cu -DWIDTH=64 --cert-dir proofs --html k.html");
+  check_outcome(proved, 0, "launched at k.cu:3, called from k.cu:5, called from k.cu:9: requires width == 128\n");
+  check_outcome(proved, 0, "launched at k.cu:3, called from k.cu:10: requires width == 64\n");
+  CHECK(folder.read("k.html").find("launched at k.cu:3, called from k.cu:10") != std::string::npos);
+  CHECK(folder.list("proofs").empty());  // neither proof is of the whole verdict
+
+  const Execution refuted = folder.run("kverify verify k.cu -DWIDTH=32 --no-fixes --report json=k.json");
+  check_outcome(refuted, 1, "in the launch at k.cu:3, called from k.cu:10\n");
+  const nlohmann::json launch = nlohmann::json::parse(folder.read("k.json"))["kernels"][0]["findings"][0]["launch"];
+  CHECK(launch["line"] == 3);
+  CHECK(launch["callers"][0]["line"] == 10);
+}
+
+TEST_CASE("launches: --grid and --block replace the host's") {
+  check_outcome(verify_cuda(kTwoCallers, "-DWIDTH=32 --only race --block 32"), 0, "launched at k.cu:3");
+  check_outcome(verify_cuda(kTwoCallers, "-DWIDTH=32 --only race --grid 1 --block 64"), 0, "grid(1)");
+}
+
+TEST_CASE("launches: a finding that a baseline lists hides none in a later launch") {
+  const std::string text = R"(__global__ void k(int* a, int mode) {
+  if (mode == 1) a[0] = threadIdx.x;
+  if (mode == 2) a[1] = threadIdx.x;
+}
+void run(int* a) {
+  k<<<1, 2>>>(a, 1);
+  k<<<1, 2>>>(a, MODE);
+}
+)";
+  const Workspace folder;
+  folder.write("k.cu", text);
+  const std::string command = "kverify verify k.cu --only race --no-fixes --baseline known.json ";
+  check_outcome(folder.run(command + "-DMODE=0 --update-baseline"), 0, "1 listed");
+  check_outcome(folder.run(command + "-DMODE=2"), 1, "in the launch at k.cu:7");
+}
+
+TEST_CASE("launches: import takes the only one, and a contract's certificate is reused") {
+  const std::string kernel = "__global__ void k(int* a, int n) { if (threadIdx.x < n) a[threadIdx.x] = 1; }\n";
+  const std::string host =
+      "void run(int n) { int* a; if (n < 1) return; cudaMalloc(&a, n * sizeof(int)); k<<<1, 96>>>(a, n); }\n";
+  const Workspace folder;
+  folder.write("k.cu", kernel + host);
+  check_outcome(folder.run("kverify import k.cu -o k.kv && kverify verify k.kv"), 0, "block(96)");
+  folder.write("k.cu", "// kverify: inout a: i32[N], requires n == N, grid(1) block(96)\n" + kernel + host);
+  check_outcome(folder.run("kverify verify k.cu --cert-dir proofs && kverify verify k.cu --cert-dir proofs"), 0,
+                "(reused)");
+}
+
+}  // namespace kv::test
