@@ -159,7 +159,7 @@ TEST_CASE("baseline: shards that update it together write what one run does") {
   CHECK(folder.read("shared") == folder.read("known"));
 }
 
-TEST_CASE("baseline: a header's finding is listed for every file that includes it", "[needs-clang]") {
+TEST_CASE("baseline: a header's finding is listed for every file that includes it", "[needs-importer]") {
   const Workspace folder;
   if (!reads_cuda()) return;
   const std::string launch = " --only race --grid 1 --block 8";

@@ -157,7 +157,7 @@ TEST_CASE("a report is gone before the first file is read, and comes back with i
             .out == "600\n");
 }
 
-TEST_CASE("import and verify replace no header, and import no translation that was edited", "[needs-clang]") {
+TEST_CASE("import and verify replace no header, and import no translation that was edited", "[needs-importer]") {
   const Workspace folder;
   if (!reads_cuda()) return;
   folder.write("k.h", kRacyCuda);

@@ -38,7 +38,7 @@ TEST_CASE("project: --kernel repeats, and takes the names that reports print") {
   CHECK(errors[1]["message"] == "found no kernel named `x`");
 }
 
-TEST_CASE("project: --kernel finds overloads and instances, each in its own header", "[needs-clang]") {
+TEST_CASE("project: --kernel finds overloads and instances, each in its own header", "[needs-importer]") {
   const Workspace folder;
   if (!reads_cuda()) return;
   folder.write("a.cuh", "template <int STEP>\n" + kSteppedCuda);
@@ -85,7 +85,7 @@ TEST_CASE("project: no flag that changes the code's meaning is dropped in silenc
   }
 }
 
-TEST_CASE("project: -p gives each file its flags", "[needs-clang]") {
+TEST_CASE("project: -p gives each file its flags", "[needs-importer]") {
   const Workspace folder;
   if (!reads_cuda()) return;
   folder.write("src/k.cu", "#include <step.h>\n" + kSteppedCuda);
@@ -125,7 +125,7 @@ TEST_CASE("project: -p gives each file its flags", "[needs-clang]") {
   }
 }
 
-TEST_CASE("project: a header's kernel is reported there, once for each result", "[needs-clang]") {
+TEST_CASE("project: a header's kernel is reported there, once for each result", "[needs-importer]") {
   const Workspace folder;
   if (!reads_cuda()) return;
   folder.write("k.cuh", kSteppedCuda);
@@ -140,7 +140,7 @@ TEST_CASE("project: a header's kernel is reported there, once for each result", 
   CHECK(verdicts(report_of(folder, ". --shard 2/2" + kForRaces, 0)).empty());
 }
 
-TEST_CASE("project: a note is printed once", "[needs-clang]") {
+TEST_CASE("project: a note is printed once", "[needs-importer]") {
   const Workspace folder;
   if (!reads_cuda()) return;
   folder.write("k.cuh", "__global__ void one() {}\n__global__ void two() {}\n#include \"lost.h\"\n");

@@ -73,7 +73,7 @@ TEST_CASE("a link is verified with the imports of its own folder") {
   CHECK_HOLDS(folder.run("kverify d c b a --cert-dir kept").out, "2 certificates reused");
 }
 
-TEST_CASE("a folder is searched for CUDA, and an emitted file counts once it is edited", "[needs-clang]") {
+TEST_CASE("a folder is searched for CUDA, and an emitted file counts once it is edited", "[needs-importer]") {
   const Workspace folder;
   if (!reads_cuda()) return;
   folder.write("a.kv", kSafe);

@@ -96,6 +96,9 @@ Import import_file(const std::string& path, const frontend::Options& configurati
     names.clear();
     for (const SourceFile& source : result.sources) names.push_back(source.name());
     const ir::Span& span = kernel.lifted.kernel.span;
+    for (Label& place : kernel.lifted.unread_launches) {
+      if (place.span.line == 0) place.span = span;
+    }
     try {
       if (span.line > 0) {
         const int first_line = kernel.lifted.first_line > 0 ? kernel.lifted.first_line : span.line;
