@@ -67,6 +67,9 @@ class Expresser : public rewrite::Mutator {
   const ir::Symbol& symbol_of(const ir::Place& place) const { return kernel_.symbols[place.symbol]; }
 
   void add(ir::Stmt added, std::vector<ir::Stmt>& all) {
+    if (added.kind == StmtKind::Block && added.body.size() == 1 && added.body[0].kind == StmtKind::Materialize) {
+      return all.push_back(std::move(added.body[0]));  // it is printed with braces of its own
+    }
     if (added.kind == StmtKind::If && added.body.empty() && !added.otherwise.empty()) {
       added.values[0] = negated(std::move(added.values[0]));
       std::swap(added.body, added.otherwise);
