@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cuda/shim/machine.hpp"
+#include "execute/run/npy.hpp"
 #include "programs/commands.hpp"
 #include "programs/references.hpp"
 #include "support/tools.hpp"
@@ -16,6 +17,7 @@ constexpr const char* kChain = R"(
 program chain(in A: f32[N], out B: f32[N], k: i32, unused: f16) requires N <= 1000 && 0 <= k && k < 50 {
   buffer T: f32[2 * N]; buffer U: f32[N]; buffer V: f32[N];
   launch repeat(A, T); launch fold(T, U); launch bump(U, 2 * k); launch scale(U, V, 1.0 / f32(N)); launch scale(V, B, 2.0);
+  launch scale(B, B, 3.0);
 })";
 
 void emit_both(const Workspace& folder) {
@@ -69,8 +71,19 @@ TEST_CASE("emitted programs compute their results in the planned workspace, and 
   std::array<float, 4> b{};
   CHECK(chain(a.data(), b.data(), 4, 3, 0, workspace.data(), 511, nullptr) < 0);
   CHECK(chain(a.data(), b.data(), 4, 3, 0, workspace.data(), 512, nullptr) == 0);
-  CHECK(b == std::array<float, 4>{8, 8, 9, 9});
+  CHECK(b == std::array<float, 4>{25, 25, 28, 28});
   dlclose(library);
+}
+
+TEST_CASE("a launch in place has one pointer to its buffer, and runs") {
+  const Workspace folder;
+  folder.write("p.kv", importing_steps("program p(inout A: f32[N]) { launch scale(A, A, 2.0); }"));
+  expect_run(folder, "kverify emit p.kv", 0, "(float* __restrict__ X, int N, float a)");
+  run::Array a = pattern({45}), wanted = a;
+  for (int64_t i = 0; i < a.size(); ++i) set_element(wanted, i, 2 * a.value(i) + 1);
+  folder.write("a.npy", run::npy_bytes(a));
+  folder.write("wanted.npy", run::npy_bytes(wanted));
+  expect_run(folder, "kverify run p.kv --device cpu --in A=a.npy --expect A=wanted.npy", 0, "  matches ");
 }
 
 TEST_CASE("emitted programs compile with nvcc, and link with a C caller", "[needs-nvcc]") {

@@ -85,7 +85,6 @@ TEST_CASE("each launch is proved to meet its kernel's contract") {
       {indexed + in_range + "{ launch count(I); launch gather(A, I, B); launch bump(B, N); }", breaks + "`bump`"},
       {vector + ") requires N < 0 { launch scale(A, B, 1.0); }", "error: no launch"},
       // Whole buffers.
-      {"program p(inout A: f32[N]) { launch scale(A, A, 1.0); }", "refuted race: `scale` gets `A` as both `X` and `Y`"},
       {vector + ") { buffer T: f32[N]; launch scale(T, B, 1.0); }", "refuted ready: `scale` gets `T` as its input `X` before"},
       {vector + ") { launch bump(B, 1); }", "refuted ready: `bump` gets `B`"},
       {vector + ", out C: f32[N]) { launch scale(A, B, 1.0); }", "refuted coverage: no launch writes `C`"},
@@ -115,6 +114,69 @@ TEST_CASE("each launch is proved to meet its kernel's contract") {
     INFO(source);
     CHECK(judgement(source).substr(0, expected.size()) == expected);
   }
+}
+
+TEST_CASE("a kernel that is given one buffer twice is verified with the two as one") {
+  const std::string vector = "program p(inout A: f32[N])", matrix = "program p(inout A: f32[M, N]";
+  const std::string copy =
+      "kernel k(in X: f32[P], out Y: f32[Q]) requires Q <= P grid(Q) block(1) "
+      "{ Y[blockIdx.x] = X[blockIdx.x]; }";
+  const std::string halves = "kernel k(in X: f32[2 * P], out Y: f32[P]) grid(P) block(1) { Y[blockIdx.x] = 0.0; }";
+  const std::string corner = " grid(1) block(1) { Y[0, 0] = X[0, 0]; }";
+  const std::string mirror = "kernel k(in X: f32[32], out Y: f32[32]) grid(1) block(32) { let x = X[31 - threadIdx.x];";
+  const std::string outputs = "kernel k(out X: f32[2], out Y: f32[2]) grid(1) block(2) { X[threadIdx.x] = 1.0;";
+  const std::string chase =
+      "kernel k(in I: i32[N], inout J: i32[N]) requires forall j in 0..N: 0 <= I[j] && I[j] < N "
+      "grid(1) block(1) {";
+  const std::string indices = "program p(inout A: i32[N])";
+  const std::string in_range = " requires forall q in 0..N: 0 <= A[q] && A[q] < N { launch k(A, A); }";
+  const std::string breaks = "refuted launch: this launch can break the contract of `k`; it needs that ";
+  // clang-format off
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {vector + " { launch scale(A, A, 1.0); }", "proved"},
+      {vector + " { buffer T: f32[N]; launch scale(A, T, 1.0); launch scale(T, T, 2.0); launch subtract(A, T, A); }", "proved"},
+      {vector + " { buffer T: f32[N]; launch scale(A, T, 1.0); launch subtract(T, A, A); }", "refuted race: two threads touch `Y["},
+      {vector + " { launch subtract(A, A, A); }", "refuted race: two threads touch `X["},
+      {mirror + "sync; Y[threadIdx.x] = x; } program p(inout A: f32[32]) { launch k(A, A); }", "proved"},
+      {mirror + "Y[threadIdx.x] = x; } program p(inout A: f32[32]) { launch k(A, A); }", "refuted race"},
+      // Directions.
+      {"program p(out B: f32[N]) { launch scale(B, B, 1.0); }", "refuted ready: `scale` gets `B` as its input `X` before"},
+      {"program p(in A: f32[N]) { launch scale(A, A, 1.0); }", "error: `scale` writes `Y`, and `A` is an `in` buffer"},
+      {outputs + "Y[threadIdx.x] = 2.0; } program p(out B: f32[2]) { launch k(B, B); }", "proved"},
+      {outputs + "Y[1 - threadIdx.x] = 2.0; } program p(out B: f32[2]) { launch k(B, B); }", "refuted race"},
+      {"kernel k(out X: f32[2], out Y: f32[2]) grid(1) block(1) { X[0] = 1.0; Y[0] = 2.0; } program p(out B: f32[2]) { launch k(B, B); }", "refuted coverage"},
+      // Shapes and strides.
+      {copy + vector + " { launch k(A, A); }", "proved"},
+      {halves + vector + " requires N % 2 == 0 { launch k<P = N / 2>(A, A); }", breaks + "`requires 2 * P == P` of `k` holds"},
+      {matrix + ") requires M * N <= 1000 { launch scale(A, A, 1.0); }", "proved"},
+      {"kernel k(in X: f32[R, C] stride(S, 1), inout Y: f32[R, C])" + corner + matrix + ") { launch k(A, A); }", "proved"},
+      {"kernel k(in X: f32[R, C], inout Y: f32[R, C] stride(1, R))" + corner + matrix + ") { launch k(A, A); }", breaks + "`requires C == 1`"},
+      {"kernel k(in X: f32[R, C] stride(S, 1), inout Y: f32[R, C])" + corner + matrix + " stride(N + 1, 1)) { launch k(A, A); }", breaks + "`requires C == S`"},
+      {"kernel k(in X: f32[4] stride(S), inout Y: f32[4] stride(1)) grid(1) block(1) { Y[0 +: 4] = X[0]; } program p(inout A: f32[4]) { launch k(A, A); }", "proved"},
+      {"kernel k(in X: f32[R, C], inout Y: f32[R * C]) grid(1) block(1) {}" + matrix + ") { launch k(A, A); }", "error: `k` gets `A` as both `X` and `Y`, which differ"},
+      // A clause about contents holds only until the kernel writes them. `ensures` is no part of a program.
+      {chase + "J[I[0]] = -1; }" + indices + in_range, "proved"},
+      {chase + "J[I[0]] = -1; }" + indices + " { launch k(A, A); }", breaks + "`requires forall"},
+      {chase + "J[0] = -1; J[I[0]] = 0; }" + indices + in_range, "refuted bounds"},
+      {"kernel k(in X: f32[1], out Y: f32[1]) ensures Y[0] == X[0] + 1.0 grid(1) block(1) { Y[0] = X[0] + 1.0; } program p(inout A: f32[1]) { launch k(A, A); }", "proved"},
+  };
+  // clang-format on
+  for (const auto& [source, expected] : cases) {
+    INFO(source);
+    CHECK(judgement(source).substr(0, expected.size()) == expected);
+  }
+}
+
+TEST_CASE("merged parameters are read from left to right, and only the merged kernel is kept") {
+  const program::Program program = valid_program(R"(
+      fn clear(inout v: f32[1]) -> f32 { v[0] = 0.0; return 1.0; }
+      kernel k(in X: f32[1], out Y: f32[1]) grid(1) block(1) { Y[0] = X[0] + clear(Y); }
+      program p(inout A: f32[1]) { launch k(A, A); launch k(A, A); })");
+  REQUIRE(program.kernels.size() == 1);
+  CHECK(pipeline::describe(program.kernels[0]).title() == "k<Y = X>");
+  interpreter::Launch launch{.buffers = {{0, {.dense = {0, 0, 0, 0x40}}}}};
+  REQUIRE(interpreter::run(program.kernels[0], launch).status == interpreter::Status::Finished);
+  CHECK(interpreter::value_text(ir::Type::F32, launch.buffers[0].at(ir::Type::F32, 0)) == "3");
 }
 
 TEST_CASE("the checker takes nothing in a program's certificate on trust") {

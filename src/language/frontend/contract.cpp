@@ -36,10 +36,13 @@ void Lowering::parameters(const syntax::Signature& signature, const Arguments& a
   for (const syntax::Parameter& each : signature.parameters) buffer_shape(each);
 }
 
-std::optional<ir::Kernel> Lowering::lower(const syntax::Kernel& source, const Arguments& arguments) {
+std::optional<ir::Kernel> Lowering::lower(const syntax::Kernel& source, const Arguments& arguments,
+                                          const Aliases& aliases) {
   const Scope scope(scopes_, Scope::TopLevelOnly);
   parameters(source.signature, arguments);
+  const std::vector<ir::Clause> same_layouts = merge_parameters(aliases);
   clauses(source.signature);
+  std::ranges::copy(same_layouts, std::back_inserter(kernel_.preconditions));
   kernel_.body = block(source.body);
   if (errors_.failed()) return std::nullopt;
 

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -17,13 +18,17 @@
 
 namespace kv::frontend {
 
+// Buffer parameters that stand for an earlier one, by name.
+using Aliases = std::map<std::string, std::string>;
+
 class Lowering {
  public:
   explicit Lowering(Workspace& workspace) : workspace_(workspace), kernel_{.target = workspace.options.target} {}
 
   // An object does one of these, once. Errors go to the workspace, and then there is no kernel.
   // `arguments` replace the defaults; so do the workspace's settings, for the parameters that `arguments` lacks.
-  std::optional<ir::Kernel> lower(const syntax::Kernel& source, const Arguments& arguments = {});
+  std::optional<ir::Kernel> lower(const syntax::Kernel& source, const Arguments& arguments = {},
+                                  const Aliases& aliases = {});
   std::optional<program::Program> lower(const syntax::Program& source);
   void check(const syntax::Function& function);
   void check(const std::vector<syntax::Stmt>& constants);
@@ -125,13 +130,17 @@ class Lowering {
   void copy_async(const syntax::Stmt& stmt);
 
   // programs.cpp: here kernel_ is the program's frame.
-  using Instances = std::vector<std::pair<const syntax::Kernel*, Arguments>>;  // as Program::kernels
+  using Instances = std::vector<std::tuple<const syntax::Kernel*, Arguments, Aliases>>;  // as Program::kernels
   void temporary(const syntax::Name& name, const syntax::Type& type, program::Program& result);
-  size_t instance(const syntax::ProgramStep& step, const syntax::Kernel& source, program::Program& result,
-                  Instances& instances);
+  size_t instance(const syntax::ProgramStep& step, const syntax::Kernel& source, const Aliases& aliases,
+                  program::Program& result, Instances& instances);
   void launch(const syntax::ProgramStep& step, program::Program& result, Instances& instances);
   ir::SymbolId launched_buffer(const syntax::Expr& expr, const ir::Kernel& callee, const ir::Symbol& parameter);
   ir::Expr launched_value(const syntax::Expr& expr, ir::Type type);
+
+  // aliases.cpp
+  Aliases aliases_of(const program::Launch& launch, const ir::Kernel& callee) const;
+  std::vector<ir::Clause> merge_parameters(const Aliases& aliases);
 
   // contract.cpp
   void parameters(const syntax::Signature& signature, const Arguments& arguments);

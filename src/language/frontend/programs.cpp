@@ -27,6 +27,30 @@ bool same_argument(const Arguments::value_type& one, const Arguments::value_type
          same(a.value.expr, b.value.expr);
 }
 
+// The launch of one instance as that of another, which has the same arguments or fewer.
+program::Launch redirected(const program::Launch& launch, size_t kernel, const program::Program& program) {
+  program::Launch result{.kernel = kernel, .span = launch.span};
+  const auto counterpart = [&](ir::SymbolId id) {
+    return find_launch_argument(program.kernels[kernel], program.kernels[launch.kernel].symbols[id].name);
+  };
+  for (const auto& [id, given] : launch.buffers) {
+    if (const std::optional<ir::SymbolId> kept = counterpart(id)) result.buffers[*kept] = given;
+  }
+  for (const auto& [id, value] : launch.values) result.values[counterpart(id).value()] = value;
+  return result;
+}
+
+void drop_unlaunched_kernels(program::Program& program) {
+  std::vector<ir::Kernel> launched;
+  std::map<size_t, size_t> positions;
+  for (program::Launch& launch : program.launches) {
+    const auto [position, is_first] = positions.try_emplace(launch.kernel, launched.size());
+    if (is_first) launched.push_back(std::move(program.kernels[launch.kernel]));
+    launch.kernel = position->second;
+  }
+  program.kernels = std::move(launched);
+}
+
 }  // namespace
 
 std::optional<program::Program> Lowering::lower(const syntax::Program& source) {
@@ -54,6 +78,7 @@ std::optional<program::Program> Lowering::lower(const syntax::Program& source) {
       fail(kernel_.span, fmt::format("`{}` launches nothing", kernel_.name));
   });
   if (errors_.failed()) return std::nullopt;
+  drop_unlaunched_kernels(result);
 
   // A --set that reached a launched kernel tells this program from its other configurations.
   for (const ir::Kernel& kernel : result.kernels) {
@@ -84,8 +109,8 @@ void Lowering::temporary(const syntax::Name& name, const syntax::Type& type, pro
 }
 
 // The index of the kernel with the launch's compile-time parameters, lowered at its first launch.
-size_t Lowering::instance(const syntax::ProgramStep& step, const syntax::Kernel& source, program::Program& result,
-                          Instances& instances) {
+size_t Lowering::instance(const syntax::ProgramStep& step, const syntax::Kernel& source, const Aliases& aliases,
+                          program::Program& result, Instances& instances) {
   Arguments arguments;
   for (const syntax::Generic& each : step.generics) {
     const std::string& name = each.name.text;
@@ -101,16 +126,19 @@ size_t Lowering::instance(const syntax::ProgramStep& step, const syntax::Kernel&
     arguments[name] = type ? type_binding(*type) : constant_binding({.name = each.name, .values = {written}});
   }
   for (size_t index = 0; index < instances.size(); ++index) {
-    const auto& [its_source, its_arguments] = instances[index];
-    if (its_source == &source && std::ranges::equal(its_arguments, arguments, same_argument)) return index;
+    const auto& [its_source, its_arguments, its_aliases] = instances[index];
+    if (its_source == &source && its_aliases == aliases &&
+        std::ranges::equal(its_arguments, arguments, same_argument)) {
+      return index;
+    }
   }
   // A program rests only on the safety of its kernels.
   syntax::Kernel plain = source;
   std::erase_if(plain.signature.clauses,
                 [](const syntax::Clause& each) { return each.kind == syntax::Clause::Kind::Ensures; });
-  std::optional<ir::Kernel> kernel = Lowering(workspace_).lower(plain, arguments);
+  std::optional<ir::Kernel> kernel = Lowering(workspace_).lower(plain, arguments, aliases);
   if (!kernel) throw Failure();
-  instances.emplace_back(&source, std::move(arguments));
+  instances.emplace_back(&source, std::move(arguments), aliases);
   result.kernels.push_back(std::move(*kernel));
   return result.kernels.size() - 1;
 }
@@ -134,7 +162,7 @@ void Lowering::launch(const syntax::ProgramStep& step, program::Program& result,
          "give its buffers and scalars in order; its sizes come from the buffers");
   }
 
-  program::Launch made{.kernel = instance(step, *source, result, instances), .span = step.span};
+  program::Launch made{.kernel = instance(step, *source, {}, result, instances), .span = step.span};
   const ir::Kernel& callee = result.kernels[made.kernel];
   for (size_t i = 0; i < declared.size(); ++i) {
     const ir::SymbolId id = find_launch_argument(callee, declared[i].name.text).value();
@@ -158,6 +186,9 @@ void Lowering::launch(const syntax::ProgramStep& step, program::Program& result,
     if (size.space != ir::Space::Size || made.values.contains(id)) continue;
     fail(step.span, fmt::format("the buffers do not settle the size `{}` of `{}`", size.name, name),
          fmt::format("give it: `launch {}<{} = ...>(...)`", name, size.name));
+  }
+  if (const Aliases aliases = aliases_of(made, callee); !aliases.empty()) {
+    made = redirected(made, instance(step, *source, aliases, result, instances), result);
   }
   result.launches.push_back(std::move(made));
 }
