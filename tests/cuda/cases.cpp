@@ -8,6 +8,24 @@
 #include "support/proved.hpp"
 
 namespace kv::test {
+namespace {
+
+uint64_t edge_value(ir::Type type, int which) {
+  if (ir::is_float(type)) {
+    constexpr std::array<double, kEdgeValues> kFloats = {0,      -0.0,   1,      -1.5,     0.1,       2.5,    127.9,
+                                                         -129,   256,    65504,  6e-8,     1e-40,     0x1p31, -0x1p31,
+                                                         0x1p32, 0x1p63, 0x1p64, HUGE_VAL, -HUGE_VAL, NAN};
+    return ir::float_bits(type, kFloats.at(which));
+  }
+  const Integer &low = ir::lowest(type), &high = ir::highest(type);
+  // The last two round differently to bf16 if they pass through f32 or f64.
+  const std::array<Integer, kEdgeValues> integers = {
+      0,   1,       2,    3,        7,        -1,           -2,  -3,  -4,         -7,
+      low, low + 1, high, high - 1, high / 2, high / 2 + 1, 100, 256, 0x1010001L, 0x1010000000000001L};
+  return interpreter::from_integer(type, integers.at(which));
+}
+
+}  // namespace
 
 void product(Model& model) {
   const int rows = model.size("M"), depth = model.size("K"), columns = model.size("N");
@@ -72,6 +90,31 @@ const Emitted& emitted(const std::string& path, const std::string& kernel) {
   INFO(path << " " << kernel);
   REQUIRE(found != all_emitted().end());
   return *found;
+}
+
+run::Prepared prepared_launch(const Emitted& emitted, const std::string& arguments) {
+  const ir::Kernel& kernel = emitted.accepted.kernel();
+  run::Request request = {.seed = 1};
+  for (const auto& [name, text] : assignments(arguments)) {
+    const ir::SymbolId id = run::find_argument(kernel, name, false);
+    request.arguments[id] = run::parse_value(kernel.symbols[id], text);
+  }
+  run::Prepared prepared = run::prepare(kernel, request);
+  for (auto& [id, contents] : prepared.launch.buffers) {
+    const ir::Symbol& buffer = kernel.symbols[id];
+    const auto given = emitted.test.contents.find(buffer.name);
+    run::Array array = {buffer.type, {std::ssize(contents.dense) / ir::bytes(buffer.type)}, contents.dense};
+    for (int e = 0; e < array.size(); ++e) {
+      if (given != emitted.test.contents.end()) {
+        const double value = given->second(e);
+        array.set_bits(e, ir::is_float(buffer.type) ? ir::float_bits(buffer.type, value) : static_cast<int64_t>(value));
+      } else if (emitted.test.inputs == Case::Inputs::Edges && buffer.direction != ir::Direction::Out) {
+        array.set_bits(e, edge_value(buffer.type, (buffer.name == "X" ? e / kEdgeValues : e) % kEdgeValues));
+      }
+    }
+    contents.dense = array.bytes;
+  }
+  return prepared;
 }
 
 std::string joined_sources() {

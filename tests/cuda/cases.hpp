@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "checker/safety/check.hpp"
+#include "execute/run/prepare.hpp"
 
 namespace kv::test {
 
@@ -68,5 +69,8 @@ struct Emitted {
 const std::vector<Emitted>& all_emitted();
 const Emitted& emitted(const std::string& path, const std::string& kernel = "");
 std::string joined_sources();
+
+// One of the case's launches, with its contents.
+run::Prepared prepared_launch(const Emitted& emitted, const std::string& arguments);
 
 }  // namespace kv::test
