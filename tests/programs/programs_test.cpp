@@ -7,6 +7,7 @@
 #include <random>
 
 #include "checker/program/rules.hpp"
+#include "driver/pipeline/findings.hpp"
 #include "driver/pipeline/load.hpp"
 #include "execute/interpreter/interpreter.hpp"
 #include "execute/programs/schedule.hpp"
@@ -123,8 +124,10 @@ TEST_CASE("a kernel that is given one buffer twice is verified with the two as o
       "{ Y[blockIdx.x] = X[blockIdx.x]; }";
   const std::string halves = "kernel k(in X: f32[2 * P], out Y: f32[P]) grid(P) block(1) { Y[blockIdx.x] = 0.0; }";
   const std::string corner = " grid(1) block(1) { Y[0, 0] = X[0, 0]; }";
-  const std::string mirror = "kernel k(in X: f32[32], out Y: f32[32]) grid(1) block(32) { let x = X[31 - threadIdx.x];";
-  const std::string outputs = "kernel k(out X: f32[2], out Y: f32[2]) grid(1) block(2) { X[threadIdx.x] = 1.0;";
+  const std::string mirror =
+      "kernel k(in X: f32[N], out Y: f32[N]) requires N == 32 grid(1) block(32) { let x = X[31 - threadIdx.x];";
+  const std::string outputs =
+      "kernel k(out X: f32[N], out Y: f32[N]) requires N == 2 grid(1) block(2) { X[threadIdx.x] = 1.0;";
   const std::string chase =
       "kernel k(in I: i32[N], inout J: i32[N]) requires forall j in 0..N: 0 <= I[j] && I[j] < N "
       "grid(1) block(1) {";
@@ -135,8 +138,8 @@ TEST_CASE("a kernel that is given one buffer twice is verified with the two as o
   const std::vector<std::pair<std::string, std::string>> cases = {
       {vector + " { launch scale(A, A, 1.0); }", "proved"},
       {vector + " { buffer T: f32[N]; launch scale(A, T, 1.0); launch scale(T, T, 2.0); launch subtract(A, T, A); }", "proved"},
-      {vector + " { buffer T: f32[N]; launch scale(A, T, 1.0); launch subtract(T, A, A); }", "refuted race: two threads touch `Y["},
-      {vector + " { launch subtract(A, A, A); }", "refuted race: two threads touch `X["},
+      {vector + " { buffer T: f32[N]; launch scale(A, T, 1.0); launch subtract(T, A, A); }", "refuted race: threads of two blocks"},
+      {vector + " { launch subtract(A, A, A); }", "refuted race: threads of two blocks"},
       {mirror + "sync; Y[threadIdx.x] = x; } program p(inout A: f32[32]) { launch k(A, A); }", "proved"},
       {mirror + "Y[threadIdx.x] = x; } program p(inout A: f32[32]) { launch k(A, A); }", "refuted race"},
       // Directions.
@@ -144,19 +147,21 @@ TEST_CASE("a kernel that is given one buffer twice is verified with the two as o
       {"program p(in A: f32[N]) { launch scale(A, A, 1.0); }", "error: `scale` writes `Y`, and `A` is an `in` buffer"},
       {outputs + "Y[threadIdx.x] = 2.0; } program p(out B: f32[2]) { launch k(B, B); }", "proved"},
       {outputs + "Y[1 - threadIdx.x] = 2.0; } program p(out B: f32[2]) { launch k(B, B); }", "refuted race"},
-      {"kernel k(out X: f32[2], out Y: f32[2]) grid(1) block(1) { X[0] = 1.0; Y[0] = 2.0; } program p(out B: f32[2]) { launch k(B, B); }", "refuted coverage"},
+      {"kernel k(out X: f32[N], out Y: f32[N]) requires N == 2 grid(1) block(1) { X[0] = 1.0; Y[0] = 2.0; } program p(out B: f32[2]) { launch k(B, B); }", "refuted coverage"},
       // Shapes and strides.
       {copy + vector + " { launch k(A, A); }", "proved"},
-      {halves + vector + " requires N % 2 == 0 { launch k<P = N / 2>(A, A); }", breaks + "`requires 2 * P == P` of `k` holds"},
+      {halves + vector + " requires N % 2 == 0 { launch k<P = N / 2>(A, A); }", "error: no launch can meet `requires 2 * P == P`"},
+      {"kernel k(in X: f32[P], inout Y: f32[4]) grid(1) block(1) { Y[3] = X[0]; }" + vector + " { launch k(A, A); }", breaks + "`requires 4 == P` of `k` holds"},
       {matrix + ") requires M * N <= 1000 { launch scale(A, A, 1.0); }", "proved"},
       {"kernel k(in X: f32[R, C] stride(S, 1), inout Y: f32[R, C])" + corner + matrix + ") { launch k(A, A); }", "proved"},
-      {"kernel k(in X: f32[R, C], inout Y: f32[R, C] stride(1, R))" + corner + matrix + ") { launch k(A, A); }", breaks + "`requires C == 1`"},
+      {"kernel k(in X: f32[R, C], inout Y: f32[R, C] stride(1, R))" + corner + matrix + ") { launch k(A, A); }", breaks + "`requires 1 == C`"},
       {"kernel k(in X: f32[R, C] stride(S, 1), inout Y: f32[R, C])" + corner + matrix + " stride(N + 1, 1)) { launch k(A, A); }", breaks + "`requires C == S`"},
       {"kernel k(in X: f32[4] stride(S), inout Y: f32[4] stride(1)) grid(1) block(1) { Y[0 +: 4] = X[0]; } program p(inout A: f32[4]) { launch k(A, A); }", "proved"},
       {"kernel k(in X: f32[R, C], inout Y: f32[R * C]) grid(1) block(1) {}" + matrix + ") { launch k(A, A); }", "error: `k` gets `A` as both `X` and `Y`, which differ"},
-      // A clause about contents holds only until the kernel writes them. `ensures` is no part of a program.
-      {chase + "J[I[0]] = -1; }" + indices + in_range, "proved"},
-      {chase + "J[I[0]] = -1; }" + indices + " { launch k(A, A); }", breaks + "`requires forall"},
+      // A clause about contents must hold, but no proof rests on it once they are writable. `ensures` is no part of a program.
+      {chase + "J[0] = I[0]; }" + indices + in_range, "proved"},
+      {chase + "J[I[0]] = -1; }" + indices + in_range, "unknown bounds"},
+      {chase + "J[0] = I[0]; }" + indices + " { launch k(A, A); }", breaks + "`requires forall"},
       {chase + "J[0] = -1; J[I[0]] = 0; }" + indices + in_range, "refuted bounds"},
       {"kernel k(in X: f32[1], out Y: f32[1]) ensures Y[0] == X[0] + 1.0 grid(1) block(1) { Y[0] = X[0] + 1.0; } program p(inout A: f32[1]) { launch k(A, A); }", "proved"},
   };

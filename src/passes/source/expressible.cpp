@@ -180,9 +180,6 @@ Expressible expressible(const ir::Kernel& kernel) {
   SlotScopes scopes(kernel);
   scopes.list(kernel.body);
   Expressible result{kernel, std::move(scopes.irregular)};
-  for (ir::Symbol& slot : result.kernel.symbols) {
-    if (slot.space == ir::Space::Slot) slot.shape[0] = plain(kernel, slot.shape[0], Context::Specification);
-  }
   Expresser(result).apply(result.kernel);
   std::vector<ir::Stmt> allocations;
   allocations.reserve(result.prolonged.size());
