@@ -1,0 +1,1 @@
+kverify_test(simplify kv_simplify kv_source kv_test_kernels)
