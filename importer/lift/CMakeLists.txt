@@ -1,0 +1,1 @@
+kverify_module(importer_lift PUBLIC kv_importer_support kv_lifted PRIVATE kv_importer_prepare kv_rewrite kv_source)

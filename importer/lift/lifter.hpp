@@ -1,0 +1,208 @@
+// One pass over a prepared kernel. specs/import.md says what each translation means.
+#pragma once
+
+#include <llvm/IR/Instructions.h>
+
+#include "importer/lift/objects.hpp"
+#include "importer/lift/structure.hpp"
+#include "importer/lift/writer.hpp"
+#include "importer/prepare/layout.hpp"
+#include "importer/prepare/prepare.hpp"
+#include "importer/support/primitives.hpp"
+
+namespace kv::importer {
+
+// An object and an exact offset in bytes: `constant` plus each index times its scale.
+struct Address {
+  struct Term {
+    ir::Expr index;  // i64
+    int64_t scale = 1;
+    int64_t extent = 0;  // if it is a subscript that the access comes straight from, that of its dimension
+    std::string array;
+  };
+  // An array inside the object that the pointer may not leave.
+  struct Window {
+    ir::Expr start;  // i64, in bytes
+    int64_t bytes = 0, element = 1;
+    std::string name;
+  };
+  std::set<ObjectId> targets;
+  ir::Expr selector;  // i32: which of several it is
+  std::vector<Term> terms;
+  int64_t constant = 0;
+  bool wraps = false;  // it has been a 32-bit integer, so the offset counts modulo 2^32
+  std::optional<Window> window;
+
+  int64_t stride() const;
+};
+
+// A value is its bytes in a row, in whatever pieces they came. They change type only when something computes with them.
+// A piece's expressions cannot fault, and keep their meaning as long as the value does.
+struct Piece {
+  ir::Expr number;  // for an address, only its type counts
+  std::optional<Address> address;
+  std::optional<ir::Expr> is_set;  // if it may be a local's lack of a value
+  size_t local = 0;                // that local
+  ObjectId buffer = kNull;         // the one that it was loaded from
+
+  int64_t bytes() const { return ir::bytes(number.type); }
+};
+using Value = std::vector<Piece>;
+
+class Lifter {
+ public:
+  Lifter(const Prepared& prepared, const Structure& structure, const lifted::Request& request, Places& places,
+         Facts& facts, lifted::Kernel& result);
+
+  // The result counts only if no fact has changed. Throws Unsupported.
+  void run();
+
+ private:
+  using Expr = ir::Expr;
+  using Type = ir::Type;
+  using Cells = std::map<ObjectId, std::set<int64_t>>;
+
+  struct Access {
+    ObjectId object = kNull;
+    Address address;
+    int64_t bytes = 0, alignment = 1;
+  };
+
+  // lifter.cpp
+  [[noreturn]] void refuse(std::string construct) const;
+  void locate(const llvm::Instruction& instruction);
+  void instruction(const llvm::Instruction& each);
+  Value result_of(const llvm::Instruction& each);
+  Value call(const llvm::CallInst& site);
+  Value primitive(Primitive which, const llvm::CallInst& site);
+  int64_t known(const llvm::CallInst& site, unsigned position);
+  void demand(Expr condition, const std::string& name, const std::string& remark = "");
+  void remark(Property property, std::string message);
+
+  // symbols.cpp
+  void add_arguments();
+  ir::SymbolId add_origin(ir::Symbol symbol, lifted::Origin origin);
+  ObjectId object_of(const llvm::GlobalVariable& variable);
+  ObjectId object_of(const llvm::AllocaInst& local);
+  ir::SymbolId symbol_of(ObjectId id);
+  ir::SymbolId flags_of(ObjectId id);
+  Expr extra_argument(lifted::Origin::Kind kind, ObjectId id);
+  Expr unset_value(size_t local, Type type);
+  void size_dynamic_shared();
+
+  // control.cpp
+  void steps(const std::vector<Step>& list);
+  void choice(const Step& step);
+  void edge(const llvm::BasicBlock& from, const llvm::BasicBlock& to);
+  ir::SymbolId flag(const llvm::BasicBlock* target);
+
+  // merges.cpp
+  using Assignments = std::vector<std::pair<ir::SymbolId, Expr>>;
+  ir::SymbolId merge_variable(const llvm::Value& owner, size_t leaf, std::string_view role, Type type);
+  Assignments merge(const llvm::Value& owner, const Value& value);
+  void merge_address(const llvm::Value& owner, size_t leaf, const Address& address, Assignments& assignments);
+  void assign_together(Assignments assignments);
+  Value merged(const llvm::Value& owner);
+  Value select(const llvm::SelectInst& choice);
+
+  // values.cpp
+  Type type_of(const llvm::Type* type, bool is_signed = true) const;
+  std::vector<Type> piece_types(llvm::Type* type) const;
+  Value value(const llvm::Value* source);
+  Value constant(const llvm::Constant& source);
+  Value slice(const Value& whole, int64_t byte, int64_t bytes);
+  Value with_part(const Value& whole, int64_t byte, const Value& part);
+  Piece checked(Piece piece);
+  Expr bits(const Value& value, Type type);  // without a check that it is set
+  Expr number(const Value& value, Type type);
+  Expr number(const llvm::Value* source, Type type) { return number(value(source), type); }
+  Expr number(const llvm::Value* source);  // an integer keeps the sign that it has
+  Expr arbitrary(Type type);
+  Value arbitrary(llvm::Type* type);
+
+  // arithmetic.cpp
+  Value binary(const llvm::Operator& operation);
+  Expr integer_operation(unsigned opcode, bool may_wrap, Expr a, Expr b);
+  Expr comparison(const llvm::CmpInst& test);
+  Expr float_comparison(llvm::CmpInst::Predicate predicate, const Expr& a, const Expr& b);
+  Value conversion(const llvm::Operator& operation);
+  Expr intrinsic(const llvm::CallInst& site);
+
+  // addresses.cpp
+  static Value pointer(Address address, Type type = Type::U64);
+  Address address(const Value& value);
+  Address address(const llvm::Value* source) { return address(value(source)); }
+  Address unchecked_address(const Value& value);
+  Address step(const llvm::GEPOperator& operation);
+  Expr offset(const Address& address, int64_t unit = 1);
+  Expr by_target(const Address& address, const std::function<Expr(ObjectId)>& value_for);
+  Expr as_number(const Address& address);
+  std::optional<Value> address_arithmetic(const llvm::Operator& operation);
+  Expr address_comparison(llvm::CmpInst::Predicate predicate, const Address& a, const Address& b);
+  Expr kept_form(ObjectId holder, const Address& address);
+  Address from_kept_form(ObjectId holder, Expr kept);
+
+  // cells.cpp
+  void for_each_target(const Address& address, const std::function<void(ObjectId)>& use);
+  Value from_each_target(const llvm::Instruction& owner, const Address& address,
+                         const std::function<Value(ObjectId)>& use);
+  void note_write(ObjectId id);
+  std::vector<Expr> indices(const Access& access);
+  std::optional<std::vector<Expr>> subscripts(const Access& access);
+  Expr flat_index(const Access& access);
+  void check_bounds(const std::string& array, int64_t extent, Expr index);
+  std::vector<Expr> advanced(std::vector<Expr> indices, int64_t cells) const;
+
+  // accesses.cpp
+  int64_t vector_width(const Access& access);
+  void note_access(const Access& access, llvm::Type* type);
+  Value load(const llvm::LoadInst& load);
+  Value with_pointers(const Access& access, const Value& loaded);
+  Value load(const Access& access, llvm::Type* type);
+  void store(const llvm::StoreInst& store);
+  void store(const Access& access, llvm::Type* type, const Value& value);
+  Value without_pointers(const Access& access, const Value& stored);
+  void forget(const llvm::CallInst& mark);
+  ir::SymbolId array_of(const Value& value, Type type);
+  Value elements_of(ir::SymbolId array);
+
+  // atomics.cpp
+  Value atomic(const llvm::Instruction& operation);
+
+  // collectives.cpp
+  Value collective(Primitive which, const llvm::CallInst& site);
+  void converge();
+  void copy_async(const llvm::CallInst& site);
+
+  // tensor_cores.cpp
+  Value load_matrix(const llvm::CallInst& site);
+  Value mma(const llvm::CallInst& site);
+  ir::SymbolId fragment(ir::Fragment::Role role, int64_t m, Type type, ir::Mode layout, const llvm::Value* registers);
+  Value registers_of(ir::SymbolId held);
+  ir::Place tile_corner(ObjectId id, const Address& corner, Type type);
+  Value tile_operation(Primitive which, const llvm::CallInst& site);
+
+  const Prepared& prepared_;
+  const Structure& structure_;
+  const lifted::Request& request_;
+  const llvm::DataLayout& layout_;
+  Places& places_;
+  Facts& facts_;
+  lifted::Kernel& result_;
+
+  Writer out_;
+  Writer::Statements prologue_;
+  std::string name_;  // for what the current instruction gives
+  std::vector<Value> arguments_;
+  std::map<const llvm::Value*, Value> values_;
+  std::map<ObjectId, ir::SymbolId> symbols_, set_flags_;
+  std::map<std::pair<lifted::Origin::Kind, ObjectId>, ir::SymbolId> extra_arguments_;
+  std::map<std::pair<std::string, Type>, ir::SymbolId> unset_slots_;
+  std::map<std::tuple<const llvm::Value*, size_t, std::string_view>, ir::SymbolId> merge_variables_;
+  std::map<const llvm::BasicBlock*, ir::SymbolId> flags_;
+  std::map<ObjectId, size_t> local_numbers_;
+  Cells set_cells_;  // of local arrays: those that certainly have a value here
+  bool has_fence_ = false, has_atomic_ = false;
+};
+
+}  // namespace kv::importer

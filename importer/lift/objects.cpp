@@ -1,0 +1,74 @@
+#include "importer/lift/objects.hpp"
+
+#include <numeric>
+
+#include "importer/lift/writer.hpp"
+
+namespace kv::importer {
+
+bool Footprint::may_overlap(const Footprint& other) const {
+  const int64_t period = std::gcd(stride, other.stride), distance = other.offset - offset;
+  if (period == 0) return distance < bytes && -distance < other.bytes;
+  const int64_t ahead = (distance % period + period) % period;
+  return ahead < bytes || period - ahead < other.bytes;
+}
+
+Facts::Facts() : objects_(2) { objects_[kUntracked].leader = kUntracked; }
+
+ObjectId Facts::find_or_add(const void* key, Object object) {
+  const auto [entry, is_new] = ids_.try_emplace({object.kind, key}, count());
+  if (!is_new) return entry->second;
+  object.leader = entry->second;
+  if (object.bytes > 0) object.cell_bytes = std::gcd(object.cell_bytes, object.bytes);
+  // A contract counts a buffer's elements, so its cells are no wider. Other arrays of bytes are mostly just room.
+  const std::optional<ir::Type> declared = uniform_type(object.variable.type);
+  if (declared && (object.is_buffer() || ir::bytes(*declared) > 1) && object.kind != Object::Kind::DynamicShared) {
+    object.cell_bytes = std::gcd(object.cell_bytes, ir::bytes(*declared));
+    object.preferred = declared == ir::Type::Bool ? ir::Type::U8 : declared;
+  }
+  objects_.push_back(std::move(object));
+  return entry->second;
+}
+
+Object& Facts::leader(ObjectId id) {
+  while (objects_[id].leader != id) id = objects_[id].leader;
+  return objects_[id];
+}
+
+void Facts::limit_cells(ObjectId id, int64_t bytes) {
+  learn(leader(id).cell_bytes, std::gcd(leader(id).cell_bytes, bytes));
+}
+
+void Facts::prefer_type(ObjectId id, ir::Type type) {
+  Object& cells = leader(id);
+  const bool is_settled = cells.preferred && ir::bytes(*cells.preferred) == cells.cell_bytes;
+  if (!is_settled && ir::bytes(type) == cells.cell_bytes && type != ir::Type::Bool) {
+    learn(cells.preferred, std::optional(type));
+  }
+}
+
+void Facts::demand_type(ObjectId id, ir::Type type) {
+  limit_cells(id, ir::bytes(type));
+  Object& cells = leader(id);
+  const bool is_settled = cells.demanded && ir::bytes(*cells.demanded) == cells.cell_bytes;
+  if (!is_settled && ir::bytes(type) == cells.cell_bytes) learn(cells.demanded, std::optional(type));
+}
+
+void Facts::share_cells(ObjectId a, ObjectId b) {
+  Object& other = leader(b);
+  if (&other == &leader(a)) return;
+  learn(other.leader, leader(a).leader);
+  limit_cells(a, other.cell_bytes);
+  if (other.demanded) demand_type(a, *other.demanded);
+  if (other.preferred) prefer_type(a, *other.preferred);
+}
+
+ir::Type Facts::cell_type(ObjectId id) {
+  const Object& cells = leader(id);
+  for (const std::optional<ir::Type>& type : {cells.demanded, cells.preferred}) {
+    if (type && ir::bytes(*type) == cells.cell_bytes) return *type;
+  }
+  return integer_type(cells.cell_bytes, false);
+}
+
+}  // namespace kv::importer

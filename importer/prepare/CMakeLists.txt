@@ -1,0 +1,1 @@
+kverify_module(importer_prepare PUBLIC kv_importer_support kv_lifted PRIVATE kv_importer_library)

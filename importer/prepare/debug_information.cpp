@@ -1,0 +1,73 @@
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/NoFolder.h>
+
+#include "importer/prepare/layout.hpp"
+#include "importer/prepare/steps.hpp"
+#include "importer/support/primitives.hpp"
+
+namespace kv::importer {
+namespace {
+
+// Clang puts a store at its `=`, and a member at its name. A report should underline `a[i].x` from its start.
+void move_to_operand(llvm::Instruction& access, const llvm::Value* pointer) {
+  while (const auto* step = llvm::dyn_cast_or_null<llvm::GetElementPtrInst>(pointer)) {
+    const llvm::DebugLoc &inner = step->getDebugLoc(), &outer = access.getDebugLoc();
+    if (!inner || !outer || inner->getFile() != outer->getFile() || inner.getLine() > outer.getLine()) return;
+    access.setDebugLoc(inner);
+    pointer = step->getPointerOperand();
+  }
+}
+
+// Clang writes `poison` for a constant operation that faults, such as `1 << 40`, and LLVM would choose a value for it.
+void pin_poison(llvm::Instruction& user) {
+  for (llvm::Use& operand : user.operands()) {
+    llvm::Type* type = operand->getType();
+    if (!llvm::isa<llvm::PoisonValue>(operand) || !type->isIntegerTy()) continue;
+    const auto* phi = llvm::dyn_cast<llvm::PHINode>(&user);
+    llvm::IRBuilder<llvm::NoFolder> builder(phi != nullptr ? phi->getIncomingBlock(operand)->getTerminator() : &user);
+    operand.set(builder.CreateTrunc(builder.CreateSDiv(builder.getInt64(1), builder.getInt64(0)), type));
+  }
+}
+
+}  // namespace
+
+void read_debug_information(llvm::Function& function, Places& places, std::vector<Variable>& locals) {
+  std::map<const llvm::Value*, size_t> numbers;
+  std::vector<llvm::AllocaInst*> allocas;
+  std::vector<std::pair<llvm::Value*, llvm::Instruction*>> declarations;
+  for (llvm::Instruction& each : llvm::instructions(function)) {
+    if (auto* local = llvm::dyn_cast<llvm::AllocaInst>(&each)) {
+      numbers[allocas.emplace_back(local)] = locals.size();
+      locals.push_back({local->getName().starts_with("retval") ? "result" : source_name(*local)});
+    }
+    for (const llvm::DbgVariableRecord& record : llvm::filterDbgVars(each.getDbgRecordRange())) {
+      const auto number = numbers.find(record.isDbgDeclare() ? record.getAddress() : nullptr);
+      if (number == numbers.end()) continue;
+      locals[number->second] = {record.getVariable()->getName().str(), record.getVariable()->getType()};
+      if (!record.getVariable()->isParameter()) declarations.emplace_back(record.getAddress(), &each);
+    }
+    each.dropDbgRecords();
+    move_to_operand(each, llvm::getLoadStorePointerOperand(&each));
+    if (const llvm::DebugLoc& place = each.getDebugLoc();
+        place && (place.getLine() == 0 || places.is_library(place->getFile()))) {
+      each.setDebugLoc({});
+    }
+    pin_poison(each);
+  }
+
+  const auto forget = [&](llvm::Value* local, llvm::Instruction* before) {
+    llvm::IRBuilder<> builder(before);
+    call(builder, Primitive::Forget, builder.getVoidTy(), {local, builder.getInt64(numbers.at(local))});
+  };
+  for (const auto& [local, before] : declarations) forget(local, before);
+  for (llvm::AllocaInst* local : allocas) {
+    forget(local, local->getNextNode());
+    // So that a read through a pointer that outlives the call is a fault.
+    for (llvm::BasicBlock& block : function) {
+      if (llvm::isa<llvm::ReturnInst>(block.getTerminator())) forget(local, block.getTerminator());
+    }
+  }
+}
+
+}  // namespace kv::importer

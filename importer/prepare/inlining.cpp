@@ -1,0 +1,57 @@
+#include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include "importer/prepare/steps.hpp"
+#include "importer/support/primitives.hpp"
+
+namespace kv::importer {
+namespace {
+
+// The callee may change its copy of a struct.
+llvm::Value* passed(llvm::CallInst& site, unsigned number) {
+  llvm::Value* argument = site.getArgOperand(number);
+  if (!site.isByValArgument(number)) return argument;
+  llvm::BasicBlock& entry = site.getFunction()->getEntryBlock();
+  llvm::Type* type = site.getParamByValType(number);
+  llvm::AllocaInst* copy = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type, nullptr, "argument");
+  const llvm::Align alignment = site.getParamAlign(number).valueOrOne();
+  copy->setAlignment(alignment);
+  llvm::IRBuilder<>(&site).CreateMemCpy(copy, alignment, argument, alignment,
+                                        site.getDataLayout().getTypeAllocSize(type));
+  return copy;
+}
+
+}  // namespace
+
+void inline_call(llvm::CallInst& site, const llvm::Function& callee) {
+  llvm::Function& caller = *site.getFunction();
+  llvm::ValueToValueMapTy values;
+  for (const llvm::Argument& each : callee.args()) values[&each] = passed(site, each.getArgNo());
+  llvm::BasicBlock* before = site.getParent();
+  llvm::BasicBlock* after = before->splitBasicBlock(&site);
+  llvm::SmallVector<llvm::BasicBlock*> blocks;
+  for (const llvm::BasicBlock& block : callee) {
+    values[&block] = blocks.emplace_back(llvm::CloneBasicBlock(&block, values));
+    blocks.back()->insertInto(&caller, after);
+  }
+  llvm::remapInstructionsInBlocks(blocks, values);
+  before->getTerminator()->setSuccessor(0, blocks.front());
+
+  llvm::PHINode* result = site.use_empty() ? nullptr : llvm::PHINode::Create(site.getType(), 1, "", after->begin());
+  for (llvm::BasicBlock* block : blocks) {
+    for (llvm::Instruction& each : llvm::make_early_inc_range(*block)) {
+      if (!each.getDebugLoc()) each.setDebugLoc(site.getDebugLoc());
+      if (auto* local = llvm::dyn_cast<llvm::AllocaInst>(&each); local != nullptr && !local->isArrayAllocation()) {
+        local->moveBefore(caller.getEntryBlock(), caller.getEntryBlock().begin());
+      } else if (auto* exit = llvm::dyn_cast<llvm::ReturnInst>(&each)) {
+        if (result != nullptr) result->addIncoming(exit->getReturnValue(), block);
+        llvm::IRBuilder<>(exit).CreateBr(after);
+        exit->eraseFromParent();
+      }
+    }
+  }
+  if (result != nullptr) site.replaceAllUsesWith(result);
+  site.eraseFromParent();
+}
+
+}  // namespace kv::importer

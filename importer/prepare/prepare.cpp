@@ -1,0 +1,139 @@
+#include "importer/prepare/prepare.hpp"
+
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include "checker/ir/validate.hpp"
+#include "importer/library/library.hpp"
+#include "importer/prepare/layout.hpp"
+#include "importer/prepare/steps.hpp"
+#include "importer/support/primitives.hpp"
+#include "importer/support/unsupported.hpp"
+
+namespace kv::importer {
+namespace {
+
+constexpr size_t kMostInstructions = 200'000;
+constexpr int kMostRounds = 64;
+
+void replace_by_refusal(llvm::CallInst& site, const std::string& construct) {
+  llvm::IRBuilder<> builder(&site);
+  site.replaceAllUsesWith(refuse(builder, site.getType(), construct));
+  site.eraseFromParent();
+}
+
+// CloneFunction would copy the debug information of every type and scope too.
+llvm::Function* copy_of(llvm::Function& original) {
+  llvm::Function* copy = llvm::Function::Create(original.getFunctionType(), llvm::GlobalValue::InternalLinkage,
+                                                "kverify copy", original.getParent());
+  llvm::ValueToValueMapTy values;
+  for (const llvm::Argument& each : original.args()) values[&each] = copy->getArg(each.getArgNo());
+  llvm::SmallVector<llvm::BasicBlock*> blocks;
+  for (const llvm::BasicBlock& block : original) {
+    values[&block] = blocks.emplace_back(llvm::CloneBasicBlock(&block, values, "", copy));
+  }
+  llvm::remapInstructionsInBlocks(blocks, values);
+  return copy;
+}
+
+}  // namespace
+
+Prepared::Prepared(llvm::Function& kernel, Places& places) : places_(places) {
+  function_ = flattened(kernel);
+  read_arguments(kernel);
+  simplify(*function_);
+  lower_library(*function_);
+  simplify(*function_);
+  if (expand_copies(*function_, true)) simplify(*function_);
+  expand_switches(*function_);
+}
+
+// Null for a function that is calling itself.
+llvm::Function* Prepared::flattened(llvm::Function& original) {
+  if (const auto [known, is_new] = copies_.try_emplace(&original); !is_new) return known->second;
+  llvm::Function* copy = owned_.emplace_back(copy_of(original)).get();
+  read_debug_information(*copy, places_, locals_);
+  simplify(*copy);
+  return copies_[&original] = copy;
+}
+
+// Each step can make work for the others: a promoted pointer is a known callee, or frees the local that it points to.
+void Prepared::simplify(llvm::Function& copy) {
+  for (int round = 0; round < kMostRounds; ++round) {
+    bool has_changed = expand_copies(copy, false);
+    has_changed = promote_locals(copy, locals_) || has_changed;
+    has_changed = fold(copy) || has_changed;
+    if (!inline_calls(copy) && !has_changed) return;
+  }
+  throw Unsupported{"calls through pointers that go on too long, as recursion does"};
+}
+
+bool Prepared::inline_calls(llvm::Function& copy) {
+  std::vector<std::pair<llvm::CallInst*, llvm::Function*>> sites;
+  for (llvm::Instruction& each : llvm::instructions(copy)) {
+    auto* site = llvm::dyn_cast<llvm::CallInst>(&each);
+    auto* callee = site != nullptr
+                       ? llvm::dyn_cast<llvm::Function>(site->getCalledOperand()->stripPointerCastsAndAliases())
+                       : nullptr;
+    if (callee != nullptr && !callee->isDeclaration() && !is_modelled(*callee)) sites.emplace_back(site, callee);
+  }
+  size_t size = copy.getInstructionCount();
+  // From the end, so that splitting a block moves little.
+  for (const auto& [site, callee] : llvm::reverse(sites)) {
+    if (site->getFunctionType() != callee->getFunctionType() || callee->isVarArg()) {
+      replace_by_refusal(*site, "a call whose arguments are not those that the function declares");
+      continue;
+    }
+    // The linker may take another definition.
+    const llvm::Function* body = callee->isInterposable() ? nullptr : flattened(*callee);
+    if (body == nullptr) {
+      replace_by_refusal(*site, callee->isInterposable() ? "a call of a weak function" : "recursion");
+      continue;
+    }
+    if ((size += body->getInstructionCount()) > kMostInstructions) {
+      throw Unsupported{"more code than the importer's limit of " + std::to_string(kMostInstructions) +
+                            " instructions, with calls inlined",
+                        places_.span(site->getDebugLoc().get())};
+    }
+    inline_call(*site, *body);
+  }
+  return !sites.empty();
+}
+
+// A struct becomes a local that is filled from one argument a member.
+void Prepared::read_arguments(const llvm::Function& kernel) {
+  const llvm::DISubprogram* description = kernel.getSubprogram();
+  if (description == nullptr || description->getType()->getTypeArray().size() != kernel.arg_size() + 1) {
+    throw Unsupported{"parameters that the compiler does not describe"};
+  }
+  const llvm::DataLayout& layout = kernel.getDataLayout();
+  llvm::IRBuilder<> builder(&function_->getEntryBlock(), function_->getEntryBlock().begin());
+  const auto add = [&](Argument argument) {
+    if (std::cmp_greater_equal(arguments_.size(), ir::kMaxArguments / 2)) throw Unsupported{"too many arguments"};
+    arguments_.push_back(std::move(argument));
+    return call(builder, Primitive::Argument, arguments_.back().type, builder.getInt64(arguments_.size() - 1));
+  };
+  for (const llvm::Argument& parameter : kernel.args()) {
+    const auto number = static_cast<int>(parameter.getArgNo());
+    const std::string name = parameter.hasName() ? parameter.getName().split('.').first.str() : "unnamed";
+    const llvm::DIType* type = description->getType()->getTypeArray()[number + 1];
+    if (!parameter.hasByValAttr()) {
+      function_->getArg(number)->replaceAllUsesWith(add({{name, type}, {number}, parameter.getType()}));
+      continue;
+    }
+    llvm::AllocaInst* whole = builder.CreateAlloca(parameter.getParamByValType(), nullptr, name);
+    locals_.push_back({name, type});
+    call(builder, Primitive::Forget, builder.getVoidTy(), {whole, builder.getInt64(locals_.size() - 1)});
+    for (const auto& [byte, leaf] : leaves_of(whole->getAllocatedType(), layout)) {
+      const Member member = member_at(type, byte, value_bytes(leaf));
+      builder.CreateAlignedStore(add({{name + member.suffix, member.type}, {number, byte}, leaf}),
+                                 builder.CreatePtrAdd(whole, builder.getInt64(byte)),
+                                 llvm::commonAlignment(layout.getABITypeAlign(leaf), byte));
+    }
+    function_->getArg(number)->replaceAllUsesWith(whole);
+  }
+}
+
+}  // namespace kv::importer

@@ -1,0 +1,52 @@
+// Brings a kernel into the form that the lifter reads. LLVM's own passes would delete faults as undefined behaviour, so
+// each step here is written to keep every access to memory and every operation that can fault.
+#pragma once
+
+#include <llvm/IR/Function.h>
+#include <llvm/IR/Instructions.h>
+
+#include <map>
+#include <vector>
+
+#include "importer/prepare/source_types.hpp"
+#include "importer/support/places.hpp"
+#include "language/lifted/lifted.hpp"
+
+namespace kv::importer {
+
+// A number or pointer that the kernel is given.
+struct Argument {
+  Variable variable;
+  lifted::ArgumentPosition position;
+  llvm::Type* type = nullptr;
+};
+
+// A copy of the kernel with its calls inlined, and with no alloca but for what is indexed at run time or has its
+// address kept. It calls only primitives, branches only two ways, and has its blocks in the order of the source.
+class Prepared {
+ public:
+  Prepared(llvm::Function& kernel, Places& places);  // throws Unsupported
+
+  llvm::Function& function() const { return *function_; }
+  const std::vector<Argument>& arguments() const { return arguments_; }
+  const std::vector<Variable>& locals() const { return locals_; }
+
+ private:
+  struct Erase {
+    void operator()(llvm::Function* copy) const { copy->eraseFromParent(); }
+  };
+
+  llvm::Function* flattened(llvm::Function& original);
+  void simplify(llvm::Function& copy);
+  bool inline_calls(llvm::Function& copy);
+  void read_arguments(const llvm::Function& kernel);
+
+  Places& places_;
+  std::vector<std::unique_ptr<llvm::Function, Erase>> owned_;
+  std::map<const llvm::Function*, llvm::Function*> copies_;  // null while it is being made
+  llvm::Function* function_ = nullptr;
+  std::vector<Argument> arguments_;
+  std::vector<Variable> locals_;
+};
+
+}  // namespace kv::importer

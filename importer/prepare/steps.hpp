@@ -1,0 +1,27 @@
+// The steps of preparing. Those that give a bool say whether they changed anything.
+#pragma once
+
+#include "importer/prepare/prepare.hpp"
+
+namespace kv::importer {
+
+// Marks where each local has no value, and adds it to `locals`. Gives an access the place of its operand, and takes
+// places in libraries away, so that inlining puts the caller's there.
+void read_debug_information(llvm::Function& function, Places& places, std::vector<Variable>& locals);
+
+// Copies the body as it is, where LLVM's inliner would simplify it.
+void inline_call(llvm::CallInst& site, const llvm::Function& callee);
+
+// Turns memcpy and its kin, and accesses to whole structs, into accesses to numbers, which may be very wide.
+// One of unknown length becomes a loop only when `is_last_chance`.
+bool expand_copies(llvm::Function& function, bool is_last_chance);
+
+// Splits each alloca that is only accessed at known offsets, and turns the parts into SSA values.
+bool promote_locals(llvm::Function& function, std::vector<Variable>& locals);
+
+// Folds constants, and drops what is unreachable, or unused and without faults.
+bool fold(llvm::Function& function);
+
+void expand_switches(llvm::Function& function);
+
+}  // namespace kv::importer
