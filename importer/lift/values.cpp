@@ -1,4 +1,7 @@
 // Values as bytes in a row.
+#include <llvm/IR/GlobalAlias.h>
+#include <llvm/IR/GlobalVariable.h>
+
 #include <bit>
 #include <numeric>
 
