@@ -118,7 +118,7 @@ bool Ranges::statement(const Stmt& old, List& out) {
     loop(old, out);
   } else if (old.kind == StmtKind::Assert) {
     facts_.learn(value(old.values[0]).truth);
-    out.push_back(old);
+    if (!is_constant(old.values[0], 1)) out.push_back(old);
   } else if (const SymbolId id = variable_set_by(kernel_, old); id >= 0) {
     assignment(old, id, out);
   } else {
