@@ -23,8 +23,7 @@ llvm::Type* register_for(Builder& b, const Constraint& constraint, llvm::Type* t
   if (found == kWidths.end() || !type->isSingleValueType()) refuse_constraint(constraint);
   const unsigned width = type->isPointerTy() ? 64 : type->getPrimitiveSizeInBits().getFixedValue();
   if (width == found->second) return type;
-  // Only a bool tells how it is extended. nvcc rejects the others.
-  if (width != 1) throw Refusal{"an `asm` operand that has not the size of its register"};
+  if (width > found->second) throw Refusal{"an `asm` operand that is wider than its register"};
   return b.getIntNTy(found->second);
 }
 
@@ -69,13 +68,17 @@ Values lower_assembly(const Site& site) {
     const auto position = static_cast<unsigned>(outputs.size() + inputs.size());
     const std::string code = llvm::join(constraint.Codes, "");
     if (unsigned tied = 0; llvm::to_integer(code, tied, 10)) {
+      if (value->getType()->isIntegerTy() && width_of(value) > 1 && value->getType() != outputs.at(tied).type)
+        throw Refusal{"an `asm` operand that is read and written, and is narrower than its register"};
       outputs.at(tied).first = value;
       constants[position] = "$" + code;
     } else if (code == "n" || code == "i") {
       if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(value))
         constants[position] = llvm::toString(known->getValue(), 10, known->getBitWidth() > 1);
     } else {
-      value = site.b.as(value, register_for(site.b, constraint, value->getType()));
+      // Only a bool tells how it is extended, so no instruction may read more of any other value than it has.
+      llvm::Type* type = register_for(site.b, constraint, value->getType());
+      if (value->getType()->isIntegerTy(1)) value = site.b.as(value, type);
     }
     inputs.push_back(value);
   }

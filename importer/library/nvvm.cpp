@@ -11,7 +11,7 @@ namespace {
 const Spellings& nvvm_spellings() {
   static const Spellings spellings = {
       {R"(read\.ptx\.sreg\.warpsize)", "mov.b32 $0, WARP_SZ"},
-      {R"(read\.ptx\.sreg\.(lanemask|globaltimer)\.(..))", R"(mov.b32 $0, %\1_\2)"},
+      {R"(read\.ptx\.sreg\.(lanemask|globaltimer|cluster)\.(.*))", R"(mov.b32 $0, %\1_\2)"},
       {R"(read\.ptx\.sreg\.(.*))", R"(mov.b<out> $0, %\1)"},
 
       {R"(barrier\.cta\.sync(\.aligned)?\.(all|count))", "bar.sync *"},
@@ -113,39 +113,42 @@ Values move_matrix(const Site& site, std::string mnemonic) {
   return site.run(mnemonic + operands.text());
 }
 
-// The intrinsic names only the types that vary: d and c with factors of f16, or else the factors.
-Values multiply_matrices(const Site& site, llvm::StringRef name) {
-  static const llvm::Regex kName(
-      R"(^(w?mma.*\.(row|col)(\.satfinite|\.r[nzmp])?)\.([a-z0-9]+)(\.([a-z0-9]+))?(\.satfinite)?$)");
-  const std::vector<llvm::Type*> results = site.result_types();
-  llvm::SmallVector<llvm::StringRef> groups;
-  if (!kName.match(name, &groups)) throw Refusal{"the intrinsic `llvm.nvvm." + name.str() + "`"};
-  const bool is_wmma = name.starts_with("wmma"), is_of_halves = groups[4] == "f16" || groups[4] == "f32";
-  const std::string first = groups[4].str(), second = (groups[6].empty() ? groups[4] : groups[6]).str();
-  const std::string sum = results[0]->isFloatTy() ? "f32" : (results[0]->isDoubleTy() ? "f64" : "s32");
-  const std::vector<std::string> types = !is_of_halves ? std::vector{sum, first, second, sum}
-                                         : is_wmma     ? std::vector{first, second}
-                                                       : std::vector<std::string>{first, "f16", "f16", second};
+// The types of d, a, b and c. The intrinsic names only those that vary: d and c if the factors are f16, or else the
+// factors.
+std::vector<std::string> product_types(std::vector<std::string> named, const llvm::Type* result) {
+  if (named.size() != 1 && named.size() != 2) return named;
+  if (named[0] == "f16" || named[0] == "f32") return {named[0], "f16", "f16", named.back()};
+  const std::string sum = result->isFloatTy() ? "f32" : (result->isDoubleTy() ? "f64" : "s32");
+  return {sum, named[0], named.back(), sum};
+}
 
-  // The registers of the factors are in the ratio of m to n, but for wmma's f16, which has as many for each.
-  const size_t sums =
-      is_of_halves && first != second ? (second == "f32" ? 2 * results.size() : results.size() / 2) : results.size();
-  const size_t factors = site.args.size() - sums;
-  size_t left = factors / 2;
-  if (!is_wmma || !is_of_halves) {
-    if (name.contains("m16n8")) left = factors * 2 / 3;
-    if (name.contains("m32n8")) left = factors * 4 / 5;
-    if (name.contains("m8n32")) left = factors / 5;
+Values multiply_matrices(const Site& site, llvm::StringRef name) {
+  std::string mnemonic;
+  std::vector<std::string> types;
+  for (const llvm::StringRef word : llvm::split(name, '.')) {
+    const bool is_type = !word.starts_with("m") && word.find_first_of("123468") != llvm::StringRef::npos;
+    if (is_type) types.push_back(word.str());
+    if (!is_type) mnemonic += word.str() + ".";
   }
+  const std::vector<llvm::Type*> results = site.result_types();
+  if (types.empty()) throw Refusal{"the intrinsic `llvm.nvvm." + name.str() + "`"};
+  types = product_types(types, results[0]);
+
+  // The factors have registers in the ratio of m to n, but wmma's f16 has as many for each. How they are grouped
+  // matters only for the forms whose values are modelled, where c is as d.
+  const size_t sums = std::min(results.size(), site.args.size() - 2), factors = site.args.size() - sums;
+  size_t left = name.contains("m16n8") ? factors * 2 / 3 : factors / 2;
+  if (types[1] != "f16" && name.contains("m32n8")) left = factors * 4 / 5;
+  if (types[1] != "f16" && name.contains("m8n32")) left = factors / 5;
   OperandList operands;
   for (const size_t count : {results.size(), left, factors - left, sums}) operands.add_vector(count);
-  return site.run((groups[1] + groups[7]).str() + ".sync." + llvm::join(types, ".") + operands.text());
+  return site.run(mnemonic + "sync." + llvm::join(types, ".") + operands.text());
 }
 
 }  // namespace
 
 Results lower_nvvm(const Site& site, llvm::StringRef name) {
-  if (name.starts_with("mma.") || (name.starts_with("wmma.") && name.contains(".mma.")))
+  if (name.starts_with("mma.m") || (name.starts_with("wmma.") && name.contains(".mma.")))
     return multiply_matrices(site, name);
   if (name.starts_with("wmma.") || name.starts_with("ldmatrix.") || name.starts_with("stmatrix."))
     return move_matrix(site, name.str());

@@ -142,7 +142,7 @@ class Parser {
       return sum(depth + 1);
     peek();
     std::string name = word();
-    if (rest_.consume_front(".")) name += "." + word();
+    while (rest_.consume_front(".")) name += "." + word();
     if (name == "_") return {.kind = Operand::Kind::Sink};
     return {.name = resolve(name), .is_negated = is_negated};
   }
