@@ -56,8 +56,9 @@ TEST_CASE("a ragged edge gets the least multiple, and is called one") {
 }
 
 TEST_CASE("no bound is offered that only hides a fault of ordinary sizes") {
-  const std::string body = GENERATE("if n > 16 { Y[0] = 0.0; }", "if n > 3000 { Y[0] = 0.0; }",
-                                    "if n > 100000 { Y[0] = 0.0; }", "if n >= 1 { Y[0] = 0.0; }");
+  const std::string body =
+      GENERATE("if n > 16 { Y[0] = 0.0; }", "if n > 3000 { Y[0] = 0.0; }", "if n > 100000 { Y[0] = 0.0; }",
+               "if n >= 1 { Y[0] = 0.0; }", "if n == 3 { Y[0] = 0.0; }");
   const Diagnostic finding =
       findings_of("kernel k(inout Y: f32[ANY], n: i32) grid(2) block(1) { " + body + " }").front();
   CHECK(finding.kind == Diagnostic::Kind::Refuted);

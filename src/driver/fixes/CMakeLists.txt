@@ -1,1 +1,2 @@
-kverify_module(fixes PUBLIC kv_pipeline PRIVATE kv_counterexample kv_rewrite kv_events kv_interpreter kv_syntax fmt::fmt)
+kverify_module(fixes PUBLIC kv_pipeline
+  PRIVATE kv_counterexample kv_events kv_interpreter kv_io kv_rewrite kv_syntax Boost::boost fmt::fmt)

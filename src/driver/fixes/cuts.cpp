@@ -2,49 +2,23 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <iterator>
 #include <map>
-#include <set>
 #include <tuple>
 
-#include "passes/events/graph.hpp"
+#include "driver/fixes/paths.hpp"
 
 namespace kv::fixes {
 namespace {
 
-using events::EventId;
-using Events = std::vector<EventId>;
-using Direction = events::Graph::Direction;
-
 constexpr size_t kMostSitesTested = 64;  // each test is a search
 constexpr size_t kMostCuts = 6;
 
-class Paths {
+class Cutter {
  public:
-  explicit Paths(const Outline& outline)
-      : outline_(outline), graph_(outline.compiled(), events::Graph::Detail::Statements) {}
-
-  // A span stands for each copy that unrolling and inlining made of it.
-  Events accesses_at(const ir::Span& span) const {
-    const Events exact = select([&](const events::Event& event) { return is_access(event) && event.span == span; });
-    if (!exact.empty()) return exact;
-    return select([&](const events::Event& event) { return is_access(event) && covers(event.stmt->span, span); });
-  }
-
-  Events writers(const Events& reads) const {
-    std::set<ir::SymbolId> symbols;
-    for (const EventId id : reads) symbols.insert(event(id).symbol);
-    return select([&](const events::Event& event) {
-      const bool writes = event.kind == Kind::Write || event.kind == Kind::Atomic || event.kind == Kind::CopyWrite;
-      return writes && symbols.contains(event.symbol);
-    });
-  }
+  Cutter(const Outline& outline, const Paths& paths) : outline_(outline), paths_(paths) {}
 
   void cut(const Events& first, const Events& second, std::vector<Site>& sites, Cuts& found) {
-    const Events starts = completions(first);
-    const auto is_barrier = [&](EventId id) { return event(id).kind == Kind::Sync; };
-    const Events open = common(graph_.reachable(starts, Direction::Forward, is_barrier),
-                               graph_.reachable(second, Direction::Backward, is_barrier));
+    const Events open = paths_.open(first, second);
     for (const EventId id : open) {
       if (event(id).kind != Kind::WarpSync && event(id).kind != Kind::After) continue;
       const Statement* statement = owner(id);
@@ -53,8 +27,7 @@ class Paths {
         found.warp_barriers.push_back(statement);
     }
     for (const auto& [site, gaps] : ranked_sites(open, first, second)) {
-      const auto stops = [&, &closed = gaps](EventId id) { return is_barrier(id) || closed.contains(id); };
-      if (!common(graph_.reachable(starts, Direction::Forward, stops), second).empty()) continue;
+      if (!paths_.is_cut(first, second, gaps)) continue;
       if (std::ranges::none_of(sites, [&, &next = site](const Site& known) { return same_gap(known, next); }))
         sites.push_back(site);
       if (sites.size() == kMostCuts) return;
@@ -64,36 +37,7 @@ class Paths {
  private:
   using Kind = events::Kind;
 
-  static bool is_access(const events::Event& event) { return event.operand || event.place; }
-  const events::Event& event(EventId id) const { return graph_.events()[id]; }
-
-  static Events common(const Events& some, const Events& others) {
-    Events both;
-    std::ranges::set_intersection(some, others, std::back_inserter(both));
-    return both;
-  }
-
-  Events select(const std::function<bool(const events::Event&)>& wanted) const {
-    Events found;
-    for (EventId id = 0; id < graph_.events().size(); ++id) {
-      if (wanted(event(id))) found.push_back(id);
-    }
-    return found;
-  }
-
-  // A copy lasts until a wait, so only a barrier after that orders it.
-  Events completions(Events accesses) const {
-    const auto is_copy = [&](EventId id) {
-      return event(id).kind == Kind::CopyRead || event(id).kind == Kind::CopyWrite;
-    };
-    Events copies;
-    std::ranges::copy_if(accesses, std::back_inserter(copies), is_copy);
-    std::erase_if(accesses, is_copy);
-    for (const EventId id : graph_.reachable(copies, Direction::Forward, [](EventId /*id*/) { return false; })) {
-      if (event(id).kind == Kind::Wait) accesses.push_back(id);
-    }
-    return accesses;
-  }
+  const events::Event& event(EventId id) const { return paths_.event(id); }
 
   // Null for the code of another file.
   const Statement* owner(EventId id) {
@@ -166,20 +110,20 @@ class Paths {
   }
 
   const Outline& outline_;
-  events::Graph graph_;
+  const Paths& paths_;
   std::map<ir::Span, const Statement*> owners_;
 };
 
 }  // namespace
 
 Cuts cuts(const Outline& outline, const Diagnostic& finding) {
-  Paths paths(outline);
-  const Events later = paths.accesses_at(finding.span());
-  Events earlier = finding.labels.size() > 1 ? paths.accesses_at(finding.labels.back().span) : Events();
-  if (earlier.empty()) earlier = paths.writers(later);
+  const Paths paths(outline.compiled());
+  const auto [earlier, later] = paths.accesses(
+      finding.labels.size() > 1 ? std::optional(finding.labels.back().span) : std::nullopt, finding.span());
+  Cutter cutter(outline, paths);
   Cuts found;
-  paths.cut(earlier, later, found.sites[0], found);
-  if (earlier != later) paths.cut(later, earlier, found.sites[1], found);
+  cutter.cut(earlier, later, found.sites[0], found);
+  if (earlier != later) cutter.cut(later, earlier, found.sites[1], found);
   return found;
 }
 

@@ -68,6 +68,20 @@ class Relaxer {
     if (!tight.empty() && (tight.size() == 1 || !bound_products(tight))) raise(tight);
   }
 
+  // An edge recurs in each tile. If the multiple only happens to miss some failing values, larger ones do without it.
+  bool has_chance_multiple(const ir::Kernel& kernel, const interpreter::Launch& failing) {
+    for (size_t i = 0; i < terms_.size(); ++i) {
+      const int64_t multiple = best.bounds[i].multiple;
+      const int64_t value = interpreter::evaluate(kernel, failing, terms_[i].value).value_or(0).get_si();
+      if (value % multiple == 0 || terms_[i].kind == Term::Kind::BlockExtent) continue;
+      Precondition beyond = best;
+      beyond.bounds[i].least = value + multiple * (value / multiple + 2);
+      beyond.bounds[i].multiple = 1;
+      if (accepts(beyond)) return true;
+    }
+    return false;
+  }
+
   Precondition best;
 
  private:
@@ -246,6 +260,9 @@ std::optional<Precondition> weakest_precondition(const ir::Kernel& kernel, std::
   relaxer.relax_large_values();
   if (!leaves_room(relaxer.best)) return std::nullopt;
   relaxer.relax_small_values();
+  for (size_t i = 1; i < launches.size(); ++i) {
+    if (relaxer.has_chance_multiple(kernel, launches[i])) return std::nullopt;
+  }
   return relaxer.best;
 }
 

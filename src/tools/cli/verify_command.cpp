@@ -9,6 +9,7 @@
 #include "tools/cli/commands.hpp"
 #include "tools/cli/common.hpp"
 #include "tools/cli/cuda_options.hpp"
+#include "tools/cli/fix_option.hpp"
 #include "tools/report/report.hpp"
 
 namespace kv::cli {
@@ -31,7 +32,7 @@ struct VerifyArguments {
   std::vector<std::string> kernels, only, reports;
   std::optional<std::string> html, shard;
   std::optional<int64_t> jobs;
-  bool quiet = false, no_fixes = false, force = false;
+  bool quiet = false, no_fixes = false, fix = false, force = false;
 };
 
 void parse_shard(const std::string& text, batch::Request& request) {
@@ -57,6 +58,9 @@ batch::Request verify_request(const VerifyArguments& arguments) {
   if (std::ranges::count(request.excluded, "") > 0)
     throw UsageError("--exclude takes a pattern, and this one is empty");
   request.fixes = !arguments.no_fixes;
+  if (arguments.fix && (arguments.no_fixes || request.updates_baseline)) {
+    throw UsageError("--fix cannot go with --no-fixes or --update-baseline");
+  }
   if (arguments.jobs && *arguments.jobs < 1) throw UsageError("--jobs must be at least 1");
   request.jobs = std::clamp<int64_t>(arguments.jobs.value_or(std::thread::hardware_concurrency()), 1, kMostJobs);
   if (arguments.shard) parse_shard(*arguments.shard, request);
@@ -127,6 +131,7 @@ ExitStatus run_verify(const VerifyArguments& arguments) {
   Reports reports = open_reports(arguments);
   if (reports.mistake) throw UsageError(*reports.mistake);
   const batch::Request request = verify_request(arguments);
+  if (arguments.fix) make_fixes(request);
   const report::TextStyle style{.colour = io::wants_colour(stdout), .brief = arguments.quiet};
   const bool is_text = arguments.format == "text";
 
@@ -173,6 +178,7 @@ Command verify_command() {
               {"-q,--quiet", &arguments->quiet, "", "Leave out contracts and the threads' histories"},
               {"--cert-dir", &request.certificate_folder, "DIR", "Store certificates here, and reuse them"},
               {"--only", &arguments->only, "PROPERTY,...", "Check these properties and assume the rest"},
+              {"--fix", &arguments->fix, "", "Make the fixes that are found, then verify the edited files"},
               {"--no-fixes", &arguments->no_fixes, "", "Do not search for fixes"},
               {"--barrier-notes", &request.barrier_notes, "", "Note the barriers that a proved kernel can do without"},
               {"-j,--jobs", &arguments->jobs, "N", "Kernels to verify at once (default: one a core)"},
