@@ -11,6 +11,7 @@
 #include "driver/batch/repeats.hpp"
 #include "driver/batch/reply.hpp"
 #include "driver/batch/survey.hpp"
+#include "driver/fixes/cuda.hpp"
 #include "driver/fixes/fixes.hpp"
 #include "driver/pipeline/findings.hpp"
 #include "driver/pipeline/imported.hpp"
@@ -107,7 +108,7 @@ class Run {
     const auto [kernel, program, cuda] = decode_subject(job.task->subject);
     shelf_.let_go();
     if (program) return reply_to_store(pipeline::verify(*program, options));
-    if (cuda) return judge_imported(*cuda, options);
+    if (cuda) return judge_imported(job, *cuda, options);
     pipeline::Outcome outcome = pipeline::verify(kernel, options);
     if (outcome.error) return reply_to_store(std::move(outcome));
 
@@ -121,8 +122,20 @@ class Run {
     return reply_to_store(std::move(outcome));
   }
 
-  Reply judge_imported(const imported::Kernel& kernel, const pipeline::Options& options) const {
-    return reply_to_store(pipeline::verify(kernel, options));
+  Reply judge_imported(const Job& job, const imported::Kernel& kernel, pipeline::Options options) const {
+    pipeline::ImportedOutcome outcome = pipeline::verify(kernel, options);
+    if (!request_.fixes || outcome.error || outcome.result.verdict == Verdict::Proved)
+      return reply_to_store(std::move(outcome));
+    Sources sources;
+    for (const int file : job.task->files) sources.push_back(job.input->file.sources.at(file));
+    frontend::Options configuration = *job.task->configuration;
+    configuration.target = kernel.lifted.kernel.target;
+    const auto import = [&](const std::map<std::string, std::string>& edited) {
+      return imported::import_file(job.input->file.path, configuration, job.task->cuda, edited);
+    };
+    options.stored_certificate.reset();
+    fixes::suggest({sources, kernel, options, import}, outcome);
+    return reply_to_store(std::move(outcome));
   }
 
   template <class Outcome>

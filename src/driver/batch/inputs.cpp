@@ -173,16 +173,22 @@ class Loader {
     return options;
   }
 
-  // Runs in a worker. The options of the command line prevail.
+  // Those of the command line prevail.
+  imported::Options cuda_options_of(const Load& load) const {
+    const CompileFlags& build = *load.build;
+    imported::Options cuda = request_.cuda;
+    cuda.include_folders.insert(cuda.include_folders.end(), build.include_folders.begin(), build.include_folders.end());
+    cuda.definitions.insert(cuda.definitions.begin(), build.definitions.begin(), build.definitions.end());
+    return cuda;
+  }
+
+  // Runs in a worker.
   Survey read(const Load& load) const {
     const CompileFlags& build = *load.build;
     if (!build.refusal.empty()) {
       return {.errors = {to_diagnostic({build.refusal, {}, "verify it without -p, or leave it out with --exclude"})}};
     }
-    imported::Options cuda = request_.cuda;
-    cuda.include_folders.insert(cuda.include_folders.end(), build.include_folders.begin(), build.include_folders.end());
-    cuda.definitions.insert(cuda.definitions.begin(), build.definitions.begin(), build.definitions.end());
-    return survey(inputs_[load.input].file.path, options_of(load), cuda);
+    return survey(inputs_[load.input].file.path, options_of(load), cuda_options_of(load));
   }
 
   void survey_all() {
@@ -226,6 +232,7 @@ class Loader {
     load.errors = std::move(surveyed.errors);
     for (Survey::Entry& entry : surveyed.entries) {
       load.tasks.push_back({std::move(entry.outline), load.configuration, shelf_.keep(entry.subject)});
+      load.tasks.back().cuda = cuda_options_of(load);
     }
   }
 

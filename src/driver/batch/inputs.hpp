@@ -15,6 +15,7 @@ struct Task {
   std::string_view subject;
   std::vector<int> files;  // for each file that its spans number, the index among the input's sources
   std::string flags;       // as KernelResult::flags
+  imported::Options cuda;  // that it was read with
 };
 
 struct Input {

@@ -152,7 +152,8 @@ Bound bind(const Kernel& kernel, const Choice& choice) {
   const ir::Kernel& generic = kernel.lifted.kernel;
   Bound bound{
       .kernel = {.name = generic.name, .settings = generic.settings, .target = generic.target, .span = generic.span},
-      .obstacle = kernel.lifted.obstacle};
+      .obstacle = kernel.lifted.obstacle,
+      .choice = choice};
   if (bound.obstacle) return bound;
   Frame frame(kernel, choice.launch);
   bound.obstacle = frame.contract.obstacle;

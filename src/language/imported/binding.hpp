@@ -5,6 +5,14 @@
 
 namespace kv::imported {
 
+struct Choice {
+  // It gives arguments, allocations, and the grid and block that options and the comment leave open.
+  const lifted::Launch* launch = nullptr;
+  bool host_prevails = false;   // the launch's grid, block and null pointers replace the comment's too
+  bool are_apart = false;       // the extents of its pointers are known not to overlap where one is written
+  bool is_for_reading = false;  // it keeps the values that no checked property depends on
+};
+
 // It must not be verified without heeding the fields after `kernel`, as pipeline/imported.hpp does.
 struct Bound {
   // Valid, unless there is an obstacle. Arguments, buffers and slots have the names of the lifted kernel's symbols,
@@ -21,14 +29,7 @@ struct Bound {
   std::set<ir::Span> contract_places, assertion_places;
   bool has_arbitrary_values = false;        // it stands for the kernel in proofs of safety, and computes something else
   std::string drafted_grid, drafted_block;  // "4, 4", if nothing gave it
-};
-
-struct Choice {
-  // It gives arguments, allocations, and the grid and block that options and the comment leave open.
-  const lifted::Launch* launch = nullptr;
-  bool host_prevails = false;   // the launch's grid, block and null pointers replace the comment's too
-  bool are_apart = false;       // the extents of its pointers are known not to overlap where one is written
-  bool is_for_reading = false;  // it keeps the values that no checked property depends on
+  Choice choice;                            // that it was bound with
 };
 
 // Throws InputError for a wrong comment, which a kernel from import_file() or with_items() does not have.
