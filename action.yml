@@ -40,22 +40,34 @@ runs:
   steps:
     - id: sources
       shell: bash
+      env:
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_ARGUMENTS: ${{ inputs.arguments }}
       run: |
+        root=$GITHUB_ACTION_PATH
+        source "$root/scripts/common.sh"
+        mapfile -t paths < <(grep . <<<"${INPUT_PATHS:-.}")
+        read -ra options -d '' <<<"$INPUT_ARGUMENTS" || true
+        # scripts/run builds what the command needs, and only `import` needs LLVM.
+        command=verify
+        if needs_importer verify "${options[@]}" "${paths[@]}"; then command=import; fi
+        echo "command=$command" >>"$GITHUB_OUTPUT"
         cd "$GITHUB_ACTION_PATH"
         # The paths are absolute because the build links to the library in this folder.
-        digest=$(find "$PWD"/{CMakeLists.txt,environment.yml,backend,checker,cmake,grammar,scripts,src} -type f -print0 |
+        digest=$(find "$PWD"/{CMakeLists.txt,environment.yml,backend,checker,cmake,grammar,importer,scripts,src} -type f -print0 |
           sort -z | xargs -0 sha256sum /etc/os-release | sha256sum)
         echo "digest=${digest%% *}" >>"$GITHUB_OUTPUT"
     - id: cache
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/kverify
-        key: kverify-${{ runner.arch }}-${{ steps.sources.outputs.digest }}
+        key: kverify-${{ runner.arch }}-${{ steps.sources.outputs.command }}-${{ steps.sources.outputs.digest }}
     - if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
       env:
         KVERIFY_BUILD_DIR: ${{ runner.temp }}/kverify
-      run: '"$GITHUB_ACTION_PATH/scripts/run" --version'
+        COMMAND: ${{ steps.sources.outputs.command }}
+      run: '"$GITHUB_ACTION_PATH/scripts/run" "$COMMAND" --help >/dev/null'
     # A cached build is current whatever its files' times say, but a fresh runner lacks the libraries that it loads.
     - if: steps.cache.outputs.cache-hit == 'true'
       shell: bash
@@ -65,6 +77,10 @@ runs:
         root=$GITHUB_ACTION_PATH
         source "$root/scripts/common.sh"
         install_packages "${build_packages[@]}"
+        if [[ -x $build/kverify-import ]]; then
+          install_importer_packages
+          install_cuda_headers
+        fi
     # Saved before verifying, so that a failing gate does not cost the next run a build.
     - if: steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4

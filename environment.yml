@@ -10,7 +10,6 @@ dependencies:
   - antlr=4.13.1
   - antlr-cpp-runtime=4.13.1
   - catch2
-  - clangdev=19
   - cli11
   - fmt=10 # later versions drop fmt::format from core.h
   - gmp
@@ -19,3 +18,5 @@ dependencies:
   - jsonschema
   - nlohmann_json
   - openssl
+  - clang-22 # reads CUDA
+  - llvmdev=22 # reads CUDA

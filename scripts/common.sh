@@ -12,13 +12,16 @@ build_packages=(
   catch2
   libantlr4-runtime-dev
   libboost-graph-dev
-  libclang-19-dev
   libcli11-dev
   libfmt-dev
   libgmp-dev
   libssl-dev
   libz3-dev
   nlohmann-json3-dev
+)
+importer_packages=(
+  clang-22
+  llvm-22-dev
 )
 lint_packages=(
   clang-format
@@ -75,14 +78,23 @@ install_from_debian() {
     apt-get install -y --no-install-recommends -o DPkg::Lock::Timeout=120 "${missing[@]}"
 }
 
+find_conda() { type -P micromamba mamba conda | head -n 1 || true; }
+
+# add_from_conda create|install PREFIX PACKAGE...
+add_from_conda() { quietly "$(find_conda)" "$1" --yes --prefix "$2" --override-channels --channel conda-forge "${@:3}"; }
+
+# The lines of environment.yml that only reading CUDA needs.
+importer_mark='# reads CUDA$'
+
 install_from_conda() {
   local prefix=$build/environment conda
-  conda=$(type -P micromamba mamba conda | head -n 1) || true
+  conda=$(find_conda)
   [[ $conda ]] || fail "kverify needs Debian 12 with root or sudo, or else micromamba, mamba or conda; see docs/install.md"
   if ! cmp -s "$root/environment.yml" "$prefix/environment.yml"; then
     echo "Installing the packages of environment.yml into $prefix" >&2
     rm -rf "$prefix"
-    quietly env CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$conda" env create -p "$prefix" -f "$root/environment.yml"
+    grep -v "$importer_mark" "$root/environment.yml" >"$prefix.yml"
+    quietly env CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$conda" env create -p "$prefix" -f "$prefix.yml"
     cp "$root/environment.yml" "$prefix/environment.yml"
   fi
   launcher=("$conda" run -p "$prefix")
@@ -100,12 +112,75 @@ install_packages() {
 
 uses_debian_tools() { is_debian_12 && ((${#launcher[@]} == 0)); }
 
+# Where importer/compile/toolchain.cpp looks.
+has_cuda_headers() {
+  local folder
+  [[ -z ${CUDA_HOME:-}${CUDA_PATH:-} ]] || return 0
+  for folder in "$(realpath -m "$(type -P nvcc || echo /none/bin/nvcc)")/../.." /usr/local/cuda \
+    "${CONDA_PREFIX:-/none}" "$build/cuda-headers"; do
+    folder=$(realpath -m "$folder")
+    [[ -f $folder/include/cuda_runtime.h ]] && return 0
+    compgen -G "$folder/targets/*/include/cuda_runtime.h" >/dev/null && return 0
+  done
+  return 1
+}
+
+install_cuda_headers() {
+  local platform=linux-64
+  if [[ ${KVERIFY_PACKAGES:-} == system ]] || has_cuda_headers; then return; fi
+  [[ $(uname -m) != aarch64 ]] || platform=linux-aarch64
+  if [[ -z $(find_conda) ]]; then
+    echo "note: CUDA's headers are missing. Install the CUDA Toolkit, or micromamba so that they can be fetched" >&2
+    return
+  fi
+  echo "Installing CUDA's headers, which are under NVIDIA's licence, into $build/cuda-headers" >&2
+  rm -rf "$build/cuda-headers"
+  add_from_conda create "$build/cuda-headers" cuda-version=13 cuda-{cudart-dev,crt-dev,cccl}_"$platform"
+}
+
+# After install_packages.
+install_importer_packages() {
+  local packages
+  [[ ${KVERIFY_PACKAGES:-} != system ]] || return 0
+  if ((${#launcher[@]} == 0)); then
+    install_from_debian "${importer_packages[@]}" || fail "reading CUDA needs \`apt-get install ${importer_packages[*]}\`"
+  elif [[ ! -f $build/environment/importer.stamp ]]; then
+    mapfile -t packages < <(awk "/$importer_mark/ { print \$2 }" "$root/environment.yml")
+    echo "Installing ${packages[*]} into $build/environment" >&2
+    add_from_conda install "$build/environment" "${packages[@]}"
+    touch "$build/environment/importer.stamp"
+  fi
+}
+
+# Whether kverify may read CUDA, given these arguments. The files that it emitted itself have a mark, and are not read.
+needs_importer() {
+  local word
+  [[ ${1:-} != import ]] || return 0
+  [[ ${1:-} == verify ]] || return 1
+  for word in "${@:2}"; do
+    [[ $word != -p* ]] || return 0
+    [[ $word == /* ]] || word=./$word
+    [[ -f $word && ${word,,} =~ \.cuh?$ ]] && return 0
+    [[ -d $word ]] || continue
+    [[ -z $(find -H "$word" -mindepth 1 -name '.*' -prune -o -iname '*.cu' \
+      -exec grep -LF '[kverify checksum ' {} + 2>/dev/null) ]] || return 0
+  done
+  return 1
+}
+
 configure() {
   [[ ! -f $build/build.ninja ]] || return 0
   local options=()
   # As the tests do, which spares them a second build. Another compiler may have warnings that we have not seen.
   uses_debian_tools && options+=(-DKVERIFY_WERROR=ON)
   quietly in_environment cmake -S "$root" -B "$build" -G Ninja "${options[@]}"
+}
+
+# CMake looks for LLVM only while it configures.
+configure_importer() {
+  configure
+  grep -q '^build kverify-import:' "$build/build.ninja" || quietly in_environment cmake "$build"
+  grep -q '^build kverify-import:' "$build/build.ninja" || fail "reading CUDA needs LLVM 22; see docs/install.md"
 }
 
 build_targets() { in_environment cmake --build "$build" --parallel "$jobs" --target "$@"; }

@@ -69,7 +69,7 @@ lifted::File import_file(const lifted::Request& request) {
   lifted::File file{.sources = {{request.path, ""}}};
   try {
     const Toolchain toolchain;
-    Places places(request.path, toolchain.library_folders(), request.edited);
+    Places places(request.path, toolchain.library_folders(request.include_folders), request.edited);
     Compiler compiler(request, toolchain, places);
     try {
       import_kernels(request, compiler, places, file);

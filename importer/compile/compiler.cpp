@@ -71,6 +71,7 @@ PrecompiledShim& Compiler::shim(Side side) {
 std::vector<Compiler::Run> Compiler::run_once(const std::vector<Side>& sides, const std::vector<std::string>& action) {
   for (const Side side : sides) shim(side);
   std::string appendix;
+  for (const std::string& header : probe_headers_) appendix += "#include <" + header + ">\n";
   for (size_t i = 0; i < probes_.size(); ++i) appendix += probe_macro(i, false) + "\n";
   texts_ = files_.rewritten(request_.definitions, appendix);
 

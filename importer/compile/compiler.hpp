@@ -28,6 +28,8 @@ class Compiler {
   // failing that at the end of the main file, and is left out if it does not compile.
   int probe(const std::string& type, const std::string& value, UserFile* file = nullptr, int token = 0);
   static std::string probe_name(int number);
+  // For the probes at the end of the main file.
+  void include(const std::string& header) { probe_headers_.insert(header); }
   // Why the probe is left out.
   const std::string& failure_of(int number) const { return probes_[number].failure; }
 
@@ -67,6 +69,7 @@ class Compiler {
   std::map<std::string, std::string> texts_;  // of the last run
   std::map<std::pair<Side, std::string>, PrecompiledShim> shims_;
   std::vector<Probe> probes_;
+  std::set<std::string> probe_headers_;
   std::set<std::pair<const UserFile*, int>> mended_;
   std::vector<std::string> included_;
 };

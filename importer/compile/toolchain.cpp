@@ -17,10 +17,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kClangHint =
-    "install it (`apt install clang-22`, or `clangxx=22` from conda-forge), or name it with KVERIFY_CLANG";
+    "install it (`apt install clang-22`, or `clang-22` from conda-forge), or name it with KVERIFY_CLANG";
 constexpr const char* kToolkitHint =
-    "install the CUDA Toolkit, or its headers alone with `micromamba create -p DIR -c conda-forge cuda-cudart-dev "
-    "cuda-crt cuda-cccl`, and set CUDA_HOME to the folder";
+    "install the CUDA Toolkit, or its headers alone with `micromamba create -p DIR -c conda-forge "
+    "cuda-cudart-dev_linux-64 cuda-crt-dev_linux-64 cuda-cccl_linux-64`, and set CUDA_HOME to the folder";
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
@@ -143,6 +143,17 @@ void Toolchain::find_host_compiler() {
                                     std::pair("__GNUC_MINOR__", minor), std::pair("__GNUC_PATCHLEVEL__", patch)}) {
     options_.push_back(fmt::format("-D__kverify_{}={}", name, value));
   }
+}
+
+std::vector<std::string> Toolchain::library_folders(const std::vector<std::string>& include_folders) const {
+  std::vector<std::string> folders = library_folders_;
+  for (const fs::path folder : include_folders) {
+    if (is_there(folder / "crt/host_runtime.h")) folders.push_back(folder);
+    for (const fs::path mark : {"cub/version.cuh", "thrust/version.h", "cuda/std/version", "nv/target"}) {
+      if (is_there(folder / mark)) folders.push_back(folder / *mark.begin());
+    }
+  }
+  return folders;
 }
 
 std::vector<std::string> Toolchain::command(Side side, const lifted::Request& request,

@@ -19,7 +19,8 @@ class Toolchain {
   std::vector<std::string> command(Side side, const lifted::Request& request, const std::string& standard) const;
 
   std::string own_header(const std::string& name) const { return own_headers_ + "/kverify/" + name; }
-  const std::vector<std::string>& library_folders() const { return library_folders_; }
+  // With the copies of CUDA's libraries that lie in the user's folders.
+  std::vector<std::string> library_folders(const std::vector<std::string>& include_folders) const;
   const std::string& clang_version() const { return clang_version_; }
 
  private:

@@ -108,6 +108,8 @@ int Forms::instantiate(const Definition& definition, const std::vector<TemplateA
     const bool is_set = setting != request_.settings.end();
     if (is_set && has_gap) return -1;
     const std::string value = is_set ? cuda_spelling(setting->second) : i < launched.size() ? launched[i].source : "";
+    if (is_set && value == "__half") compiler_.include("cuda_fp16.h");
+    if (is_set && value == "__nv_bfloat16") compiler_.include("cuda_bf16.h");
     // A parameter with no name is there to enable the template, and follows from the others.
     has_gap |= value.empty() || (definition.parameters[i].empty() && i + 1 == definition.parameters.size());
     if (!has_gap) arguments.push_back(value);
