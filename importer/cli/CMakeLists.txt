@@ -1,5 +1,5 @@
 kverify_module(importer_cli PUBLIC kv_lifted kv_io PRIVATE kv_importer_instances fmt::fmt
-  $<TARGET_NAME_IF_EXISTS:kv_importer_host> $<TARGET_NAME_IF_EXISTS:kv_importer_lift>)
+  kv_importer_host $<TARGET_NAME_IF_EXISTS:kv_importer_lift>)
 
 add_executable(kverify-import main.cpp)
 target_link_libraries(kverify-import PRIVATE kv_importer_cli)

@@ -7,16 +7,7 @@
 #if __has_include("importer/lift/lift.hpp")
 #include "importer/lift/lift.hpp"
 #endif
-#if __has_include("importer/host/launches.hpp")
 #include "importer/host/launches.hpp"
-#else
-namespace kv::importer {
-struct HostUses {
-  std::vector<lifted::Launch> launches;
-  std::vector<Label> unread;
-};
-}  // namespace kv::importer
-#endif
 
 namespace kv::importer {
 namespace {
@@ -54,9 +45,7 @@ void import_kernels(const lifted::Request& request, Compiler& compiler, Places& 
   const Instances found = find_instances(request, compiler, places, context);
   file.settings_used = found.settings_used;
   std::map<std::string, HostUses> uses;
-#if __has_include("importer/host/launches.hpp")
   if (request.wants_launches && !found.kernels.empty()) uses = find_launches(*found.host, places);
-#endif
   for (const Instance& instance : found.kernels) {
     const std::string mangled = instance.function == nullptr ? "" : instance.function->getName().str();
     file.kernels.push_back(import_kernel(instance, uses[mangled], request, places));

@@ -129,9 +129,9 @@ bool Compiler::mend(const Message& error, std::set<int>& moved_probes) {
     return true;
   }
   UserFile* file = files_.find(error.path);
-  if (file == nullptr || error.text != "initialization is not supported for __shared__ variables") return false;
-  const int name = file->tokens.first_from(error.line, places_.saved_column(error.path, error.line, error.column));
-  const std::vector<Edit> edits = skip_constructor(file->tokens, name);
+  if (file == nullptr) return false;
+  const int place = file->tokens.first_from(error.line, places_.saved_column(error.path, error.line, error.column));
+  const std::vector<Edit> edits = edits_against(error.text, file->tokens, place);
   if (edits.empty() || !mended_.emplace(file, edits.front().token).second) return false;
   file->edits.insert(file->edits.end(), edits.begin(), edits.end());
   return true;

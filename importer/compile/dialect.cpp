@@ -47,6 +47,11 @@ class Rewriter {
         escape_registers(i);
       } else if (word == "__shared__") {
         mark_dynamic(i);
+      } else if (word == "alignas") {
+        if (is_among_specifiers(i)) edits_.push_back({i, 0, 0, "__kverify_"});
+      } else if (is_one_of(word, {"threadIdx", "blockIdx", "blockDim", "gridDim"})) {
+        if (tokens_[i - 3] != "auto" || tokens_[i - 1] != "=" || tokens_[i + 1] != ";") continue;
+        edits_.push_back(replacing(tokens_, i, fmt::format("__kverify_copy({})", word)));
       } else if (word.starts_with("__")) {
         rename(i);
       } else if (is_triple(i, "<") && tokens_[i - 1] != "operator") {
@@ -75,6 +80,14 @@ class Rewriter {
     if (tells_compiler(name) || (is_annotation(name) && is_macro && !left_alone_.contains(std::string(name)))) {
       edits_.push_back({index, 0, 0, "__kverify_"});
     }
+  }
+
+  // As in `extern __shared__ alignas(16) char bytes[]`.
+  bool is_among_specifiers(int index) const {
+    return tokens_.is_name(index - 1) && tokens_.at(index - 1).directive == tokens_.at(index).directive &&
+           !is_one_of(tokens_[index - 1],
+                      {"struct", "class", "union", "define", "undef", "ifdef", "ifndef", "defined"}) &&
+           tokens_[index + 1] == "(";
   }
 
   bool is_triple(int index, std::string_view sign) const {
@@ -135,24 +148,8 @@ class Rewriter {
   std::vector<Edit> edits_;
 };
 
-}  // namespace
-
-std::set<std::string> own_annotations(const Tokens& tokens) {
-  std::set<std::string> names;
-  for (int i = 1; i < tokens.size(); ++i) {
-    const bool follows_type = tokens.is_name(i - 1) && tokens.at(i - 1).directive == tokens.at(i).directive &&
-                              !is_one_of(tokens[i - 1], {"return", "else", "do", "define", "not", "and", "or"}) &&
-                              tokens[i - 2] != "define";
-    if (follows_type && tokens[i + 1] == "(" && is_annotation(tokens[i])) names.emplace(tokens[i]);
-  }
-  return names;
-}
-
-std::vector<Edit> dialect_edits(const Tokens& tokens, const std::set<std::string>& left_alone) {
-  return Rewriter(tokens, left_alone).run();
-}
-
-// `__shared__ T a[2];` becomes the member of a struct, and `a` a reference into a union that holds the struct.
+// `__shared__ T a[2];` becomes the member of a struct, which gives its type and alignment, and `a` a reference into a
+// union.
 std::vector<Edit> skip_constructor(const Tokens& tokens, int name) {
   const int start = tokens.start_of_statement(name), end = end_of_statement(tokens, name);
   if (!tokens.is_name(name) || tokens[end] != ";") return {};
@@ -177,6 +174,33 @@ std::vector<Edit> skip_constructor(const Tokens& tokens, int name) {
   }
   edits.push_back(replacing(tokens, end, references));
   return edits;
+}
+
+}  // namespace
+
+std::set<std::string> own_annotations(const Tokens& tokens) {
+  std::set<std::string> names;
+  for (int i = 1; i < tokens.size(); ++i) {
+    const bool follows_type = tokens.is_name(i - 1) && tokens.at(i - 1).directive == tokens.at(i).directive &&
+                              !is_one_of(tokens[i - 1], {"return", "else", "do", "define", "not", "and", "or"}) &&
+                              tokens[i - 2] != "define";
+    if (follows_type && tokens[i + 1] == "(" && is_annotation(tokens[i])) names.emplace(tokens[i]);
+  }
+  return names;
+}
+
+std::vector<Edit> dialect_edits(const Tokens& tokens, const std::set<std::string>& left_alone) {
+  return Rewriter(tokens, left_alone).run();
+}
+
+std::vector<Edit> edits_against(const std::string& error, const Tokens& tokens, int place) {
+  if (error == "initialization is not supported for __shared__ variables") return skip_constructor(tokens, place);
+  // Clang gives the device a second malloc and free in `std`, which `using namespace std` makes rivals.
+  if (is_one_of(tokens[place], {"malloc", "free"}) &&
+      error == fmt::format("call to '{}' is ambiguous", tokens[place])) {
+    return {{place, 0, 0, " ::"}};
+  }
+  return {};
 }
 
 }  // namespace kv::importer

@@ -22,7 +22,7 @@ std::set<std::string> own_annotations(const Tokens& tokens);
 // The names in `left_alone` are not taken for annotations.
 std::vector<Edit> dialect_edits(const Tokens& tokens, const std::set<std::string>& left_alone);
 
-// For the declaration of a __shared__ variable whose type has a constructor. Empty if `name` is not in one.
-std::vector<Edit> skip_constructor(const Tokens& tokens, int name);
+// For what only Clang can tell, by an error at a token. Empty if nvcc would refuse it too, for all we know.
+std::vector<Edit> edits_against(const std::string& error, const Tokens& tokens, int place);
 
 }  // namespace kv::importer

@@ -5,11 +5,11 @@
   inline __device__ T name(const T* address) { return *address; }
 #define __KVERIFY_STORE(name, T) \
   inline __device__ void name(T* address, T value) { *address = value; }
-#define __KVERIFY_HINTS(T)    \
-  __KVERIFY_LOAD(__ldca, T)   \
-  __KVERIFY_LOAD(__ldlu, T)   \
-  __KVERIFY_STORE(__stwb, T)  \
-  __KVERIFY_STORE(__stcg, T)  \
+#define __KVERIFY_HINTS(T)   \
+  __KVERIFY_LOAD(__ldca, T)  \
+  __KVERIFY_LOAD(__ldlu, T)  \
+  __KVERIFY_STORE(__stwb, T) \
+  __KVERIFY_STORE(__stcg, T) \
   __KVERIFY_STORE(__stcs, T)
 #define __KVERIFY_HINTS_OF_4(A, B, C, D) __KVERIFY_HINTS(A) __KVERIFY_HINTS(B) __KVERIFY_HINTS(C) __KVERIFY_HINTS(D)
 

@@ -11,8 +11,8 @@ extern "C" __host__ __device__ void __kverify_prove(bool);
 #define __kverify___assert(...) __kverify_prove(static_cast<bool>(__VA_ARGS__))
 #define __kverify___enabled() true
 #define __kverify___implies(a, b) (!(a) || (b))
-#define __kverify___is_pow2(x) (((x) & ((x) - 1)) == 0)
-#define __kverify___mod_pow2(x, y) ((x) & ((y) - 1))
+#define __kverify___is_pow2(x) (((x) & ((x)-1)) == 0)
+#define __kverify___mod_pow2(x, y) ((x) & ((y)-1))
 
 // Clang drops an assumption that calls a function, as reading threadIdx.x does. nvcc relies on it.
 __host__ __device__ inline void __kverify_assume(bool condition) { __builtin_assume(condition); }
@@ -39,6 +39,27 @@ union __kverify_unconstructed {
   __device__ ~__kverify_unconstructed() {}
 };
 #define __kverify_dynamic static __attribute__((section("kverify.dynamic")))
+
+// Unlike `alignas`, the attribute may stand anywhere among the specifiers.
+template <class T>
+__host__ __device__ constexpr size_t __kverify_alignment() {
+  return alignof(T);
+}
+template <size_t N>
+__host__ __device__ constexpr size_t __kverify_alignment() {
+  return N;
+}
+#define __kverify_alignas(...) __attribute__((aligned(__kverify_alignment<__VA_ARGS__>())))
+
+// Clang's threadIdx and its kin cannot be copied.
+template <class T>
+__host__ __device__ constexpr T __kverify_copy(const T& value) {
+  return value;
+}
+__device__ inline uint3 __kverify_copy(const __cuda_builtin_threadIdx_t& value) { return value; }
+__device__ inline uint3 __kverify_copy(const __cuda_builtin_blockIdx_t& value) { return value; }
+__device__ inline dim3 __kverify_copy(const __cuda_builtin_blockDim_t& value) { return value; }
+__device__ inline dim3 __kverify_copy(const __cuda_builtin_gridDim_t& value) { return value; }
 
 // The value of a name in a contract comment. No integer of 64 bits has the one that stands for "no integer".
 template <class T>

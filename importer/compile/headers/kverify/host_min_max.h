@@ -4,15 +4,14 @@
 #define __KVERIFY_INTEGERS(least, most, R, A, B)                  \
   static inline R least(A a, B b) { return (R)a < (R)b ? a : b; } \
   static inline R most(A a, B b) { return (R)a > (R)b ? a : b; }
-#define __KVERIFY_EITHER_SIGN(T)                                  \
-  __KVERIFY_INTEGERS(min, max, T, T, T)                           \
-  __KVERIFY_INTEGERS(min, max, unsigned T, unsigned T, T)         \
-  __KVERIFY_INTEGERS(min, max, unsigned T, T, unsigned T)         \
+#define __KVERIFY_EITHER_SIGN(T)                          \
+  __KVERIFY_INTEGERS(min, max, T, T, T)                   \
+  __KVERIFY_INTEGERS(min, max, unsigned T, unsigned T, T) \
+  __KVERIFY_INTEGERS(min, max, unsigned T, T, unsigned T) \
   __KVERIFY_INTEGERS(min, max, unsigned T, unsigned T, unsigned T)
-#define __KVERIFY_FLOATS(R, A, B)                                 \
-  static inline R min(A a, B b) { return __builtin_fmin(a, b); }  \
+#define __KVERIFY_FLOATS(R, A, B)                                \
+  static inline R min(A a, B b) { return __builtin_fmin(a, b); } \
   static inline R max(A a, B b) { return __builtin_fmax(a, b); }
-
 
 __KVERIFY_EITHER_SIGN(int)
 __KVERIFY_EITHER_SIGN(long)

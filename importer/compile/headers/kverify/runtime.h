@@ -12,7 +12,7 @@ typedef unsigned cuuint32_t;
 #undef __cuda_cuda_h__
 #undef __CUDA_INTERNAL_COMPILATION__
 
-// nvcc's crt/common_functions.h brings these.
+// nvcc's device side has these too.
 #include <assert.h>
 #include <ctype.h>
 #include <math.h>

@@ -2,5 +2,6 @@
 #include <kverify/runtime.h>
 
 // What nvcc has and Clang lacks.
+#include <kverify/atomic_builtins.h>
 #include <kverify/cache_hints.h>
 #include <kverify/host_min_max.h>
