@@ -46,7 +46,7 @@ TEST_CASE("the contract gives constants") {
 
 TEST_CASE("an unused value stays only for its faults") {
   const std::string body = "var r: i32[2] = 0; let a = threadIdx.x + 1; let b = n + 1; let c = r[m]; let d = X[0] / 2;";
-  CHECK(in_one_block(body) == "let r: i32[2] = 0; let b = n + 1; let c = r[m]; let unused = X[0];");
+  CHECK(in_one_block(body) == "let b = n + 1; let r: i32[2] = 0; let c = r[m]; let unused = X[0];");
   CHECK(in_one_block(body, races) == "let unused = X[0];");
   CHECK(in_one_block("let a = n > 0 && X[n] > 0;") == "if n > 0 { let unused = X[n]; }");
 }

@@ -122,7 +122,7 @@ class Needs {
   std::vector<SymbolId> queue_;
 };
 
-// Goes backwards, with the variables whose present value may yet be read.
+// Goes backwards, with the locals whose present value may yet be read.
 class Sweeper {
  public:
   Sweeper(ir::Kernel& kernel, const Faults& faults, Results results)
@@ -174,13 +174,12 @@ class Sweeper {
   // These two tell whether the statement stays. `before` gets what must run before it, or in its place.
   bool instruction(Stmt& stmt, List& before) {
     const std::vector<SymbolId> written = ir::written_symbols(kernel_, stmt);
-    bool is_needed = std::ranges::any_of(written, [&](SymbolId id) { return needed_[id]; });
-    const SymbolId variable = variable_set_by(kernel_, stmt);
-    if (variable >= 0) {
-      is_needed = is_needed && mpz_tstbit(live_.get_mpz_t(), variable) != 0;
-      mpz_clrbit(live_.get_mpz_t(), variable);
-    }
+    const bool is_needed = std::ranges::any_of(written, [&](SymbolId id) {
+      return needed_[id] && (ir::is_memory(kernel_.symbols[id]) || mpz_tstbit(live_.get_mpz_t(), id) != 0);
+    });
+    if (const SymbolId id = local_set_by(kernel_, stmt); id >= 0) mpz_clrbit(live_.get_mpz_t(), id);
     if (is_needed) return true;
+    const SymbolId variable = variable_set_by(kernel_, stmt);
     const bool declares = stmt.kind == StmtKind::Declare;
     if (declares && variable >= 0 && !mentioned_[variable] && faults_.at_root(stmt.values[0])) return true;
     for (size_t i = 0; i < data_count(kernel_, stmt); ++i) {
@@ -222,7 +221,7 @@ class Sweeper {
   void add_exposed_reads(const List& body, Bits& exposed) const {
     Bits found;
     for (auto stmt = body.rbegin(); stmt != body.rend(); ++stmt) {
-      if (const SymbolId id = variable_set_by(kernel_, *stmt); id >= 0) mpz_clrbit(found.get_mpz_t(), id);
+      if (const SymbolId id = local_set_by(kernel_, *stmt); id >= 0) mpz_clrbit(found.get_mpz_t(), id);
       add_exposed_reads(stmt->body, found);
       add_exposed_reads(stmt->otherwise, found);
       for_reads(*stmt, [&](SymbolId id) { mpz_setbit(found.get_mpz_t(), id); });

@@ -185,12 +185,16 @@ std::optional<List> Ranges::counted(Loop& loop) {
   if (!is_invariant(kernel_, limit, loop.changed)) return std::nullopt;
   bool rises = (test.op == Op::Less || test.op == Op::LessEqual) == (side == 0);
   auto variable = loop.variables.end();
+  Integer lead;  // of the tested value over the variable
   {
     const Trial trial(*this);
     enter_head(loop);
     const Value tested = value(test.args[side]);
-    variable = std::ranges::find(loop.variables, tested.term, &Carried::head);
-    if (variable == loop.variables.end() || !variable->step || faults_.within(tested.expr)) return std::nullopt;
+    variable = std::ranges::find_if(loop.variables, [&](const Carried& each) {
+      return each.step && reads(test.args[side], each.id) && (tested.term - each.head).is_constant();
+    });
+    if (variable == loop.variables.end() || faults_.within(tested.expr)) return std::nullopt;
+    lead = (tested.term - variable->head)->constant;
     if (test.op == Op::NotEqual) {
       const Term distance = value(limit).term - tested.term;
       rises = approaches(loop, distance);
@@ -204,13 +208,14 @@ std::optional<List> Ranges::counted(Loop& loop) {
   const ir::Symbol symbol = kernel_.symbols[variable->id];
   const ir::Span& span = old.span;
   const Value start = value(read_of(kernel_, variable->id, span)), end = value(limit);
-  const int extra = test.op == Op::LessEqual || test.op == Op::GreaterEqual ? 1 : 0;
+  const Integer extra = (test.op == Op::LessEqual || test.op == Op::GreaterEqual ? 1 : 0) + (rises ? -lead : lead);
   const auto all_fit = [&](Type type) {
     return fits(start, type, Effort::Search) && fits(end, type, Effort::Search) && fits(*step, type, Effort::Search);
   };
   const Type type = all_fit(Type::I64) ? Type::I64 : Type::U64;
   const Term last = (rises ? end.term : start.term - end.term) + extra;
-  if (!all_fit(type) || ((extra != 0 || !rises) && !facts_.is_within(last, Interval::of(type)))) return std::nullopt;
+  if (!all_fit(type) || !rewrite::fits(extra, type)) return std::nullopt;
+  if ((extra != 0 || !rises) && !facts_.is_within(last, Interval::of(type))) return std::nullopt;
   if (!rises && !facts_.is_within(last - extra, Interval::of(type))) return std::nullopt;
 
   List result;

@@ -45,9 +45,14 @@ bool Faults::within(const Expr& expr) const {
   return at_root(expr) || std::ranges::any_of(expr.args, [&](const Expr& arg) { return within(arg); });
 }
 
+SymbolId local_set_by(const ir::Kernel& kernel, const Stmt& stmt) {
+  const bool sets = (stmt.kind == StmtKind::Declare || stmt.kind == StmtKind::Assign) && stmt.target->indices.empty();
+  return sets && kernel.symbols[stmt.target->symbol].space == ir::Space::Local ? stmt.target->symbol : -1;
+}
+
 SymbolId variable_set_by(const ir::Kernel& kernel, const Stmt& stmt) {
-  const bool sets = stmt.kind == StmtKind::Declare || stmt.kind == StmtKind::Assign;
-  return sets && is_variable(kernel.symbols[stmt.target->symbol]) ? stmt.target->symbol : -1;
+  const SymbolId id = local_set_by(kernel, stmt);
+  return id >= 0 && is_variable(kernel.symbols[id]) ? id : -1;
 }
 
 void for_reads(const Expr& expr, const SymbolVisitor& visit) {
@@ -58,6 +63,7 @@ void for_reads(const Expr& expr, const SymbolVisitor& visit) {
 void for_reads(const Stmt& stmt, const SymbolVisitor& visit) {
   for_operands(stmt, [&](const Expr& operand) { for_reads(operand, visit); });
   for (const ir::Place& source : stmt.sources) visit(source.symbol);
+  if (stmt.kind == StmtKind::Mma) visit(stmt.target->symbol);
 }
 
 bool reads(const Expr& expr, SymbolId id) {

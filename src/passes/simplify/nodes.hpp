@@ -39,7 +39,9 @@ inline bool is_variable(const ir::Symbol& symbol) {
   return symbol.space == ir::Space::Local && symbol.shape.empty() && !symbol.fragment;
 }
 
-// The scalar local that a Declare or Assign sets, or -1.
+// The local that a Declare or Assign sets as a whole, or -1.
+SymbolId local_set_by(const ir::Kernel& kernel, const Stmt& stmt);
+// The same, if it is a scalar.
 SymbolId variable_set_by(const ir::Kernel& kernel, const Stmt& stmt);
 
 // The values and the indices of the statement itself.
@@ -55,7 +57,7 @@ void for_operands(Statement& stmt, Visit visit) {
 
 using SymbolVisitor = std::function<void(SymbolId)>;
 void for_reads(const Expr& expr, const SymbolVisitor& visit);
-void for_reads(const Stmt& stmt, const SymbolVisitor& visit);  // its operands and sources
+void for_reads(const Stmt& stmt, const SymbolVisitor& visit);  // its operands, its sources and an accumulator
 bool reads(const Expr& expr, SymbolId id);
 bool has_allocation(const List& list);
 

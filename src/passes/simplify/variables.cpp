@@ -16,7 +16,7 @@ class Sinker {
   void run(List& body) {
     number(body, -1, 0);
     for (Position& position : positions_) {
-      const SymbolId id = variable_set_by(kernel_, *position.stmt);
+      const SymbolId id = local_set_by(kernel_, *position.stmt);
       if (id < 0 || position.stmt->kind != StmtKind::Declare || !is_constant(position.stmt->values[0])) continue;
       if (mentions_[id].first >= 0) sink(position, id);
     }
@@ -57,7 +57,7 @@ class Sinker {
       Position*& deeper = first->depth >= last->depth ? first : last;
       deeper = &positions_[deeper->parent];
     }
-    if (variable_set_by(kernel_, *first->stmt) == id && !reads(first->stmt->values[0], id)) {
+    if (local_set_by(kernel_, *first->stmt) == id && !reads(first->stmt->values[0], id)) {
       first->declares = true;
     } else {
       // The value may pass from one iteration to the next.
