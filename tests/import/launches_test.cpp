@@ -86,6 +86,16 @@ TEST_CASE("launches: reports name the sites and their callers") {
   CHECK(launch["callers"][0]["line"] == 10);
 }
 
+TEST_CASE("launches: a header's kernel is verified for the files that launch it") {
+  const Workspace folder;
+  folder.write("k.cuh", "static __global__ void k(int* a) { a[threadIdx.x] = 0; }\n");
+  folder.write("idle.cu", "#include \"k.cuh\"\n");
+  folder.write("user.cu", "#include \"k.cuh\"\nvoid run(int* a) { k<<<1, 32>>>(a); }\n");
+  const Execution run = folder.run("kverify verify . --only race");
+  check_outcome(run, 0, "1 kernel in 2 files");
+  check_outcome(run, 0, "user.cu:2");
+}
+
 TEST_CASE("launches: --grid and --block replace the host's") {
   check_outcome(verify_cuda(kTwoCallers, "-DWIDTH=32 --only race --block 32"), 0, "launched at k.cu:3");
   check_outcome(verify_cuda(kTwoCallers, "-DWIDTH=32 --only race --grid 1 --block 64"), 0, "grid(1)");

@@ -121,6 +121,7 @@ class Loader {
   std::vector<Input> load() && {
     survey_all();
     drop_repeating_links();
+    drop_idle_copies();
     std::erase_if(found_.passed_over, [&](const PassedOver& each) {
       return each.reason == PassedOver::Reason::Header && outputs_.is_input(each.path);
     });
@@ -233,6 +234,7 @@ class Loader {
     for (Survey::Entry& entry : surveyed.entries) {
       load.tasks.push_back({std::move(entry.outline), load.configuration, shelf_.keep(entry.subject)});
       load.tasks.back().cuda = cuda_options_of(load);
+      load.tasks.back().use = entry.use;
     }
   }
 
@@ -255,6 +257,25 @@ class Loader {
         input.is_namesake = first < inputs_.size();
         inputs_.push_back(std::move(input));
       }
+    }
+  }
+
+  // Many files may include a header whose kernel only some of them launch.
+  void drop_idle_copies() {
+    const auto identity = [](const Input& input, const Task& task) {
+      return std::tuple(entry_of(input.path_of(task)), task.outline.span.line, task.outline.title(), task.outline.arch);
+    };
+    std::map<std::invoke_result_t<decltype(identity), Input, Task>, const Input*> launchers;
+    for (const Input& input : inputs_) {
+      for (const Task& task : input.tasks) {
+        if (task.use == HostUse::Launched) launchers.emplace(identity(input, task), &input);
+      }
+    }
+    for (Input& input : inputs_) {
+      std::erase_if(input.tasks, [&](const Task& task) {
+        const auto launcher = task.use == HostUse::Idle ? launchers.find(identity(input, task)) : launchers.end();
+        return launcher != launchers.end() && launcher->second != &input;
+      });
     }
   }
 

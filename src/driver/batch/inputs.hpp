@@ -4,6 +4,7 @@
 
 #include "driver/batch/batch.hpp"
 #include "driver/batch/shelf.hpp"
+#include "driver/batch/survey.hpp"
 #include "driver/batch/workers.hpp"
 
 namespace kv::batch {
@@ -16,6 +17,7 @@ struct Task {
   std::vector<int> files;  // for each file that its spans number, the index among the input's sources
   std::string flags;       // as KernelResult::flags
   imported::Options cuda;  // that it was read with
+  HostUse use = HostUse::Irrelevant;
 };
 
 struct Input {

@@ -3,6 +3,7 @@
 #include "driver/pipeline/findings.hpp"
 #include "driver/pipeline/load.hpp"
 #include "driver/pipeline/programs.hpp"
+#include "language/imported/binding.hpp"
 
 namespace kv::batch {
 namespace {
@@ -32,7 +33,11 @@ Survey survey_cuda(imported::Import file) {
   for (imported::Kernel& kernel : file.kernels) {
     KernelResult outline = pipeline::describe(kernel.lifted.kernel);
     outline.contract.clear();
-    found.entries.push_back({std::move(outline), encode(Subject{.cuda = std::move(kernel)})});
+    const bool is_idle = kernel.lifted.launches.empty() && kernel.lifted.unread_launches.empty();
+    const HostUse use = !is_idle                          ? HostUse::Launched
+                        : imported::states_launch(kernel) ? HostUse::Irrelevant
+                                                          : HostUse::Idle;
+    found.entries.push_back({std::move(outline), encode(Subject{.cuda = std::move(kernel)}), use});
   }
   return found;
 }

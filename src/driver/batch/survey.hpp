@@ -18,10 +18,14 @@ struct Subject {
   std::optional<imported::Kernel> cuda = {};
 };
 
+// Whether the verified file launches a CUDA kernel. That does not matter if the kernel states its launch.
+enum class HostUse { Irrelevant, Launched, Idle };
+
 struct Survey {
   struct Entry {
     KernelResult outline;  // with the verdict unknown
     std::string subject;   // encoded, for only the worker that verifies it to decode
+    HostUse use = HostUse::Irrelevant;
   };
   Sources sources;
   std::vector<std::string> files_read;

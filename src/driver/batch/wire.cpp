@@ -15,7 +15,7 @@ KVERIFY_FIELDS(imported::Word, text, span)
 KVERIFY_FIELDS(imported::Options, include_folders, definitions, grid, block, only, drafts_extents)
 KVERIFY_FIELDS(imported::Kernel, lifted, comment, options, sibling_launches)
 KVERIFY_FIELDS(batch::Subject, kernel, program, cuda)
-KVERIFY_FIELDS(batch::Survey::Entry, outline, subject)
+KVERIFY_FIELDS(batch::Survey::Entry, outline, subject, use)
 KVERIFY_FIELDS(batch::Survey, sources, files_read, errors, settings_used, entries, is_stale)
 KVERIFY_FIELDS(batch::Reply, has_verdict, result, errors, certificate, stale)
 
