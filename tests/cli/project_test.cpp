@@ -143,16 +143,14 @@ TEST_CASE("project: a header's kernel is reported there, once for each result", 
 TEST_CASE("project: a note is printed once", "[needs-importer]") {
   const Workspace folder;
   if (!reads_cuda()) return;
-  folder.write("k.cuh", "__global__ void one() {}\n__global__ void two() {}\n#include \"lost.h\"\n");
-  folder.write("a.cu", "#include \"k.cuh\"\n");
-  folder.write("b.cu", "#include \"k.cuh\"\n#include \"mine.h\"\n");
+  folder.write("k.cuh", "// kverify: requires n > LEAST\n__global__ void idle(int n) {}\n");
+  folder.write("a.cu", "#define LEAST 1\n#include \"k.cuh\"\n");
+  folder.write("b.cu", "#define LEAST 2\n#include \"k.cuh\"\n");
   for (const std::string format : {"text", "github"}) {
-    const std::string out = folder.run("kverify . --format " + format + kForRaces).out;
+    const std::string out = folder.run("kverify . --only race --format " + format).out;
     CHECK_HOLDS(out, "2 kernels in 2 files");
-    for (const std::string note : {"'lost.h' file not found", "'mine.h' file not found"}) {
-      CHECK_HOLDS(out, note);
-      CHECK(out.find(note) == out.rfind(note));
-    }
+    CHECK_HOLDS(out, "nothing launches");
+    CHECK(out.find("nothing launches") == out.rfind("nothing launches"));
   }
 }
 

@@ -114,12 +114,18 @@ void add_preconditions(Frame& frame, Premises& premises, const std::vector<ir::C
   }
 }
 
-void note_unsized(const Unsized& unsized, const Options& options, Bound& bound) {
-  ir::Kernel& kernel = bound.kernel;
+// In the body or in a clause.
+std::set<ir::SymbolId> named_symbols(const ir::Kernel& kernel) {
   std::set<ir::SymbolId> used = used_symbols(kernel.body);
   for (const auto* clauses : {&kernel.preconditions, &kernel.postconditions}) {
     for (const ir::Clause& clause : *clauses) used.merge(symbols_in(clause.condition));
   }
+  return used;
+}
+
+void note_unsized(const Unsized& unsized, const Options& options, Bound& bound) {
+  ir::Kernel& kernel = bound.kernel;
+  const std::set<ir::SymbolId> used = named_symbols(kernel);
   for (ir::SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
     const ir::Symbol symbol = kernel.symbols[id];
     const auto found = ir::is_memory(symbol) ? unsized.find(symbol.name) : unsized.end();
@@ -138,8 +144,17 @@ void note_unsized(const Unsized& unsized, const Options& options, Bound& bound) 
   }
 }
 
+// The variable of a clause that was left out must go too.
+void drop_unbound_variables(ir::Kernel& kernel) {
+  const std::set<ir::SymbolId> used = named_symbols(kernel);
+  Renumbering(kernel.symbols, [&](ir::SymbolId id) {
+    return kernel.symbols[id].space != ir::Space::Bound || used.contains(id);
+  }).apply(kernel);
+}
+
 void make_plain(ir::Kernel& kernel, const Options& options, const Choice& choice) {
   Pins().run(kernel);
+  drop_unbound_variables(kernel);
   ir::validate(kernel);
   simplify::simplify(kernel, options.only);
   if (!options.checks(Property::Ensures) && !choice.is_for_reading) simplify::slice(kernel, options.only);

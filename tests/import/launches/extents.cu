@@ -77,7 +77,7 @@ void run_stated_and_smaller() { stated_and_smaller<<<1, 32>>>(floats(16), 32); }
 
 // expect: coverage | bytes_tail
 // kverify: out bytes: u8[n], requires n >= 0 && n <= 128
-__global__ void wide_stores(unsigned char* bytes, int n) {
-  if (threadIdx.x < n / 4) reinterpret_cast<unsigned*>(bytes)[threadIdx.x] = 0;
+__global__ void wide_stores(void* bytes, int n) {
+  if (threadIdx.x < n / 4) static_cast<unsigned*>(bytes)[threadIdx.x] = 0;
 }
-void run_wide_stores(unsigned char* bytes, int n) { wide_stores<<<1, 32>>>(bytes, n); }
+void run_wide_stores(void* bytes, int n) { wide_stores<<<1, 32>>>(bytes, n); }

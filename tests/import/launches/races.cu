@@ -2,15 +2,15 @@
 #include <cassert>
 
 // expect: proved | requires width >= 1 | block(width)
-__global__ void same_unknown(float* a, int width) { a[blockIdx.x * width + threadIdx.x] = 0; }
+__global__ void same_unknown(float* a, int width) { a[size_t(blockIdx.x) * width + threadIdx.x] = 0; }
 void run_same_unknown(float* a, int rows, int width) { same_unknown<<<rows, width>>>(a, width); }
 
 // expect: race | "launch":{
-__global__ void other_unknown(float* a, int width) { a[blockIdx.x * width + threadIdx.x] = 0; }
+__global__ void other_unknown(float* a, int width) { a[size_t(blockIdx.x) * width + threadIdx.x] = 0; }
 void run_other_unknown(float* a, int rows, int width, int threads) { other_unknown<<<rows, threads>>>(a, width); }
 
 // expect: proved
-__global__ void guarded(float* a, int width) { a[blockIdx.x * width + threadIdx.x] = 0; }
+__global__ void guarded(float* a, int width) { a[size_t(blockIdx.x) * width + threadIdx.x] = 0; }
 void run_guarded(float* a, int rows, int width, int threads) {
   if (threads > width) return;
   guarded<<<rows, threads>>>(a, width);
