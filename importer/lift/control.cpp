@@ -8,6 +8,18 @@ bool only_fails(const Writer::Statements& arm) {
   return arm.size() == 1 && arm[0].kind == ir::StmtKind::Assert && rewrite::is_constant(arm[0].values[0], 0);
 }
 
+// Whether it had any. Those of inner loops stay.
+bool turn_returns_into_breaks(Writer::Statements& body) {
+  bool has_any = false;
+  for (ir::Stmt& stmt : body) {
+    if (stmt.kind == ir::StmtKind::Return) stmt.kind = ir::StmtKind::Break;
+    if (stmt.kind == ir::StmtKind::Break) has_any = true;
+    if (stmt.kind != ir::StmtKind::If) continue;
+    for (Writer::Statements* arm : {&stmt.body, &stmt.otherwise}) has_any = turn_returns_into_breaks(*arm) || has_any;
+  }
+  return has_any;
+}
+
 template <class Cells>
 void keep_common(Cells& cells, const Cells& others) {
   for (auto& [object, set] : cells) {
@@ -44,7 +56,9 @@ void Lifter::steps(const std::vector<Step>& list) {
           break;
         }
         locate(*each.block->getTerminator());
+        const bool ends_kernel = !rewrite::has_loop_exit(body, ir::StmtKind::Break) && turn_returns_into_breaks(body);
         out_.emit({.kind = ir::StmtKind::While, .values = {out_.truth(true)}, .body = std::move(body)});
+        if (ends_kernel) out_.emit({.kind = ir::StmtKind::Return});
         break;
       }
       case Step::Kind::Break: out_.emit({.kind = ir::StmtKind::Break}); break;
