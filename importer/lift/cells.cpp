@@ -112,17 +112,19 @@ std::optional<std::vector<ir::Expr>> Lifter::subscripts(const Access& access) {
   return found;
 }
 
+void Lifter::check_alignment(const Address& address, int64_t bytes) {
+  if (!request_.checks(Property::Alignment) || std::gcd(address.stride(), address.constant) % bytes == 0) return;
+  if (!request_.checks(Property::Assert)) refuse("an address whose alignment is judged only together with `assert`");
+  demand(out_.binary(ir::Op::Equal, out_.binary(ir::Op::Remainder, offset(address), out_.wide(bytes)), out_.wide(0)),
+         "is_aligned", "this address is no multiple of " + std::to_string(bytes) + " bytes");
+}
+
 ir::Expr Lifter::flat_index(const Access& access) {
   const Address& address = access.address;
   const int64_t cell = ir::bytes(facts_.cell_type(access.object));
   if (std::gcd(address.stride(), address.constant) % cell == 0) return out_.bind(offset(address, cell), "at");
-  const Expr byte = out_.bind(offset(address), "byte");
-  if (request_.checks(Property::Alignment) && facts_[access.object].kind != Object::Kind::Indirect) {
-    const Expr is_aligned =
-        out_.binary(ir::Op::Equal, out_.binary(ir::Op::Remainder, byte, out_.wide(cell)), out_.wide(0));
-    demand(is_aligned, "is_aligned", "this address is no multiple of " + std::to_string(cell) + " bytes");
-  }
-  return out_.bind(out_.binary(ir::Op::Divide, byte, out_.wide(cell)), "at");
+  if (facts_[access.object].kind != Object::Kind::Indirect) check_alignment(access.address, cell);
+  return out_.bind(out_.binary(ir::Op::Divide, offset(address), out_.wide(cell)), "at");
 }
 
 std::vector<ir::Expr> Lifter::advanced(std::vector<Expr> indices, int64_t cells) const {

@@ -149,6 +149,7 @@ class Lifter {
   void note_write(ObjectId id);
   std::vector<Expr> indices(const Access& access);
   std::optional<std::vector<Expr>> subscripts(const Access& access);
+  void check_alignment(const Address& address, int64_t bytes);
   Expr flat_index(const Access& access);
   void check_bounds(const std::string& array, int64_t extent, Expr index);
   std::vector<Expr> advanced(std::vector<Expr> indices, int64_t cells) const;
