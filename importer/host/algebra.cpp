@@ -10,6 +10,9 @@ namespace {
 
 bool has_constant(Term term, Op op) { return term->is(op) && term->args[1]->is_constant(); }
 
+// Larger constants are left unfolded, since the core IR limits them.
+bool is_small(const Integer& value) { return mpz_sizeinbase(value.get_mpz_t(), 2) <= 96; }
+
 Term unchecked(Term term) { return term->is_check() ? unchecked(term->args[0]) : term; }
 
 }  // namespace
@@ -20,14 +23,20 @@ Term unwrapped(Term term, unsigned bits) {
 
 Term Algebra::operation(Op op, ir::Type type, std::vector<Term> args) {
   const Term made = terms_->intern({.form = Form::Operation, .op = op, .type = type, .args = std::move(args)});
-  const Range values = range(made);
-  if (values.low != values.high) return made;
-  return made->is_bool() ? truth(values.low != 0) : number(values.low);
+  const Term value = only_value(made);
+  return value ? value : made;
+}
+
+Term Algebra::only_value(Term term) {
+  const Range values = range(term);
+  if (values.low != values.high || !is_small(values.low)) return nullptr;
+  return term->is_bool() ? truth(values.low != 0) : number(values.low);
 }
 
 Term Algebra::arithmetic(Op op, Term a, Term b) {
   if (a->is_constant() && b->is_constant()) {
-    if (const auto result = ir::integer_result(op, ir::Type::Exact, a->value, b->value)) return number(*result);
+    const auto result = ir::integer_result(op, ir::Type::Exact, a->value, b->value);
+    return result && is_small(*result) ? number(*result) : operation(op, ir::Type::Exact, {a, b});
   }
   const bool commutes = op == Op::Add || op == Op::Multiply || op == Op::BitAnd || op == Op::BitOr || op == Op::BitXor;
   if (commutes && a->is_constant()) std::swap(a, b);
@@ -48,13 +57,17 @@ Term Algebra::arithmetic(Op op, Term a, Term b) {
 
 // Null if no rule applies.
 Term Algebra::with_constant(Op op, Term a, const Integer& b) {
+  // Without its check, a divisor or a count may be anything.
+  if (b == 0 && (op == Op::Divide || op == Op::CeilDivide || op == Op::Remainder)) return nullptr;
+  if ((b < 0 || b > 63) && (op == Op::ShiftLeft || op == Op::ShiftRight)) return nullptr;
   switch (op) {
     case Op::Add:
       if (has_constant(a, Op::Add)) return add(a->args[0], number(a->args[1]->value + b));
       return b == 0 ? a : nullptr;
     case Op::Subtract: return add(a, number(-b));
     case Op::Multiply:
-      if (has_constant(a, Op::Multiply)) return arithmetic(op, a->args[0], number(a->args[1]->value * b));
+      if (has_constant(a, Op::Multiply) && is_small(a->args[1]->value * b))
+        return arithmetic(op, a->args[0], number(a->args[1]->value * b));
       return b == 1 ? a : nullptr;
     case Op::Divide:
     case Op::CeilDivide:
@@ -119,7 +132,7 @@ Term Algebra::compare(Op op, Term a, Term b) {
       return a->is_constant() ? compare(op, number(value), term) : compare(op, term, number(value));
     };
     if (has_constant(other, Op::Add)) return against(other->args[0], constant - other->args[1]->value);
-    if (is_equality && has_constant(other, Op::Multiply)) {
+    if (is_equality && has_constant(other, Op::Multiply) && other->args[1]->value != 0) {
       const Integer& factor = other->args[1]->value;
       return constant % factor == 0 ? against(other->args[0], constant / factor) : truth(op == Op::NotEqual);
     }
@@ -128,20 +141,6 @@ Term Algebra::compare(Op op, Term a, Term b) {
     }
   }
   return operation(op, ir::Type::Bool, {a, b});
-}
-
-Term Algebra::negation(Term a) {
-  if (a->is_constant()) return truth(a->value == 0);
-  switch (a->op) {
-    case Op::Not: return a->args[0];
-    case Op::And: return either(negation(a->args[0]), negation(a->args[1]));
-    case Op::Or: return both(negation(a->args[0]), negation(a->args[1]));
-    case Op::Equal: return compare(Op::NotEqual, a->args[0], a->args[1]);
-    case Op::NotEqual: return compare(Op::Equal, a->args[0], a->args[1]);
-    case Op::Less: return compare(Op::LessEqual, a->args[1], a->args[0]);
-    case Op::LessEqual: return compare(Op::Less, a->args[1], a->args[0]);
-    default: return operation(Op::Not, ir::Type::Bool, {a});
-  }
 }
 
 Term Algebra::connective(Op op, Term a, Term b) {
@@ -162,6 +161,7 @@ Term Algebra::all(std::span<const Term> conditions) {
 Term Algebra::select(Term condition, Term a, Term b) {
   if (condition->is_constant()) return condition->equals(1) ? a : b;
   if (a == b) return a;
+  if (condition->is(Op::Not)) return select(condition->args[0], b, a);
   if (a->is_bool()) {
     if (a->is_constant()) return a->equals(1) ? either(condition, b) : both(negation(condition), b);
     if (b->is_constant()) return b->equals(1) ? either(negation(condition), a) : both(condition, a);
@@ -184,10 +184,7 @@ Term Algebra::simplified(Term term) {
   if (term->is_constant()) return term;
   if (const auto found = replacements_.find(term); found != replacements_.end()) return found->second;
   if (const auto found = simplified_.find(term); found != simplified_.end()) return found->second;
-  const Range values = range(term);
-  if (values.low == values.high && !term->is_check()) {
-    return term->is_bool() ? truth(values.low != 0) : number(values.low);
-  }
+  if (const Term value = term->is_check() ? nullptr : only_value(term)) return value;
   std::vector<Term> args;
   args.reserve(term->args.size());
   for (const Term arg : term->args) args.push_back(simplified(arg));

@@ -14,8 +14,8 @@ class Algebra {
 
   Terms& terms() const { return *terms_; }
 
-  Term number(const Integer& value) { return terms_->intern({.value = value}); }
-  Term truth(bool holds) { return terms_->intern({.type = ir::Type::Bool, .value = holds ? 1 : 0}); }
+  Term number(const Integer& value) { return terms_->constant(ir::Type::Exact, value); }
+  Term truth(bool holds) { return terms_->constant(ir::Type::Bool, holds ? 1 : 0); }
 
   // Add to ShiftRight, on two integers. A divisor or shift count that is not constant must be a check.
   Term arithmetic(ir::Op op, Term a, Term b);
@@ -28,7 +28,7 @@ class Algebra {
 
   // Equal, NotEqual, Less or LessEqual, on two integers.
   Term compare(ir::Op op, Term a, Term b);
-  Term negation(Term a);
+  Term negation(Term a) { return terms_->negation(a); }
   Term both(Term a, Term b) { return connective(ir::Op::And, a, b); }
   Term either(Term a, Term b) { return connective(ir::Op::Or, a, b); }
   Term all(std::span<const Term> conditions);
@@ -43,6 +43,7 @@ class Algebra {
 
  private:
   Term operation(ir::Op op, ir::Type type, std::vector<Term> args);
+  Term only_value(Term term);  // null if it has several
   Term connective(ir::Op op, Term a, Term b);
   Term with_constant(ir::Op op, Term a, const Integer& b);
   Term remade(Term term, const std::vector<Term>& args);

@@ -90,7 +90,11 @@ bool Executor::should_follow(llvm::Function& callee, const llvm::CallBase& site,
 
 Value Executor::opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* callee,
                             const std::vector<Value>& arguments, State& state) {
-  if (callee) values_.lose(*callee);
+  if (callee) {
+    values_.lose(*callee);
+    for (llvm::GlobalVariable* written : survey_.sheltered_written_by(*callee))
+      memory_.scramble(state, {values_.global(*written)});
+  }
   Value result = values_.unknown(result_name(frame, site, callee, arguments), true);
   for (const Value& argument : arguments) {
     values_.lose(argument);

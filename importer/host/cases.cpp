@@ -30,27 +30,42 @@ bool assume_in_turn(std::vector<Term>& conditions, Algebra& algebra) {
   return true;
 }
 
-// Also simplifies each condition by the later ones that fix an unknown or choose a branch.
+// Also puts into each condition what the later ones fix: the value of an unknown, or the branch of a choice.
 bool assume_all(std::vector<Term>& conditions, Algebra& algebra) {
-  Algebra trial(algebra.terms());
-  if (!assume_in_turn(conditions, trial)) return false;
+  if (!assume_in_turn(conditions, algebra)) return false;
+  Algebra fixed(algebra.terms());
+  bool has_fixed = false;
   const std::function<void(Term)> learn = [&](Term term) {
     const Term decided = term->is(Op::Select) ? term->args[0] : term->form == Form::Unknown ? term : nullptr;
-    if (decided && trial.simplified(decided)->is_constant()) algebra.replace(decided, trial.simplified(decided));
+    if (decided && algebra.simplified(decided)->is_constant()) {
+      fixed.replace(decided, algebra.simplified(decided));
+      has_fixed = true;
+    }
     for (const Term arg : term->args) learn(arg);
   };
-  // The conditions that a replacement rests on would themselves vanish, so they are kept as they are.
-  std::vector<Term> deciding;
   for (const Term condition : conditions) learn(condition);
-  for (const Term condition : conditions) {
-    const Term rest = algebra.simplified(condition);
-    deciding.push_back(rest->equals(1) ? condition : rest);
+  if (!has_fixed) return true;
+  // The conditions that fix them would vanish, and are kept as they are.
+  for (Term& condition : conditions) {
+    if (const Term rest = fixed.simplified(condition); !rest->equals(1)) condition = rest;
   }
-  Algebra second(algebra.terms());
-  conditions = std::move(deciding);
-  if (!assume_in_turn(conditions, second)) return false;
-  algebra = std::move(trial);
-  return std::ranges::all_of(conditions, [&](Term condition) { return algebra.assume(condition); });
+  Algebra again(algebra.terms());
+  return assume_in_turn(conditions, again) &&
+         std::ranges::all_of(conditions, [&](Term condition) { return algebra.assume(condition); });
+}
+
+// Paths that have merged leave long disjunctions, mostly about the status of calls.
+Sighting without_idle_alternatives(Sighting sighting) {
+  std::set<Term> used;
+  sighting.for_each_value([&](Term& term) { collect_unknowns(term, used); });
+  for (const auto& entry : sighting.pointers) collect_unknowns(entry.second.object, used);
+  std::erase_if(sighting.conditions, [&](Term condition) {
+    if (!condition->is(Op::Or)) return false;
+    std::set<Term> unknowns;
+    collect_unknowns(condition, unknowns);
+    return std::ranges::none_of(unknowns, [&](Term unknown) { return used.contains(unknown); });
+  });
+  return sighting;
 }
 
 bool has_constant_arm(Term term) {
@@ -139,7 +154,7 @@ void collect_choices(Term object, std::set<int>& objects) {
 
 std::vector<Sighting> cases_of(const Sighting& sighting, Terms& terms, Values& values) {
   Splitter splitter(terms, values);
-  splitter.split(sighting);
+  splitter.split(without_idle_alternatives(sighting));
   return std::move(splitter.cases);
 }
 

@@ -120,7 +120,7 @@ Executor::Edges Executor::run_block(Frame& frame, Edge entry) {
     if (llvm::isa<llvm::PHINode>(instruction)) {
       frame.registers[&instruction] = entry.values[phis++];
     } else if (auto* site = llvm::dyn_cast<llvm::CallBase>(&instruction)) {
-      if (llvm::isa<llvm::CallBrInst>(site)) throw Abandoned{};
+      if (llvm::isa<llvm::CallBrInst>(site) || site->hasFnAttr(llvm::Attribute::ReturnsTwice)) throw Abandoned{};
       auto* invoke = llvm::dyn_cast<llvm::InvokeInst>(site);
       std::optional<State> after;
       for (Edge& end : call(frame, *site, std::move(state))) {

@@ -22,6 +22,11 @@ Term Values::integer(const Value& value, unsigned bits) {
   return algebra_.terms().unknown("value", integer_type(bits, true), false);
 }
 
+bool Values::is_unread_byte(const Value& value) const {
+  const auto* bytes = value.as<Bytes>();
+  return bytes && bytes->source != Bytes::kZeros && !integers_read_.contains({bytes->source, bytes->offset, 8});
+}
+
 Term Values::read_integer(const Bytes& bytes, unsigned bits) {
   if (bytes.source == Bytes::kZeros) return bits == 1 ? algebra_.truth(false) : algebra_.number(0);
   Term& read = integers_read_[{bytes.source, bytes.offset, bits}];
@@ -97,7 +102,7 @@ Term Values::address(const Pointer& pointer) {
 Term Values::is_null(const Pointer& pointer) {
   if (pointer.object == Pointer::kNull) return algebra_.compare(ir::Op::Equal, pointer.offset, algebra_.number(0));
   Object& target = object(pointer.object);
-  if (target.global && !target.global->hasExternalWeakLinkage()) return algebra_.truth(false);
+  if (target.type || (target.global && !target.global->hasExternalWeakLinkage())) return algebra_.truth(false);
   if (!pointer.offset->equals(0)) return algebra_.terms().unknown("is_null", ir::Type::Bool, false);
   if (!target.is_null)
     target.is_null = algebra_.terms().unknown(target.variable.name + "_is_null", ir::Type::Bool, false);

@@ -56,6 +56,7 @@ class Executor {
     int index = 0;  // of the phi, or of the object
     int64_t offset = 0, size = 0;
     Change change = Change::None;
+    Integer step = 0;    // of an Offset
     size_t partner = 0;  // of a Swap
     int origin = 0;
   };

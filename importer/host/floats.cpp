@@ -20,6 +20,13 @@ unsigned precision_of(const llvm::Type* type) {
 
 // Whether every host computes the same. A product and a sum may be fused, and maths functions differ in the last bit.
 bool is_exactly_defined(const llvm::Instruction& instruction) {
+  const auto is_product = [](const llvm::Value* operand) {
+    const auto* made = llvm::dyn_cast<llvm::Instruction>(operand);
+    return made && made->getOpcode() == llvm::Instruction::FMul;
+  };
+  if (instruction.getOpcode() == llvm::Instruction::FAdd || instruction.getOpcode() == llvm::Instruction::FSub) {
+    return llvm::none_of(instruction.operands(), is_product);
+  }
   const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
   if (!call) return llvm::isa<llvm::BinaryOperator, llvm::UnaryOperator, llvm::CastInst, llvm::FCmpInst>(instruction);
   return llvm::is_contained({llvm::Intrinsic::ceil, llvm::Intrinsic::floor, llvm::Intrinsic::trunc,
@@ -45,6 +52,13 @@ std::optional<Value> Executor::float_operation(Frame& frame, llvm::Instruction& 
   }
   if (instruction.getOpcode() == llvm::Instruction::FPExt && precision_of(to) != 0) return Value{*result};
   if (result->rounding != Quotient::Rounding::None) return {};
+  if (instruction.getOpcode() == llvm::Instruction::FMul) {
+    // As in `1.0 * n`.
+    const Quotient factor = quotient(value_of(frame, instruction.getOperand(1))).value_or(Quotient{});
+    const auto is_one = [](const Quotient& each) { return each.dividend->equals(1) && each.divisor->equals(1); };
+    if (!factor.dividend || (!is_one(factor) && !is_one(*result))) return {};
+    return Value{is_one(factor) ? *result : factor};
+  }
   if (instruction.getOpcode() == llvm::Instruction::FDiv) {
     const std::optional<Quotient> divisor = quotient(value_of(frame, instruction.getOperand(1)));
     if (!divisor || !divisor->divisor->equals(1) || !result->divisor->equals(1)) return {};

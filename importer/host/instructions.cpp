@@ -47,6 +47,7 @@ Value Executor::execute(Frame& frame, llvm::Instruction& instruction, State& sta
     const Pointer local =
         values_.new_object(Object::Kind::Private, frame.body.variable(instruction),
                            size && size->isFixed() ? algebra_.number(size->getFixedValue()) : nullptr);
+    values_.object(local.object).type = alloca->getAllocatedType();
     frame.locals.push_back(local.object);
     return {local};
   }

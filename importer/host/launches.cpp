@@ -43,14 +43,15 @@ class Finder {
     for (llvm::GlobalValue& global : survey_.module().global_values()) {
       if (!survey_.leads_to_launch(&global) || survey_.stub(&global)) continue;
       auto* function = llvm::dyn_cast<llvm::Function>(&global);
-      const bool is_visible = !global.isDiscardableIfUnused() && (!survey_.has_main() || global.getName() == "main");
+      const bool is_visible =
+          global.getName() == "main" || (survey_.is_visible(global) && !global.isDiscardableIfUnused());
       if (function) {
         launchers.push_back(function);
         if (is_visible) run_from(*function);
         continue;
       }
       // An alias, or a variable that is read as unknown, hides the functions that it starts with.
-      const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(&global);
+      auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(&global);
       if (!variable || !survey_.is_read_only(*variable) || is_visible) {
         for (llvm::GlobalValue* named : references_of(global)) executor_.expose(*named);
       }

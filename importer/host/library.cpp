@@ -81,9 +81,10 @@ std::optional<Value> Executor::known_call(Frame& frame, llvm::CallBase& site, ll
   if (callee.isIntrinsic()) return intrinsic(frame, site, arguments, state);
   if (survey_.leads_to_launch(&callee)) return {};
   if (std::optional<Value> answer = query(frame, site, callee, arguments, state)) return answer;
-  // The C library's headers may give a body for inlining.
-  if (!callee.isDeclarationForLinker()) return {};
-  const llvm::StringRef name = callee.getName();
+  // The C library's headers may give a body for inlining, and CUDA's give this one as a long search.
+  const bool is_search = survey_.name(callee) == FunctionName{"", "cudaOccupancyMaxPotentialBlockSize"};
+  if (!callee.isDeclarationForLinker() && !is_search) return {};
+  const llvm::StringRef name = is_search ? llvm::StringRef(survey_.name(callee).base) : callee.getName();
   if (std::optional<Value> status = runtime_call(site, name, arguments, state)) return status;
   if (name == "malloc" || name == "_Znwm" || name == "_Znam") {
     return Value{values_.new_object(Object::Kind::Private, {frame.body.variable(site).name},
@@ -131,7 +132,8 @@ std::optional<Value> Executor::intrinsic(Frame& frame, llvm::CallBase& site, con
     case llvm::Intrinsic::stackrestore: return values_.unknown();
     case llvm::Intrinsic::abs:
       if (!site.getType()->isIntegerTy(32) && !site.getType()->isIntegerTy(64)) return {};
-      return Value{Number{algebra_.magnitude(integer(frame, site.getArgOperand(0), true))}};
+      return Value{Number{values_.bounded(algebra_.magnitude(integer(frame, site.getArgOperand(0), true)),
+                                          site.getType()->getIntegerBitWidth())}};
     default: return float_operation(frame, site, state);
   }
 }

@@ -100,6 +100,7 @@ Executor::Edge Executor::any_iteration(Frame& frame, const llvm::Loop& loop, con
   Edge start = entry;
   const Term is_swapped = algebra_.terms().unknown("is_swapped", ir::Type::Bool, false);
   for (const Carried& each : carried) {
+    if (!each.phi && values_.object(each.index).is_exposed) continue;
     const Value first = carried_value(each, entry);
     const Variable variable =
         each.phi ? frame.body.variable(*each.phi) : values_.object(each.index).variable.member_at(each.offset);
@@ -107,8 +108,8 @@ Executor::Edge Executor::any_iteration(Frame& frame, const llvm::Loop& loop, con
     if (each.change == Carried::Change::Swap) {
       now = values_.choice(is_swapped, carried_value(carried[each.partner], entry), first);
     } else if (each.change == Carried::Change::Offset && first.as<Pointer>()) {
-      now = {Pointer{first.as<Pointer>()->object,
-                     algebra_.terms().unknown(variable.name + "_offset", ir::Type::I64, false)}};
+      const Term steps = algebra_.terms().unknown(variable.name + "_steps", ir::Type::I64, false);
+      now = advanced(first, algebra_.arithmetic(ir::Op::Multiply, steps, algebra_.number(each.step)));
     } else if (each.change != Carried::Change::None) {
       now = values_.unknown(variable, false, each.origin);
       values_.draw(values_.origins().every_part(each.origin), first);
@@ -132,7 +133,8 @@ bool Executor::widen(std::vector<Carried>& carried, const Edge& start, const Edg
   for (const auto& entry : end.state.written) {
     const int object = entry.first;
     const std::shared_ptr<const Cells> before = memory_.contents(start.state, object);
-    if (object >= older_objects || values_.object(object).is_exposed || before == entry.second) continue;
+    const Object& written = values_.object(object);
+    if ((object >= older_objects && !written.global) || written.is_exposed || before == entry.second) continue;
     memory_.for_each_run(*before, *entry.second, [&](const Cell& old, const Value& now) {
       const auto holds_run = [&](const Carried& each) {
         return !each.phi && each.index == object && each.offset <= old.offset &&
@@ -153,7 +155,11 @@ bool Executor::widen(std::vector<Carried>& carried, const Edge& start, const Edg
     if (each.change == Change::Swap) {
       if (carried[each.partner].change == Change::Swap && is_partner(carried[each.partner])) needed = Change::Swap;
     } else if (each.change != Change::Any && is_in_same_object(before, after)) {
-      needed = before == after ? each.change : Change::Offset;
+      const Congruence moved =
+          congruence(algebra_.arithmetic(ir::Op::Subtract, after.as<Pointer>()->offset, before.as<Pointer>()->offset));
+      const Integer step = gcd(each.step, gcd(moved.step, moved.residue));
+      has_widened |= std::exchange(each.step, step) != step;
+      needed = step == 0 ? Change::None : Change::Offset;
     } else if (each.change == Change::None && is_same_value(before, after)) {
       needed = Change::None;
     } else if (each.change == Change::None && before.as<Pointer>()) {

@@ -12,16 +12,6 @@ std::optional<int64_t> kept_offset(const Pointer& pointer, int64_t size) {
   return pointer.offset->value.get_si();
 }
 
-// The term is congruent to the second modulo the first.
-std::pair<Integer, Integer> congruence(Term term) {
-  if (term->is_constant()) return {0, term->value};
-  if (!term->is(ir::Op::Add) && !term->is(ir::Op::Multiply)) return {1, 0};
-  const auto a = congruence(term->args[0]), b = congruence(term->args[1]);
-  if (term->is(ir::Op::Add)) return {gcd(a.first, b.first), a.second + b.second};
-  return b.first == 0 ? std::pair<Integer, Integer>(abs(a.first * b.second), a.second * b.second)
-                      : std::pair<Integer, Integer>(1, 0);
-}
-
 }  // namespace
 
 std::shared_ptr<const Cells> Memory::unknown_contents(int object) {
@@ -105,7 +95,7 @@ void Memory::store_to(State& state, const Pointer& pointer, int64_t size, const 
       values_.draw(values_.origins().part(target.origin, cell.offset), cell.value);
     }
   }
-  if (target.is_exposed) values_.lose(value);
+  if (target.is_exposed || target.global) values_.lose(value);
   note_write(state, pointer.object);
   state.written[pointer.object] = std::make_shared<const Cells>(std::move(result));
 }
@@ -172,7 +162,8 @@ std::vector<llvm::GlobalValue*> Memory::expose_lost(const State& state) {
 }
 
 int Memory::exposed_among(int first_objects) const {
-  return static_cast<int>(std::ranges::count_if(exposed_, [&](int id) { return id < first_objects; }));
+  return static_cast<int>(
+      std::ranges::count_if(exposed_, [&](int id) { return id < first_objects || values_.object(id).global; }));
 }
 
 bool Memory::reaches(const State& state, const Value& value, const std::function<bool(const Object&)>& is_wanted) {

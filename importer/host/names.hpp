@@ -24,6 +24,7 @@ struct Variable {
 
 struct FunctionName {
   std::string scope, base;  // "at::TensorBase" and "size"
+  bool operator==(const FunctionName&) const = default;
 };
 FunctionName name_of(const llvm::Function& function);
 

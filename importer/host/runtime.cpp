@@ -49,6 +49,8 @@ std::optional<Value> Executor::runtime_call(llvm::CallBase& site, llvm::StringRe
     const std::string held = holder ? values_.object(holder->object).variable.name : "";
     const Pointer made = values_.new_object(Object::Kind::Device, {held}, values_.integer(arguments[1], 64));
     memory_.store(state, arguments[0], 8, {made});
+  } else if (name == "cudaGetSymbolAddress" && count == 2) {
+    memory_.store(state, arguments[0], 8, arguments[1]);
   } else {
     return {};
   }
@@ -93,7 +95,10 @@ void Executor::launch(const Value& kernel, const std::vector<Value>& configurati
     sighting.shared_bytes = values_.integer(configuration[2], 64);
     for (int i = 0; std::cmp_less(i, stub->parameters.size()); ++i) {
       const Value address = memory_.load(state, advanced(arguments, algebra_.number(8 * i)), 8);
-      read_argument(sighting, state, address, stub->parameters[i], {i, 0});
+      llvm::Type* type = stub->parameters[i];
+      const auto* copy = address.as<Pointer>();
+      if (!type && copy && copy->offset->equals(0)) type = values_.object(copy->object).type;
+      read_argument(sighting, state, address, type, {i, 0});
     }
     sightings_.emplace_back(stub, std::move(sighting));
   });
@@ -110,6 +115,10 @@ void Executor::read_argument(Sighting& sighting, const State& state, const Value
     for (unsigned i = 0; i < record->getNumElements(); ++i) {
       read_member(record->getElementType(i), layout_.getStructLayout(record)->getElementOffset(i));
     }
+    // The kernel may read another member, of another width.
+    if (record->hasName() && record->getName().starts_with("union.")) {
+      sighting.numbers.erase(sighting.numbers.lower_bound(position), sighting.numbers.end());
+    }
     return;
   }
   if (type->isArrayTy() && type->getArrayNumElements() <= kMostElements) {
@@ -123,7 +132,9 @@ void Executor::read_argument(Sighting& sighting, const State& state, const Value
   if (type->isPointerTy()) {
     sighting.pointers[position] = passed_pointer(value);
   } else if (type->isIntegerTy() && is_machine_width(type->getIntegerBitWidth())) {
-    sighting.numbers[position] = {values_.integer(value, type->getIntegerBitWidth()), type->getIntegerBitWidth()};
+    const unsigned bits = type->getIntegerBitWidth();
+    // Padding and empty classes are bytes that nothing has read.
+    if (bits > 8 || !values_.is_unread_byte(value)) sighting.numbers[position] = {values_.integer(value, bits), bits};
   }
 }
 

@@ -58,7 +58,7 @@ void narrow_unknowns(Sighting& one_case, Algebra& algebra) {
   for (const Term condition : one_case.conditions) note(condition);
   for (const auto& [unknown, forms] : uses) {
     const Term only = *forms.begin();
-    if (forms.size() > 1 || only == unknown) continue;
+    if (forms.size() > 1 || only == unknown || ir::bytes(only->type) > ir::bytes(unknown->type)) continue;
     algebra.replace(only, algebra.terms().unknown(unknown->name, only->type, true));
   }
   one_case.for_each_value([&](Term& term) { term = algebra.simplified(term); });
@@ -79,10 +79,12 @@ class Writer {
   // Also adds what the term's checks demand to `defined`.
   ir::Expr write(Term term) {
     add_checks(term, algebra_.truth(true));
-    return expr(term->plain);
+    return plain_expr(term);
   }
 
  private:
+  ir::Expr plain_expr(Term term) { return expr(algebra_.simplified(term->plain)); }
+
   void add_checks(Term term, Term guard) {
     if (!has_check(term) || !visited_.emplace(term, guard).second) return;
     add_checks(term->args[0], guard);
@@ -107,11 +109,16 @@ class Writer {
     const auto key = [&](Term under) { return std::tuple(check->form, check->type, operand->plain, under); };
     if (stated_.contains(key(algebra_.truth(true))) || !stated_.insert(key(guard)).second) return;
     const Range allowed = check->form == Form::Fits ? Range::of(check->type) : Range{0, 8 * ir::bytes(check->type) - 1};
-    std::optional<ir::Expr> demand = check->form == Form::NonZero
-                                         ? applied(Op::NotEqual, Type::Bool, {expr(operand->plain), exact_constant(0)})
-                                         : inside(expr(operand->plain), algebra_.range(operand), allowed);
+    Algebra guarded(algebra_.terms());
+    if (!guarded.assume(guard)) return;
+    std::optional<ir::Expr> demand;
+    if (check->form != Form::NonZero) {
+      demand = inside(plain_expr(operand), guarded.range(operand), allowed);
+    } else if (!guarded.compare(Op::NotEqual, operand, guarded.number(0))->equals(1)) {
+      demand = applied(Op::NotEqual, Type::Bool, {plain_expr(operand), exact_constant(0)});
+    }
     if (!demand) return;
-    if (!guard->equals(1)) demand = applied(Op::Or, Type::Bool, {expr(algebra_.negation(guard)), *demand});
+    if (!guard->equals(1)) demand = applied(Op::Or, Type::Bool, {plain_expr(algebra_.negation(guard)), *demand});
     demand->span = places_.span(check->place);
     if (demand->span.line == 0) demand->span = launch_.site;
     launch_.defined.push_back(std::move(*demand));

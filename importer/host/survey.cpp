@@ -1,5 +1,6 @@
 #include "importer/host/survey.hpp"
 
+#include <dlfcn.h>
 #include <llvm/ADT/DepthFirstIterator.h>
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/DebugInfoMetadata.h>
@@ -45,12 +46,43 @@ std::vector<llvm::Type*> parameter_types(const llvm::Function& stub) {
   return types;
 }
 
-bool is_only_read(const llvm::Value& address) {
-  return llvm::all_of(address.uses(), [](const llvm::Use& use) {
+bool fills_arguments(const llvm::User& user) {
+  const auto* call = llvm::dyn_cast<llvm::CallBase>(&user);
+  const llvm::Function* callee = call ? call->getCalledFunction() : nullptr;
+  if (!callee) return false;
+  const FunctionName name = name_of(*callee);
+  return name.scope.empty() && llvm::is_contained({"cudaMalloc", "cudaMallocManaged", "cudaGetDeviceProperties",
+                                                   "cudaGetDeviceProperties_v2", "cudaDeviceGetAttribute"},
+                                                  name.base);
+}
+
+// False if the address is used for anything but reading and writing on the spot.
+bool find_writes(const llvm::Value& address, std::vector<const llvm::User*>& writes) {
+  return llvm::all_of(address.uses(), [&](const llvm::Use& use) {
     const llvm::User* user = use.getUser();
-    return llvm::isa<llvm::LoadInst>(user) || (llvm::isa<llvm::MemTransferInst>(user) && use.getOperandNo() == 1) ||
-           (llvm::isa<llvm::GEPOperator>(user) && is_only_read(*user));
+    if (llvm::isa<llvm::GEPOperator>(user)) return find_writes(*user, writes);
+    if (llvm::isa<llvm::LoadInst>(user) || (llvm::isa<llvm::MemTransferInst>(user) && use.getOperandNo() == 1))
+      return true;
+    writes.push_back(user);
+    return llvm::isa<llvm::StoreInst>(user) ? use.getOperandNo() == 1
+                                            : llvm::isa<llvm::MemIntrinsic>(user) || fills_arguments(*user);
   });
+}
+
+// Whether it is declared only, and belongs to no library that is known here: NVIDIA's, or those that this program uses.
+bool lies_in_other_file(const llvm::Function& function) {
+  const llvm::StringRef name = function.getName();
+  const auto is_prefix = [&](const char* prefix) { return name.starts_with(prefix); };
+  return function.isDeclaration() && !function.isIntrinsic() &&
+         std::ranges::none_of(std::array{"__", "cuda", "cublas", "cudnn", "curand", "nccl", "nvtx", "omp_", "atexit"},
+                              is_prefix) &&
+         dlsym(RTLD_DEFAULT, name.str().c_str()) == nullptr;
+}
+
+// The host's stand-in for a variable of the device has an undefined initialiser.
+bool has_own_value(const llvm::GlobalVariable& variable) {
+  return variable.hasDefinitiveInitializer() && !llvm::isa<llvm::UndefValue>(variable.getInitializer()) &&
+         !variable.hasAppendingLinkage();
 }
 
 }  // namespace
@@ -70,6 +102,7 @@ Globals references_of(llvm::GlobalValue& global) {
 Survey::Survey(llvm::Module& module, Places& places) : module_(module), places_(places) {
   const llvm::Function* main = module.getFunction("main");
   has_main_ = main && !main->isDeclaration();
+  find_sheltered();
   for (const llvm::Function& function : module) {
     std::string kernel = function.isDeclaration() ? "" : device_name(function);
     if (kernel.empty()) continue;
@@ -89,11 +122,36 @@ const Stub* Survey::stub(const llvm::Value* function) const {
   return found == stubs_.end() ? nullptr : &found->second;
 }
 
-bool Survey::is_read_only(const llvm::GlobalVariable& variable) const {
-  // The host's stand-in for a variable of the device has an undefined initialiser.
-  if (!variable.hasDefinitiveInitializer() || llvm::isa<llvm::UndefValue>(variable.getInitializer())) return false;
-  if (variable.isConstant()) return true;
-  return !variable.hasAppendingLinkage() && (variable.hasLocalLinkage() || has_main_) && is_only_read(variable);
+void Survey::find_sheltered() {
+  const bool is_whole_program = has_main_ && llvm::none_of(module_, lies_in_other_file);
+  const auto is_shared = [&](const llvm::GlobalValue& global) {
+    return !global.hasLocalLinkage() && !is_whole_program;
+  };
+  for (llvm::GlobalVariable& variable : module_.globals()) {
+    std::vector<const llvm::User*> writes;
+    if (!has_own_value(variable) || variable.isConstant() || is_shared(variable) || !find_writes(variable, writes))
+      continue;
+    std::set<const llvm::Value*> writers;
+    for (const llvm::User* write : writes) add_holders(write, writers);
+    const auto is_called_directly = [&](const llvm::Value* writer) {
+      const auto* function = llvm::dyn_cast<llvm::Function>(writer);
+      return function && (!is_shared(*function) || function->getName() == "main") && !function->hasAddressTaken();
+    };
+    if (std::ranges::all_of(writers, is_called_directly)) writers_[&variable] = std::move(writers);
+  }
+}
+
+bool Survey::is_read_only(llvm::GlobalVariable& variable) const {
+  const auto found = writers_.find(&variable);
+  return found != writers_.end() ? found->second.empty() : variable.isConstant() && has_own_value(variable);
+}
+
+std::vector<llvm::GlobalVariable*> Survey::sheltered_written_by(const llvm::Function& function) const {
+  std::vector<llvm::GlobalVariable*> written;
+  for (const auto& [variable, writers] : writers_) {
+    if (writers.contains(&function)) written.push_back(variable);
+  }
+  return written;
 }
 
 const Body& Survey::body(llvm::Function& function) { return bodies_.try_emplace(&function, function).first->second; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Module.h>
@@ -43,14 +44,18 @@ class Survey {
   Survey(llvm::Module& module, Places& places);
 
   llvm::Module& module() const { return module_; }
-  // With `main`, the file is taken for the whole program: no other calls its functions or writes its variables.
-  bool has_main() const { return has_main_; }
+  // Whether other files are taken to use it. In a file that has `main`, they are not.
+  bool is_visible(const llvm::GlobalValue& global) const { return !global.hasLocalLinkage() && !has_main_; }
   const Stub* stub(const llvm::Value* function) const;
   // A stub, or a function or variable that names one, directly or not.
   bool leads_to_launch(const llvm::Value* global) const { return leading_.contains(global); }
   // Whether it, or something that it names, uses one of those other than by calling it.
   bool takes_addresses(const llvm::Function& function) const { return taking_.contains(&function); }
-  bool is_read_only(const llvm::GlobalVariable& variable) const;
+  bool is_read_only(llvm::GlobalVariable& variable) const;
+
+  // Variables that only direct calls can change, since neither their address nor that of a writer is handed out.
+  bool is_sheltered(llvm::GlobalVariable& variable) const { return writers_.contains(&variable); }
+  std::vector<llvm::GlobalVariable*> sheltered_written_by(const llvm::Function& function) const;
 
   const Body& body(llvm::Function& function);
   const FunctionName& name(const llvm::Function& function);
@@ -62,6 +67,7 @@ class Survey {
   Handler handler(const llvm::BasicBlock& landing_pad);
 
  private:
+  void find_sheltered();
   int weight(llvm::Function& function);
 
   llvm::Module& module_;
@@ -69,6 +75,7 @@ class Survey {
   bool has_main_ = false;
   std::map<const llvm::Value*, Stub> stubs_;
   std::set<const llvm::Value*> leading_, taking_;
+  llvm::MapVector<llvm::GlobalVariable*, std::set<const llvm::Value*>> writers_;  // and their callers
   std::map<const llvm::Function*, Body> bodies_;
   std::map<const llvm::Function*, FunctionName> names_;
   std::map<const llvm::Function*, int> weights_;

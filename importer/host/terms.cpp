@@ -19,6 +19,44 @@ void collect_unknowns(Term term, std::set<Term>& unknowns) {
   for (const Term arg : term->args) collect_unknowns(arg, unknowns);
 }
 
+Congruence congruence(Term term) {
+  if (term->is_constant()) return {0, term->value};
+  if (!term->is(ir::Op::Add) && !term->is(ir::Op::Subtract) && !term->is(ir::Op::Multiply)) return {1, 0};
+  const Congruence a = congruence(term->args[0]), b = congruence(term->args[1]);
+  if (term->is(ir::Op::Add)) return {gcd(a.step, b.step), a.residue + b.residue};
+  if (term->is(ir::Op::Subtract)) return {gcd(a.step, b.step), a.residue - b.residue};
+  if (b.step != 0) return {1, 0};
+  return {abs(a.step * b.residue), a.residue * b.residue};
+}
+
+Term Terms::constant(ir::Type type, const Integer& value) {
+  if (!value.fits_slong_p()) return intern({.type = type, .value = value});
+  Term& made = constants_[type == ir::Type::Bool ? 1 : 0][value.get_si()];
+  if (!made) made = intern({.type = type, .value = value});
+  return made;
+}
+
+Term Terms::negation(Term condition) {
+  using ir::Op;
+  if (condition->is_constant()) return constant(ir::Type::Bool, 1 - condition->value);
+  if (condition->is(Op::Not)) return condition->args[0];
+  if (condition->opposite) return condition->opposite;
+  const auto make = [&](Op op, std::vector<Term> args) {
+    return condition->opposite =
+               intern({.form = Form::Operation, .op = op, .type = ir::Type::Bool, .args = std::move(args)});
+  };
+  const std::vector<Term>& args = condition->args;
+  switch (condition->op) {
+    case Op::And: return make(Op::Or, {negation(args[0]), negation(args[1])});
+    case Op::Or: return make(Op::And, {negation(args[0]), negation(args[1])});
+    case Op::Equal: return make(Op::NotEqual, args);
+    case Op::NotEqual: return make(Op::Equal, args);
+    case Op::Less: return make(Op::LessEqual, {args[1], args[0]});
+    case Op::LessEqual: return make(Op::Less, {args[1], args[0]});
+    default: return make(Op::Not, {condition});
+  }
+}
+
 Term Terms::intern(Node node) {
   Key key{node.form, node.op, node.type, node.args, node.place, node.value};
   if (const auto found = known_.find(key); found != known_.end()) return found->second;

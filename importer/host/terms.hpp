@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "checker/ir/ir.hpp"
@@ -45,8 +46,9 @@ struct Node {
   Range bounds;           // hold on every path, even one that never computes it
   bool is_input = false;  // a parameter or something read, rather than a status or a counter
 
-  Term plain = nullptr;  // without checks. Terms that have the same are equal
-  int size = 1;          // as a tree
+  Term plain = nullptr;             // without checks. Terms that have the same are equal
+  mutable Term opposite = nullptr;  // of a condition, once it is made
+  int size = 1;                     // as a tree
 
   bool is_bool() const { return type == ir::Type::Bool; }
   bool is_constant() const { return form == Form::Constant; }
@@ -59,16 +61,25 @@ bool is_machine_width(unsigned bits);
 ir::Type integer_type(unsigned bits, bool is_signed);
 void collect_unknowns(Term term, std::set<Term>& unknowns);
 
+// A term is `residue` plus a multiple of `step`, which is 0 for a constant.
+struct Congruence {
+  Integer step, residue;
+};
+Congruence congruence(Term term);
+
 // Owns the nodes, and makes each once.
 class Terms {
  public:
   Term intern(Node node);
+  Term constant(ir::Type type, const Integer& value);
+  Term negation(Term condition);
   Term unknown(std::string name, ir::Type type, bool is_input, const std::optional<Range>& bounds = {});
 
  private:
   using Key = std::tuple<Form, ir::Op, ir::Type, std::vector<Term>, const llvm::DILocation*, Integer>;
   std::deque<Node> nodes_;
   std::map<Key, Term> known_;
+  std::array<std::unordered_map<long, Term>, 2> constants_;  // numbers, then conditions
 };
 
 }  // namespace kv::importer::host

@@ -83,12 +83,13 @@ Pointer Values::global(llvm::GlobalValue& global) {
   Variable described{global.getName().str()};
   Object::Kind kind = Object::Kind::ReadOnly;
   Term bytes = nullptr;
-  if (const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(&global)) {
+  if (auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(&global)) {
     llvm::SmallVector<llvm::DIGlobalVariableExpression*> sources;
     variable->getDebugInfo(sources);
     if (!sources.empty())
       described = {sources[0]->getVariable()->getName().str(), sources[0]->getVariable()->getType()};
-    if (!survey_.is_read_only(*variable)) kind = Object::Kind::Global;
+    if (!survey_.is_read_only(*variable))
+      kind = survey_.is_sheltered(*variable) ? Object::Kind::Private : Object::Kind::Global;
     if (variable->hasDefinitiveInitializer()) {
       bytes = algebra_.number(variable->getDataLayout().getTypeAllocSize(variable->getValueType()).getFixedValue());
     }

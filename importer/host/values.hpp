@@ -72,15 +72,16 @@ struct Cell {
 
 struct Object {
   enum class Kind {
-    Private,   // a local or a block of the heap
-    Global,    // a variable that may be written
-    ReadOnly,  // a function or any other variable
+    Private,   // a local, a block of the heap or a sheltered variable
+    Global,    // any other variable that may be written
+    ReadOnly,  // a function or a variable
     Foreign,   // what an unknown pointer reaches, which may be any exposed object
     Device,    // from CUDA's allocators. Nothing is kept of what it holds
   };
   Kind kind = Kind::Private;
   Variable variable;
   llvm::GlobalValue* global = nullptr;
+  llvm::Type* type = nullptr;  // of a local
   Term bytes = nullptr;
   int origin = 0;
   bool is_exposed = false;  // code or pointers that are not followed may reach it
@@ -111,7 +112,7 @@ class Origins {
 class Values {
  public:
   // Larger terms give way to an unknown.
-  static constexpr int kLargestTerm = 300;
+  static constexpr int kLargestTerm = 200;
 
   Values(Algebra& algebra, Survey& survey);
 
@@ -127,6 +128,7 @@ class Values {
   Term bounded(Term term, unsigned bits);
 
   Term integer(const Value& value, unsigned bits);  // 1 bit gives a condition
+  bool is_unread_byte(const Value& value) const;
   // Visits each pointer that it may be, with the condition for that one.
   void for_each_pointer(const Value& value, const std::function<void(Term, const Pointer&)>& visit);
   Pointer pointer(const Value& value);  // of anything but a Choice

@@ -1,0 +1,1 @@
+kverify_test(import_host kv_importer_host kv_importer_compile kv_ir fmt::fmt)
