@@ -1,4 +1,4 @@
-// assert, printf, the atomic functions, cuRAND and kverify's own annotations.
+// assert, printf, the atomic functions, cuRAND, large groups and kverify's own annotations.
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/DebugInfoMetadata.h>
@@ -44,6 +44,14 @@ void scramble_state(Builder& b, Value* state) {
     b.CreateLoad(b.getInt32Ty(), cell);
     b.CreateStore(b.arbitrary(b.getInt32Ty()), cell);
   }
+}
+
+// Cooperative groups build these from flags in memory that the driver sets aside. Refusing them here gives them a name.
+const char* refused_group(const llvm::Function& function) {
+  if (!is_defined_in(function, "sync.h") || !function.getName().contains("cooperative_groups")) return nullptr;
+  const llvm::StringRef name = function.getSubprogram()->getName();
+  if (name.starts_with("sync_grids")) return "a barrier of the whole grid";
+  return name.starts_with("sync_warps") ? "a tile of more than 32 threads" : nullptr;
 }
 
 bool is_literal(const Value* pointer) {
@@ -113,6 +121,7 @@ Value* reflect(const Site& site) {
 Results lower_runtime(const Site& site, const llvm::Function& callee) {
   Builder& b = site.b;
   if (const auto text = atomic_as_ptx(callee)) return site.run(*text);
+  if (const char* construct = refused_group(callee)) throw Refusal{construct};
   const std::string signature = llvm::demangle(callee.getName());
   const llvm::StringRef name = llvm::StringRef(signature).split('(').first;
   if (name == "__assertfail") return site.run("trap");
@@ -133,5 +142,6 @@ Results lower_runtime(const Site& site, const llvm::Function& callee) {
 }  // namespace kv::importer::library
 
 bool kv::importer::is_modelled(const llvm::Function& function) {
-  return library::atomic_as_ptx(function) || library::skips_ahead(function);
+  return library::atomic_as_ptx(function) || library::skips_ahead(function) ||
+         library::refused_group(function) != nullptr;
 }
