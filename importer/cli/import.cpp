@@ -3,11 +3,9 @@
 #include <fmt/format.h>
 #include <llvm/IR/Module.h>
 
-#include "importer/instances/instances.hpp"
-#if __has_include("importer/lift/lift.hpp")
-#include "importer/lift/lift.hpp"
-#endif
 #include "importer/host/launches.hpp"
+#include "importer/instances/instances.hpp"
+#include "importer/lift/lift.hpp"
 
 namespace kv::importer {
 namespace {
@@ -21,18 +19,13 @@ Diagnostic obstacle_for(const ir::Kernel& kernel, const Unsupported& reason) {
           .help = reason.help.empty() ? "docs/import.md lists what kverify understands of CUDA" : reason.help};
 }
 
-lifted::Kernel import_kernel(const Instance& instance, HostUses uses, [[maybe_unused]] const lifted::Request& request,
-                             [[maybe_unused]] Places& places) {
+lifted::Kernel import_kernel(const Instance& instance, HostUses uses, const lifted::Request& request, Places& places) {
   lifted::Kernel kernel = instance.kernel;
   try {
     if (instance.obstacle) throw Unsupported(*instance.obstacle);
     kernel.launches = std::move(uses.launches);
     kernel.unread_launches = std::move(uses.unread);
-#if __has_include("importer/lift/lift.hpp")
     lift(*instance.function, request, places, kernel);
-#else
-    throw Unsupported{"code that is not lifted yet", {}};
-#endif
   } catch (const Unsupported& reason) {
     kernel = instance.kernel;
     kernel.obstacle = obstacle_for(kernel.kernel, reason);

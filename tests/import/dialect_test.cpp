@@ -1,0 +1,126 @@
+// What nvcc compiles is read, and means what it does to nvcc.
+#include "import/verdicts.hpp"
+#include "support/tools.hpp"
+
+namespace kv::test {
+namespace {
+
+constexpr const char* kOneBlock = "--only race,barrier --grid 1 --block 32";
+
+// nvcc compiles this, and Clang alone does not.
+constexpr const char* kDialect = R"(#include <omp.h>
+#include <cstdlib>
+using namespace std;
+struct Cell { int value; __device__ Cell() : value(1) {} };
+extern __shared__ int sized[32];
+__managed__ int managed;
+__global__ void constructed(int* a) { static __shared__ alignas(16) Cell x[32], y; x[threadIdx.x].value = 1; }
+__global__ void one_object(int* a) { __shared__ Cell x; x.value = threadIdx.x; }
+// kverify: shared sized: i32[32]
+__global__ void aliased(int* a) { extern __shared__ int first; sized[threadIdx.x] = 1; a[threadIdx.x] = first; }
+__global__ void lane(int* a) { int id; asm("mov.u32 %0, %laneid;" : "=r"(id)); a[id] = 1; }
+__global__ void copied(int* a) { const auto id = threadIdx; a[id.x] = 1; }
+__global__ void hinted(int* a) { __stcs(a + threadIdx.x, __ldca(a + threadIdx.x + 1)); }
+__global__ void counted() { managed = threadIdx.x; }
+__device__ void unused() { free(malloc(4)); }
+void host(int* a, int n) { copied << <min(n, 1), max(32u, 1) >> > (a); }
+)";
+
+}  // namespace
+
+TEST_CASE("nvcc's dialect is read") {
+  check_verdicts(verify_cuda(kDialect, kOneBlock),
+                 {"proved: constructed", "refuted: one_object", "refuted: aliased", "proved: lane", "proved: copied",
+                  "refuted: hinted", "refuted: counted"});
+}
+
+TEST_CASE("the dialect is nvcc's, and so are the values of its macros", "[needs-nvcc]") {
+  if (!has_program("nvcc")) return;
+  const Workspace folder;
+  folder.write("dialect.cu", kDialect);
+  CHECK(folder.run("nvcc -arch=sm_80 -ptx dialect.cu").status == 0);
+  folder.write("empty.cu", "");
+  std::istringstream macros(folder.run("nvcc -arch=sm_90a -E -Xcompiler -dM empty.cu").out);
+  std::string file;
+  for (std::string line; std::getline(macros, line);) {
+    std::string define, name, value;
+    std::istringstream(line) >> define >> name >> value;
+    const bool is_about_compiler = name.starts_with("__CUDACC") || name.starts_with("__NVCC") ||
+                                   name.starts_with("__CUDA_A") || name.starts_with("__GNUC_") || name == "__cplusplus";
+    if (!is_about_compiler || value.empty() || std::isdigit(value[0]) == 0) continue;
+    file.append("#if defined __CUDA_ARCH__ && ").append(name).append(" != ").append(value).append("\n#error ");
+    file.append(name).append("\n#endif\n");
+  }
+  REQUIRE(file.find("__CUDACC_VER_BUILD__") != std::string::npos);
+  folder.write("k.cu", file + "__global__ void k() {}\n");
+  check_verdicts(
+      folder.run(std::string("env -u CUDA_HOME -u CUDA_PATH kverify verify k.cu --target sm_90 ") + kOneBlock),
+      {"proved: k"});
+}
+
+TEST_CASE("a test of the compiler takes nvcc's branch, or is refused") {
+  const Workspace folder;
+  folder.write("named by a macro.h", "#ifndef __clang__\n#define FROM_HEADER 0\n#endif\n");
+  folder.write("k.cu", R"(#define HEADER "named by a macro.h"
+    #include HEADER
+    #if defined __clang__ || __clang_major__ || defined __CUDA__ || defined __has_feature || __GNUC__ < 5
+    #error not nvcc
+    #elif defined CUDA_VERSION || !defined __NVCC__ || !defined __CUDACC__ || __CUDA_ARCH_LIST__ != 800
+    #error not nvcc
+    #endif
+    #include <cuda.h>
+    static_assert(CUDA_VERSION == CUDART_VERSION);
+    __global__ void k(int* a) { a[threadIdx.x * FROM_HEADER] = 1; })");
+  check_verdicts(folder.run(std::string("kverify verify k.cu ") + kOneBlock), {"refuted: k"});
+  check_snippets({{"#define JOIN(a, b) a##b\n#if JOIN(__cla, ng__)\n#endif", "", 2, "nvcc does not define it"}},
+                 kRaces);
+}
+
+TEST_CASE("a file that needs C++20 is read as that") {
+  check_snippets({{"consteval int zero() { return 0; }", "a[id * zero()] = 1;", 1, "refuted: k"}}, kRaces);
+}
+
+TEST_CASE("places stay true where the text is rewritten") {
+  const Workspace folder;
+  folder.write(
+      "a b/é.cu",
+      "\xEF\xBB\xBF#line 100 \"other.cu\"\r\n// Latin-1: \xE9\r\n"
+      "__global__ void k(int* a) { __requires(a); /* é */ __invariant(x); atomicAdd(a, 1); __stcg(a, 1); }\r\n");
+  check_outcome(folder.run(std::string("kverify verify 'a b/é.cu' ") + kOneBlock), 1, "a b/é.cu:3:85");
+}
+
+TEST_CASE("annotations give way to the user's own definitions, and leave libraries alone") {
+  const Execution run = verify_cuda(R"(#include <cuda/std/type_traits>
+      #ifndef __requires
+      #define __requires(x)
+      #endif
+      __device__ void __invariant(int* p) { *p = 1; }
+      #define __ensures(p) (*(p) = 1)
+      __global__ void required(int* a, int n) { __requires(n == 1); a[threadIdx.x * n] = 1; }
+      __global__ void own_function(int* a) { __invariant(a); }
+      __global__ void own_macro(int* a) { __ensures(a); }
+      __global__ void variable(int* a) { const int __assert = 0; a[__assert] = 1; }
+      __global__ void hint(int* a) { __global_invariant(__read_implies(a, 1)); })",
+                                    kOneBlock);
+  check_verdicts(
+      run, {"proved: required", "refuted: own_function", "refuted: own_macro", "refuted: variable", "proved: hint"});
+}
+
+TEST_CASE("what Clang folds away or drops is not proved") {
+  const std::string options = "--only overflow,assert --grid 1 --block 32";
+  const Execution run = verify_cuda(R"(#pragma clang diagnostic ignored "-Winteger-overflow"
+      template <int N> __device__ int square() { return N * N; }
+      __global__ void folded(int* a) { a[0] = square<65536>(); }
+      __global__ void unordered(int* a, int i) { i &= 1; a[0] = i++ + i; }
+      __global__ void assumed() { __builtin_assume(threadIdx.x < 16); }
+      __global__ void apart(int* a) { a[0] = 1; }
+      int on_host() { return 65536 * 65536; })",
+                                    options);
+  check_verdicts(run, {"unknown: folded", "unknown: unordered", "refuted: assumed", "proved: apart"});
+  check_outcome(run, 1, "line 2 has constant arithmetic that overflows");
+  check_outcome(run, 1, "line 4 has side effects whose order C++ leaves open");
+  check_snippets({{"const int kBytes = 65536 * 65536;", "a[0] = kBytes;", 3, "line 1 has constant arithmetic"}},
+                 options);
+}
+
+}  // namespace kv::test
