@@ -162,7 +162,7 @@ CompileErrors Compiler::errors_of(const Run& run) {
     if (is_missing_header(error)) {
       found.hint = "name its folder with -I, or take the flags of your build with -p compile_commands.json";
     } else if (result.errors.empty()) {
-      found.hint = fmt::format("the file must compile for {}; give it the -I, -D and --target of your build",
+      found.hint = fmt::format("the file must compile for {}; give it the -I, -D and --arch of your build",
                                run.side == Side::Host ? "the host too" : request_.target.name);
     }
     result.errors.push_back(std::move(found));

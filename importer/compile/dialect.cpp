@@ -21,7 +21,8 @@ bool tells_compiler(std::string_view name) {
   return name.starts_with("__clang_") || name.starts_with("__CLANG_") ||
          is_one_of(name, {"__llvm__", "__CUDA__", "__NVPTX__", "__PTX__", "__LITTLE_ENDIAN__", "__has_feature",
                           "__has_extension", "__has_warning", "__has_declspec_attribute", "__is_identifier",
-                          "__building_module", "__GNUC__", "__GNUG__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"});
+                          "__building_module", "__GNUC__", "__GNUG__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__",
+                          "__GNUC_PREREQ"});
 }
 
 Edit replacing(const Tokens& tokens, int index, std::string text) {
@@ -47,8 +48,6 @@ class Rewriter {
         escape_registers(i);
       } else if (word == "__shared__") {
         mark_dynamic(i);
-      } else if (word == "alignas") {
-        if (is_among_specifiers(i)) edits_.push_back({i, 0, 0, "__kverify_"});
       } else if (is_one_of(word, {"threadIdx", "blockIdx", "blockDim", "gridDim"})) {
         if (tokens_[i - 3] != "auto" || tokens_[i - 1] != "=" || tokens_[i + 1] != ";") continue;
         edits_.push_back(replacing(tokens_, i, fmt::format("__kverify_copy({})", word)));
@@ -80,14 +79,6 @@ class Rewriter {
     if (tells_compiler(name) || (is_annotation(name) && is_macro && !left_alone_.contains(std::string(name)))) {
       edits_.push_back({index, 0, 0, "__kverify_"});
     }
-  }
-
-  // As in `extern __shared__ alignas(16) char bytes[]`.
-  bool is_among_specifiers(int index) const {
-    return tokens_.is_name(index - 1) && tokens_.at(index - 1).directive == tokens_.at(index).directive &&
-           !is_one_of(tokens_[index - 1],
-                      {"struct", "class", "union", "define", "undef", "ifdef", "ifndef", "defined"}) &&
-           tokens_[index + 1] == "(";
   }
 
   bool is_triple(int index, std::string_view sign) const {
@@ -195,6 +186,10 @@ std::vector<Edit> dialect_edits(const Tokens& tokens, const std::set<std::string
 
 std::vector<Edit> edits_against(const std::string& error, const Tokens& tokens, int place) {
   if (error == "initialization is not supported for __shared__ variables") return skip_constructor(tokens, place);
+  // nvcc heeds `float x[4] alignas(16)`, and ignores `float alignas(16) x[4]`.
+  if (error == "'alignas' attribute cannot be applied to types" && tokens[place] == "alignas") {
+    return {{place, 0, 0, tokens[place - 1] == "]" ? "__kverify_" : "__kverify_ignored_"}};
+  }
   // Clang gives the device a second malloc and free in `std`, which `using namespace std` makes rivals.
   if (is_one_of(tokens[place], {"malloc", "free"}) &&
       error == fmt::format("call to '{}' is ambiguous", tokens[place])) {

@@ -9,6 +9,7 @@
 #include "importer/instances/constants.hpp"
 #include "importer/instances/forms.hpp"
 #include "importer/instances/modules.hpp"
+#include "importer/instances/scopes.hpp"
 
 namespace kv::importer {
 namespace {
@@ -43,13 +44,23 @@ void number_overloads(std::vector<Instance>& instances) {
   }
 }
 
+bool is_in_function(const Message& message, UserFiles& files, Places& places) {
+  const UserFile* file = files.find(message.path);
+  if (file == nullptr) return false;
+  const int end =
+      file->tokens.first_from(message.line, places.saved_column(message.path, message.line, message.column));
+  Scopes scopes(file->tokens);
+  for (int i = 0; i < end; ++i) scopes.pass(i);
+  return scopes.is_in_function();
+}
+
 // Clang warns where it has folded an overflow away, and where nvcc may choose another order than it did. A warning in
 // no function is about a constant, which any kernel may use.
-void heed(const Message& warning, const lifted::Request& request, Instances& found, Places& places) {
+void heed(const Message& warning, const lifted::Request& request, Instances& found, UserFiles& files, Places& places) {
   const bool is_overflow = warning.text.ends_with("[-Winteger-overflow]");
   if (is_overflow ? !request.checks(Property::Overflow) : !warning.text.ends_with("[-Wunsequenced]")) return;
   const auto holds_it = [&](const llvm::Function& function) { return is_within(warning, function); };
-  const bool is_global = llvm::none_of(*found.device, holds_it) && !(found.host && llvm::any_of(*found.host, holds_it));
+  const bool is_global = llvm::none_of(*found.device, holds_it) && !is_in_function(warning, files, places);
   if (is_global && !is_overflow) return;
   for (Instance& instance : found.kernels) {
     if (instance.obstacle) continue;
@@ -103,7 +114,7 @@ Instances find_instances(const lifted::Request& request, Compiler& compiler, Pla
     found.settings_used.insert(all[i].settings_used.begin(), all[i].settings_used.end());
     found.kernels.push_back(std::move(numbered[i]));
   }
-  for (const Message& warning : bitcode.warnings) heed(warning, request, found, places);
+  for (const Message& warning : bitcode.warnings) heed(warning, request, found, compiler.files(), places);
   return found;
 }
 

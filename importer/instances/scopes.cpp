@@ -1,14 +1,23 @@
 #include "importer/instances/scopes.hpp"
 
+#include <algorithm>
+
 namespace kv::importer {
 
 Scopes::Scope Scopes::opened_at(int brace) const {
-  if (!is_in_namespace()) return {};
   int last = brace - 1;
   while (tokens_.at(last).directive >= 0) last = tokens_.at(last).directive - 1;
+  const int start = tokens_.start_of_statement(last);
+  bool is_type = false;
+  for (int i = start; i <= last; ++i) {
+    is_type |=
+        is_one_of(tokens_[i], {"struct", "class", "union", "enum"}) && !is_one_of(tokens_[i - 1], {"<", ",", "("});
+  }
+  if (!is_type && is_one_of(tokens_[last], {")", "const", "noexcept", "override"})) return {Kind::Function, ""};
+  if (!is_in_namespace()) return {};
   if (tokens_[last].starts_with('"') && tokens_[last - 1] == "extern") return {Kind::Namespace, ""};
   Scope scope;
-  for (int i = tokens_.start_of_statement(last); i <= last; ++i) {
+  for (int i = start; i <= last; ++i) {
     if (tokens_[i] == "__attribute__" || tokens_[i] == "[") {
       i = tokens_.closing(i);
     } else if (tokens_[i] == "namespace") {
@@ -34,6 +43,8 @@ void Scopes::pass(int index) {
   if (name.starts_with("el")) open_ = before_conditionals_.back();
   if (name == "endif") before_conditionals_.pop_back();
 }
+
+bool Scopes::is_in_function() const { return std::ranges::count(open_, Kind::Function, &Scope::kind) > 0; }
 
 std::string Scopes::prefix() const {
   std::string prefix;

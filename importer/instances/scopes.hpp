@@ -17,10 +17,11 @@ class Scopes {
 
   bool is_in_namespace() const { return open_.empty() || open_.back().kind == Kind::Namespace; }
   bool is_in_plain_enum() const { return !open_.empty() && open_.back().kind == Kind::PlainEnum; }
-  std::string prefix() const;  // "a::b::"
+  bool is_in_function() const;  // false in doubt
+  std::string prefix() const;   // "a::b::"
 
  private:
-  enum class Kind { Namespace, PlainEnum, Other };
+  enum class Kind { Namespace, PlainEnum, Function, Other };
   struct Scope {
     Kind kind = Kind::Other;
     std::string prefix;

@@ -14,7 +14,7 @@ using namespace std;
 struct Cell { int value; __device__ Cell() : value(1) {} };
 extern __shared__ int sized[32];
 __managed__ int managed;
-__global__ void constructed(int* a) { static __shared__ alignas(16) Cell x[32], y; x[threadIdx.x].value = 1; }
+__global__ void constructed(int* a) { alignas(16) static __shared__ Cell x[32], y; x[threadIdx.x].value = 1; }
 __global__ void one_object(int* a) { __shared__ Cell x; x.value = threadIdx.x; }
 // kverify: shared sized: i32[32]
 __global__ void aliased(int* a) { extern __shared__ int first; sized[threadIdx.x] = 1; a[threadIdx.x] = first; }
@@ -22,6 +22,9 @@ __global__ void lane(int* a) { int id; asm("mov.u32 %0, %laneid;" : "=r"(id)); a
 __global__ void copied(int* a) { const auto id = threadIdx; a[id.x] = 1; }
 __global__ void hinted(int* a) { __stcs(a + threadIdx.x, __ldca(a + threadIdx.x + 1)); }
 __global__ void counted() { managed = threadIdx.x; }
+__device__ int early[4] alignas(int4);
+__device__ int alignas(16) ignored[4];
+static_assert(__alignof__(early) == 16 && __alignof__(ignored) == 4);
 __device__ void unused() { free(malloc(4)); }
 void host(int* a, int n) { copied << <min(n, 1), max(32u, 1) >> > (a); }
 )";
@@ -46,16 +49,15 @@ TEST_CASE("the dialect is nvcc's, and so are the values of its macros", "[needs-
     std::string define, name, value;
     std::istringstream(line) >> define >> name >> value;
     const bool is_about_compiler = name.starts_with("__CUDACC") || name.starts_with("__NVCC") ||
-                                   name.starts_with("__CUDA_A") || name.starts_with("__GNUC_") || name == "__cplusplus";
+                                   name.starts_with("__CUDA_A") || name == "__GNUC__" || name == "__cplusplus";
     if (!is_about_compiler || value.empty() || std::isdigit(value[0]) == 0) continue;
     file.append("#if defined __CUDA_ARCH__ && ").append(name).append(" != ").append(value).append("\n#error ");
     file.append(name).append("\n#endif\n");
   }
   REQUIRE(file.find("__CUDACC_VER_BUILD__") != std::string::npos);
   folder.write("k.cu", file + "__global__ void k() {}\n");
-  check_verdicts(
-      folder.run(std::string("env -u CUDA_HOME -u CUDA_PATH kverify verify k.cu --target sm_90 ") + kOneBlock),
-      {"proved: k"});
+  check_verdicts(folder.run(std::string("env -u CUDA_HOME -u CUDA_PATH kverify verify k.cu --arch sm_90 ") + kOneBlock),
+                 {"proved: k"});
 }
 
 TEST_CASE("a test of the compiler takes nvcc's branch, or is refused") {

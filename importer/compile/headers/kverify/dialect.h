@@ -40,7 +40,7 @@ union __kverify_unconstructed {
 };
 #define __kverify_dynamic static __attribute__((section("kverify.dynamic")))
 
-// Unlike `alignas`, the attribute may stand anywhere among the specifiers.
+// Unlike `alignas`, the attribute may follow an array's extents.
 template <class T>
 __host__ __device__ constexpr size_t __kverify_alignment() {
   return alignof(T);
@@ -50,6 +50,7 @@ __host__ __device__ constexpr size_t __kverify_alignment() {
   return N;
 }
 #define __kverify_alignas(...) __attribute__((aligned(__kverify_alignment<__VA_ARGS__>())))
+#define __kverify_ignored_alignas(...)
 
 // Clang's threadIdx and its kin cannot be copied.
 template <class T>
@@ -70,6 +71,9 @@ __host__ __device__ constexpr __int128 __kverify_integer(const T& value) {
     return __int128{1} << 100;
   }
 }
+
+#define __kverify___GNUC_PREREQ(major, minor) \
+  (__kverify___GNUC__ * 1000 + __kverify___GNUC_MINOR__ >= (major)*1000 + (minor))
 
 // A test that escapes the rewriting, through a name that ## builds, is an error.
 #pragma clang deprecated(__clang__, "nvcc does not define it")

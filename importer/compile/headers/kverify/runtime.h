@@ -11,6 +11,8 @@ typedef unsigned cuuint32_t;
 #undef CUDA_VERSION
 #undef __cuda_cuda_h__
 #undef __CUDA_INTERNAL_COMPILATION__
+#undef __CUDACC__
+#define __CUDACC__ 1
 
 // nvcc's device side has these too.
 #include <assert.h>
