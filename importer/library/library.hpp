@@ -10,6 +10,10 @@ namespace kv::importer {
 // Whether calls of it are left for lower_library() although it has a body.
 bool is_modelled(const llvm::Function& function);
 
+// Gives each read of a bit-field what was written to it, where that is in sight, and tells whether there was one.
+// cooperative_groups::thread_group keeps its kind in one, and branches on that.
+bool forward_bit_fields(llvm::Function& function);
+
 // The kernel has its calls inlined, its scalars promoted and its constants folded, and gets all that again afterwards.
 // New blocks stand where the call stood, in the order of their code, and new instructions take its debug location.
 // What is not understood becomes a Refuse. memcpy, memmove and memset are left alone.

@@ -1,4 +1,4 @@
-// assert, printf, the atomic functions, cuRAND, large groups and kverify's own annotations.
+// assert, printf, kverify's own annotations, and the functions of CUDA's headers whose bodies are not read.
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/DebugInfoMetadata.h>
@@ -7,6 +7,7 @@
 
 #include "importer/library/library.hpp"
 #include "importer/library/site.hpp"
+#include "importer/ptx/rounding.hpp"
 
 namespace kv::importer::library {
 namespace {
@@ -44,6 +45,32 @@ void scramble_state(Builder& b, Value* state) {
     b.CreateLoad(b.getInt32Ty(), cell);
     b.CreateStore(b.arbitrary(b.getInt32Ty()), cell);
   }
+}
+
+// Before sm_89 these convert in software, with loops and varying shifts that the prover would have to follow.
+bool converts_fp8(const llvm::Function& function) {
+  return is_defined_in(function, "cuda_fp8.hpp") &&
+         llvm::is_contained({"__nv_cvt_double_to_fp8", "__nv_cvt_fp8_to_halfraw"}, function.getSubprogram()->getName());
+}
+
+Value* fp8_of_double(Builder& b, Value* x, Value* saturates, bool is_e4m3) {
+  Value* sign = b.choose(b.is_negative(x), b.getInt8(0x80), b.getInt8(0));
+  Value* payload = b.CreateOr(b.CreateAnd(b.as(b.CreateLShr(b.bits(x), 50), b.getInt8Ty()), 1), 0x7e);
+  Value* overflows =
+      is_e4m3 ? b.CreateFCmpOGT(b.absolute(x), real(x, 464)) : b.CreateFCmpOGE(b.absolute(x), real(x, 61440));
+  Value* finite = ptx::to_fp8(b, x, is_e4m3);
+  Value* code = b.choose(saturates, finite, b.choose(overflows, b.CreateOr(sign, is_e4m3 ? 0x7f : 0x7c), finite));
+  return b.choose(b.CreateFCmpUNO(x, x), b.CreateOr(sign, is_e4m3 ? b.getInt8(0x7f) : payload), code);
+}
+
+// __NV_E4M3 is 0, and __NV_SATFINITE is 1.
+Value* convert_fp8(const Site& site) {
+  Builder& b = site.b;
+  const auto convert = [&](bool is_e4m3) {
+    if (site.args.size() == 2) return ptx::half_of_fp8(b, site.args[0], is_e4m3);
+    return fp8_of_double(b, site.args[0], b.CreateICmpEQ(site.args[1], number(site.args[1], 1)), is_e4m3);
+  };
+  return b.choose(b.CreateIsNull(site.args.back()), convert(true), convert(false));
 }
 
 // Cooperative groups build these from flags in memory that the driver sets aside. Refusing them here gives them a name.
@@ -130,6 +157,7 @@ Results lower_runtime(const Site& site, const llvm::Function& callee) {
     drop_printing(site);
     return Values{b.arbitrary(b.getInt32Ty())};
   }
+  if (converts_fp8(callee)) return Values{convert_fp8(site)};
   if (skips_ahead(callee)) {
     scramble_state(b, site.args[1]);
     return Values{};
@@ -142,6 +170,6 @@ Results lower_runtime(const Site& site, const llvm::Function& callee) {
 }  // namespace kv::importer::library
 
 bool kv::importer::is_modelled(const llvm::Function& function) {
-  return library::atomic_as_ptx(function) || library::skips_ahead(function) ||
+  return library::atomic_as_ptx(function) || library::skips_ahead(function) || library::converts_fp8(function) ||
          library::refused_group(function) != nullptr;
 }

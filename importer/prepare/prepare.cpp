@@ -64,6 +64,7 @@ void Prepared::simplify(llvm::Function& copy) {
   for (int round = 0; round < kMostRounds; ++round) {
     bool has_changed = expand_copies(copy, false);
     has_changed = promote_locals(copy, locals_) || has_changed;
+    has_changed = forward_bit_fields(copy) || has_changed;
     has_changed = fold(copy) || has_changed;
     if (!inline_calls(copy) && !has_changed) return;
   }

@@ -55,24 +55,29 @@ Value* keep_finite(Builder& b, Value* value) {
 }
 
 Value* to_fp8(Builder& b, Value* value, bool is_e4m3) {
-  const int mantissa = is_e4m3 ? 3 : 2, bias = is_e4m3 ? 7 : 15, dropped = 23 - mantissa;
-  value = b.CreateFPCast(value, b.getFloatTy());
+  const bool is_double = value->getType()->isDoubleTy();
+  const int mantissa = is_e4m3 ? 3 : 2, bias = is_e4m3 ? 7 : 15, dropped = (is_double ? 52 : 23) - mantissa;
+  if (!is_double) value = b.CreateFPCast(value, b.getFloatTy());
   Value* size = b.extreme(false, b.absolute(value), real(value, is_e4m3 ? 448 : 57344));
 
-  Value* bits = b.CreateSub(b.bits(size), b.getInt32((127 - bias) << 23));
-  Value* half_up = b.CreateAdd(b.CreateAnd(b.CreateLShr(bits, dropped), 1), b.getInt32((1 << (dropped - 1)) - 1));
-  Value* normal = b.CreateLShr(b.CreateAdd(bits, half_up), dropped);
+  Value* bits = b.CreateSub(b.bits(size), b.bits(real(size, std::ldexp(1, -bias))));
+  Value* half_up =
+      b.CreateAdd(b.CreateAnd(b.CreateLShr(bits, dropped), 1), number(bits, (int64_t{1} << (dropped - 1)) - 1));
+  Value* normal = b.as(b.CreateLShr(b.CreateAdd(bits, half_up), dropped), b.getInt8Ty());
   Value* steps = b.CreateFMul(size, real(size, std::ldexp(1, bias - 1 + mantissa)));
-  Value* subnormal = b.CreateFPToUI(b.math("rint", {steps}), b.getInt32Ty());
+  Value* subnormal = b.integer_of(b.math("rint", {steps}), b.getInt8Ty(), false);
 
   Value* code = b.choose(b.CreateFCmpOLT(size, real(size, std::ldexp(1, 1 - bias))), subnormal, normal);
   code = b.choose(b.is_negative(value), b.CreateOr(code, 0x80), code);
-  return b.as(b.choose(b.CreateFCmpUNO(value, value), b.getInt32(0x7f), code), b.getInt8Ty());
+  return b.choose(b.CreateFCmpUNO(value, value), b.getInt8(0x7f), code);
 }
 
 Value* half_of_fp8(Builder& b, Value* byte, bool is_e4m3) {
   Value* code = b.as(byte, b.getInt16Ty());
-  if (!is_e4m3) return b.as(b.CreateShl(code, 8), b.getHalfTy());
+  if (!is_e4m3) {
+    Value* wide = b.as(b.CreateShl(code, 8), b.getHalfTy());
+    return b.choose(b.CreateFCmpUNO(wide, wide), canonical_nan(wide), wide);
+  }
   Value* size = b.CreateAnd(code, 0x7f);
   Value* scaled = b.as(b.CreateOr(b.CreateShl(size, 7), b.CreateShl(b.CreateAnd(code, 0x80), 8)), b.getHalfTy());
   return b.choose(b.CreateICmpEQ(size, number(size, 0x7f)), canonical_nan(scaled),
