@@ -26,7 +26,7 @@ Bench::Bench(const KernelResult& result, const pipeline::Options& options)
 
 std::optional<counterexample::Counterexample> Bench::fault_of(const Variant& variant) {
   --replays_;
-  std::optional<counterexample::Counterexample> found = counterexample::screen(variant.replayed, suspects_, options_);
+  std::optional<counterexample::Counterexample> found = counterexample::screen(variant.replayed(), suspects_, options_);
   if (found) suspects_.push_back(counterexample::suspect_of(found->fault));
   return found;
 }

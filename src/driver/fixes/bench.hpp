@@ -9,8 +9,8 @@
 namespace kv::fixes {
 
 struct Variant {
-  ir::Kernel replayed;           // for the interpreter
-  std::function<bool()> proves;  // it may cover more launches than that
+  std::function<ir::Kernel()> replayed;  // for the interpreter
+  std::function<bool()> proves;          // it may cover more launches than that
 };
 
 class Bench {

@@ -63,9 +63,11 @@ class CudaFixer {
     std::string items = extents_;
     if (!condition.empty()) items += (items.empty() ? "requires " : ", requires ") + condition;
     auto stated = std::make_shared<imported::Kernel>(items.empty() ? kernel : imported::with_items(kernel, items));
-    imported::Bound bound = imported::bind(*stated, failing_.choice);
-    if (bound.obstacle) return std::nullopt;
-    return Variant{std::move(bound.kernel), [stated, this] { return pipeline::is_proved(*stated, subject_.options); }};
+    const auto replayed = [stated, this] {
+      imported::Bound bound = imported::bind(*stated, failing_.choice);
+      return bound.obstacle ? failing_.kernel : std::move(bound.kernel);
+    };
+    return Variant{replayed, [stated, this] { return pipeline::is_proved(*stated, subject_.options); }};
   } catch (const InputError&) {
     return std::nullopt;
   }
@@ -87,7 +89,8 @@ class CudaFixer {
     std::vector<std::string> parts;
     if (!additions.extents.empty()) parts.push_back("`" + additions.extents + "`");
     if (!fix.precondition.empty()) parts.push_back(additions.precondition.wording());
-    fix.description += fmt::format("{}state {}", fix.description.empty() ? "" : ", and ", fmt::join(parts, " and "));
+    parts.front().insert(1, "// kverify: ");
+    fix.description += fmt::format("{} {}", fix.description.empty() ? "add" : ", and", fmt::join(parts, " and "));
     return fix;
   }
 

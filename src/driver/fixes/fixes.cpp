@@ -133,9 +133,9 @@ std::optional<Fix> weakest_requires(const Subject& subject, const Outline& outli
     const frontend::Compilation edited =
         compile(subject, apply_edits(subject.sources.front(), outline.add_clause("requires " + condition)));
     if (edited.kernels.size() != 1) return std::nullopt;
-    return Variant{edited.kernels.front(), [&subject, kernel = edited.kernels.front()] {
-                     return pipeline::is_proved(kernel, subject.options);
-                   }};
+    const auto kernel = std::make_shared<const ir::Kernel>(edited.kernels.front());
+    return Variant{[kernel] { return *kernel; },
+                   [kernel, &subject] { return pipeline::is_proved(*kernel, subject.options); }};
   };
   Bench bench(result, subject.options);
   const std::optional<Precondition> found = weakest_precondition(subject.kernel, terms, result.findings, with, bench);

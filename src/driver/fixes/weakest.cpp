@@ -38,14 +38,15 @@ class Relaxer {
       : terms_(std::move(terms)), with_(with), bench_(bench) {}
 
   // Whether it is proved, and so is the best one yet.
-  bool accepts(const Precondition& candidate) {
-    if (!survives(candidate)) return false;
-    Known& known = known_[candidate.text()];
-    if (!known.is_proved) known.is_proved = known.variant && bench_.proves(*known.variant);
+  bool proves(const Precondition& candidate) {
+    Known& known = known_of(candidate);
+    if (!known.is_proved) known.is_proved = known.variant && known.survives != false && bench_.proves(*known.variant);
     known.variant.reset();
-    if (known.is_proved.value_or(false)) best = candidate;
-    return known.is_proved.value_or(false);
+    if (known.is_proved == true) best = candidate;
+    return known.is_proved == true;
   }
+
+  bool accepts(const Precondition& candidate) { return survives(candidate) && proves(candidate); }
 
   // Replays tell which lower bounds and multiples are needed, and as a rule one proof confirms them all.
   void relax_small_values() {
@@ -60,9 +61,9 @@ class Relaxer {
   void relax_large_values() {
     const std::vector<size_t> all = bounded_below(best, INT64_MAX);
     if (accepts(bounded(all, std::nullopt))) return;
-    const bool all_are_large = accepts(bounded(all, kHalfOfInts));
+    const bool all_are_large = proves(bounded(all, kHalfOfInts));
     for (const size_t i : all) {
-      if (!accepts(bounded({i}, std::nullopt)) && !all_are_large) accepts(bounded({i}, kHalfOfInts));
+      if (!proves(bounded({i}, std::nullopt)) && !all_are_large) proves(bounded({i}, kHalfOfInts));
     }
     const std::vector<size_t> tight = bounded_below(best, kHalfOfInts);
     if (!tight.empty() && (tight.size() == 1 || !bound_products(tight))) raise(tight);
@@ -86,19 +87,22 @@ class Relaxer {
 
  private:
   struct Known {
-    std::optional<Variant> variant;  // while it survives, and the prover has not seen it
-    bool survives = false;
-    std::optional<bool> is_proved;
+    std::optional<Variant> variant;  // until the prover or a replay has settled it
+    std::optional<bool> survives, is_proved;
   };
 
-  bool survives(const Precondition& candidate) {
+  Known& known_of(const Precondition& candidate) {
     const auto [entry, is_new] = known_.try_emplace(candidate.text());
-    Known& known = entry->second;
-    if (!is_new || !bench_.can_replay() || !bench_.can_prove()) return known.survives;
-    known.variant = with_(entry->first);
-    known.survives = known.variant && !bench_.fault_of(*known.variant);
-    if (!known.survives) known.variant.reset();
-    return known.survives;
+    if (is_new && bench_.can_prove()) entry->second.variant = with_(entry->first);
+    return entry->second;
+  }
+
+  bool survives(const Precondition& candidate) {
+    Known& known = known_of(candidate);
+    if (known.is_proved) return known.is_proved == true;
+    if (!known.survives) known.survives = known.variant && bench_.can_replay() && !bench_.fault_of(*known.variant);
+    if (known.survives == false) known.variant.reset();
+    return known.survives == true;
   }
 
   void relax_small_values(Precondition& condition, const std::function<bool(const Precondition&)>& holds) const {
@@ -150,12 +154,12 @@ class Relaxer {
       for (size_t j = i + 1; j < tight.size(); ++j) pairs.products.push_back({{tight[i], tight[j]}, kHalfOfInts});
     }
     whole.products.push_back({tight, kHalfOfInts});
-    if (!accepts(pairs) && !accepts(whole)) return false;
-    accepts(changed(best, [](Precondition& each) {
+    if (!proves(pairs) && !proves(whole)) return false;
+    proves(changed(best, [](Precondition& each) {
       for (Precondition::Product& product : each.products) product.most = kLargestInt;
     }));
     for (auto i = std::ssize(best.products) - 1; i >= 0 && best.products.size() > 1; --i) {
-      accepts(changed(best, [&](Precondition& each) { each.products.erase(each.products.begin() + i); }));
+      proves(changed(best, [&](Precondition& each) { each.products.erase(each.products.begin() + i); }));
     }
     return true;
   }
@@ -171,7 +175,7 @@ class Relaxer {
     }
     for (size_t low = 0, high = rungs.size(); low < high;) {
       const size_t middle = (low + high) / 2;
-      if (accepts(bounded(tight, rungs[middle]))) {
+      if (proves(bounded(tight, rungs[middle]))) {
         low = middle + 1;
       } else {
         high = middle;
