@@ -8,9 +8,9 @@ endfunction()
 # Each level compiles faster than the one above it, so a module gets what its share of the benchmarks in bench/ pays
 # for. Those that are not listed get -O1.
 set(kverify_O2 kv_logic kv_solver kv_interpreter kv_cost)
-set(kverify_Og kv_batch kv_counterexample kv_diagnostics kv_ensures_bounded kv_events kv_fixes kv_io kv_pipeline
+set(kverify_Og kv_batch kv_counterexample kv_diagnostics kv_ensures_bounded kv_events kv_fixes kv_imported kv_io kv_pipeline
                kv_program kv_report kv_smt)
-set(kverify_O0 kv_cli kv_cuda kv_imported kv_importer_cli kv_importer_instances kv_explore kv_gpu kv_listing kv_lsp
+set(kverify_O0 kv_cli kv_cuda kv_importer_cli kv_importer_instances kv_explore kv_gpu kv_listing kv_lsp
                kv_programs kv_specialise kv_tune)
 
 # The levels were measured with GCC.

@@ -122,8 +122,11 @@ class Verification {
     has_contract_ = true;
     const imported::Bound bound = imported::bind(kernel_);
     Outcome part = judge_bound(bound, kernel_.lifted, options_, wants_reason_);
-    if (part.error && bound.assertion_places.contains(part.error->span)) return add(never_holds(part.error->span), {});
     if (part.error) {
+      const ir::Span& clause = part.error->span;
+      if (bound.assertion_places.contains(clause) || kernel_.lifted.requirements.contains(clause)) {
+        return add(never_holds(clause), {});
+      }
       outcome_.error = part.error;
       result().verdict = Verdict::Unknown;
       return;
@@ -190,7 +193,11 @@ class Verification {
     const std::vector<ir::Span> places = places_of(launch);
     LaunchCheck check = check_launch(kernel_, &launch, options_);
     if (!check.runs) return;
-    if (check.finding) return add(std::move(*check.finding), launch.callers.empty() ? std::vector<ir::Span>() : places);
+    if (check.finding) {
+      const bool is_fault = check.finding->kind == Diagnostic::Kind::Refuted;
+      add(std::move(*check.finding), launch.callers.empty() ? std::vector<ir::Span>() : places);
+      if (is_fault || has_contract_ || !wants_reason_) return;
+    }
     if (has_contract_ && !check.choice.host_prevails && check.choice.are_apart) {
       return result().launches.push_back({places});
     }

@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
+#include <utility>
 
 #include "checker/ir/effects.hpp"
 #include "checker/ir/names.hpp"
@@ -47,6 +49,12 @@ class MemoryBinder {
   bool is_null(ir::SymbolId id) const { return pointer(id) != nullptr && pointer(id)->allocation < 0; }
   int64_t cell_bytes(ir::SymbolId id) const { return ir::bytes(kernel_.symbols[id].type); }
   const ir::Span& site() const { return frame_.host.value().site; }
+
+  bool is_in_clause(ir::SymbolId id) const {
+    const auto names_it = [&](const ir::Clause& clause) { return symbols_in(clause.condition).contains(id); };
+    return std::ranges::any_of(frame_.contract.preconditions, names_it) ||
+           std::ranges::any_of(frame_.contract.postconditions, names_it);
+  }
 
   void set_bytes(ir::SymbolId id, const ir::Expr& bytes) {
     kernel_.symbols[id].shape = {quotient(bytes, cell_bytes(id))};
@@ -129,10 +137,12 @@ class MemoryBinder {
                             ir::Type::I64);
   }
 
-  // The buffer is all of the allocation, since a pointer into its middle may be indexed backwards.
+  // The buffer is all of the allocation, since a pointer into its middle may be indexed backwards. But a clause
+  // counts from the pointer.
   void take_allocation(ir::SymbolId id) {
     const lifted::HostPointer& given = *pointer(id);
     if (!given.bytes || frame_.stated_bytes(id) || !frame_.checks(Property::Bounds)) return;
+    if (is_in_clause(id)) return set_allocated_bytes(id, combined(ir::Op::Subtract, *given.bytes, given.offset));
     set_allocated_bytes(id, *given.bytes);
     if (!rewrite::is_constant(given.offset, 0)) redirections_[id] = {id, offset_in_cells(id, given.offset)};
   }
@@ -164,6 +174,7 @@ class MemoryBinder {
     bound_.terms.push_back(fmt::format("{} point into one allocation, `{}`", listed, name));
     const bool judges_own =
         frame_.checks(Property::Bounds) || frame_.checks(Property::Coverage) || frame_.checks(Property::Ready);
+    if (!std::exchange(frame_.contract.postconditions, {}).empty()) bound_.why_no_ensures = listed + " may overlap";
     const ir::Expr start = start_of(pointers);
     ir::Expr end = number(0);
     for (const ir::SymbolId id : pointers) {
@@ -172,12 +183,9 @@ class MemoryBinder {
       redirections_[id] = {whole, offset_in_cells(id, offset), bytes && judges_own};
       if (bytes) end = combined(ir::Op::Max, end, combined(ir::Op::Add, offset, *bytes));
       if (!bytes) unsized_[name] += unsized_.at(kernel_.symbols[id].name);
-      for (const ir::Clause& clause : frame_.contract.preconditions) {
-        if (symbols_in(clause.condition).contains(id))
-          bound_.why_no_faults = "`requires` was not applied to the contents of " + listed + ", which overlap";
-      }
+      if (is_in_clause(id))
+        bound_.why_no_faults = "`requires` was not applied to the contents of " + listed + ", which overlap";
     }
-    if (!std::exchange(frame_.contract.postconditions, {}).empty()) bound_.why_no_ensures = listed + " may overlap";
     if (!frame_.checks(Property::Bounds)) return;
     if (const std::optional<ir::Expr>& bytes = pointer(pointers[0])->bytes) return set_allocated_bytes(whole, *bytes);
     if (!unsized_.contains(name)) set_bytes(whole, end);

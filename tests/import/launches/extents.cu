@@ -81,3 +81,9 @@ __global__ void wide_stores(void* bytes, int n) {
   if (threadIdx.x < n / 4) static_cast<unsigned*>(bytes)[threadIdx.x] = 0;
 }
 void run_wide_stores(void* bytes, int n) { wide_stores<<<1, 32>>>(bytes, n); }
+
+// The clause counts from the pointer, not from the start of its allocation.
+// expect: bounds
+// kverify: requires at[1] == 0
+__global__ void required_cell(const int* at, float* a) { a[at[0]] = 0; }
+void run_required_cell() { required_cell<<<1, 1>>>(reinterpret_cast<int*>(floats(4)) + 1, floats(1)); }

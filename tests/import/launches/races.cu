@@ -121,3 +121,10 @@ __global__ void one_block(float* a) { a[threadIdx.x] = 0; }
 // expect: unknown | pointer kept in memory
 __global__ void stored_pointers(float** rows) { rows[threadIdx.x][0] = 0; }
 void run_stored_pointers(float** rows) { stored_pointers<<<1, 32>>>(rows); }
+
+// expect: unknown | never meets this condition
+// kverify: grid(1) block(64)
+__global__ void required_block(float* a) {
+  __requires(blockDim.x == 32);
+  a[0] = threadIdx.x;
+}
