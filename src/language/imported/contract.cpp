@@ -204,8 +204,8 @@ class ContractCompiler {
       }
       texts.push_back(comment_.text(extent));
     }
-    if (texts.empty()) texts.emplace_back("1");
-    return fmt::format("{}({})", keyword, fmt::join(texts, ", "));
+    if (texts.empty()) return fmt::format("{}(1)", keyword);
+    return marked(fmt::format("{}({})", keyword, fmt::join(texts, ", ")), extents.back().back().span);
   }
 
   std::string header_text() {
