@@ -125,6 +125,12 @@ Term Algebra::compare(Op op, Term a, Term b) {
   const bool is_equality = op == Op::Equal || op == Op::NotEqual;
   if (a->plain == b->plain) return truth(op == Op::Equal || op == Op::LessEqual);
   if (is_equality && a->is_constant() && !b->is_constant()) std::swap(a, b);
+  if (is_equality && a->form == Form::Wrap && a->args[0]->plain == b->plain) std::swap(a, b);
+  if (is_equality && b->form == Form::Wrap && b->args[0]->plain == a->plain) {
+    const Term fits = both(compare(Op::LessEqual, number(ir::lowest(b->type)), a),
+                           compare(Op::LessEqual, a, number(ir::highest(b->type))));
+    return op == Op::Equal ? fits : negation(fits);
+  }
   if (a->is_constant() != b->is_constant()) {
     const Integer& constant = (a->is_constant() ? a : b)->value;
     const Term other = a->is_constant() ? b : a;

@@ -83,7 +83,8 @@ Variable Body::variable(const llvm::Value& value) const {
   if (const auto found = variables.find(&value); found != variables.end()) return found->second;
   // A phi `i.0` and an argument `grid.coerce1` are named after their alloca.
   const auto found = by_alloca_name.find(value.getName().rsplit('.').first.str());
-  return found != by_alloca_name.end() ? found->second : Variable{value.getName().split('.').first.str()};
+  if (found != by_alloca_name.end() && llvm::isa<llvm::PHINode, llvm::Argument>(value)) return found->second;
+  return {llvm::isa<llvm::Argument>(value) ? value.getName().split('.').first.str() : "value"};
 }
 
 }  // namespace kv::importer::host

@@ -54,16 +54,22 @@ bool assume_all(std::vector<Term>& conditions, Algebra& algebra) {
          std::ranges::all_of(conditions, [&](Term condition) { return algebra.assume(condition); });
 }
 
-// Paths that have merged leave long disjunctions, mostly about the status of calls.
-Sighting without_idle_alternatives(Sighting sighting) {
+// Most conditions test the status of a call once, or are the long disjunctions that merged paths leave.
+Sighting without_idle_conditions(Sighting sighting) {
   std::set<Term> used;
   sighting.for_each_value([&](Term& term) { collect_unknowns(term, used); });
   for (const auto& entry : sighting.pointers) collect_unknowns(entry.second.object, used);
+  std::map<Term, std::set<Term>> unknowns;
+  std::map<Term, int> tests;
+  for (const Term condition : sighting.conditions) {
+    collect_unknowns(condition, unknowns[condition]);
+    for (const Term unknown : unknowns[condition]) ++tests[unknown];
+  }
   std::erase_if(sighting.conditions, [&](Term condition) {
-    if (!condition->is(Op::Or)) return false;
-    std::set<Term> unknowns;
-    collect_unknowns(condition, unknowns);
-    return std::ranges::none_of(unknowns, [&](Term unknown) { return used.contains(unknown); });
+    return !condition->is_constant() && std::ranges::none_of(unknowns[condition], [&](Term unknown) {
+      return used.contains(unknown) ||
+             (!condition->is(Op::Or) && (unknown->is_input || tests[unknown] > 1 || unknown->is_bool()));
+    });
   });
   return sighting;
 }
@@ -154,7 +160,7 @@ void collect_choices(Term object, std::set<int>& objects) {
 
 std::vector<Sighting> cases_of(const Sighting& sighting, Terms& terms, Values& values) {
   Splitter splitter(terms, values);
-  splitter.split(without_idle_alternatives(sighting));
+  splitter.split(without_idle_conditions(sighting));
   return std::move(splitter.cases);
 }
 

@@ -61,6 +61,15 @@ class Executor {
     int origin = 0;
   };
 
+  struct Question {
+    std::string what;
+    bool is_of_vector = false;
+    int subject = 0;      // a tensor's implementation, or the source of a vector's bytes
+    int64_t version = 0;  // the epoch, or the offset of those bytes
+    Term index = nullptr;
+    auto operator<=>(const Question&) const = default;
+  };
+
   // control.cpp
   Edges run_function(llvm::Function& function, State state, const std::vector<Value>& arguments, bool is_caught);
   Edges run_region(Frame& frame, const llvm::Loop* loop, Edge entry);
@@ -118,6 +127,9 @@ class Executor {
   std::optional<Value> known_call(Frame& frame, llvm::CallBase& site, llvm::Function& callee,
                                   const std::vector<Value>& arguments, State& state);
   std::optional<Value> intrinsic(Frame& frame, llvm::CallBase& site, const std::vector<Value>& arguments, State& state);
+
+  // queries.cpp
+  Value answer(const Question& question, const std::string& owner);
   std::optional<Value> query(Frame& frame, llvm::CallBase& site, llvm::Function& callee,
                              const std::vector<Value>& arguments, State& state);
 
@@ -141,7 +153,7 @@ class Executor {
   int steps_ = 0, first_step_of_root_ = 0;
   std::set<const llvm::Loop*> long_loops_;
   std::set<const llvm::Function*> entered_;
-  std::map<std::tuple<const llvm::Function*, int, int64_t, std::vector<Term>>, Value> answers_;
+  std::map<Question, Value> answers_;
 
   std::vector<Escape> escapes_;
   std::vector<std::pair<const Stub*, Sighting>> sightings_;

@@ -63,17 +63,6 @@ bool only_writes_arguments(llvm::StringRef name) {
   return kNames.contains(name) || name.starts_with("cudaOccupancy");
 }
 
-bool is_tensor_query(const FunctionName& name) {
-  static const llvm::StringSet<> kQueries = {"size",     "stride",         "numel",           "dim",
-                                             "data_ptr", "const_data_ptr", "mutable_data_ptr"};
-  return (name.scope == "at::TensorBase" || name.scope == "at::Tensor") && kQueries.contains(name.base);
-}
-
-bool is_vector_size(const FunctionName& name) {
-  return name.base == "size" && name.scope.starts_with("std::vector<") && name.scope.ends_with(">") &&
-         !name.scope.starts_with("std::vector<bool");
-}
-
 }  // namespace
 
 std::optional<Value> Executor::known_call(Frame& frame, llvm::CallBase& site, llvm::Function& callee,
@@ -136,40 +125,6 @@ std::optional<Value> Executor::intrinsic(Frame& frame, llvm::CallBase& site, con
                                           site.getType()->getIntegerBitWidth())}};
     default: return float_operation(frame, site, state);
   }
-}
-
-// A tensor's shape and data change only in calls that are not followed, and a vector's size only with its pointers.
-std::optional<Value> Executor::query(Frame& frame, llvm::CallBase& site, llvm::Function& callee,
-                                     const std::vector<Value>& arguments, State& state) {
-  if (!callee.getName().starts_with("_ZNK") || arguments.empty() || !arguments[0].as<Pointer>()) return {};
-  const FunctionName& name = survey_.name(callee);
-  const bool is_tensor = is_tensor_query(name), gives_pointer = site.getType()->isPointerTy();
-  if ((!is_tensor && !is_vector_size(name)) || (!gives_pointer && !site.getType()->isIntegerTy(64))) return {};
-  std::vector<Term> indices;
-  std::string spelling = values_.object(arguments[0].as<Pointer>()->object).variable.name + "_" + name.base;
-  for (unsigned i = 1; i < site.arg_size(); ++i) {
-    if (!site.getArgOperand(i)->getType()->isIntegerTy(64)) return {};
-    const Term index = indices.emplace_back(integer(frame, site.getArgOperand(i), true)->plain);
-    if (index->is_constant()) spelling += (index->value < 0 ? "_minus_" : "_") + Integer(abs(index->value)).get_str();
-  }
-
-  // A tensor is a pointer to its implementation, and a vector starts with its first and last pointers.
-  const Value handle = memory_.load(state, arguments[0], is_tensor ? 8 : 16);
-  if (is_tensor ? handle.as<Choice>() != nullptr : !handle.as<Bytes>() || handle == Value{}) return {};
-  const int implementation = is_tensor ? values_.pointer(handle).object : 0;
-  if (is_tensor && !values_.object(implementation).is_exposed) return {};
-  const auto [entry, is_new] =
-      is_tensor ? answers_.try_emplace({gives_pointer ? nullptr : &callee, implementation, state.epoch, indices})
-                : answers_.try_emplace({&callee, handle.as<Bytes>()->source, handle.as<Bytes>()->offset, indices});
-  if (is_new && gives_pointer) {
-    const Pointer data = values_.new_object(Object::Kind::Foreign, {spelling});
-    values_.origins().draw(values_.object(data.object).origin, values_.object(implementation).origin);
-    entry->second = {data};
-  } else if (is_new) {
-    const Range values{name.base == "stride" ? ir::lowest(ir::Type::I64) : 0, ir::highest(ir::Type::I64)};
-    entry->second = {Number{algebra_.terms().unknown(spelling, ir::Type::I64, true, values)}};
-  }
-  return entry->second;
 }
 
 }  // namespace kv::importer::host

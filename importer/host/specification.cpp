@@ -1,5 +1,6 @@
 #include "importer/host/specification.hpp"
 
+#include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/StringExtras.h>
 
 #include "importer/host/cases.hpp"
@@ -14,6 +15,26 @@ namespace {
 constexpr size_t kMostConditions = 48, kLongestName = 60;
 
 bool has_check(Term term) { return term != term->plain; }
+
+void apply_replacements(Sighting& one_case, Algebra& algebra) {
+  one_case.for_each_value([&](Term& term) { term = algebra.simplified(term); });
+  for (Term& condition : one_case.conditions) condition = algebra.simplified(condition);
+}
+
+// A long condition that chooses by a status or a counter says little, and gives way to an unknown.
+void blur_choices(Sighting& one_case, Algebra algebra) {
+  constexpr int kLongCondition = 10;
+  const std::function<void(Term)> blur = [&](Term term) {
+    std::set<Term> unknowns;
+    if (term->is(Op::Select) && term->args[0]->size >= kLongCondition) collect_unknowns(term->args[0], unknowns);
+    if (std::ranges::any_of(unknowns, [](Term unknown) { return !unknown->is_input; })) {
+      algebra.replace(term->args[0], algebra.terms().unknown("choice", Type::Bool, false));
+    }
+    for (const Term arg : term->args) blur(arg);
+  };
+  one_case.for_each_value(blur);
+  apply_replacements(one_case, algebra);
+}
 
 // Drops the parts of a condition that tell of a status, a counter or the like that no value depends on.
 Term weakened(Term condition, const std::set<Term>& used, Algebra& algebra) {
@@ -43,9 +64,10 @@ void keep_telling_conditions(Sighting& one_case, Algebra& algebra) {
   one_case.conditions = std::move(kept);
 }
 
-// An unknown that is only ever wrapped into one type, as in `int n = x.size(0)`, becomes an unknown of that type.
-void narrow_unknowns(Sighting& one_case, Algebra& algebra) {
-  std::map<Term, std::set<Term>> uses;  // its Wraps, or itself
+// An unknown that is wrapped into one narrower type, as in `int n = x.size(0)`, gives way to one of that type. Where
+// it is also read whole, it becomes that plus a multiple of the modulus.
+void narrow_unknowns(Sighting& one_case, Algebra algebra) {
+  llvm::MapVector<Term, std::set<Term>> uses;  // its Wraps, or itself
   const std::function<void(Term)> note = [&](Term term) {
     const Term inner = unwrapped(term, 8);
     if (inner->form == Form::Unknown) {
@@ -56,13 +78,26 @@ void narrow_unknowns(Sighting& one_case, Algebra& algebra) {
   };
   one_case.for_each_value(note);
   for (const Term condition : one_case.conditions) note(condition);
+  std::vector<Term> bounds;
   for (const auto& [unknown, forms] : uses) {
-    const Term only = *forms.begin();
-    if (forms.size() > 1 || only == unknown || ir::bytes(only->type) > ir::bytes(unknown->type)) continue;
-    algebra.replace(only, algebra.terms().unknown(unknown->name, only->type, true));
+    std::set<Term> wraps = forms;
+    const bool is_read_whole = wraps.erase(unknown) > 0;
+    if (wraps.size() != 1) continue;
+    const Term wrap = *wraps.begin();
+    const int dropped_bytes = ir::bytes(unknown->type) - ir::bytes(wrap->type);
+    if (dropped_bytes < (is_read_whole ? 4 : 0)) continue;
+    const Term low = algebra.terms().unknown(unknown->name, wrap->type, true);
+    algebra.replace(wrap, low);
+    if (!is_read_whole) continue;
+    const Term high = algebra.terms().unknown(unknown->name + "_high", Type::I64, true);
+    const Term modulus = algebra.number(Integer(1) << 8 * ir::bytes(wrap->type));
+    const Term whole = algebra.add(low, algebra.arithmetic(Op::Multiply, high, modulus));
+    algebra.replace(unknown, whole);
+    bounds.push_back(algebra.compare(Op::LessEqual, algebra.number(unknown->bounds.low), whole));
+    bounds.push_back(algebra.compare(Op::LessEqual, whole, algebra.number(unknown->bounds.high)));
   }
-  one_case.for_each_value([&](Term& term) { term = algebra.simplified(term); });
-  for (Term& condition : one_case.conditions) condition = algebra.simplified(condition);
+  apply_replacements(one_case, algebra);
+  one_case.conditions.insert(one_case.conditions.end(), bounds.begin(), bounds.end());
 }
 
 ir::Expr exact_constant(const Integer& value) { return {.op = Op::Constant, .type = Type::Exact, .value = value}; }
@@ -197,6 +232,7 @@ lifted::Launch specified(Sighting one_case, Terms& terms, Places& places) {
     launch.callers.erase(launch.callers.begin());
   }
   Algebra algebra(terms);
+  blur_choices(one_case, algebra);
   keep_telling_conditions(one_case, algebra);
   narrow_unknowns(one_case, algebra);
 

@@ -1,5 +1,7 @@
 #include "importer/host/terms.hpp"
 
+#include <llvm/ADT/Hashing.h>
+
 namespace kv::importer::host {
 
 bool is_machine_width(unsigned bits) { return bits == 8 || bits == 16 || bits == 32 || bits == 64; }
@@ -27,6 +29,11 @@ Congruence congruence(Term term) {
   if (term->is(ir::Op::Subtract)) return {gcd(a.step, b.step), a.residue - b.residue};
   if (b.step != 0) return {1, 0};
   return {abs(a.step * b.residue), a.residue * b.residue};
+}
+
+size_t Terms::Hash::operator()(const Key& key) const {
+  const auto& [form, op, type, args, place, value] = key;
+  return llvm::hash_combine(form, op, type, llvm::hash_combine_range(args), place, value.get_si());
 }
 
 Term Terms::constant(ir::Type type, const Integer& value) {

@@ -77,8 +77,12 @@ class Terms {
 
  private:
   using Key = std::tuple<Form, ir::Op, ir::Type, std::vector<Term>, const llvm::DILocation*, Integer>;
+  struct Hash {
+    size_t operator()(const Key& key) const;
+  };
+
   std::deque<Node> nodes_;
-  std::map<Key, Term> known_;
+  std::unordered_map<Key, Term, Hash> known_;
   std::array<std::unordered_map<long, Term>, 2> constants_;  // numbers, then conditions
 };
 

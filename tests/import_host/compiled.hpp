@@ -27,7 +27,7 @@ inline std::optional<importer::Toolchain> find_toolchain() {
 // By each kernel's name without scope or template arguments. Checks that the device has a kernel of the mangled name.
 inline UsesByName launches_in(const std::string& path, const importer::Toolchain& toolchain) {
   const lifted::Request request{.path = path, .target = *ir::find_target("sm_80")};
-  importer::Places places(path, toolchain.library_folders());
+  importer::Places places(path, toolchain.library_folders({}));
   const importer::Bitcode bitcode = importer::Compiler(request, toolchain, places).compile(true);
   llvm::LLVMContext context;
   const auto host = llvm::cantFail(llvm::parseBitcodeFile({bitcode.host, "host"}, context));

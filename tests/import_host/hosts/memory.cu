@@ -143,15 +143,24 @@ namespace at {
 struct TensorBase {
   void* implementation;
   long size(long) const;
+  struct List { const long* data; long length; };
+  List sizes() const;
   void* data_ptr() const;
   void resize(long) const;
 };
 }  // namespace at
 __global__ void tensors(void*, void*, int, int) {}
 void run_tensors(const at::TensorBase& x) {
-  tensors<<<(int)x.size(0), 32>>>(x.data_ptr(), x.data_ptr(), x.size(0), x.size(1));
+  tensors<<<(int)x.size(0), 32>>>(x.data_ptr(), x.data_ptr(), x.sizes().data[0], x.size(1));
 }
 //= tensors: <<<x_size_0, 32>>>(@0, @0, x_size_0, x_size_1)
+
+__global__ void checked_size(int, int) {}
+void run_checked_size(const at::TensorBase& x) {
+  const int rows = x.size(0), columns = x.size(1);
+  if (x.size(0) == rows && x.size(1) % 4 == 0) checked_size<<<1, 32>>>(rows, columns);
+}
+//= checked_size: <<<1, 32>>>(x_size_0, x_size_1) if 0 <= x_size_0, x_size_0 <= 2147483647, (x_size_1 + x_size_1_high * 4294967296) % 4 == 0, 0 <= x_size_1 + x_size_1_high * 4294967296, x_size_1 + x_size_1_high * 4294967296 <= 9223372036854775807
 
 __global__ void resized(void*, void*, long, long) {}
 void run_resized(const at::TensorBase& x) {
