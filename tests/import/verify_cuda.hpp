@@ -32,7 +32,7 @@ inline void check_snippets(const std::vector<Snippet>& snippets, const std::stri
     INFO(before << "\n" << body);
     std::string text = before;
     text.append("\n__global__ void k(int* a, int* b, int n) { const unsigned id = blockIdx.x * 64 + threadIdx.x;\n");
-    check_outcome(verify_cuda(text.append(body).append("\n}\n"), options), status, part);
+    check_outcome(verify_cuda(text.append(body).append("\n}\n"), options + " --no-fixes"), status, part);
   }
 }
 
