@@ -40,6 +40,7 @@ void Lifter::note_write(ObjectId id) {
   Object& object = facts_[id];
   facts_.learn(object.is_written, true);
   if (object.kind != Object::Kind::Constant && object.kind != Object::Kind::Table) return;
+  if (!request_.checks(Property::Bounds)) refuse("a write to the constant `" + object.variable.name + "`");
   remark(Property::Bounds, "`" + object.variable.name + "` is constant, and device code cannot write it");
   check_bounds(object.variable.name, 1, out_.wide(-1));
 }

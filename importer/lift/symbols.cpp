@@ -154,7 +154,13 @@ ir::SymbolId Lifter::symbol_of(ObjectId id) {
                             : object.kind == Kind::Indirect      ? Origin::Kind::Indirect
                             : object.kind == Kind::DynamicShared ? Origin::Kind::DynamicShared
                                                                  : Origin::Kind::Variable;
-  return symbols_[id] = add_origin(std::move(symbol), origin_of(kind, object.variable, object.position));
+  Origin origin = origin_of(kind, object.variable, object.position);
+  if (object.global != nullptr && object.variable.type == nullptr) {  // nothing describes an `extern` variable
+    llvm::Type* element = object.global->getValueType();
+    while (element->isArrayTy()) element = element->getArrayElementType();
+    if (element->isSized()) origin.element_bytes = static_cast<int64_t>(layout_.getTypeAllocSize(element));
+  }
+  return symbols_[id] = add_origin(std::move(symbol), std::move(origin));
 }
 
 ir::SymbolId Lifter::flags_of(ObjectId id) {

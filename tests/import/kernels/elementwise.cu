@@ -125,12 +125,3 @@ __global__ void difference(const float* x, float* d, int n) {
   auto i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) d[i] = TWIN(i >= 1, i - 1 >= 0) ? x[i] - x[i - 1] : x[i];
 }
-
-#ifdef __CUDACC__
-int main() {
-  cudaDeviceProp properties;
-  checkCudaErrors(cudaGetDeviceProperties(&properties, 0));
-  std::vector<float> host(1000);
-  saxpy<<<8, THREADS>>>(1000, 2.0f, nullptr, nullptr);
-}
-#endif
