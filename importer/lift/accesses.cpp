@@ -11,8 +11,20 @@ bool may_touch(const std::set<Footprint>& footprints, const Footprint& access) {
   return llvm::any_of(footprints, [&](const Footprint& each) { return each.may_overlap(access); });
 }
 
+// An access that leaves its member array is a fault of `bounds`.
 Footprint footprint(const Address& address, int64_t byte, int64_t bytes) {
-  return {address.stride(), address.constant + byte, bytes};
+  Footprint place{address.stride(), address.constant + byte, bytes};
+  const auto is_subscript = [](const Address::Term& term) { return term.extent > 0 && term.scale > 0; };
+  if (!address.wraps && llvm::all_of(address.terms, is_subscript)) {
+    place.begin = place.offset;
+    place.end = place.offset + bytes;
+    for (const Address::Term& term : address.terms) place.end += (term.extent - 1) * term.scale;
+  } else if (address.window && rewrite::is_constant(address.window->start) &&
+             llvm::none_of(address.terms, is_subscript)) {
+    place.begin = address.window->start.value.get_si();
+    place.end = place.begin + address.window->bytes;
+  }
+  return place;
 }
 
 }  // namespace

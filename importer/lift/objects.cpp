@@ -7,6 +7,7 @@
 namespace kv::importer {
 
 bool Footprint::may_overlap(const Footprint& other) const {
+  if (end <= other.begin || other.end <= begin) return false;
   const int64_t period = std::gcd(stride, other.stride), distance = other.offset - offset;
   if (period == 0) return distance < bytes && -distance < other.bytes;
   const int64_t ahead = (distance % period + period) % period;

@@ -19,9 +19,10 @@ class Value;
 
 namespace kv::importer {
 
-// The bytes `offset + k * stride` and the next few, for any k.
+// The bytes `offset + k * stride` and the next few, for any k, as far as they lie in `begin..end`.
 struct Footprint {
   int64_t stride = 0, offset = 0, bytes = 0;
+  int64_t begin = INT64_MIN, end = INT64_MAX;
   bool may_overlap(const Footprint& other) const;
   auto operator<=>(const Footprint&) const = default;
 };
