@@ -89,7 +89,7 @@ void KernelWriter::loop() {
       {'i', "int {0} = $i & 3;", "while ({0}-- > 0) {{", "}}"},
       {'i', "int {0} = 0;", "while (++{0} < 4 && ($b || noted(h, $b))) {{", "}}"},
       {'I', "unsigned {0} = $I % 4;", "do {{", "}} while (++{0} < 3);"},
-      {'i', "int {0} = 0;", "for (;;) {{ if (++{0} > ($i & 3)) break;", "}}"},
+      {'i', "int {0} = 0;", "for (;;) {{ if (++{0} > 3 || $b) break;", "}}"},
       {'i', "int {0} = 0;", "{1}: do {{", "}} while (0); if (++{0} < 3 && $b) goto {1};"},
   }};
   const Form form = random_.pick(kForms);

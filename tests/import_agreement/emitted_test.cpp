@@ -132,6 +132,18 @@ const imported::Kernel& read_back(const Emitted& emitted) {
   return found->second;
 }
 
+// A maths function of a 16-bit float is emitted as one of an f32, which rounds twice. All else is exact.
+run::Tolerance tolerance_for(const ir::Kernel& kernel) {
+  run::Tolerance tolerance{0, 0};
+  const auto look = [&](const ir::Expr& part) {
+    if (part.op == ir::Op::Math && ir::bytes(part.type) == 2 && part.args.size() < 3) tolerance = {};
+  };
+  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
+    for (const ir::Expr& value : stmt.values) ir::walk(value, look);
+  });
+  return tolerance;
+}
+
 void check_same_results(const Emitted& emitted, const ir::Kernel& imported, const std::string& arguments) {
   const ir::Kernel& kernel = emitted.accepted.kernel();
   const Entry entry(emitted);
@@ -151,7 +163,8 @@ void check_same_results(const Emitted& emitted, const ir::Kernel& imported, cons
   run::Prepared again = original;
   for (auto& [id, contents] : again.launch.buffers) {
     contents = launch.buffers.at(entry.counterpart(imported, id).value());
-    const run::Comparison comparison = run::compare(again.contents(kernel, id), original.contents(kernel, id), {0, 0});
+    const run::Comparison comparison =
+        run::compare(again.contents(kernel, id), original.contents(kernel, id), tolerance_for(kernel));
     if (!comparison.agrees) FAIL_CHECK(kernel.symbols[id].name << ": " << comparison.text);
   }
 }
@@ -173,10 +186,12 @@ TEST_CASE("emitted CUDA, read back, gives the results of its kernel", "[emitted]
 
 TEST_CASE("emitted CUDA, read back, is proved", "[emitted]") {
   for (const Emitted& each : all_emitted()) {
-    INFO(each.test.path << " " << each.symbol);
-    const KernelResult result = pipeline::verify(read_back(each)).result;
-    INFO((result.findings.empty() ? "" : account(result.findings.front())));
-    CHECK(name(result.verdict) == "proved");
+    DYNAMIC_SECTION(each.symbol) {
+      INFO(each.test.path);
+      const KernelResult result = pipeline::verify(read_back(each)).result;
+      INFO((result.findings.empty() ? "" : account(result.findings.front())));
+      CHECK(name(result.verdict) == "proved");
+    }
   }
 }
 

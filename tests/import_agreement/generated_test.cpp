@@ -97,35 +97,48 @@ std::string disagreement(const ShimLibrary& library, const ir::Kernel& kernel, u
   return "";
 }
 
-void check_file(const std::string& file, const std::string& text, size_t count) {
+// specs/import.md has this limit. A lambda that copies pointers meets it, if it also chooses among its other copies.
+bool mixes_pointers_and_numbers(const Diagnostic& obstacle) {
+  return obstacle.message.ends_with("memory that holds both pointers and numbers at one place");
+}
+
+// Gives the number of kernels that were compared.
+uint64_t check_file(const std::string& file, const std::string& text, size_t count) {
   const ShimLibrary library(text);
   const std::map<std::string, imported::Kernel> kernels = import_text(file, text);
   CHECK(kernels.size() == count);
+  uint64_t compared = 0;
   for (const auto& [name, kernel] : kernels) {
     INFO(name << " in " << file << ", which KVERIFY_KEEP=FOLDER keeps");
     const imported::Bound bound = imported::bind(kernel, {.is_for_reading = true});
+    if (bound.obstacle && mixes_pointers_and_numbers(*bound.obstacle)) continue;
+    ++compared;
     std::string problem = bound.obstacle ? account(*bound.obstacle) : "";
     for (uint64_t inputs = 0; inputs < 3 && problem.empty(); ++inputs)
       problem = disagreement(library, bound.kernel, inputs);
     CHECK(problem == "");
   }
+  return compared;
 }
 
 TEST_CASE("generated C++ gives the same results on the shim and on the interpreter", "[generated]") {
   const uint64_t first = setting("KVERIFY_SEED", 0), end = first + setting("KVERIFY_KERNELS", kKernelsInAFile);
+  uint64_t compared = 0;
   for (uint64_t start = first; start < end; start += kKernelsInAFile) {
     const uint64_t count = std::min(kKernelsInAFile, end - start);
     std::string text = contents("tests/import_agreement/prelude.cuh");
     for (uint64_t seed = start; seed < start + count; ++seed) text += "\n" + generate_cuda(seed);
-    check_file(fmt::format("generated_{}.cu", start), text, count);
+    compared += check_file(fmt::format("generated_{}.cu", start), text, count);
   }
+  fmt::print("{} of {} generated kernels were translated and compared\n", compared, end - first);
+  CHECK(compared >= (end - first) * 85 / 100);
 }
 
 // For cutting a kept file down to its cause.
 TEST_CASE("the one kernel in the file KVERIFY_FILE gives the same results", "[.][file]") {
   const char* path = std::getenv("KVERIFY_FILE");
   REQUIRE(path != nullptr);
-  check_file("one.cu", contents(path), 1);
+  CHECK(check_file("one.cu", contents(path), 1) == 1);
 }
 
 }  // namespace
