@@ -158,6 +158,7 @@ class MemoryBinder {
   void unite(const std::vector<ir::SymbolId>& pointers) {
     const ir::Symbol first = kernel_.symbols[pointers[0]];
     std::vector<std::string> names;
+    names.reserve(pointers.size());
     for (const ir::SymbolId id : pointers) names.push_back(kernel_.symbols[id].name);
     const std::string listed = fmt::format("`{}`", fmt::join(names, "` and `"));
     if (std::ranges::any_of(pointers, [&](ir::SymbolId id) { return kernel_.symbols[id].type != first.type; })) {
