@@ -63,6 +63,10 @@ class Simplex {
     Bound previous;
   };
 
+  struct Range {
+    double low = 0, high = 0;
+  };
+
   int column_for(logic::Monomial monomial);
   void add_row(int variable);
   void drop_row(size_t index);
@@ -73,6 +77,12 @@ class Simplex {
   int entering_column(const Row& row, bool decrease, bool lowest_first) const;
   void explain(const Row& row, bool upper);
   double width(int variable) const;
+
+  // digits.cpp
+  std::vector<Range> implied_ranges() const;
+  std::optional<Integer> floor_of_fraction(const Combination& sum) const;
+  // On a sum that takes fewer than `widest` values, if there is one that the point gives a fraction.
+  std::optional<logic::Formula> split_on_digits(double widest) const;
 
   Budget& budget_;
   std::vector<Variable> variables_;
