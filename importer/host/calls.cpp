@@ -92,6 +92,7 @@ Value Executor::opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* 
                             const std::vector<Value>& arguments, State& state) {
   if (callee) {
     values_.lose(*callee);
+    if (survey_.leads_to_launch(callee) && has_overlap(arguments)) escapes_.push_back({callee, calls_, "", true});
     for (llvm::GlobalVariable* written : survey_.sheltered_written_by(*callee))
       memory_.scramble(state, {values_.global(*written)});
   }
@@ -107,6 +108,18 @@ Value Executor::opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* 
   }
   if (!site.onlyReadsMemory() || site.isInlineAsm()) memory_.forget_exposed(state);
   return result;
+}
+
+bool Executor::has_overlap(const std::vector<Value>& arguments) {
+  std::vector<int> earlier;
+  for (const Value& argument : arguments) {
+    std::vector<int> objects;
+    collect_objects(argument, objects);
+    std::erase_if(objects, [&](int id) { return values_.object(id).kind == Object::Kind::ReadOnly; });
+    if (std::ranges::find_first_of(objects, earlier) != objects.end()) return true;
+    earlier.insert(earlier.end(), objects.begin(), objects.end());
+  }
+  return false;
 }
 
 // That of the variable that takes it, or else such as `x_size_0`.

@@ -13,6 +13,7 @@ struct Escape {
   llvm::Function* function = nullptr;
   std::vector<const llvm::DILocation*> calls;
   std::string reason;
+  bool is_given_overlap = false;  // so free parameters, which are taken to lie apart, do not cover the call
 };
 
 class Executor {
@@ -121,6 +122,7 @@ class Executor {
                      const std::vector<Value>& arguments);
   Value opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments,
                     State& state);
+  bool has_overlap(const std::vector<Value>& arguments);
   Variable result_name(Frame& frame, llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments);
 
   // library.cpp

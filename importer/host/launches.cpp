@@ -11,6 +11,8 @@ namespace {
 
 constexpr size_t kMostLaunches = 24;  // of one kernel, before those of one site are joined
 
+constexpr const char* kOverlap = "two of its pointers may lie in one buffer";
+
 bool is_same_launch(const lifted::Launch& a, const lifted::Launch& b) {
   const auto same_pointer = [](const auto& x, const auto& y) {
     return x.first == y.first && x.second.allocation == y.second.allocation && x.second.offset == y.second.offset &&
@@ -74,14 +76,28 @@ class Finder {
   void run_escaped() {
     for (auto escapes = executor_.take_escapes(); !escapes.empty(); escapes = executor_.take_escapes()) {
       for (const Escape& escape : escapes) {
+        const ir::Span span = innermost_span(escape.calls, places_);
         if (const Stub* stub = survey_.stub(escape.function)) {
-          const std::vector<ir::Span> spans = spans_of(escape.calls, places_);
-          add_unread(uses_[stub->device_name], spans.empty() ? ir::Span{} : spans.front(), escape.reason);
+          add_unread(uses_[stub->device_name], span, escape.reason);
+        } else if (escape.is_given_overlap) {
+          for (const Stub* reached : stubs_behind(*escape.function))
+            add_unread(uses_[reached->device_name], span, kOverlap);
         } else {
           run_from(*escape.function);
         }
       }
     }
+  }
+
+  std::vector<const Stub*> stubs_behind(llvm::Function& launcher) const {
+    std::vector<const Stub*> stubs;
+    Globals found;
+    found.insert(&launcher);
+    for (size_t i = 0; i < found.size(); ++i) {
+      if (const Stub* stub = survey_.stub(found[i])) stubs.push_back(stub);
+      if (survey_.leads_to_launch(found[i])) found.set_union(references_of(*found[i]));
+    }
+    return stubs;
   }
 
   static void add_unread(HostUses& uses, const ir::Span& span, const std::string& reason) {
@@ -94,9 +110,7 @@ class Finder {
     if (!fits) fits = add_launches(uses, joined_by_site(cases, true), 2 * kMostLaunches);
     if (!fits) add_launches(uses, joined_by_site(cases, false), SIZE_MAX);
     for (const Sighting& each : cases) {
-      if (!hides_overlap(each, values_)) continue;
-      const std::vector<ir::Span> spans = spans_of(each.calls, places_);
-      add_unread(uses, spans.empty() ? ir::Span{} : spans.front(), "two of its pointers may lie in one buffer");
+      if (hides_overlap(each, values_)) add_unread(uses, innermost_span(each.calls, places_), kOverlap);
     }
     // A launch covers only what happens without overflow, which here is nothing.
     for (const lifted::Launch& launch : uses.launches) {
@@ -124,10 +138,9 @@ class Finder {
     using Key = std::tuple<ir::Span, std::vector<int>, std::vector<Integer>>;
     std::map<Key, std::vector<Sighting>> groups;
     for (const Sighting& each : cases) {
-      const std::vector<ir::Span> spans = spans_of(each.calls, places_);
       std::vector<Integer> block;
       for (const Term extent : each.block) block.push_back(keeps_blocks && extent->is_constant() ? extent->value : 0);
-      groups[{spans.empty() ? ir::Span{} : spans.front(), allocations_of(each), block}].push_back(each);
+      groups[{innermost_span(each.calls, places_), allocations_of(each), block}].push_back(each);
     }
     std::vector<Sighting> result;
     result.reserve(groups.size());

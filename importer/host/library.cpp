@@ -68,6 +68,8 @@ bool only_writes_arguments(llvm::StringRef name) {
 std::optional<Value> Executor::known_call(Frame& frame, llvm::CallBase& site, llvm::Function& callee,
                                           const std::vector<Value>& arguments, State& state) {
   if (callee.isIntrinsic()) return intrinsic(frame, site, arguments, state);
+  // Called through a pointer without <<<>>>, the stub that nvcc makes returns at once.
+  if (survey_.stub(&callee) && state.configurations.empty()) return Value{};
   if (survey_.leads_to_launch(&callee)) return {};
   if (std::optional<Value> answer = query(frame, site, callee, arguments, state)) return answer;
   // The C library's headers may give a body for inlining, and CUDA's give this one as a long search.

@@ -219,7 +219,7 @@ Term Memory::merge(State& state, const State& other) {
     state.written[object] = std::make_shared<const Cells>(std::move(cells));
   }
   if (state.epoch != other.epoch) state.epoch = ++epochs_;
-  if (state.configurations != other.configurations) state.configurations.clear();
+  if (state.configurations != other.configurations) state.configurations = {{}};
   return condition;
 }
 

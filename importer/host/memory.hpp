@@ -10,7 +10,8 @@ struct State {
   std::vector<Term> path;
   std::map<int, std::shared_ptr<const Cells>> written;  // by object
   int epoch = 0;                                        // changes whenever an exposed object may
-  std::vector<std::vector<Value>> configurations;       // of each <<<>>> whose arguments are being evaluated
+  // Of each <<<>>> whose arguments are being evaluated. An empty one stands for any number of unknown ones.
+  std::vector<std::vector<Value>> configurations;
 };
 
 class Memory {

@@ -24,7 +24,7 @@ std::optional<Value> Executor::runtime_call(llvm::CallBase& site, llvm::StringRe
   }
   if (name == "__cudaPopCallConfiguration" && count == 4) {
     std::vector<Value> pushed{values_.unknown({"grid"}), values_.unknown({"block"}), values_.unknown({"shared_bytes"})};
-    if (!state.configurations.empty()) {
+    if (!state.configurations.empty() && !state.configurations.back().empty()) {
       pushed = state.configurations.back();
       state.configurations.pop_back();
     }

@@ -215,14 +215,19 @@ class Writer {
   std::set<std::tuple<Form, Type, Term, Term>> stated_;
 };
 
-}  // namespace
-
 std::vector<ir::Span> spans_of(const std::vector<const llvm::DILocation*>& calls, Places& places) {
   std::vector<ir::Span> spans;
   for (const llvm::DILocation* call : llvm::reverse(calls)) {
     if (const ir::Span span = places.span(call); span.line != 0) spans.push_back(span);
   }
   return spans;
+}
+
+}  // namespace
+
+ir::Span innermost_span(const std::vector<const llvm::DILocation*>& calls, Places& places) {
+  const std::vector<ir::Span> spans = spans_of(calls, places);
+  return spans.empty() ? ir::Span{} : spans.front();
 }
 
 lifted::Launch specified(Sighting one_case, Terms& terms, Places& places) {

@@ -5,8 +5,8 @@
 
 namespace kv::importer::host {
 
-// The places of the calls that lie in no library, innermost first.
-std::vector<ir::Span> spans_of(const std::vector<const llvm::DILocation*>& calls, Places& places);
+// Of the calls that lie in no library, or else line 0.
+ir::Span innermost_span(const std::vector<const llvm::DILocation*>& calls, Places& places);
 
 // States one of the cases of cases.hpp in the core IR, with those of its conditions that bear on its values.
 lifted::Launch specified(Sighting one_case, Terms& terms, Places& places);

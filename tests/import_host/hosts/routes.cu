@@ -181,3 +181,14 @@ static int prepare() { return nested_inner<<<2, 64>>>(), 9; }
 void run_nested() { nested_outer<<<1, 32>>>(prepare()); }
 //= nested_outer: <<<1, 32>>>(9)
 //= nested_inner: <<<2, 64>>>()
+
+__global__ void unconfigured(int) {}
+template <typename F>
+static void call(F f) { f(1); }
+void run_unconfigured() { call(unconfigured); }
+
+__global__ void second_pass(float*, float*) {}
+void reduce(float* in, float* out, int n) {
+  second_pass<<<n, 32>>>(in, out);
+  if (n > 1) reduce(out, out, n / 32);
+}
