@@ -136,6 +136,7 @@ Results lower_intrinsic(const Site& site, llvm::StringRef name) {
   if (name == "is.constant") return Values{b.getInt1(llvm::isa<llvm::ConstantData>(site.args[0]))};
   if (name == "objectsize") return Values{number(&site.call, site.args[1] == b.getTrue() ? 0 : -1)};
   if (name == "readcyclecounter" || name == "readsteadycounter") return Values{b.arbitrary(site.call.getType())};
+  if (name == "ptrmask") return Values{b.CreateAnd(b.as(site.args[0], b.getInt64Ty()), site.args[1])};
   if (name == "trap") return site.run("trap");
   if (name == "assume") {
     assume(site);

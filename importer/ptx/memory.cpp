@@ -187,6 +187,9 @@ void prefetch(Operation& op) {
   for (size_t index = 0; index < op.count(); ++index) op.ignore(index);
 }
 
+// It orders whole launches, and every contract says that nothing else touches the buffers meanwhile.
+void order_launches(Operation& op) { op.need(!op.take({"wait", "launch_dependents"}).empty()); }
+
 void test_space(Operation& op) {
   const std::optional<unsigned> space = take_space(op);
   op.need(space.has_value());
@@ -245,6 +248,7 @@ const Table& memory_instructions() {
                               {"prefetchu", prefetch},
                               {"applypriority", prefetch},
                               {"isspacep", test_space},
+                              {"griddepcontrol", order_launches},
                               {"nanosleep", [](Operation& op) {
                                  op.take("u32");
                                  op.ignore(0);

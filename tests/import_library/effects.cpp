@@ -42,7 +42,7 @@ TEST_CASE("Loads and stores keep their size, alignment, order and scope") {
         "load atomic i32, ptr syncscope(\"block\") acquire, align 4");
   CHECK(effects_of("st.relaxed.sys.b64 [$0], $1; fence.sc.gpu;", "", "pl") ==
         "store atomic i64, ptr syncscope(\"device\") monotonic, align 8\nFence()");
-  CHECK(effects_of("prefetch.global.L2 [$0]; nanosleep.u32 20;", "", "p").empty());
+  CHECK(effects_of("prefetch.global.L2 [$0]; nanosleep.u32 20; griddepcontrol.wait;", "", "p").empty());
 }
 
 TEST_CASE("Atomics are relaxed and reach the device unless they say otherwise") {
