@@ -175,7 +175,8 @@ std::set<std::string> own_annotations(const Tokens& tokens) {
     const bool follows_type = tokens.is_name(i - 1) && tokens.at(i - 1).directive == tokens.at(i).directive &&
                               !is_one_of(tokens[i - 1], {"return", "else", "do", "define", "not", "and", "or"}) &&
                               tokens[i - 2] != "define";
-    if (follows_type && tokens[i + 1] == "(" && is_annotation(tokens[i])) names.emplace(tokens[i]);
+    if (follows_type && !tokens[i].starts_with("__builtin") && tokens[i + 1] == "(" && is_annotation(tokens[i]))
+      names.emplace(tokens[i]);
   }
   return names;
 }

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/Module.h>
+#include <llvm/Support/FileSystem.h>
 
 #include "importer/instances/modules.hpp"
 
@@ -41,8 +42,14 @@ std::optional<Form> Forms::form_of(llvm::Function& function) {
     throw InputError{
         fmt::format("the kernel `{}` has no debug information", function.getName().str()), {}, "take `nodebug` off it"};
   }
-  if (places_.is_library(described->getFile())) return std::nullopt;
   const std::string path = path_of(*described->getFile());
+  if (!llvm::sys::fs::exists(path)) {
+    throw InputError{
+        fmt::format("the kernel `{}` is said to be in `{}`, which does not exist", described->getName().str(), path),
+        {},
+        "take out the directive that renames the file"};
+  }
+  if (places_.is_library(path)) return std::nullopt;
   compiler_.files().add(path);
   return Form{
       .file = compiler_.files().find(path), .line = static_cast<int>(described->getLine()), .name = name_of(function)};
