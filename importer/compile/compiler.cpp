@@ -40,12 +40,14 @@ Compiler::Compiler(const lifted::Request& request, const Toolchain& toolchain, P
 
 std::string Compiler::probe_name(int number) { return fmt::format("__kverify_probe_{}", number); }
 
-int Compiler::probe(const std::string& type, const std::string& value, UserFile* file, int token) {
+int Compiler::probe(const std::string& type, const std::string& value, const ProbePlace& place) {
   const auto number = static_cast<int>(probes_.size());
-  probes_.push_back({fmt::format("extern \"C\" __attribute__((used)) __device__ constexpr {} {} = {};", type,
-                                 probe_name(number), value),
-                     "", file != nullptr});
-  if (file != nullptr) file->edits.push_back({token, 0, 0, probe_macro(number, true) + " "});
+  // The assertion fails to parse inside another declaration, whose attributes the variable would take for its own.
+  probes_.push_back(
+      {fmt::format("static_assert(true); extern \"C\" __attribute__((used)) __device__ constexpr {} {} = {};", type,
+                   probe_name(number), value),
+       "", place, place.file != nullptr});
+  if (place.file != nullptr) place.file->edits.push_back({place.token, 0, 0, probe_macro(number, true) + " "});
   return number;
 }
 
@@ -124,7 +126,7 @@ bool Compiler::mend(const Message& error, std::set<int>& moved_probes) {
     Probe& failed = probes_.at(*number);
     if (moved_probes.contains(*number)) return true;
     if (!failed.failure.empty()) return false;
-    if (!std::exchange(failed.is_in_place, false)) failed.failure = valid_utf8(error.text);
+    failed.fail(valid_utf8(error.text));
     moved_probes.insert(*number);
     return true;
   }
@@ -142,7 +144,15 @@ bool Compiler::mend(const Run& run) {
   std::set<int> moved_probes;
   const std::vector<Message>& errors = run.messages.errors;
   // The errors after one that stays may only follow from it.
-  if (errors.empty() || !mend(errors.front(), moved_probes)) return false;
+  if (errors.empty() || is_missing_header(errors.front())) return false;
+  if (!mend(errors.front(), moved_probes)) {
+    // A probe in the wrong place may break the declaration around it.
+    const bool was_in_place = std::ranges::any_of(probes_, &Probe::is_in_place);
+    for (Probe& each : probes_) {
+      if (each.is_in_place) each.fail(errors.front().text);
+    }
+    return was_in_place;
+  }
   for (size_t i = 1; i < errors.size(); ++i) mend(errors[i], moved_probes);
   return true;
 }
@@ -188,6 +198,7 @@ std::vector<Compiler::Run> Compiler::run(const std::vector<Side>& sides, const s
     const std::vector<Message>& errors = failed->messages.errors;
     const bool is_hopeless = errors.empty() || std::ranges::any_of(errors, is_missing_header);
     if (is_hopeless || std::exchange(standard_, "gnu++20") == "gnu++20") throw CompileErrors(*first_errors);
+    for (Probe& each : probes_) each = {each.declaration, "", each.place, each.place.file != nullptr};
   }
 }
 

@@ -24,9 +24,13 @@ class Compiler {
  public:
   Compiler(const lifted::Request& request, const Toolchain& toolchain, Places& places);
 
-  // Asks for the device's variable probe_name(N), where N is the result. It stands before a token of the file, or
-  // failing that at the end of the main file, and is left out if it does not compile.
-  int probe(const std::string& type, const std::string& value, UserFile* file = nullptr, int token = 0);
+  struct ProbePlace {
+    UserFile* file;  // null for the end of the main file
+    int token;       // before which it stands
+    bool may_move;   // to that end, if it does not compile here
+  };
+  // Asks for the device's variable probe_name(N), where N is the result. One that does not compile is left out.
+  int probe(const std::string& type, const std::string& value, const ProbePlace& place = {});
   static std::string probe_name(int number);
   // For the probes at the end of the main file.
   void include(const std::string& header) { probe_headers_.insert(header); }
@@ -43,7 +47,12 @@ class Compiler {
  private:
   struct Probe {
     std::string declaration, failure;
+    ProbePlace place;
     bool is_in_place = false;
+
+    void fail(const std::string& reason) {
+      if (!std::exchange(is_in_place, false) || !place.may_move) failure = reason;
+    }
   };
   struct Run {
     Side side = Side::Device;

@@ -130,7 +130,11 @@ int Tokens::start_of_statement(int index) const {
     const Token& before = at(index - 1);
     if (before.directive != at(index).directive || is_one_of(before.text, {";", "{", "}"})) break;
     // A macro that writes whole declarations needs no semicolon.
-    if (before.text == ")" && before.line + 1 < at(index).line) break;
+    if (before.text != ")" || before.line + 1 >= at(index).line) continue;
+    int name = index - 2;
+    for (int depth = 1; name > 0 && depth > 0; --name)
+      depth += (*this)[name] == ")" ? 1 : (*this)[name] == "(" ? -1 : 0;
+    if (!(*this)[name].starts_with("__") && (*this)[name] != "requires") break;
   }
   return index;
 }

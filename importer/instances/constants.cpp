@@ -24,7 +24,7 @@ std::map<int, std::set<std::string>> names_in_contracts(const Tokens& tokens) {
 }
 
 // A name that is no constant after all costs one more run of the compiler, and nothing else.
-void add_declared_constants(const Tokens& tokens, std::set<std::string, std::less<>>& names) {
+void add_declared_constants(const Tokens& tokens, std::multiset<std::string>& names) {
   Scopes scopes(tokens);
   bool is_const = false;
   for (int i = 0, parentheses_end = 0; i < tokens.size(); ++i) {
@@ -52,17 +52,19 @@ void add_declared_constants(const Tokens& tokens, std::set<std::string, std::les
 
 Constants::Constants(Compiler& compiler, const std::vector<std::string>& definitions) {
   if (!compiler.files().mention({"kverify:"})) return;
-  std::set<std::string, std::less<>> declared = {"INT_MAX", "UINT_MAX", "INT_MIN"};
+  std::multiset<std::string> declared = {"INT_MAX", "UINT_MAX", "INT_MIN"};
   for (const std::string& definition : definitions) declared.insert(definition.substr(0, definition.find('=')));
   for (const UserFile& file : compiler.files().all()) add_declared_constants(file.tokens, declared);
   for (UserFile& file : compiler.files().all()) {
     for (const auto& [next, names] : names_in_contracts(file.tokens)) {
       if (next == file.tokens.size() || file.tokens.at(next).directive >= 0) continue;
       // The comment may stand after `template <...>`.
-      const int start = file.tokens[next - 1] == ")" ? next : file.tokens.start_of_statement(next);
+      const int start = file.tokens.start_of_statement(next);
       for (const std::string& name : names) {
         if (!declared.contains(name)) continue;
-        const int probe = compiler.probe("__int128", "__kverify_integer((" + name + "))", &file, start);
+        // Of several definitions, the file's end may see another than the kernel does.
+        const int probe =
+            compiler.probe("__int128", "__kverify_integer((" + name + "))", {&file, start, declared.count(name) == 1});
         uses_.push_back({&file, file.tokens.at(next).line, name, probe});
       }
     }

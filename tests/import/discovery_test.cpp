@@ -230,9 +230,13 @@ TEST_CASE("a contract's constants have the values that the kernel sees") {
       __global__ void shadowed(int* a, int n) { a[threadIdx.x * n] = 1; }
       template __global__ void shadowed<2>(int*, int);
       }
+      #define BOUNDED(n) __global__ __launch_bounds__(n)
+      BOUNDED(8)
+      // kverify: requires n == kOne
+      void split(int* a, int n) { a[threadIdx.x * n] = 1; }
       #define LATE (-7))",
                                     "--only race --grid 1 --block 8 -D OPTION=7");
-  check_verdicts(run, {"proved: one", "refuted: zero", "proved: shadowed<STRIDE = 2>"});
+  check_verdicts(run, {"proved: one", "refuted: zero", "proved: shadowed<STRIDE = 2>", "proved: split"});
 }
 
 }  // namespace kv::test

@@ -1,6 +1,14 @@
 // Clang's view of CUDA's runtime, with the macros that nvcc would leave defined.
 #pragma once
 
+// CUDA 13.2 needs this, and the wrapper of Clang 22.1.0 lacks it.
+#include <features.h>
+#if __GLIBC_PREREQ(2, 42)
+#define _NV_RSQRT_SPECIFIER noexcept(true)
+#else
+#define _NV_RSQRT_SPECIFIER
+#endif
+
 // The wrapper wants two names of cuda.h. Under nvcc a file sees its macros only if it includes that header.
 #define __cuda_cuda_h__
 #define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)
