@@ -90,7 +90,7 @@ void narrow_unknowns(Sighting& one_case, Algebra algebra) {
     algebra.replace(wrap, low);
     if (!is_read_whole) continue;
     const Term high = algebra.terms().unknown(unknown->name + "_high", Type::I64, true);
-    const Term modulus = algebra.number(Integer(1) << 8 * ir::bytes(wrap->type));
+    const Term modulus = algebra.number(ir::highest(wrap->type) - ir::lowest(wrap->type) + 1);
     const Term whole = algebra.add(low, algebra.arithmetic(Op::Multiply, high, modulus));
     algebra.replace(unknown, whole);
     bounds.push_back(algebra.compare(Op::LessEqual, algebra.number(unknown->bounds.low), whole));

@@ -146,7 +146,7 @@ Value Values::choice(Term condition, const Value& then, const Value& otherwise) 
   if (condition->is_constant()) return condition->equals(1) ? then : otherwise;
   if (then == otherwise) return then;
   const int leaves = leaves_of(then) + leaves_of(otherwise);
-  const Value made{Choice{condition, std::make_shared<Value>(then), std::make_shared<Value>(otherwise), leaves}};
+  Value made{Choice{condition, std::make_shared<Value>(then), std::make_shared<Value>(otherwise), leaves}};
   if (leaves <= kMostLeaves) return made;
   Value any = unknown();
   draw(pointer_origin(*any.as<Bytes>()), made);

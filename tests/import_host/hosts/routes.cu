@@ -192,3 +192,5 @@ void reduce(float* in, float* out, int n) {
   second_pass<<<n, 32>>>(in, out);
   if (n > 1) reduce(out, out, n / 32);
 }
+//= second_pass: <<<n, 32>>>(@0, @1)
+//= second_pass: unread: two of its pointers may lie in one buffer
