@@ -37,8 +37,11 @@ int64_t Lifter::vector_width(const Access& access) {
 
 void Lifter::note_access(const Access& access, llvm::Type* type) {
   const int64_t leaf = value_bytes(type->getScalarType());
+  // A `memcpy` through `void*` claims no alignment. In a local, the offset shows whether it splits a cell.
+  const int64_t from_offset = std::gcd(std::gcd(access.address.stride(), access.address.constant), 8);
+  const int64_t alignment = std::max(access.alignment, facts_[access.object].is_local() ? from_offset : 1);
   // A copy of a whole struct says nothing of its members, which are mostly words.
-  facts_.limit_cells(access.object, std::gcd(leaf > 8 ? std::gcd(leaf, 4) : leaf, access.alignment));
+  facts_.limit_cells(access.object, std::gcd(leaf > 8 ? std::gcd(leaf, 4) : leaf, alignment));
   if (leaf <= 8) facts_.prefer_type(access.object, piece_types(type)[0]);
 }
 
