@@ -1,6 +1,5 @@
 #include "importer/library/library.hpp"
 
-#include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -47,7 +46,7 @@ Values results_of(Builder& b, llvm::Instruction& instruction) {
   }
   if (results) return *results;
   if (is_intrinsic) throw Refusal{"the intrinsic `" + name.str() + "`"};
-  throw Refusal{"a call of `" + llvm::StringRef(llvm::demangle(name)).split('(').first.str() + "`, which has no body"};
+  throw Refusal{"a call of `" + name_in_source(callee) + "`, which has no body"};
 }
 
 // The members of a struct go straight to their users, so that those which nobody takes are dead.

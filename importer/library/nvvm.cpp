@@ -82,6 +82,17 @@ const Spellings& nvvm_spellings() {
   return spellings;
 }
 
+// __shfl_sync and its like pass (32 - width) << 8 in the last operand. PTX defines every value of that, but CUDA only
+// widths that are powers of two up to 32.
+void demand_width(Builder& b, Value* control) {
+  Value* width = b.CreateNSWSub(b.getInt32(ir::kWarpSize), b.CreateAShr(control, 8));
+  Value* is_valid = b.CreateICmpEQ(width, b.getInt32(1));
+  for (int valid = 2; valid <= ir::kWarpSize; valid *= 2)
+    is_valid = b.CreateOr(is_valid, b.CreateICmpEQ(width, b.tag(valid)));
+  if (is_valid == b.getFalse()) throw Refusal{"a shuffle whose width is not a power of two up to 32"};
+  if (is_valid != b.getTrue()) b.effect(Primitive::Assert, {is_valid});
+}
+
 // Writes the operands of a tensor instruction: the results, and then the arguments, a few at a time.
 class OperandList {
  public:
@@ -153,6 +164,7 @@ Results lower_nvvm(const Site& site, llvm::StringRef name) {
     return multiply_matrices(site, name);
   if (name.starts_with("wmma.") || name.starts_with("ldmatrix.") || name.starts_with("stmatrix."))
     return move_matrix(site, name.str());
+  if (name.starts_with("shfl.sync.")) demand_width(site.b, site.args[3]);
   if (name.starts_with("move.")) return site.args;
   if (name.starts_with("mbarrier.") || name.starts_with("wgmma."))
     throw Refusal{"the PTX instruction `" + name.substr(0, name.find('.', name.find('.') + 1)).str() + "`"};

@@ -1,6 +1,5 @@
 // assert, printf, kverify's own annotations, and the functions of CUDA's headers whose bodies are not read.
 #include <llvm/Analysis/ValueTracking.h>
-#include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/Path.h>
@@ -149,8 +148,7 @@ Results lower_runtime(const Site& site, const llvm::Function& callee) {
   Builder& b = site.b;
   if (const auto text = atomic_as_ptx(callee)) return site.run(*text);
   if (const char* construct = refused_group(callee)) throw Refusal{construct};
-  const std::string signature = llvm::demangle(callee.getName());
-  const llvm::StringRef name = llvm::StringRef(signature).split('(').first;
+  const std::string name = name_in_source(callee);
   if (name == "__assertfail") return site.run("trap");
   if (name == "__nvvm_reflect" || name == "llvm.nvvm.reflect") return Values{reflect(site)};
   if (name == "vprintf" && site.args.size() == 2) {

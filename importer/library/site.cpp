@@ -1,6 +1,7 @@
 #include "importer/library/site.hpp"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Demangle/Demangle.h>
 
 namespace kv::importer::library {
 namespace {
@@ -32,6 +33,14 @@ Values Site::run(std::string text) const {
   if (!outputs.empty()) replace_all(text, "<out>", ptx_name(outputs[0].type));
   if (!args.empty()) replace_all(text, "<in>", ptx_name(args[0]->getType()));
   return ptx::translate(b, text + ";", outputs, args);
+}
+
+std::string name_in_source(const llvm::Function& function) {
+  const std::string symbol = function.getName().str();
+  llvm::ItaniumPartialDemangler demangler;
+  if (demangler.partialDemangle(symbol.c_str()) || !demangler.isFunction()) return symbol;
+  const std::unique_ptr<char, llvm::FreeDeleter> name(demangler.getFunctionName(nullptr, nullptr));
+  return name.get();
 }
 
 Spellings::Spellings(std::initializer_list<std::pair<const char*, const char*>> rules) {

@@ -42,6 +42,8 @@ class Spellings {
   std::vector<std::pair<llvm::Regex, const char*>> rules_;
 };
 
+std::string name_in_source(const llvm::Function& function);
+
 Values lower_assembly(const Site& site);
 Results lower_nvvm(const Site& site, llvm::StringRef name);       // after "llvm.nvvm."
 Results lower_intrinsic(const Site& site, llvm::StringRef name);  // after "llvm."

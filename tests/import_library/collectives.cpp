@@ -59,6 +59,17 @@ TEST_CASE("A shuffle of CUDA's keeps its mode and width, and needs no lane numbe
   CHECK(down.size() == 2);
 }
 
+TEST_CASE("The width of a shuffle of CUDA's must be a power of two") {
+  const auto with_control = [](const std::string& control) {
+    return Lowered::call("i32", "llvm.nvvm.shfl.sync.idx.i32", {"i32 -1", "i32 0", "i32 0", control});
+  };
+  for (const int width : {0, 12, 64}) {
+    CHECK(with_control("i32 " + std::to_string((32 - width) * 256 + 31)).refusal() ==
+          "a shuffle whose width is not a power of two up to 32");
+  }
+  CHECK(with_control("i32").effects().starts_with("Assert(i1)"));
+}
+
 TEST_CASE("redux and match cover the lanes of the mask that exist") {
   constexpr size_t kLanes = 12;
   std::mt19937 random(1);
