@@ -139,20 +139,31 @@ bool Compiler::mend(const Message& error, std::set<int>& moved_probes) {
   return true;
 }
 
+// A probe inside a declaration may give an error at the words before it.
+bool Compiler::move_probes_after(const Message& error) {
+  constexpr int kFurthestLines = 8;
+  const UserFile* file = files_.find(error.path);
+  const auto distance = [&](const Probe& each) {
+    const int lines =
+        each.is_in_place && each.place.file == file ? file->tokens.at(each.place.token).line - error.line : -1;
+    return lines < 0 ? kFurthestLines : lines;
+  };
+  int nearest = kFurthestLines;
+  for (const Probe& each : probes_) nearest = std::min(nearest, distance(each));
+  if (nearest == kFurthestLines || is_missing_header(error)) return false;
+  for (Probe& each : probes_) {
+    if (distance(each) == nearest) each.fail(error.text);
+  }
+  return true;
+}
+
 bool Compiler::mend(const Run& run) {
   if (shim(run.side).discard_if_blamed(run.finished)) return true;
   std::set<int> moved_probes;
   const std::vector<Message>& errors = run.messages.errors;
   // The errors after one that stays may only follow from it.
-  if (errors.empty() || is_missing_header(errors.front())) return false;
-  if (!mend(errors.front(), moved_probes)) {
-    // A probe in the wrong place may break the declaration around it.
-    const bool was_in_place = std::ranges::any_of(probes_, &Probe::is_in_place);
-    for (Probe& each : probes_) {
-      if (each.is_in_place) each.fail(errors.front().text);
-    }
-    return was_in_place;
-  }
+  if (errors.empty()) return false;
+  if (!mend(errors.front(), moved_probes)) return move_probes_after(errors.front());
   for (size_t i = 1; i < errors.size(); ++i) mend(errors[i], moved_probes);
   return true;
 }

@@ -68,6 +68,7 @@ class Compiler {
   bool add_unexpected_headers(const Run& run);
   bool mend(const Run& run);
   bool mend(const Message& error, std::set<int>& moved_probes);
+  bool move_probes_after(const Message& error);
   CompileErrors errors_of(const Run& run);
 
   const lifted::Request& request_;
