@@ -17,7 +17,7 @@ Value* count_of_bits(const Site& site, llvm::StringRef name) {
   const unsigned width = width_of(site.args[0]), padded = std::max(width, 32U);
   Value* value = b.as(site.args[0], b.getIntNTy(padded));
   if (name == "ctpop") return b.math("popc", {value});
-  if (site.args[1] == b.getTrue()) b.effect(Primitive::Assert, {b.CreateIsNotNull(value)});
+  if (site.args[1] == b.getTrue()) assert_that(b, b.CreateIsNotNull(value), "this count of zeros is undefined for 0");
   if (name == "ctlz") return b.CreateNSWSub(b.math("clz", {value}), b.tag(padded - width));
   return b.choose(b.CreateIsNull(value), b.tag(width), b.CreateNSWSub(b.math("ffs", {value}), b.getInt32(1)));
 }
@@ -79,13 +79,14 @@ Value* is_of_class(Builder& b, Value* x, uint64_t classes) {
 
 void assume(const Site& site) {
   Builder& b = site.b;
-  b.effect(Primitive::Assert, {site.args[0]});
+  assert_that(b, site.args[0], "this assumption does not hold");
   for (unsigned i = 0; i < site.call.getNumOperandBundles(); ++i) {
     const llvm::OperandBundleUse bundle = site.call.getOperandBundleAt(i);
     if (bundle.getTagName() != "align") throw Refusal{"an assumption of `" + bundle.getTagName().str() + "`"};
     const auto input = [&](size_t index) { return b.as(bundle.Inputs[index], b.getInt64Ty()); };
     Value* address = bundle.Inputs.size() > 2 ? b.CreateSub(input(0), input(2)) : input(0);
-    b.effect(Primitive::Assert, {b.CreateIsNull(b.CreateAnd(address, b.CreateSub(input(1), b.getInt64(1))))});
+    assert_that(b, b.CreateIsNull(b.CreateAnd(address, b.CreateSub(input(1), b.getInt64(1)))),
+                "this address lacks the alignment that is assumed of it");
   }
 }
 

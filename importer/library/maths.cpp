@@ -98,7 +98,7 @@ const std::map<llvm::StringRef, Formula>& formulas() {
       {"nextafter", next_after},
       {"logb",
        [](Builder& b, const Values& x) {
-         Value* special = b.choose(b.CreateFCmpOEQ(x[0], real(x[0], 0)), real(x[0], -INFINITY), b.absolute(x[0]));
+         Value* special = b.choose(b.CreateFCmpOEQ(x[0], real(x[0], 0)), real(x[0], -HUGE_VAL), b.absolute(x[0]));
          return b.choose(is_ordinary(b, x[0]), b.CreateSIToFP(exponent_of(b, x[0]), x[0]->getType()), special);
        }},
       {"ilogb", [](Builder& b, const Values& x) {

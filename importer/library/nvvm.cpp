@@ -90,7 +90,7 @@ void demand_width(Builder& b, Value* control) {
   for (int valid = 2; valid <= ir::kWarpSize; valid *= 2)
     is_valid = b.CreateOr(is_valid, b.CreateICmpEQ(width, b.tag(valid)));
   if (is_valid == b.getFalse()) throw Refusal{"a shuffle whose width is not a power of two up to 32"};
-  if (is_valid != b.getTrue()) b.effect(Primitive::Assert, {is_valid});
+  if (is_valid != b.getTrue()) assert_that(b, is_valid, "the width of this shuffle is not a power of two up to 32");
 }
 
 // Writes the operands of a tensor instruction: the results, and then the arguments, a few at a time.

@@ -36,7 +36,7 @@ Values Site::run(std::string text) const {
 }
 
 std::string name_in_source(const llvm::Function& function) {
-  const std::string symbol = function.getName().str();
+  std::string symbol = function.getName().str();
   llvm::ItaniumPartialDemangler demangler;
   if (demangler.partialDemangle(symbol.c_str()) || !demangler.isFunction()) return symbol;
   const std::unique_ptr<char, llvm::FreeDeleter> name(demangler.getFunctionName(nullptr, nullptr));

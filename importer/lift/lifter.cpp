@@ -148,7 +148,7 @@ Value Lifter::primitive(Primitive which, const llvm::CallInst& site) {
     case Primitive::Assert:
     case Primitive::Prove:
       if (which != Primitive::Prove || request_.checks(Property::Assert)) {
-        demand(number(site.getArgOperand(0), Type::Bool), "holds");
+        demand(number(site.getArgOperand(0), Type::Bool), "holds", fault_of(site));
       }
       return {};
     case Primitive::Refuse: refuse(refused_construct(site));

@@ -198,11 +198,14 @@ void test_space(Operation& op) {
 
 }  // namespace
 
+void demand_space(Builder& b, Value* address, unsigned space) {
+  assert_that(b, b.primitive(Primitive::InSpace, b.getInt1Ty(), {address, b.tag(space)}),
+              "this address is not in the kind of memory that the instruction names");
+}
+
 Value* take_address(Operation& op, size_t index) {
-  Builder& b = op.b;
   Value* address = op.address(index);
-  if (const std::optional<unsigned> space = take_space(op))
-    b.effect(Primitive::Assert, {b.primitive(Primitive::InSpace, b.getInt1Ty(), {address, b.tag(*space)})});
+  if (const std::optional<unsigned> space = take_space(op)) demand_space(op.b, address, *space);
   return address;
 }
 

@@ -1,5 +1,6 @@
 #include "importer/ptx/syntax.hpp"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringRef.h>
 
@@ -108,8 +109,8 @@ class Parser {
   }
 
   std::string resolve(const std::string& name) const {
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      if (const auto found = scope->find(name); found != scope->end()) return found->second;
+    for (const auto& scope : llvm::reverse(scopes_)) {
+      if (const auto found = scope.find(name); found != scope.end()) return found->second;
     }
     return name;
   }

@@ -140,7 +140,7 @@ void read_whole_tile(Builder& b, const Tile& tile, ir::Mode layout, Value* addre
   const unsigned width = tile.element_width();
   llvm::Type* cell = width == 64 ? b.getDoubleTy() : register_type(b, tile.element == "tf32" ? "f32" : tile.element);
   llvm::Type* piece = llvm::FixedVectorType::get(cell, width == 64 ? 2 : 4);
-  b.effect(Primitive::Assert, {b.CreateICmpSGE(pitch, b.tag(line))});
+  assert_that(b, b.CreateICmpSGE(pitch, b.tag(line)), "the pitch of this tile is less than the length of its lines");
   b.CreateAlignedLoad(piece, address, llvm::Align(32));
   b.for_each(b.tag(lines), {}, [&](Value* index, Values&) {
     Value* cells = b.CreateNSWMul(b.CreateSExt(index, b.getInt64Ty()), b.CreateSExt(pitch, b.getInt64Ty()));
@@ -227,7 +227,7 @@ void store_matrices(Operation& op) {
   Value *address = op.address(0), *lane = b.lane();
   Value *matrix = b.CreateSDiv(lane, b.getInt32(8)), *row = b.CreateSRem(lane, b.getInt32(8));
   b.effect(Primitive::Converge);
-  b.effect(Primitive::Assert, {b.primitive(Primitive::InSpace, b.getInt1Ty(), {address, b.tag(kSharedSpace)})});
+  demand_space(b, address, kSharedSpace);
   Values pairs(4);
   for (unsigned i = 0; i < count; ++i) {
     for (unsigned pair = 0; pair < 4; ++pair) {

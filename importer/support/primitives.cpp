@@ -6,7 +6,18 @@ namespace kv::importer {
 namespace {
 
 // No C++ name and no asm label that PTX accepts has a space.
-constexpr llvm::StringRef kPrefix = "kverify primitive ", kConstruct = "kverify.construct";
+constexpr llvm::StringRef kPrefix = "kverify primitive ", kWords = "kverify.words";
+
+llvm::CallInst* with_words(llvm::CallInst* site, const std::string& words) {
+  llvm::LLVMContext& context = site->getContext();
+  site->setMetadata(kWords, llvm::MDNode::get(context, llvm::MDString::get(context, words)));
+  return site;
+}
+
+std::string words_of(const llvm::CallInst& site) {
+  const llvm::MDNode* words = site.getMetadata(kWords);
+  return words == nullptr ? "" : llvm::cast<llvm::MDString>(words->getOperand(0))->getString().str();
+}
 
 }  // namespace
 
@@ -31,14 +42,15 @@ std::optional<Primitive> primitive_of(const llvm::Value* value) {
 }
 
 llvm::CallInst* refuse(llvm::IRBuilderBase& builder, llvm::Type* result, const std::string& construct) {
-  llvm::CallInst* refusal = call(builder, Primitive::Refuse, result);
-  llvm::LLVMContext& context = builder.getContext();
-  refusal->setMetadata(kConstruct, llvm::MDNode::get(context, llvm::MDString::get(context, construct)));
-  return refusal;
+  return with_words(call(builder, Primitive::Refuse, result), construct);
 }
 
-std::string refused_construct(const llvm::CallInst& refusal) {
-  return llvm::cast<llvm::MDString>(refusal.getMetadata(kConstruct)->getOperand(0))->getString().str();
+std::string refused_construct(const llvm::CallInst& refusal) { return words_of(refusal); }
+
+void assert_that(llvm::IRBuilderBase& builder, llvm::Value* condition, const std::string& fault) {
+  with_words(call(builder, Primitive::Assert, builder.getVoidTy(), condition), fault);
 }
+
+std::string fault_of(const llvm::CallInst& assertion) { return words_of(assertion); }
 
 }  // namespace kv::importer

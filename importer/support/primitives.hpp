@@ -59,4 +59,8 @@ std::optional<Primitive> primitive_of(const llvm::Value* value);
 llvm::CallInst* refuse(llvm::IRBuilderBase& builder, llvm::Type* result, const std::string& construct);
 std::string refused_construct(const llvm::CallInst& refusal);
 
+// An Assert that the user did not write. `fault` says what is wrong if it fails, and is empty for any other.
+void assert_that(llvm::IRBuilderBase& builder, llvm::Value* condition, const std::string& fault);
+std::string fault_of(const llvm::CallInst& assertion);
+
 }  // namespace kv::importer
