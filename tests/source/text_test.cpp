@@ -73,12 +73,14 @@ TEST_CASE("needless conversions and empty arms go") {
   const ir::Kernel kernel = with_body(R"(
     let u = bitcast<u32>(n);
     if bool(u) {} else { Y[i64(n)] = f32(i64(i32(u8(wrapping_add(u, 1))))); }
+    Y[1] = f32(i32(n > 0)) + f32(u8(u32(n)));
     if n < 3 {} else { return; }
     if X[0] < 1.0 {} else { Y[0] = Y[0] * 2.0; })");
   CHECK(source::text(kernel) == kHead + R"(  let u = u32(n);
   if u == 0 {
     Y[n] = f32(u8(u + 1));
   }
+  Y[1] = f32(n > 0) + f32(u8(n));
   if n >= 3 { return; }
   if !(X[0] < 1.0) {
     Y[0] *= 2.0;

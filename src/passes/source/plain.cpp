@@ -31,8 +31,17 @@ ir::Expr checked_narrowing(ir::Expr exact, Type type) {
   return make(Op::Bitcast, type, {}, rewrite::convert(std::move(checked), unsigned_like(type)));
 }
 
+// A bool is 0 or 1 in every type, and wrapping twice is wrapping to the narrower type.
+bool is_needless_before(Type type, const ir::Expr& operand) {
+  if (operand.op != Op::Convert) return false;
+  const Type source = operand.args[0].type;
+  return source == Type::Bool || (ir::is_integer(source) && ir::is_unsigned(operand.type) && ir::is_unsigned(type) &&
+                                  ir::bytes(type) <= ir::bytes(operand.type));
+}
+
 ir::Expr plain_conversion(ir::Expr operand, Type type, Context context) {
   if (context == Context::Code) operand = without_widening(std::move(operand));
+  while (context == Context::Code && is_needless_before(type, operand)) operand = ir::Expr(std::move(operand.args[0]));
   if (type == Type::Bool && operand.type != Type::Bool) {
     ir::Expr zero = rewrite::constant(operand.type, 0, {});
     return rewrite::make(Op::NotEqual, type, {}, std::move(operand), std::move(zero));
