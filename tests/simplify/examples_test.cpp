@@ -51,6 +51,15 @@ TEST_CASE("an unused value stays only for its faults") {
   CHECK(in_one_block("let a = n > 0 && X[n] > 0;") == "if n > 0 { let unused = X[n]; }");
 }
 
+TEST_CASE("bit operations take the forms that the prover knows") {
+  CHECK(in_one_block("Y[0] = n & (m > 0 ? -1 : 255);") == "Y[0] = m > 0 ? n : n & 0xff;");
+  CHECK(in_one_block("Y[0] = bitcast<i32>(u & bitcast<u32>(i32(m > 0 ? -2 : 255)));") ==
+        "Y[0] = bitcast<i32>(u32(m > 0 ? i64(u) & 0xfffffffe : i64(u) & 0xff));");
+  CHECK(simplified("requires -9 < n && n < 9 && -9 < m && m < 9 grid(1) block(1)",
+                   "shared s: i8[1]; s[0] = bitcast<i8>(u8(n ^ m));") ==
+        "shared s: i8[1]; s[0] = bitcast<i8>(u8(n ^ m));");
+}
+
 TEST_CASE("arithmetic that cannot wrap becomes plain") {
   const std::string index = "Y[0] = wrapping_add(wrapping_mul(blockIdx.x, blockDim.x), threadIdx.x);";
   CHECK(simplified("requires m > 0 && n + m - 1 <= 2147483647 grid((n + m - 1) / m) block(m)", index) ==

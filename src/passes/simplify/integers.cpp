@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "checker/ir/evaluate.hpp"
+#include "checker/ir/query.hpp"
 #include "passes/simplify/ranges.hpp"
 
 namespace kv::simplify {
@@ -55,6 +56,27 @@ std::optional<Expr> divided_exactly(const Expr& expr, const Integer& divisor, co
     if (!part && adds) return std::nullopt;
   }
   return adds ? std::optional(rewrite::fold(std::move(result))) : std::nullopt;
+}
+
+bool is_choice_of_constants(const Expr& expr) {
+  return expr.op == Op::Select && is_constant(expr.args[1]) && is_constant(expr.args[2]);
+}
+
+// The operation `old` inside each arm of the choice that is its last operand.
+Expr in_each_arm(const Expr& old, const Expr& choice, const std::optional<Expr>& first = {}) {
+  Expr result = {.op = Op::Select, .type = old.type, .args = {choice.args[0]}, .span = choice.span};
+  for (size_t arm = 1; arm < 3; ++arm) {
+    Expr& part = result.args.emplace_back(Expr{.op = old.op, .type = old.type, .span = old.span});
+    if (first) part.args.push_back(exactly_as(*first, old.type));
+    part.args.push_back(exactly_as(choice.args[arm], old.args[0].type));
+  }
+  return result;
+}
+
+bool is_short(const Expr& expr) {
+  int nodes = 0;
+  ir::walk(expr, [&](const Expr& /*part*/) { ++nodes; });
+  return nodes <= 16;
 }
 
 }  // namespace
@@ -115,6 +137,10 @@ bool Ranges::assume_defined(const Expr& old, const Value& a, const Value& b) {
 Value Ranges::integer_operation(const Expr& old) {
   const Value a = value(old.args[0]);
   const Value b = old.args.size() > 1 ? value(old.args[1]) : a;
+  // The prover knows the bits of `x & constant`, and not those of `x & y`.
+  if (old.op == Op::BitAnd && is_choice_of_constants(b.expr) && is_short(a.expr) && !faults_.within(a.expr)) {
+    return value(in_each_arm(old, b.expr, a.expr));
+  }
   const bool is_defined = assume_defined(old, a, b);
   const Op op = without_wrapping(old.op);
   if (old.type == Type::Exact) {
@@ -190,6 +216,9 @@ Value Ranges::integer_conversion(const Expr& old) {
   Value operand = value(old.args[0]);
   if (old.type == Type::Exact) return {rewrite::convert(std::move(operand.expr), old.type), operand.term};
   if (fits(operand, old.type, Effort::Search)) return operand;
+  if (is_choice_of_constants(operand.expr) && old.args[0].type != Type::Exact) {
+    return value(in_each_arm(old, operand.expr));
+  }
   if (old.op == Op::Convert && ir::is_signed(old.type)) {
     facts_.learn(operand.term, Interval::of(old.type));
     return {rewrite::convert(std::move(operand.expr), old.type), operand.term};

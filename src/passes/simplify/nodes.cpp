@@ -88,6 +88,13 @@ Expr negated(Expr condition) {
 Expr exactly_as(Expr expr, Type type) {
   if (expr.type == type) return expr;
   if (is_between_integers(expr) && is_marked(expr)) return exactly_as(std::move(expr.args[0]), type);
+  // The prover cannot bound a bit operation on negative numbers, so it could not show that the result fits.
+  const bool is_bitwise = expr.op >= Op::BitAnd && expr.op <= Op::BitXor;
+  if (is_bitwise && (type == Type::I8 || type == Type::I16) && bytes(type) < bytes(expr.type)) {
+    const ir::Span span = expr.span;
+    return rewrite::make(Op::Bitcast, type, span,
+                         rewrite::convert(std::move(expr), type == Type::I8 ? Type::U8 : Type::U16));
+  }
   Expr result = rewrite::convert(std::move(expr), type);
   if (is_between_integers(result)) result.value = 1;
   return result;
