@@ -184,17 +184,33 @@ void Facts::narrow(Monomial monomial, const Interval& interval, int depth) {
   const std::vector<Atom>& factors = monomial->factors;
   if (factors.size() == 1) {
     narrow(atoms_.at(factors[0]).range, interval);
+    for (const Monomial product : std::vector(atoms_.at(factors[0]).products)) {
+      if (interval.low > std::max<Integer>(before.low, -1)) narrow_factors(product, depth + 1);
+    }
     return learn_dividend(factors[0], depth);
   }
   const auto [product, is_new] = products_.try_emplace(monomial, before);
-  if (is_new) undo_.emplace_back([this, monomial] { products_.erase(monomial); });
+  if (is_new) {
+    for (const Atom factor : factors) atoms_.at(factor).products.push_back(monomial);
+    undo_.emplace_back([this, monomial] {
+      products_.erase(monomial);
+      for (const Atom factor : monomial->factors) atoms_.at(factor).products.pop_back();
+    });
+  }
   narrow(product->second, interval);
-  if (std::ranges::any_of(factors, [&](Atom factor) { return atoms_.at(factor).range.low < 0; })) return;
+  narrow_factors(monomial, depth);
+}
+
+void Facts::narrow_factors(Monomial product, int depth) {
+  const std::vector<Atom>& factors = product->factors;
+  const auto may_be_negative = [&](Atom factor) { return atoms_.at(factor).range.low < 0; };
+  if (depth > kLearningDepth || std::ranges::any_of(factors, may_be_negative)) return;
+  const Interval interval = range(product);
   for (size_t i = 0; i < factors.size(); ++i) {
     Integer others = 1;
     for (size_t j = 0; j < factors.size(); ++j) others *= j == i ? 1 : atoms_.at(factors[j]).range.low;
     Interval bound = atoms_.at(factors[i]).range;
-    if (interval.low > 0) bound.low = 1;
+    if (interval.low > 0 && bound.low == 0) bound.low = 1;
     if (others > 0) bound.high = interval.high / others;
     narrow(store_.monomial({factors[i]}), bound, depth);
   }

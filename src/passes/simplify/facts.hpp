@@ -55,7 +55,8 @@ class Facts {
   struct AtomFacts {
     Interval range;
     int age = 0;
-    std::vector<Term> led;  // the nonnegative terms whose leading monomial has this as its newest atom
+    std::vector<logic::Monomial> products;  // that have ranges of their own
+    std::vector<Term> led;                  // the nonnegative terms whose leading monomial has this as its newest atom
   };
 
   bool is_newer(logic::Atom a, logic::Atom b) const;
@@ -68,6 +69,7 @@ class Facts {
   void learn_nonnegative(Term term, int depth);
   void narrow(Interval& known, const Interval& interval);
   void narrow(logic::Monomial monomial, const Interval& interval, int depth);
+  void narrow_factors(logic::Monomial product, int depth);
   void learn_dividend(logic::Atom quotient, int depth);
 
   static constexpr size_t kMaxWork = 400'000'000;

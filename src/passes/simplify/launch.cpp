@@ -14,12 +14,25 @@ const Expr* argument_read(const Expr& expr) {
 
 }  // namespace
 
+// With `n % 4 == 0`, the term of n becomes 4 times a new atom.
+void Ranges::assume_multiple(const Expr& remainder) {
+  const Expr* argument = argument_read(remainder.args[0]);
+  const Expr& divisor = remainder.args[1];
+  if (argument == nullptr || !is_constant(divisor) || divisor.value < 2) return;
+  const Term old = known_[argument->symbol].term;
+  if (old->summands.size() != 1 || exact_quotient(old, divisor.value)) return;
+  const Integer factor = lcm(divisor.value, gcd(old->summands[0].coefficient, old->constant));
+  const Interval range = facts_.range(old);
+  set(argument->symbol, {facts_.unknown({range.low / factor, range.high / factor}) * factor});
+}
+
 // With `n == 4 * m`, the term of n becomes that of the other side.
 void Ranges::assume_equalities(const Expr& condition) {
   if (condition.op == Op::And) {
     for (const Expr& part : condition.args) assume_equalities(part);
   }
   if (condition.op != Op::Equal) return;
+  if (condition.args[0].op == Op::Remainder && is_constant(condition.args[1], 0)) assume_multiple(condition.args[0]);
   const size_t side = argument_read(condition.args[0]) != nullptr ? 0 : 1;
   const Expr* argument = argument_read(condition.args[side]);
   const Expr& other = condition.args[1 - side];

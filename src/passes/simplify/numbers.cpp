@@ -28,6 +28,17 @@ Term kept_small(Facts& facts, Term term) {
   return large ? facts.unknown(facts.range(term)) : term;
 }
 
+// The floor quotient, if the summands that the divisor does not divide lie between two of its multiples.
+std::optional<Term> evident_quotient(Facts& facts, Term a, const Integer& divisor) {
+  std::vector<logic::Summand> others = a->summands;
+  std::erase_if(others, [&](const logic::Summand& summand) { return summand.coefficient % divisor == 0; });
+  const Term rest = a->store->sum(a->constant, std::move(others));
+  const Interval range = facts.range(rest);
+  const Integer carry = logic::floor_divide(range.low, divisor);
+  if (carry != logic::floor_divide(range.high, divisor)) return std::nullopt;
+  return exact_quotient(a - rest + Integer(carry * divisor), divisor);
+}
+
 Term quotient_term(Facts& facts, Term a, Term b, Rounding rounding) {
   if (b.is_constant() && b->constant != 0) {
     if (const std::optional<Term> whole = exact_quotient(a, b->constant)) return *whole;
@@ -39,6 +50,9 @@ Term quotient_term(Facts& facts, Term a, Term b, Rounding rounding) {
     return rounding == Rounding::Down ? facts.unknown(range) : facts.applied(Op::Divide, Type::Exact, {a, b}, range);
   }
   const bool is_natural = facts.is_nonnegative(a);
+  if (b.is_constant() && (is_natural || rounding == Rounding::Down)) {
+    if (const std::optional<Term> whole = evident_quotient(facts, a, b->constant)) return *whole;
+  }
   if (is_natural) rounding = Rounding::TowardsZero;
   const auto divided = [&](const Integer& x, const Integer& y) {
     return rounding == Rounding::Down ? logic::floor_divide(x, y) : Integer(x / y);
@@ -60,6 +74,9 @@ Term remainder_term(Facts& facts, Term a, Term b, Rounding rounding) {
   const Interval divisor = facts.range(b);
   const Integer most = std::max<Integer>(magnitude(divisor) - 1, 0);
   const bool is_natural = facts.is_nonnegative(a);
+  if (b.is_constant() && b->constant > 0 && (is_natural || rounding == Rounding::Down)) {
+    if (const std::optional<Term> whole = evident_quotient(facts, a, b->constant)) return a - *whole * b;
+  }
   if (!is_natural && rounding == Rounding::Down) return facts.applied(Op::BitAnd, Type::Exact, {a, b - 1}, {0, most});
   const Term q = quotient_term(facts, a, b, Rounding::TowardsZero);
   if (q.is_constant()) return a - q * b;

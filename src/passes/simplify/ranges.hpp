@@ -50,6 +50,7 @@ class Ranges {
   // launch.cpp
   void assume_launch();
   void assume_equalities(const Expr& condition);
+  void assume_multiple(const Expr& remainder);
 
   // expressions.cpp
   Value value(const Expr& old);
