@@ -1,6 +1,7 @@
 // Where the variants of one kernel are tried: first on the interpreter, then by the prover, within a counted budget.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
 #include "driver/pipeline/pipeline.hpp"
@@ -20,6 +21,7 @@ class Bench {
 
   bool can_replay() const { return replays_ > 0 && !is_late(); }
   bool can_prove() const { return proofs_ > 0 && !is_late(); }
+  void allow_one_proof() { proofs_ = std::max(proofs_, 1); }
 
   // The launches that failed before are tried first.
   std::optional<counterexample::Counterexample> fault_of(const Variant& variant);

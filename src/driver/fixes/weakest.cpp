@@ -48,14 +48,8 @@ class Relaxer {
 
   bool accepts(const Precondition& candidate) { return survives(candidate) && proves(candidate); }
 
-  // Replays tell which lower bounds and multiples are needed, and as a rule one proof confirms them all.
-  void relax_small_values() {
-    Precondition hoped = best;
-    relax_small_values(hoped, [&](const Precondition& candidate) { return survives(candidate); });
-    if (accepts(hoped)) return;
-    hoped = best;
-    relax_small_values(hoped, [&](const Precondition& candidate) { return accepts(candidate); });
-  }
+  void relax_multiples() { by_replays(&Relaxer::with_least_multiples); }
+  void relax_lower_bounds() { by_replays(&Relaxer::with_fewest_lower_bounds); }
 
   // Replays seldom reach the values at which an index wraps, so each step here takes a proof.
   void relax_large_values() {
@@ -67,6 +61,16 @@ class Relaxer {
     }
     const std::vector<size_t> tight = bounded_below(best, kHalfOfInts);
     if (!tight.empty() && (tight.size() == 1 || !bound_products(tight))) raise(tight);
+  }
+
+  // Where only values below a multiple fail, the edge is not what matters.
+  void replace_multiples() {
+    for (size_t i = 0; i < terms_.size(); ++i) {
+      Precondition condition = best;
+      const int64_t multiple = best.bounds[i].multiple;
+      if (multiple == 1 || !terms_[i].fixed.empty()) continue;
+      tries(condition, i, multiple, 1, [&](const Precondition& candidate) { return accepts(candidate); });
+    }
   }
 
   // An edge recurs in each tile. If the multiple only happens to miss some failing values, larger ones do without it.
@@ -105,35 +109,47 @@ class Relaxer {
     return known.survives == true;
   }
 
-  void relax_small_values(Precondition& condition, const std::function<bool(const Precondition&)>& holds) const {
-    const auto tries = [&](size_t i, std::optional<int64_t> least, int64_t multiple) {
-      Precondition candidate = condition;
-      candidate.bounds[i].least = least;
-      candidate.bounds[i].multiple = multiple;
-      if (!holds(candidate)) return false;
-      condition = std::move(candidate);
-      return true;
-    };
+  using Test = std::function<bool(const Precondition&)>;
+
+  // Replays tell which parts are needed, and as a rule one proof confirms them all.
+  void by_replays(Precondition (Relaxer::*relaxed)(const Test&) const) {
+    bench_.allow_one_proof();
+    if (accepts((this->*relaxed)([&](const Precondition& candidate) { return survives(candidate); }))) return;
+    (this->*relaxed)([&](const Precondition& candidate) { return accepts(candidate); });
+  }
+
+  static bool tries(Precondition& condition, size_t i, std::optional<int64_t> least, int64_t multiple,
+                    const Test& holds) {
+    Precondition candidate = condition;
+    candidate.bounds[i].least = least;
+    candidate.bounds[i].multiple = multiple;
+    if (!holds(candidate)) return false;
+    condition = std::move(candidate);
+    return true;
+  }
+
+  Precondition with_least_multiples(const Test& holds) const {
+    Precondition condition = best;
     for (size_t i = 0; i < terms_.size(); ++i) {
       const Bounds old = condition.bounds[i];
       for (int64_t divisor = 1; divisor < old.multiple; ++divisor) {
-        if (old.multiple % divisor == 0 && tries(i, old.least, divisor)) break;
+        if (old.multiple % divisor == 0 && tries(condition, i, old.least, divisor, holds)) break;
       }
-      // Where only small values fail, the edge is not what matters.
-      const int64_t multiple = condition.bounds[i].multiple;
-      if (multiple > 1 && terms_[i].fixed.empty()) tries(i, multiple, 1);
     }
-    Precondition unbounded = condition;
-    for (Bounds& each : unbounded.bounds) each.least.reset();
-    if (holds(unbounded)) {
-      condition = std::move(unbounded);
-      return;
-    }
+    return condition;
+  }
+
+  Precondition with_fewest_lower_bounds(const Test& holds) const {
+    Precondition condition = best;
+    for (Bounds& each : condition.bounds) each.least.reset();
+    if (holds(condition)) return condition;
+    condition = best;
     for (size_t i = 0; i < terms_.size(); ++i) {
       const Bounds old = condition.bounds[i];
-      if (old.least != 1 || tries(i, std::nullopt, old.multiple)) continue;
-      if (terms_[i].kind == Term::Kind::Signed) tries(i, 0, old.multiple);
+      if (old.least != 1 || tries(condition, i, std::nullopt, old.multiple, holds)) continue;
+      if (terms_[i].kind == Term::Kind::Signed) tries(condition, i, 0, old.multiple, holds);
     }
+    return condition;
   }
 
   // The best condition, with those terms' upper bounds raised or dropped.
@@ -261,9 +277,11 @@ std::optional<Precondition> weakest_precondition(const ir::Kernel& kernel, std::
 
   Relaxer relaxer(std::move(terms), with, bench);
   if (!relaxer.accepts(strong) && !relaxer.accepts(round)) return std::nullopt;
+  relaxer.relax_multiples();
   relaxer.relax_large_values();
   if (!leaves_room(relaxer.best)) return std::nullopt;
-  relaxer.relax_small_values();
+  relaxer.relax_lower_bounds();
+  relaxer.replace_multiples();
   for (size_t i = 1; i < launches.size(); ++i) {
     if (relaxer.has_chance_multiple(kernel, launches[i])) return std::nullopt;
   }

@@ -89,6 +89,12 @@ std::vector<Trial> round_arguments(const ir::Kernel& kernel, const Features& fea
   return candidates.trials;
 }
 
+std::vector<Trial> aligned_arguments(const ir::Kernel& kernel, const Features& features) {
+  Candidates candidates(kernel, features);
+  for (const int width : {4, 8, 16}) candidates.add_all(width);
+  return candidates.trials;
+}
+
 std::vector<Trial> spread_arguments(const ir::Kernel& kernel, const Features& features) {
   Candidates candidates(kernel, features);
   candidates.add_all(1);

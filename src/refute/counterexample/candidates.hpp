@@ -12,6 +12,9 @@ std::vector<Trial> small_arguments(const ir::Kernel& kernel, const Features& fea
 int64_t round_value(const Features& features);
 std::vector<Trial> round_arguments(const ir::Kernel& kernel, const Features& features);
 
+// Small, but whole numbers of vectors, so that they get past an `alignment` that is assumed.
+std::vector<Trial> aligned_arguments(const ir::Kernel& kernel, const Features& features);
+
 // For a kernel whose work is fixed and large: the least arguments, and ones that may spread it over more blocks.
 std::vector<Trial> spread_arguments(const ir::Kernel& kernel, const Features& features);
 

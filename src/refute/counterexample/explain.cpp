@@ -64,6 +64,7 @@ Explanation explain(const ir::Kernel& kernel, const std::vector<prover::OpenObli
   if (!open.empty() && std::ranges::all_of(open, is_about_magnitudes)) hunt.settle_for_unusual();
 
   hunt.try_all(small, kSmall, Hunt::Launches::Ordinary);
+  if (hunt.assumed_fault()) hunt.try_all(aligned_arguments(kernel, features), kRound, Hunt::Launches::Ordinary);
   if (!hunt.found()) try_heavy_launches(kernel, hunt);
   hunt.try_all(small, kSmall, Hunt::Launches::Unusual);
   std::vector<Trial> extreme = hunt.found_ordinary() ? std::vector<Trial>() : extreme_arguments(kernel, features);

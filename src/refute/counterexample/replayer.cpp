@@ -10,6 +10,7 @@ using interpreter::Dim3;
 constexpr int64_t kLaunchSteps = 4000;  // what setting up a run costs
 constexpr int64_t kSmallGrid = 8;
 constexpr int64_t kShrinkSteps = 40'000'000, kLeastReplaySteps = 1'000'000;
+constexpr int64_t kStepsOfARaisedLaunch = 10'000'000;  // it may run loops that were empty
 constexpr int kLinearScan = 8;
 constexpr int64_t kBoundlessExtent = int64_t{1} << 40;
 
@@ -140,8 +141,9 @@ Attempt Replayer::attempt(Trial trial, int64_t max_steps) {
   return outcome;
 }
 
-bool Replayer::keeps_fault(Sighting& sighting, Trial changed) {
-  std::optional<Sighting> next = attempt(std::move(changed), std::max(2 * sighting.steps, kLeastReplaySteps)).sighting;
+bool Replayer::keeps_fault(Sighting& sighting, Trial changed, int64_t extra_steps) {
+  std::optional<Sighting> next =
+      attempt(std::move(changed), std::max(2 * sighting.steps, kLeastReplaySteps) + extra_steps).sighting;
   if (!next || next->fault.property != sighting.fault.property || !same_cause(kernel_, next->fault, sighting.fault)) {
     return false;
   }
@@ -198,9 +200,13 @@ bool Replayer::shrink_argument(Sighting& sighting, ir::SymbolId id, int64_t end,
 Sighting Replayer::raise_arguments(Sighting sighting) {
   for (const ir::SymbolId id : features_.integers) {
     if (kernel_.symbols[id].type == ir::Type::Bool || argument(kernel_, sighting.trial, id) >= 1) continue;
-    Trial changed = sighting.trial;
-    set_argument(kernel_, changed, id, features_.usual_value(id, 1));
-    if (repairer_.fit_arguments(changed, id)) keeps_fault(sighting, std::move(changed));
+    // Vector accesses may need a multiple of their width.
+    for (const int value : {1, 4, 16}) {
+      Trial changed = sighting.trial;
+      set_argument(kernel_, changed, id, features_.usual_value(id, value));
+      if (repairer_.fit_arguments(changed, id) && keeps_fault(sighting, std::move(changed), kStepsOfARaisedLaunch))
+        break;
+    }
   }
   return sighting;
 }

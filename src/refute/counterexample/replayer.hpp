@@ -43,7 +43,7 @@ class Replayer {
   bool timed_out() const { return options_.deadline && std::chrono::steady_clock::now() > *options_.deadline; }
 
  private:
-  bool keeps_fault(Sighting& sighting, Trial changed);
+  bool keeps_fault(Sighting& sighting, Trial changed, int64_t extra_steps = 0);
   interpreter::Result run(const Trial& trial, interpreter::Options options);
   bool lower(Sighting& sighting, ir::SymbolId id, const Integer& value, const Filter& is_allowed);
   bool shrink_argument(Sighting& sighting, ir::SymbolId id, int64_t end, const Filter& is_allowed);

@@ -8,7 +8,8 @@
 namespace kv::counterexample {
 namespace {
 
-constexpr Allowance kForSuspects{30'000'000, 30'000'000}, kForOthers{2'000'000, 1'000'000};
+constexpr Allowance kForSuspects{30'000'000, 30'000'000}, kForAligned{5'000'000, 5'000'000},
+    kForOthers{2'000'000, 1'000'000};
 
 Trial trial_near(const ir::Kernel& kernel, const Features& features, const interpreter::NamedValues& arguments) {
   Trial trial = plain_trial(kernel);
@@ -41,6 +42,7 @@ std::optional<Counterexample> screen(const ir::Kernel& kernel, const std::vector
   const std::vector<Trial> small = small_arguments(kernel, hunt.features());
   hunt.try_once(known, kForSuspects);
   hunt.try_all(small, kForOthers, Hunt::Launches::Ordinary);
+  if (hunt.assumed_fault()) hunt.try_once(aligned_arguments(kernel, hunt.features()), kForAligned);
   hunt.try_all(small, kForOthers, Hunt::Launches::Unusual);
   hunt.try_all(extreme_arguments(kernel, hunt.features()), kForOthers);
   if (!hunt.found()) return std::nullopt;
