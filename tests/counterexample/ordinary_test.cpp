@@ -128,6 +128,13 @@ TEST_CASE("a replay in which an assumed property fails first refutes nothing") {
   CHECK(explanation.assumed_fault->property == property);
 }
 
+TEST_CASE("an ordinary race is found behind an alignment that is assumed") {
+  const Counterexample found = the_race_of(
+      "kernel k(inout Y: f32[ANY], n: i32) grid(1) block(2) { var r: f32[4] = 0.0;"
+      "Y[threadIdx.x * n +: 4] = r; if n % 16 == 0 { Y[0] = 0.0; } }");
+  CHECK(arguments_text(found) == "n = 16");
+}
+
 TEST_CASE("a pointer without extents may have cells before it") {
   the_race_of("kernel k(inout Y: f32[ANY]) grid(1) block(4) { Y[threadIdx.x] = Y[threadIdx.x - 1]; }");
 }

@@ -36,6 +36,10 @@ TEST_CASE("a fault of unusual values gets the weakest bounds that rule it out") 
       {"kernel k(inout Y: f32[ANY], M: i32, N: i32, K: i32) grid(M) block(1) {"
        "for j in 0..N { Y[u32(blockIdx.x) * u32(N) + u32(j)] = f32(K); } }",
        "M * N <= 2147483647"},
+      // With M at most 1,024 that bound on N would do.
+      {"kernel k(inout Y: f32[ANY], M: i32, N: i32) requires N <= 2000000 grid(M) block(1) {"
+       "for j in 0..N { Y[u32(blockIdx.x) * u32(N) + u32(j)] = 0.0; } }",
+       "M * N <= 2147483647"},
   }));
   const Diagnostic finding = findings_of(source).front();
   CHECK((finding.is_unusual || finding.kind == Diagnostic::Kind::Unknown));

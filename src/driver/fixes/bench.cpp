@@ -6,7 +6,7 @@ namespace kv::fixes {
 namespace {
 
 constexpr int kReplays = 80;
-constexpr int kObligationsForABench = 6000, kFewestBenchProofs = 8, kMostBenchProofs = 32;
+constexpr int kObligationsForABench = 6000, kFewestBenchProofs = 16, kMostBenchProofs = 32;
 constexpr int kCostOfAFailure = 2;  // in proofs, for the solver may have run to its limit
 
 }  // namespace

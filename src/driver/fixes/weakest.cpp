@@ -32,6 +32,13 @@ std::vector<size_t> bounded_below(const Precondition& condition, int64_t limit) 
   return found;
 }
 
+bool leaves_room(const Precondition& condition) {
+  const std::vector<size_t> tight = bounded_below(condition, kLeastVolume);
+  Integer volume = 1;
+  for (const size_t i : tight) volume *= condition.bounds[i].most.value_or(1);
+  return tight.empty() || volume >= (tight.size() == 1 ? kLeastLoneBound : kLeastVolume);
+}
+
 class Relaxer {
  public:
   Relaxer(std::vector<Term> terms, const WithCondition& with, Bench& bench)
@@ -55,12 +62,19 @@ class Relaxer {
   void relax_large_values() {
     const std::vector<size_t> all = bounded_below(best, INT64_MAX);
     if (accepts(bounded(all, std::nullopt))) return;
-    const bool all_are_large = proves(bounded(all, kHalfOfInts));
-    for (const size_t i : all) {
-      if (!proves(bounded({i}, std::nullopt)) && !all_are_large) proves(bounded({i}, kHalfOfInts));
-    }
-    const std::vector<size_t> tight = bounded_below(best, kHalfOfInts);
-    if (!tight.empty() && (tight.size() == 1 || !bound_products(tight))) raise(tight);
+    if (proves(bounded(all, kHalfOfInts))) return drop_each(all);
+    std::vector<size_t> grid = all;
+    std::erase_if(grid, [&](size_t i) { return terms_[i].kind != Term::Kind::GridExtent; });
+    proves(bounded(grid, std::nullopt));
+    // Beside a very low bound, another may seem needless only because the limits of a launch imply one.
+    const std::vector<size_t> wanted = bounded_below(best, kHalfOfInts);
+    proves(bounded(wanted, kLeastLoneBound));
+    const Precondition before = best;
+    drop_each(wanted);
+    loosen(bounded_below(best, kHalfOfInts));
+    if (leaves_room(best) || bounded_below(best, kHalfOfInts).size() == wanted.size()) return;
+    best = before;
+    loosen(wanted);
   }
 
   // Where only values below a multiple fail, the edge is not what matters.
@@ -163,6 +177,14 @@ class Relaxer {
     return condition;
   }
 
+  void drop_each(const std::vector<size_t>& chosen) {
+    for (const size_t i : chosen) proves(bounded({i}, std::nullopt));
+  }
+
+  void loosen(const std::vector<size_t>& tight) {
+    if (!tight.empty() && (tight.size() == 1 || !bound_products(tight))) raise(tight);
+  }
+
   bool bound_products(const std::vector<size_t>& tight) {
     const Precondition unbounded = bounded(tight, std::nullopt);
     Precondition pairs = unbounded, whole = unbounded;
@@ -180,7 +202,8 @@ class Relaxer {
     return true;
   }
 
-  // By bisection among the powers of two, and the limit of a grid's second axis.
+  // Among the powers of two, and the limit of a grid's second axis. A proof that fails is the dearest, and several
+  // bounds cannot go far, so they climb rung by rung. A lone one is bisected.
   void raise(const std::vector<size_t>& tight) {
     int64_t lowest = kHalfOfInts;
     for (const size_t i : tight) lowest = std::min(lowest, best.bounds[i].most.value_or(lowest));
@@ -190,7 +213,7 @@ class Relaxer {
       rungs.push_back(rung);
     }
     for (size_t low = 0, high = rungs.size(); low < high;) {
-      const size_t middle = (low + high) / 2;
+      const size_t middle = tight.size() == 1 ? (low + high) / 2 : low;
       if (proves(bounded(tight, rungs[middle]))) {
         low = middle + 1;
       } else {
@@ -249,13 +272,6 @@ int64_t strong_multiple(const Term& term, int64_t round) {
   Integer multiple = term.kind == Term::Kind::BlockExtent ? kThreadsOfAWarp : round;
   for (const Integer& value : term.fixed) multiple = gcd(multiple, value);
   return multiple.get_si();
-}
-
-bool leaves_room(const Precondition& condition) {
-  const std::vector<size_t> tight = bounded_below(condition, kLeastVolume);
-  Integer volume = 1;
-  for (const size_t i : tight) volume *= condition.bounds[i].most.value_or(1);
-  return tight.empty() || volume >= (tight.size() == 1 ? kLeastLoneBound : kLeastVolume);
 }
 
 }  // namespace
