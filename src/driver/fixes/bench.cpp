@@ -24,11 +24,11 @@ Bench::Bench(const KernelResult& result, const pipeline::Options& options)
   }
 }
 
-std::optional<counterexample::Counterexample> Bench::fault_of(const Variant& variant) {
+counterexample::Screening Bench::screen(const Variant& variant) {
   --replays_;
-  std::optional<counterexample::Counterexample> found = counterexample::screen(variant.replayed(), suspects_, options_);
-  if (found) suspects_.push_back(counterexample::suspect_of(found->fault));
-  return found;
+  counterexample::Screening screening = counterexample::screen(variant.replayed(), suspects_, options_);
+  if (screening.found) suspects_.push_back(counterexample::suspect_of(screening.found->fault));
+  return screening;
 }
 
 bool Bench::proves(const Variant& variant) {

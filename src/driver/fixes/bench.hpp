@@ -24,7 +24,7 @@ class Bench {
   void allow_one_proof() { proofs_ = std::max(proofs_, 1); }
 
   // The launches that failed before are tried first.
-  std::optional<counterexample::Counterexample> fault_of(const Variant& variant);
+  counterexample::Screening screen(const Variant& variant);
   bool proves(const Variant& variant);
 
  private:

@@ -138,7 +138,7 @@ class CudaFixer {
     const std::optional<Variant> variant =
         bench_.can_replay() ? variant_of(with_barriers(sites, added), "") : std::nullopt;
     if (!variant) return std::nullopt;
-    const std::optional<counterexample::Counterexample> found = bench_.fault_of(*variant);
+    const std::optional<counterexample::Counterexample> found = bench_.screen(*variant).found;
     if (!found && partial.empty() && bench_.proves(*variant)) return confirmed(sites, added, {extents_, {}});
     if (!found || !found->oddity.empty()) {
       partial.push_back(std::move(added));

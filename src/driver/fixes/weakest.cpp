@@ -3,18 +3,16 @@
 #include <algorithm>
 #include <map>
 
+#include "driver/fixes/strong_start.hpp"
 #include "execute/interpreter/contract.hpp"
-#include "refute/counterexample/candidates.hpp"
 
 namespace kv::fixes {
 namespace {
 
 constexpr size_t kMostTerms = 12;
-constexpr int64_t kLargestInt = INT32_MAX, kHalfOfInts = 1 << 30;  // the second leaves room to round up
-// The strong bound keeps a product of three below 2^31. It is too tight to offer: a lone bound must end at least at the
-// second, and several must leave a product of the third.
-constexpr int64_t kStrongBound = 1 << 10, kLeastLoneBound = 1 << 15, kLeastVolume = 1 << 24;
-constexpr int64_t kThreadsOfAWarp = 32;
+constexpr int64_t kLargestInt = INT32_MAX;
+// The strong bounds are too tight to offer: a lone one must end at least here, and several must leave such a product.
+constexpr int64_t kLeastLoneBound = 1 << 15, kLeastVolume = 1 << 24;
 
 using Bounds = Precondition::Bounds;
 
@@ -118,7 +116,11 @@ class Relaxer {
   bool survives(const Precondition& candidate) {
     Known& known = known_of(candidate);
     if (known.is_proved) return known.is_proved == true;
-    if (!known.survives) known.survives = known.variant && bench_.can_replay() && !bench_.fault_of(*known.variant);
+    if (!known.survives && known.variant && bench_.can_replay()) {
+      const counterexample::Screening screening = bench_.screen(*known.variant);
+      known.survives = !screening.found;
+      if (screening.is_cut_short) cut_short_.insert(candidate.text());
+    }
     if (known.survives == false) known.variant.reset();
     return known.survives == true;
   }
@@ -144,6 +146,11 @@ class Relaxer {
 
   Precondition with_least_multiples(const Test& holds) const {
     Precondition condition = best;
+    // A needless multiple may make launches too long to show that the others are needed.
+    const auto clearly_holds = [&](const Precondition& each) {
+      return holds(each) && !cut_short_.contains(each.text());
+    };
+    for (size_t i = 0; i < terms_.size(); ++i) tries(condition, i, condition.bounds[i].least, 1, clearly_holds);
     for (size_t i = 0; i < terms_.size(); ++i) {
       const Bounds old = condition.bounds[i];
       for (int64_t divisor = 1; divisor < old.multiple; ++divisor) {
@@ -226,53 +233,8 @@ class Relaxer {
   const WithCondition& with_;
   Bench& bench_;
   std::map<std::string, Known> known_;
+  std::set<std::string> cut_short_;  // whose replays tell little
 };
-
-// The values that the bounds of a term must let through.
-std::vector<Integer> values_to_admit(const ir::Kernel& kernel, const Term& term,
-                                     const std::vector<interpreter::Launch>& launches) {
-  std::vector<Integer> values = term.fixed;
-  for (const interpreter::Launch& launch : launches) {
-    if (const auto value = interpreter::evaluate(kernel, launch, term.value)) values.push_back(*value);
-  }
-  return values;
-}
-
-// The least launch, and the ordinary ones that fail.
-std::vector<interpreter::Launch> launches_to_admit(const ir::Kernel& kernel, const std::vector<Diagnostic>& findings) {
-  std::vector<interpreter::NamedValues> wanted(1);
-  for (const Diagnostic& finding : findings) {
-    if (finding.kind != Diagnostic::Kind::Refuted || finding.is_unusual) continue;
-    wanted.emplace_back();
-    for (const NamedInteger& size : finding.sizes) wanted.back().emplace_back(size.name, Integer(size.value));
-  }
-  std::vector<interpreter::Launch> launches;
-  for (const interpreter::NamedValues& arguments : wanted) {
-    if (auto launch = counterexample::launch_near(kernel, arguments)) launches.push_back(std::move(*launch));
-  }
-  return launches;
-}
-
-Bounds strong_bounds(const Term& term, const std::vector<Integer>& values, int64_t most) {
-  Bounds bounds{term.name};
-  if (term.kind == Term::Kind::BlockExtent) return bounds;
-  if (term.kind == Term::Kind::Signed || term.kind == Term::Kind::Unsigned) bounds.least = 1;
-  for (const Integer& value : values) {
-    if (value < 1)
-      bounds.least =
-          value == 0 && bounds.least && term.kind == Term::Kind::Signed ? std::optional<int64_t>(0) : std::nullopt;
-    while (most <= kHalfOfInts && value > most) most *= 2;
-  }
-  if (most <= kHalfOfInts) bounds.most = most;
-  return bounds;
-}
-
-int64_t strong_multiple(const Term& term, int64_t round) {
-  if (term.kind == Term::Kind::GridExtent) return 1;
-  Integer multiple = term.kind == Term::Kind::BlockExtent ? kThreadsOfAWarp : round;
-  for (const Integer& value : term.fixed) multiple = gcd(multiple, value);
-  return multiple.get_si();
-}
 
 }  // namespace
 
@@ -282,24 +244,16 @@ std::optional<Precondition> weakest_precondition(const ir::Kernel& kernel, std::
   terms.resize(std::min(terms.size(), kMostTerms));
   // Earlier terms lose their bounds first, and a bound reads better on an argument than on the launch.
   std::ranges::stable_partition(terms, [](const Term& term) { return term.kind >= Term::Kind::BlockExtent; });
-  const std::vector<interpreter::Launch> launches = launches_to_admit(kernel, findings);
-  Precondition strong;
-  for (const Term& term : terms) {
-    strong.bounds.push_back(strong_bounds(term, values_to_admit(kernel, term, launches), kStrongBound));
-  }
-  Precondition round = strong;
-  const int64_t tile = counterexample::round_value(counterexample::Features(kernel));
-  for (size_t i = 0; i < terms.size(); ++i) round.bounds[i].multiple = strong_multiple(terms[i], tile);
-
+  const StrongStart start(kernel, terms, findings);
   Relaxer relaxer(std::move(terms), with, bench);
-  if (!relaxer.accepts(strong) && !relaxer.accepts(round)) return std::nullopt;
+  if (!relaxer.accepts(start.bounds) && !relaxer.accepts(start.with_multiples)) return std::nullopt;
   relaxer.relax_multiples();
   relaxer.relax_large_values();
   if (!leaves_room(relaxer.best)) return std::nullopt;
   relaxer.relax_lower_bounds();
   relaxer.replace_multiples();
-  for (size_t i = 1; i < launches.size(); ++i) {
-    if (relaxer.has_chance_multiple(kernel, launches[i])) return std::nullopt;
+  for (const interpreter::Launch& launch : start.failing) {
+    if (relaxer.has_chance_multiple(kernel, launch)) return std::nullopt;
   }
   return relaxer.best;
 }

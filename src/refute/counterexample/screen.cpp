@@ -30,8 +30,7 @@ Suspect suspect_of(const interpreter::Fault& fault) {
   return suspect;
 }
 
-std::optional<Counterexample> screen(const ir::Kernel& kernel, const std::vector<Suspect>& suspects,
-                                     const Options& options) {
+Screening screen(const ir::Kernel& kernel, const std::vector<Suspect>& suspects, const Options& options) {
   Hunt hunt(kernel, options);
   hunt.settle_for_first();
   std::vector<Trial> known;
@@ -41,12 +40,13 @@ std::optional<Counterexample> screen(const ir::Kernel& kernel, const std::vector
   }
   const std::vector<Trial> small = small_arguments(kernel, hunt.features());
   hunt.try_once(known, kForSuspects);
+  const bool is_cut_short = hunt.has_cut_a_launch_short();
   hunt.try_all(small, kForOthers, Hunt::Launches::Ordinary);
   if (hunt.assumed_fault()) hunt.try_once(aligned_arguments(kernel, hunt.features()), kForAligned);
   hunt.try_all(small, kForOthers, Hunt::Launches::Unusual);
   hunt.try_all(extreme_arguments(kernel, hunt.features()), kForOthers);
-  if (!hunt.found()) return std::nullopt;
-  return hunt.described(hunt.sightings().front());
+  if (!hunt.found()) return {.is_cut_short = is_cut_short};
+  return {hunt.described(hunt.sightings().front())};
 }
 
 std::optional<interpreter::Launch> launch_near(const ir::Kernel& kernel, const interpreter::NamedValues& arguments) {
