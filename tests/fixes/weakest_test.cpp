@@ -59,6 +59,16 @@ TEST_CASE("a ragged edge gets the least multiple, and is called one") {
   CHECK(finding.fixes[0].description == "add `requires N % 4 == 0`, which rules out the ragged edge");
 }
 
+TEST_CASE("a multiple is found where the contract admits none of the whole tile") {
+  const Diagnostic finding =
+      findings_of(
+          "kernel k(inout Y: f32[ANY], N: i32) requires N >= 1 && N < 100 grid(2) block(64) {"
+          "for j in 4 * threadIdx.x..N step 256 { for lane in 0..4 { Y[blockIdx.x * N + j + lane] = 0.0; } } }")
+          .front();
+  REQUIRE(finding.fixes.size() == 1);
+  CHECK(finding.fixes[0].precondition == "N % 4 == 0");
+}
+
 TEST_CASE("no bound is offered that only hides a fault of ordinary sizes") {
   const std::string body =
       GENERATE("if n > 16 { Y[0] = 0.0; }", "if n > 3000 { Y[0] = 0.0; }", "if n > 100000 { Y[0] = 0.0; }",

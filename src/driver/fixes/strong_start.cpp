@@ -1,5 +1,6 @@
 #include "driver/fixes/strong_start.hpp"
 
+#include "passes/rewrite/build.hpp"
 #include "refute/counterexample/candidates.hpp"
 #include "refute/counterexample/screen.hpp"
 
@@ -41,6 +42,27 @@ int64_t strong_multiple(const Term& term, int64_t round) {
   return multiple.get_si();
 }
 
+// The contract may admit no multiples of all tiles, as when the host keeps a kernel for small sizes.
+int64_t admitted_tile(const ir::Kernel& kernel, const std::vector<Term>& terms) {
+  const auto number = [](int64_t value) { return rewrite::constant(ir::Type::Exact, value, {}); };
+  const int64_t whole = counterexample::round_value(counterexample::Features(kernel));
+  for (int64_t tile = whole; tile % 2 == 0; tile /= 2) {
+    ir::Kernel contract{
+        .symbols = kernel.symbols, .preconditions = kernel.preconditions, .grid = kernel.grid, .block = kernel.block};
+    interpreter::NamedValues wanted;
+    for (const Term& term : terms) {
+      const int64_t multiple = strong_multiple(term, tile);
+      if (multiple == 1) continue;
+      const ir::Expr rest = rewrite::make(ir::Op::Remainder, ir::Type::Exact, {}, term.value, number(multiple));
+      contract.preconditions.push_back({rewrite::make(ir::Op::Greater, ir::Type::Bool, {}, term.value, number(0)), ""});
+      contract.preconditions.push_back({rewrite::make(ir::Op::Equal, ir::Type::Bool, {}, rest, number(0)), ""});
+      wanted.emplace_back(term.name, multiple);
+    }
+    if (counterexample::launch_near(contract, wanted)) return tile;
+  }
+  return whole;
+}
+
 }  // namespace
 
 StrongStart::StrongStart(const ir::Kernel& kernel, const std::vector<Term>& terms,
@@ -53,7 +75,7 @@ StrongStart::StrongStart(const ir::Kernel& kernel, const std::vector<Term>& term
   }
   std::vector<interpreter::Launch> admitted = failing;
   if (auto least = counterexample::launch_near(kernel, {})) admitted.push_back(std::move(*least));
-  const int64_t tile = counterexample::round_value(counterexample::Features(kernel));
+  const int64_t tile = admitted_tile(kernel, terms);
   for (const Term& term : terms) {
     bounds.bounds.push_back(strong_bounds(term, values_to_admit(kernel, term, admitted)));
     with_multiples.bounds.emplace_back(bounds.bounds.back()).multiple = strong_multiple(term, tile);

@@ -21,6 +21,13 @@ KernelResult tally(const ir::Kernel& kernel, const std::map<Property, int>& coun
   return result;
 }
 
+void note_assumed_fault(const counterexample::Explanation& explanation, Diagnostic& finding) {
+  const std::optional<interpreter::Fault>& fault = explanation.assumed_fault;
+  if (!fault) return;
+  finding.notes.push_back("replays stop where `" + name(Code(fault->property)) + "` fails, which is assumed: at line " +
+                          std::to_string(fault->span.line) + ", " + fault->message);
+}
+
 }  // namespace
 
 Outcome safe(checker::Accepted accepted) {
@@ -59,7 +66,9 @@ Outcome not_proved(const ir::Kernel& kernel, const prover::Search& search,
     result.properties[example.fault.property].status = Status::Refuted;
     Diagnostic& finding = result.findings.emplace_back(describe(kernel, example.fault));
     finding.is_unusual = !example.oddity.empty();
-    if (finding.is_unusual) finding.notes.push_back("only unusual launches were seen to fail: here " + example.oddity);
+    if (!finding.is_unusual) continue;
+    finding.notes.push_back("only unusual launches were seen to fail: here " + example.oddity);
+    note_assumed_fault(explanation, finding);
   }
   // Open obligations beside a fault mostly follow from it, and would bury it.
   if (result.verdict == Verdict::Refuted) {
@@ -80,11 +89,7 @@ Outcome not_proved(const ir::Kernel& kernel, const prover::Search& search,
   }
   if (search.too_large) result.findings.back().code = Cause::TooLarge;
   if (result.findings.empty()) throw std::logic_error("the prover gave neither a certificate nor an open obligation");
-  if (const auto& fault = explanation.assumed_fault) {
-    result.findings.front().notes.push_back("replays stop where `" + name(Code(fault->property)) +
-                                            "` fails, which is assumed: at line " + std::to_string(fault->span.line) +
-                                            ", " + fault->message);
-  }
+  note_assumed_fault(explanation, result.findings.front());
   return {std::move(result)};
 }
 
