@@ -74,17 +74,73 @@ std::optional<Term> simulated(const Loop& loop, size_t wanted) {
   return std::nullopt;
 }
 
-// One step up to some iteration and another after it, as for commits that stop before the last tile.
-std::optional<Term> counted_to_a_threshold(Term k, Term initial, Term head, Term next) {
-  const Atom branch = (next - next->constant).as_atom();
-  if (branch == nullptr || branch->kind != AtomKind::Choice || !branch->condition.is_inequality()) return std::nullopt;
-  const std::optional<Term> turn = turning_point(branch->condition, k);
-  Term early = branch->args[0] + next->constant - head;
-  Term late = branch->args[1] + next->constant - head;
-  if (!turn || mentions(early, k) || mentions(late, k)) return std::nullopt;
-  if (slope(branch->condition->term, k) > 0) std::swap(early, late);
-  const Term before = choice(at_most(k, *turn), k, choice(nonnegative(*turn), *turn, k * 0));
-  return initial + before * early + (k - before) * late;
+// How many of the iterations before `k` meet all the conditions, each of which turns at most once.
+std::optional<Term> iterations_that_meet(Term k, const std::vector<logic::Formula>& conditions) {
+  const Term zero = k * 0;
+  Term from = zero, to = k;
+  logic::Formula steady = k->store->truth(true);
+  for (const logic::Formula condition : conditions) {
+    if (!logic::contains(condition, [&](Atom atom) { return atom == k.as_atom(); })) {
+      steady = steady && condition;
+      continue;
+    }
+    const std::optional<Term> turn = condition.is_inequality() ? turning_point(condition, k) : std::nullopt;
+    if (!turn) return std::nullopt;
+    const Term before = choice(at_most(k, *turn), k, choice(nonnegative(*turn), *turn, zero));
+    if (slope(condition.nonnegative_term(), k) > 0) {
+      from = from == zero ? before : choice(at_most(from, before), before, from);
+    } else {
+      to = to == k ? before : choice(at_most(to, before), to, before);
+    }
+  }
+  return choice(steady, from == zero || to == k ? to - from : choice(at_most(from, to), to - from, zero), zero);
+}
+
+// The sum of `step` over those iterations, as for commits in the first tile alone, or in all but the last.
+std::optional<Term> summed(Term k, Term step, const std::vector<logic::Formula>& conditions, int& budget) {
+  Term total = k * 0, steady = step;
+  for (const auto& [monomial, coefficient] : step->summands) {
+    const Term summand = k->store->sum(0, {{monomial, coefficient}});
+    if (!mentions(summand, k)) continue;
+    const Atom branch = monomial->factors[0];
+    if (monomial->factors.size() > 1 || branch->kind != AtomKind::Choice || --budget < 0) return std::nullopt;
+    std::vector<logic::Formula> taken = conditions;
+    if (branch->condition.is_conjunction()) {
+      taken.insert(taken.end(), branch->condition->parts.begin(), branch->condition->parts.end());
+    } else {
+      taken.push_back(branch->condition);
+    }
+    const std::optional<Term> always = summed(k, branch->args[1], conditions, budget);
+    const std::optional<Term> extra = summed(k, branch->args[0] - branch->args[1], taken, budget);
+    if (!always || !extra) return std::nullopt;
+    total = total + (*always + *extra) * coefficient;
+    steady = steady - summand;
+  }
+  if (steady == k * 0) return total;
+  const std::optional<Term> count = iterations_that_meet(k, conditions);
+  return count ? std::optional(total + steady * *count) : std::nullopt;
+}
+
+// Whether the variable is only ever added to, by amounts and under conditions that do not depend on it.
+bool accumulates(Term next, Term head, int& budget) {
+  if (!mentions(next - head, head)) return true;
+  for (const auto& [monomial, coefficient] : next->summands) {
+    const Atom branch = monomial->factors[0];
+    if (coefficient != 1 || monomial->factors.size() > 1 || branch->kind != AtomKind::Choice) continue;
+    if (mentions(next - next->store->term(branch), head) || --budget < 0) continue;
+    return !logic::contains(branch->condition, [&](Atom atom) { return atom == head.as_atom(); }) &&
+           accumulates(branch->args[0], head, budget) && accumulates(branch->args[1], head, budget);
+  }
+  return false;
+}
+
+std::optional<Term> counted_by_thresholds(Term k, Term initial, Term head, Term next) {
+  int budget = 128;
+  if (!accumulates(next, head, budget)) return std::nullopt;
+  logic::Substitution from_zero;
+  from_zero.bind(head, k * 0);
+  const std::optional<Term> sum = summed(k, from_zero(next), {}, budget);
+  return sum ? std::optional(initial + *sum) : std::nullopt;
 }
 
 }  // namespace
@@ -109,7 +165,7 @@ std::vector<Term> closed_forms(const Loop& loop, size_t variable) {
   const auto is_steady = [&](Term term) { return !mentions(term, k); };
   if (is_steady(next - head)) return {initial + k * (next - head)};
 
-  if (const std::optional<Term> count = counted_to_a_threshold(k, initial, head, next)) return {*count};
+  if (const std::optional<Term> count = counted_by_thresholds(k, initial, head, next)) return {*count};
 
   // Unsigned counters, and rings with a symbolic start or length.
   const Atom wrap = (next - next->constant).as_atom();
