@@ -83,6 +83,12 @@ TEST_CASE("products are bounded by the contract and by conditions") {
         "if blockIdx.x < n && blockIdx.y < m { Y[wrapping_add(wrapping_mul(blockIdx.x, m), blockIdx.y)] = 1; }");
 }
 
+TEST_CASE("a multiple leaves no ragged tile") {
+  CHECK(simplified("requires n % 64 == 0 && n * m <= 2147483647 && m >= 1 grid(ceil_div(n, 64)) block(64)",
+                   "Y[wrapping_mul(blockIdx.x * 64 + threadIdx.x, m)] = 1;") ==
+        "Y[(blockIdx.x * 64 + threadIdx.x) * m] = 1;");
+}
+
 TEST_CASE("flags become conditions") {
   CHECK(in_one_block("var f = false; let a = n > 0; if a { let b = X[n] > 0; f = b; } if f { Y[0] = 1; }") ==
         "if n > 0 && X[n] > 0 { Y[0] = 1; }");
@@ -103,11 +109,19 @@ TEST_CASE("loops that count become for loops") {
   CHECK(in_one_block(lifted_loop("0", "i < n", "i + 2")) == "for i in 0..n step 2 { Y[i] = 1; let unused = i + 2; }");
   CHECK(in_one_block(lifted_loop("0", "i <= n", "i + 2"), races) == "for i in 0..i64(n) + 1 step 2 { Y[i] = 1; }");
   CHECK(in_one_block(lifted_loop("u32(0)", "i != u", "i + 1")) == "for i in 0..i64(u) { Y[i] = 1; }");
+  CHECK(simplified("requires m == 64 grid(1) block(1)", lifted_loop("0", "i + 8 <= m", "i + 8"), races) ==
+        "for i in 0..57 step 8 { Y[i] = 1; }");
   CHECK(in_one_block(lifted_loop("63", "i >= 0", "i - 1")) == "for i_done in 0..64 { Y[63 - i_done] = 1; }");
   CHECK(in_one_block(lifted_loop("0", "i < n", "i + 1") + " Y[0] = i;") ==
         "var i = 0; for i_2 in 0..n { Y[i_2] = 1; i = i_2 + 1; } Y[0] = i;");
   CHECK(in_one_block("var p: u32 = 0; for i in 0..100 { Y[p] = 1; p += 8; }") ==
         "var p = 0; for i in 0..100 { Y[p] = 1; p += 8; }");
+}
+
+TEST_CASE("a limit that may differ at each test is not evaluated once") {
+  CHECK(in_one_block(lifted_loop("0", "i < Y[0]", "i + 1")) == "var i = 0; while i < Y[0] { Y[i] = 1; i += 1; }");
+  CHECK(in_one_block("let f = F[0];" + lifted_loop("0", "i < bitcast<i32>(f)", "i + 1")) ==
+        "let f = F[0]; var i = 0; while i < bitcast<i32>(f) { Y[i] = 1; i += 1; }");
 }
 
 TEST_CASE("a stride counts only if it cannot wrap") {
@@ -135,6 +149,14 @@ TEST_CASE("a full mask goes where the block has whole warps") {
   CHECK(in_one_block(body) == "warp_sync;");
   CHECK(simplified("requires m % 32 == 0 grid(1) block(m)", body) == "warp_sync;");
   CHECK(simplified("grid(1) block(m)", body) == "warp_sync(mask = 0xffffffff);");
+}
+
+TEST_CASE("the flags of a local that may have no value stay only for `ready`") {
+  const std::string body =
+      "shared none: i32[1]; var set = false; if n > 0 { sync; set = true; } Y[0] = set ? m : none[0];";
+  CHECK(in_one_block(body, races, true) == "shared none: i32[1]; if n > 0 { sync; } Y[0] = 0;");
+  CHECK(in_one_block(body, {Property::Ready}, true) ==
+        "shared none: i32[1]; if n > 0 { sync; } else { let unused = none[0]; } Y[0] = 0;");
 }
 
 TEST_CASE("a slice keeps the accesses, and the values that steer") {

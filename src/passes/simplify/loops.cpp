@@ -30,13 +30,15 @@ namespace {
 
 // Whether it has one value, and the same faults, throughout a loop that changes these symbols.
 bool is_invariant(const ir::Kernel& kernel, const Expr& expr, const unroll::SymbolSet& changed) {
-  bool invariant = true;
-  for_reads(expr, [&](SymbolId id) {
-    const ir::Symbol& symbol = kernel.symbols[id];
-    const bool is_shared = symbol.space == ir::Space::Slot || symbol.direction != ir::Direction::In;
-    invariant = invariant && !changed.contains(id) && !is_shared;
-  });
-  return invariant;
+  // The importer writes a value that may differ at each use, such as a clock, as the bits of a float.
+  if (expr.op == Op::Bitcast && ir::is_float(expr.args[0].type)) return false;
+  if (expr.op == Op::Read) {
+    const ir::Symbol& symbol = kernel.symbols[expr.symbol];
+    if (changed.contains(expr.symbol) || symbol.space == ir::Space::Slot || symbol.direction != ir::Direction::In) {
+      return false;
+    }
+  }
+  return std::ranges::all_of(expr.args, [&](const Expr& arg) { return is_invariant(kernel, arg, changed); });
 }
 
 }  // namespace
@@ -152,7 +154,8 @@ std::optional<Value> Ranges::step_of(const Loop& loop, Term amount) {
     return value(rewrite::constant(Type::I64, amount->constant, loop.stmt.span));
   }
   constexpr int kMaxCandidates = 32;
-  const Faults all = {kernel_, {}};
+  Faults all = faults_;
+  all.only.clear();
   std::optional<Value> found;
   int tried = 0;
   const auto consider = [&](const Expr& part) {

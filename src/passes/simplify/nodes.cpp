@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checker/ir/effects.hpp"
 #include "checker/ir/query.hpp"
 
 namespace kv::simplify {
@@ -35,9 +36,21 @@ bool can_be_marked(const Expr& expr) {
   return can_overflow(expr) || is_between_integers(expr) || (expr.op == Op::Read && !expr.args.empty());
 }
 
+Faults::Faults(const ir::Kernel& subject, std::set<Property> checked) : kernel(subject), only(std::move(checked)) {
+  for (SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
+    if (kernel.symbols[id].space == ir::Space::Slot) blank.insert(id);
+  }
+  ir::walk(kernel.body, [&](const Stmt& stmt) {
+    for (const SymbolId id : ir::written_symbols(kernel, stmt)) blank.erase(id);
+  });
+}
+
 bool Faults::at_root(const Expr& expr) const {
   if (expr.op != Op::Read) return expr.value == 0 && can_overflow(expr) && checks(Property::Overflow);
   if (expr.args.empty()) return false;
+  if (blank.contains(expr.symbol)) {
+    return checks(Property::Ready) || checks(Property::Allocated) || checks(Property::Bounds);
+  }
   return ir::is_memory(kernel.symbols[expr.symbol]) || (expr.value == 0 && checks(Property::Bounds));
 }
 

@@ -24,12 +24,15 @@ inline bool is_marked(const Expr& expr) { return expr.value == 1 && can_be_marke
 
 // The faults that must stay.
 struct Faults {
-  const ir::Kernel& kernel;
-  std::set<Property> only;
+  Faults(const ir::Kernel& subject, std::set<Property> checked);
 
   bool checks(Property property) const { return only.empty() || only.contains(property); }
-  bool at_root(const Expr& expr) const;  // any read of memory counts
+  bool at_root(const Expr& expr) const;  // a read of memory counts, but for one that has no checked fault
   bool within(const Expr& expr) const;
+
+  const ir::Kernel& kernel;
+  std::set<Property> only;
+  std::set<SymbolId> blank;  // the slots that nothing writes, which stand for locals that have no value
 };
 
 inline bool is_lazy(const Expr& expr) { return expr.op == Op::And || expr.op == Op::Or || expr.op == Op::Select; }

@@ -97,16 +97,18 @@ bool is_worth_unrolling(const ir::Kernel& kernel, const Stmt& loop, const std::v
 }  // namespace
 
 void simplify(ir::Kernel& kernel, const std::set<Property>& only) {
-  const Faults faults = {kernel, only};
   const auto round = [&] {
+    const Faults faults(kernel, only);
     split_arrays(kernel);
     use_ranges(kernel, faults);
     restructure(kernel, faults, Results::Kept);
   };
-  restructure(kernel, faults, Results::Kept);
+  restructure(kernel, {kernel, only}, Results::Kept);
   round();
   round();
-  const std::vector<bool> steers = needed_symbols({kernel, {Property::Race}}, Results::Dropped);
+  // The flags that tell which elements of an array have a value steer too, if `ready` is checked.
+  const Property steered = Faults(kernel, only).checks(Property::Ready) ? Property::Ready : Property::Race;
+  const std::vector<bool> steers = needed_symbols({kernel, {steered}}, Results::Dropped);
   const size_t before = statement_count(kernel);
   unroll::unroll_chosen(kernel, [&](const Stmt& loop) { return is_worth_unrolling(kernel, loop, steers); });
   if (statement_count(kernel) != before) round();
@@ -115,7 +117,7 @@ void simplify(ir::Kernel& kernel, const std::set<Property>& only) {
 }
 
 void slice(ir::Kernel& kernel, const std::set<Property>& only) {
-  const Faults faults = {kernel, only};
+  const Faults faults(kernel, only);
   // Marks are not kept between calls.
   if (faults.checks(Property::Overflow) || faults.checks(Property::Bounds)) use_ranges(kernel, faults);
   restructure(kernel, faults, Results::Dropped);
