@@ -42,6 +42,15 @@ TEST_CASE("the extents that a kernel needs are stated, unless its data choose th
   CHECK(left_after_fixes({"extents.cu"}, "") == std::vector<std::string>{"gather unknown"});
 }
 
+TEST_CASE("a launch whose grid is empty only for an empty batch gets a precondition") {
+  check_outcome(
+      verify_cuda("// kverify: out y: f32[n], grid((n + 63) / 64), block(64), requires n >= 0 && n <= 1000000\n"
+                  "__global__ void k(float* y, int n) { int i = blockIdx.x * 64 + threadIdx.x; if (i < n) y[i] = 0; }\n"
+                  "void run(float* y, int n) { k<<<(n + 63) / 64, 64>>>(y, n); }\n",
+                  ""),
+      1, "add `// kverify: requires n >= 1`");
+}
+
 TEST_CASE("a CUDA file keeps its line ends, its mark and its stray bytes") {
   const Workspace folder;
   const std::string head = "\xEF\xBB\xBF// caf\xE9\r\n", kernel = "__global__ void k(int* a, int n) {\r\n";

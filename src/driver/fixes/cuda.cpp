@@ -222,7 +222,12 @@ class CudaFixer {
 
 void suggest(const CudaSubject& subject, pipeline::ImportedOutcome& outcome) {
   std::vector<Diagnostic>& findings = outcome.result.findings;
-  if (!outcome.failing || findings.empty()) return;
+  if (findings.empty()) return;
+  // The kernel keeps to its contract, and the host does so too but for unusual values, such as an empty batch.
+  if (!outcome.failing && findings.front().is_unusual && imported::states_launch(subject.kernel)) {
+    outcome.failing = imported::bind(subject.kernel);
+  }
+  if (!outcome.failing || outcome.failing->obstacle) return;
   const auto can_be_answered = [&](const Diagnostic& finding) {
     return is_about_safety(finding) || (finding.code == Cause::Contract && !outcome.failing->unsized.empty());
   };

@@ -98,6 +98,7 @@ class LaunchChecker {
     if (result.verdict == Verdict::Refuted) {
       finding.kind = Diagnostic::Kind::Refuted;
       finding.message = claim.fault;
+      finding.is_unusual = result.findings.front().is_unusual;
       add_values(result.findings.front().sizes, finding);
       add_shown(claim, finding);
       check_.finding = std::move(finding);
