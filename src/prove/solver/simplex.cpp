@@ -242,9 +242,9 @@ std::optional<logic::Formula> Simplex::split() const {
     }
   }
   if (best == nullptr) return std::nullopt;
-  constexpr double kFewValues = 2, kMostDigitValues = 64;
+  constexpr double kFewValues = 64;
   if (best_span > kFewValues) {
-    if (auto digit = split_on_digits(std::min(best_span, kMostDigitValues))) return digit;
+    if (auto digit = split_on_digits(kFewValues)) return digit;
   }
 
   logic::Term sum = variables_[best->basic].term;
