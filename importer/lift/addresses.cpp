@@ -117,15 +117,16 @@ ir::Expr Lifter::by_target(const Address& address, const std::function<Expr(Obje
   return chosen;
 }
 
-// Nothing is known of where an object lies, but that a variable is aligned.
+// Nothing is known of where an object lies, but that it is aligned for its cells, or as it is declared.
 ir::Expr Lifter::as_number(const Address& address) {
   const Expr base = by_target(address, [&](ObjectId id) {
     const Object& object = facts_[id];
     if (object.kind == Object::Kind::Nowhere || object.kind == Object::Kind::Indirect)
       return out_.constant(Type::U64, 0);
     if (object.kind == Object::Kind::Local) refuse("the address of a local as a number");
+    const int64_t alignment = std::max<int64_t>(object.alignment, ir::bytes(facts_.cell_type(id)));
     return out_.binary(ir::Op::Multiply, extra_argument(lifted::Origin::Kind::Address, id),
-                       out_.constant(Type::U64, object.alignment));
+                       out_.constant(Type::U64, alignment));
   });
   return out_.binary(ir::Op::Add, base, out_.convert(offset(address), Type::U64));
 }
@@ -150,11 +151,15 @@ std::optional<Value> Lifter::address_arithmetic(const llvm::Operator& operation)
     add_term(moved, {amount, opcode == Instruction::Add ? 1 : -1});
     return pointer(std::move(moved), left[0].number.type);
   }
-  // An object's own address has zeros below its alignment, so work on those bits alone is work on the offset.
   if (!Instruction::isBitwiseLogicOp(opcode) || !rewrite::is_constant(amount)) return std::nullopt;
   const Integer touched = opcode == Instruction::And ? Integer(~amount.value) : amount.value;
-  if (touched < 0 || llvm::any_of(moved.targets, [&](ObjectId id) { return touched >= facts_[id].alignment; })) {
-    return std::nullopt;
+  if (touched < 0 || touched >= kLargestFolded) return std::nullopt;
+  // An object's own address has zeros below its alignment, so work on those bits alone is work on the offset.
+  if (llvm::any_of(moved.targets, [&](ObjectId id) { return touched >= facts_[id].alignment; })) {
+    if (opcode != Instruction::And) return std::nullopt;
+    const Expr cleared = out_.binary(ir::Op::BitAnd, as_number(moved), out_.constant(Type::U64, touched));
+    add_term(moved, {out_.bind(out_.convert(cleared, Type::I64), name_), -1});
+    return pointer(std::move(moved), left[0].number.type);
   }
   moved.terms = {{out_.bind(integer_operation(opcode, true, offset(moved), amount), name_)}};
   moved.constant = 0;

@@ -47,7 +47,10 @@ Lifter::Assignments Lifter::merge(const llvm::Value& owner, const Value& value) 
     for (const Piece& piece : part) {
       if (!piece.is_set) continue;
       is_set = out_.binary(ir::Op::And, std::move(is_set), *piece.is_set);
-      if (!facts.unset) facts_.learn(facts.unset, std::optional(piece.local));
+      const auto is_users = [&](size_t local) { return !prepared_.locals()[local].is_in_library; };
+      if (!facts.unset || (is_users(piece.local) && !is_users(*facts.unset))) {
+        facts_.learn(facts.unset, std::optional(piece.local));
+      }
     }
     if (facts.unset) assignments.emplace_back(merge_variable(owner, leaf, "_is_set", Type::Bool), is_set);
     if (part.size() == 1 && !part[0].address && rewrite::is_constant(is_set, 0)) continue;

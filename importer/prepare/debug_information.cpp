@@ -44,7 +44,8 @@ void read_debug_information(llvm::Function& function, Places& places, std::vecto
     for (const llvm::DbgVariableRecord& record : llvm::filterDbgVars(each.getDbgRecordRange())) {
       const auto number = numbers.find(record.isDbgDeclare() ? record.getAddress() : nullptr);
       if (number == numbers.end()) continue;
-      locals[number->second] = {record.getVariable()->getName().str(), record.getVariable()->getType()};
+      locals[number->second] = {record.getVariable()->getName().str(), record.getVariable()->getType(),
+                                places.is_library(record.getVariable()->getFile())};
       if (!record.getVariable()->isParameter()) declarations.emplace_back(record.getAddress(), &each);
     }
     each.dropDbgRecords();

@@ -59,7 +59,7 @@ class Splitter {
     if (whole_.end > kLargestSplit || !follow(local_, 0, whole_) || !choose_parts()) return false;
     for (auto& [begin, part] : parts_) {
       const Member member = member_at(variable_.type, begin, part.bytes.end - begin);
-      locals_.push_back({variable_.name + member.suffix, member.type});
+      locals_.push_back({variable_.name + member.suffix, member.type, variable_.is_in_library});
       part.number = locals_.size() - 1;
       part.local = llvm::IRBuilder<>(&local_).CreateAlloca(part.type, nullptr, locals_.back().name);
       if (!part.is_array) scalars.push_back(part.local);

@@ -76,6 +76,8 @@ TEST_CASE("a pointer keeps its object in memory and in integers") {
        {"", "a[id] = ((int**)b)[blockIdx.x][threadIdx.x];", 0, "1 proved"},
        {"", "((int**)b)[blockIdx.x][threadIdx.x] = 1;", 3, "unknown[race]"},
        {"", "*(int*)((size_t)a + 4 * id) = 1;", 0, "1 proved"},
+       {"", "*(int*)((size_t)((short*)a + 2 * id + 1) & ~3ul) = 1;", 0, "1 proved"},
+       {"", "*(int*)((size_t)(a + id) & ~7ul) = 1;", 1, "error[race]"},
        {"", "if ((size_t)a % 16 != 0) a[0] = id;", 1, "error[race]"},
        {"", shared + "at += 4 * threadIdx.x;" + put, 0, "1 proved"},
        {"", shared + "if (id > 1) return; for (int i = 0; i < 4; i++) at += id << 30;" + put, 1, "error[race]"}},
