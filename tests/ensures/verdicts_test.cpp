@@ -180,6 +180,19 @@ TEST_CASE("a mismatch that a rounded constant explains is no refutation") {
   CHECK(checked_at(elementwise("Y[i] == X[i] / 3.0", "Y[i] = x * 0.333;"), {7}).kind == Bounded::Kind::Violated);
 }
 
+TEST_CASE("nothing is known of a cell that a copy fills in part, or of an array that a fragment has replaced") {
+  const std::string source = GENERATE(
+      "kernel k(c: bool, in X: i32[1], out Y: i32[1]) ensures Y[0] == X[0] grid(1) block(1) { shared s: i32[1]; "
+      "copy_async s[0 +: 1] from X[0 +: 1], bytes = c ? 4 : 2; commit; wait 0; Y[0] = s[0]; }",
+      "kernel k(out Y: f32[1]) ensures Y[0] == 0.0 grid(1) block(32) { var a: fragment<acc, 16, 16, 16, f32> = 1.0; "
+      "var x: f32[8] = 0.0; x = a; if threadIdx.x == 0 { Y[0] = x[7]; } }",
+      "kernel k(out Y: i32[1]) ensures Y[0] == 0 grid(1) block(32) { var a: fragment<acc, 16, 16, 16, i32> = 1; "
+      "var x: i32[10, 16] = 0; x[3, 8 +: 8] = a; if threadIdx.x == 0 { Y[0] = x[3, 15]; } }");
+  const kv::KernelResult result = kv::pipeline::verify(kv::test::lower(source)).result;
+  CHECK(result.verdict != kv::Verdict::Proved);
+  CHECK(result.findings.at(0).code == kv::Property::Ensures);
+}
+
 TEST_CASE("a kernel with no sizes is tried on zeros and on negative contents") {
   const auto is_refuted = [](const std::string& clause) {
     const std::string source = "kernel k(a: f16, inout Y: i32[1]) ensures " + clause + " grid(1) block(1) { }";
