@@ -14,7 +14,7 @@
 namespace kv::test {
 namespace {
 
-constexpr uint64_t kKernelsInAFile = 40;
+constexpr uint64_t kKernelsInAFile = 20;
 
 // Undefined behaviour, which would be the generator's fault, stops the test with SIGILL.
 constexpr const char* kSanitisedLibrary =
@@ -74,7 +74,8 @@ Buffers random_buffers(uint64_t seed) {
 }
 
 // The first difference, or nothing.
-std::string disagreement(const ShimLibrary& library, const ir::Kernel& kernel, uint64_t seed) {
+std::string disagreement(const ShimLibrary& library, const imported::Bound& bound, uint64_t seed) {
+  const ir::Kernel& kernel = bound.kernel;
   const int n = static_cast<int>(seed % 7);
   Buffers wanted = random_buffers(seed);
   interpreter::Launch launch;
@@ -90,6 +91,8 @@ std::string disagreement(const ShimLibrary& library, const ir::Kernel& kernel, u
   if (result.status != interpreter::Status::Finished) return "it does not finish";
   for (const auto& [id, contents] : launch.buffers) {
     const std::string& name = kernel.symbols[id].name;
+    // Cells have one sign, so with a signed minimum and an unsigned maximum the importer calls the values unknown.
+    if (name == "totals" && bound.has_arbitrary_values) continue;
     const auto found = std::ranges::mismatch(contents.dense, wanted.at(name)).in1;
     if (found != contents.dense.end())
       return fmt::format("`{}` differs at byte {}", name, found - contents.dense.begin());
@@ -103,9 +106,10 @@ bool mixes_pointers_and_numbers(const Diagnostic& obstacle) {
 }
 
 // Gives the number of kernels that were compared.
-uint64_t check_file(const std::string& file, const std::string& text, size_t count) {
+uint64_t check_file(const std::string& file, const std::string& text, size_t count, bool is_for_races) {
   const ShimLibrary library(text);
-  const std::map<std::string, imported::Kernel> kernels = import_text(file, text);
+  const std::map<std::string, imported::Kernel> kernels =
+      import_text(file, text, is_for_races ? std::set{Property::Race, Property::Barrier} : std::set<Property>{});
   CHECK(kernels.size() == count);
   uint64_t compared = 0;
   for (const auto& [name, kernel] : kernels) {
@@ -114,21 +118,21 @@ uint64_t check_file(const std::string& file, const std::string& text, size_t cou
     if (bound.obstacle && mixes_pointers_and_numbers(*bound.obstacle)) continue;
     ++compared;
     std::string problem = bound.obstacle ? account(*bound.obstacle) : "";
-    for (uint64_t inputs = 0; inputs < 3 && problem.empty(); ++inputs)
-      problem = disagreement(library, bound.kernel, inputs);
+    for (uint64_t inputs = 0; inputs < 3 && problem.empty(); ++inputs) problem = disagreement(library, bound, inputs);
     CHECK(problem == "");
   }
   return compared;
 }
 
 TEST_CASE("generated C++ gives the same results on the shim and on the interpreter", "[generated]") {
-  const uint64_t first = setting("KVERIFY_SEED", 0), end = first + setting("KVERIFY_KERNELS", kKernelsInAFile);
+  const uint64_t first = setting("KVERIFY_SEED", 0), end = first + setting("KVERIFY_KERNELS", 2 * kKernelsInAFile);
   uint64_t compared = 0;
   for (uint64_t start = first; start < end; start += kKernelsInAFile) {
     const uint64_t count = std::min(kKernelsInAFile, end - start);
     std::string text = contents("tests/import_agreement/prelude.cuh");
     for (uint64_t seed = start; seed < start + count; ++seed) text += "\n" + generate_cuda(seed);
-    compared += check_file(fmt::format("generated_{}.cu", start), text, count);
+    // What `--only` assumes changes the translation, but not the results of a kernel with no faults.
+    compared += check_file(fmt::format("generated_{}.cu", start), text, count, start / kKernelsInAFile % 2 == 1);
   }
   fmt::print("{} of {} generated kernels were translated and compared\n", compared, end - first);
   CHECK(compared >= (end - first) * 85 / 100);
@@ -138,7 +142,7 @@ TEST_CASE("generated C++ gives the same results on the shim and on the interpret
 TEST_CASE("the one kernel in the file KVERIFY_FILE gives the same results", "[.][file]") {
   const char* path = std::getenv("KVERIFY_FILE");
   REQUIRE(path != nullptr);
-  CHECK(check_file("one.cu", contents(path), 1) == 1);
+  CHECK(check_file("one.cu", contents(path), 1, GENERATE(false, true)) == 1);
 }
 
 }  // namespace
