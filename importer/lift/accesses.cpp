@@ -36,6 +36,12 @@ int64_t Lifter::vector_width(const Access& access) {
 }
 
 void Lifter::note_access(const Access& access, llvm::Type* type) {
+  // A vector's place checks its own alignment, and a cell's index that of the cell.
+  const int64_t needed = std::gcd(std::gcd(access.bytes, access.alignment), 16);
+  const bool is_indirect = facts_[access.object].kind == Object::Kind::Indirect;
+  if (vector_width(access) == 1 && needed > ir::bytes(facts_.cell_type(access.object)) && !is_indirect) {
+    check_alignment(access.address, needed);
+  }
   const int64_t leaf = value_bytes(type->getScalarType());
   // A `memcpy` through `void*` claims no alignment. In a local, the offset shows whether it splits a cell.
   const int64_t from_offset = std::gcd(std::gcd(access.address.stride(), access.address.constant), 8);
@@ -69,7 +75,8 @@ Value Lifter::load(const Access& access, llvm::Type* type) {
     const std::set<int64_t>& set = set_cells_[access.object];
     const bool is_fixed = access.address.terms.empty();
     const int64_t begin = is_fixed ? access.address.constant : 0, end = is_fixed ? begin + access.bytes : object.bytes;
-    may_be_unset = std::distance(set.lower_bound(begin), set.lower_bound(end)) != (end - begin) / ir::bytes(cell);
+    may_be_unset = object.is_given_unset ||
+                   std::distance(set.lower_bound(begin), set.lower_bound(end)) != (end - begin) / ir::bytes(cell);
     if (may_be_unset) facts_.learn(object.is_read_unset, true);
   }
   Value loaded;
@@ -140,7 +147,7 @@ void Lifter::store(const Access& access, llvm::Type* type, const Value& value) {
   const bool has_flags = object.is_read_unset;
   const auto is_whole = [](const Piece& piece) { return !piece.is_set; };
   if (object.is_local() && !llvm::all_of(stored, is_whole)) {
-    set_cells_.erase(access.object);
+    facts_.learn(facts_[access.object].is_given_unset, true);
   } else if (object.is_local() && access.address.terms.empty()) {
     for (int64_t byte = 0; byte < access.bytes; byte += size)
       set_cells_[access.object].insert(access.address.constant + byte);

@@ -25,7 +25,8 @@ void add_term(Address& address, Address::Term term) {
 
 // After arithmetic, an earlier subscript may have been one past its array's end.
 void end_subscripts(Address& address) {
-  for (Address::Term& term : address.terms) term.extent = 0;
+  for (Address::Term& term : address.terms) term.extent = term.is_settled ? term.extent : 0;
+  if (address.window) address.window->is_subscripted = false;
 }
 
 }  // namespace
@@ -69,6 +70,7 @@ Address Lifter::step(const llvm::GEPOperator& operation) {
   if (!operation.getType()->isPointerTy()) refuse("a vector of pointers");
   const llvm::Value* base = operation.getPointerOperand();
   Address result = address(base);
+  check_alignment(result, struct_alignment(operation));
   std::string array = facts_[*result.targets.rbegin()].variable.name;
   if (result.window) array = result.window->name;
   const llvm::Type* outer = nullptr;
@@ -89,7 +91,8 @@ Address Lifter::step(const llvm::GEPOperator& operation) {
     const bool is_member = operation.getSourceElementType()->isStructTy();
     result.window = {offset(result), static_cast<int64_t>(layout_.getTypeAllocSize(bounding)),
                      std::max<int64_t>(1, static_cast<int64_t>(layout_.getTypeAllocSize(bounding->getElementType()))),
-                     is_member && operation.hasName() ? source_name(operation) : array};
+                     is_member && operation.hasName() ? source_name(operation) : array, true};
+    for (Address::Term& term : result.terms) term.is_settled = true;
   }
   return result;
 }
@@ -105,6 +108,18 @@ ir::Expr Lifter::offset(const Address& address, int64_t unit) {
   if (!address.wraps) return sum;
   sum = out_.convert(out_.binary(Op::Multiply, std::move(sum), out_.wide(unit)), Type::U32);
   return out_.binary(Op::Divide, out_.convert(out_.with_sign(std::move(sum), true), Type::I64), out_.wide(unit));
+}
+
+// For arithmetic in 64 bits, which does not wrap with the 32 that came before it.
+Address Lifter::unwrapped(Address address) {
+  if (!address.wraps) return address;
+  const int64_t unit = std::gcd(std::gcd(address.stride(), address.constant), 16);
+  Address::Term whole{out_.bind(offset(address, unit), "at"), unit};
+  address.terms.clear();
+  address.constant = 0;
+  address.wraps = false;
+  add_term(address, std::move(whole));
+  return address;
 }
 
 ir::Expr Lifter::by_target(const Address& address, const std::function<Expr(ObjectId)>& value_for) {
@@ -138,7 +153,7 @@ std::optional<Value> Lifter::address_arithmetic(const llvm::Operator& operation)
   if (right[0].address && !left[0].address && Instruction::isCommutative(opcode)) std::swap(left, right);
   if (left.size() != 1 || !left[0].address) return std::nullopt;
   const Type type = integer_type(left[0].bytes(), true);
-  Address moved = address(left);
+  Address moved = type == Type::I64 ? unwrapped(address(left)) : address(left);
   if (right[0].address) {
     const Address other = address(right);
     if (opcode != Instruction::Sub || moved.targets != other.targets || moved.targets.size() > 1) return std::nullopt;

@@ -92,7 +92,9 @@ ir::Expr Lifter::integer_operation(unsigned opcode, bool may_wrap, Expr a, Expr 
 
 ir::Expr Lifter::comparison(const CmpInst& test) {
   const llvm::Value *left = test.getOperand(0), *right = test.getOperand(1);
-  if (left->getType()->isPointerTy() || (value(left)[0].address && value(right)[0].address)) {
+  const bool are_addresses = value(left)[0].address && value(right)[0].address;
+  // In 32 bits, the order of two addresses depends on where their object lies.
+  if (left->getType()->isPointerTy() || (are_addresses && (test.isEquality() || left->getType()->isIntegerTy(64)))) {
     return address_comparison(test.getPredicate(), address(left), address(right));
   }
   Expr a = number(left), b = number(right);
@@ -151,7 +153,7 @@ Value Lifter::conversion(const llvm::Operator& operation) {
   if (type->isVectorTy()) refuse("a conversion of a whole vector");
   const int64_t bytes = value_bytes(type), from_bytes = value_bytes(operand->getType());
   if (opcode == Instruction::IntToPtr) {
-    if (whole[0].address || from_bytes == 8) return pointer(address(whole));
+    if (whole[0].address || from_bytes == 8) return pointer(unwrapped(address(whole)));
     return pointer(address(Value{{out_.convert(out_.with_sign(number(operand), false), Type::U64)}}));
   }
   if (opcode == Instruction::PtrToInt && !whole[0].address) whole = pointer(address(whole));

@@ -66,13 +66,11 @@ std::vector<ir::Expr> Lifter::indices(const Access& access) {
     facts_.learn(object.shape, {});
   }
   const Address& address = access.address;
-  bool has_subscript = false;
   for (const Address::Term& term : address.terms) {
-    has_subscript = has_subscript || term.extent > 0;
     if (term.extent > 0 && term.extent * term.scale != object.bytes) check_bounds(term.array, term.extent, term.index);
   }
   const std::optional<Address::Window>& window = address.window;
-  if (window && window->bytes != object.bytes && !(has_subscript && access.bytes <= window->element)) {
+  if (window && window->bytes != object.bytes && !(window->is_subscripted && access.bytes <= window->element)) {
     const Expr first = out_.bind(out_.binary(ir::Op::Subtract, offset(address), window->start), "byte");
     for (const int64_t byte : std::set<int64_t>{0, (access.bytes - 1) / window->element * window->element}) {
       // Rounded down, so that a byte before the array is outside it.
@@ -104,10 +102,7 @@ std::optional<std::vector<ir::Expr>> Lifter::subscripts(const Access& access) {
     ++matched;
   }
   const bool stays_in_row = object.shape.back() * cell % access.bytes == 0 && access.alignment >= access.bytes;
-  // Pointer arithmetic by constants leaves no term, and may have left its row.
-  const bool left_window = address.window && address.terms.empty() && rewrite::is_constant(address.window->start) &&
-                           (address.constant < address.window->start.value ||
-                            address.constant >= address.window->start.value + address.window->bytes);
+  const bool left_window = address.window && address.window->bytes != object.bytes && !address.window->is_subscripted;
   if (stride != cell || rest != 0 || matched != address.terms.size() || !stays_in_row || left_window)
     return std::nullopt;
   return found;

@@ -28,8 +28,17 @@ Value Lifter::collective(Primitive which, const llvm::CallInst& site) {
       const int64_t width = known(site, 3);
       if (width > ir::kWarpSize || !llvm::isPowerOf2_64(width))
         refuse("a shuffle whose width is not a power of two up to 32");
-      return giving(StmtKind::Warp, type, {number(sent, type), number(site.getArgOperand(2)), operand(4, Type::U32)},
-                    width % ir::kWarpSize);
+      const Expr lane = number(site.getArgOperand(2)), mask = operand(4, Type::U32);
+      const auto exchanged = [&](const Expr& own) {
+        return giving(StmtKind::Warp, own.type, {own, lane, mask}, width % ir::kWarpSize);
+      };
+      if (sent.size() > 1 || !sent[0].is_set) return exchanged(number(sent, type));
+      // To broadcast a value, only one lane need have it.
+      Value received = exchanged(bits(sent, type));
+      const Expr is_set = exchanged(out_.convert(*sent[0].is_set, Type::I32))[0].number;
+      received[0].is_set = out_.convert(is_set, Type::Bool);
+      received[0].local = sent[0].local;
+      return received;
     }
     case Primitive::Converge: converge(); break;
     case Primitive::CopyAsync: copy_async(site); break;

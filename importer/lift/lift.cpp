@@ -14,7 +14,7 @@ constexpr unsigned kStackBytes = 1U << 27;
 
 void lift_until_settled(llvm::Function& kernel, const lifted::Request& request, Places& places,
                         lifted::Kernel& result) {
-  const Prepared prepared(kernel, places);
+  const Prepared prepared(kernel, request, places);
   const Structure structure = find_structure(prepared.function(), places);
   Facts facts;
   for (int pass = 0; pass < kMostPasses; ++pass) {

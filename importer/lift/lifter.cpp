@@ -144,7 +144,10 @@ Value Lifter::primitive(Primitive which, const llvm::CallInst& site) {
                                                    : kGlobalSpace;
         return out_.truth(space == known(site, 1));
       })}};
-    case Primitive::Requires: result_.requirements.insert(out_.here); [[fallthrough]];
+    case Primitive::Requires:
+      out_.here.length = 0;  // so that an assertion from the same macro has another span
+      result_.requirements.insert(out_.here);
+      [[fallthrough]];
     case Primitive::Assert:
     case Primitive::Prove:
       if (which != Primitive::Prove || request_.checks(Property::Assert)) {

@@ -19,12 +19,14 @@ struct Address {
     int64_t scale = 1;
     int64_t extent = 0;  // if it is a subscript that the access comes straight from, that of its dimension
     std::string array;
+    bool is_settled = false;  // it chose the array that a window is on, so arithmetic after it changes nothing
   };
   // An array inside the object that the pointer may not leave.
   struct Window {
     ir::Expr start;  // i64, in bytes
     int64_t bytes = 0, element = 1;
     std::string name;
+    bool is_subscripted = false;  // nothing but subscripts has moved the pointer since
   };
   std::set<ObjectId> targets;
   ir::Expr selector;  // i32: which of several it is
@@ -135,6 +137,7 @@ class Lifter {
   Address unchecked_address(const Value& value);
   Address step(const llvm::GEPOperator& operation);
   Expr offset(const Address& address, int64_t unit = 1);
+  Address unwrapped(Address address);
   Expr by_target(const Address& address, const std::function<Expr(ObjectId)>& value_for);
   Expr as_number(const Address& address);
   std::optional<Value> address_arithmetic(const llvm::Operator& operation);

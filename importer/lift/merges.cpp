@@ -47,7 +47,7 @@ Lifter::Assignments Lifter::merge(const llvm::Value& owner, const Value& value) 
     for (const Piece& piece : part) {
       if (!piece.is_set) continue;
       is_set = out_.binary(ir::Op::And, std::move(is_set), *piece.is_set);
-      const auto is_users = [&](size_t local) { return !prepared_.locals()[local].is_in_library; };
+      const auto is_users = [&](size_t local) { return !prepared_.locals()[local].may_stay_unset; };
       if (!facts.unset || (is_users(piece.local) && !is_users(*facts.unset))) {
         facts_.learn(facts.unset, std::optional(piece.local));
       }

@@ -49,6 +49,7 @@ struct Object {
   bool is_written = false;
   bool may_be_null = false;     // the kernel asks
   bool is_read_unset = false;   // a local that may be, and so has a flag for each cell
+  bool is_given_unset = false;  // a local into which the lack of a value may be copied
   std::set<ObjectId> pointees;  // of the pointers that are kept in it
   std::set<Footprint> pointers, numbers;
 

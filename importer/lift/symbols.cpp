@@ -186,8 +186,7 @@ ir::Expr Lifter::extra_argument(Origin::Kind kind, ObjectId id) {
 }
 
 ir::Expr Lifter::unset_value(size_t local, Type type) {
-  // CUB computes with such values, and then throws the results away.
-  if (prepared_.locals()[local].is_in_library) return arbitrary(type);
+  if (prepared_.locals()[local].may_stay_unset) return arbitrary(type);
   const std::string& name = prepared_.locals()[local].name;
   const auto [entry, is_new] = unset_slots_.try_emplace({name, type});
   if (is_new) {

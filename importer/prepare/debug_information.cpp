@@ -30,6 +30,17 @@ void pin_poison(llvm::Instruction& user) {
   }
 }
 
+// Clang narrows a shift's count to the type of the value, which would hide one that is out of range.
+void pin_shift(llvm::Instruction& shift) {
+  auto* narrow = shift.isShift() ? llvm::dyn_cast<llvm::TruncInst>(shift.getOperand(1)) : nullptr;
+  if (narrow == nullptr || !narrow->getName().starts_with("sh_prom")) return;
+  llvm::IRBuilder<> builder(&shift);
+  llvm::Value* count = narrow->getOperand(0);
+  llvm::Value* fits =
+      builder.CreateICmpULT(count, llvm::ConstantInt::get(count->getType(), shift.getType()->getScalarSizeInBits()));
+  shift.setOperand(1, builder.CreateSelect(fits, narrow, llvm::Constant::getAllOnesValue(shift.getType())));
+}
+
 }  // namespace
 
 void read_debug_information(llvm::Function& function, Places& places, std::vector<Variable>& locals) {
@@ -55,6 +66,7 @@ void read_debug_information(llvm::Function& function, Places& places, std::vecto
       each.setDebugLoc({});
     }
     pin_poison(each);
+    pin_shift(each);
   }
 
   const auto forget = [&](llvm::Value* local, llvm::Instruction* before) {

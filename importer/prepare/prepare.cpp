@@ -24,6 +24,17 @@ void replace_by_refusal(llvm::CallInst& site, const std::string& construct) {
   site.eraseFromParent();
 }
 
+// What a device function requires, its callers must prove.
+void demand_requirements(llvm::Function& function) {
+  for (llvm::Instruction& each : llvm::make_early_inc_range(llvm::instructions(function))) {
+    auto* site = llvm::dyn_cast<llvm::CallInst>(&each);
+    if (site == nullptr || site->getCalledOperand()->getName() != "__kverify_requires") continue;
+    llvm::IRBuilder<> builder(site);
+    call(builder, Primitive::Assert, builder.getVoidTy(), site->getArgOperand(0));
+    site->eraseFromParent();
+  }
+}
+
 // CloneFunction would copy the debug information of every type and scope too.
 llvm::Function* copy_of(llvm::Function& original) {
   llvm::Function* copy = llvm::Function::Create(original.getFunctionType(), llvm::GlobalValue::InternalLinkage,
@@ -40,7 +51,9 @@ llvm::Function* copy_of(llvm::Function& original) {
 
 }  // namespace
 
-Prepared::Prepared(llvm::Function& kernel, Places& places) : places_(places) {
+Prepared::Prepared(llvm::Function& kernel, const lifted::Request& request, Places& places)
+    : kernel_(kernel), places_(places) {
+  if (request.checks(Property::Alignment)) alignments_.emplace(*kernel.getParent());
   function_ = flattened(kernel);
   read_arguments(kernel);
   simplify(*function_);
@@ -54,6 +67,9 @@ Prepared::Prepared(llvm::Function& kernel, Places& places) : places_(places) {
 llvm::Function* Prepared::flattened(llvm::Function& original) {
   if (const auto [known, is_new] = copies_.try_emplace(&original); !is_new) return known->second;
   llvm::Function* copy = owned_.emplace_back(copy_of(original)).get();
+  const llvm::DISubprogram* description = original.getSubprogram();
+  if (alignments_ && description != nullptr && !places_.is_library(description->getFile())) alignments_->restore(*copy);
+  if (&original != &kernel_) demand_requirements(*copy);
   read_debug_information(*copy, places_, locals_);
   simplify(*copy);
   return copies_[&original] = copy;

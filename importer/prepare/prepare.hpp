@@ -8,6 +8,7 @@
 #include <map>
 #include <vector>
 
+#include "importer/prepare/alignments.hpp"
 #include "importer/prepare/source_types.hpp"
 #include "importer/support/places.hpp"
 #include "language/lifted/lifted.hpp"
@@ -25,7 +26,7 @@ struct Argument {
 // address kept. It calls only primitives, branches only two ways, and has its blocks in the order of the source.
 class Prepared {
  public:
-  Prepared(llvm::Function& kernel, Places& places);  // throws Unsupported
+  Prepared(llvm::Function& kernel, const lifted::Request& request, Places& places);  // throws Unsupported
 
   llvm::Function& function() const { return *function_; }
   const std::vector<Argument>& arguments() const { return arguments_; }
@@ -41,7 +42,9 @@ class Prepared {
   bool inline_calls(llvm::Function& copy);
   void read_arguments(const llvm::Function& kernel);
 
+  const llvm::Function& kernel_;
   Places& places_;
+  std::optional<Alignments> alignments_;  // only if they are checked
   std::vector<std::unique_ptr<llvm::Function, Erase>> owned_;
   std::map<const llvm::Function*, llvm::Function*> copies_;  // null while it is being made
   llvm::Function* function_ = nullptr;

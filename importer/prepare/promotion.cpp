@@ -45,6 +45,11 @@ bool has_known_element(const llvm::GEPOperator& step) {
   return true;
 }
 
+bool holds_data(const llvm::DIType* type, int64_t begin, int64_t end) {
+  while (begin < end && member_at(type, begin, 1).type == nullptr) ++begin;
+  return begin < end;
+}
+
 // Cuts one alloca wherever an access or a member starts or ends. An access that might be a fault keeps its array whole,
 // and so is left for the lifter to check.
 class Splitter {
@@ -59,7 +64,9 @@ class Splitter {
     if (whole_.end > kLargestSplit || !follow(local_, 0, whole_) || !choose_parts()) return false;
     for (auto& [begin, part] : parts_) {
       const Member member = member_at(variable_.type, begin, part.bytes.end - begin);
-      locals_.push_back({variable_.name + member.suffix, member.type, variable_.is_in_library});
+      const bool is_padding =
+          variable_.type != nullptr && member.type == nullptr && !holds_data(variable_.type, begin, part.bytes.end);
+      locals_.push_back({variable_.name + member.suffix, member.type, variable_.may_stay_unset || is_padding});
       part.number = locals_.size() - 1;
       part.local = llvm::IRBuilder<>(&local_).CreateAlloca(part.type, nullptr, locals_.back().name);
       if (!part.is_array) scalars.push_back(part.local);

@@ -33,7 +33,7 @@ Member member_at(const llvm::DIType* type, int64_t byte, int64_t bytes);
 struct Variable {
   std::string name;
   const llvm::DIType* type = nullptr;
-  bool is_in_library = false;
+  bool may_stay_unset = false;  // padding, or a library's local: CUB computes with those and drops the results
 };
 Variable describe(const llvm::GlobalVariable& variable);
 

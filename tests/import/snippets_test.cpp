@@ -65,6 +65,41 @@ TEST_CASE("faults that an optimiser would delete are kept") {
                  "--grid 2 --block 64");
 }
 
+TEST_CASE("an access needs the alignment of its type, whatever it was cast from") {
+  const std::string sized = "\n// kverify: inout a: i32[1024], in b: i32[1024]";
+  const std::string four = "#define FOUR(x) (reinterpret_cast<int4*>(&(x))[0])" + sized;
+  const std::string tile = "__shared__ __align__(16) int s[64][33], even[64][36]; const int t = threadIdx.x; ";
+  const std::string three = "struct Row { int x[4]; };" + sized;
+  check_snippets(
+      {{four, tile + "FOUR(s[t][0]) = FOUR(b[4 * t]);", 1, "error[alignment]"},
+       {four, tile + "FOUR(even[t][4]) = FOUR(b[4 * t]); FOUR(even[t][8]) = FOUR(even[t][4]);", 0, "1 proved"},
+       {sized, "int4 v{}; reinterpret_cast<int4&>(a[4 * id + 1]) = v;", 1, "error[alignment]"},
+       {sized, "a[id] = ((int4*)(b + 1))[id].y;", 1, "no multiple of 16 bytes"},
+       {sized, "a[id] = *(short*)((char*)b + 2 * id + 1) + *(char*)b;", 1, "no multiple of 2 bytes"},
+       {four, "int r[8] = {}; FOUR(a[4 * id]) = FOUR(r[1]);", 1, "no multiple of 16 bytes"},
+       {three, "Row r = *(Row*)(b + id); a[id] = r.x[3];", 0, "1 proved"}},
+      "--grid 2 --block 64");
+}
+
+TEST_CASE("a check is not lost to what comes after it") {
+  const std::string sized = "\n// kverify: inout a: i32[128]";
+  const std::string back =
+      "__shared__ int s[64]; int* p = (int*)__cvta_shared_to_generic((unsigned)__cvta_generic_to_shared(s));";
+  check_snippets(
+      {{"#define PRE(n) __requires(n > 0); assert(n < 4)" + sized, "PRE(n);", 1, "error[assert]"},
+       {"__device__ void f(int n) { __requires(n > 0); }" + sized, "f(n);", 1, "error[assert]"},
+       {sized, "int r[2] = {}, u; for (int i = 0; i < n; i++) { a[id] = r[i & 1]; r[i & 1] = u; }", 1, "error[ready]"},
+       {sized, back + "if (threadIdx.x == 0) (p + 1)[0xffffffffu] = 1;", 1, "error[bounds]"},
+       {sized, "int r[2][4][8] = {}; int* row = r[0][4]; a[id] = row[id % 8];", 1, "error[bounds]"},
+       {sized, "int v; if (id % 32 == 0) v = n; a[id] = __shfl_sync(~0u, v, 1);", 1, "error[ready]"},
+       {sized, "int v; if (id % 32 == 0) v = n; a[id] = __shfl_sync(~0u, v, 0);", 0, "1 proved"},
+       {"struct P { char k; int x; };" + sized, "P p; p.k = 1; p.x = 2; if (id < 64) ((P*)a)[id] = p;", 0, "1 proved"},
+       {"struct P { char k, l; int x; };" + sized, "P p; p.k = 1; p.x = 2; if (id < 64) ((P*)a)[id] = p;", 1,
+        "error[ready]"},
+       {sized, "a[id] = 1u << (((long)n << 32) + 1);", 1, "error[overflow]"}},
+      "--grid 2 --block 64");
+}
+
 TEST_CASE("a pointer keeps its object in memory and in integers") {
   const std::string pair = "int* both[2] = {a, b}; ";
   const std::string shared = "__shared__ int s[64]; unsigned at = __cvta_generic_to_shared(s); ";
