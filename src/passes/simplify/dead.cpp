@@ -130,13 +130,14 @@ class Sweeper {
 
   void list(List& body) {
     List reversed;
-    for (auto stmt = body.rbegin(); stmt != body.rend(); ++stmt) {
+    for (; !body.empty(); body.pop_back()) {
+      Stmt& stmt = body.back();
+      const bool steers =
+          is_jump(stmt) || rewrite::is_loop(stmt) || stmt.kind == StmtKind::Block || stmt.kind == StmtKind::If;
       List rest;
-      if (is_jump(*stmt) || stmt->kind == StmtKind::Block || stmt->kind == StmtKind::If || rewrite::is_loop(*stmt)
-              ? control(*stmt)
-              : instruction(*stmt, rest)) {
-        note(*stmt);
-        reversed.push_back(std::move(*stmt));
+      if (steers ? control(stmt) : instruction(stmt, rest)) {
+        note(stmt);
+        reversed.push_back(std::move(stmt));
       }
       ir::walk(rest, [&](const Stmt& each) { note(each); });
       std::move(rest.rbegin(), rest.rend(), std::back_inserter(reversed));
@@ -220,11 +221,12 @@ class Sweeper {
   // What the list may read before it has set it.
   void add_exposed_reads(const List& body, Bits& exposed) const {
     Bits found;
-    for (auto stmt = body.rbegin(); stmt != body.rend(); ++stmt) {
-      if (const SymbolId id = local_set_by(kernel_, *stmt); id >= 0) mpz_clrbit(found.get_mpz_t(), id);
-      add_exposed_reads(stmt->body, found);
-      add_exposed_reads(stmt->otherwise, found);
-      for_reads(*stmt, [&](SymbolId id) { mpz_setbit(found.get_mpz_t(), id); });
+    for (size_t i = body.size(); i-- > 0;) {
+      const Stmt& stmt = body[i];
+      if (const SymbolId id = local_set_by(kernel_, stmt); id >= 0) mpz_clrbit(found.get_mpz_t(), id);
+      add_exposed_reads(stmt.body, found);
+      add_exposed_reads(stmt.otherwise, found);
+      for_reads(stmt, [&](SymbolId id) { mpz_setbit(found.get_mpz_t(), id); });
     }
     if (!body.empty()) exposed |= found;
   }

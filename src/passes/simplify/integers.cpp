@@ -82,7 +82,7 @@ bool is_short(const Expr& expr) {
 }  // namespace
 
 Interval Ranges::range(const Value& value) {
-  const Interval known = facts_.range(value.term);
+  Interval known = facts_.range(value.term);
   if (value.expr.type == Type::Exact) return known;
   const Interval both = meet(known, Interval::of(value.expr.type));
   return both.low <= both.high ? both : Interval::of(value.expr.type);
@@ -135,8 +135,8 @@ bool Ranges::assume_defined(const Expr& old, const Value& a, const Value& b) {
 }
 
 Value Ranges::integer_operation(const Expr& old) {
-  const Value a = value(old.args[0]);
-  const Value b = old.args.size() > 1 ? value(old.args[1]) : a;
+  Value a = value(old.args[0]);
+  Value b = old.args.size() > 1 ? value(old.args[1]) : a;
   // The prover knows the bits of `x & constant`, and not those of `x & y`.
   if (old.op == Op::BitAnd && is_choice_of_constants(b.expr) && is_short(a.expr) && !faults_.within(a.expr)) {
     return value(in_each_arm(old, b.expr, a.expr));

@@ -169,9 +169,9 @@ std::optional<Value> Ranges::step_of(const Loop& loop, Term amount) {
       if (step.term == amount && !all.within(step.expr) && facts_.is_nonnegative(amount - 1)) found = std::move(step);
     }
   };
-  for (auto stmt = loop.stmt.body.rbegin(); stmt != loop.stmt.body.rend(); ++stmt) {
-    if (variable_set_by(kernel_, *stmt) >= 0) ir::walk(stmt->values[0], consider);
-  }
+  std::for_each(loop.stmt.body.rbegin(), loop.stmt.body.rend(), [&](const Stmt& stmt) {
+    if (variable_set_by(kernel_, stmt) >= 0) ir::walk(stmt.values[0], consider);
+  });
   return found;
 }
 
