@@ -83,6 +83,11 @@ TEST_CASE("products are bounded by the contract and by conditions") {
         "if blockIdx.x < n && blockIdx.y < m { Y[wrapping_add(wrapping_mul(blockIdx.x, m), blockIdx.y)] = 1; }");
 }
 
+TEST_CASE("a bound does not carry over to a product with a factor that may be negative") {
+  CHECK(simplified("requires n * m <= 2147483647 grid(n) block(1)", "Y[wrapping_mul(blockIdx.x, m)] = 1;") ==
+        "Y[wrapping_mul(blockIdx.x, m)] = 1;");
+}
+
 TEST_CASE("a multiple leaves no ragged tile") {
   CHECK(simplified("requires n % 64 == 0 && n * m <= 2147483647 && m >= 1 grid(ceil_div(n, 64)) block(64)",
                    "Y[wrapping_mul(blockIdx.x * 64 + threadIdx.x, m)] = 1;") ==
@@ -122,6 +127,16 @@ TEST_CASE("a limit that may differ at each test is not evaluated once") {
   CHECK(in_one_block(lifted_loop("0", "i < Y[0]", "i + 1")) == "var i = 0; while i < Y[0] { Y[i] = 1; i += 1; }");
   CHECK(in_one_block("let f = F[0];" + lifted_loop("0", "i < bitcast<i32>(f)", "i + 1")) ==
         "let f = F[0]; var i = 0; while i < bitcast<i32>(f) { Y[i] = 1; i += 1; }");
+}
+
+TEST_CASE("a counter that jumps past its limit does not count") {
+  CHECK(simplified("requires m == 7 grid(1) block(1)", lifted_loop("0", "i != m", "i + 2")) ==
+        "var i = 0; while true { Y[i] = 1; i += 2; }");
+}
+
+TEST_CASE("what holds at the head of a loop need not hold after a break") {
+  CHECK(in_one_block("var x = 0; for i in 0..n { if X[i] > 0 { x = 1; break; } } Y[0] = x;") ==
+        "var x = 0; for i in 0..n { if X[i] > 0 { x = 1; break; } } Y[0] = x;");
 }
 
 TEST_CASE("a stride counts only if it cannot wrap") {
