@@ -65,7 +65,8 @@ class CudaFixer {
     auto stated = std::make_shared<imported::Kernel>(items.empty() ? kernel : imported::with_items(kernel, items));
     const auto replayed = [stated, this] {
       imported::Bound bound = imported::bind(*stated, failing_.choice);
-      return bound.obstacle ? failing_.kernel : std::move(bound.kernel);
+      if (bound.obstacle) return failing_.kernel;
+      return std::move(bound.kernel);
     };
     return Variant{replayed, [stated, this] { return pipeline::is_proved(*stated, subject_.options); }};
   } catch (const InputError&) {

@@ -43,7 +43,7 @@ void add_launch_terms(const imported::Kernel& kernel, const ir::Kernel& bound, s
 // The instances of a template share their comment, so it names the template's parameter.
 std::string element_name(const lifted::Kernel& kernel, const lifted::Origin& origin, ir::Type cell) {
   if (origin.element_bytes <= 0) return std::string(ir::name(cell));
-  const std::string number = origin.element_type ? std::string(ir::name(*origin.element_type)) : "";
+  std::string number = origin.element_type ? std::string(ir::name(*origin.element_type)) : "";
   for (const ir::Setting& setting : kernel.kernel.settings) {
     if (setting.value == number || setting.value == origin.element_spelling) return setting.name;
   }

@@ -159,6 +159,7 @@ std::optional<std::map<ir::SymbolId, std::string>> guess_extents(
     const std::vector<Monomial> monomials = monomials_of(terms, samples);
     for (const auto& [id, cells] : cells_an_element) {
       std::vector<Integer> needed;
+      needed.reserve(samples.size());
       for (const Sample& sample : samples)
         needed.push_back(rounded_up(mpq_class(sample.ends.contains(id) ? sample.ends.at(id) : 0) / cells));
       const std::optional<std::string> formula = formula_for(monomials, needed);

@@ -243,7 +243,7 @@ std::optional<Precondition> weakest_precondition(const ir::Kernel& kernel, std::
                                                  Bench& bench) {
   terms.resize(std::min(terms.size(), kMostTerms));
   // Earlier terms lose their bounds first, and a bound reads better on an argument than on the launch.
-  std::ranges::stable_partition(terms, [](const Term& term) { return term.kind >= Term::Kind::BlockExtent; });
+  std::ranges::stable_sort(terms, {}, [](const Term& term) { return term.kind < Term::Kind::BlockExtent; });
   const StrongStart start(kernel, terms, findings);
   Relaxer relaxer(std::move(terms), with, bench);
   if (!relaxer.accepts(start.bounds) && !relaxer.accepts(start.with_multiples)) return std::nullopt;

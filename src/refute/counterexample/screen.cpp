@@ -34,10 +34,11 @@ Screening screen(const ir::Kernel& kernel, const std::vector<Suspect>& suspects,
   Hunt hunt(kernel, options);
   hunt.settle_for_first();
   std::vector<Trial> known;
-  for (auto newest = suspects.rbegin(); newest != suspects.rend(); ++newest) {
-    known.push_back(trial_near(kernel, hunt.features(), newest->arguments));
-    known.back().blocks = newest->blocks;
+  for (const Suspect& suspect : suspects) {
+    known.push_back(trial_near(kernel, hunt.features(), suspect.arguments));
+    known.back().blocks = suspect.blocks;
   }
+  std::ranges::reverse(known);  // the newest is the likeliest
   const std::vector<Trial> small = small_arguments(kernel, hunt.features());
   hunt.try_once(known, kForSuspects);
   const bool is_cut_short = hunt.has_cut_a_launch_short();
