@@ -29,6 +29,27 @@ std::optional<std::string> atomic_as_ptx(const llvm::Function& function) {
          "<out> $0, [$1], $2" + (parts[2] == "CAS" ? ", $3" : "");
 }
 
+// Before sm_90 its body starts a compare-and-swap loop from a plain read, which would be reported as a race.
+bool adds_bf16(const llvm::Function& function) {
+  return is_defined_in(function, "cuda_bf16.hpp") && function.getSubprogram()->getName() == "atomicAdd" &&
+         function.arg_size() == 2 && function.getArg(1)->hasByValAttr() && function.getReturnType()->isStructTy();
+}
+
+Values add_bf16(const Site& site) {
+  Builder& b = site.b;
+  const unsigned count = site.call.getType()->getStructNumElements();
+  llvm::Type* bits = b.getIntNTy(16 * count);
+  Value* old =
+      ptx::translate(b, count == 1 ? "atom.add.noftz.bf16 $0, [$1], $2;" : "atom.add.noftz.bf16x2 $0, [$1], $2;",
+                     {{bits}}, {site.args[0], b.CreateAlignedLoad(bits, site.args[1], llvm::Align(2))})[0];
+  Values members;
+  for (unsigned i = 0; i < count; ++i) {
+    members.push_back(
+        call(b, Primitive::Slice, site.call.getType()->getStructElementType(i), {old, b.getInt64(2 * uint64_t{i})}));
+  }
+  return members;
+}
+
 // cuRAND skips ahead with powers of matrices, in loops that nothing bounds but the width of a number. That changes the
 // first six words of the state and nothing else.
 bool skips_ahead(const llvm::Function& function) {
@@ -147,6 +168,7 @@ Value* reflect(const Site& site) {
 Results lower_runtime(const Site& site, const llvm::Function& callee) {
   Builder& b = site.b;
   if (const auto text = atomic_as_ptx(callee)) return site.run(*text);
+  if (adds_bf16(callee)) return add_bf16(site);
   if (const char* construct = refused_group(callee)) throw Refusal{construct};
   const std::string name = name_in_source(callee);
   if (name == "__assertfail") return site.run("trap");
@@ -168,6 +190,6 @@ Results lower_runtime(const Site& site, const llvm::Function& callee) {
 }  // namespace kv::importer::library
 
 bool kv::importer::is_modelled(const llvm::Function& function) {
-  return library::atomic_as_ptx(function) || library::skips_ahead(function) || library::converts_fp8(function) ||
-         library::refused_group(function) != nullptr;
+  return library::atomic_as_ptx(function) || library::adds_bf16(function) || library::skips_ahead(function) ||
+         library::converts_fp8(function) || library::refused_group(function) != nullptr;
 }

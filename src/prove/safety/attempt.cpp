@@ -46,7 +46,8 @@ Attempt::Attempt(const checker::Model& model, const checker::Obligation& obligat
     : model_(model),
       obligation_(obligation),
       paths_(paths),
-      problem_([&](const Step& step) { return checker::premise(model, obligation, step); }, steps),
+      problem_([&](const Step& step) { return checker::premise(model, obligation, step); }, steps,
+               obligation.form == Form::Coverage ? solver::Splits::Rows : solver::Splits::RowsAndDigits),
       axiom_count_(std::min(obligation.axiom_count, model.axioms.size())),
       instances_assumed_(axiom_count_) {}
 

@@ -37,8 +37,8 @@ enum class Outcome { Refuted, Satisfied, GaveUp };
 
 class Problem {
  public:
-  Problem(logic::Premises premises, int64_t steps)
-      : premises_(std::move(premises)), budget_(steps), refuter_(budget_) {}
+  Problem(logic::Premises premises, int64_t steps, Splits splits = Splits::RowsAndDigits)
+      : premises_(std::move(premises)), budget_(steps), refuter_(budget_, splits) {}
 
   logic::Formula premise(const logic::Step& step);
   bool is_assumed(logic::Formula formula) const { return assumed_ids_.contains(formula.id()); }

@@ -17,7 +17,7 @@ struct Assertion {
 
 class Refuter {
  public:
-  explicit Refuter(Budget& budget) : budget_(budget), simplex_(budget) {}
+  explicit Refuter(Budget& budget, Splits splits = Splits::RowsAndDigits) : budget_(budget), simplex_(budget, splits) {}
 
   // Literal i of the clause gets origins[i], or the last of them.
   void add(logic::Step step, const logic::Clause& clause, std::initializer_list<Origin> origins);

@@ -243,7 +243,7 @@ std::optional<logic::Formula> Simplex::split() const {
   }
   if (best == nullptr) return std::nullopt;
   constexpr double kFewValues = 64;
-  if (best_span > kFewValues) {
+  if (splits_ == Splits::RowsAndDigits && best_span > kFewValues) {
     if (auto digit = split_on_digits(kFewValues)) return digit;
   }
 

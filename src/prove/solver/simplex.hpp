@@ -9,6 +9,9 @@
 
 namespace kv::solver {
 
+// Splits on digits tell two indices apart. Where a writer must be found, they only distract.
+enum class Splits { Rows, RowsAndDigits };
+
 class Simplex {
  public:
   struct Conflict {
@@ -16,7 +19,7 @@ class Simplex {
     std::vector<Wide> weights;
   };
 
-  explicit Simplex(Budget& budget) : budget_(budget) {}
+  Simplex(Budget& budget, Splits splits) : budget_(budget), splits_(splits) {}
 
   // The variable that equals a sum with no constant.
   int variable(logic::Term form);
@@ -85,6 +88,7 @@ class Simplex {
   std::optional<logic::Formula> split_on_digits(double widest) const;
 
   Budget& budget_;
+  Splits splits_;
   std::vector<Variable> variables_;
   std::vector<Row> rows_;
   std::vector<int> columns_;
