@@ -23,6 +23,7 @@ lifted::Kernel import_kernel(const Instance& instance, HostUses uses, const lift
   lifted::Kernel kernel = instance.kernel;
   try {
     if (instance.obstacle) throw Unsupported(*instance.obstacle);
+    add_passed_variables(uses, *instance.function);
     kernel.launches = std::move(uses.launches);
     kernel.unread_launches = std::move(uses.unread);
     lift(*instance.function, request, places, kernel);

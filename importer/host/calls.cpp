@@ -83,8 +83,10 @@ bool Executor::should_follow(llvm::Function& callee, const llvm::CallBase& site,
     return memory_.reaches(state, argument,
                            [&](const Object& object) { return survey_.leads_to_launch(object.global); });
   };
-  const bool is_worthwhile = survey_.leads_to_launch(&callee) || (!site.doesNotReturn() && survey_.is_cheap(callee)) ||
-                             std::ranges::any_of(arguments, holds_launcher);
+  const bool is_worthwhile =
+      survey_.leads_to_launch(&callee) ||
+      (!site.doesNotReturn() && (survey_.is_cheap(callee) || survey_.hands_out_pointers(callee))) ||
+      std::ranges::any_of(arguments, holds_launcher);
   return is_worthwhile && survey_.body(callee).is_reducible;
 }
 
@@ -96,16 +98,10 @@ Value Executor::opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* 
     for (llvm::GlobalVariable* written : survey_.sheltered_written_by(*callee))
       memory_.scramble(state, {values_.global(*written)});
   }
-  Value result = values_.unknown(result_name(frame, site, callee, arguments), true);
-  for (const Value& argument : arguments) {
-    values_.lose(argument);
-    // It may hand back a buffer that it was given.
-    const auto* pointer = argument.as<Pointer>();
-    const Object::Kind kind = pointer ? values_.object(pointer->object).kind : Object::Kind::Foreign;
-    if (!site.returnDoesNotAlias() && (kind == Object::Kind::Foreign || kind == Object::Kind::Device)) {
-      values_.draw(values_.pointer_origin(*result.as<Bytes>()), argument);
-    }
-  }
+  const lifted::Basis basis = callee && survey_.is_own(*callee) ? lifted::Basis::Computed : lifted::Basis::Called;
+  Value result = values_.result(result_name(frame, site, callee, arguments), true, basis);
+  if (!site.doesNotReturn()) pass_pointers(site, callee, arguments, *result.as<Bytes>(), state);
+  for (const Value& argument : arguments) values_.lose(argument);
   if (!site.onlyReadsMemory() || site.isInlineAsm()) memory_.forget_exposed(state);
   return result;
 }

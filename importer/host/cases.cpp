@@ -156,6 +156,16 @@ void collect_choices(Term object, std::set<int>& objects) {
     collect_choices(object->args[i], objects);
 }
 
+std::map<Term, std::set<int>> origins_by_object(const Sighting& one_case, Values& values) {
+  std::map<Term, std::set<int>> origins;
+  for (const auto& entry : one_case.pointers) {
+    std::set<int> objects;
+    collect_choices(entry.second.object, objects);
+    for (const int id : objects) origins[entry.second.object].merge(values.origins().reached(values.object(id).origin));
+  }
+  return origins;
+}
+
 }  // namespace
 
 std::vector<Sighting> cases_of(const Sighting& sighting, Terms& terms, Values& values) {
@@ -176,19 +186,22 @@ std::vector<int> allocations_of(const Sighting& one_case) {
 }
 
 bool hides_overlap(const Sighting& one_case, Values& values) {
-  std::map<Term, std::set<int>> choices;
-  for (const auto& entry : one_case.pointers) collect_choices(entry.second.object, choices[entry.second.object]);
-  for (auto first = choices.begin(); first != choices.end(); ++first) {
-    for (auto second = std::next(first); second != choices.end(); ++second) {
-      for (const int a : first->second) {
-        const auto overlaps = [&](int b) {
-          return values.origins().overlap(values.object(a).origin, values.object(b).origin);
-        };
-        if (std::ranges::any_of(second->second, overlaps)) return true;
-      }
-    }
+  std::set<int> earlier;
+  for (const auto& entry : origins_by_object(one_case, values)) {
+    if (share_origin(entry.second, earlier)) return true;
+    earlier.insert(entry.second.begin(), entry.second.end());
   }
   return false;
+}
+
+std::vector<const llvm::GlobalValue*> variables_passed(const Sighting& one_case, Values& values) {
+  std::set<int> origins;
+  for (auto& entry : origins_by_object(one_case, values)) origins.merge(entry.second);
+  std::vector<const llvm::GlobalValue*> variables;
+  for (const auto& [global, object] : values.globals()) {
+    if (origins.contains(values.object(object).origin)) variables.push_back(global);
+  }
+  return variables;
 }
 
 Sighting joined(std::vector<Sighting> cases, Terms& terms) {

@@ -36,7 +36,8 @@ Term Values::read_integer(const Bytes& bytes, unsigned bits) {
   if (bits == 8 && member.is_bool()) {
     return read = algebra_.select(read_integer(bytes, 1), algebra_.number(1), algebra_.number(0));
   }
-  return read = algebra_.terms().unknown(member.name, integer_type(bits, !member.is_unsigned()), source.is_input);
+  return read = algebra_.terms().unknown(member.name, integer_type(bits, !member.is_unsigned()), source.is_input, {},
+                                         source.basis);
 }
 
 Term Values::chosen_integer(const Choice& choice, unsigned bits) {
@@ -93,7 +94,8 @@ Term Values::address(const Pointer& pointer) {
   if (pointer.object == Pointer::kNull) return pointer.offset;
   Object& target = object(pointer.object);
   if (!target.address) {
-    target.address = algebra_.terms().unknown(target.variable.name + "_address", ir::Type::I64, false);
+    target.address =
+        algebra_.terms().unknown(target.variable.name + "_address", ir::Type::I64, false, {}, lifted::Basis::Given);
     addresses_[target.address] = pointer.object;
   }
   return algebra_.add(target.address, pointer.offset);
@@ -105,7 +107,8 @@ Term Values::is_null(const Pointer& pointer) {
   if (target.type || (target.global && !target.global->hasExternalWeakLinkage())) return algebra_.truth(false);
   if (!pointer.offset->equals(0)) return algebra_.terms().unknown("is_null", ir::Type::Bool, false);
   if (!target.is_null)
-    target.is_null = algebra_.terms().unknown(target.variable.name + "_is_null", ir::Type::Bool, false);
+    target.is_null =
+        algebra_.terms().unknown(target.variable.name + "_is_null", ir::Type::Bool, false, {}, lifted::Basis::Given);
   return target.is_null;
 }
 

@@ -125,6 +125,10 @@ class Executor {
   bool has_overlap(const std::vector<Value>& arguments);
   Variable result_name(Frame& frame, llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments);
 
+  // passing.cpp
+  void pass_pointers(llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments,
+                     const Bytes& result, const State& state);
+
   // library.cpp
   std::optional<Value> known_call(Frame& frame, llvm::CallBase& site, llvm::Function& callee,
                                   const std::vector<Value>& arguments, State& state);

@@ -114,7 +114,7 @@ Term Executor::rounded(const Quotient& value, llvm::Instruction& conversion, Sta
   const Term most_error = algebra_.arithmetic(Op::Multiply, units, algebra_.number(8));
   Term dividend = value.dividend;
   if (!most_error->equals(0)) {
-    const Term error = algebra_.terms().unknown("rounding_error", ir::Type::I64, false);
+    const Term error = algebra_.terms().unknown("rounding_error", ir::Type::I64, false, {}, lifted::Basis::Given);
     state.path.push_back(algebra_.compare(Op::LessEqual, error, most_error));
     state.path.push_back(algebra_.compare(Op::LessEqual, negated(most_error), error));
     dividend = algebra_.add(dividend, error);

@@ -20,7 +20,7 @@ bool is_same_launch(const lifted::Launch& a, const lifted::Launch& b) {
   };
   const auto parts = [](const lifted::Launch& launch) {
     return std::tie(launch.site, launch.block, launch.grid, launch.shared_bytes, launch.numbers, launch.unknowns,
-                    launch.conditions, launch.defined);
+                    launch.conditions, launch.defined, launch.unfollowed);
   };
   return parts(a) == parts(b) && std::ranges::equal(a.pointers, b.pointers, same_pointer);
 }
@@ -111,6 +111,9 @@ class Finder {
     if (!fits) add_launches(uses, joined_by_site(cases, false), SIZE_MAX);
     for (const Sighting& each : cases) {
       if (hides_overlap(each, values_)) add_unread(uses, innermost_span(each.calls, places_), kOverlap);
+      for (const llvm::GlobalValue* variable : variables_passed(each, values_)) {
+        uses.passed_variables[variable->getName().str()].insert(innermost_span(each.calls, places_));
+      }
     }
     // A launch covers only what happens without overflow, which here is nothing.
     for (const lifted::Launch& launch : uses.launches) {
@@ -160,6 +163,19 @@ class Finder {
 
 }  // namespace
 }  // namespace host
+
+void add_passed_variables(HostUses& uses, llvm::Function& kernel) {
+  if (uses.passed_variables.empty()) return;
+  std::set<ir::Span> sites;
+  for (const llvm::GlobalValue* named : host::all_references_of(kernel)) {
+    // The device's name for a static variable may have a suffix.
+    const auto found = uses.passed_variables.find(named->getName().split('.').first.str());
+    if (found != uses.passed_variables.end()) sites.insert(found->second.begin(), found->second.end());
+  }
+  for (const ir::Span& site : sites) {
+    uses.unread.push_back({site, "one of its pointers may lie in a variable that it also uses by name"});
+  }
+}
 
 std::map<std::string, HostUses> find_launches(llvm::Module& host, Places& places) {
   return host::Finder(host, places).find();

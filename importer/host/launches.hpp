@@ -9,15 +9,21 @@
 #include "language/lifted/lifted.hpp"
 
 namespace llvm {
+class Function;
 class Module;
-}
+}  // namespace llvm
 
 namespace kv::importer {
 
 struct HostUses {
   std::vector<lifted::Launch> launches;
   std::vector<Label> unread;  // as lifted::Kernel::unread_launches
+  std::map<std::string, std::set<ir::Span>>
+      passed_variables;  // by mangled name, the launches that may pass its address
 };
+
+// Adds to `unread` the launches that may pass the address of a variable which `kernel`, on the device, also names.
+void add_passed_variables(HostUses& uses, llvm::Function& kernel);
 
 // By the kernel's mangled name on the device. `host` is Clang's unoptimised module, and may be changed.
 std::map<std::string, HostUses> find_launches(llvm::Module& host, Places& places);

@@ -60,7 +60,8 @@ bool only_writes_arguments(llvm::StringRef name) {
                                            "cudaFuncGetAttributes",
                                            "cudaEventCreate",
                                            "cudaStreamCreate"};
-  return kNames.contains(name) || name.starts_with("cudaOccupancy");
+  return kNames.contains(name) || name.starts_with("cudaOccupancyMax") ||
+         name == "cudaOccupancyAvailableDynamicSMemPerBlock";
 }
 
 }  // namespace
@@ -88,7 +89,7 @@ std::optional<Value> Executor::known_call(Frame& frame, llvm::CallBase& site, ll
   } else if (!only_reads(name)) {
     return {};
   }
-  return values_.unknown(result_name(frame, site, &callee, arguments));
+  return values_.result(result_name(frame, site, &callee, arguments), false, lifted::Basis::Given);
 }
 
 std::optional<Value> Executor::intrinsic(Frame& frame, llvm::CallBase& site, const std::vector<Value>& arguments,

@@ -27,6 +27,8 @@ class Memory {
   // Exposes the objects of the values that were lost, and all that they reach. Returns the globals among them.
   std::vector<llvm::GlobalValue*> expose_lost(const State& state);
   int exposed_among(int first_objects) const;
+  // Visits the objects, and all that they are known to lead to.
+  void walk(const State& state, std::vector<int> pending, const std::function<void(int)>& visit);
   bool reaches(const State& state, const Value& value, const std::function<bool(const Object&)>& is_wanted);
 
   // Makes `state` cover both, and returns the condition that tells it from `other`.
@@ -41,7 +43,6 @@ class Memory {
   void scramble_object(State& state, int object);
   void note_write(State& state, int object);
   std::shared_ptr<const Cells> unknown_contents(int object);
-  void walk(const State& state, std::vector<int> pending, const std::function<void(int)>& visit);
   void mark_lost(const State& state);
 
   Algebra& algebra_;

@@ -7,7 +7,7 @@ namespace {
 constexpr int64_t kDim3Bytes = 12;
 // The members of cudaLaunchConfig_t.
 constexpr int64_t kGridOffset = 0, kBlockOffset = 12, kSharedBytesOffset = 24;
-constexpr uint64_t kMostElements = 64;  // of an array in an argument
+constexpr uint64_t kMostElements = 64;  // of an array of numbers in an argument
 
 }  // namespace
 
@@ -49,7 +49,7 @@ std::optional<Value> Executor::runtime_call(llvm::CallBase& site, llvm::StringRe
     const std::string held = holder ? values_.object(holder->object).variable.name : "";
     const Pointer made = values_.new_object(Object::Kind::Device, {held}, values_.integer(arguments[1], 64));
     memory_.store(state, arguments[0], 8, {made});
-  } else if (name == "cudaGetSymbolAddress" && count == 2) {
+  } else if ((name == "cudaGetSymbolAddress" || name == "cudaHostGetDevicePointer") && count >= 2) {
     memory_.store(state, arguments[0], 8, arguments[1]);
   } else {
     return {};
@@ -118,10 +118,16 @@ void Executor::read_argument(Sighting& sighting, const State& state, const Value
     // The kernel may read another member, of another width.
     if (record->hasName() && record->getName().starts_with("union.")) {
       sighting.numbers.erase(sighting.numbers.lower_bound(position), sighting.numbers.end());
+      for (int64_t byte = position.byte; byte + 8 <= position.byte + size_of(record); byte += 8) {
+        const Value word = memory_.load(state, advanced(address, algebra_.number(byte)), 8);
+        std::vector<int> objects;
+        collect_objects(word, objects);
+        if (!objects.empty()) sighting.pointers.try_emplace({position.parameter, byte}, passed_pointer(word));
+      }
     }
     return;
   }
-  if (type->isArrayTy() && type->getArrayNumElements() <= kMostElements) {
+  if (type->isArrayTy() && (type->getArrayNumElements() <= kMostElements || holds_pointer(type))) {
     llvm::Type* element = type->getArrayElementType();
     for (uint64_t i = 0; i < type->getArrayNumElements(); ++i)
       read_member(element, i * layout_.getTypeAllocSize(element));

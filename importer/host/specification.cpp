@@ -86,10 +86,10 @@ void narrow_unknowns(Sighting& one_case, Algebra algebra) {
     const Term wrap = *wraps.begin();
     const int dropped_bytes = ir::bytes(unknown->type) - ir::bytes(wrap->type);
     if (dropped_bytes < (is_read_whole ? 4 : 0)) continue;
-    const Term low = algebra.terms().unknown(unknown->name, wrap->type, true);
+    const Term low = algebra.terms().unknown(unknown->name, wrap->type, true, {}, unknown->basis);
     algebra.replace(wrap, low);
     if (!is_read_whole) continue;
-    const Term high = algebra.terms().unknown(unknown->name + "_high", Type::I64, true);
+    const Term high = algebra.terms().unknown(unknown->name + "_high", Type::I64, true, {}, unknown->basis);
     const Term modulus = algebra.number(ir::highest(wrap->type) - ir::lowest(wrap->type) + 1);
     const Term whole = algebra.add(low, algebra.arithmetic(Op::Multiply, high, modulus));
     algebra.replace(unknown, whole);
@@ -189,6 +189,7 @@ class Writer {
     if (!unknown->is_bool()) value = applied(Op::Convert, Type::Exact, {std::move(value)});
     if (is_new) {
       launch_.unknowns.push_back({.name = free_name(unknown->name), .space = ir::Space::Scalar, .type = unknown->type});
+      if (unknown->basis != lifted::Basis::Given) launch_.unfollowed[entry->second] = unknown->basis;
       if (auto bounds = inside(value, Range::of(unknown->type), unknown->bounds))
         launch_.conditions.push_back(std::move(*bounds));
     }
@@ -244,8 +245,12 @@ lifted::Launch specified(Sighting one_case, Terms& terms, Places& places) {
   Writer writer(algebra, places, launch);
   for (const Term condition : one_case.conditions) {
     ir::Expr written = writer.write(condition);
-    if (!llvm::is_contained(launch.conditions, written)) launch.conditions.push_back(std::move(written));
+    if (llvm::is_contained(launch.conditions, written)) continue;
+    // An earlier condition may have stated the check that this one lacks.
+    if (!launch.defined.empty()) launch.unsafe_conditions.insert(static_cast<int>(launch.conditions.size()));
+    launch.conditions.push_back(std::move(written));
   }
+  launch.tested_demands = static_cast<int>(launch.defined.size());
   for (size_t axis = 0; axis < 3; ++axis) launch.grid[axis] = writer.write(one_case.grid[axis]);
   for (size_t axis = 0; axis < 3; ++axis) launch.block[axis] = writer.write(one_case.block[axis]);
   launch.shared_bytes = writer.write(one_case.shared_bytes);

@@ -1,12 +1,14 @@
 #include "importer/host/survey.hpp"
 
-#include <dlfcn.h>
 #include <llvm/ADT/DepthFirstIterator.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Operator.h>
+
+#include "importer/host/linkage.hpp"
 
 namespace kv::importer::host {
 namespace {
@@ -69,16 +71,6 @@ bool find_writes(const llvm::Value& address, std::vector<const llvm::User*>& wri
   });
 }
 
-// Whether it is declared only, and belongs to no library that is known here: NVIDIA's, or those that this program uses.
-bool lies_in_other_file(const llvm::Function& function) {
-  const llvm::StringRef name = function.getName();
-  const auto is_prefix = [&](const char* prefix) { return name.starts_with(prefix); };
-  return function.isDeclaration() && !function.isIntrinsic() &&
-         std::ranges::none_of(std::array{"__", "cuda", "cublas", "cudnn", "curand", "nccl", "nvtx", "omp_", "atexit"},
-                              is_prefix) &&
-         dlsym(RTLD_DEFAULT, name.str().c_str()) == nullptr;
-}
-
 // The host's stand-in for a variable of the device has an undefined initialiser.
 bool has_own_value(const llvm::GlobalVariable& variable) {
   return variable.hasDefinitiveInitializer() && !llvm::isa<llvm::UndefValue>(variable.getInitializer()) &&
@@ -97,6 +89,17 @@ Globals references_of(llvm::GlobalValue& global) {
     for (llvm::Value* operand : global.operands()) add_references(operand, found);
   }
   return found;
+}
+
+Globals all_references_of(llvm::GlobalValue& global) {
+  Globals found;
+  found.insert(&global);
+  for (size_t i = 0; i < found.size(); ++i) found.set_union(references_of(*found[i]));
+  return found;
+}
+
+bool holds_pointer(const llvm::Type* type) {
+  return type->isPointerTy() || llvm::any_of(type->subtypes(), holds_pointer);
 }
 
 Survey::Survey(llvm::Module& module, Places& places) : module_(module), places_(places) {
@@ -123,7 +126,7 @@ const Stub* Survey::stub(const llvm::Value* function) const {
 }
 
 void Survey::find_sheltered() {
-  const bool is_whole_program = has_main_ && llvm::none_of(module_, lies_in_other_file);
+  const bool is_whole_program = has_main_ && !calls_other_files(module_, places_.library_folders());
   const auto is_shared = [&](const llvm::GlobalValue& global) {
     return !global.hasLocalLinkage() && !is_whole_program;
   };
@@ -162,10 +165,33 @@ const FunctionName& Survey::name(const llvm::Function& function) {
   return entry->second;
 }
 
-bool Survey::is_cheap(llvm::Function& function) {
+bool Survey::is_own(const llvm::Function& function) {
   const llvm::DISubprogram* source = function.getSubprogram();
-  const bool is_own = source && !places_.is_library(source->getFile());
-  return weight(function) <= (is_own ? kHeaviestOwnFunction : kHeaviestLibraryFunction);
+  return source && !function.isDeclaration() && !places_.is_library(source->getFile());
+}
+
+bool Survey::hands_out_pointers(llvm::Function& function) {
+  const auto [entry, is_new] = handing_out_.try_emplace(&function, false);
+  if (!is_new || !is_own(function)) return entry->second;
+  const auto stores_pointer = [](const llvm::Instruction& instruction) {
+    const auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction);
+    const auto* copy = llvm::dyn_cast<llvm::MemTransferInst>(&instruction);
+    if (!copy && !(store && holds_pointer(store->getValueOperand()->getType()))) return false;
+    return !llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(copy ? copy->getDest() : store->getPointerOperand()));
+  };
+  const auto passes_pointers = [&](llvm::GlobalValue* named) {
+    if (auto* callee = llvm::dyn_cast<llvm::Function>(named)) {
+      return is_own(*callee) && (holds_pointer(callee->getReturnType()) || callee->hasStructRetAttr() ||
+                                 llvm::any_of(llvm::instructions(*callee), stores_pointer));
+    }
+    const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(named);
+    return variable && variable->hasInitializer() && !variable->isConstant() && holds_pointer(variable->getValueType());
+  };
+  return entry->second = llvm::any_of(all_references_of(function), passes_pointers);
+}
+
+bool Survey::is_cheap(llvm::Function& function) {
+  return weight(function) <= (is_own(function) ? kHeaviestOwnFunction : kHeaviestLibraryFunction);
 }
 
 // About the steps that running it takes, up to just past the limit.

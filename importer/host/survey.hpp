@@ -35,6 +35,9 @@ struct Stub {
 
 using Globals = llvm::SetVector<llvm::GlobalValue*>;
 Globals references_of(llvm::GlobalValue& global);
+Globals all_references_of(llvm::GlobalValue& global);  // with itself, and theirs in turn
+
+bool holds_pointer(const llvm::Type* type);
 
 // Whether it only fills a variable that has no initialiser with a pattern.
 bool is_pattern_fill(const llvm::Instruction& instruction);
@@ -60,6 +63,9 @@ class Survey {
   const Body& body(llvm::Function& function);
   const FunctionName& name(const llvm::Function& function);
   bool is_cheap(llvm::Function& function);
+  bool is_own(const llvm::Function& function);  // defined in no library
+  // Whether it is one of those, and may give its caller a pointer by any route.
+  bool hands_out_pointers(llvm::Function& function);
 
   struct Handler {
     bool may_launch = false, may_return = false;
@@ -79,6 +85,7 @@ class Survey {
   std::map<const llvm::Function*, Body> bodies_;
   std::map<const llvm::Function*, FunctionName> names_;
   std::map<const llvm::Function*, int> weights_;
+  std::map<const llvm::Function*, bool> handing_out_;
   std::map<const llvm::BasicBlock*, Handler> handlers_;
 };
 

@@ -82,12 +82,15 @@ Term Terms::intern(Node node) {
   return known_[std::move(key)] = &made;
 }
 
-Term Terms::unknown(std::string name, ir::Type type, bool is_input, const std::optional<Range>& bounds) {
-  Node& made = nodes_.emplace_back(Node{.form = Form::Unknown,
-                                        .type = type,
-                                        .name = std::move(name),
-                                        .bounds = bounds.value_or(Range::of(type)),
-                                        .is_input = is_input});
+Term Terms::unknown(std::string name, ir::Type type, bool is_input, const std::optional<Range>& bounds,
+                    std::optional<lifted::Basis> basis) {
+  Node& made =
+      nodes_.emplace_back(Node{.form = Form::Unknown,
+                               .type = type,
+                               .name = std::move(name),
+                               .bounds = bounds.value_or(Range::of(type)),
+                               .is_input = is_input,
+                               .basis = basis.value_or(is_input ? lifted::Basis::Given : lifted::Basis::Computed)});
   return made.plain = &made;
 }
 

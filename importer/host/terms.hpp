@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "checker/ir/ir.hpp"
+#include "language/lifted/lifted.hpp"
 
 namespace llvm {
 class DILocation;
@@ -42,9 +42,10 @@ struct Node {
   Integer value = 0;
   const llvm::DILocation* place = nullptr;  // of a check
 
-  std::string name;       // of an unknown, as are the next two
+  std::string name;       // of an unknown, as are the next three
   Range bounds;           // hold on every path, even one that never computes it
   bool is_input = false;  // a parameter or something read, rather than a status or a counter
+  lifted::Basis basis = lifted::Basis::Given;
 
   Term plain = nullptr;             // without checks. Terms that have the same are equal
   mutable Term opposite = nullptr;  // of a condition, once it is made
@@ -73,7 +74,9 @@ class Terms {
   Term intern(Node node);
   Term constant(ir::Type type, const Integer& value);
   Term negation(Term condition);
-  Term unknown(std::string name, ir::Type type, bool is_input, const std::optional<Range>& bounds = {});
+  // With no basis, an input is Given and any other is Computed.
+  Term unknown(std::string name, ir::Type type, bool is_input, const std::optional<Range>& bounds = {},
+               std::optional<lifted::Basis> basis = {});
 
  private:
   using Key = std::tuple<Form, ir::Op, ir::Type, std::vector<Term>, const llvm::DILocation*, Integer>;

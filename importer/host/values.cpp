@@ -36,35 +36,6 @@ void collect_objects(const Value& value, std::vector<int>& objects) {
   });
 }
 
-int Origins::part(int whole, int64_t offset) {
-  const auto [entry, is_new] = parts_.try_emplace({whole, offset}, count_);
-  if (is_new) wholes_[count_++] = whole;
-  return entry->second;
-}
-
-std::set<int> Origins::reached(int origin) const {
-  std::set<int> found;
-  for (std::vector<int> pending{origin}; !pending.empty();) {
-    const int next = pending.back();
-    pending.pop_back();
-    if (!found.insert(next).second) continue;
-    const auto add_sources = [&](int of) {
-      const auto sources = sources_.find(of);
-      if (sources != sources_.end()) pending.insert(pending.end(), sources->second.begin(), sources->second.end());
-    };
-    add_sources(next);
-    const auto whole = wholes_.find(next);
-    const auto every = whole == wholes_.end() ? parts_.end() : parts_.find({whole->second, kEveryPart});
-    if (every != parts_.end()) add_sources(every->second);
-  }
-  return found;
-}
-
-bool Origins::overlap(int a, int b) const {
-  const std::set<int> first = reached(a);
-  return std::ranges::any_of(reached(b), [&](int origin) { return first.contains(origin); });
-}
-
 Values::Values(Algebra& algebra, Survey& survey)
     : algebra_(algebra), survey_(survey), objects_{{.kind = Object::Kind::ReadOnly}}, sources_(1) {}
 
@@ -103,6 +74,12 @@ Pointer Values::global(llvm::GlobalValue& global) {
 Value Values::unknown(Variable variable, bool is_input, int origin) {
   sources_.push_back({std::move(variable), is_input, origin != 0 ? origin : origins_.fresh()});
   return {Bytes{static_cast<int>(sources_.size()) - 1, 0}};
+}
+
+Value Values::result(Variable variable, bool is_input, lifted::Basis basis) {
+  Value made = unknown(std::move(variable), is_input);
+  sources_.back().basis = basis;
+  return made;
 }
 
 Value Values::constant(llvm::Constant& constant) {

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "importer/host/algebra.hpp"
+#include "importer/host/origins.hpp"
 #include "importer/host/survey.hpp"
 
 namespace kv::importer::host {
@@ -88,27 +89,6 @@ struct Object {
   Term address = nullptr, is_null = nullptr;
 };
 
-// Where pointers come from. An unknown pointer may equal another if their origins draw on a common one.
-class Origins {
- public:
-  int fresh() { return count_++; }
-  int part(int whole, int64_t offset);
-  // What this draws on, every part of the whole does.
-  int every_part(int whole) { return part(whole, kEveryPart); }
-  void draw(int origin, int source) { sources_[origin].insert(source); }
-  bool overlap(int a, int b) const;
-
- private:
-  static constexpr int64_t kEveryPart = INT64_MAX;
-
-  std::set<int> reached(int origin) const;
-
-  int count_ = 1;
-  std::map<std::pair<int, int64_t>, int> parts_;
-  std::map<int, int> wholes_;
-  std::map<int, std::set<int>> sources_;
-};
-
 class Values {
  public:
   // Larger terms give way to an unknown.
@@ -118,11 +98,13 @@ class Values {
 
   Object& object(int id) { return objects_[id]; }
   int object_count() const { return static_cast<int>(objects_.size()); }
+  const std::map<const llvm::GlobalValue*, int>& globals() const { return globals_; }
   Origins& origins() { return origins_; }
   Pointer new_object(Object::Kind kind, Variable variable, Term bytes = nullptr);
   Pointer global(llvm::GlobalValue& global);
 
   Value unknown(Variable variable = {}, bool is_input = false, int origin = 0);
+  Value result(Variable variable, bool is_input, lifted::Basis basis);
   Value constant(llvm::Constant& constant);
   Value choice(Term condition, const Value& then, const Value& otherwise);
   Term bounded(Term term, unsigned bits);
@@ -141,6 +123,7 @@ class Values {
   static Value bundle(Cells cells);
 
   int pointer_origin(const Bytes& bytes) { return origins_.part(sources_[bytes.source].origin, bytes.offset); }
+  int whole_origin(const Bytes& bytes) const { return sources_[bytes.source].origin; }
   // Records that `origin` may give any pointer in the value.
   void draw(int origin, const Value& value);
   // Every value that is dropped while the host still has it goes here, and Memory then exposes its objects.
@@ -153,6 +136,7 @@ class Values {
     Variable variable;
     bool is_input = false;
     int origin = 0;
+    std::optional<lifted::Basis> basis = {};
   };
 
   Value aggregate(llvm::Constant& constant);

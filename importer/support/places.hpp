@@ -34,6 +34,7 @@ class Places {
   bool is_edited(const std::string& path) const { return edited_.contains(identity_of(path)); }
   std::string contents(const std::string& path) const;
 
+  const std::vector<std::string>& library_folders() const { return library_folders_; }
   bool is_library(const llvm::DIFile* file);
   bool is_library(const std::string& path);
 

@@ -64,6 +64,8 @@ TEST_CASE("launches: allocations and shared bytes in sight give the extents") { 
 
 TEST_CASE("launches: each is checked against a whole contract") { check_expectations("contracts", ""); }
 
+TEST_CASE("launches: a contract is checked of what the host decides") { check_expectations("decided", ""); }
+
 TEST_CASE("launches: one that the contract does not cover is verified by itself if `launch` is assumed") {
   check_expectations("uncovered", "--only race,barrier");
 }

@@ -46,6 +46,13 @@ TEST_CASE("launches claim nothing that a write could have changed", "[needs-impo
   check_listed_launches(path, launches_in(path, *toolchain));
 }
 
+TEST_CASE("pointers that calls hand out keep their origin", "[needs-importer]") {
+  const auto toolchain = find_toolchain();
+  if (!toolchain) return;
+  const std::string path = "tests/import_host/hosts/handed_out.cu";
+  check_listed_launches(path, launches_in(path, *toolchain));
+}
+
 TEST_CASE("every route to a kernel is followed or reported", "[needs-importer]") {
   const auto toolchain = find_toolchain();
   if (!toolchain) return;
@@ -68,8 +75,10 @@ TEST_CASE("a program's launches have the constants of main", "[needs-importer]")
   CHECK(text_at(path, timed.callers[0]).starts_with("launcher("));
   CHECK(text_at(path, timed.callers[1]).starts_with("benchmark("));
 
-  const std::string part = "tests/import_host/hosts/part_of_program.cu";
-  check_listed_launches(part, launches_in(part, *toolchain));
+  for (const char* part :
+       {"tests/import_host/hosts/part_of_program.cu", "tests/import_host/hosts/named_like_cuda.cu"}) {
+    check_listed_launches(part, launches_in(part, *toolchain));
+  }
 }
 
 }  // namespace

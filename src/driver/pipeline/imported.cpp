@@ -195,6 +195,7 @@ class Verification {
     if (!check.runs) return;
     if (check.finding) {
       const bool is_fault = check.finding->kind == Diagnostic::Kind::Refuted;
+      note_unfollowed(kernel_, launch, *check.finding);
       add(std::move(*check.finding), launch.callers.empty() ? std::vector<ir::Span>() : places);
       if (is_fault || has_contract_ || !wants_reason_) return;
     }
@@ -207,6 +208,7 @@ class Verification {
     if (std::ranges::find(verified_, essence) == verified_.end()) {
       Outcome part = judge_bound(bound, kernel_.lifted, options_, wants_reason_);
       if (part.error) return exclude(launch, bound, part.error->span);
+      for (Diagnostic& finding : part.result.findings) note_unfollowed(kernel_, launch, finding);
       add(std::move(part), bound, places);
       verified_.push_back(std::move(essence));
     }

@@ -124,6 +124,19 @@ LaunchCheck check_launch(const imported::Kernel& kernel, const lifted::Launch* l
   return LaunchChecker(kernel, launch, options).run();
 }
 
+void note_unfollowed(const imported::Kernel& kernel, const lifted::Launch& launch, Diagnostic& finding) {
+  if (finding.kind != Diagnostic::Kind::Refuted || launch.unfollowed.empty()) return;
+  const std::set<std::string> unfollowed = imported::unfollowed_values(kernel, launch);
+  std::vector<std::string> names;
+  for (const NamedInteger& each : finding.sizes) {
+    if (unfollowed.contains(each.name)) names.push_back(each.name);
+  }
+  if (names.empty()) return;
+  finding.notes.push_back(
+      fmt::format("kverify does not follow exactly how the host computes `{}`, so check that it can give {}",
+                  fmt::join(names, "`, `"), names.size() == 1 ? "this value" : "these values"));
+}
+
 Diagnostic broken_contract(const ir::Span& site, const ir::Span& clause) {
   return {.kind = Diagnostic::Kind::Unknown,
           .code = Property::Launch,

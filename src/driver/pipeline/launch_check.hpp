@@ -16,6 +16,9 @@ struct LaunchCheck {
 // With no launch, it checks the contract's own block.
 LaunchCheck check_launch(const imported::Kernel& kernel, const lifted::Launch* launch, const Options& options);
 
+// Says so if a fault rests on a value that the launch only over-approximates.
+void note_unfollowed(const imported::Kernel& kernel, const lifted::Launch& launch, Diagnostic& finding);
+
 // That the launch at `site` can never meet the clause at `clause`.
 Diagnostic broken_contract(const ir::Span& site, const ir::Span& clause);
 

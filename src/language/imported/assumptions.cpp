@@ -104,7 +104,7 @@ class Hoister {
   void assume(const ir::Stmt& stmt, const std::optional<ir::Expr>& path, const Values& values,
               std::vector<ir::Stmt>& out) {
     const std::optional<ir::Expr> condition = value(stmt.values[0], values);
-    if (path && condition && !has_returned_) {
+    if (path && condition && !may_have_stopped_) {
       for (ir::Expr& part : conjuncts(combined(Op::Or, negation(*path), *condition))) {
         if (rewrite::is_constant(part, 1)) continue;
         part.span = stmt.span.line > 0 ? stmt.span : kernel_.span;
@@ -151,13 +151,13 @@ class Hoister {
   }
 
   void statement(ir::Stmt& stmt, const std::optional<ir::Expr>& path, Values& values) {
-    if (stmt.kind == StmtKind::Return) has_returned_ = true;
+    if (stmt.kind == StmtKind::Return || stmt.kind == StmtKind::While) may_have_stopped_ = true;
     if (stmt.kind == StmtKind::Block) return list(stmt.body, path, values);
     const bool sets_scalar = (stmt.kind == StmtKind::Declare || stmt.kind == StmtKind::Assign) && stmt.target &&
                              kernel_.symbols[stmt.target->symbol].shape.empty() &&
                              !kernel_.symbols[stmt.target->symbol].fragment;
     if (sets_scalar && path) return set(values, stmt.target->symbol, value(stmt.values[0], values));
-    if (stmt.kind == StmtKind::If && path && !has_returned_) {
+    if (stmt.kind == StmtKind::If && path && !may_have_stopped_) {
       if (const auto condition = value(stmt.values[0], values)) return branch(stmt, *path, *condition, values);
     }
     for (const ir::SymbolId id : ir::written_symbols(kernel_, stmt)) values.erase(id);
@@ -168,7 +168,7 @@ class Hoister {
   const Kernel& source_;
   ir::Kernel& kernel_;
   Hoisted hoisted_;
-  bool has_returned_ = false;
+  bool may_have_stopped_ = false;  // by a return, or in a loop that never ends
 };
 
 }  // namespace

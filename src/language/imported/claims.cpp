@@ -6,7 +6,7 @@
 
 #include "checker/ir/effects.hpp"
 #include "checker/ir/query.hpp"
-#include "language/imported/frame.hpp"
+#include "language/imported/decided.hpp"
 #include "passes/rewrite/build.hpp"
 #include "passes/source/source.hpp"
 
@@ -25,6 +25,7 @@ class ClaimWriter {
       premises_ = host.path;
       // Under a whole contract, a launch that does not run is a fault. Otherwise there is just nothing to verify.
       if (frame_.contract.grid && frame_.contract.block && frame_.checks(Property::Launch)) {
+        premises_ = host.wary_path;
         claim_it_runs(host);
       } else {
         frame_.assume_it_runs(premises_);
@@ -47,8 +48,14 @@ class ClaimWriter {
     if (!premises_.ranges.shows(claim.condition)) claims_.push_back(std::move(claim));
   }
 
+  bool is_followed(const ir::Expr& value) const {
+    return std::ranges::none_of(symbols_in(value),
+                                [&](ir::SymbolId id) { return frame_.host->unfollowed.contains(id); });
+  }
+
   void claim_it_runs(const Host& host) {
-    for (const ir::Expr& condition : host.defined) {
+    for (size_t i = 0; i < host.defined.size(); ++i) {
+      const ir::Expr& condition = i < host.tested.size() ? host.tested[i] : host.defined[i];
       add({.condition = condition,
            .fault = "the host's arithmetic for this launch overflows",
            .place = {condition.span, "this operation has no defined result"}});
@@ -56,7 +63,8 @@ class ClaimWriter {
     for (size_t axis = 0; axis < 3; ++axis) {
       add({.condition = combined(Op::GreaterEqual, host.grid[axis], number(1)),
            .fault = "this launch has an empty grid, which CUDA refuses",
-           .shown = {{fmt::format("grid.{}", "xyz"[axis]), host.grid[axis]}}});
+           .shown = {{fmt::format("grid.{}", "xyz"[axis]), host.grid[axis]}},
+           .is_exact = is_followed(host.grid[axis])});
     }
     add({.condition = combined(Op::LessEqual, host.shared_bytes, number(frame_.kernel.target.shared_bytes)),
          .fault = "this launch asks for more shared memory than the target has",
@@ -69,12 +77,15 @@ class ClaimWriter {
       const ir::Expr condition = combined(Op::Equal, stated[axis], given[axis]);
       const auto is_it = [&](const ir::Clause& clause) { return rewrite::same(clause.condition, condition); };
       if (std::ranges::any_of(assumed, is_it)) continue;
-      add({.kind = Claim::Kind::Shape,
+      // A launch whose shape is unknown cannot be verified by itself either.
+      const bool is_known = is_followed(given[axis]);
+      add({.kind = is_known || !frame_.checks(Property::Launch) ? Claim::Kind::Shape : Claim::Kind::Other,
            .condition = condition,
            .fault = fmt::format("the {} of this launch is not the contract's", what),
            .place = {stated[axis].span, "the kernel is verified for this"},
            .shown = {{fmt::format("the launch's {}.{}", what, "xyz"[axis]), given[axis]},
-                     {"the contract's", stated[axis]}}});
+                     {"the contract's", stated[axis]}},
+           .is_exact = is_known});
     }
   }
 
@@ -160,6 +171,8 @@ class ClaimWriter {
   }
 
   Claims assembled() {
+    std::vector<ir::Clause> assumed = contract_clauses();
+    if (frame_.host) claim_what_is_decided(frame_, assumed, claims_);
     const ir::Kernel& whole = frame_.kernel;
     Claims result{.premises = {.name = whole.name,
                                .files = whole.files,
@@ -173,7 +186,7 @@ class ClaimWriter {
                   .claims = std::move(claims_)};
     ir::Kernel& kernel = result.premises;
     for (const ir::Expr& condition : premises_.conditions) kernel.preconditions.push_back({condition, ""});
-    std::ranges::move(contract_clauses(), std::back_inserter(kernel.preconditions));
+    std::ranges::move(assumed, std::back_inserter(kernel.preconditions));
 
     std::vector<ir::Expr*> all;
     for (ir::Clause& clause : kernel.preconditions) all.push_back(&clause.condition);
@@ -199,5 +212,12 @@ class ClaimWriter {
 }  // namespace
 
 Claims claims_on(const Kernel& kernel, const lifted::Launch* launch) { return ClaimWriter(kernel, launch).run(); }
+
+std::set<std::string> unfollowed_values(const Kernel& kernel, const lifted::Launch& launch) {
+  const Frame frame(kernel, &launch);
+  std::set<std::string> names;
+  for (const ir::SymbolId id : frame.host.value().unfollowed) names.insert(frame.kernel.symbols[id].name);
+  return names;
+}
 
 }  // namespace kv::imported

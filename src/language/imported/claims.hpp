@@ -30,4 +30,7 @@ struct Claims {
 // With no launch, those on the contract's own grid and block, which must be given. The kernel has no obstacle.
 Claims claims_on(const Kernel& kernel, const lifted::Launch* launch);
 
+// The names of the scalars whose values in that launch are only over-approximated.
+std::set<std::string> unfollowed_values(const Kernel& kernel, const lifted::Launch& launch);
+
 }  // namespace kv::imported

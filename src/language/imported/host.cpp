@@ -42,10 +42,49 @@ class Adoption {
       adopted.offset = extent(pointer.offset);
       if (pointer.bytes) adopted.bytes = extent(*pointer.bytes);
     }
+    add_wary_path(host);
+    add_unfollowed(host);
     return host;
   }
 
  private:
+  void add_wary_path(Host& host) {
+    if (launch_.tested_demands == 0) {
+      host.wary_path = host.path;
+      return;
+    }
+    ir::Expr all = truth(true);
+    for (int i = 0; i < launch_.tested_demands; ++i) {
+      host.tested.push_back(renamed(launch_.defined[i]));
+      host.tested.back().span = launch_.defined[i].span;
+      all = combined(Op::And, std::move(all), host.tested.back());
+    }
+    const std::set<ir::SymbolId> tested_arguments = symbols_in(by_arguments(all));
+    const ir::Expr overflows = negation(all);
+    const auto add = [&](const ir::Expr& condition, bool is_unsafe) {
+      host.wary_path.add(is_unsafe ? combined(Op::Or, overflows, condition) : condition, host.site);
+    };
+    for (int i = 0; i < std::ssize(launch_.conditions); ++i) {
+      add(renamed(launch_.conditions[i]), launch_.unsafe_conditions.contains(i));
+    }
+    for (const auto& [id, value] : host.arguments) {
+      add(combined(Op::Equal, value_of(kernel_, id), value), tested_arguments.contains(id));
+    }
+  }
+
+  void add_unfollowed(Host& host) const {
+    for (const auto& [unknown, basis] : launch_.unfollowed) {
+      const auto found = arguments_.find(unknown);
+      if (found == arguments_.end()) continue;
+      std::set<ir::SymbolId> resting{found->second};
+      for (const auto& [id, value] : host.arguments) {
+        if (symbols_in(value).contains(found->second)) resting.insert(id);
+      }
+      if (basis == lifted::Basis::Computed) host.computed.insert(resting.begin(), resting.end());
+      host.unfollowed.merge(resting);
+    }
+  }
+
   // An unknown that is passed as it is becomes that argument. Gives the other arguments, the simplest first.
   std::vector<std::pair<ir::SymbolId, const ir::Expr*>> name_unknowns() {
     std::vector<std::pair<ir::SymbolId, const ir::Expr*>> computed;
@@ -122,6 +161,7 @@ class Adoption {
     }
     value = facts_.tidied(value);
     host.path.add(combined(Op::Equal, value_of(kernel_, id), by_arguments(value)), host.site);
+    host.arguments[id] = value;
     if (!rewrite::is_constant(value) && bare_symbol(value) < 0) definitions_.emplace_back(id, std::move(value));
   }
 

@@ -25,6 +25,12 @@ struct Host {
   Dimensions grid, block;
   ir::Expr shared_bytes;
   std::map<ir::SymbolId, lifted::HostPointer> pointers;  // by buffer
+
+  std::map<ir::SymbolId, ir::Expr> arguments;   // the value of each that is no unknown of its own
+  std::set<ir::SymbolId> unfollowed, computed;  // scalars that rest on an unknown that is not Given, or is Computed
+  // What the operations behind its conditions demand, and a path that holds even where they overflow.
+  std::vector<ir::Expr> tested;
+  Premises wary_path;
 };
 
 // `kernel` has the symbols of the lifted kernel, and gets a scalar for each unknown that is no argument of its own.

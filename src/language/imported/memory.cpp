@@ -24,6 +24,7 @@ class MemoryBinder {
   Unsized run() {
     for (const auto& [id, origin] : frame_.source.lifted.origins) {
       if (origin.kind == lifted::Origin::Kind::IsNull) settle_null(id, origin);
+      if (origin.kind == lifted::Origin::Kind::Address) align_address(id, origin);
       if (kernel_.symbols[id].space == ir::Space::Buffer) state(id, origin);
     }
     for (const std::vector<ir::SymbolId>& pointers : frame_.allocations()) {
@@ -73,6 +74,20 @@ class MemoryBinder {
     const bool value = is_null(flag) && (!is_stated || choice_.host_prevails);
     if (!value && !is_stated && (pointer(flag) == nullptr || !pointer(flag)->bytes)) return;
     premises_.add(combined(ir::Op::Equal, value_of(kernel_, flag), truth(value)), kernel_.span);
+  }
+
+  // CUDA aligns each allocation. The address counts the buffer's cells.
+  void align_address(ir::SymbolId address, const lifted::Origin& origin) {
+    constexpr int64_t kAllocationAlignment = 256;
+    std::vector<ir::SymbolId> owners;
+    for (const auto& [id, other] : frame_.source.lifted.origins) {
+      if (ir::is_memory(kernel_.symbols[id]) && other.name + "_address" == origin.name) owners.push_back(id);
+    }
+    const lifted::HostPointer* given = owners.size() == 1 ? pointer(owners[0]) : nullptr;
+    if (given == nullptr || !given->bytes || !exact_quotient(given->offset, kAllocationAlignment)) return;
+    const ir::Expr cells = number(kAllocationAlignment / cell_bytes(owners[0]));
+    premises_.add(combined(ir::Op::Equal, combined(ir::Op::Remainder, value_of(kernel_, address), cells), number(0)),
+                  site());
   }
 
   void state(ir::SymbolId id, const lifted::Origin& origin) {

@@ -67,6 +67,13 @@ struct HostPointer {
   std::optional<HostExpr> bytes;  // from that point to the end of the object, if its allocation starts there in sight
 };
 
+// What decides one of the host's unknown values.
+enum class Basis {
+  Given,     // a caller or the environment, so it may be anything
+  Called,    // a function of another file or of a library
+  Computed,  // the file's own code, in a way that is not followed exactly
+};
+
 // One way in which the host reaches a launch. It covers every such launch in which the host has no overflow.
 struct Launch {
   ir::Span site;
@@ -80,6 +87,11 @@ struct Launch {
   // An argument that is missing may have any value.
   std::map<ArgumentPosition, HostExpr> numbers;
   std::map<ArgumentPosition, HostPointer> pointers;
+
+  std::map<ir::SymbolId, Basis> unfollowed;  // the unknowns that are not Given
+  // The conditions that test a value which may have overflowed. The first `tested_demands` of `defined` are theirs.
+  std::set<int> unsafe_conditions;
+  int tested_demands = 0;
 };
 
 // Words for a fault that the IR can only state indirectly, such as a write to constant memory.

@@ -128,3 +128,57 @@ __global__ void required_block(float* a) {
   __requires(blockDim.x == 32);
   a[0] = threadIdx.x;
 }
+
+// expect: race
+__global__ void asserts_too_late(int* a, int n) {
+  while (n == 3) *(volatile int*)a = threadIdx.x;
+  assert(n != 3);
+}
+void run_asserts_too_late(int* a, int n) { asserts_too_late<<<1, 2>>>(a, n); }
+
+// expect: proved
+__global__ void at_start_of_allocation(short* a) { a[(size_t)a & 3 ? 0 : threadIdx.x] = threadIdx.x; }
+void run_at_start_of_allocation() {
+  short* a;
+  cudaMalloc(&a, 128);
+  at_start_of_allocation<<<1, 32>>>(a);
+}
+
+// expect: race
+__global__ void inside_allocation(short* a) { a[(size_t)a & 3 ? 0 : threadIdx.x] = threadIdx.x; }
+void run_inside_allocation() {
+  short* a;
+  cudaMalloc(&a, 128);
+  inside_allocation<<<1, 32>>>(a + 1);
+}
+
+// expect: race | does not follow exactly how the host computes `n`
+__global__ void after_doubling(int* a, int n) { a[n == 3 ? 0 : threadIdx.x] = threadIdx.x; }
+void run_after_doubling(int* a) {
+  for (int n = 1; n < 100000; n *= 2) after_doubling<<<1, 32>>>(a, n);
+}
+
+__device__ int table[128], other_table[128];
+__managed__ int managed[128];
+
+// expect: unknown | may lie in a variable
+__global__ void symbol_passed(int* a) { a[threadIdx.x] = table[threadIdx.x + 1]; }
+// expect: proved
+__global__ void other_symbol_passed(int* a) { a[threadIdx.x] = other_table[threadIdx.x + 1]; }
+void run_symbol_passed() {
+  int* a;
+  cudaGetSymbolAddress((void**)&a, table);
+  symbol_passed<<<1, 64>>>(a);
+  other_symbol_passed<<<1, 64>>>(a);
+}
+
+// expect: unknown | may lie in a variable
+__global__ void managed_passed(int* a) { a[threadIdx.x] = managed[threadIdx.x + 1]; }
+void run_managed_passed() { managed_passed<<<1, 64>>>(managed); }
+
+struct Many {
+  int* rows[70];
+};
+// expect: race
+__global__ void many_pointers(Many m) { m.rows[0][threadIdx.x] = m.rows[1][threadIdx.x]; }
+void run_many_pointers(int* a) { many_pointers<<<1, 64>>>({{a, a + 1}}); }
