@@ -82,7 +82,8 @@ void Executor::pass_pointers(llvm::CallBase& site, llvm::Function* callee, const
       // An integer may be an address.
       if (type->isIntegerTy(64) || holds_pointer(type)) values_.draw(values_.pointer_origin(result), arguments[i]);
     }
-    if (direct.empty()) continue;
+    // A tensor that PyTorch returns can only be a view of the first argument.
+    if (direct.empty() || (i > 1 && site.hasStructRetAttr() && is_of_torch(name))) continue;
     const bool is_written = !site.onlyReadsMemory() && may_write(site, i, callee, name);
     for (const int id : direct) {
       memory_.walk(state, {id},

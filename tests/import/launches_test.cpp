@@ -98,6 +98,29 @@ TEST_CASE("launches: a header's kernel is verified for the files that launch it"
   check_outcome(run, 0, "user.cu:2");
 }
 
+TEST_CASE("launches: a contract that no kernel takes is an error") {
+  const Execution run = verify_cuda(R"(// kverify: grid(1) block(1)
+__global__ void declared();
+/// kverify: grid(1) block(1)
+__global__ void documented() {}
+// kverify: grid(1) block(1)
+#if 1
+__global__ void guarded() {}
+#endif
+// kverify: grid(1) block(1)
+/* Does nothing. */
+__global__ void described() {}
+// kverify: out a: i32[2], grid(1) block(2), ensures a[0] == 1
+// && a[1] == 7
+__global__ void continued(int* a) { a[threadIdx.x] = 1; }
+)",
+                                    "--no-fixes");
+  for (const char* part : {"it is on a prototype", "it does not start with", "a directive follows it",
+                           "comment follows it", "refuted: continued"}) {
+    check_outcome(run, 2, part);
+  }
+}
+
 TEST_CASE("launches: --grid and --block replace the host's") {
   check_outcome(verify_cuda(kTwoCallers, "-DWIDTH=32 --only race --block 32"), 0, "launched at k.cu:3");
   check_outcome(verify_cuda(kTwoCallers, "-DWIDTH=32 --only race --grid 1 --block 64"), 0, "grid(1)");

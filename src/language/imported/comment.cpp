@@ -103,7 +103,9 @@ Words comment_words(const SourceFile& file, int first_line, const ir::Span& name
     if (is_tagged) rest.remove_prefix(kTag.size());
     const int column = code_points(line.substr(0, line.size() - rest.size())) + 1;
     const Words found = words_of(rest, {name.file, number, column});
-    is_open = is_tagged || (is_open && !found.empty() && (comment.starts_with("//  ") || starts_item(found, 0)));
+    const bool continues = !found.empty() && (comment.starts_with("//  ") || starts_item(found, 0) ||
+                                              found[0].text == "&&" || found[0].text == "||");
+    is_open = is_tagged || (is_open && continues);
     if (is_open) words.insert(words.end(), found.begin(), found.end());
   }
   return words;

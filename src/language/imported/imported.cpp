@@ -5,6 +5,7 @@
 #include "base/io/files.hpp"
 #include "language/imported/client.hpp"
 #include "language/imported/contract.hpp"
+#include "language/imported/stray.hpp"
 #include "language/syntax/decode.hpp"
 #include "language/syntax/limits.hpp"
 
@@ -113,6 +114,7 @@ Import import_file(const std::string& path, const frontend::Options& configurati
       if (std::ranges::none_of(result.errors, repeats)) result.errors.push_back(error);
     }
   }
+  std::ranges::move(stray_comments(result.sources, result.kernels), std::back_inserter(result.errors));
   lend_launches(result.kernels);
   return result;
 }

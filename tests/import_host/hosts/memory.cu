@@ -147,6 +147,9 @@ struct TensorBase {
   List sizes() const;
   void* data_ptr() const;
   void resize(long) const;
+  TensorBase view_as(const TensorBase&) const;
+  TensorBase clone() const;
+  ~TensorBase();
 };
 }  // namespace at
 __global__ void tensors(void*, void*, int, int) {}
@@ -171,3 +174,14 @@ void run_resized(const at::TensorBase& x) {
 }
 //= resized: <<<1, 32>>>(@0, @1, x_size_0, x_size_0_2) if 0 <= x_size_0, 0 <= x_size_0_2
 //= resized: unread: two of its pointers may lie in one buffer
+
+__global__ void viewed(void*, void*) {}
+__global__ void beside_view(void*, void*, void*) {}
+void run_viewed(const at::TensorBase& x, const at::TensorBase& y) {
+  const at::TensorBase view = x.view_as(y), copy = x.clone();
+  viewed<<<1, 32>>>(x.data_ptr(), view.data_ptr());
+  beside_view<<<1, 32>>>(y.data_ptr(), view.data_ptr(), copy.data_ptr());
+}
+//= viewed: <<<1, 32>>>(@0, @1)
+//= viewed: unread: two of its pointers may lie in one buffer
+//= beside_view: <<<1, 32>>>(@0, @1, @2)
