@@ -9,3 +9,5 @@ __global__ void block_sum(const float* in, float* out) {
   }
   if (t == 0) out[blockIdx.x] = part[0];
 }
+
+void run(const float* in, float* out, int blocks) { block_sum<<<blocks, 256>>>(in, out); }
