@@ -214,7 +214,7 @@ TEST_CASE("no effect of an expression is dropped or repeated") {
        {"#include <cstdio>", "if (id == 0) a[0] = 1; else printf(\"%p 9%%s\", a);", 0, "1 proved"},
        {"", "tex1Dfetch<int>((a[0] = id, n), 0);", 1, "error[race]"},
        {"", "int x = 0; __builtin_expect(n, x = 1); if (x) a[0] = id;", 1, "error[race]"},
-       {"", "int x = 0; __builtin_assume((x = id, true)); a[x] = 1;", 3, "an assumption with a side effect"},
+       {"", "int x = 0; __builtin_assume((x = 1, true)); if (x) a[0] = id;", 1, "error[race]"},
        {"__device__ void end(int** p) { **p = 1; }\n#define END __attribute__((cleanup(end)))", "int* p END = a;", 1,
         "error[race]"},
        {"__device__ int g; __device__ auto f() { const int y = g; return [y] { return y; }; }", "a[id] = f()();", 0,
