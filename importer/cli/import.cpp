@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <llvm/IR/Module.h>
 
+#include "importer/cli/declared.hpp"
 #include "importer/host/launches.hpp"
 #include "importer/instances/instances.hpp"
 #include "importer/lift/lift.hpp"
@@ -39,11 +40,14 @@ void import_kernels(const lifted::Request& request, Compiler& compiler, Places& 
   const Instances found = find_instances(request, compiler, places, context);
   file.settings_used = found.settings_used;
   std::map<std::string, HostUses> uses;
+  std::vector<lifted::Kernel> declared;
+  if (found.host) declared = declared_kernels(*found.host, request, places);
   if (request.wants_launches && !found.kernels.empty()) uses = find_launches(*found.host, places);
   for (const Instance& instance : found.kernels) {
     const std::string mangled = instance.function == nullptr ? "" : instance.function->getName().str();
     file.kernels.push_back(import_kernel(instance, uses[mangled], request, places));
   }
+  std::ranges::move(declared, std::back_inserter(file.kernels));
 }
 
 }  // namespace

@@ -132,6 +132,16 @@ ir::Expr Lifter::by_target(const Address& address, const std::function<Expr(Obje
   return chosen;
 }
 
+ir::Expr Lifter::is_in_space(const Address& address, int64_t space) {
+  return by_target(address, [&](ObjectId id) {
+    const Object& object = facts_[id];
+    if (object.is_shared()) return out_.truth(space == kSharedSpace);
+    if (object.kind == Object::Kind::Local) return out_.truth(space == kLocalSpace);
+    if (!object.is_buffer()) return arbitrary(Type::Bool);
+    return out_.truth(space == (object.kind == Object::Kind::Constant ? kConstantSpace : kGlobalSpace));
+  });
+}
+
 // Nothing is known of where an object lies, but that it is aligned for its cells, or as it is declared.
 ir::Expr Lifter::as_number(const Address& address) {
   const Expr base = by_target(address, [&](ObjectId id) {
@@ -156,7 +166,9 @@ std::optional<Value> Lifter::address_arithmetic(const llvm::Operator& operation)
   Address moved = type == Type::I64 ? unwrapped(address(left)) : address(left);
   if (right[0].address) {
     const Address other = address(right);
-    if (opcode != Instruction::Sub || moved.targets != other.targets || moved.targets.size() > 1) return std::nullopt;
+    if (opcode != Instruction::Sub) return std::nullopt;
+    // Added to the second, it would lead to the first.
+    if (moved.targets != other.targets || moved.targets.size() > 1) refuse("a distance between two objects");
     const Expr distance = out_.binary(ir::Op::Subtract, offset(moved), offset(other));
     return Value{{type == Type::I64 ? distance : out_.convert(distance, Type::U32)}};
   }

@@ -126,24 +126,17 @@ Value Lifter::primitive(Primitive which, const llvm::CallInst& site) {
   switch (which) {
     case Primitive::Coordinate:
       return {{Expr{.op = static_cast<ir::Op>(known(site, 0)), .value = known(site, 1), .span = out_.here}}};
-    case Primitive::Arbitrary: return arbitrary(site.getType());
+    case Primitive::Arbitrary:
+      for (const llvm::Value* operand : site.args()) {
+        for (const Piece& piece : value(operand)) checked(piece);
+      }
+      return arbitrary(site.getType());
     case Primitive::Math: {
       std::vector<Expr> operands;
       for (const llvm::Value* operand : llvm::drop_begin(site.args())) operands.push_back(number(operand));
       return {{out_.math(ir::math_functions().at(known(site, 0)).name, type_of(site.getType()), std::move(operands))}};
     }
-    case Primitive::InSpace:
-      return {{by_target(address(site.getArgOperand(0)), [&](ObjectId id) {
-        const Object& object = facts_[id];
-        const bool is_constant = object.kind == Object::Kind::Constant;
-        if (!object.is_shared() && !object.is_buffer() && object.kind != Object::Kind::Local)
-          return arbitrary(Type::Bool);
-        const unsigned space = object.is_shared()  ? kSharedSpace
-                               : object.is_local() ? kLocalSpace
-                               : is_constant       ? kConstantSpace
-                                                   : kGlobalSpace;
-        return out_.truth(space == known(site, 1));
-      })}};
+    case Primitive::InSpace: return {{is_in_space(address(site.getArgOperand(0)), known(site, 1))}};
     case Primitive::Requires:
       out_.here.length = 0;  // so that an assertion from the same macro has another span
       result_.requirements.insert(out_.here);

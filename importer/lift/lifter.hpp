@@ -139,6 +139,7 @@ class Lifter {
   Expr offset(const Address& address, int64_t unit = 1);
   Address unwrapped(Address address);
   Expr by_target(const Address& address, const std::function<Expr(ObjectId)>& value_for);
+  Expr is_in_space(const Address& address, int64_t space);
   Expr as_number(const Address& address);
   std::optional<Value> address_arithmetic(const llvm::Operator& operation);
   Expr address_comparison(llvm::CmpInst::Predicate predicate, const Address& a, const Address& b);

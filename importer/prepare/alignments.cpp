@@ -1,10 +1,13 @@
 #include "importer/prepare/alignments.hpp"
 
+#include <llvm/BinaryFormat/Dwarf.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Operator.h>
 
 #include <numeric>
+
+#include "importer/prepare/source_types.hpp"
 
 namespace kv::importer {
 namespace {
@@ -21,62 +24,78 @@ const llvm::Type* type_behind(const llvm::Value* pointer) {
   return local != nullptr ? local->getAllocatedType() : nullptr;
 }
 
-// Whether Clang has taken its alignment from an array or a member, and not from a packed struct or a pointer's type.
-bool has_borrowed_alignment(const llvm::Value* pointer, const llvm::Type* accessed) {
-  const llvm::Type* shown = type_behind(pointer);
-  while (const auto* step = llvm::dyn_cast<llvm::GEPOperator>(pointer)) {
-    const auto* record = llvm::dyn_cast<llvm::StructType>(step->getSourceElementType());
-    if (record != nullptr && record->isPacked()) return false;
-    pointer = step->getPointerOperand();
+bool is_in_packed_struct(const llvm::Value* pointer) {
+  const auto* step = llvm::dyn_cast<llvm::GEPOperator>(pointer);
+  if (step == nullptr) return false;
+  const auto* record = llvm::dyn_cast<llvm::StructType>(step->getSourceElementType());
+  return (record != nullptr && record->isPacked()) || is_in_packed_struct(step->getPointerOperand());
+}
+
+// The debug information has only the alignments that the source states, here or in a part.
+uint64_t stated_alignment(const llvm::DIType* type) {
+  namespace dwarf = llvm::dwarf;
+  if (type == nullptr) return 1;
+  uint64_t most = std::max<uint64_t>(1, type->getAlignInBytes());
+  if (const auto* derived = llvm::dyn_cast<llvm::DIDerivedType>(type)) {
+    const bool holds_it =
+        llvm::is_contained({dwarf::DW_TAG_typedef, dwarf::DW_TAG_const_type, dwarf::DW_TAG_volatile_type,
+                            dwarf::DW_TAG_member, dwarf::DW_TAG_inheritance},
+                           type->getTag());
+    return holds_it && !derived->isStaticMember() ? std::max(most, stated_alignment(derived->getBaseType())) : 1;
   }
-  return type_behind(pointer) != nullptr || (shown != nullptr && shown != accessed);
+  if (const auto* composite = llvm::dyn_cast<llvm::DICompositeType>(type)) {
+    most = std::max(most, stated_alignment(composite->getBaseType()));
+    for (const llvm::DINode* part : composite->getElements()) {
+      if (part->getTag() == dwarf::DW_TAG_member || part->getTag() == dwarf::DW_TAG_inheritance) {
+        most = std::max(most, stated_alignment(llvm::dyn_cast<llvm::DIType>(part)));
+      }
+    }
+  }
+  return most;
 }
 
 }  // namespace
 
-Alignments::Alignments(const llvm::Module& module) {
+Alignments::Alignments(const llvm::Module& module, Places& places) : places_(places) {
   llvm::DebugInfoFinder finder;
   finder.processModule(module);
   for (const llvm::DIType* type : finder.types()) {
-    if (!llvm::isa<llvm::DICompositeType>(type) || type->getAlignInBytes() == 0) continue;
-    uint64_t& alignment = stated_[{type->getName().split('<').first.str(), type->getSizeInBits() / 8}];
-    alignment = std::max<uint64_t>(alignment, type->getAlignInBytes());
+    if (!llvm::isa<llvm::DICompositeType>(type) && type->getTag() != llvm::dwarf::DW_TAG_typedef) continue;
+    const auto bytes = static_cast<uint64_t>(source_bytes(type));
+    const uint64_t alignment = std::gcd(std::gcd(stated_alignment(type), kWidestAccess), bytes);
+    for (uint64_t* most : {&by_name_[{type->getName().split('<').first.str(), bytes}], &by_size_[bytes]}) {
+      *most = std::max(*most, alignment);
+    }
   }
 }
 
 uint64_t Alignments::of(const llvm::Type* type, const llvm::DataLayout& layout) const {
   const auto* record = llvm::dyn_cast_or_null<llvm::StructType>(type);
-  if (record == nullptr || !record->hasName() || !record->isSized()) return 0;
+  if (record == nullptr || !record->hasName() || !record->isSized()) return 1;
   const llvm::StringRef name = record->getName().split('.').second.split('.').first;  // of "struct.space::name.12"
-  const auto found = stated_.find({name.drop_front(name.rfind(':') + 1).str(),
-                                   layout.getTypeAllocSize(const_cast<llvm::StructType*>(record)).getFixedValue()});
-  return found == stated_.end() ? 0 : std::min(found->second, kWidestAccess);
+  const auto found = by_name_.find({name.drop_front(name.rfind(':') + 1).str(),
+                                    layout.getTypeAllocSize(const_cast<llvm::StructType*>(record)).getFixedValue()});
+  return found == by_name_.end() ? 1 : found->second;
 }
 
-// The copy of a struct names no type. One of its sides may show it, and otherwise it is taken to be a vector.
+// The copy of a struct names no type. Unless both sides show the same, it may be any that has this size.
 void Alignments::restore(llvm::MemCpyInst& copy) const {
   const auto* length = llvm::dyn_cast<llvm::ConstantInt>(copy.getLength());
-  if (length == nullptr) return;
+  const auto widest = length != nullptr ? by_size_.find(length->getZExtValue()) : by_size_.end();
+  const ir::Span span = places_.span(copy.getDebugLoc().get());
+  if (widest == by_size_.end() || span.line == 0) return;
+  const SourceFile& source = places_.sources().at(span.file);
+  if (std::string_view(source.text).substr(source.offset(span.line, span.column)).starts_with("__builtin_memcpy"))
+    return;
   const llvm::DataLayout& layout = copy.getDataLayout();
-  uint64_t needed = std::gcd(length->getZExtValue(), kWidestAccess);
-  for (const auto& [side, marked] :
-       {std::pair(copy.getRawDest(), copy.getDestAlign()), std::pair(copy.getRawSource(), copy.getSourceAlign())}) {
-    auto* type = const_cast<llvm::Type*>(type_behind(side));
-    if (type == nullptr) {
-      needed = std::min(needed, marked.valueOrOne().value());
-    } else if (type->isStructTy() && layout.getTypeAllocSize(type) == length->getZExtValue()) {
-      needed = std::max(of(type, layout), layout.getABITypeAlign(type).value());
-      break;
-    } else if (layout.getTypeAllocSize(type) == length->getZExtValue() &&
-               llvm::isa<llvm::GlobalVariable>(copy.getRawSource()->stripPointerCasts())) {
-      return;  // an array's initialiser
-    }
-  }
-  if (has_borrowed_alignment(copy.getRawDest(), nullptr)) {
-    copy.setDestAlignment(std::max(copy.getDestAlign().valueOrOne(), llvm::Align(needed)));
-  }
-  if (has_borrowed_alignment(copy.getRawSource(), nullptr)) {
-    copy.setSourceAlignment(std::max(copy.getSourceAlign().valueOrOne(), llvm::Align(needed)));
+  auto* type = const_cast<llvm::Type*>(type_behind(copy.getRawDest()));
+  const bool is_shown = type != nullptr && type == type_behind(copy.getRawSource()) && type->isStructTy() &&
+                        layout.getTypeAllocSize(type) == length->getZExtValue();
+  const llvm::Align needed(is_shown ? of(type, layout) : widest->second);
+  if (!is_in_packed_struct(copy.getRawDest()))
+    copy.setDestAlignment(std::max(copy.getDestAlign().valueOrOne(), needed));
+  if (!is_in_packed_struct(copy.getRawSource())) {
+    copy.setSourceAlignment(std::max(copy.getSourceAlign().valueOrOne(), needed));
   }
 }
 
@@ -86,13 +105,13 @@ void Alignments::restore(llvm::Function& function) const {
     if (auto* copy = llvm::dyn_cast<llvm::MemCpyInst>(&each)) {
       restore(*copy);
     } else if (const auto* step = llvm::dyn_cast<llvm::GetElementPtrInst>(&each)) {
-      const uint64_t alignment = step->getNumIndices() == 2 ? of(step->getSourceElementType(), layout) : 0;
-      if (alignment == 0) continue;
+      const uint64_t alignment = step->getNumIndices() == 2 ? of(step->getSourceElementType(), layout) : 1;
+      if (alignment == 1) continue;
       llvm::Constant* bytes = llvm::ConstantInt::get(llvm::Type::getInt64Ty(each.getContext()), alignment);
       each.setMetadata(kStructAlignment, llvm::MDNode::get(each.getContext(), llvm::ConstantAsMetadata::get(bytes)));
     } else if (const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&each)) {
       llvm::Type* type = llvm::getLoadStoreType(&each);
-      if (!has_borrowed_alignment(pointer, type)) continue;
+      if (is_in_packed_struct(pointer)) continue;
       llvm::setLoadStoreAlignment(&each, std::max(llvm::getLoadStoreAlignment(&each), layout.getABITypeAlign(type)));
     }
   }

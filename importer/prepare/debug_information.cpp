@@ -41,6 +41,17 @@ void pin_shift(llvm::Instruction& shift) {
   shift.setOperand(1, builder.CreateSelect(fits, narrow, llvm::Constant::getAllOnesValue(shift.getType())));
 }
 
+// nvcc converts a float to 32 bits first, so a narrower result wraps where LLVM's would be undefined.
+void widen_conversion(llvm::Instruction& each) {
+  if (!llvm::isa<llvm::FPToSIInst, llvm::FPToUIInst>(each) ||
+      !(each.getType()->isIntegerTy(8) || each.getType()->isIntegerTy(16)))
+    return;
+  llvm::IRBuilder<llvm::NoFolder> builder(&each);
+  llvm::Value* wide =
+      builder.CreateCast(llvm::cast<llvm::CastInst>(each).getOpcode(), each.getOperand(0), builder.getInt32Ty());
+  each.replaceAllUsesWith(builder.CreateTrunc(wide, each.getType()));
+}
+
 }  // namespace
 
 void read_debug_information(llvm::Function& function, Places& places, std::vector<Variable>& locals) {
@@ -67,6 +78,7 @@ void read_debug_information(llvm::Function& function, Places& places, std::vecto
     }
     pin_poison(each);
     pin_shift(each);
+    widen_conversion(each);
   }
 
   const auto forget = [&](llvm::Value* local, llvm::Instruction* before) {

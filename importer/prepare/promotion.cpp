@@ -105,7 +105,8 @@ class Splitter {
         marks_.push_back(user);
       } else if (auto* step = llvm::dyn_cast<llvm::GetElementPtrInst>(user)) {
         if (!follow_step(*step, byte, bounds)) return false;
-      } else if (llvm::isa<llvm::AddrSpaceCastInst>(user)) {
+      } else if (llvm::isa<llvm::AddrSpaceCastInst>(user) &&
+                 user->getType()->getPointerAddressSpace() != kGlobalSpace) {
         steps_.push_back(user);
         if (!follow(*user, byte, bounds)) return false;
       } else {

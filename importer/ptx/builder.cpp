@@ -21,6 +21,10 @@ llvm::Constant* canonical_nan(const Value* like) {
 Builder::Builder(llvm::Instruction& replaced)
     : IRBuilder(replaced.getContext(), llvm::TargetFolder(replaced.getDataLayout())) {
   SetInsertPoint(&replaced);
+  if (const auto* site = llvm::dyn_cast<llvm::CallInst>(&replaced)) {
+    llvm::copy_if(site->args(), std::back_inserter(inputs_),
+                  [](const Value* each) { return !each->getType()->isPointerTy(); });
+  }
 }
 
 Value* Builder::primitive(Primitive which, llvm::Type* result, llvm::ArrayRef<Value*> operands) {

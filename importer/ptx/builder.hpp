@@ -31,7 +31,7 @@ class Builder : public llvm::IRBuilder<llvm::TargetFolder> {
   Value* tag(Enum value) {
     return getInt32(static_cast<uint32_t>(value));
   }
-  Value* arbitrary(llvm::Type* type) { return primitive(Primitive::Arbitrary, type); }
+  Value* arbitrary(llvm::Type* type) { return primitive(Primitive::Arbitrary, type, inputs_); }
   Value* math(std::string_view function, llvm::ArrayRef<Value*> operands);
   Value* coordinate(ir::Op which, int axis);
   Value* lane();
@@ -67,6 +67,8 @@ class Builder : public llvm::IRBuilder<llvm::TargetFolder> {
 
  private:
   void end_with(llvm::Instruction* terminator);
+
+  Values inputs_;  // of the replaced call: an unknown result uses them all
 };
 
 }  // namespace kv::importer::ptx

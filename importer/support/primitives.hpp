@@ -14,7 +14,7 @@ namespace kv::importer {
 // A result or operand called `bytes` may have any type of that size: the lifter reads values as bytes in a row.
 enum class Primitive {
   Coordinate,  // (ir::Op, AXIS): i32
-  Arbitrary,   // (): any type. A value of which nothing is known, and a new one each time
+  Arbitrary,   // (values that must be set...): any type. A value of which nothing is known, a new one each time
   Math,        // (INDEX into ir::math_functions(), operands...): a float, an i1 or an i32
   InSpace,     // (address, SPACE): i1. Whether it points into NVPTX's address space SPACE
 

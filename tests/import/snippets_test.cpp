@@ -16,6 +16,7 @@ TEST_CASE("what cannot be translated is unknown, by name and line") {
        {"__device__ void f(int*);", "f(a);", 3, "`f`, which has no body"},
        {"", "if (n) goto in; for (;;) { a[id] = 0; in: if (b[0]) break; }", 3, "a jump into the middle of a loop"},
        {"", "a[id] = __shfl_sync(~0u, n, 0, 12);", 3, "width"},
+       {"", "*(int*)((size_t)a + ((size_t)b - (size_t)a)) = 1;", 3, "a distance between two objects"},
        {"", "*(int*)(size_t)n = 1;", 3, "a pointer that is made from a number"},
        {"", "((int**)b)[id] = a; *((int**)b)[id] = 1;", 3, "which the kernel also writes"},
        {"", "union { int* p; long x; } u[2]; u[0].p = a; u[1].p = b; u[n & 1].x = n; u[id & 1].p[id] = 1;", 3,
@@ -31,6 +32,16 @@ TEST_CASE("a file that does not compile is an input error, at its line") {
        {"#include <config.h>", "a[id] = 1;", 2, "'config.h' file not found"},
        {"#error no", "", 2, "k.cu:1:2"}},
       kRaces);
+}
+
+TEST_CASE("a launch of a kernel that another file defines is unknown") {
+  const std::string others =
+      "__global__ void plain(int*);\ntemplate <int N> __global__ void k(int* a) { a[threadIdx.x * N] = 1; }\n"
+      "extern template __global__ void k<0>(int*);\nvoid run(int* a) { plain<<<1, 64>>>(a); k<0><<<1, 64>>>(a); "
+      "k<1><<<1, 64>>>(a); }\n";
+  const Execution run = verify_cuda(others, "--only race,barrier");
+  check_outcome(run, 3, "`plain` is launched here, but another file defines it");
+  check_outcome(run, 3, "1 proved, 2 unknown");
 }
 
 TEST_CASE("every jump keeps its meaning") {
@@ -77,6 +88,10 @@ TEST_CASE("an access needs the alignment of its type, whatever it was cast from"
        {sized, "a[id] = ((int4*)(b + 1))[id].y;", 1, "no multiple of 16 bytes"},
        {sized, "a[id] = *(short*)((char*)b + 2 * id + 1) + *(char*)b;", 1, "no multiple of 2 bytes"},
        {four, "int r[8] = {}; FOUR(a[4 * id]) = FOUR(r[1]);", 1, "no multiple of 16 bytes"},
+       {sized, "int& r = a[4 * id + 1]; int4 v{}; reinterpret_cast<int4&>(r) = v;", 1, "error[alignment]"},
+       {"struct D : int4 {};" + sized, tile + "D v{}; *(D*)&s[t][0] = v;", 1, "error[alignment]"},
+       {three, "Row r{}; *(int4*)&a[4 * id + 1] = *(int4*)&r;", 1, "error[alignment]"},
+       {four, "int r[4] = {}; __builtin_memcpy(&a[4 * id + 1], r, sizeof(int4));", 0, "1 proved"},
        {three, "Row r = *(Row*)(b + id); a[id] = r.x[3];", 0, "1 proved"}},
       "--grid 2 --block 64");
 }
@@ -96,6 +111,9 @@ TEST_CASE("a check is not lost to what comes after it") {
        {"struct P { char k; int x; };" + sized, "P p; p.k = 1; p.x = 2; if (id < 64) ((P*)a)[id] = p;", 0, "1 proved"},
        {"struct P { char k, l; int x; };" + sized, "P p; p.k = 1; p.x = 2; if (id < 64) ((P*)a)[id] = p;", 1,
         "error[ready]"},
+       {sized, "__shared__ int s[64]; s[threadIdx.x] = 1; a[id] = __ldg(s + threadIdx.x);", 1, "not in global memory"},
+       {sized, "float x = 256; if (id < 2) a[id ? (unsigned char)x : 0] = 1;", 1, "error[race]"},
+       {sized, "float u; a[id] = tgammaf(u);", 1, "error[ready]"},
        {sized, "a[id] = 1u << (((long)n << 32) + 1);", 1, "error[overflow]"}},
       "--grid 2 --block 64");
 }
