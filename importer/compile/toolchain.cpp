@@ -174,6 +174,8 @@ std::vector<std::string> Toolchain::command(Side side, const lifted::Request& re
   add({"-Wno-everything", "-Winteger-overflow", "-Wunsequenced", "-Werror=deprecated-pragma"});
   add({fmt::format("-D__CUDA_ARCH_LIST__={}", arch)});
   if (side == Side::Device) add({"-fstandalone-debug", "-DCUDA_DOUBLE_MATH_FUNCTIONS"});
+  // With its pass never run, this sanitizer only makes Clang name the type of each access, as it does when optimising.
+  if (side == Side::Device) add({"-Xclang", "-fsanitize=type", "-Xclang", "-new-struct-path-tbaa"});
   if (side == Side::Device && is_specific && cuda_version_ >= 12090) {
     add({fmt::format("-D__CUDA_ARCH_SPECIFIC__={}", arch), fmt::format("-D__CUDA_ARCH_FAMILY_SPECIFIC__={}", arch)});
   }

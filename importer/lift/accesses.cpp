@@ -37,9 +37,9 @@ int64_t Lifter::vector_width(const Access& access) {
 
 void Lifter::note_access(const Access& access, llvm::Type* type) {
   // A vector's place checks its own alignment, and a cell's index that of the cell.
-  const int64_t needed = std::gcd(std::gcd(access.bytes, access.alignment), 16);
-  const bool is_indirect = facts_[access.object].kind == Object::Kind::Indirect;
-  if (vector_width(access) == 1 && needed > ir::bytes(facts_.cell_type(access.object)) && !is_indirect) {
+  const int64_t needed = std::gcd(access.alignment, 32);
+  if (needed > vector_width(access) * ir::bytes(facts_.cell_type(access.object)) &&
+      facts_[access.object].kind != Object::Kind::Indirect) {
     check_alignment(access.address, needed);
   }
   const int64_t leaf = value_bytes(type->getScalarType());

@@ -70,7 +70,6 @@ Address Lifter::step(const llvm::GEPOperator& operation) {
   if (!operation.getType()->isPointerTy()) refuse("a vector of pointers");
   const llvm::Value* base = operation.getPointerOperand();
   Address result = address(base);
-  check_alignment(result, struct_alignment(operation));
   std::string array = facts_[*result.targets.rbegin()].variable.name;
   if (result.window) array = result.window->name;
   const llvm::Type* outer = nullptr;

@@ -12,7 +12,6 @@
 namespace kv::importer {
 namespace {
 
-constexpr llvm::StringRef kStructAlignment = "kverify.alignment";
 constexpr uint64_t kWidestAccess = 16;
 
 // What the pointer was before any cast, if the code shows it.
@@ -54,15 +53,24 @@ uint64_t stated_alignment(const llvm::DIType* type) {
   return most;
 }
 
+// A tag holds the outermost type of the access, the innermost, and the offset. A type holds its name third.
+llvm::StringRef outermost_type(const llvm::MDNode& tag) {
+  const auto* type = llvm::cast<llvm::MDNode>(tag.getOperand(0));
+  const auto* name = type->getNumOperands() > 2 ? llvm::dyn_cast<llvm::MDString>(type->getOperand(2)) : nullptr;
+  return name != nullptr ? name->getString() : "unnamed";
+}
+
 }  // namespace
 
-Alignments::Alignments(const llvm::Module& module, Places& places) : places_(places) {
+Alignments::Alignments(const llvm::Module& module) {
   llvm::DebugInfoFinder finder;
   finder.processModule(module);
   for (const llvm::DIType* type : finder.types()) {
     if (!llvm::isa<llvm::DICompositeType>(type) && type->getTag() != llvm::dwarf::DW_TAG_typedef) continue;
     const auto bytes = static_cast<uint64_t>(source_bytes(type));
     const uint64_t alignment = std::gcd(std::gcd(stated_alignment(type), kWidestAccess), bytes);
+    const auto* record = llvm::dyn_cast<llvm::DICompositeType>(type);
+    if (record != nullptr && !record->isForwardDecl()) by_mangled_name_[record->getIdentifier()] = alignment;
     for (uint64_t* most : {&by_name_[{type->getName().split('<').first.str(), bytes}], &by_size_[bytes]}) {
       *most = std::max(*most, alignment);
     }
@@ -78,49 +86,55 @@ uint64_t Alignments::of(const llvm::Type* type, const llvm::DataLayout& layout) 
   return found == by_name_.end() ? 1 : found->second;
 }
 
-// The copy of a struct names no type. Unless both sides show the same, it may be any that has this size.
-void Alignments::restore(llvm::MemCpyInst& copy) const {
+uint64_t Alignments::of_copied_type(const llvm::MemCpyInst& copy) const {
+  const llvm::MDNode* tag = copy.getMetadata(llvm::LLVMContext::MD_tbaa);
   const auto* length = llvm::dyn_cast<llvm::ConstantInt>(copy.getLength());
-  const auto widest = length != nullptr ? by_size_.find(length->getZExtValue()) : by_size_.end();
-  const ir::Span span = places_.span(copy.getDebugLoc().get());
-  if (widest == by_size_.end() || span.line == 0) return;
-  const SourceFile& source = places_.sources().at(span.file);
-  if (std::string_view(source.text).substr(source.offset(span.line, span.column)).starts_with("__builtin_memcpy"))
-    return;
-  const llvm::DataLayout& layout = copy.getDataLayout();
-  auto* type = const_cast<llvm::Type*>(type_behind(copy.getRawDest()));
-  const bool is_shown = type != nullptr && type == type_behind(copy.getRawSource()) && type->isStructTy() &&
-                        layout.getTypeAllocSize(type) == length->getZExtValue();
-  const llvm::Align needed(is_shown ? of(type, layout) : widest->second);
-  if (!is_in_packed_struct(copy.getRawDest()))
-    copy.setDestAlignment(std::max(copy.getDestAlign().valueOrOne(), needed));
-  if (!is_in_packed_struct(copy.getRawSource())) {
-    copy.setSourceAlignment(std::max(copy.getSourceAlign().valueOrOne(), needed));
+  if (tag == nullptr || length == nullptr) return 1;  // a call of memcpy, or an initialiser
+  const llvm::StringRef name = outermost_type(*tag);
+  if (const auto named = by_mangled_name_.find(name); named != by_mangled_name_.end()) return named->second;
+  // Clang names no type if one side is a member, which then shows it. A type without linkage has no mangled name.
+  uint64_t shown = 0;
+  for (const llvm::Value* side : {copy.getRawDest(), copy.getRawSource()}) {
+    auto* type = const_cast<llvm::Type*>(type_behind(side));
+    if (name.starts_with("_ZTS") || type == nullptr || !type->isStructTy()) continue;
+    if (copy.getDataLayout().getTypeAllocSize(type) == length->getZExtValue())
+      shown = std::max(shown, of(type, copy.getDataLayout()));
   }
+  const auto widest = by_size_.find(length->getZExtValue());
+  return shown != 0 ? shown : widest != by_size_.end() ? widest->second : 1;
+}
+
+// nvcc makes one access of neighbouring members.
+llvm::Align Alignments::of_member(const llvm::Instruction& access) const {
+  const llvm::MDNode* tag = access.getMetadata(llvm::LLVMContext::MD_tbaa);
+  const auto named = tag != nullptr ? by_mangled_name_.find(outermost_type(*tag)) : by_mangled_name_.end();
+  if (named != by_mangled_name_.end()) {
+    return llvm::commonAlignment(llvm::Align(named->second),
+                                 llvm::mdconst::extract<llvm::ConstantInt>(tag->getOperand(2))->getZExtValue());
+  }
+  const auto* step = llvm::dyn_cast<llvm::GEPOperator>(llvm::getLoadStorePointerOperand(&access));
+  llvm::APInt byte(64, 0);
+  if (step == nullptr || step->getPointerAddressSpace() != 0 ||
+      !step->accumulateConstantOffset(access.getDataLayout(), byte))
+    return {};
+  return llvm::commonAlignment(llvm::Align(of(step->getSourceElementType(), access.getDataLayout())),
+                               byte.getZExtValue());
 }
 
 void Alignments::restore(llvm::Function& function) const {
-  const llvm::DataLayout& layout = function.getDataLayout();
   for (llvm::Instruction& each : llvm::instructions(function)) {
     if (auto* copy = llvm::dyn_cast<llvm::MemCpyInst>(&each)) {
-      restore(*copy);
-    } else if (const auto* step = llvm::dyn_cast<llvm::GetElementPtrInst>(&each)) {
-      const uint64_t alignment = step->getNumIndices() == 2 ? of(step->getSourceElementType(), layout) : 1;
-      if (alignment == 1) continue;
-      llvm::Constant* bytes = llvm::ConstantInt::get(llvm::Type::getInt64Ty(each.getContext()), alignment);
-      each.setMetadata(kStructAlignment, llvm::MDNode::get(each.getContext(), llvm::ConstantAsMetadata::get(bytes)));
-    } else if (const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&each)) {
-      llvm::Type* type = llvm::getLoadStoreType(&each);
-      if (is_in_packed_struct(pointer)) continue;
-      llvm::setLoadStoreAlignment(&each, std::max(llvm::getLoadStoreAlignment(&each), layout.getABITypeAlign(type)));
+      const llvm::Align needed(of_copied_type(*copy));
+      if (!is_in_packed_struct(copy->getRawDest()))
+        copy->setDestAlignment(std::max(copy->getDestAlign().valueOrOne(), needed));
+      if (!is_in_packed_struct(copy->getRawSource()))
+        copy->setSourceAlignment(std::max(copy->getSourceAlign().valueOrOne(), needed));
     }
+    const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&each);
+    if (pointer == nullptr || is_in_packed_struct(pointer)) continue;
+    const llvm::Align natural = function.getDataLayout().getABITypeAlign(llvm::getLoadStoreType(&each));
+    llvm::setLoadStoreAlignment(&each, std::max({llvm::getLoadStoreAlignment(&each), natural, of_member(each)}));
   }
-}
-
-int64_t struct_alignment(const llvm::Value& step) {
-  const auto* instruction = llvm::dyn_cast<llvm::Instruction>(&step);
-  const llvm::MDNode* mark = instruction != nullptr ? instruction->getMetadata(kStructAlignment) : nullptr;
-  return mark == nullptr ? 1 : llvm::mdconst::extract<llvm::ConstantInt>(mark->getOperand(0))->getSExtValue();
 }
 
 }  // namespace kv::importer

@@ -8,27 +8,23 @@
 #include <map>
 #include <string>
 
-#include "importer/support/places.hpp"
-
 namespace kv::importer {
 
 class Alignments {
  public:
-  Alignments(const llvm::Module& module, Places& places);
+  explicit Alignments(const llvm::Module& module);
 
   // Gives each access the alignment of its type. The function is as Clang wrote it.
   void restore(llvm::Function& function) const;
 
  private:
   uint64_t of(const llvm::Type* type, const llvm::DataLayout& layout) const;  // 1 unless it is a known struct
-  void restore(llvm::MemCpyInst& copy) const;
+  uint64_t of_copied_type(const llvm::MemCpyInst& copy) const;
+  llvm::Align of_member(const llvm::Instruction& access) const;
 
-  Places& places_;
+  std::map<llvm::StringRef, uint64_t> by_mangled_name_;
   std::map<std::pair<std::string, uint64_t>, uint64_t> by_name_;  // of a struct: by its bare name and its size
   std::map<uint64_t, uint64_t> by_size_;                          // the most that any struct of that size needs
 };
-
-// What a step to a member asks of the address of its struct, after restore().
-int64_t struct_alignment(const llvm::Value& step);
 
 }  // namespace kv::importer

@@ -53,7 +53,7 @@ llvm::Function* copy_of(llvm::Function& original) {
 
 Prepared::Prepared(llvm::Function& kernel, const lifted::Request& request, Places& places)
     : kernel_(kernel), places_(places) {
-  if (request.checks(Property::Alignment)) alignments_.emplace(*kernel.getParent(), places);
+  if (request.checks(Property::Alignment)) alignments_.emplace(*kernel.getParent());
   function_ = flattened(kernel);
   read_arguments(kernel);
   simplify(*function_);
