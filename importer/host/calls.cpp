@@ -100,7 +100,8 @@ Value Executor::opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* 
   }
   const lifted::Basis basis = callee && survey_.is_own(*callee) ? lifted::Basis::Computed : lifted::Basis::Called;
   Value result = values_.result(result_name(frame, site, callee, arguments), true, basis);
-  if (!site.doesNotReturn()) pass_pointers(site, callee, arguments, *result.as<Bytes>(), state);
+  if (!site.doesNotReturn() || (callee && callee->getName() == "__cxa_throw"))
+    pass_pointers(site, callee, arguments, *result.as<Bytes>(), state);
   for (const Value& argument : arguments) values_.lose(argument);
   if (!site.onlyReadsMemory() || site.isInlineAsm()) memory_.forget_exposed(state);
   return result;

@@ -18,6 +18,7 @@ class Origins {
   int every_depth(int whole) { return part(whole, kEveryDepth); }
   // To draw on this is to draw on all of those.
   int contents(int whole) { return part(whole, kContents); }
+  int thrown() { return part(0, 0); }  // what exceptions carry
   void draw(int origin, int source) { sources_[origin].insert(source); }
 
   // Two origins may give one pointer if these share an element.

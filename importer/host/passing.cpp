@@ -92,6 +92,13 @@ void Executor::pass_pointers(llvm::CallBase& site, llvm::Function* callee, const
   }
   if (!site.returnDoesNotAlias()) given.back().holders.insert(values_.whole_origin(result));
 
+  const llvm::StringRef symbol = callee ? callee->getName() : "";
+  if (symbol == "__cxa_throw") {
+    for (const int source : given[0].sources) origins.draw(origins.thrown(), source);
+    return;
+  }
+  if (symbol == "__cxa_begin_catch" || symbol == "__cxa_get_exception_ptr") given[0].sources.insert(origins.thrown());
+
   // The file's own code may also use its variables, and cut several pointers from one allocation.
   const bool mixes_all = callee && survey_.hands_out_pointers(*callee);
   if (mixes_all) {

@@ -165,9 +165,7 @@ std::optional<Value> Lifter::address_arithmetic(const llvm::Operator& operation)
   Address moved = type == Type::I64 ? unwrapped(address(left)) : address(left);
   if (right[0].address) {
     const Address other = address(right);
-    if (opcode != Instruction::Sub) return std::nullopt;
-    // Added to the second, it would lead to the first.
-    if (moved.targets != other.targets || moved.targets.size() > 1) refuse("a distance between two objects");
+    if (opcode != Instruction::Sub || moved.targets != other.targets || moved.targets.size() > 1) return std::nullopt;
     const Expr distance = out_.binary(ir::Op::Subtract, offset(moved), offset(other));
     return Value{{type == Type::I64 ? distance : out_.convert(distance, Type::U32)}};
   }

@@ -5,6 +5,7 @@
 #include <llvm/IR/IntrinsicInst.h>
 
 #include "checker/ir/validate.hpp"
+#include "importer/lift/crossings.hpp"
 #include "importer/support/unsupported.hpp"
 
 namespace kv::importer {
@@ -50,6 +51,14 @@ void Lifter::run() {
   kernel.symbols = std::move(out_.symbols);
   kernel.body = std::move(prologue_);
   std::ranges::move(out_.statements, std::back_inserter(kernel.body));
+  std::map<ir::SymbolId, ir::SymbolId> owners;
+  for (const auto& [key, argument] : extra_arguments_) {
+    const auto memory = symbols_.find(key.second);
+    if (key.first == lifted::Origin::Kind::Address) owners[argument] = memory == symbols_.end() ? -1 : memory->second;
+  }
+  if (const std::optional<ir::Span> span = find_crossing(kernel, owners)) {
+    throw Unsupported{"an index that depends on a distance between two objects", *span};
+  }
   const std::vector<ir::SymbolId> ids = declare_locals(kernel);
   for (auto& [id, origin] : std::exchange(result_.origins, {})) result_.origins[ids[id]] = std::move(origin);
 }

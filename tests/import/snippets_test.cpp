@@ -17,6 +17,7 @@ TEST_CASE("what cannot be translated is unknown, by name and line") {
        {"", "if (n) goto in; for (;;) { a[id] = 0; in: if (b[0]) break; }", 3, "a jump into the middle of a loop"},
        {"", "a[id] = __shfl_sync(~0u, n, 0, 12);", 3, "width"},
        {"", "*(int*)((size_t)a + ((size_t)b - (size_t)a)) = 1;", 3, "a distance between two objects"},
+       {"", "a[(size_t)b / 4 - (size_t)a / 4 + id] = b[id + 1];", 3, "a distance between two objects"},
        {"", "*(int*)(size_t)n = 1;", 3, "a pointer that is made from a number"},
        {"", "((int**)b)[id] = a; *((int**)b)[id] = 1;", 3, "which the kernel also writes"},
        {"", "union { int* p; long x; } u[2]; u[0].p = a; u[1].p = b; u[n & 1].x = n; u[id & 1].p[id] = 1;", 3,

@@ -17,8 +17,10 @@ namespace {
 constexpr uint64_t kKernelsInAFile = 20;
 
 // Undefined behaviour, which would be the generator's fault, stops the test with SIGILL.
+// Without -frounding-math, GCC 12 takes `0.0f - i` to be -0.0 for the integer 0.
 constexpr const char* kSanitisedLibrary =
-    "-std=c++20 -shared -fPIC -ffp-contract=off -w -fsanitize=shift,signed-integer-overflow,integer-divide-by-zero,"
+    "-std=c++20 -shared -fPIC -ffp-contract=off -frounding-math -w "
+    "-fsanitize=shift,signed-integer-overflow,integer-divide-by-zero,"
     "alignment,bounds,bool,float-cast-overflow -fsanitize-undefined-trap-on-error";
 
 using Buffers = std::map<std::string, std::vector<uint8_t>>;
