@@ -70,7 +70,11 @@ Alignments::Alignments(const llvm::Module& module) {
     const auto bytes = static_cast<uint64_t>(source_bytes(type));
     const uint64_t alignment = std::gcd(std::gcd(stated_alignment(type), kWidestAccess), bytes);
     const auto* record = llvm::dyn_cast<llvm::DICompositeType>(type);
-    if (record != nullptr && !record->isForwardDecl()) by_mangled_name_[record->getIdentifier()] = alignment;
+    if (record != nullptr && record->getIdentifier().empty()) {
+      internal_by_size_[bytes] = std::max(internal_by_size_[bytes], alignment);
+    } else if (record != nullptr && !record->isForwardDecl()) {
+      by_mangled_name_[record->getIdentifier()] = alignment;
+    }
     for (uint64_t* most : {&by_name_[{type->getName().split('<').first.str(), bytes}], &by_size_[bytes]}) {
       *most = std::max(*most, alignment);
     }
@@ -92,7 +96,10 @@ uint64_t Alignments::of_copied_type(const llvm::MemCpyInst& copy) const {
   if (tag == nullptr || length == nullptr) return 1;  // a call of memcpy, or an initialiser
   const llvm::StringRef name = outermost_type(*tag);
   if (const auto named = by_mangled_name_.find(name); named != by_mangled_name_.end()) return named->second;
-  // Clang names no type if one side is a member, which then shows it. A type without linkage has no mangled name.
+  // A type without linkage has no mangled name in the debug information.
+  const auto internal = internal_by_size_.find(length->getZExtValue());
+  if (name.starts_with("_ZTS") && internal != internal_by_size_.end()) return internal->second;
+  // Clang names no type if one side is a member, which then shows it.
   uint64_t shown = 0;
   for (const llvm::Value* side : {copy.getRawDest(), copy.getRawSource()}) {
     auto* type = const_cast<llvm::Type*>(type_behind(side));

@@ -24,7 +24,7 @@ class Alignments {
 
   std::map<llvm::StringRef, uint64_t> by_mangled_name_;
   std::map<std::pair<std::string, uint64_t>, uint64_t> by_name_;  // of a struct: by its bare name and its size
-  std::map<uint64_t, uint64_t> by_size_;                          // the most that any struct of that size needs
+  std::map<uint64_t, uint64_t> by_size_, internal_by_size_;       // the most that any struct of that size needs
 };
 
 }  // namespace kv::importer

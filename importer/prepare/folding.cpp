@@ -142,6 +142,7 @@ llvm::Value* loaded_constant(llvm::LoadInst& load) {
   auto* table = llvm::dyn_cast<llvm::GlobalVariable>(
       load.getPointerOperand()->stripAndAccumulateConstantOffsets(layout, offset, true));
   if (table == nullptr || !has_fixed_contents(*table) || offset.isNegative() ||
+      !llvm::isAligned(load.getAlign(), offset.getZExtValue()) ||
       offset.getZExtValue() + value_bytes(load.getType()) > layout.getTypeAllocSize(table->getValueType())) {
     return nullptr;
   }
@@ -187,6 +188,8 @@ llvm::Value* folded(Instruction& each) {
   const auto is_plain = [](const llvm::Value* operand) {
     return is_number(operand) || llvm::isa<llvm::ConstantPointerNull, llvm::Function>(operand);
   };
+  // The compiler may fuse a product into a sum, so its value is not known.
+  if (each.getOpcode() == Instruction::FMul) return nullptr;
   if (!llvm::all_of(each.operand_values(), is_plain) || overflows(each)) return nullptr;
   llvm::Constant* value = llvm::ConstantFoldInstruction(&each, each.getDataLayout());
   return value != nullptr && is_plain(value) ? value : nullptr;

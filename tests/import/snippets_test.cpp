@@ -99,6 +99,9 @@ TEST_CASE("an access needs the alignment of its type, whatever it was cast from"
         "int4 v{}; Row r{}, *p = &((W*)a)[id].r; *p = r;", 0, "1 proved"},
        {"struct Row { int x[4]; }; struct W { int k; Row r; };" + sized,
         "Row r{}; *(int4*)&((W*)a)[id].r = *(int4*)&r;", 1, "error[alignment]"},
+       {"__device__ const int table[8] = {1};" + sized, "int4 v = *(int4*)&table[1]; a[id] = v.x;", 1,
+        "no multiple of"},
+       {sized, "struct Own { int x[4]; } o{}; int4 v{}; *(Own*)&a[4 * id + 1] = o;", 0, "1 proved"},
        {three, "Row r = *(Row*)(b + id); a[id] = r.x[3];", 0, "1 proved"}},
       "--grid 2 --block 64");
 }
@@ -120,6 +123,7 @@ TEST_CASE("a check is not lost to what comes after it") {
         "error[ready]"},
        {sized, "__shared__ int s[64]; s[threadIdx.x] = 1; a[id] = __ldg(s + threadIdx.x);", 1, "not in global memory"},
        {sized, "float x = 256; if (id < 2) a[id ? (unsigned char)x : 0] = 1;", 1, "error[race]"},
+       {sized, "float x = 1.000244140625f, y = -1.00048828125f; if (x * x + y != 0) a[0] = id;", 3, "unknown[race]"},
        {sized, "float u; a[id] = tgammaf(u);", 1, "error[ready]"},
        {sized, "a[id] = 1u << (((long)n << 32) + 1);", 1, "error[overflow]"}},
       "--grid 2 --block 64");
