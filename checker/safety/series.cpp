@@ -83,7 +83,7 @@ void add_runs(const Model& model, const std::vector<Series>& singles, std::vecto
       run.stride = std::move(stride);
       span_both(run, singles[next]);
     }
-    found.push_back(run.members.size() >= kFewest ? std::move(run) : singles[start]);
+    found.push_back(run.members.size() >= kFewest ? run : singles[start]);
     start += found.back().members.size();
   }
 }

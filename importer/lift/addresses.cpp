@@ -177,7 +177,7 @@ std::optional<Value> Lifter::address_arithmetic(const llvm::Operator& operation)
   }
   if (!Instruction::isBitwiseLogicOp(opcode) || !rewrite::is_constant(amount)) return std::nullopt;
   const Integer touched = opcode == Instruction::And ? Integer(~amount.value) : amount.value;
-  if (touched < 0 || touched >= kLargestFolded) return std::nullopt;
+  if (sgn(touched) < 0 || touched >= kLargestFolded) return std::nullopt;
   // An object's own address has zeros below its alignment, so work on those bits alone is work on the offset.
   if (llvm::any_of(moved.targets, [&](ObjectId id) { return touched >= facts_[id].alignment; })) {
     if (opcode != Instruction::And) return std::nullopt;

@@ -137,6 +137,7 @@ ir::SymbolId Lifter::symbol_of(ObjectId id) {
           const_cast<llvm::Constant*>(object.global->getInitializer()), word, llvm::APInt(64, byte), layout_);
       if (entry == nullptr) refuse("a table whose initialiser is not understood");
       std::vector<Expr> position;
+      position.reserve(shape.size());
       int64_t stride = object.bytes;
       for (const int64_t extent : shape) position.push_back(out_.wide(byte / (stride /= extent) % extent));
       const Expr bits = llvm::isa<llvm::UndefValue>(entry) ? out_.constant(cell, 0) : number(entry, cell);

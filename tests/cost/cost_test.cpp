@@ -192,18 +192,18 @@ TEST_CASE("votes and shuffles keep to their teams") {
     CHECK(total.exact());
     return total[Metric::FloatOps].low.get_si() / 3;
   };
-  CHECK(additions(32, "n = popc(ballot(t < 20));") == 32 * 20);
+  CHECK(additions(32, "n = popc(ballot(t < 20));") == 32L * 20);
   CHECK(additions(32, "n = popc(ballot(t < 20, width = 8));") == 16 * 8 + 8 * 4);
-  CHECK(additions(32, "n = i32(ballot(t == 9, width = 8));") == 8 * 512);
-  CHECK(additions(32, "if t < 6 { n = popc(ballot(t > 1, mask = 0x3f)); }") == 6 * 4);
+  CHECK(additions(32, "n = i32(ballot(t == 9, width = 8));") == 8L * 512);
+  CHECK(additions(32, "if t < 6 { n = popc(ballot(t > 1, mask = 0x3f)); }") == 6L * 4);
   CHECK(additions(32, "n = i32(all(t < 20, mask = t < 16 ? u32(0xffff) : u32(0xffff0000)));") == 16);
   CHECK(additions(32, "n = i32(any(t == 5, width = 4));") == 4);
   CHECK(additions(40, "n = i32(all(t > 0, mask = 0xffffffff));") == 8);
-  CHECK(additions(32, "n = shuffle(t, 5, width = 4);") == 4 * (1 + 5 + 9 + 13 + 17 + 21 + 25 + 29));
+  CHECK(additions(32, "n = shuffle(t, 5, width = 4);") == 4L * (1 + 5 + 9 + 13 + 17 + 21 + 25 + 29));
   CHECK(additions(8, "n = shuffle_down(t, 3, width = 4);") == 3 + 1 + 2 + 3 + 7 + 5 + 6 + 7);
   CHECK(additions(8, "n = shuffle_up(t, 3, width = 4);") == 0 + 1 + 2 + 0 + 4 + 5 + 6 + 4);
-  CHECK(additions(8, "n = shuffle_xor(t, 4, width = 4);") == 2 * (0 + 1 + 2 + 3));
-  CHECK(additions(70, "n = sync_count(t % 2 == 0);") == 70 * 35);
+  CHECK(additions(8, "n = shuffle_xor(t, 4, width = 4);") == 2L * (0 + 1 + 2 + 3));
+  CHECK(additions(70, "n = sync_count(t % 2 == 0);") == 70L * 35);
   CHECK(additions(70, "n = i32(sync_any(t == 69));") == 70);
   CHECK(additions(70, "n = i32(sync_all(t < 70)) + 2 * i32(sync_all(t < 69));") == 70);
 

@@ -1,5 +1,6 @@
 // Launches in host code, with and without contracts. Each file of launches/ holds many kernels, to run Clang once.
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "import/verify_cuda.hpp"
 

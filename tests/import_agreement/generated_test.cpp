@@ -121,7 +121,7 @@ uint64_t check_file(const std::string& file, const std::string& text, size_t cou
     ++compared;
     std::string problem = bound.obstacle ? account(*bound.obstacle) : "";
     for (uint64_t inputs = 0; inputs < 3 && problem.empty(); ++inputs) problem = disagreement(library, bound, inputs);
-    CHECK(problem == "");
+    CHECK_THAT(problem, Catch::Matchers::Equals(""));
   }
   return compared;
 }

@@ -4,5 +4,5 @@ if(NOT TARGET kverify-import)
   return()
 endif()
 
-kverify_test(import_library kv_importer_library kv_importer_support kv_pipeline kv_test_kernels)
+kverify_test(import_library kv_importer_library kv_importer_support kv_pipeline kv_test_kernels fmt::fmt)
 add_dependencies(test_import_library kverify-import)

@@ -1,4 +1,6 @@
 // What the lanes of a warp compute together, against the definitions in the PTX ISA.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <functional>
 #include <random>
@@ -31,8 +33,8 @@ TEST_CASE("shfl.sync reads the lane that the ISA defines, whether its last opera
   for (const std::string mode : {"idx", "up", "down", "bfly"}) {
     const auto with_control = [&](const std::string& control) {
       return Lowered::assembly(
-          "{.reg .pred p; shfl.sync." + mode + ".b32 $0|p, $2, $3, " + control + ", -1; selp.u32 $1, 1, 0, p;}", "rr",
-          "rrr");
+          fmt::format("{{.reg .pred p; shfl.sync.{}.b32 $0|p, $2, $3, {}, -1; selp.u32 $1, 1, 0, p;}}", mode, control),
+          "rr", "rrr");
     };
     Lowered varying = with_control("$4");
     for (const int c : {0, 0x1f, 0x1800, 0x181f, 0x1807, 0x1003, 0x051f, 11}) {

@@ -1,4 +1,5 @@
 // Float instructions and functions against LLVM's APFloat and the C library.
+#include <fmt/core.h>
 #include <llvm/ADT/APFloat.h>
 
 #include <cfloat>
@@ -39,9 +40,11 @@ uint64_t pair(double low, double high) { return f16(low) | f16(high) << 16; }
 
 TEST_CASE("Arithmetic on floats is exact in every rounding mode") {
   for (const auto& [name, mode] : kModes) {
-    Lowered all = Lowered::assembly("add." + name + ".f32 $0, $4, $5; mul." + name + ".f32 $1, $4, $5; div." + name +
-                                        ".f32 $2, $4, $5; fma." + name + ".f32 $3, $4, $5, $4;",
-                                    "ffff", "ff");
+    Lowered all = Lowered::assembly(
+        fmt::format(
+            "add.{0}.f32 $0, $4, $5; mul.{0}.f32 $1, $4, $5; div.{0}.f32 $2, $4, $5; fma.{0}.f32 $3, $4, $5, $4;",
+            name),
+        "ffff", "ff");
     for (const float x : kFloats) {
       for (const float y : kFloats) {
         std::vector<APFloat> expected(4, APFloat(x));
@@ -62,13 +65,14 @@ TEST_CASE("Arithmetic on floats is exact in every rounding mode") {
 TEST_CASE("Conversions to floats are exact in every rounding mode") {
   for (const auto& [name, mode] : kModes) {
     INFO(name);
-    Lowered narrow = Lowered::assembly("cvt." + name + ".f16.f32 $0, $2; cvt." + name + ".bf16.f32 $1, $2;", "hh", "f");
+    Lowered narrow =
+        Lowered::assembly(fmt::format("cvt.{0}.f16.f32 $0, $2; cvt.{0}.bf16.f32 $1, $2;", name), "hh", "f");
     for (const float x : kFloats) {
       CHECK(narrow.run({f32(x)}) == Bits{pattern(converted(APFloat(x), APFloat::IEEEhalf(), mode)),
                                          pattern(converted(APFloat(x), APFloat::BFloat(), mode))});
     }
     Lowered of_integer =
-        Lowered::assembly("cvt." + name + ".f32.s64 $0, $2; cvt." + name + ".f64.u64 $1, $2;", "fd", "l");
+        Lowered::assembly(fmt::format("cvt.{0}.f32.s64 $0, $2; cvt.{0}.f64.u64 $1, $2;", name), "fd", "l");
     for (const uint64_t x : Bits{0, 16777217, ~0ULL, INT64_MAX, (1ULL << 63) + 1, (1ULL << 60) + (1ULL << 36) + 1}) {
       APFloat single(0.F), wide(0.0);
       single.convertFromAPInt(llvm::APInt(64, x), true, mode);

@@ -1,4 +1,6 @@
 // Integer instructions against the definitions in the PTX ISA, at the edges of their types.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <functional>
@@ -127,9 +129,10 @@ TEST_CASE("PTX's dot products and video instructions work on each lane") {
 
 TEST_CASE("PTX's carry flag links the words of a sum") {
   for (const std::string kind : {"add", "sub"}) {
-    const std::string text = "{ .reg .u32 a<2>, b<2>; mov.b64 {a0, a1}, $1; mov.b64 {b0, b1}, $2;" + kind +
-                             ".cc.u32 a0, a0, b0;" + kind +
-                             "c.cc.u32 a1, a1, b1; addc.u32 a0, 0, 0; mov.b64 $0, {a1, a0}; }";
+    const std::string text = fmt::format(
+        "{{ .reg .u32 a<2>, b<2>; mov.b64 {{a0, a1}}, $1; mov.b64 {{b0, b1}}, $2; {0}.cc.u32 a0, a0, b0; {0}c.cc.u32 "
+        "a1, a1, b1; addc.u32 a0, 0, 0; mov.b64 $0, {{a1, a0}}; }}",
+        kind);
     agrees(Lowered::assembly(text, "l", "ll"), {kLongs, kLongs}, ~0ULL,
            [&](auto x) { return (kind == "add" ? i128{x[0]} + x[1] : i128{x[0]} - x[1]) >> 32 & 0x1ffffffff; });
   }

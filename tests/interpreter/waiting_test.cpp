@@ -71,7 +71,7 @@ TEST_CASE("the two arms of an `if` take turns, each with its own variables and g
 TEST_CASE("a warp may run iterations ahead of another in one loop") {
   const std::string lagging = "if t < 32 && i == 0 {" + until("F[1]", "32") + "}";
   const std::string rest = "warp_sync; atomic_add(F[0], s[t ^ 1]); warp_sync; } if t >= 32 { atomic_add(F[1], 1); }";
-  CHECK(first_flag("grid(1) block(64)", "for i in 0..4 { shared s: i32[64]; s[t] = i;" + lagging + rest) == 64 * 6);
+  CHECK(first_flag("grid(1) block(64)", "for i in 0..4 { shared s: i32[64]; s[t] = i;" + lagging + rest) == 64L * 6);
   const Fault stale = fault_of("grid(1) block(64)", "for i in 0..4 { shared s: i32[64];" + lagging +
                                                         "if i == 0 || t >= 32 { s[t] = i; }" + rest);
   CHECK(stale.message.find("since the slot was allocated anew") != std::string::npos);

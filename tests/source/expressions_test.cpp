@@ -127,14 +127,15 @@ TEST_CASE("the text of an expression keeps its type, value and faults") {
   std::map<std::string, uint64_t> endings;
   for (uint64_t seed = first; seed < first + count; ++seed) {
     RandomExpressions random(seed, asserts);
-    const ir::Kernel kernel = kernel_around(random.of(asserts ? Type::Bool : random.any_type(), 2 + seed % 3), asserts);
+    const ir::Kernel kernel =
+        kernel_around(random.of(asserts ? Type::Bool : random.any_type(), 2 + static_cast<int>(seed % 3)), asserts);
     ir::validate(kernel);
     const std::string text = source::text(kernel);
     INFO("seed " << seed << "\n" << text);
     ir::Kernel again;
     REQUIRE_NOTHROW(again = lower(text));
     const Behaviour wanted = behaviour(kernel, small_inputs(seed));
-    REQUIRE(difference(behaviour(again, small_inputs(seed)), wanted) == "");
+    REQUIRE_THAT(difference(behaviour(again, small_inputs(seed)), wanted), Catch::Matchers::Equals(""));
     ++endings[wanted.ending];
   }
   CHECK(endings["finished"] > count / 4);

@@ -33,7 +33,7 @@ bool check_round_trip(const ir::Kernel& kernel) {
     const Behaviour wanted = behaviour(kernel, small_inputs(seed));
     if (wanted.ending == "too long") continue;
     INFO("inputs " << seed);
-    CHECK(difference(behaviour(again, small_inputs(seed)), wanted) == "");
+    CHECK_THAT(difference(behaviour(again, small_inputs(seed)), wanted), Catch::Matchers::Equals(""));
     finished = finished || wanted.ending == "finished";
   }
   return finished;

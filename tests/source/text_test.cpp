@@ -25,7 +25,7 @@ void check_ends(const ir::Kernel& kernel, const std::string& ending) {
   INFO(source::text(kernel));
   const Behaviour wanted = behaviour(kernel, small_inputs(4));
   CHECK(wanted.ending == ending);
-  CHECK(difference(behaviour(lower(source::text(kernel)), small_inputs(4)), wanted) == "");
+  CHECK_THAT(difference(behaviour(lower(source::text(kernel)), small_inputs(4)), wanted), Catch::Matchers::Equals(""));
 }
 
 TEST_CASE("a kernel that is written plainly prints as it was written") {

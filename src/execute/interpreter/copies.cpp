@@ -167,7 +167,8 @@ void Machine::complete(const Copy& copy, Lane lane) {
   const Stamp write_done = date(Action::CopyWrite, target, copy.target);
   for (int i = 0; i < target.width && copy.target != kNowhere; ++i) {
     Cell& cell = slot.cell(copy.target + i);
-    if (--cell.copies > 0) cell.raced = true;
+    --cell.copies;
+    if (cell.copies != 0U) cell.raced = true;
     cell.note_write(write_done, slot.generation(lane));
     cell.from_buffer = i < copy.copied;
   }

@@ -24,7 +24,7 @@ ir::Expr both_hold(const ir::Expr& a, const ir::Expr& b) {
 ir::Expr when_constant(const ir::Expr& value) {
   if (value.op == Op::Read) return truth(false);
   if (value.op == Op::Select) {
-    const ir::Expr then = when_constant(value.args[1]), otherwise = when_constant(value.args[2]);
+    ir::Expr then = when_constant(value.args[1]), otherwise = when_constant(value.args[2]);
     if (rewrite::same(then, otherwise)) return then;
     return both_hold(unless(then, negation(value.args[0])), unless(otherwise, value.args[0]));
   }
