@@ -115,7 +115,10 @@ class Run {
     options.stored_certificate.reset();
     const fixes::Subject subject{job.input->file.sources, kernel, *job.task->configuration, options};
     if (outcome.result.verdict != Verdict::Proved) {
-      if (request_.fixes) fixes::suggest(subject, outcome.result);
+      if (request_.fixes) {
+        fall_back_on(encode(reply_to_store(outcome)));
+        fixes::suggest(subject, outcome.result);
+      }
     } else if (request_.barrier_notes) {
       outcome.result.notes = fixes::removable_barriers(subject);
     }
@@ -126,6 +129,7 @@ class Run {
     pipeline::ImportedOutcome outcome = pipeline::verify(kernel, options);
     if (!request_.fixes || outcome.error || outcome.result.verdict == Verdict::Proved)
       return reply_to_store(std::move(outcome));
+    fall_back_on(encode(reply_to_store(outcome)));
     Sources sources;
     for (const int file : job.task->files) sources.push_back(job.input->file.sources.at(file));
     frontend::Options configuration = *job.task->configuration;
@@ -154,7 +158,8 @@ class Run {
       return reply;
     };
     switch (end.kind) {
-      case JobEnd::Kind::Finished: return decode(end.text);
+      case JobEnd::Kind::Finished:
+      case JobEnd::Kind::Provisional: return decode(end.text);
       case JobEnd::Kind::OutOfTime: return unknown(pipeline::out_of_time(kernel));
       case JobEnd::Kind::OutOfMemory: return unknown(pipeline::out_of_memory(kernel));
       case JobEnd::Kind::Failed: break;

@@ -13,6 +13,7 @@
 #include <fstream>
 #include <list>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 namespace kv::batch {
@@ -52,15 +53,19 @@ JobEnd attempt(const Jobs& jobs, size_t job) {
   }
 }
 
+int socket_to_caller = -1;  // in a worker
+
+void tell_caller(const JobEnd& end) {
+  const size_t size = end.text.size();
+  send_all(socket_to_caller, &end.kind, sizeof end.kind);
+  send_all(socket_to_caller, &size, sizeof size);
+  send_all(socket_to_caller, end.text.data(), size);
+}
+
 [[noreturn]] void serve(int socket, const Jobs& jobs) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  for (size_t job = 0; receive_all(socket, &job, sizeof job);) {
-    const JobEnd end = attempt(jobs, job);
-    const size_t size = end.text.size();
-    send_all(socket, &end.kind, sizeof end.kind);
-    send_all(socket, &size, sizeof size);
-    send_all(socket, end.text.data(), size);
-  }
+  socket_to_caller = socket;
+  for (size_t job = 0; receive_all(socket, &job, sizeof job);) tell_caller(attempt(jobs, job));
   _exit(0);
 }
 
@@ -106,6 +111,16 @@ class Worker {
 
   // How the job ended, if it has.
   std::optional<JobEnd> poll(bool has_spoken, const WorkerLimits& limits) {
+    std::optional<JobEnd> end = news(has_spoken, limits);
+    if (!end) return end;
+    std::optional<JobEnd> earlier = std::exchange(provisional_, std::nullopt);
+    if (end->kind == JobEnd::Kind::Provisional) return std::exchange(provisional_, std::move(end));
+    const bool met_limit = end->kind == JobEnd::Kind::OutOfTime || end->kind == JobEnd::Kind::OutOfMemory;
+    return met_limit && earlier ? earlier : end;
+  }
+
+ private:
+  std::optional<JobEnd> news(bool has_spoken, const WorkerLimits& limits) {
     if (kilobytes_of(process_, "VmHWM:") / 1024 >= limits.megabytes) return JobEnd{JobEnd::Kind::OutOfMemory};
     if (has_spoken) return receive();
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - started_;
@@ -113,7 +128,6 @@ class Worker {
     return std::nullopt;
   }
 
- private:
   JobEnd receive() {
     JobEnd end;
     size_t size = 0;
@@ -139,10 +153,13 @@ class Worker {
   pid_t process_ = -1;
   int socket_ = -1;
   size_t job_ = 0;
+  std::optional<JobEnd> provisional_;
   std::chrono::steady_clock::time_point started_;
 };
 
 }  // namespace
+
+void fall_back_on(std::string text) { tell_caller({JobEnd::Kind::Provisional, std::move(text)}); }
 
 void run_in_workers(const Jobs& jobs, const WorkerLimits& limits) {
   malloc_trim(0);             // a worker starts with all that its parent has resident

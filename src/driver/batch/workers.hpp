@@ -15,7 +15,7 @@ struct WorkerLimits {
 };
 
 struct JobEnd {
-  enum class Kind : uint8_t { Finished, Failed, OutOfTime, OutOfMemory };
+  enum class Kind : uint8_t { Finished, Failed, OutOfTime, OutOfMemory, Provisional };
   Kind kind = Kind::Finished;
   std::string text;  // what the job returned, or why it failed
 };
@@ -26,6 +26,9 @@ struct Jobs {
   std::function<void(size_t, JobEnd)> finish;  // in the caller, in any order
   std::function<void()> tick = [] {};          // in the caller, many times a second
 };
+
+// For a job to call. If a limit then stops it, it ends as Provisional, with this text.
+void fall_back_on(std::string text);
 
 // No other thread may be running.
 void run_in_workers(const Jobs& jobs, const WorkerLimits& limits);

@@ -33,6 +33,7 @@ Candidate candidate_of(const batch::JobEnd& end, const Texts& settings) {
     case batch::JobEnd::Kind::OutOfTime: return {settings, ExitStatus::Unknown, "unknown: it passed the time limit"};
     case batch::JobEnd::Kind::OutOfMemory:
       return {settings, ExitStatus::Unknown, "unknown: it passed the memory limit"};
+    case batch::JobEnd::Kind::Provisional:
     case batch::JobEnd::Kind::Failed: break;
   }
   return {settings, ExitStatus::Internal, "internal error: " + end.text};

@@ -151,7 +151,13 @@ Admission ask_z3(const Model& model) {
       if (std::optional<ExampleLaunch> launch = launch_by_instances(model, bound)) return {std::move(launch)};
     }
   }
-  Z3Query query(model.arithmetic);
+  Z3Query whole(model.arithmetic), query(model.arithmetic);
+  assume_argument_types(model, whole);
+  for (const checker::Axiom& axiom : model.axioms) {
+    if (axiom.span.line > 0) whole.assume(axiom.body, axiom.variables);
+  }
+  if (check_small_first(model, whole, {4, 64, 4096}) == Answer::Satisfiable) return {read_launch(model, whole)};
+  // A query a clause is slow, so it only serves to name the one at fault.
   assume_argument_types(model, query);
   for (const checker::Axiom& axiom : model.axioms) {
     if (axiom.span.line == 0) continue;
@@ -159,14 +165,13 @@ Admission ask_z3(const Model& model) {
     if (query.check(model.store->truth(true)) == Answer::Unsatisfiable)
       return {{}, contradiction_at(*model.kernel, axiom.span)};
   }
-  if (check_small_first(model, query, {4, 64, 4096}) != Answer::Satisfiable) return {};
-  return {read_launch(model, query)};
+  return {};
 }
 
 }  // namespace
 
 Admission find_admitted_launch(const Model& model) {
-  for (const int size : {1, 256, 16}) {
+  for (const int size : {1, 256, 16, 64, 128, 1024, 32}) {
     ExampleLaunch launch;
     for (const ir::SymbolId id : integer_arguments(model)) launch.fills[id] = size;
     if (admits_with_some_floats(model, launch)) return {launch};
