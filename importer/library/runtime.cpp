@@ -31,23 +31,23 @@ std::optional<std::string> atomic_as_ptx(const llvm::Function& function) {
 
 // Before sm_90 its body starts a compare-and-swap loop from a plain read, which would be reported as a race.
 bool adds_bf16(const llvm::Function& function) {
-  return is_defined_in(function, "cuda_bf16.hpp") && function.getSubprogram()->getName() == "atomicAdd" &&
-         function.arg_size() == 2 && function.getArg(1)->hasByValAttr() && function.getReturnType()->isStructTy();
+  return is_defined_in(function, "cuda_bf16.hpp") && function.getSubprogram()->getName() == "atomicAdd";
 }
 
+// The value comes through memory. A pair, which has a copy constructor, is returned through memory too.
 Values add_bf16(const Site& site) {
   Builder& b = site.b;
-  const unsigned count = site.call.getType()->getStructNumElements();
-  llvm::Type* bits = b.getIntNTy(16 * count);
-  Value* old =
-      ptx::translate(b, count == 1 ? "atom.add.noftz.bf16 $0, [$1], $2;" : "atom.add.noftz.bf16x2 $0, [$1], $2;",
-                     {{bits}}, {site.args[0], b.CreateAlignedLoad(bits, site.args[1], llvm::Align(2))})[0];
-  Values members;
-  for (unsigned i = 0; i < count; ++i) {
-    members.push_back(
-        call(b, Primitive::Slice, site.call.getType()->getStructElementType(i), {old, b.getInt64(2 * uint64_t{i})}));
+  const bool is_pair = site.call.hasStructRetAttr();
+  if (site.args.size() != (is_pair ? 3 : 2) || !site.args.back()->getType()->isPointerTy()) {
+    throw Refusal{"an `atomicAdd` of another form than CUDA's"};
   }
-  return members;
+  llvm::Type* bits = b.getIntNTy(is_pair ? 32 : 16);
+  Value* amount = b.CreateAlignedLoad(bits, site.args.back(), llvm::Align(2));
+  const char* text = is_pair ? "atom.add.noftz.bf16x2 $0, [$1], $2;" : "atom.add.noftz.bf16 $0, [$1], $2;";
+  Value* old = ptx::translate(b, text, {{bits}}, {site.args[is_pair ? 1 : 0], amount})[0];
+  if (!is_pair) return {call(b, Primitive::Join, site.call.getType()->getStructElementType(0), old)};
+  b.CreateAlignedStore(old, site.args[0], llvm::Align(2));
+  return {};
 }
 
 // cuRAND skips ahead with powers of matrices, in loops that nothing bounds but the width of a number. That changes the

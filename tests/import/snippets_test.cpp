@@ -342,6 +342,8 @@ TEST_CASE("what is assumed raises no alarm") {
                   {"", "assert(n > 0 && n < 100); a[id * n] = 1;", 0, "1 proved"},
                   {"", "int at = b[id]; __assume(at == id); __syncthreads(); a[at] = 1;", 0, "1 proved"},
                   {"", "int x; if (n) x = 1; a[id] = x;", 0, "1 proved"},
+                  {"#include <cuda_bf16.h>", "atomicAdd((__nv_bfloat162*)a, {1, 2}); atomicAdd((__nv_bfloat16*)b, 1);",
+                   0, "1 proved"},
                   {"", "((float2*)a)[id] = make_float2(((float2*)a)[id].y, 2);", 0, "1 proved"},
                   {"#include <cstdio>", "printf(\"%d\", a[0]); atomicInc((unsigned*)b, 9);", 0, "1 proved"}},
                  kRaces);

@@ -22,6 +22,7 @@ batch::Reply reply_from(const batch::JobEnd& end, const ir::Kernel& kernel) {
     case Kind::Finished: return batch::decode(end.text);
     case Kind::OutOfTime: return {.errors = {pipeline::out_of_time(kernel)}};
     case Kind::OutOfMemory: return {.errors = {pipeline::out_of_memory(kernel)}};
+    case Kind::Provisional:
     case Kind::Failed: break;
   }
   return {.errors = {internal_error(fmt::format("verifying `{}` failed: {}", kernel.name, end.text), kernel.span)}};
