@@ -113,19 +113,23 @@ uint64_t Alignments::of_copied_type(const llvm::MemCpyInst& copy) const {
 
 // nvcc makes one access of neighbouring members.
 llvm::Align Alignments::of_member(const llvm::Instruction& access) const {
+  const llvm::DataLayout& layout = access.getDataLayout();
+  const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&access);
+  const auto* step = llvm::dyn_cast<llvm::GEPOperator>(pointer);
+  llvm::APInt byte(64, 0);
+  if (step != nullptr && step->getSourceElementType()->isStructTy() && step->getPointerAddressSpace() == 0 &&
+      step->accumulateConstantOffset(layout, byte)) {
+    return llvm::commonAlignment(llvm::Align(of(step->getSourceElementType(), layout)), byte.getZExtValue());
+  }
+  // Clang folds the step to a first member into a constant address, which leaves only the tag. That has no subscripts
+  // in its offset, so the member, whose size its type lists sixth, must be no array.
   const llvm::MDNode* tag = access.getMetadata(llvm::LLVMContext::MD_tbaa);
   const auto named = tag != nullptr ? by_mangled_name_.find(outermost_type(*tag)) : by_mangled_name_.end();
-  if (named != by_mangled_name_.end()) {
-    return llvm::commonAlignment(llvm::Align(named->second),
-                                 llvm::mdconst::extract<llvm::ConstantInt>(tag->getOperand(2))->getZExtValue());
-  }
-  const auto* step = llvm::dyn_cast<llvm::GEPOperator>(llvm::getLoadStorePointerOperand(&access));
-  llvm::APInt byte(64, 0);
-  if (step == nullptr || step->getPointerAddressSpace() != 0 ||
-      !step->accumulateConstantOffset(access.getDataLayout(), byte))
-    return {};
-  return llvm::commonAlignment(llvm::Align(of(step->getSourceElementType(), access.getDataLayout())),
-                               byte.getZExtValue());
+  if (named == by_mangled_name_.end() || !llvm::isa<llvm::Constant>(pointer)) return {};
+  const auto* type = llvm::cast<llvm::MDNode>(tag->getOperand(0));
+  const bool is_first = llvm::mdconst::extract<llvm::ConstantInt>(tag->getOperand(2))->isZero() &&
+                        type->getNumOperands() > 5 && type->getOperand(5) == tag->getOperand(3).get();
+  return llvm::Align(is_first ? named->second : 1);
 }
 
 void Alignments::restore(llvm::Function& function) const {

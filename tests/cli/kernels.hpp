@@ -39,7 +39,7 @@ inline bool reads_cuda() {
 
 #define CHECK_HOLDS(text, part)                   \
   do {                                            \
-    const std::string& whole = (text);            \
+    const std::string whole = std::string(text);  \
     INFO(whole);                                  \
     CHECK(whole.find(part) != std::string::npos); \
   } while (false)
