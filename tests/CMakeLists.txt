@@ -43,6 +43,15 @@ function(kverify_test name)
   kverify_add_test(${name} test_${name} ${others})
 endfunction()
 
+# Without the importer, leaves the calling folder, whose test NAME then shows as skipped.
+macro(kverify_needs_importer name)
+  if(NOT TARGET kverify-import)
+    add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: kverify-import was not built")
+    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)
+    return()
+  endif()
+endmacro()
+
 file(GLOB test_lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list IN LISTS test_lists)
   get_filename_component(folder ${list} DIRECTORY)

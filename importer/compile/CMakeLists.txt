@@ -1,6 +1,6 @@
 include(GNUInstallDirs)
 
-kverify_module(importer_compile PUBLIC kv_importer_support kv_lifted PRIVATE kv_io fmt::fmt)
+kverify_module(importer_compile PUBLIC kv_io kv_importer_support kv_lifted PRIVATE fmt::fmt)
 
 # The program finds its headers beside it in the build folder, and in the data folder once it is installed.
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/headers ${PROJECT_BINARY_DIR}/import-headers SYMBOLIC)

@@ -79,7 +79,7 @@ std::vector<Compiler::Run> Compiler::run_once(const std::vector<Side>& sides, co
 
   std::vector<std::string> shared = {"-H", "-include", toolchain_.own_header("dialect.h")};
   for (const std::string& folder : request_.include_folders) shared.insert(shared.end(), {"-I", folder});
-  std::list<MemoryFile> copies;
+  std::list<io::MemoryFile> copies;
   for (const auto& [path, text] : texts_) {
     if (path.find(';') != std::string::npos) {
       throw CompileErrors{
@@ -90,7 +90,7 @@ std::vector<Compiler::Run> Compiler::run_once(const std::vector<Side>& sides, co
   shared.insert(shared.end(), action.begin(), action.end());
   shared.insert(shared.end(), {"-o", "-", path_});
 
-  std::list<Process> processes;
+  std::list<io::Process> processes;
   for (const Side side : sides) {
     std::vector<std::string> words = toolchain_.command(side, request_, standard_);
     for (const auto& more : {shim(side).options(request_.include_folders), probe_options(side), shared}) {
@@ -99,7 +99,7 @@ std::vector<Compiler::Run> Compiler::run_once(const std::vector<Side>& sides, co
     processes.emplace_back(words);
   }
   std::vector<Run> runs;
-  for (Process& process : processes) {
+  for (io::Process& process : processes) {
     Run& last = runs.emplace_back(Run{sides[runs.size()], process.wait(), {}});
     last.messages = read_messages(last.finished.err);
   }

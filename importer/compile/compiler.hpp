@@ -56,7 +56,7 @@ class Compiler {
   };
   struct Run {
     Side side = Side::Device;
-    Finished finished;
+    io::Finished finished;
     Messages messages;
   };
 

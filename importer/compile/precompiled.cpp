@@ -79,7 +79,7 @@ PrecompiledShim::PrecompiledShim(std::vector<std::string> command, std::string s
   builder_.emplace(command);
 }
 
-void PrecompiledShim::store(const Finished& run) const {
+void PrecompiledShim::store(const io::Finished& run) const {
   if (run.status != 0) return;
   publish(list_, fmt::format("{}\n", fmt::join(read_messages(run.err).headers, "\n")));
   publish(header_, run.out);
@@ -111,7 +111,7 @@ std::vector<std::string> PrecompiledShim::options(const std::vector<std::string>
   return {"-include-pch", header_, "-Xclang", "-fmodules-validate-system-headers"};
 }
 
-bool PrecompiledShim::discard_if_blamed(const Finished& run) {
+bool PrecompiledShim::discard_if_blamed(const io::Finished& run) {
   const bool is_blamed = run.status != 1 || run.err.find(header_.string()) != std::string::npos ||
                          run.err.find("precompiled") != std::string::npos || run.err.find("PCH") != std::string::npos;
   if (!is_used_ || !is_blamed) return false;

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "importer/compile/process.hpp"
+#include "base/io/process.hpp"
 
 namespace kv::importer {
 
@@ -17,15 +17,15 @@ class PrecompiledShim {
   std::vector<std::string> options(const std::vector<std::string>& include_folders);
 
   // For when Clang fails. Whether that may be the precompiled header's fault, which is then not used again.
-  bool discard_if_blamed(const Finished& run);
+  bool discard_if_blamed(const io::Finished& run);
 
  private:
-  void store(const Finished& run) const;
+  void store(const io::Finished& run) const;
   bool is_shadowed(const std::vector<std::string>& include_folders) const;
 
   std::string shim_;
   std::filesystem::path header_, list_;  // empty if there is no cache. The list names the files that it was made of
-  std::optional<Process> builder_;
+  std::optional<io::Process> builder_;
   bool is_used_ = false;
 };
 

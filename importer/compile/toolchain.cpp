@@ -7,8 +7,8 @@
 #include <filesystem>
 
 #include "base/io/files.hpp"
+#include "base/io/process.hpp"
 #include "importer/compile/messages.hpp"
-#include "importer/compile/process.hpp"
 #include "importer/support/places.hpp"
 
 namespace kv::importer {
@@ -90,8 +90,9 @@ void Toolchain::find_clang() {
   clang_ = variable("KVERIFY_CLANG");
   if (clang_.empty()) clang_ = is_there(KVERIFY_CLANG) ? KVERIFY_CLANG : "clang-22";
   // The folders of these variables would be listed, but hold the user's own headers.
-  const Finished run =
-      Process({"env", "CPATH=", "CPLUS_INCLUDE_PATH=", clang_, "-x", "c++", "-fsyntax-only", "-v", "/dev/null"}).wait();
+  const io::Finished run =
+      io::Process({"env", "CPATH=", "CPLUS_INCLUDE_PATH=", clang_, "-x", "c++", "-fsyntax-only", "-v", "/dev/null"})
+          .wait();
   if (run.status != 0 || number_after(run.err, "clang version ") != 22) {
     throw InputError{fmt::format("reading CUDA needs Clang 22, and `{}` is {}", clang_,
                                  run.status == 127 ? "not found" : "something else"),
@@ -122,7 +123,7 @@ void Toolchain::find_toolkit() {
   }
   cuda_version_ = number_after(io::read_file(headers + "/cuda_runtime_api.h"), "#define CUDART_VERSION");
   const int major = cuda_version_ / 1000, minor = cuda_version_ % 1000 / 10;
-  const std::string nvcc_says = Process({root / "bin/nvcc", "--version"}).wait().out;
+  const std::string nvcc_says = io::Process({root / "bin/nvcc", "--version"}).wait().out;
   const auto define = [&](const char* name, int value) { options_.push_back(fmt::format("-D{}={}", name, value)); };
   define("__NVCC__", 1);
   define("__CUDACC_VER_MAJOR__", major);
@@ -136,7 +137,7 @@ void Toolchain::find_toolkit() {
 
 // Clang calls itself GCC 4.2, and the system's headers rely on that. The user's files get the version that nvcc uses.
 void Toolchain::find_host_compiler() {
-  const std::string version = Process({"gcc", "-dumpfullversion"}).wait().out;
+  const std::string version = io::Process({"gcc", "-dumpfullversion"}).wait().out;
   int major = 4, minor = 2, patch = 1;
   std::sscanf(version.c_str(), "%d.%d.%d", &major, &minor, &patch);
   for (const auto& [name, value] : {std::pair("__GNUC__", major), std::pair("__GNUG__", major),

@@ -98,10 +98,6 @@ Globals all_references_of(llvm::GlobalValue& global) {
   return found;
 }
 
-bool holds_pointer(const llvm::Type* type) {
-  return type->isPointerTy() || llvm::any_of(type->subtypes(), holds_pointer);
-}
-
 Survey::Survey(llvm::Module& module, Places& places) : module_(module), places_(places) {
   const llvm::Function* main = module.getFunction("main");
   has_main_ = main && !main->isDeclaration();
@@ -126,9 +122,11 @@ const Stub* Survey::stub(const llvm::Value* function) const {
 }
 
 void Survey::find_sheltered() {
-  const bool is_whole_program = has_main_ && !calls_other_files(module_, places_.library_folders());
+  std::optional<bool> is_whole_program;  // it takes a search of CUDA's headers
   const auto is_shared = [&](const llvm::GlobalValue& global) {
-    return !global.hasLocalLinkage() && !is_whole_program;
+    if (global.hasLocalLinkage()) return false;
+    if (!is_whole_program) is_whole_program = has_main_ && !calls_other_files(module_, places_.library_folders());
+    return !*is_whole_program;
   };
   for (llvm::GlobalVariable& variable : module_.globals()) {
     std::vector<const llvm::User*> writes;
@@ -138,7 +136,7 @@ void Survey::find_sheltered() {
     for (const llvm::User* write : writes) add_holders(write, writers);
     const auto is_called_directly = [&](const llvm::Value* writer) {
       const auto* function = llvm::dyn_cast<llvm::Function>(writer);
-      return function && (!is_shared(*function) || function->getName() == "main") && !function->hasAddressTaken();
+      return function && (function->getName() == "main" || !is_shared(*function)) && !function->hasAddressTaken();
     };
     if (std::ranges::all_of(writers, is_called_directly)) writers_[&variable] = std::move(writers);
   }

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "importer/host/names.hpp"
+#include "importer/support/llvm_ir.hpp"
 #include "importer/support/places.hpp"
 
 namespace kv::importer::host {
@@ -36,8 +37,6 @@ struct Stub {
 using Globals = llvm::SetVector<llvm::GlobalValue*>;
 Globals references_of(llvm::GlobalValue& global);
 Globals all_references_of(llvm::GlobalValue& global);  // with itself, and theirs in turn
-
-bool holds_pointer(const llvm::Type* type);
 
 // Whether it only fills a variable that has no initialiser with a pattern.
 bool is_pattern_fill(const llvm::Instruction& instruction);

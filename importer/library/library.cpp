@@ -8,6 +8,7 @@
 
 #include "importer/library/site.hpp"
 #include "importer/ptx/memory.hpp"
+#include "importer/support/llvm_ir.hpp"
 
 namespace kv::importer::library {
 namespace {
@@ -114,25 +115,8 @@ void promote_registers(llvm::Function& kernel, const Originals& originals) {
 
 // Keeps what the user wrote, what has an effect, and what they need.
 void erase_unused(llvm::Function& kernel, const Originals& originals) {
-  llvm::DenseSet<const Value*> needed;
-  std::vector<const llvm::Instruction*> open;
-  for (const llvm::Instruction& instruction : llvm::instructions(kernel)) {
-    if (originals.lookup(&instruction) || !has_no_effect(instruction)) open.push_back(&instruction);
-  }
-  while (!open.empty()) {
-    const llvm::Instruction* next = open.back();
-    open.pop_back();
-    if (!needed.insert(next).second) continue;
-    for (const Value* operand : next->operands()) {
-      if (const auto* source = llvm::dyn_cast<llvm::Instruction>(operand)) open.push_back(source);
-    }
-  }
-  std::vector<llvm::Instruction*> dead;
-  for (llvm::Instruction& instruction : llvm::instructions(kernel)) {
-    if (!needed.contains(&instruction)) dead.push_back(&instruction);
-  }
-  for (llvm::Instruction* instruction : dead) instruction->dropAllReferences();
-  for (llvm::Instruction* instruction : dead) instruction->eraseFromParent();
+  erase_unneeded(kernel,
+                 [&](const llvm::Instruction& each) { return originals.lookup(&each) || !has_no_effect(each); });
 }
 
 }  // namespace

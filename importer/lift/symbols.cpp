@@ -6,6 +6,7 @@
 #include "checker/ir/query.hpp"
 #include "checker/ir/validate.hpp"
 #include "importer/lift/lifter.hpp"
+#include "importer/support/llvm_ir.hpp"
 
 namespace kv::importer {
 namespace {
@@ -27,10 +28,6 @@ std::vector<int64_t> shape_of(const llvm::Type* type) {
 Origin origin_of(Origin::Kind kind, const Variable& variable, const lifted::ArgumentPosition& position = {}) {
   const llvm::DIType* element = without_extents(variable.type);
   return {kind, position, variable.name, spelling(element), source_bytes(element), number_type(element)};
-}
-
-bool holds_pointer(const llvm::Type* type) {
-  return type->isPointerTy() || llvm::any_of(type->subtypes(), holds_pointer);
 }
 
 }  // namespace

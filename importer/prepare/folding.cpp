@@ -6,6 +6,7 @@
 
 #include "importer/prepare/layout.hpp"
 #include "importer/prepare/steps.hpp"
+#include "importer/support/llvm_ir.hpp"
 #include "importer/support/primitives.hpp"
 
 namespace kv::importer {
@@ -195,29 +196,6 @@ llvm::Value* folded(Instruction& each) {
   return value != nullptr && is_plain(value) ? value : nullptr;
 }
 
-bool remove_unused(llvm::Function& function) {
-  llvm::DenseSet<const Instruction*> needed;
-  std::vector<const Instruction*> open;
-  for (const Instruction& each : llvm::instructions(function)) {
-    if (!is_removable(each)) open.push_back(&each);
-  }
-  while (!open.empty()) {
-    const Instruction* each = open.back();
-    open.pop_back();
-    if (!needed.insert(each).second) continue;
-    for (const llvm::Value* operand : each->operand_values()) {
-      if (const auto* source = llvm::dyn_cast<Instruction>(operand)) open.push_back(source);
-    }
-  }
-  std::vector<Instruction*> unused;
-  for (Instruction& each : llvm::instructions(function)) {
-    if (!needed.contains(&each)) unused.push_back(&each);
-  }
-  for (Instruction* each : unused) each->dropAllReferences();
-  for (Instruction* each : unused) each->eraseFromParent();
-  return !unused.empty();
-}
-
 }  // namespace
 
 bool fold(llvm::Function& function) {
@@ -243,7 +221,7 @@ bool fold(llvm::Function& function) {
       llvm::MergeBlockIntoPredecessor(&block);
     }
   }
-  return remove_unused(function) || has_changed;
+  return erase_unneeded(function, std::not_fn(is_removable)) || has_changed;
 }
 
 }  // namespace kv::importer

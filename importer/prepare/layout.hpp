@@ -6,17 +6,9 @@
 
 #include <string>
 #include <vector>
+#include "importer/support/llvm_ir.hpp"
 
 namespace kv::importer {
-
-// NVPTX's address spaces.
-enum AddressSpace : unsigned {
-  kGenericSpace = 0,
-  kGlobalSpace = 1,
-  kSharedSpace = 3,
-  kConstantSpace = 4,
-  kLocalSpace = 5
-};
 
 struct Leaf {
   int64_t byte = 0;

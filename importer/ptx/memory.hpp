@@ -1,11 +1,9 @@
 #pragma once
 
 #include "importer/ptx/operation.hpp"
+#include "importer/support/llvm_ir.hpp"
 
 namespace kv::importer::ptx {
-
-// NVPTX's address spaces.
-inline constexpr unsigned kGlobalSpace = 1, kSharedSpace = 3, kConstantSpace = 4, kLocalSpace = 5;
 
 void demand_space(Builder& b, Value* address, unsigned space);
 // The operand at `index`. If the instruction names a state space, an address outside that one is a fault.

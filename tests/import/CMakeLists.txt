@@ -1,9 +1,4 @@
-if(NOT TARGET kverify-import)
-  add_test(NAME import COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: kverify-import was not built")
-  set_tests_properties(import PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)
-  return()
-endif()
-
+kverify_needs_importer(import)
 kverify_test(import kv_shim kv_pipeline fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 add_dependencies(test_import kverify kverify-import)
 # The kernels become a library, which finds the shim in this program.

@@ -1,9 +1,4 @@
-if(NOT TARGET kverify-import)
-  add_test(NAME import_agreement COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: kverify-import was not built")
-  set_tests_properties(import_agreement PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)
-  return()
-endif()
-
+kverify_needs_importer(import_agreement)
 kverify_test(import_agreement kv_cuda kv_pipeline kv_run kv_shim kv_source fmt::fmt ${CMAKE_DL_LIBS})
 file(GLOB emitted_cases CONFIGURE_DEPENDS ../cuda/*cases.cpp)
 target_sources(test_import_agreement PRIVATE ${emitted_cases})

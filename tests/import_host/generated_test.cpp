@@ -177,7 +177,7 @@ bool covers(const lifted::Launch& launch, const Observed& observed, int& compare
   return is_covered;
 }
 
-TEST_CASE("the launches that are read cover those that generated hosts make", "[needs-importer]") {
+TEST_CASE("the launches that are read cover those that generated hosts make") {
   const auto toolchain = find_toolchain();
   if (!toolchain) return;
   const unsigned seed = setting("KVERIFY_SEED", 1);

@@ -30,7 +30,7 @@ std::string text_at(const std::string& path, const ir::Span& span) {
   return line.substr(span.column - 1);
 }
 
-TEST_CASE("launches keep the host's arithmetic and conditions", "[needs-importer]") {
+TEST_CASE("launches keep the host's arithmetic and conditions") {
   const auto toolchain = find_toolchain();
   if (!toolchain) return;
   const std::string path = "tests/import_host/hosts/values.cu";
@@ -39,21 +39,21 @@ TEST_CASE("launches keep the host's arithmetic and conditions", "[needs-importer
   CHECK(text_at(path, found.at("rounded_up").launches.at(0).defined.at(0).span) == "+ b - 1) / b; }");
 }
 
-TEST_CASE("launches claim nothing that a write could have changed", "[needs-importer]") {
+TEST_CASE("launches claim nothing that a write could have changed") {
   const auto toolchain = find_toolchain();
   if (!toolchain) return;
   const std::string path = "tests/import_host/hosts/memory.cu";
   check_listed_launches(path, launches_in(path, *toolchain));
 }
 
-TEST_CASE("pointers that calls hand out keep their origin", "[needs-importer]") {
+TEST_CASE("pointers that calls hand out keep their origin") {
   const auto toolchain = find_toolchain();
   if (!toolchain) return;
   const std::string path = "tests/import_host/hosts/handed_out.cu";
   check_listed_launches(path, launches_in(path, *toolchain));
 }
 
-TEST_CASE("every route to a kernel is followed or reported", "[needs-importer]") {
+TEST_CASE("every route to a kernel is followed or reported") {
   const auto toolchain = find_toolchain();
   if (!toolchain) return;
   const std::string path = "tests/import_host/hosts/routes.cu";
@@ -63,7 +63,7 @@ TEST_CASE("every route to a kernel is followed or reported", "[needs-importer]")
   CHECK(text_at(path, found.at("in_graph").unread.at(0).span).starts_with("cudaGraphAddKernelNode("));
 }
 
-TEST_CASE("a program's launches have the constants of main", "[needs-importer]") {
+TEST_CASE("a program's launches have the constants of main") {
   const auto toolchain = find_toolchain();
   if (!toolchain) return;
   const std::string path = "tests/import_host/hosts/program.cu";

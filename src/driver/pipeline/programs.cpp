@@ -20,13 +20,13 @@ class ProgramJudge {
   ProgramJudge(const program::Program& program, const Options& options)
       : program_(program), options_{options.deadline, options.only}, outcome_{describe(program)} {
     for (auto& [property, entry] : result().properties)
-      entry.status = is_wanted(property) ? Standing::Proved : Standing::Assumed;
+      entry.status = options_.checks(property) ? Standing::Proved : Standing::Assumed;
   }
 
   ProgramOutcome judge(const std::optional<std::string>& stored) && {
     if (stored && options_.only.empty() && reuse(*stored)) return std::move(outcome_);
     for (const program::Violation& violation : violations(program_)) report(violation);
-    if (is_wanted(Property::Launch)) judge_launches(0, program_.launches.size());
+    if (options_.checks(Property::Launch)) judge_launches(0, program_.launches.size());
     for (size_t i = 0; i < program_.kernels.size() && !outcome_.error; ++i) judge_kernel(i);
     if (outcome_.error) return std::move(outcome_);
     if (!result().findings.empty()) {
@@ -51,7 +51,6 @@ class ProgramJudge {
   using Standing = PropertyResult::Status;
 
   KernelResult& result() { return outcome_.result; }
-  bool is_wanted(Property property) const { return options_.only.empty() || options_.only.contains(property); }
 
   void accept(program::Accepted accepted) {
     for (const auto& [property, count] : accepted.obligation_counts())
@@ -176,7 +175,7 @@ class ProgramJudge {
 
   // The fault shows in any admitted call in which the buffer has an element, so one is searched for.
   void report(const program::Violation& violation) {
-    if (!is_wanted(violation.property)) return;
+    if (!options_.checks(violation.property)) return;
     ir::Kernel probe = program_.frame;
     ir::Expr is_empty{.type = ir::Type::Bool};
     for (const ir::Expr& extent : probe.symbols[violation.buffer].shape) {

@@ -101,6 +101,20 @@ ir::Expr convert(ir::Expr expr, ir::Type type) {
   return make(Op::Convert, type, span, std::move(expr));
 }
 
+ir::Expr negated(ir::Expr condition) {
+  constexpr auto kOpposites = std::to_array<std::pair<Op, Op>>(
+      {{Op::Equal, Op::NotEqual}, {Op::Less, Op::GreaterEqual}, {Op::Greater, Op::LessEqual}});
+  if (condition.op == Op::Not) return std::move(condition.args[0]);
+  for (const auto& [one, other] : kOpposites) {
+    if (condition.op != one && condition.op != other) continue;
+    if (one != Op::Equal && ir::is_float(condition.args[0].type)) break;  // with a NaN, neither holds
+    condition.op = condition.op == one ? other : one;
+    return condition;
+  }
+  const ir::Span span = condition.span;
+  return make(Op::Not, ir::Type::Bool, span, std::move(condition));
+}
+
 ir::Stmt make_if(ir::Expr condition, std::vector<ir::Stmt> body, const ir::Span& span) {
   return {.kind = ir::StmtKind::If,
           .values = list_of<ir::Expr>(std::move(condition)),

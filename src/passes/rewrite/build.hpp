@@ -38,6 +38,7 @@ ir::Expr make(ir::Op op, ir::Type type, const ir::Span& span, Operands&&... oper
 }
 
 ir::Expr convert(ir::Expr expr, ir::Type type);
+ir::Expr negated(ir::Expr condition);
 
 ir::Stmt make_if(ir::Expr condition, std::vector<ir::Stmt> body, const ir::Span& span);
 ir::Stmt make_assign(ir::Place target, ir::Expr value, const ir::Span& span);

@@ -16,7 +16,7 @@ bool sets_anywhere(const Stmt& stmt, SymbolId id) {
 }
 
 void swap_arms(Stmt& branch) {
-  branch.values[0] = negated(std::move(branch.values[0]));
+  branch.values[0] = rewrite::negated(std::move(branch.values[0]));
   std::swap(branch.body, branch.otherwise);
 }
 
@@ -27,11 +27,11 @@ Expr chosen(Expr condition, Expr then, Expr otherwise, const ir::Span& span) {
   }
   if (!is_constant(otherwise) || (is_constant(then) && then.value != 0)) {
     const Op op = then.value != 0 ? Op::Or : Op::And;
-    return rewrite::make(op, type, span, op == Op::Or ? std::move(condition) : negated(std::move(condition)),
+    return rewrite::make(op, type, span, op == Op::Or ? std::move(condition) : rewrite::negated(std::move(condition)),
                          std::move(otherwise));
   }
   const Op op = otherwise.value != 0 ? Op::Or : Op::And;
-  return rewrite::make(op, type, span, op == Op::And ? std::move(condition) : negated(std::move(condition)),
+  return rewrite::make(op, type, span, op == Op::And ? std::move(condition) : rewrite::negated(std::move(condition)),
                        std::move(then));
 }
 
@@ -178,7 +178,7 @@ class Brancher {
       if (arm.empty() ||
           (std::ranges::all_of(arm, sets_variable) && !rewrite::has_loop_exit(stmt.body, StmtKind::Break))) {
         after = std::move(arm);
-        stmt.values[0] = negated(std::move(stmt.body[0].values[0]));
+        stmt.values[0] = rewrite::negated(std::move(stmt.body[0].values[0]));
         stmt.body.erase(stmt.body.begin());
       } else {
         arm.push_back(std::move(jump));

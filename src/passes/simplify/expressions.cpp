@@ -64,7 +64,7 @@ Value Ranges::evaluated(const Expr& old) {
   if (is_lazy(old)) return junction(old);
   if (old.op == Op::Not) {
     Value operand = value(old.args[0]);
-    return boolean(negated(std::move(operand.expr)), !operand.truth);
+    return boolean(rewrite::negated(std::move(operand.expr)), !operand.truth);
   }
   if (old.op == Op::Math || !ir::is_integer(old.args[0].type) || ir::is_float(old.type)) return other_operation(old);
   if (is_comparison(old)) return comparison(old);
@@ -99,7 +99,7 @@ Value Ranges::read(const Expr& old) {
 Value Ranges::comparison(const Expr& old) {
   if (const Expr* flag = flag_in(old.args[0]);
       flag != nullptr && old.op <= Op::NotEqual && is_constant(old.args[1], 0)) {
-    return value(old.op == Op::Equal ? negated(*flag) : *flag);
+    return value(old.op == Op::Equal ? rewrite::negated(*flag) : *flag);
   }
   Value a = value(old.args[0]), b = value(old.args[1]);
   const Type type = common_type({&a, &b}, old.args[0].type);

@@ -86,18 +86,6 @@ bool reads(const Expr& expr, SymbolId id) {
 
 bool has_allocation(const List& list) { return std::ranges::find(list, StmtKind::Allocate, &Stmt::kind) != list.end(); }
 
-Expr negated(Expr condition) {
-  if (condition.op == Op::Not) return std::move(condition.args[0]);
-  // With a NaN, `a < b` is not the negation of `a >= b`.
-  if (is_comparison(condition) && (condition.op <= Op::NotEqual || !ir::is_float(condition.args[0].type))) {
-    constexpr std::array kOpposites = {Op::NotEqual, Op::Equal, Op::GreaterEqual, Op::Greater, Op::LessEqual, Op::Less};
-    condition.op = kOpposites.at(static_cast<size_t>(condition.op) - static_cast<size_t>(Op::Equal));
-    return condition;
-  }
-  const ir::Span span = condition.span;
-  return rewrite::make(Op::Not, Type::Bool, span, std::move(condition));
-}
-
 Expr exactly_as(Expr expr, Type type) {
   if (expr.type == type) return expr;
   if (is_between_integers(expr) && is_marked(expr)) return exactly_as(std::move(expr.args[0]), type);

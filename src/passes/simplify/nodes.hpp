@@ -64,8 +64,6 @@ void for_reads(const Stmt& stmt, const SymbolVisitor& visit);  // its operands, 
 bool reads(const Expr& expr, SymbolId id);
 bool has_allocation(const List& list);
 
-Expr negated(Expr condition);
-
 // For a value that is known to fit. Conversions that keep the value are left out of the operand.
 Expr exactly_as(Expr expr, Type type);
 

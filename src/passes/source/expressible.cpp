@@ -71,7 +71,7 @@ class Expresser : public rewrite::Mutator {
       return all.push_back(std::move(added.body[0]));  // it is printed with braces of its own
     }
     if (added.kind == StmtKind::If && added.body.empty() && !added.otherwise.empty()) {
-      added.values[0] = negated(std::move(added.values[0]));
+      added.values[0] = rewrite::negated(std::move(added.values[0]));
       std::swap(added.body, added.otherwise);
     }
     std::vector<ir::Place*> places;

@@ -67,7 +67,7 @@ ir::Expr plain(const ir::Kernel& kernel, const ir::Expr& expr, Context context) 
   ir::Expr result{.op = expr.op, .type = expr.type, .value = expr.value, .symbol = expr.symbol};
   for (const ir::Expr& arg : expr.args) result.args.push_back(plain(kernel, arg, context));
   if (expr.op == Op::Convert) return plain_conversion(std::move(result.args[0]), expr.type, context);
-  if (expr.op == Op::Not) return negated(std::move(result.args[0]));
+  if (expr.op == Op::Not) return rewrite::negated(std::move(result.args[0]));
   if (expr.op == Op::Bitcast && result.args[0].type == expr.type) return std::move(result.args[0]);
   if (context == Context::Code) {
     if (expr.op == Op::Bitcast && ir::is_unsigned(expr.type) && ir::is_integer(result.args[0].type)) {
@@ -90,19 +90,6 @@ ir::Expr without_widening(ir::Expr integer) {
   const bool widens = integer.op == Op::Convert && ir::is_integer(integer.args[0].type) &&
                       holds_all_of(integer.type, integer.args[0].type);
   return widens ? std::move(integer.args[0]) : std::move(integer);
-}
-
-ir::Expr negated(ir::Expr condition) {
-  constexpr auto kOpposites = std::to_array<std::pair<Op, Op>>(
-      {{Op::Equal, Op::NotEqual}, {Op::Less, Op::GreaterEqual}, {Op::Greater, Op::LessEqual}});
-  if (condition.op == Op::Not) return std::move(condition.args[0]);
-  for (const auto& [one, other] : kOpposites) {
-    if (condition.op != one && condition.op != other) continue;
-    if (one != Op::Equal && ir::is_float(condition.args[0].type)) break;  // with a NaN, neither holds
-    condition.op = condition.op == one ? other : one;
-    return condition;
-  }
-  return rewrite::make(Op::Not, Type::Bool, {}, std::move(condition));
 }
 
 }  // namespace kv::source

@@ -13,7 +13,4 @@ ir::Expr plain(const ir::Kernel& kernel, const ir::Expr& expr, Context context);
 // For an index, shift count or lane, which may have any integer type. The operand is plain.
 ir::Expr without_widening(ir::Expr integer);
 
-// The operand is plain.
-ir::Expr negated(ir::Expr condition);
-
 }  // namespace kv::source

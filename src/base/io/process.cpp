@@ -1,6 +1,5 @@
-#include "importer/compile/process.hpp"
+#include "base/io/process.hpp"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -11,10 +10,10 @@
 
 #include "base/io/files.hpp"
 
-namespace kv::importer {
+namespace kv::io {
 
 MemoryFile::MemoryFile(std::string_view contents) : descriptor_(memfd_create("kverify", 0)) {
-  if (descriptor_ < 0 || write(descriptor_, contents.data(), contents.size()) != std::ssize(contents)) {
+  if (descriptor_ < 0 || pwrite(descriptor_, contents.data(), contents.size(), 0) != std::ssize(contents)) {
     throw std::system_error(errno, std::generic_category(), "cannot make a file in memory");
   }
 }
@@ -24,7 +23,7 @@ MemoryFile::~MemoryFile() { close(descriptor_); }
 std::string MemoryFile::path() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
 std::string MemoryFile::contents() const { return io::read_file(path()); }
 
-Process::Process(const std::vector<std::string>& words) {
+Process::Process(const std::vector<std::string>& words, std::string_view input) : in_(input) {
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
   for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
@@ -35,7 +34,7 @@ Process::Process(const std::vector<std::string>& words) {
   if (id_ > 0) return;
   // The parent may have died before the request.
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) _exit(127);
-  dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+  dup2(in_.descriptor(), STDIN_FILENO);
   dup2(out_.descriptor(), STDOUT_FILENO);
   dup2(err_.descriptor(), STDERR_FILENO);
   execvp(arguments.front(), arguments.data());
@@ -51,10 +50,11 @@ Process::~Process() {
 Finished Process::wait() {
   int status = 0;
   while (waitpid(id_, &status, 0) < 0) {
-    if (errno != EINTR) throw std::system_error(errno, std::generic_category(), "cannot wait for the compiler");
+    if (errno != EINTR) throw std::system_error(errno, std::generic_category(), "cannot wait for a program");
   }
   id_ = 0;
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), out_.contents(), err_.contents()};
+  const int signal = WIFEXITED(status) ? 0 : WTERMSIG(status);
+  return {signal == 0 ? WEXITSTATUS(status) : 128 + signal, out_.contents(), err_.contents(), signal};
 }
 
-}  // namespace kv::importer
+}  // namespace kv::io

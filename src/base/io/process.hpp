@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace kv::importer {
+namespace kv::io {
 
 // A file without a name. The programs that are started while it lives can open it by path().
 class MemoryFile {
@@ -28,12 +28,13 @@ class MemoryFile {
 struct Finished {
   int status = 0;  // as a shell gives it: 127 if there is no such program, 128 + N after signal N
   std::string out, err;
+  int signal = 0;  // that ended it, if one did
 };
 
 // It dies with this program.
 class Process {
  public:
-  explicit Process(const std::vector<std::string>& words);
+  explicit Process(const std::vector<std::string>& words, std::string_view input = {});
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
@@ -41,8 +42,8 @@ class Process {
   Finished wait();
 
  private:
-  MemoryFile out_, err_;
+  MemoryFile in_, out_, err_;
   pid_t id_ = 0;
 };
 
-}  // namespace kv::importer
+}  // namespace kv::io

@@ -1,0 +1,35 @@
+#include "importer/support/llvm_ir.hpp"
+
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/IR/InstIterator.h>
+
+namespace kv::importer {
+
+bool holds_pointer(const llvm::Type* type) {
+  return type->isPointerTy() || llvm::any_of(type->subtypes(), holds_pointer);
+}
+
+bool erase_unneeded(llvm::Function& function, llvm::function_ref<bool(const llvm::Instruction&)> is_root) {
+  llvm::DenseSet<const llvm::Instruction*> needed;
+  std::vector<const llvm::Instruction*> open;
+  for (const llvm::Instruction& each : llvm::instructions(function)) {
+    if (is_root(each)) open.push_back(&each);
+  }
+  while (!open.empty()) {
+    const llvm::Instruction* each = open.back();
+    open.pop_back();
+    if (!needed.insert(each).second) continue;
+    for (const llvm::Value* operand : each->operand_values()) {
+      if (const auto* source = llvm::dyn_cast<llvm::Instruction>(operand)) open.push_back(source);
+    }
+  }
+  std::vector<llvm::Instruction*> unused;
+  for (llvm::Instruction& each : llvm::instructions(function)) {
+    if (!needed.contains(&each)) unused.push_back(&each);
+  }
+  for (llvm::Instruction* each : unused) each->dropAllReferences();
+  for (llvm::Instruction* each : unused) each->eraseFromParent();
+  return !unused.empty();
+}
+
+}  // namespace kv::importer
