@@ -211,6 +211,14 @@ Sighting joined(std::vector<Sighting> cases, Terms& terms) {
     if (std::ranges::none_of(cases, lacks_bytes)) continue;
     for (Sighting& each : cases) each.pointers.at(entry.first).bytes = nullptr;
   }
+  // The columns go by order, so an argument that one case leaves open must be open in all.
+  std::map<lifted::ArgumentPosition, size_t> givers;
+  for (const Sighting& each : cases) {
+    for (const auto& entry : each.numbers) ++givers[entry.first];
+  }
+  for (Sighting& each : cases) {
+    std::erase_if(each.numbers, [&](const auto& entry) { return givers.at(entry.first) < cases.size(); });
+  }
   std::vector<std::vector<Term>> columns;
   Sighting result = cases[0];
   for (Sighting& each : cases) {

@@ -122,7 +122,7 @@ class Executor {
                      const std::vector<Value>& arguments);
   Value opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments,
                     State& state);
-  bool has_overlap(const std::vector<Value>& arguments);
+  bool has_overlap(const llvm::CallBase& site, const std::vector<Value>& arguments, const State& state);
   Variable result_name(Frame& frame, llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments);
 
   // passing.cpp

@@ -61,7 +61,10 @@ Variable Variable::member_at(int64_t offset) const {
     if (inside < 0 || inside >= size_in_bytes(member)) continue;
     const std::string own = member->getName().str();
     const std::string whole = own.empty() || own.starts_with("_M_") ? name : name == "this" ? own : name + "_" + own;
-    return Variable{whole, member->getBaseType()}.member_at(inside);
+    Variable innermost = Variable{whole, member->getBaseType()}.member_at(inside);
+    const bool shares_bytes = member->isBitField() || composite->getTag() == llvm::dwarf::DW_TAG_union_type;
+    if (shares_bytes && innermost.is_bool()) innermost.type = nullptr;
+    return innermost;
   }
   return {name};
 }

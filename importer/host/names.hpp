@@ -11,7 +11,7 @@ class Function;
 
 namespace kv::importer::host {
 
-// It only chooses the name and the sign of an unknown, so nothing that is claimed rests on it.
+// It chooses the name and the sign of an unknown. Only is_bool() limits its values.
 struct Variable {
   std::string name;
   const llvm::DIType* type = nullptr;
@@ -19,7 +19,7 @@ struct Variable {
   Variable member_at(int64_t offset) const;  // the innermost: `prop_maxGridSize_0`
   Variable pointee() const;
   bool is_unsigned() const;
-  bool is_bool() const;
+  bool is_bool() const;  // and has its byte to itself, which is therefore 0 or 1
 };
 
 struct FunctionName {

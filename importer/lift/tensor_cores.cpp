@@ -83,6 +83,7 @@ Value Lifter::tile_operation(Primitive which, const llvm::CallInst& site) {
   for_each_target(corner, [&](ObjectId id) {
     facts_.demand_type(id, type);
     if (facts_.cell_type(id) != type) refuse("a tile in memory that is also used with another type");
+    if (!loads && !facts_[id].pointers.empty()) refuse("a tile that is stored in memory that holds pointers");
     if (!loads) note_write(id);
     const ir::Place memory = tile_corner(id, corner, type);
     out_.emit({.kind = loads ? ir::StmtKind::LoadTile : ir::StmtKind::StoreTile,

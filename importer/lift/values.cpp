@@ -162,7 +162,9 @@ ir::Expr Lifter::number(const llvm::Value* source) {
 }
 
 ir::Expr Lifter::arbitrary(Type type) {
-  const Expr all = out_.make(ir::Op::Bitcast, Type::U64, extra_argument(lifted::Origin::Kind::Arbitrary, kNull));
+  // Only the bitcast makes it differ in each instance. In a variable, no cast back to a double can cancel it.
+  const Expr all = out_.bind(
+      out_.make(ir::Op::Bitcast, Type::U64, extra_argument(lifted::Origin::Kind::Arbitrary, kNull)), "unknown");
   return out_.bind(out_.cast(out_.convert(all, integer_type(ir::bytes(type), false)), type), "unknown");
 }
 

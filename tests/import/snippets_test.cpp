@@ -21,7 +21,12 @@ TEST_CASE("what cannot be translated is unknown, by name and line") {
        {"", "*(int*)(size_t)n = 1;", 3, "a pointer that is made from a number"},
        {"", "((int**)b)[id] = a; *((int**)b)[id] = 1;", 3, "which the kernel also writes"},
        {"", "union { int* p; long x; } u[2]; u[0].p = a; u[1].p = b; u[n & 1].x = n; u[id & 1].p[id] = 1;", 3,
-        "both pointers and numbers"}},
+        "both pointers and numbers"},
+       {"#include <mma.h>",
+        "namespace w = nvcuda::wmma; __shared__ union { int cells[256]; int* p[128]; } s; s.p[id] = a; "
+        "w::fragment<w::accumulator, 16, 16, 16, int> f; w::fill_fragment(f, 1); "
+        "w::store_matrix_sync(s.cells, f, 16, w::mem_row_major); *s.p[id] = 1;",
+        3, "a tile that is stored in memory that holds pointers"}},
       kRaces);
 }
 
@@ -168,6 +173,13 @@ TEST_CASE("races that hide in C++ are found") {
                  kRaces);
 }
 
+TEST_CASE("a value that is not modelled may differ in each thread") {
+  check_snippets({{"", "if (tgamma((double)a[id]) > 1.0) __syncthreads();", 3, "unknown[barrier]"},
+                  {"", "if (__dadd_rd(a[id], 0.1) > 1.0) __syncthreads();", 3, "unknown[barrier]"},
+                  {"", "if (tgammaf(a[id]) > 1.0f) __syncthreads();", 3, "unknown[barrier]"}},
+                 kRaces);
+}
+
 TEST_CASE("masks, widths and votes of the block keep CUDA's meaning") {
   const std::string pass = "__shared__ int s[64]; const int t = threadIdx.x; s[t] = n; ";
   check_snippets(
@@ -183,7 +195,10 @@ TEST_CASE("masks, widths and votes of the block keep CUDA's meaning") {
        {"", "if (id % 32 < 4) a[id] = __any_sync(15, n) + __all_sync(15, n) + __ballot_sync(15, n);", 0, "1 proved"},
        {"", pass + "if (__syncthreads_or(b[id])) { a[id] = s[63 - t]; __syncthreads(); }", 0, "1 proved"},
        {"", "if (id < n) a[id] = __syncthreads_count(1);", 1, "error[barrier]"},
-       {"#include <cooperative_groups.h>", "cooperative_groups::this_grid().sync();", 3, "cannot be translated"}},
+       {"#include <cooperative_groups.h>", "cooperative_groups::this_grid().sync();", 3, "cannot be translated"},
+       {"#include <cooperative_groups.h>",
+        "namespace cg = cooperative_groups; cg::tiled_partition<64>(cg::this_thread_block()).sync();", 3,
+        "cannot be translated"}},
       kRaces);
   check_snippets(
       {{"", "a[threadIdx.x] = __shfl_xor_sync(~0u, n, 7) + __ballot_sync(~0u, n); __syncwarp();", 0, "1 proved"},
@@ -204,7 +219,7 @@ TEST_CASE("calls that double at each level meet a limit") {
                  kRaces);
 }
 
-TEST_CASE("corners of C++ that a near translation would prove are refuted") {
+TEST_CASE("corners of C++ that a near translation would prove are refuted or refused") {
   const std::string own_lambda =
       "struct S { int v; template <class F> __device__ int h(F f) { return f(); } "
       "__device__ int g(S& o) { return o.h([this] { return v; }); } };";

@@ -120,6 +120,14 @@ class ClaimWriter {
              .place = {frame_.contract.buffers.at(id).span, "stated here"},
              .shown = {{"the number of bytes that it has", room}, {"the contract's", *bytes}}});
       }
+      // Such a buffer runs from the pointer to the end of the allocation.
+      if (!bytes && frame_.checks(Property::Bounds) && frame_.is_in_clause(id)) {
+        add({.condition = combined(Op::And, combined(Op::GreaterEqual, pointer.offset, number(0)),
+                                   combined(Op::LessEqual, pointer.offset, *pointer.bytes)),
+             .fault = fmt::format("this launch passes `{}` at an address outside its allocation", name),
+             .property = Property::Bounds,
+             .is_exact = false});
+      }
       claim_aligned(name, pointer.offset, bytes ? alignments[id] : ir::bytes(buffer.type), true);
     }
     for (const std::vector<ir::SymbolId>& pointers : frame_.allocations()) {

@@ -43,6 +43,12 @@ std::optional<ir::Expr> Frame::stated_bytes(ir::SymbolId buffer) const {
   return bytes ? std::optional(in_launch(*bytes)) : std::nullopt;
 }
 
+bool Frame::is_in_clause(ir::SymbolId buffer) const {
+  const auto names_it = [&](const ir::Clause& clause) { return symbols_in(clause.condition).contains(buffer); };
+  return std::ranges::any_of(contract.preconditions, names_it) ||
+         std::ranges::any_of(contract.postconditions, names_it);
+}
+
 ir::SymbolId Frame::dynamic_slot() const {
   for (const auto& [id, each] : source.lifted.origins) {
     if (each.kind == lifted::Origin::Kind::DynamicShared) return id;

@@ -19,6 +19,7 @@ struct Frame {
   bool checks(Property property) const { return source.options.checks(property); }
   const lifted::Origin* origin(ir::SymbolId id) const;
   std::optional<ir::Expr> stated_bytes(ir::SymbolId buffer) const;
+  bool is_in_clause(ir::SymbolId buffer) const;
   ir::SymbolId dynamic_slot() const;  // or -1
   // The buffers that are used, in one list for each allocation of the host's.
   std::vector<std::vector<ir::SymbolId>> allocations() const;

@@ -51,12 +51,6 @@ class MemoryBinder {
   int64_t cell_bytes(ir::SymbolId id) const { return ir::bytes(kernel_.symbols[id].type); }
   const ir::Span& site() const { return frame_.host.value().site; }
 
-  bool is_in_clause(ir::SymbolId id) const {
-    const auto names_it = [&](const ir::Clause& clause) { return symbols_in(clause.condition).contains(id); };
-    return std::ranges::any_of(frame_.contract.preconditions, names_it) ||
-           std::ranges::any_of(frame_.contract.postconditions, names_it);
-  }
-
   void set_bytes(ir::SymbolId id, const ir::Expr& bytes) {
     kernel_.symbols[id].shape = {quotient(bytes, cell_bytes(id))};
     unsized_.erase(kernel_.symbols[id].name);
@@ -157,7 +151,7 @@ class MemoryBinder {
   void take_allocation(ir::SymbolId id) {
     const lifted::HostPointer& given = *pointer(id);
     if (!given.bytes || frame_.stated_bytes(id) || !frame_.checks(Property::Bounds)) return;
-    if (is_in_clause(id)) return set_allocated_bytes(id, combined(ir::Op::Subtract, *given.bytes, given.offset));
+    if (frame_.is_in_clause(id)) return set_allocated_bytes(id, combined(ir::Op::Subtract, *given.bytes, given.offset));
     set_allocated_bytes(id, *given.bytes);
     if (!rewrite::is_constant(given.offset, 0)) redirections_[id] = {id, offset_in_cells(id, given.offset)};
   }
@@ -199,7 +193,7 @@ class MemoryBinder {
       redirections_[id] = {whole, offset_in_cells(id, offset), bytes && judges_own};
       if (bytes) end = combined(ir::Op::Max, end, combined(ir::Op::Add, offset, *bytes));
       if (!bytes) unsized_[name] += unsized_.at(kernel_.symbols[id].name);
-      if (is_in_clause(id))
+      if (frame_.is_in_clause(id))
         bound_.why_no_faults = "`requires` was not applied to the contents of " + listed + ", which overlap";
     }
     if (!frame_.checks(Property::Bounds)) return;

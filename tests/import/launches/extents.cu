@@ -87,3 +87,22 @@ void run_wide_stores(void* bytes, int n) { wide_stores<<<1, 32>>>(bytes, n); }
 // kverify: requires at[1] == 0
 __global__ void required_cell(const int* at, float* a) { a[at[0]] = 0; }
 void run_required_cell() { required_cell<<<1, 1>>>(reinterpret_cast<int*>(floats(4)) + 1, floats(1)); }
+
+// expect: unknown | outside its allocation
+// kverify: requires a[0] >= 0
+__global__ void clause_before(const int* a) { int first = a[threadIdx.x]; }
+void run_clause_before() { clause_before<<<1, 32>>>((int*)floats(256) - 1); }
+
+// expect: unknown | outside its allocation
+// kverify: requires a[0] >= 0
+__global__ void clause_behind(const int* a) { int first = a[threadIdx.x]; }
+void run_clause_behind() {
+  const int* a = (int*)floats(256);
+  clause_behind<<<1, 32>>>(a);
+  clause_behind<<<1, 32>>>(a + 300);
+}
+
+// expect: proved | in a: i32[32]
+// kverify: requires a[0] >= 0
+__global__ void clause_inside(const int* a) { int first = a[threadIdx.x]; }
+void run_clause_inside() { clause_inside<<<1, 32>>>((int*)floats(256) + 224); }

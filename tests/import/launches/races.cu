@@ -182,3 +182,42 @@ struct Many {
 // expect: race
 __global__ void many_pointers(Many m) { m.rows[0][threadIdx.x] = m.rows[1][threadIdx.x]; }
 void run_many_pointers(int* a) { many_pointers<<<1, 64>>>({{a, a + 1}}); }
+
+// expect: race
+__global__ void second_flag(float* a) { a[0] = threadIdx.x; }
+struct Flags { bool first : 1, second : 1; };
+void run_second_flag(float* a, Flags* flags) { second_flag<<<1, flags->second ? 64 : 1>>>(a); }
+
+// expect: race
+__global__ void flag_or_count(float* a) { a[0] = threadIdx.x; }
+union FlagOrCount { bool flag; unsigned char count; };
+void run_flag_or_count(float* a, FlagOrCount* value) { flag_or_count<<<1, value->count > 1 ? 64 : 1>>>(a); }
+
+// expect: unknown | two of its pointers may lie in one buffer
+__global__ void loaded_twice(float* a, const float* b) { a[threadIdx.x] = b[threadIdx.x + 1]; }
+struct TwoPointers { float *a, *b; };
+void unfollowed_loaded(float* a, float* b, ...) { loaded_twice<<<1, 32>>>(a, b); }
+void run_loaded_twice(TwoPointers* both) { unfollowed_loaded(both->a, both->a, 0); }
+
+// expect: unknown | two of its pointers may lie in one buffer
+__global__ void stored_twice(float* a, const float* b) { a[threadIdx.x] = b[threadIdx.x + 1]; }
+void unfollowed_stored(TwoPointers* both, ...) { stored_twice<<<1, 32>>>(both->a, both->b); }
+void run_stored_twice(float* a) {
+  TwoPointers both{a, a};
+  unfollowed_stored(&both, 0);
+}
+
+// expect: proved
+__global__ void loaded_apart(float* a, const float* b) { a[threadIdx.x] = b[threadIdx.x + 1]; }
+void unfollowed_apart(float* a, float* b, ...) { loaded_apart<<<1, 32>>>(a, b); }
+void run_loaded_apart(TwoPointers* both) { unfollowed_apart(both->a, both->b, 0); }
+
+// So many launches are joined. Only the first gives `tag` a known value, and one has the stride 0.
+// expect: race
+__global__ void joined(int* a, char tag, int stride, int last) { a[threadIdx.x * stride] = tag; }
+static void join(int* a, char tag, int stride) { joined<<<1, 32>>>(a, tag, stride, 5); }
+#define JOIN_FOUR(n) join(a, *tag, n), join(a, *tag, n + 1), join(a, *tag, n + 2), join(a, *tag, n + 3)
+void run_joined(int* a, const char* tag) {
+  join(a, 1, 1);
+  JOIN_FOUR(0), JOIN_FOUR(4), JOIN_FOUR(8), JOIN_FOUR(12), JOIN_FOUR(16), JOIN_FOUR(20), JOIN_FOUR(24);
+}
