@@ -36,7 +36,7 @@ type
 
 clause
   : (REQUIRES | ENSURES) expression
-  | (GRID | BLOCK | MIN_BLOCKS) arguments
+  | (GRID | BLOCK | MIN_BLOCKS | ALLOW_ZERO) arguments
   ;
 
 block : LBRACE statement* RBRACE ;
@@ -60,10 +60,11 @@ statement
 
 declaration : (LET | VAR) name (COLON type)? ASSIGN (MATERIALIZE name | expression) SEMICOLON ;
 conditional : IF expression block (ELSE (conditional | block))? ;
-loop        : (FOR name IN range (STEP expression)? | WHILE expression) (unroll | invariant)* block ;
+loop        : (FOR name IN range (STEP expression)? | WHILE expression) (unroll | invariant | ending)* block ;
 range       : expression DOTS expression ;
 invariant   : INVARIANT expression ;
-unroll      : UNROLL (NUMBER | IDENTIFIER | MIN_BLOCKS | LPAREN expression RPAREN)? ;
+ending      : UNBOUNDED | DECREASES expression ;
+unroll      : UNROLL (NUMBER | IDENTIFIER | MIN_BLOCKS | ALLOW_ZERO | LPAREN expression RPAREN)? ;
 
 expression      : operand ((infix | GREATER) operand)* ;
 angleExpression : operand (infix operand)* ;  // between `<` and `>`
@@ -89,10 +90,11 @@ argument  : expression (ASSIGN expression)? ;
 
 // These words are keywords only where a name cannot stand.
 name
-  : IDENTIFIER | BLOCK | BUFFER | COMMIT | FREE | FROM | GRID | KERNEL | LAUNCH | LOAD | MIN_BLOCKS | OUT | PHASE
-  | PROGRAM | SHARED | STEP | STRIDE | UNROLL | WAIT
+  : IDENTIFIER | ALLOW_ZERO | BLOCK | BUFFER | COMMIT | DECREASES | FREE | FROM | GRID | KERNEL | LAUNCH | LOAD
+  | MIN_BLOCKS | OUT | PHASE | PROGRAM | SHARED | STEP | STRIDE | UNBOUNDED | UNROLL | WAIT
   ;
 
+ALLOW_ZERO  : 'allow_zero' ;
 ASSERT      : 'assert' ;
 BITCAST     : 'bitcast' ;
 BLOCK       : 'block' ;
@@ -102,6 +104,7 @@ COMMIT      : 'commit' ;
 CONST       : 'const' ;
 CONTINUE    : 'continue' ;
 COPY_ASYNC  : 'copy_async' ;
+DECREASES   : 'decreases' ;
 ELSE        : 'else' ;
 ENSURES     : 'ensures' ;
 FN          : 'fn' ;
@@ -130,6 +133,7 @@ SHARED      : 'shared' ;
 STEP        : 'step' ;
 STRIDE      : 'stride' ;
 SYNC        : 'sync' ;
+UNBOUNDED   : 'unbounded' ;
 UNROLL      : 'unroll' ;
 VAR         : 'var' ;
 WAIT        : 'wait' ;

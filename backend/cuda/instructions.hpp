@@ -6,8 +6,12 @@
 
 namespace kv::cuda {
 
-// intrinsics.cpp
+// atomics.cpp
 void write_atomic(Expressions& expr, Writer& out, const ir::Stmt& stmt);
+void write_fence(Expressions& expr, Writer& out, ir::Reach reach, ir::Ordering ordering);
+
+// intrinsics.cpp
+void store_result(Expressions& expr, Writer& out, const ir::Stmt& stmt, const Code& result, bool needs_cast);
 void write_block_barrier(Expressions& expr, Writer& out, const ir::Stmt& stmt);
 void write_warp_barrier(Expressions& expr, Writer& out, const ir::Stmt& stmt);
 void write_exchange(Expressions& expr, Writer& out, const ir::Stmt& stmt);  // a warp's shuffle or vote

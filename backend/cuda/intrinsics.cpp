@@ -1,4 +1,4 @@
-// Atomics, barriers, shuffles and votes.
+// Barriers, shuffles and votes.
 #include <fmt/core.h>
 
 #include <map>
@@ -13,15 +13,7 @@ using ir::Op;
 using ir::Type;
 
 const char* intrinsic_name(Mode mode) {
-  static const std::map<Mode, const char*> names = {{Mode::AtomicAdd, "atomicAdd"},
-                                                    {Mode::AtomicMin, "atomicMin"},
-                                                    {Mode::AtomicMax, "atomicMax"},
-                                                    {Mode::AtomicAnd, "atomicAnd"},
-                                                    {Mode::AtomicOr, "atomicOr"},
-                                                    {Mode::AtomicXor, "atomicXor"},
-                                                    {Mode::AtomicExchange, "atomicExch"},
-                                                    {Mode::AtomicCas, "atomicCAS"},
-                                                    {Mode::Shuffle, "__shfl_sync"},
+  static const std::map<Mode, const char*> names = {{Mode::Shuffle, "__shfl_sync"},
                                                     {Mode::ShuffleUp, "__shfl_up_sync"},
                                                     {Mode::ShuffleDown, "__shfl_down_sync"},
                                                     {Mode::ShuffleXor, "__shfl_xor_sync"},
@@ -47,30 +39,11 @@ Code existing_lanes(Expressions& expr, const ir::Team& team) {
   return infix(Op::BitAnd, named_lanes(expr, team), present);
 }
 
+}  // namespace
+
 void store_result(Expressions& expr, Writer& out, const ir::Stmt& stmt, const Code& result, bool needs_cast) {
   const ir::Place& target = stmt.target.value();
   out.line(expr.cell(target).text + " = " + (needs_cast ? cast(expr.symbol(target).type, result) : result).text + ";");
-}
-
-}  // namespace
-
-void write_atomic(Expressions& expr, Writer& out, const ir::Stmt& stmt) {
-  const Type type = expr.symbol(stmt.sources[0]).type;
-  std::vector<Code> arguments = {expr.address(stmt.sources[0])};
-  for (const ir::Expr& value : stmt.values) arguments.push_back(expr(value));
-  // CUDA's 64-bit atomics take `long long`, and only unsigned unless they compare by order.
-  const bool long_long = type == Type::I64 || type == Type::U64;
-  if (long_long) {
-    const bool keeps_sign = type == Type::I64 && (stmt.mode == Mode::AtomicMin || stmt.mode == Mode::AtomicMax);
-    const std::string cell_type = keeps_sign ? "long long" : "unsigned long long";
-    arguments[0] = call("reinterpret_cast<" + cell_type + "*>", {arguments[0]});
-    for (size_t i = 1; i < arguments.size(); ++i) arguments[i] = call("static_cast<" + cell_type + ">", {arguments[i]});
-  }
-  // CUDA has no narrower form for 16-bit floats, and reaching further does no harm.
-  const bool narrow = stmt.reach == ir::Reach::Block && ir::bytes(type) >= 4;
-  const Code old = call(std::string(intrinsic_name(stmt.mode)) + (narrow ? "_block" : ""), arguments);
-  if (!stmt.target) return out.statement(old);
-  store_result(expr, out, stmt, old, long_long);
 }
 
 void write_block_barrier(Expressions& expr, Writer& out, const ir::Stmt& stmt) {

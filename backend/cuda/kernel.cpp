@@ -109,8 +109,10 @@ std::string kernel_parameter(Expressions& expr, ir::SymbolId id) {
   const std::string type = type_name(symbol.type), name = expr.names()[id];
   if (symbol.space != ir::Space::Buffer) return type + " " + name;
   if (symbol.direction == ir::Direction::In) return fmt::format("const {}* __restrict__ {}", type, name);
-  // __restrict__ lets the compiler move accesses across barriers, so threads must not communicate through one.
-  const bool communicates = BarrierSearch(expr.kernel(), id).separates(expr.kernel().body);
+  // __restrict__ lets the compiler move accesses across barriers and fences, so threads must not communicate through
+  // one.
+  const bool communicates =
+      ir::hands_over(expr.kernel()) || BarrierSearch(expr.kernel(), id).separates(expr.kernel().body);
   return fmt::format("{}* {}{}", type, communicates ? "" : "__restrict__ ", name);
 }
 

@@ -159,8 +159,9 @@ void Admission::check_contract(const std::map<ir::SymbolId, int64_t>& alignments
   out_.line("kv::inexact = false;");
   for (const ir::SymbolId id : launcher_parameters(expr_.kernel())) {
     if (expr_.symbol(id).space != ir::Space::Size) continue;
-    require(within({expr_.names()[id]}, "1", std::to_string(ir::kMaxSize)),
-            fmt::format("`1 <= {} <= 2^30` does not hold", expr_.symbol(id).name));
+    const std::string least = std::to_string(expr_.symbol(id).least_size());
+    require(within({expr_.names()[id]}, least, std::to_string(ir::kMaxSize)),
+            fmt::format("`{} <= {} <= 2^30` does not hold", least, expr_.symbol(id).name));
   }
   for (const ir::Clause& clause : expr_.kernel().preconditions) {
     if (ir::reads_buffer(expr_.kernel(), clause.condition)) continue;

@@ -50,7 +50,8 @@ Json expressions(const ir::Kernel& kernel, const Range& all) {
 Json parameter(const ir::Kernel& kernel, SymbolId id, int64_t alignment) {
   const ir::Symbol& symbol = kernel.symbols[id];
   Json entry = {{"name", symbol.name}, {"kind", name(symbol.space)}, {"dtype", name(symbol.type)}};
-  if (symbol.space == ir::Space::Size) entry.update({{"dtype", "i64"}, {"min", 1}, {"max", ir::kMaxSize}});
+  if (symbol.space == ir::Space::Size)
+    entry.update({{"dtype", "i64"}, {"min", symbol.least_size()}, {"max", ir::kMaxSize}});
   if (symbol.space != ir::Space::Buffer) return entry;
   entry["direction"] = name(symbol.direction);
   entry["shape"] = expressions(kernel, symbol.shape);

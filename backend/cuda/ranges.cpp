@@ -42,7 +42,8 @@ std::optional<Range> of_binary(Op op, ir::Type type, const Range& a, const Range
 
 Ranges::Ranges(const ir::Kernel& kernel) {
   for (size_t id = 0; id < kernel.symbols.size(); ++id) {
-    if (kernel.symbols[id].space == ir::Space::Size) symbols_[static_cast<ir::SymbolId>(id)] = {1, ir::kMaxSize};
+    if (kernel.symbols[id].space == ir::Space::Size)
+      symbols_[static_cast<ir::SymbolId>(id)] = {kernel.symbols[id].least_size(), ir::kMaxSize};
   }
   for (size_t axis = 0; axis < 3; ++axis) {
     grid_[axis] = clamped(of(kernel.grid[axis]), {1, ir::kMaxGrid[axis]});

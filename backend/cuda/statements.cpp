@@ -93,10 +93,8 @@ void Statements::statement(const Stmt& stmt) {
     case StmtKind::CopyAsync:
     case StmtKind::Commit:
     case StmtKind::Wait: return write_async_copy(expr_, out_, stmt);
-    case StmtKind::LoadTile:
-    case StmtKind::StoreTile:
-    case StmtKind::LoadMatrix:
-    case StmtKind::Mma: return write_tensor_core(expr_, out_, stmt);
+    case StmtKind::Fence: return write_fence(expr_, out_, stmt.reach, stmt.ordering);
+    default: return write_tensor_core(expr_, out_, stmt);
   }
 }
 

@@ -129,7 +129,7 @@ class OperatorWriter {
     Code given = {given_.at(id)};
     if (ir::is_integer(value.type) && value.type != Type::I64) {
       const bool is_size = value.space == ir::Space::Size;
-      const Integer low = is_size ? Integer(1) : ir::lowest(value.type);
+      const Integer low = is_size ? Integer(value.least_size()) : ir::lowest(value.type);
       const Integer high = is_size ? Integer(ir::kMaxSize) : std::min(ir::highest(value.type), ir::highest(Type::I64));
       require(fmt::format("kv::within({}, {}, {})", given.text, low.get_str(), high.get_str()),
               fmt::format("`{} <= {} <= {}` does not hold", low.get_str(), value.name, high.get_str()));

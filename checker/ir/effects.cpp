@@ -60,9 +60,10 @@ Effects effects(const Kernel& kernel, const Stmt& stmt) {
     case StmtKind::Atomic: {
       Access cell = row(stmt.sources[0], Use::Atomic);
       cell.reach = stmt.reach;
-      if (!stmt.target) return {.accesses = {cell}};
-      return {.accesses = {cell, target()}};
+      if (!stmt.target) return {.accesses = {cell}, .ordering = stmt.ordering};
+      return {.accesses = {cell, target()}, .result = Result::Old, .ordering = stmt.ordering};
     }
+    case StmtKind::Fence: return {.ordering = stmt.ordering};
     case StmtKind::Warp:
       if (is_shuffle(stmt.mode)) return {.team = lanes(stmt, 2), .accesses = {target()}, .result = Result::Shuffle};
       return {.team = lanes(stmt, 1), .accesses = {target()}, .result = Result::Vote};

@@ -50,6 +50,7 @@ enum class Result {
   Copy,     // what it read, cell by cell
   Shuffle,  // values[0], as another lane computed it
   Vote,     // one value in the whole team
+  Old,      // what its atomic access found in the cell
 };
 
 enum class Copies {
@@ -65,6 +66,7 @@ struct Effects {
   std::vector<Access> accesses;  // those that read come first
   Result result = Result::Unknown;
   Copies copies = Copies::Untouched;
+  Ordering ordering = Ordering::Relaxed;  // towards the threads of Stmt::reach. With no access, it is a fence
 };
 
 // Of the statement itself, without those inside it. The result points into `stmt`, which must be valid.

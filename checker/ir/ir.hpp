@@ -96,7 +96,7 @@ struct Expr {
 };
 
 enum class Space {
-  Size,     // launch argument: an i32 in 1..=kMaxSize
+  Size,     // launch argument: an i32 in Symbol::least_size()..=kMaxSize
   Scalar,   // launch argument
   Buffer,   // launch argument, in global memory
   Slot,     // shared memory
@@ -135,6 +135,8 @@ struct Symbol {
   int64_t offset = 0;                   // slots only: bytes from the start of the block's shared memory
   std::optional<Fragment> fragment;     // locals only; no expression reads a fragment
   Span span;
+  bool allows_zero = false;  // sizes only
+  int least_size() const { return allows_zero ? 0 : 1; }
   bool operator==(const Symbol&) const = default;
 };
 
@@ -157,11 +159,13 @@ enum class StmtKind {
   Block,    // body, as a scope
   If,       // values[0], body, otherwise
   For,      // target: a Counter; values: start, end and step, of its type and evaluated once; body; count
-  While,    // values[0], body; count
+  While,    // values[0], body; count. With mode Unbounded, it is not claimed to end
   Break,
   Continue,
   Return,
-  Assert,  // values[0], a specification; mode None, or Invariant at the start of a loop's body
+  // values[0], a specification. Mode Invariant stands at the start of a loop's body. So does Decreases, once in a While
+  // that must end: its operand is no condition, but the Exact measure of the loop.
+  Assert,
   // target: a slot, without indices. Starts a generation that lasts to a Free in the same list, or to the list's end.
   // Several may name one slot, if their lifetimes are apart. Using a slot outside them is valid IR, and a fault.
   Allocate,
@@ -172,8 +176,9 @@ enum class StmtKind {
   // WarpSync and Warp may end their values with a u32 mask of the lanes that take part. Without one, these are the
   // thread's own run of `count` lanes: 1, 2, 4, 8 or 16, or 0 for the whole warp. Only a shuffle may have both.
   WarpSync,
-  // Updates the memory cell sources[0] with values[0] (for AtomicCas: expected, desired).
-  // The target, a local scalar, is optional and gets the old value. It is atomic among the threads of its `reach`.
+  // Updates the memory cell sources[0] with values[0] (for AtomicCas: expected, desired; for AtomicLoad: none).
+  // The target, a local scalar, is optional and gets the old value; a load has one, and a store has none.
+  // It is atomic among the threads of its `reach`, and its `ordering` is not Sequential.
   Atomic,
   // target: a local scalar. Shuffles: values are the value and the lane operand (of any integer type).
   // Ballot (u32), Any and All (bool): values[0] is the predicate.
@@ -195,7 +200,10 @@ enum class StmtKind {
   // the layout of mma.sync: widths 4, 8 and 4 for m16n8k16 (f16, bf16), and 4, 16 and 8 for m16n8k32 (i8).
   // f16 accumulates in f16 or f32, bf16 in f32, and i8 in i32, which wraps.
   Mma,
+  Fence,  // reach; ordering, which is not Relaxed
 };
+
+constexpr bool uses_tensor_cores(StmtKind kind) { return kind >= StmtKind::LoadTile && kind <= StmtKind::Mma; }
 
 enum class Mode {
   None,
@@ -221,9 +229,18 @@ enum class Mode {
   ColumnMajor,
   Transposed,
   Partial,
+  AtomicLoad,  // integers and floats of 4 or 8 bytes, as is Store
+  AtomicStore,
+  Unbounded,
+  Decreases,
 };
 
 enum class Reach { Device, Block };
+
+// PTX's .relaxed, .acquire, .release, .acq_rel and .sc.
+enum class Ordering { Relaxed, Acquire, Release, AcquireRelease, Sequential };
+constexpr bool acquires(Ordering ordering) { return ordering != Ordering::Relaxed && ordering != Ordering::Release; }
+constexpr bool releases(Ordering ordering) { return ordering >= Ordering::Release; }
 
 constexpr bool is_shuffle(Mode mode) { return mode >= Mode::Shuffle && mode <= Mode::ShuffleXor; }
 
@@ -240,6 +257,7 @@ struct Stmt {
   int64_t count = 0;  // on a loop, advice to the CUDA compiler: an unroll factor, kUnrollFully, or 0 for none
   Span span;
   Reach reach = Reach::Device;
+  Ordering ordering = Ordering::Relaxed;
   bool operator==(const Stmt&) const = default;
 };
 
@@ -257,7 +275,7 @@ struct Setting {
 };
 
 // A launch is admitted when, evaluated in this order:
-//  1. each size lies in 1..=kMaxSize, and each precondition that reads no buffer holds, first to last;
+//  1. each size lies in its range, and each precondition that reads no buffer holds, first to last;
 //  2. each extent and stride lies in 0..=kMaxBufferBytes, and no buffer spans more than kMaxBufferBytes;
 //  3. each precondition that reads a buffer holds, first to last;
 //  4. a written buffer overlaps no other, and each base address has its required_alignments().

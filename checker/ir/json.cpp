@@ -69,6 +69,7 @@ struct Writer {
     put(object, "shape", s.shape);
     put(object, "strides", s.strides);
     if (s.direction != Direction::In) object["direction"] = name(s.direction);
+    if (s.allows_zero) object["allows_zero"] = true;
     if (s.offset != 0) object["offset"] = s.offset;
     if (const auto& f = s.fragment)
       object["fragment"] = Json::array({name(f->role), f->m, f->n, f->k, f->column_major});
@@ -94,6 +95,7 @@ struct Writer {
     put(object, "otherwise", s.otherwise);
     if (s.count != 0) object["count"] = s.count;
     if (s.reach != Reach::Device) object["reach"] = name(s.reach);
+    if (s.ordering != Ordering::Relaxed) object["ordering"] = name(s.ordering);
     return object;
   }
 };
@@ -207,6 +209,7 @@ class Reader {
     field(json, "strides", s.strides);
     if (json.contains("direction")) choose(json.at("direction"), kDirectionNames, s.direction);
     field(json, "offset", s.offset);
+    s.allows_zero = json.contains("allows_zero");
     if (json.contains("fragment")) read(json.at("fragment"), s.fragment.emplace());
     field(json, "span", s.span);
   }
@@ -236,6 +239,7 @@ class Reader {
     field(json, "otherwise", s.otherwise);
     field(json, "count", s.count);
     if (json.contains("reach")) choose(json.at("reach"), kReachNames, s.reach);
+    if (json.contains("ordering")) choose(json.at("ordering"), kOrderingNames, s.ordering);
     field(json, "span", s.span);
   }
 

@@ -34,12 +34,23 @@ void walk(const std::vector<Stmt>& body, const std::function<void(const Stmt&)>&
   }
 }
 
+bool hands_over(const Kernel& kernel) {
+  bool found = false;
+  walk(kernel.body, [&](const Stmt& stmt) { found = found || stmt.ordering != Ordering::Relaxed; });
+  return found;
+}
+
 bool reads_buffer(const Kernel& kernel, const Expr& expr) {
   bool found = false;
   walk(expr, [&](const Expr& part) {
     found = found || (part.op == Op::Read && kernel.symbols[part.symbol].space == Space::Buffer);
   });
   return found;
+}
+
+bool reads_memory(const Kernel& kernel, const Expr& expr) {
+  if (expr.op == Op::Read && is_memory(kernel.symbols[expr.symbol])) return true;
+  return std::ranges::any_of(expr.args, [&](const Expr& arg) { return reads_memory(kernel, arg); });
 }
 
 bool is_dynamic(const Symbol& symbol) {

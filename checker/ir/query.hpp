@@ -12,7 +12,11 @@ void walk(const Expr& expr, const std::function<void(const Expr&)>& visit);
 void walk(const std::vector<Stmt>& body, const std::function<void(const Stmt&)>& visit);
 
 inline bool is_memory(const Symbol& symbol) { return symbol.space == Space::Buffer || symbol.space == Space::Slot; }
+inline bool must_end(const Stmt& stmt) { return stmt.kind == StmtKind::While && stmt.mode != Mode::Unbounded; }
+// Whether the kernel releases or acquires anywhere, so that atomics may order its threads.
+bool hands_over(const Kernel& kernel);
 bool reads_buffer(const Kernel& kernel, const Expr& expr);
+bool reads_memory(const Kernel& kernel, const Expr& expr);
 
 // A slot that is sized at launch: its first extent is no positive Constant.
 bool is_dynamic(const Symbol& symbol);

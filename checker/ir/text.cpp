@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 
 #include "checker/ir/names.hpp"
 #include "checker/ir/query.hpp"
@@ -138,13 +139,21 @@ std::vector<std::string> contract_lines(const Kernel& kernel) {
       if (symbol.space != space) continue;
       const std::string head(space == Space::Buffer ? name(symbol.direction) : name(space));
       lines.push_back(head + " " + symbol.name);
-      lines.back() += space == Space::Size ? " in 1..=" + std::to_string(kMaxSize) : ": " + type_text(kernel, symbol);
+      lines.back() += space == Space::Size
+                          ? " in " + std::to_string(symbol.least_size()) + "..=" + std::to_string(kMaxSize)
+                          : ": " + type_text(kernel, symbol);
     }
   }
   for (const Clause& clause : kernel.preconditions) lines.push_back("requires " + text(kernel, clause.condition));
   for (const Clause& clause : kernel.postconditions) lines.push_back("ensures " + text(kernel, clause.condition));
   lines.push_back("grid" + launch_text(kernel, kernel.grid));
   lines.push_back("block" + launch_text(kernel, kernel.block));
+  std::set<std::pair<int, int>> unbounded;  // inlining and unrolling repeat a loop
+  walk(kernel.body, [&](const Stmt& stmt) {
+    if (stmt.mode != Mode::Unbounded || !unbounded.emplace(stmt.span.file, stmt.span.line).second) return;
+    lines.push_back("unbounded: the loop at line " + std::to_string(stmt.span.line) +
+                    (stmt.span.file > 0 ? " of an imported file" : "") + " may not end");
+  });
   lines.push_back("target " + std::string(kernel.target.name));
   return lines;
 }

@@ -11,10 +11,23 @@ namespace kv {
 
 using Integer = mpz_class;
 
-enum class Property { Allocated, Ready, Bounds, Race, Barrier, Overflow, Launch, Coverage, Alignment, Assert, Ensures };
-inline constexpr std::array<std::string_view, 11> kPropertyNames = {"allocated", "ready",    "bounds", "race",
-                                                                    "barrier",   "overflow", "launch", "coverage",
-                                                                    "alignment", "assert",   "ensures"};
+enum class Property {
+  Allocated,
+  Ready,
+  Bounds,
+  Race,
+  Barrier,
+  Overflow,
+  Launch,
+  Coverage,
+  Alignment,
+  Assert,
+  Termination,
+  Ensures
+};
+inline constexpr std::array<std::string_view, 12> kPropertyNames = {"allocated", "ready",    "bounds",      "race",
+                                                                    "barrier",   "overflow", "launch",      "coverage",
+                                                                    "alignment", "assert",   "termination", "ensures"};
 inline std::string_view name(Property property) { return kPropertyNames.at(static_cast<size_t>(property)); }
 
 }  // namespace kv

@@ -128,7 +128,8 @@ class Validator {
     need(s.shape.size() <= kMaxRank && (s.space == Space::Local || is_memory(s) != s.shape.empty()),
          "a symbol has the wrong rank");
     need((s.space == Space::Buffer || (s.strides.empty() && s.direction == Direction::In)) &&
-             (s.space == Space::Slot || s.offset == 0) && (s.space == Space::Local || !s.fragment),
+             (s.space == Space::Slot || s.offset == 0) && (s.space == Space::Local || !s.fragment) &&
+             (s.space == Space::Size || !s.allows_zero),
          "an unused field is set");
     need(s.strides.empty() || s.strides.size() == s.shape.size(), "a view needs one stride a dimension");
     for (const Expr& extent : s.shape) typed(extent, Type::Exact, Context::Geometry);
@@ -349,7 +350,7 @@ class Validator {
     Scope scope{.takes_invariant = of_loop};
     loops_ += of_loop ? 1 : 0;
     for (const Stmt& stmt : body) {
-      scope.takes_invariant = scope.takes_invariant && stmt.mode == Mode::Invariant;
+      scope.takes_invariant = scope.takes_invariant && one_of(stmt.mode, {Mode::Invariant, Mode::Decreases});
       statement(stmt, scope);
     }
     loops_ -= of_loop ? 1 : 0;
@@ -369,10 +370,13 @@ class Validator {
     const bool loop = s.kind == StmtKind::For || s.kind == StmtKind::While;
     need((s.body.empty() || loop || s.kind == StmtKind::Block || s.kind == StmtKind::If) &&
              (s.otherwise.empty() || s.kind == StmtKind::If) &&
-             (s.reach == Reach::Device || s.kind == StmtKind::Atomic) &&
+             ((s.reach == Reach::Device && s.ordering == Ordering::Relaxed) ||
+              one_of(s.kind, {StmtKind::Atomic, StmtKind::Fence})) &&
              (s.count == 0 || loop || one_of(s.kind, {StmtKind::Wait, StmtKind::WarpSync, StmtKind::Warp})),
          "an unused field is set");
     need(s.count >= (loop ? kUnrollFully : 0) && s.count <= kMaxCount, "a count is out of range");
+    need(std::ranges::count(s.body, Mode::Decreases, &Stmt::mode) <= (must_end(s) ? 1 : 0),
+         "a measure has no loop of its own");
     switch (s.kind) {
       case StmtKind::Declare:
         form(s, true, 0, 1);
@@ -393,7 +397,7 @@ class Validator {
       case StmtKind::Block: form(s, false, 0, 0); return list(s.body, false);
       case StmtKind::If:
       case StmtKind::While:
-        form(s, false, 0, 1);
+        form(s, false, 0, 1, {Mode::None, loop ? Mode::Unbounded : Mode::None});
         typed(s.values[0], Type::Bool, Context::Code);
         list(s.body, loop);
         return list(s.otherwise, false);
@@ -414,9 +418,9 @@ class Validator {
         return vote(s, s.mode == Mode::Count ? Type::I32 : Type::Bool);
       case StmtKind::WarpSync: return form(s, false, 0, team(s, 0));
       case StmtKind::Assert:
-        form(s, false, 0, 1, {Mode::None, Mode::Invariant});
+        form(s, false, 0, 1, {Mode::None, Mode::Invariant, Mode::Decreases});
         need(s.mode == Mode::None || scope.takes_invariant, "an invariant does not start a loop");
-        return typed(s.values[0], Type::Bool, Context::Assertion);
+        return typed(s.values[0], s.mode == Mode::Decreases ? Type::Exact : Type::Bool, Context::Assertion);
       case StmtKind::Allocate: {
         form(s, true, 0, 0);
         const Symbol& slot = named(*s.target, Space::Slot);
@@ -460,6 +464,7 @@ class Validator {
         return need(is_vector_size(size(*s.target)), "a place has the wrong width");
       }
       case StmtKind::Mma: return mma(s);
+      case StmtKind::Fence: form(s, false, 0, 0); return need(s.ordering != Ordering::Relaxed, "a fence is relaxed");
     }
     need(false, "no such statement");
   }
@@ -478,17 +483,29 @@ class Validator {
   }
 
   void atomic(const Stmt& s) {
-    form(s, s.target.has_value(), 1, s.mode == Mode::AtomicCas ? 2 : 1,
+    const bool loads = s.mode == Mode::AtomicLoad, stores = s.mode == Mode::AtomicStore;
+    form(s, loads || (s.target && !stores), 1,
+         s.mode == Mode::AtomicCas ? 2
+         : loads                   ? 0
+                                   : 1,
          {Mode::AtomicAdd, Mode::AtomicMin, Mode::AtomicMax, Mode::AtomicAnd, Mode::AtomicOr, Mode::AtomicXor,
-          Mode::AtomicExchange, Mode::AtomicCas});
+          Mode::AtomicExchange, Mode::AtomicCas, Mode::AtomicLoad, Mode::AtomicStore});
+    need(s.ordering != Ordering::Sequential && !(loads && releases(s.ordering)) && !(stores && acquires(s.ordering)),
+         "no such ordering for this atomic");
     const Symbol& memory = written(s.sources[0]);
     const Type type = memory.type;
     need(is_memory(memory) && s.sources[0].width == 1, "an atomic needs one cell of memory");
-    need((is_integer(type) && bytes(type) >= 4) || (s.mode == Mode::AtomicAdd && is_float(type)) ||
+    need(((is_integer(type) || loads || stores) && bytes(type) >= 4) || (s.mode == Mode::AtomicAdd && is_float(type)) ||
              (s.mode == Mode::AtomicExchange && type == Type::F32),
          "no such atomic for this type");
     if (type == Type::BF16) need_target(80);
     for (const Expr& value : s.values) typed(value, type, Context::Code);
+    // The release is compiled to a fence before the whole statement, which would not cover such a read.
+    for (const std::vector<Expr>* operands : {&s.values, &s.sources[0].indices}) {
+      need(!releases(s.ordering) ||
+               std::ranges::none_of(*operands, [&](const Expr& e) { return reads_memory(kernel_, e); }),
+           "an atomic that releases has an operand in memory");
+    }
     need(!s.target || local_scalar(*s.target) == type, "an operand has the wrong type");
   }
 

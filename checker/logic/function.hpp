@@ -22,9 +22,18 @@ enum class Role {
   Value,    // its `index`th value that may differ in every instance
   Copied,   // what it copies, by lane
   Vote,
-  Bound,  // the variable of its `index`th quantifier
+  Loaded,    // a cell of the memory `index / 2`, in the stretch that it starts; an odd index means after its loop
+  Rank,      // how many of a number's lowest bits are set
+  Crossing,  // where the buffer `owner` passes a value along dimension `index / 2`; an odd index means downwards
+  // These tell how far the run has got, so no hint may use them.
+  Reached,   // the event `index` of the statement `owner` has happened
+  Repeated,  // an iteration of the loop `owner` has gone on to the next
+  Source,    // the write whose value that event read
+  Start,     // a cell of the memory `owner`, before a round of additions
+  Bound,     // the variable of its `index`th quantifier
   // Variables that an obligation or a rule ranges over.
   Cell,    // along dimension `owner`
+  Stored,  // the value in a cell
   Lane,    // within a place of several cells
   Mate,    // a lane of the warp
   Member,  // of a series of `owner` accesses
@@ -55,13 +64,16 @@ struct Function {
 
   // It depends on its arguments and the launch alone, wherever it is applied.
   bool is_pure() const { return role <= Role::Real; }
+  bool tells_progress() const { return role >= Role::Reached && role <= Role::Start; }
+  bool is_variable() const { return (role >= Role::Block && role <= Role::Iteration) || role >= Role::Bound; }
   size_t hash() const;
   auto operator<=>(const Function&) const = default;
 };
 
 inline constexpr auto kRoleNames = std::to_array<std::string_view>(
-    {"argument", "operation", "real", "block", "thread", "iteration", "exit", "ends", "carried", "value", "copied",
-     "vote", "bound", "cell", "lane", "mate", "member", "summed", "rival"});
+    {"argument", "operation", "real", "block",  "thread", "iteration", "exit",    "ends",     "carried",
+     "value",    "copied",    "vote", "loaded", "rank",   "crossing",  "reached", "repeated", "source",
+     "start",    "bound",     "cell", "stored", "lane",   "mate",      "member",  "summed",   "rival"});
 inline constexpr auto kCopyNames = std::to_array<std::string_view>({"own", "other", "unknown"});
 static_assert(kRoleNames.size() == static_cast<size_t>(Role::Rival) + 1);
 

@@ -26,6 +26,17 @@ enum class Rule {
   Unwritten,
   UnwrittenSeries,
   Unfinished,
+  Reached,
+  Repeated,
+  Content,
+  Written,
+  Overwritten,
+  Ticket,
+  Tickets,
+  Ballot,
+  Rank,
+  Masked,
+  Crossing,
   // Sums of real numbers: checker/ensures/goal.hpp.
   Drop,
   Restate,
@@ -45,7 +56,9 @@ enum class Rule {
 // clang-format off
 inline constexpr auto kRuleNames = std::to_array<std::string_view>({
     "part", "whole", "farkas", "product", "definition", "congruence", "nested_quotient", "xor_match", "xor_high",
-    "resolve", "goal", "facts", "axiom", "range", "unordered", "unwritten", "unwritten_series", "unfinished", "drop",
+    "resolve", "goal", "facts", "axiom", "range", "unordered", "unwritten", "unwritten_series", "unfinished",
+    "reached", "repeated", "content", "written", "overwritten", "ticket", "tickets", "ballot", "rank", "masked",
+    "crossing", "drop",
     "restate", "split", "residues", "reindex", "replace", "sum", "previous", "telescope", "load", "equal", "alike",
     "close"});
 // clang-format on

@@ -13,7 +13,8 @@ class ContractEvaluator {
   void check() {
     for (ir::SymbolId id = 0; id < static_cast<int>(kernel_.symbols.size()); ++id) {
       const ir::Symbol& symbol = kernel_.symbols[id];
-      if (symbol.space == ir::Space::Size) need(stored(id, {}) >= 1 && stored(id, {}) <= ir::kMaxSize);
+      if (symbol.space == ir::Space::Size)
+        need(stored(id, {}) >= symbol.least_size() && stored(id, {}) <= ir::kMaxSize);
     }
     check_preconditions(false);
     for (const ir::Symbol& symbol : kernel_.symbols) {

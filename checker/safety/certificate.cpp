@@ -74,6 +74,21 @@ Function function(const json& fields) {
   return result;
 }
 
+MemoryHint memory_hint(const json& entry, const TermTable& table) {
+  const auto count = [&](const json& fields) {
+    Count read = {.total = table.term(fields.at("total")), .is_complete = fields.at("complete").get<bool>()};
+    for (const json& place : list(fields.at("places")))
+      expect(read.places.emplace(small_integer(place.at(0)), table.term(place.at(1))).second,
+             "an addition has two places");
+    return read;
+  };
+  const int depth = small_integer(entry.at("depth"));
+  expect(depth >= 0, "a depth is negative");
+  return {entry.at("followed").get<bool>(),
+          each(entry.at("invariants"), [&](const json& reference) { return table.formula(reference); }),
+          each(entry.at("counts"), count), static_cast<size_t>(depth)};
+}
+
 // The JSON library frees and compares nested values by recursion, so depth is limited before it sees them.
 void check_nesting(std::string_view text) {
   constexpr int kMaxNesting = 2000;
@@ -196,6 +211,12 @@ Evidence read_evidence(const json& document, logic::Store& store) {
     });
     hint.uniform_exit = entry.at("uniform_exit").get<bool>();
     hint.invariants = each(entry.at("invariants"), [&](const json& reference) { return table.formula(reference); });
+    if (entry.contains("measure")) hint.measure = table.term(entry["measure"]);
+  }
+  const json none = json::array();
+  for (const json& entry : list(document.contains("memory") ? document["memory"] : none)) {
+    expect(evidence.memory.emplace(small_integer(entry.at("symbol")), memory_hint(entry, table)).second,
+           "some memory has two hints");
   }
   for (const json& entry : list(document.at("proofs"))) {
     const Obligation::Key key = {small_integer(entry.at("statement")),

@@ -11,14 +11,15 @@ namespace kv::checker {
 
 inline constexpr std::string_view kCertificateFormat = "kverify-certificate";
 // The IR's JSON only grows, so every earlier version of it is read. Proofs are read under the current rules alone.
-inline constexpr int kIrVersion = 2;
-inline constexpr int kRulesVersion = 2;
+inline constexpr int kIrVersion = 3;
+inline constexpr int kRulesVersion = 3;
 inline constexpr size_t kMaxCertificateBytes = size_t{64} << 20;
 inline constexpr std::array<std::string_view, 6> kAtomNames = {"apply", "div", "mod", "choice", "and_bits", "xor_bits"};
 
 struct Evidence {
   ExampleLaunch example;
   Hints hints;
+  MemoryHints memory;
   Proofs proofs;
 };
 

@@ -7,7 +7,7 @@ namespace kv::checker {
 
 using logic::Interval;
 
-Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints)
+Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, const MemoryHints& memory)
     : hints_(&hints),
       written_(kernel.symbols.size()),
       allocations_(kernel.symbols.size()),
@@ -34,6 +34,9 @@ Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSo
     for (const ir::SymbolId id : ir::written_symbols(kernel, *all[statement])) written_[id] = true;
   }
   ids_ = std::make_shared<const decltype(ids)>(std::move(ids));
+  model_.memory = memory;
+  model_.hands_over = ir::hands_over(kernel);
+  watch_memory();
   if (kernel.postconditions.empty()) return;
   model_.provenance = std::make_shared<Provenance>(Provenance{.lane = store.apply({Role::Lane})});
   provenance_ = model_.provenance.get();
@@ -62,7 +65,8 @@ void Execution::assume_contract() {
   for (ir::SymbolId id = 0; id < symbol_count; ++id) {
     const ir::Space space = symbol(id).space;
     if (space != ir::Space::Size && space != ir::Space::Scalar) continue;
-    const Interval range = space == ir::Space::Size ? Interval{1, ir::kMaxSize} : values_of(symbol(id).type);
+    const Interval range =
+        space == ir::Space::Size ? Interval{symbol(id).least_size(), ir::kMaxSize} : values_of(symbol(id).type);
     state_.cells[first_cell_[id]] = function(Function::argument(id), {}, range);
   }
   for (const ir::Clause& clause : kernel.preconditions) {

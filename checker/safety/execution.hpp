@@ -8,7 +8,7 @@ namespace kv::checker {
 
 class Execution {
  public:
-  Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints);
+  Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, const MemoryHints& memory);
   Model run() &&;
 
  private:
@@ -33,6 +33,12 @@ class Execution {
   struct Site {
     StatementId statement = kContract;
     int events = 0, values = 0, quantifiers = 0;
+  };
+  // A part of the text with no barrier, and no write to some memory.
+  struct Stretch {
+    StatementId start = kContract;
+    bool is_after_loop = false;
+    size_t depth = 0;  // of the loops around its start
   };
   struct Iteration;
   using ChangedCells = std::vector<std::pair<ir::SymbolId, int>>;  // each with its symbol, or -1 for the commit count
@@ -76,6 +82,16 @@ class Execution {
              Term stored, const std::vector<Term>& values);
   Event* touch(const ir::Access& access, const std::vector<Term>& indices, const std::vector<Term>& values = {});
   void touch_source_bytes(const ir::Access& access, std::vector<Term> indices, Term limit);
+
+  // watching.cpp
+  void watch_memory();
+  bool is_watched(ir::SymbolId id) const { return phase_ == Phase::Body && model_.memory.contains(id); }
+  void break_stretches(const ir::Stmt& stmt, const Stretch& next);
+  Term loaded(ir::SymbolId id, const std::vector<Term>& indices);
+  Term progress(Role role, int index = 0);
+  void note_found(Event* read, std::vector<Term> found);
+  Term note_atomic(Event* atomic, const ir::Stmt& stmt, const std::vector<Term>& values);
+  std::vector<Term> copied_row(const ir::Access& source, ir::SymbolId target, const std::vector<Term>& indices);
 
   // teams.cpp
   Team meet(const ir::Stmt& stmt, const ir::Effects& effects, const std::vector<Term>& values,
@@ -148,6 +164,7 @@ class Execution {
   std::vector<Term> bound_;                         // the variables of the quantifiers around the current expression
   std::vector<Term> universal_;                     // those that `truth` has left free
   std::unordered_map<int, Formula> mates_of_mask_;  // by term
+  std::map<ir::SymbolId, Stretch> stretches_;       // of each followed memory
   Site site_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "checker/logic/step.hpp"
+
 namespace kv::checker {
 
 logic::Substitution placed_at(const Model& model, const Event& event, const Coordinates& at) {
@@ -39,6 +41,60 @@ Instance member_of(const Model& model, int series, Term member, const Coordinate
   return result;
 }
 
+Term other_copy(Model& model, Term variable) {
+  if (variable.is_constant()) return variable;
+  const Term copy = model.store->apply(variable.as_atom()->function.as(logic::Copy::Other));
+  model.arithmetic.narrow(copy, model.arithmetic.range(variable));
+  return copy;
+}
+
+// A statement makes its own events before those inside it, so the keys are in order.
+int event_with(const Model& model, Event::Key key) {
+  const auto found = std::ranges::lower_bound(model.events, key, {}, &Event::key);
+  if (found == model.events.end() || found->key != key) throw logic::BadStep("there is no such event");
+  return static_cast<int>(found - model.events.begin());
+}
+
+Instance instance_of(const Model& model, Term reached) {
+  const logic::Atom atom = reached.as_atom();
+  if (atom == nullptr || !atom->has_role(Role::Reached)) throw logic::BadStep("the term names no instance");
+  const int event = event_with(model, {atom->function.owner, atom->function.index});
+  Coordinates at = model.coordinates(model.events[event].loops);
+  if (model.arguments(at).size() != atom->args.size()) throw logic::BadStep("the term names no instance");
+  auto next = atom->args.begin();
+  const auto fill = [&](auto& axes) {
+    for (Term& axis : axes) axis = axis.is_constant() ? axis : *next++;
+  };
+  fill(at.block);
+  fill(at.thread);
+  fill(at.iterations);
+  return instance(model, event, at);
+}
+
+Term progress_of(const Model& model, const Instance& instance) {
+  const Event::Key key = model.events[instance.event].key;
+  return model.store->apply({Role::Reached, key.statement, key.ordinal}, model.arguments(instance.at));
+}
+
+Formula has_happened(const Model& model, const Instance& instance) {
+  return nonnegative(progress_of(model, instance) - 1);
+}
+
+Formula in_program_order(const Model& model, const Instance& a, const Instance& b) {
+  Formula result = model.store->truth(a.last < b.first);
+  for (size_t level = common_loops(model.events[a.event], model.events[b.event]); level-- > 0;) {
+    const Term first = a.at.iterations[level];
+    const Term second = b.at.iterations[level];
+    result = result.is_true() ? at_most(first, second) : less(first, second) || (at_most(first, second) && result);
+  }
+  return result;
+}
+
+Formula follows_in_thread(const Model& model, const Instance& a, const Instance& b) {
+  return model.store->all(
+      {same(a.at.block, b.at.block), same(a.at.thread, b.at.thread), in_program_order(model, a, b)});
+}
+
 size_t common_loops(const Event& a, const Event& b) {
   return static_cast<size_t>(std::ranges::mismatch(a.loops, b.loops).in1 - a.loops.begin());
 }
@@ -48,6 +104,12 @@ Formula same(const Triple& a, const Triple& b) {
   for (size_t axis = 0; axis < 3; ++axis) {
     if (a[axis] != b[axis]) result = result && equal(a[axis], b[axis]);
   }
+  return result;
+}
+
+Formula same(const std::vector<Term>& a, const std::vector<Term>& b) {
+  Formula result = a[0]->store->truth(true);
+  for (size_t i = 0; i < a.size(); ++i) result = result && equal(a[i], b[i]);
   return result;
 }
 

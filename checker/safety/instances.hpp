@@ -11,8 +11,24 @@ logic::Substitution placed_at(const Model& model, const Event& event, const Coor
 Instance instance(const Model& model, int event, const Coordinates& at);
 Instance member_of(const Model& model, int series, Term member, const Coordinates& at);
 
+// A second variable with the same range, or the same constant.
+Term other_copy(Model& model, Term variable);
+
+// Both throw logic::BadStep if there is no such event.
+int event_with(const Model& model, Event::Key key);
+Instance instance_of(const Model& model, Term reached);  // from an application of Role::Reached
+
+// The application of Role::Reached to the instance, and that it is set.
+Term progress_of(const Model& model, const Instance& instance);
+Formula has_happened(const Model& model, const Instance& instance);
+
+// By the iterations of the loops that the two share, then by position. It orders the actions of one thread only.
+Formula in_program_order(const Model& model, const Instance& a, const Instance& b);
+Formula follows_in_thread(const Model& model, const Instance& a, const Instance& b);
+
 size_t common_loops(const Event& a, const Event& b);
 Formula same(const Triple& a, const Triple& b);
+Formula same(const std::vector<Term>& a, const std::vector<Term>& b);  // of one length, which is not 0
 Formula same_iterations(const Instance& a, const Instance& b, size_t depth);
 
 // The access covers the cell.

@@ -141,6 +141,13 @@ void Execution::start_iteration(Iteration& iteration) {
   }
   model_.loops.push_back(loop);
   loops_.push_back(iteration.id);
+  break_stretches(iteration.stmt, {statement, false, loops_.size()});
+  if (loop.has_open_exit && !model_.memory.empty()) {
+    logic::Substitution previous;
+    previous.bind(k, k - 1);
+    model_.loops.back().repeated = progress(Role::Repeated);
+    record_fact(implies(nonnegative(k - 1), is_set(previous(model_.loops.back().repeated))));
+  }
 
   for (const auto& [id, cell] : iteration.changed) {
     const ir::Type type = id < 0 ? ir::Type::Exact : symbol(id).type;
@@ -191,6 +198,18 @@ void Execution::require_hint(const Iteration& iteration, const Path& next) {
   }
   for (const Formula invariant : iteration.hint.invariants) by_induction(on_entry(invariant), on_repeat(invariant));
   for (size_t i = loop.first_hint_obligation; i < model_.obligations.size(); ++i) model_.obligations[i].of_hint = true;
+
+  guard_ = repeats;
+  facts_ = body_facts;
+  if (loop.repeated) loop.on_repeating = model_.store->all({model_.domain, guard_, facts_});
+  if (!ir::must_end(iteration.stmt)) return;
+  const Term measure = loop.declared_measure    ? loop.declared_measure
+                       : iteration.hint.measure ? iteration.hint.measure
+                                                : number(0);
+  loop.ending = model_.obligations.size();
+  require(Property::Termination, nonnegative(measure) && less(on_repeat(measure), measure), loop.span,
+          loop.declared_measure ? "the measure after `decreases` is not negative, and falls in each iteration"
+                                : "this loop ends");
 }
 
 Execution::Exits Execution::iterate(const ir::Stmt& stmt, const LoopBounds& bounds, const ChangedCells& changed,
@@ -247,6 +266,7 @@ Execution::Exits Execution::iterate(const ir::Stmt& stmt, const LoopBounds& boun
     }
   }
   loops_.pop_back();
+  break_stretches(stmt, {site_.statement, true, loops_.size()});
 
   const State last = merge(condition && body.breaks.condition, body.breaks, {boolean(true), head}).state;
   state_ = before;

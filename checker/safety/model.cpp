@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "checker/ir/query.hpp"
+#include "checker/safety/contents.hpp"
 #include "checker/safety/execution.hpp"
 #include "checker/safety/relations.hpp"
 
@@ -14,6 +15,13 @@ void check_hint(const Loop& loop) {
   if (!loop.hint) return;
   if (loop.hint->variables.size() > loop.variables.size()) throw BadHint("a hint names a variable that its loop lacks");
   if (loop.hint->uniform_exit && !loop.has_open_exit) throw BadHint("a hint names an exit that its loop lacks");
+  if (loop.hint->measure && (!loop.ending || loop.declared_measure)) throw BadHint("a hint gives a needless measure");
+  logic::AtomWalk look([](logic::Atom atom) {
+    if (atom->function.tells_progress()) throw BadHint("a hint speaks of how far the run has got");
+    return true;
+  });
+  for (const Formula invariant : loop.hint->invariants) look(invariant);
+  if (loop.hint->measure) look(loop.hint->measure);
 }
 
 }  // namespace
@@ -31,6 +39,15 @@ Coordinates Model::coordinates(const std::vector<int>& enclosing_loops) const {
   return at;
 }
 
+std::vector<Term> Model::arguments(const Coordinates& at) const {
+  const std::vector<Term> own = self.flat(), given = at.flat();
+  std::vector<Term> kept;
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (i >= own.size() || !own[i].is_constant()) kept.push_back(given[i]);
+  }
+  return kept;
+}
+
 std::map<Property, int> Model::obligation_counts() const {
   std::map<Property, int> counts;
   if (evident_races > 0) counts[Property::Race] = evident_races;
@@ -44,23 +61,27 @@ std::vector<const ir::Stmt*> statements_of(const ir::Kernel& kernel) {
   return all;
 }
 
-Model derive(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints) {
-  Model model = Execution(kernel, store, hints).run();
+Model derive(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, const MemoryHints& memory) {
+  Model model = Execution(kernel, store, hints, memory).run();
   std::ranges::for_each(model.loops, check_hint);
   add_relations(model);
+  require_memory_hints(model);
   std::map<std::pair<StatementId, Property>, int> counts;
   for (Obligation& each : model.obligations) each.ordinal = counts[{each.statement, each.property}]++;
   return model;
 }
 
-Model derive(const ir::Kernel& kernel, logic::Store& store, const Hints& hints) {
+Model derive(const ir::Kernel& kernel, logic::Store& store, const Hints& hints, const MemoryHints& memory) {
   size_t used = 0;
-  Model model = derive(kernel, store, [&](StatementId statement, int, const Rehearsal&) {
-    const auto found = hints.find(statement);
-    if (found == hints.end()) return LoopHint{};
-    ++used;
-    return found->second;
-  });
+  Model model = derive(
+      kernel, store,
+      [&](StatementId statement, int, const Rehearsal&) {
+        const auto found = hints.find(statement);
+        if (found == hints.end()) return LoopHint{};
+        ++used;
+        return found->second;
+      },
+      memory);
   if (used != hints.size()) throw BadHint("a hint is for a statement that takes none");
   return model;
 }

@@ -45,7 +45,7 @@ struct Team {
   bool is_part_of_a_warp() const { return mask || width < ir::kWarpSize; }
 };
 
-enum class EventKind { Read, Write, Atomic, Materialize, Barrier, Collective, Wait };
+enum class EventKind { Read, Write, Atomic, Materialize, Barrier, Collective, Wait, Fence };
 
 // Numbers of events: barriers of the block, and of the whole warp. A block barrier serves the warp too.
 struct Fences {
@@ -74,7 +74,16 @@ struct Event {
   std::vector<int64_t> footprint;  // cells along each dimension
   Allocation allocation;
   ir::Agent agent = ir::Agent::Thread;
-  ir::Reach reach = ir::Reach::Device;  // of an Atomic
+  ir::Reach reach = ir::Reach::Device;  // of an Atomic or Fence
+  ir::Ordering ordering = ir::Ordering::Relaxed;
+  bool only_loads = false;  // of an Atomic, as are the next two
+  bool changes_cell = false, has_result = false;
+  // Of an access to memory that has a hint, by cell of its row. Each is empty if it is not known.
+  std::vector<Term> found, stored;
+  Term amount;  // that an integer Atomic adds; null if it does anything else
+  // Of a ballot: its result, and that the lane Model::mate is set there.
+  Term ballot;
+  Formula has_vote;
   // Of a tile in one dimension. The indices and footprint are those of its first line.
   int lines = 1;
   Term pitch;
@@ -133,6 +142,7 @@ struct Obligation {
   size_t axiom_count = std::numeric_limits<size_t>::max();  // a clause is judged by the ones before it
   std::vector<Instance> subjects;
   std::vector<Term> cell;
+  size_t rounds = 0;     // of a Ready: the writer shares the iterations of so many loops with the subject
   bool of_hint = false;  // the other obligations lean on it, whatever their property
 
   Key key() const { return {statement, property, ordinal}; }
@@ -157,8 +167,25 @@ struct LoopHint {
   std::vector<Variable> variables;  // for the first so many of Loop::variables
   bool uniform_exit = false;
   std::vector<Formula> invariants;
+  Term measure;  // of a loop that must end, and declares none
 };
 using Hints = std::map<StatementId, LoopHint>;
+
+// A bound on what the atomics add to a cell in one round. Each addition gets an interval of its own in 0..total.
+struct Count {
+  Term total;
+  std::map<StatementId, Term> places;  // where the interval starts, for each atomic that may add something
+  bool is_complete = false;            // it holds of additions that are yet to come, too
+};
+
+// What the prover says about a buffer or slot that the kernel writes: specs/contents.md.
+struct MemoryHint {
+  bool is_followed = false;         // only barriers order its accesses
+  std::vector<Formula> invariants;  // of every cell that has been written
+  std::vector<Count> counts;        // with any, the memory is a tally
+  size_t depth = 0;                 // a round of a followed tally is one iteration of so many loops, in one block
+};
+using MemoryHints = std::map<ir::SymbolId, MemoryHint>;
 
 struct Loop {
   // An integer or bool that the body changes.
@@ -183,6 +210,11 @@ struct Loop {
   // Ranges of Model::obligations. The hint gives two each, on entry and on repeating: first the closed forms, in
   // the order of the variables, then the invariants.
   size_t first_obligation = 0, first_hint_obligation = 0;
+  Term declared_measure;
+  std::optional<size_t> ending;  // its obligation of termination, if it must end
+  // With hints on memory, the application of Role::Repeated to this iteration, and what holds if it is set.
+  Term repeated;
+  Formula on_repeating;
 };
 
 struct Model {
@@ -198,6 +230,8 @@ struct Model {
   std::vector<Series> series;
   std::vector<Loop> loops;
   std::vector<Axiom> axioms;
+  MemoryHints memory;
+  bool hands_over = false;
   std::vector<Obligation> obligations;
   int evident_races = 0;                   // pairs of series whose obligation is false as it stands, and is not stored
   std::shared_ptr<Provenance> provenance;  // exactly if the kernel has `ensures` clauses
@@ -205,6 +239,8 @@ struct Model {
   std::map<Property, int> obligation_counts() const;
 
   Coordinates coordinates(const std::vector<int>& enclosing_loops) const;
+  std::vector<Term> arguments(const Coordinates& at) const;  // without the axes of extent 1
+  bool is_followed(ir::SymbolId id) const { return memory.contains(id) && memory.at(id).is_followed; }
   Term thread_count() const { return block_size[0] * block_size[1] * block_size[2]; }
   Term thread_id(const Triple& thread) const {
     return thread[0] + block_size[0] * (thread[1] + block_size[1] * thread[2]);
@@ -227,7 +263,7 @@ struct BadHint : std::runtime_error {
 };
 
 // Derives every obligation of a valid kernel. Throws BadHint, also for a hint that nothing uses, or logic::TooLarge.
-Model derive(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints);
-Model derive(const ir::Kernel& kernel, logic::Store& store, const Hints& hints);
+Model derive(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, const MemoryHints& memory = {});
+Model derive(const ir::Kernel& kernel, logic::Store& store, const Hints& hints, const MemoryHints& memory = {});
 
 }  // namespace kv::checker

@@ -3,27 +3,12 @@
 #include <algorithm>
 
 #include "checker/logic/step.hpp"
+#include "checker/safety/handover.hpp"
 
 namespace kv::checker {
 namespace {
 
 using logic::BadStep;
-
-// By the iterations of the loops that the two share, then by position. It orders the actions of one thread only.
-Formula in_program_order(const Model& model, const Instance& a, const Instance& b) {
-  Formula result = model.store->truth(a.last < b.first);
-  for (size_t level = common_loops(model.events[a.event], model.events[b.event]); level-- > 0;) {
-    const Term first = a.at.iterations[level];
-    const Term second = b.at.iterations[level];
-    result = result.is_true() ? at_most(first, second) : less(first, second) || (at_most(first, second) && result);
-  }
-  return result;
-}
-
-Formula follows_in_thread(const Model& model, const Instance& a, const Instance& b) {
-  return model.store->all(
-      {same(a.at.block, b.at.block), same(a.at.thread, b.at.thread), in_program_order(model, a, b)});
-}
 
 // The engine signals when the copy is done.
 Link copy_link(const Model& model, const Instance& copy, const Instance& wait) {
@@ -63,7 +48,16 @@ Formula ordered(const Model& model, const Instance& first, std::span<const Insta
   std::vector<Formula> parts;
   Formula whole_warp = model.store->truth(false);
   const Instance* from = &first;
-  for (const Instance& wait : waits) {
+  while (!waits.empty()) {
+    const Instance& wait = waits.front();
+    if (const EventKind kind = model.events[wait.event].kind; kind == EventKind::Fence || kind == EventKind::Atomic) {
+      allow_hand_over(model, first, second);
+      parts.push_back(hand_over(model, *from, from == &first, waits));
+      whole_warp = model.store->truth(false);
+      from = std::prev(waits.data());
+      continue;
+    }
+    waits = waits.subspan(1);
     const Link next = link(model, *from, wait);
     parts.push_back(next.holds);
     whole_warp = next.whole_warp;

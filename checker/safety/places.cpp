@@ -159,8 +159,10 @@ Term Execution::read(const ir::Expr& expr) {
   const ir::Access access = {&place, ir::Use::Read};
   const std::vector<Term> indices = index_values(expr.args);
   require_bounds(expr.symbol, indices, footprint(access), expr.span);
-  touch(access, indices);
-  return element(expr.symbol, indices, 0);
+  Event* const touched = touch(access, indices);
+  const Term found = element(expr.symbol, indices, 0);
+  note_found(touched, {found});
+  return found;
 }
 
 Term Execution::element(ir::SymbolId id, std::vector<Term> indices, int lane, Role role) {
@@ -168,6 +170,10 @@ Term Execution::element(ir::SymbolId id, std::vector<Term> indices, int lane, Ro
   if (array.space == ir::Space::Buffer && (phase_ == Phase::Precondition || !written_[id])) {
     if (!indices.empty()) indices.back() = indices.back() + lane;
     return function(Function::argument(id), std::move(indices), values_of(array.type));
+  }
+  if (phase_ == Phase::Body && stretches_.contains(id)) {
+    indices.back() = indices.back() + lane;
+    return loaded(id, indices);
   }
   if (first_cell_[id] < 0) {
     if (provenance_ != nullptr && !indices.empty()) indices.back() = indices.back() + lane;

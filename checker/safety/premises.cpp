@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "checker/safety/contents.hpp"
+#include "checker/safety/counting.hpp"
 #include "checker/safety/ordering.hpp"
+#include "checker/safety/tallies.hpp"
 
 namespace kv::checker {
 namespace {
@@ -25,13 +28,8 @@ class Operands {
     return {first, first + static_cast<ptrdiff_t>(count)};
   }
 
-  // A statement makes its own events before those inside it, so the keys are in order.
-  int event() {
-    const Event::Key key = {index(), index()};
-    const auto found = std::ranges::lower_bound(model_.events, key, {}, &Event::key);
-    if (found == model_.events.end() || found->key != key) throw BadStep("there is no such event");
-    return static_cast<int>(found - model_.events.begin());
-  }
+  Term term() { return terms(1)[0]; }
+  int event() { return event_with(model_, {index(), index()}); }
 
   Coordinates coordinates(int event) {
     const std::vector<Term> axes = terms(6);
@@ -43,6 +41,11 @@ class Operands {
     return checker::instance(model_, named, coordinates(named));
   }
 
+  Reading reading() {
+    Instance read = instance();
+    return {model_, std::move(read), index()};
+  }
+
   // A series is named by its first member.
   Instance member() {
     const int named = event();
@@ -50,7 +53,7 @@ class Operands {
     const auto found = std::ranges::find(model_.series, named, [](const Series& each) { return each.members[0]; });
     if (found == model_.series.end()) throw BadStep("no series starts with that event");
     const Coordinates at = coordinates(named);
-    return member_of(model_, static_cast<int>(found - model_.series.begin()), terms(1)[0], at);
+    return member_of(model_, static_cast<int>(found - model_.series.begin()), term(), at);
   }
 
   std::vector<Instance> remaining_instances() {
@@ -80,7 +83,7 @@ Formula axiom(const Model& model, const Obligation& obligation, Operands& operan
 }
 
 Formula range(const Model& model, Operands& operands) {
-  const Term application = operands.terms(1)[0];
+  const Term application = operands.term();
   const logic::Atom atom = application.as_atom();
   if (atom == nullptr || atom->kind != logic::AtomKind::Apply) throw BadStep("`range` needs an application");
   return inside(application, model.arithmetic.declared(atom->function));
@@ -100,7 +103,9 @@ Formula unwritten(const Model& model, const Obligation& obligation, const Instan
   if (obligation.form == Form::Coverage) return !writes;
   const Instance& reader = obligation.subjects[0];
   if (event.allocation.id != model.events[reader.event].allocation.id) throw BadStep("the allocations differ");
-  return !(writes && same_iterations(writer, reader, event.allocation.depth) &&
+  if (common_loops(event, model.events[reader.event]) < obligation.rounds)
+    throw BadStep("the writer is outside the round");
+  return !(writes && same_iterations(writer, reader, obligation.rounds) &&
            ordered(model, writer, operands.remaining_instances(), reader, false));
 }
 
@@ -111,6 +116,40 @@ Formula unfinished(const Model& model, const Obligation& obligation, Operands& o
   const Formula completes = link(model, copy, wait).holds;
   if (std::ranges::count(model.events[wait.event].live, allocation.id) == 0) throw BadStep("the slot has ended");
   return !(completes && same_iterations(wait, copy, allocation.depth));
+}
+
+// These hold of the run, whatever the obligation.
+Formula premise_on_values(const Model& model, Rule rule, Operands& operands) {
+  switch (rule) {
+    case Rule::Reached: return reached(model, operands.instance());
+    case Rule::Repeated: return repeated(model, operands.term());
+    case Rule::Content: return content(model, operands.reading());
+    case Rule::Written: return written(model, operands.reading());
+    case Rule::Overwritten: {
+      const Reading reading = operands.reading();
+      return overwritten(model, reading, operands.instance());
+    }
+    case Rule::Ticket: {
+      const Instance addition = operands.instance();
+      return ticket(model, addition, operands.index());
+    }
+    case Rule::Tickets: {
+      const Instance first = operands.instance(), second = operands.instance();
+      return tickets(model, first, second, operands.index());
+    }
+    case Rule::Ballot: return ballot(model, operands.instance());
+    case Rule::Rank: {
+      const Instance vote = operands.instance();
+      const std::vector<Term> lanes = operands.terms(2);
+      return rank(model, vote, lanes[0], lanes[1]);
+    }
+    case Rule::Masked: {
+      const std::vector<Term> terms = operands.terms(2);
+      return masked(terms[0], operands.index(2), terms[1]);
+    }
+    case Rule::Crossing: return crossing(operands.term());
+    default: throw BadStep("no such rule applies to this obligation");
+  }
 }
 
 Formula named_premise(const Model& model, const Obligation& obligation, Rule rule, Operands& operands) {
@@ -128,7 +167,10 @@ Formula named_premise(const Model& model, const Obligation& obligation, Rule rul
       need_form({Form::Ready, Form::Coverage});
       return unwritten(model, obligation, rule == Rule::Unwritten ? operands.instance() : operands.member(), operands);
     case Rule::Unfinished: need_form({Form::Copy}); return unfinished(model, obligation, operands);
-    default: throw BadStep("no such rule applies to this obligation");
+    default:
+      // The contract is judged before anything runs, and by its earlier clauses alone.
+      if (obligation.axiom_count < model.axioms.size() && rule != Rule::Crossing) throw BadStep("nothing has run yet");
+      return premise_on_values(model, rule, operands);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "checker/ir/query.hpp"
+#include "checker/safety/contents.hpp"
 #include "checker/safety/ordering.hpp"
 #include "checker/safety/series.hpp"
 
@@ -48,12 +49,7 @@ class Relations {
   std::string quoted(ir::SymbolId id) const { return "`" + symbol(id).name + "`"; }
   Instance own(int event) const { return instance(model_, event, model_.coordinates(events_[event].loops)); }
 
-  Term other(Term variable) const {
-    if (variable.is_constant()) return variable;
-    const Term copy = store_.apply(variable.as_atom()->function.as(logic::Copy::Other));
-    model_.arithmetic.narrow(copy, model_.arithmetic.range(variable));
-    return copy;
-  }
+  Term other(Term variable) const { return other_copy(model_, variable); }
   Triple other(const Triple& axes) const { return {other(axes[0]), other(axes[1]), other(axes[2])}; }
 
   Obligation& add(Form form, Property property, const Instance& subject, std::string claim, Formula goal) {
@@ -66,7 +62,9 @@ class Relations {
                                                       .goal = subject.executes && goal,
                                                       .facts = event.facts,
                                                       .statement = event.key.statement,
-                                                      .subjects = {subject}});
+                                                      .subjects = {subject},
+                                                      .rounds = event.allocation.depth,
+                                                      .of_hint = model_.memory.contains(event.memory)});
   }
 
   void convergence(int index) {
@@ -170,6 +168,8 @@ class Relations {
   void race(Party& earlier, const Party& later, bool overlay) {
     const Event& a = events_[earlier.self.event];
     const Event& b = events_[later.self.event];
+    if (!overlay && ((a.only_loads && b.kind == EventKind::Read) || (b.only_loads && a.kind == EventKind::Read)))
+      return;
     const bool agree = !overlay && a.kind == b.kind && a.kind != EventKind::Write;
     // Atomics agree within a block whatever their reach, and across blocks only if both reach that far.
     if (agree && (is_slot(a.memory) || (a.reach == ir::Reach::Device && b.reach == ir::Reach::Device))) return;
@@ -179,8 +179,9 @@ class Relations {
 
     // Where barriers order each block, position no longer matters, and like pairs have one obligation.
     const bool block_is_ordered = agree || is_fenced(&Fences::block);
+    const bool needs_no_chain = block_is_ordered && (agree || !model_.hands_over);
     const bool is_evident = (block_is_ordered && is_slot(a.memory)) || (!overlay && lie_apart(earlier, later)) ||
-                            (block_is_ordered && !across_blocks_.emplace(earlier.likeness, later.likeness).second);
+                            (needs_no_chain && !across_blocks_.emplace(earlier.likeness, later.likeness).second);
     Formula goal = store_.truth(!is_evident);
     if (!is_evident && !overlay) goal = may_conflict(later.self, rival(earlier));
     if (goal.is_false()) {
@@ -194,18 +195,17 @@ class Relations {
       in_order = equal(model_.warp(here.thread), model_.warp(second.at.thread));
     }
     Obligation& obligation = add(
-        block_is_ordered ? Form::Plain
-        : overlay        ? Form::Overlay
-                         : Form::Race,
+        needs_no_chain ? Form::Plain
+        : overlay      ? Form::Overlay
+                       : Form::Race,
         Property::Race, later.self,
         overlay ? "a barrier separates " + quoted(b.memory) + " from " + quoted(a.memory) + ", which has the same bytes"
                 : "the two accesses to " + quoted(b.memory) + " are ordered, or touch different cells",
         store_.all({goal, second.executes, !(in_order && same(here.block, second.at.block))}));
+    obligation.of_hint = obligation.of_hint || model_.memory.contains(a.memory);
     obligation.facts = b.facts && earlier.rival_facts;
     obligation.subjects.push_back(second);
   }
-
-  Term cell_variable(size_t dimension) const { return store_.apply({Role::Cell, static_cast<int>(dimension)}); }
 
   // An access out of bounds is a fault of its own, so the cell exists.
   void ready(int index) {
@@ -219,7 +219,7 @@ class Relations {
     }
     std::vector<Term> cell = self.indices;
     for (size_t i = 0; i < cell.size(); ++i) {
-      if (event.footprint[i] > 1) cell[i] = cell[i] + cell_variable(i);
+      if (event.footprint[i] > 1) cell[i] = cell[i] + cell_variable(model_, i);
       goal = goal && below(cell[i], model_.extents[event.memory][i]);
     }
     add(Form::Ready, Property::Ready, self, "each cell of " + quoted(event.memory) + " is written before this read",
@@ -237,7 +237,7 @@ class Relations {
         Form::Coverage,     Property::Coverage, symbol(id).span, id, "every element of " + quoted(id) + " is written",
         store_.truth(true), store_.truth(true)};
     for (const Term extent : model_.extents[id]) {
-      obligation.cell.push_back(cell_variable(obligation.cell.size()));
+      obligation.cell.push_back(cell_variable(model_, obligation.cell.size()));
       obligation.goal = obligation.goal && below(obligation.cell.back(), extent);
     }
     model_.obligations.push_back(std::move(obligation));

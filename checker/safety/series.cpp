@@ -43,6 +43,7 @@ Shape shape_of(const Event& event, const Offsets& offsets, int last_synchronisat
   Shape shape = {event.memory,
                  static_cast<int64_t>(event.kind),
                  static_cast<int64_t>(event.reach),
+                 event.only_loads ? 1 : 0,
                  event.allocation.id,
                  event.loops.empty() ? -1 : event.loops.back(),
                  event.facts.id(),
@@ -96,7 +97,8 @@ std::vector<Series> find_series(const Model& model) {
   int last_synchronisation = -1;
   for (int i = 0; i < static_cast<int>(model.events.size()); ++i) {
     const Event& event = model.events[i];
-    if (event.kind == EventKind::Barrier || event.kind == EventKind::Wait || event.agent == ir::Agent::Engine) {
+    if (event.kind == EventKind::Barrier || event.kind == EventKind::Wait || event.agent == ir::Agent::Engine ||
+        event.ordering != ir::Ordering::Relaxed) {
       last_synchronisation = i;
     }
     if (event.memory < 0 || event.kind == EventKind::Materialize) continue;

@@ -118,22 +118,36 @@ void Execution::perform(const ir::Stmt& stmt) {
   if (effects.result == ir::Result::Value) result = values[0];
   if (effects.result == ir::Result::Shuffle) result = shuffled(stmt, team, values);
   if (effects.result == ir::Result::Vote) result = voted(stmt, team, values[0]);
+  std::vector<Term> row;  // what it stores, if a hint may need that
+  if (result) row = {result};
   for (size_t i = 0; i < accesses.size(); ++i) {
     const ir::Access& access = accesses[i];
+    const size_t events_before = model_.events.size();
     if (access.byte_limit != nullptr) {
       touch_source_bytes(access, indices[i], values[0]);
     } else if (access.use != ir::Use::Write) {
-      const Event* touched = touch(access, indices[i], values);
+      Event* const touched = touch(access, indices[i], values);
       if (stmt.mode == Mode::AtomicAdd) trace_store(touched, values[0]);
+      if (access.use == ir::Use::Atomic) result = note_atomic(touched, stmt, values);
+      if (effects.result == ir::Result::Copy)
+        note_found(touched, row = copied_row(access, stmt.target->symbol, indices[i]));
     } else if (effects.result == ir::Result::Copy) {
       const ir::Place& source = *accesses[0].place;
-      const auto copied = [&](int lane) { return element(source.symbol, indices[0], lane); };
+      const auto copied = [&](int lane) { return row.empty() ? element(source.symbol, indices[0], lane) : row[lane]; };
       write(access, indices[i], copied, lanes_of(accesses[0], indices[0], values), values);
     } else {
       const auto stored = [&](int) { return result ? result : opaque(symbol(access.place->symbol).type); };
       write(access, indices[i], stored, result, values);
     }
+    if (access.use == ir::Use::Write && model_.events.size() > events_before && is_watched(access.place->symbol))
+      model_.events.back().stored = row;
   }
+  if (accesses.empty() && effects.ordering != ir::Ordering::Relaxed) {
+    Event& fence = event(EventKind::Fence, stmt.span);
+    fence.reach = stmt.reach;
+    fence.ordering = effects.ordering;
+  }
+  break_stretches(stmt, {site_.statement, false, loops_.size()});
   if (effects.copies == ir::Copies::Commit) state_.cells[kCommitsCell] = state_.cells[kCommitsCell] + 1;
   if (effects.copies == ir::Copies::Wait) wait_for_copies(stmt);
 }
@@ -149,6 +163,10 @@ Execution::Exits Execution::statement(const ir::Stmt& stmt) {
     case StmtKind::Continue: return {boolean(false), exits.breaks, {boolean(true), state_}, exits.returns};
     case StmtKind::Return: return {boolean(false), exits.breaks, exits.continues, boolean(true)};
     case StmtKind::Assert: {
+      if (stmt.mode == Mode::Decreases) {
+        model_.loops[loops_.back()].declared_measure = value(stmt.values[0]);
+        break;
+      }
       const Formula holds = truth(stmt.values[0], true);
       universal_.clear();
       require(Property::Assert, holds, stmt.span,
@@ -156,7 +174,10 @@ Execution::Exits Execution::statement(const ir::Stmt& stmt) {
       record_fact(holds);
       break;
     }
-    case StmtKind::Allocate: allocations_[stmt.target->symbol] = {site_.statement, loops_.size()}; break;
+    case StmtKind::Allocate:
+      allocations_[stmt.target->symbol] = {site_.statement, loops_.size()};
+      break_stretches(stmt, {site_.statement, false, loops_.size()});
+      break;
     case StmtKind::Free: {
       const ir::SymbolId slot = stmt.target->symbol;
       require(Property::Allocated, boolean(allocations_[slot].id >= 0), stmt.span,

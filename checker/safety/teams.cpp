@@ -102,7 +102,13 @@ Term Execution::shuffled(const ir::Stmt& stmt, const Team& team, const std::vect
     require(Property::Barrier, has_lane(team, from) && lane_exists(from), stmt.span, "the source lane takes part");
   }
   const ir::Type type = stmt.values[0].type;
-  const Term result = in_lane(from)(values[0]);
+  logic::Substitution in_source = in_lane(from);
+  const Term result = in_source(values[0]);
+  const auto is_opaque = [](logic::Atom atom) {
+    return atom->has_role(Role::Carried) || atom->has_role(Role::Value) || atom->has_role(Role::Loaded);
+  };
+  if (!is_float(type) && logic::contains(values[0], is_opaque))
+    record_fact(is_set(in_source(progress(Role::Reached, model_.events.back().key.ordinal))));
   return is_float(type) ? traced(Source::Kind::Copy, type, {result}) : result;
 }
 
@@ -120,7 +126,8 @@ Term Execution::voted(const ir::Stmt& stmt, const Team& team, Term predicate) {
   }
   const Term result = function({Role::Vote, site_.statement}, std::move(args), range);
   if (stmt.mode == ir::Mode::Ballot) {
-    mates_of_mask_[result.id()] =
+    model_.events.back().ballot = result;
+    model_.events.back().has_vote = mates_of_mask_[result.id()] =
         model_.store->all({team.has_mate, lane_exists(model_.mate), in_lane(model_.mate)(is_set(predicate))});
   }
   return result;

@@ -28,6 +28,9 @@ void fill_skipped_cells(const Outline& outline, const Diagnostic& finding, Candi
 void guard_access(const Outline& outline, const Diagnostic& finding, Candidates& found);
 void round_grid_up(const Outline& outline, const Diagnostic& finding, Candidates& found);
 
+// loops.cpp
+void mark_unbounded(const Outline& outline, const Diagnostic& finding, Candidates& found);
+
 // widening.cpp
 void widen_to_i64(const Outline& outline, const Diagnostic& finding, Candidates& found);
 

@@ -35,6 +35,7 @@ std::vector<std::vector<Generator>> generators(Property property) {
     case Property::Alignment: return {{require_multiples}};
     case Property::Assert: return {{require_bounds, require_multiples}};
     case Property::Allocated: return {{wait_for_more}};
+    case Property::Termination: return {{mark_unbounded}};
     case Property::Ensures: break;
   }
   return {};

@@ -17,9 +17,9 @@ std::optional<Term> term_for(const ir::Kernel& kernel, ir::SymbolId id, const st
   if ((!is_size && symbol.space != ir::Space::Scalar) || !ir::is_integer(symbol.type)) return std::nullopt;
   ir::Expr value = rewrite::convert({.op = ir::Op::Read, .type = symbol.type, .symbol = id}, ir::Type::Exact);
   if (interpreter::symbols_in(counterexample::Equations(kernel).expanded(value)).empty()) return std::nullopt;
-  const Term::Kind kind = is_size                      ? Term::Kind::Size
-                          : ir::is_signed(symbol.type) ? Term::Kind::Signed
-                                                       : Term::Kind::Unsigned;
+  const Term::Kind kind = is_size && !symbol.allows_zero ? Term::Kind::Size
+                          : ir::is_signed(symbol.type)   ? Term::Kind::Signed
+                                                         : Term::Kind::Unsigned;
   return Term{name, kind, std::move(value)};
 }
 

@@ -1,6 +1,7 @@
 #include "driver/pipeline/ensures.hpp"
 
 #include "checker/ensures/check.hpp"
+#include "checker/ir/query.hpp"
 #include "driver/pipeline/findings.hpp"
 #include "prove/ensures/prover.hpp"
 #include "refute/bounded/bounded.hpp"
@@ -68,7 +69,12 @@ Outcome judge_ensures(const ir::Kernel& kernel, Outcome outcome, const Options& 
   if (proves_ensures(*safe, refusal)) return with_ensures(kernel, std::move(outcome), Status::Proved);
 
   outcome.result.reused = false;
-  ensures_prover::Search search = ensures_prover::search(*safe, options.deadline);
+  ensures_prover::Search search;
+  if (ir::hands_over(kernel)) {
+    search.open.push_back({0, "clauses are not proved of a kernel that releases or acquires"});
+  } else {
+    search = ensures_prover::search(*safe, options.deadline);
+  }
   if (search.certificate) {
     checker::Accepted accepted = checker::check(std::move(*search.certificate));
     if (accepted.kernel() == kernel && proves_ensures(accepted, refusal)) {

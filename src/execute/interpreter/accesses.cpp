@@ -1,4 +1,4 @@
-// Addresses, the checks on each access to memory, moves and atomics.
+// Addresses, the checks on each access to memory, and moves.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -14,20 +14,6 @@ namespace {
 constexpr int64_t kCellSteps = 6, kPageSteps = 400;
 
 bool changes_cell(Action action) { return action == Action::Write || action == Action::CopyWrite; }
-
-Operation update_for(ir::Mode mode, ir::Type type) {
-  const ir::Op op = mode == ir::Mode::AtomicMin   ? ir::Op::Min
-                    : mode == ir::Mode::AtomicMax ? ir::Op::Max
-                    : mode == ir::Mode::AtomicAnd ? ir::Op::BitAnd
-                    : mode == ir::Mode::AtomicOr  ? ir::Op::BitOr
-                    : mode == ir::Mode::AtomicXor ? ir::Op::BitXor
-                    : ir::is_float(type)          ? ir::Op::Add
-                                                  : ir::Op::WrappingAdd;
-  return operation_for(op, type, type);
-}
-
-// A subnormal f32 becomes the zero of its sign.
-Bits flushed(Bits bits) { return (bits & 0x7f800000) == 0 ? bits & 0x80000000 : bits; }
 
 }  // namespace
 
@@ -196,7 +182,8 @@ Stamp Machine::out_of_reach(const Access& access, int64_t offset, Stamp stamp) {
   Memory& buffer = memory(access.symbol);
   if (access.reach == ir::Reach::Block) {
     buffer.block_atomics[offset] = stamp;
-    return block_->order.unordered(buffer.cell(offset).atomics, stamp, true, Gap::Grid);
+    const Stamp update = block_->order.unordered(buffer.cell(offset).atomics, stamp, true, Gap::Grid);
+    return update != 0 ? update : block_->order.unordered(buffer.atomic_loads[offset], stamp, true, Gap::Grid);
   }
   const auto narrow = buffer.block_atomics.find(offset);
   return narrow == buffer.block_atomics.end() ? 0 : block_->order.unordered({narrow->second}, stamp, true, Gap::Grid);
@@ -206,6 +193,8 @@ void Machine::check_cells(const Access& access, Column offsets, const Lanes& lan
   Memory& accessed = memory(access.symbol);
   const bool global = accessed.global, writes = changes_cell(access.action), atomic = access.action == Action::Atomic;
   const bool races = wanted(Property::Race), readiness = !writes && wanted(Property::Ready);
+  const bool updates = writes || (atomic && !access.only_loads),
+             may_meet_loads = writes && !accessed.atomic_loads.empty();
   const bool copies = access.action == Action::CopyWrite || access.action == Action::CopyRead;
   const uint32_t generation = accessed.generation(lanes.front());
   Order& order = block_->order;
@@ -219,10 +208,11 @@ void Machine::check_cells(const Access& access, Column offsets, const Lanes& lan
     Cell& cell = accessed.cell(offset);
     Stamp earlier = order.gap(cell.last_write, stamp, global) != Gap::Ordered ? cell.last_write : 0;
     if (writes && earlier != 0) cell.raced = true;
-    if (earlier == 0 && (writes || atomic)) earlier = order.unordered(cell.reads, stamp, global);
+    if (earlier == 0 && updates) earlier = order.unordered(cell.reads, stamp, global);
     if (earlier == 0 && !atomic) earlier = order.unordered(cell.atomics, stamp, global);
+    if (earlier == 0 && may_meet_loads) earlier = order.unordered(accessed.atomic_loads[offset], stamp, global);
     if (earlier == 0 && atomic && global) earlier = out_of_reach(access, offset, stamp);
-    const bool in_flight = cell.copies > 0 && (!global || writes || atomic);
+    const bool in_flight = cell.copies > 0 && (!global || updates);
     if ((earlier != 0 || in_flight) && races) {
       if (!race) race = {offset, stamp, in_flight ? copy_in_flight(access.symbol, offset) : earlier};
       contested_.insert(offset);
@@ -235,7 +225,7 @@ void Machine::check_cells(const Access& access, Column offsets, const Lanes& lan
       cell.note_write(stamp, generation);
       cell.from_buffer = block_->threads[lane_of(stamp)].last_buffer_read > statement_start_;
     } else {
-      order.add(atomic ? cell.atomics : cell.reads, stamp, global);
+      order.add(!atomic ? cell.reads : updates ? cell.atomics : accessed.atomic_loads[offset], stamp, global);
     }
   };
   for (const Lane lane : lanes) {
@@ -284,38 +274,6 @@ void Machine::move(const Instruction& instruction, const Lanes& lanes) {
       }
     }
   }
-}
-
-void Machine::atomic(const Instruction& instruction, const Lanes& lanes) {
-  const Site& site = instruction.sources[0];
-  const Column offsets = locate(site, Action::Atomic, lanes);
-  const Column value = evaluate(instruction.values[0], lanes);
-  const Column desired = instruction.values.size() > 1 ? evaluate(instruction.values[1], lanes) : value;
-  touch({.action = Action::Atomic, .symbol = site.symbol, .span = site.span, .reach = instruction.source->reach},
-        offsets, lanes);
-  Memory& updated = memory(site.symbol);
-  const ir::Mode mode = instruction.source->mode;
-  const Operation update = update_for(mode, updated.symbol.type);
-  const bool in_domain = floats_ != nullptr && ir::is_float(updated.symbol.type);
-  const bool flushes = updated.global && updated.symbol.type == ir::Type::F32;
-  const auto combined = [&](Bits a, Bits b) {
-    if (in_domain) return floats_->add(a, b);
-    return flushes ? flushed(update.apply(flushed(a), flushed(b)).value_or(0)) : update.apply(a, b).value_or(0);
-  };
-  Bits* old = column(instruction.scratch);
-  const Borrowed arrival(*this);
-  arrival.lanes = lanes;
-  if (random_) shuffle_items(arrival.lanes, *random_);
-  if (options_.schedule == 1) std::ranges::reverse(arrival.lanes);
-  for (const Lane lane : arrival.lanes) {
-    const int64_t offset = offsets.number(lane);
-    old[lane] = offset == kNowhere ? 0 : updated.load(offset);
-    if (offset == kNowhere || (mode == ir::Mode::AtomicCas && old[lane] != value[lane])) continue;
-    const bool replaces = mode == ir::Mode::AtomicCas || mode == ir::Mode::AtomicExchange;
-    updated.store(offset, replaces ? desired[lane] : combined(old[lane], value[lane]));
-  }
-  if (in_domain) spend(floats_->take_steps());
-  if (instruction.target.symbol >= 0) set_scalar(instruction.target.symbol, Column::each(old), lanes);
 }
 
 }  // namespace kv::interpreter

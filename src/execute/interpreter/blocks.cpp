@@ -72,7 +72,9 @@ Machine::Machine(const ir::Kernel& kernel, const Code& code, Launch& launch, con
       steps_(steps),
       arguments_(kernel.symbols.size()),
       memories_(kernel.symbols.size()),
-      timeline_(code.splits_warps ? Gap::Warp : Gap::Ordered),
+      timeline_(code.hands_over     ? Gap::Grid
+                : code.splits_warps ? Gap::Warp
+                                    : Gap::Ordered),
       specification_(kernel, *this, options.floats),
       watches_(std::move(watches)) {
   if (options.schedule > 1) random_.emplace(options.schedule);
@@ -186,6 +188,8 @@ void Machine::start(Block& block, const Dim3& index) {
     thread.exit = nullptr;
     thread.commits = 0;
   }
+  if (code_.hands_over) block.post.start(block.number, threads_);
+  block.mailboxes.clear();
   gather_again();
   Strand whole = block.strands.fork({});
   whole.lanes = all_lanes_;

@@ -12,10 +12,9 @@ namespace {
 using ir::StmtKind;
 
 Together together_in(StmtKind kind) {
-  constexpr std::array kOfTeams = {StmtKind::WarpSync,  StmtKind::Warp,       StmtKind::LoadTile,
-                                   StmtKind::StoreTile, StmtKind::LoadMatrix, StmtKind::Mma};
   if (kind == StmtKind::Sync) return Together::Block;
-  return std::ranges::count(kOfTeams, kind) > 0 ? Together::Team : Together::Nobody;
+  return kind == StmtKind::WarpSync || kind == StmtKind::Warp || ir::uses_tensor_cores(kind) ? Together::Team
+                                                                                             : Together::Nobody;
 }
 
 // Columns are handed out like a stack: a list's locals, then a statement's operands above them.
@@ -137,9 +136,16 @@ Code::Code(const ir::Kernel& kernel) : storage(kernel.symbols.size()) {
     }
     slots.push_back(id);
   }
-  bool may_spin = false;
-  ir::walk(kernel.body, [&](const ir::Stmt& stmt) { may_spin = may_spin || stmt.kind == StmtKind::While; });
-  if (may_spin) {
+  bool may_wait = false;
+  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
+    may_wait = may_wait || stmt.kind == StmtKind::While || (stmt.kind == StmtKind::Atomic && stmt.target);
+    if (stmt.kind == StmtKind::Atomic &&
+        (stmt.mode == ir::Mode::AtomicStore ||
+         (stmt.reach == ir::Reach::Block && kernel.symbols[stmt.sources[0].symbol].space == ir::Space::Buffer)))
+      storage[stmt.sources[0].symbol].has_one_chain = false;
+    hands_over = hands_over || stmt.ordering != ir::Ordering::Relaxed;
+  });
+  if (may_wait) {
     for (const ir::SymbolId id : steering_symbols(kernel, Outcome::Faults)) storage[id].steers = true;
   }
   Compiler(kernel, *this).add_list(body, body.body, kernel.body);

@@ -53,7 +53,8 @@ struct Storage {
   // Above 1 for a fragment: cell e lies in lane e % 32 of column e / 32, and further columns repeat the first ones.
   int element_columns = 1;
   std::vector<ir::SymbolId> overlaid;  // the other slots that share its bytes
-  bool steers = false;                 // the kernel has a `while`, and these values can change its course
+  bool has_one_chain = true;  // each atomic on a cell sees all earlier updates: none stores, or reaches too little
+  bool steers = false;        // these values can change the course of a kernel that loops or polls
 };
 
 struct Code {
@@ -63,6 +64,7 @@ struct Code {
   std::vector<Storage> storage;  // by symbol
   int64_t columns = 0;
   bool splits_warps = false;  // a barrier may order a part of a warp
+  bool hands_over = false;    // something releases or acquires
 };
 
 }  // namespace kv::interpreter

@@ -68,6 +68,7 @@ void Machine::sync(const Instruction& instruction, const Lanes& lanes) {
          absentee(absent));
   }
   block_->order.barrier();
+  block_->post.relay(all_lanes_);
   note(Action::Sync, instruction, lanes, "passes the barrier");
   if (!votes) return;
   const ir::Mode mode = instruction.source->mode;
@@ -158,6 +159,7 @@ void Machine::warp_sync(const Instruction& instruction, const Lanes& lanes) {
       const auto lane = static_cast<Lane>(warp * kWarp + std::countr_zero(waiting));
       const Mask team = team_of(instruction, masks, lane);
       block_->order.barrier(warp, team);
+      block_->post.relay(warp, team);
       waiting &= ~(team | bit_of(lane));
     }
   });

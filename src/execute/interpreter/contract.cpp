@@ -140,8 +140,10 @@ class Admitter {
       const ir::Symbol& symbol = kernel_.symbols[id];
       if (symbol.space != ir::Space::Size) continue;
       const auto size = static_cast<int64_t>(launch_.arguments.at(id));
-      if (size < 1 || size > ir::kMaxSize) {
-        return refuse(fmt::format("the size `{}` is {}, but sizes lie in 1..=2^30", symbol.name, size), symbol.span);
+      if (size < symbol.least_size() || size > ir::kMaxSize) {
+        return refuse(fmt::format("the size `{}` is {}, but {} in {}..=2^30", symbol.name, size,
+                                  symbol.allows_zero ? "it lies" : "sizes lie", symbol.least_size()),
+                      symbol.span);
       }
     }
     return true;

@@ -78,6 +78,7 @@ void Machine::execute(const Instruction& instruction, const Lanes& lanes) {
     case StmtKind::Sync: sync(instruction, lanes); break;
     case StmtKind::WarpSync: warp_sync(instruction, lanes); break;
     case StmtKind::Atomic: atomic(instruction, lanes); break;
+    case StmtKind::Fence: fence(instruction, lanes); break;
     case StmtKind::Warp: exchange(instruction, lanes); break;
     case StmtKind::CopyAsync: copy_async(instruction, lanes); break;
     case StmtKind::Commit: commit(instruction, lanes); break;

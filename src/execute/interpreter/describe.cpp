@@ -28,6 +28,7 @@ std::string_view verb(Action action) {
     case Action::Wait:
     case Action::Allocate:
     case Action::Return:
+    case Action::Fence:
     case Action::Evaluate: break;
   }
   return "evaluates";
@@ -263,7 +264,9 @@ void Machine::fail_race(const Access& access, int64_t offset, Stamp stamp, Stamp
     message =
         fmt::format("threads of two blocks update `{}`, and an atomic of block scope does not reach the other", text);
   } else if (timeline_.block_of(earlier) != block_->number) {
-    message = fmt::format("threads of two blocks touch `{}`, and nothing orders blocks", text);
+    message =
+        fmt::format("threads of two blocks touch `{}`, and {}", text,
+                    code_.hands_over ? "no release and acquire that reach both order them" : "nothing orders blocks");
   } else if (((earlier | stamp) & kByWarp) != 0 && ((earlier ^ stamp) & kWarpBits) == 0) {
     message = fmt::format("a warp touches `{}` twice, once as a whole, with no barrier between the accesses", text);
   } else {

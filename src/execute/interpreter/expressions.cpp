@@ -213,7 +213,8 @@ void Machine::check_assertion(const Instruction& instruction, const Lanes& lanes
   for (const Lane lane : lanes) {
     asserting_ = lane;
     try {
-      if (specification_.evaluate(stmt.values[0]) != 0 || !wanted(Property::Assert)) continue;
+      if (specification_.evaluate(stmt.values[0]) != 0 || stmt.mode == ir::Mode::Decreases || !wanted(Property::Assert))
+        continue;
     } catch (const Undefined& undefined) {
       if (!wanted(undefined.property)) continue;
       Event failed = event(Action::Evaluate, undefined.span, lane, "evaluates the assertion");

@@ -26,6 +26,7 @@ enum class Action {
   Materialize,
   Return,
   Evaluate,  // arithmetic, an assertion, a clause
+  Fence,
 };
 std::string_view name(Action action);  // "read", "copy_write"...
 
@@ -80,7 +81,8 @@ struct Fault {
   std::vector<std::string> notes;  // such as the contents and float scalars that the fault depends on
 };
 
-// A launch that never ends. It is no fault, for no property claims termination.
+// A launch that never ends, where that is no fault: the loop is `unbounded`, or may be waiting for blocks that did not
+// run.
 struct Hang {
   std::string message;
   ir::Span span;  // of the loop

@@ -8,6 +8,7 @@
 #include "execute/interpreter/interpreter.hpp"
 #include "execute/interpreter/memory.hpp"
 #include "execute/interpreter/observer.hpp"
+#include "execute/interpreter/post.hpp"
 #include "execute/interpreter/specification.hpp"
 #include "execute/interpreter/strands.hpp"
 
@@ -80,6 +81,8 @@ class Machine final : private Specification::Scope {
     std::vector<Thread> threads;
     std::deque<Memory> slots;
     Order order;
+    Post post;
+    std::map<std::pair<ir::SymbolId, int64_t>, Mailbox> mailboxes;  // by cell of a slot
     Strands strands;
     Bits else_first = 0;                                   // a bit for each `if`, by its number
     bool scattered = false;                                // some threads have overtaken others, or may
@@ -158,6 +161,8 @@ class Machine final : private Specification::Scope {
   Bits fingerprint_of(const Strand& strand, int64_t& values);
   Bits fingerprint_of_memory() const;
   Bits fingerprint_of_launch();
+  void fail_if_a_loop_must_end();
+  Hang hang_of(const Block& block, bool blocks_remain) const;
   [[noreturn]] void hang(bool blocks_remain);
 
   // expressions.cpp
@@ -205,7 +210,11 @@ class Machine final : private Specification::Scope {
   void overwrite_overlaid(const Access& access, Column offsets, const Lanes& lanes);
   bool ready(const Memory& memory, const Cell& cell, uint32_t generation, Stamp stamp) const;
   void move(const Instruction& instruction, const Lanes& lanes);
+
+  // atomics.cpp
   void atomic(const Instruction& instruction, const Lanes& lanes);
+  void hand_over(const Instruction& instruction, int64_t offset, Lane lane, bool writes);
+  void fence(const Instruction& instruction, const Lanes& lanes);
 
   // slots.cpp
   void allocate(const Instruction& instruction, const Lanes& lanes);
@@ -283,6 +292,7 @@ class Machine final : private Specification::Scope {
   std::deque<Memory> buffers_;
   std::vector<Memory*> memories_;  // by symbol: the buffers, and the slots of the block that is running
   Timeline timeline_;
+  std::map<std::pair<ir::SymbolId, int64_t>, Mailbox> mailboxes_;  // by cell of a buffer
   uint32_t generations_ = kFirstGeneration;
   int64_t blocks_started_ = 0;
   std::vector<std::unique_ptr<Block>> suspended_;

@@ -69,7 +69,8 @@ class Memory {
   const bool global, initialised;
   const bool recorded;  // its accesses are checked for order
 
-  std::unordered_map<int64_t, Stamp> block_atomics;  // buffers only: by cell, the newest that reaches just its block
+  std::unordered_map<int64_t, Stamp> block_atomics;    // buffers only: by cell, the newest that reaches just its block
+  std::unordered_map<int64_t, Accesses> atomic_loads;  // by cell. They race with neither reads nor atomics
 
   // Slots only.
   std::vector<Life> lives;  // by thread

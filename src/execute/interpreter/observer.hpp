@@ -17,6 +17,7 @@ struct Access {
   int64_t pitch = 0;
   const Bits* widths = nullptr;         // by lane, in place of `width`, for the source of a copy that fills with zeros
   ir::Reach reach = ir::Reach::Device;  // of an atomic
+  bool only_loads = false;              // likewise
 
   int width_of(Lane lane) const { return widths != nullptr ? static_cast<int>(widths[lane]) : width; }
 };

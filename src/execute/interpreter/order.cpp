@@ -10,17 +10,21 @@ namespace {
 // Adds to a clock, and drops what that makes redundant.
 void learn(std::vector<Past>& clock, Past added) {
   const auto outdates = [](const Past& newer, const Past& older) {
-    return newer.block == older.block && newer.until >= older.until && (older.warps & ~newer.warps) == 0;
+    return newer.until >= older.until && (older.warps & ~newer.warps) == 0;
   };
-  for (const Past& known : clock) {
+  const auto of_block = std::ranges::equal_range(clock, added.block, {}, &Past::block);
+  for (const Past& known : of_block) {
     if (outdates(known, added)) added.lanes &= ~known.lanes;
   }
   if (added.lanes == 0) return;
-  for (Past& known : clock) {
+  for (Past& known : of_block) {
+    if (known.until == added.until && known.warps == added.warps) added.lanes |= known.lanes;
+  }
+  for (Past& known : of_block) {
     if (outdates(added, known)) known.lanes &= ~added.lanes;
   }
-  std::erase_if(clock, [](const Past& known) { return known.lanes == 0; });
-  clock.push_back(added);
+  const auto emptied = std::ranges::remove(of_block, Mask{0}, &Past::lanes);
+  clock.insert(clock.erase(emptied.begin(), emptied.end()), added);
 }
 
 void learn(std::vector<Past>& clock, const Clock& other) {
@@ -32,6 +36,14 @@ void learn(std::vector<Past>& clock, const Clock& other) {
 Mask makers(Stamp stamp) { return (stamp & kByWarp) != 0 ? kAllLanes : bit_of(lane_of(stamp)); }
 
 }  // namespace
+
+Clock joined(const Clock& one, const Clock& other) {
+  if (!one || !other || one == other) return one ? one : other;
+  if (one->size() < other->size()) return joined(other, one);
+  std::vector<Past> both = *one;
+  learn(both, other);
+  return both == *one ? one : std::make_shared<const std::vector<Past>>(std::move(both));
+}
 
 int64_t Timeline::block_of(Stamp stamp) const {
   return std::prev(std::ranges::upper_bound(turns_, stamp, {}, &Turn::start))->block;
@@ -50,9 +62,8 @@ void Order::resume() {
   timeline_.turns_.push_back({turn_start_, block_});
 }
 
-Clock Order::signal(unsigned warp, Mask lanes) {
-  std::vector<Past> given = {{block_, Mask{1} << warp, lanes, timeline_.tick()},
-                             {block_, kAllLanes, kAllLanes, barrier_}};
+Clock Order::signal(unsigned warp, Mask lanes, Stamp until) {
+  std::vector<Past> given = {{block_, Mask{1} << warp, lanes, until}, {block_, kAllLanes, kAllLanes, barrier_}};
   learn(given, {block_, Mask{1} << warp, kAllLanes, warp_barriers_[warp]});
   const Clock* previous = nullptr;
   for (const unsigned lane : LanesIn(lanes)) {
@@ -68,10 +79,8 @@ void Order::wait(unsigned warp, Mask lanes, const Clock& signal) {
   for (const unsigned lane : LanesIn(lanes)) {
     Clock& own = clocks_[warp * kWarp + lane];
     if (own != before) {
-      std::vector<Past> joined = *signal;
-      learn(joined, own);
       before = own;
-      after = joined == *signal ? signal : std::make_shared<const std::vector<Past>>(std::move(joined));
+      after = joined(signal, own);
     }
     own = after;
   }
@@ -82,7 +91,7 @@ void Order::barrier(unsigned warp, Mask lanes) {
   if (lanes == kAllLanes && !clocked_) {
     warp_barriers_[warp] = timeline_.tick();
   } else {
-    wait(warp, lanes, signal(warp, lanes));
+    wait(warp, lanes, signal(warp, lanes, timeline_.tick()));
   }
 }
 
@@ -90,8 +99,10 @@ void Order::barrier() {
   barrier_ = timeline_.tick();
   if (!clocked_) return;
   std::vector<Past> of_others;
+  const Clock* previous = nullptr;
   for (const Clock& clock : clocks_) {
-    if (!clock) continue;
+    if (!clock || (previous != nullptr && clock == *previous)) continue;
+    previous = &clock;
     for (const Past& past : *clock) {
       if (past.block != block_) learn(of_others, past);
     }
@@ -126,12 +137,17 @@ bool Order::knows(Stamp later, Stamp earlier, int64_t block) const {
     const Clock& clock = clocks_[warp * kWarp + lane];
     if (!clock) return false;
     Mask heard = block == block_ && warp == earlier_warp ? bit_of(lane) : 0;
-    for (const Past& past : *clock) {
-      if (past.block == block && (past.warps >> earlier_warp & 1) != 0 && earlier < past.until) heard |= past.lanes;
+    for (const Past& past : std::ranges::equal_range(*clock, block, {}, &Past::block)) {
+      if ((past.warps >> earlier_warp & 1) != 0 && earlier < past.until) heard |= past.lanes;
     }
     if ((makers(earlier) & ~heard) != 0) return false;
   }
   return true;
+}
+
+void Order::replace(Accesses& accesses, Stamp stamp) {
+  if (accesses.furthest >= kCrowd) timeline_.free_crowds_.push_back(accesses.furthest);
+  accesses = {stamp};
 }
 
 // Saves what must be kept of `newest`, which lies `apart` from the access that takes its place.

@@ -30,8 +30,9 @@ struct Past {
   bool operator==(const Past&) const = default;
 };
 
-// Sparse, since threads synchronise in groups. The threads that waited together share one.
+// Sparse, since threads synchronise in groups, and in the order of the blocks. Threads that waited together share one.
 using Clock = std::shared_ptr<const std::vector<Past>>;
+Clock joined(const Clock& one, const Clock& other);
 
 // Any number of reads of a cell (or of atomics): the newest, and the one furthest from it. Whatever races with one that
 // was dropped races with one of these. Where that would not be so, `furthest` names a crowd of the Timeline instead.
@@ -73,8 +74,8 @@ class Order {
   Stamp block_start() const { return start_; }
   Stamp last_barrier() const { return barrier_; }
 
-  // All that these lanes have done so far, or know of, comes before what the lanes that wait for the signal do next.
-  Clock signal(unsigned warp, Mask lanes);
+  // All that these lanes did before a new date, or know of, comes before what those that wait for the signal do next.
+  Clock signal(unsigned warp, Mask lanes, Stamp until);
   void wait(unsigned warp, Mask lanes, const Clock& signal);
   // These threads, or all, signal and wait for each other.
   void barrier(unsigned warp, Mask lanes);
@@ -97,6 +98,8 @@ class Order {
     }
     accesses.newest = stamp;
   }
+
+  void replace(Accesses& accesses, Stamp stamp);  // by one that they all come before
 
   // One of the accesses that does not come before `stamp` and lies at least so far from it, or 0.
   Stamp unordered(const Accesses& accesses, Stamp stamp, bool global, Gap least = Gap::Warp) const {

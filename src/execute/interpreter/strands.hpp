@@ -18,6 +18,7 @@ struct Frame {
   Repetition states;
   int64_t next_look = 0;      // in steps
   int64_t last_progress = 0;  // the iteration in which it last lost a lane, or gave way
+  bool repeats = false;       // when it last gave way, its own state had come back
 };
 
 struct Strand {

@@ -79,9 +79,11 @@ bool Machine::meet(const Instruction& instruction) {
 void Machine::give_way_if_spinning() {
   Frame& frame = running_.frames.back();
   bool spins = frame.owner->polls && frame.turn - frame.last_progress >= kPatience;
+  frame.repeats = false;
   if (!spins && frame.turn >= kFirstLook && steps_ >= frame.next_look) {
     int64_t values = 0;
-    spins = frame.states.comes_back(fingerprint_with(fingerprint_of(running_, values), fingerprint_of_memory()));
+    spins = frame.repeats =
+        frame.states.comes_back(fingerprint_with(fingerprint_of(running_, values), fingerprint_of_memory()));
     frame.next_look = steps_ + kStepsPerLook * values;
   }
   if (!spins) return;
@@ -137,9 +139,33 @@ Bits Machine::fingerprint_of_launch() {
   return sum;
 }
 
+// A spinning strand goes round its innermost loop, or else round one further out.
+void Machine::fail_if_a_loop_must_end() {
+  const bool runs_all = blocks_started_ == geometry_.grid[0] * geometry_.grid[1] * geometry_.grid[2];
+  const auto in_loop = [](const Strand& strand, const auto& wanted) {
+    return std::ranges::any_of(strand.frames, [&](const Frame& frame) {
+      return frame.owner->kind == ir::StmtKind::While && wanted(*frame.owner);
+    });
+  };
+  for (const std::unique_ptr<Block>& block : suspended_) {
+    for (const Strand& strand : block->strands.all()) {
+      if (!runs_all && in_loop(strand, [](const Instruction& loop) { return loop.polls; })) return;
+    }
+  }
+  const auto is_unbounded = [](const Instruction& loop) { return loop.source->mode == ir::Mode::Unbounded; };
+  for (const std::unique_ptr<Block>& block : suspended_) {
+    const Strand& strand = block->strands.all().back();
+    const Frame& frame = strand.frames.back();
+    if (frame.repeats ? is_unbounded(*frame.owner) : in_loop(strand, is_unbounded)) continue;
+    const Hang found = hang_of(*block, false);
+    Fault made = fault(Property::Termination, found.message, found.span, -1, {});
+    made.replay = found.replay;
+    fail(std::move(made));
+  }
+}
+
 // The earliest strand of a suspended block is in a loop, for there is nobody that it could wait for at a statement.
-void Machine::hang(bool blocks_remain) {
-  const Block& block = **std::ranges::min_element(suspended_, {}, [](const auto& each) { return each->number; });
+Hang Machine::hang_of(const Block& block, bool blocks_remain) const {
   const Strand& spinning = block.strands.all().back();
   const Instruction& loop = *spinning.frames.back().owner;
   const bool needs_room = blocks_remain && loop.polls;
@@ -152,7 +178,13 @@ void Machine::hang(bool blocks_remain) {
   found.replay = values_text(found.sizes) + (found.sizes.empty() ? "" : ", in ") + "block " +
                  index_text(block.index, geometry_.grid);
   if (needs_room) found.notes.emplace_back("the interpreter has no room for more, and a GPU has a limit too");
-  hang_ = std::move(found);
+  return found;
+}
+
+void Machine::hang(bool blocks_remain) {
+  std::ranges::sort(suspended_, {}, [](const auto& each) { return each->number; });
+  if (options_.detect && wanted(Property::Termination)) fail_if_a_loop_must_end();
+  hang_ = hang_of(*suspended_.front(), blocks_remain);
   throw Stop{Status::Hung};
 }
 

@@ -18,15 +18,6 @@ constexpr NameTable<ir::Op, 7> kArithmeticCalls = {{{"min", ir::Op::Min},
                                                     {"wrapping_sub", ir::Op::WrappingSubtract},
                                                     {"wrapping_mul", ir::Op::WrappingMultiply}}};
 
-constexpr NameTable<ir::Mode, 8> kAtomicCalls = {{{"atomic_add", ir::Mode::AtomicAdd},
-                                                  {"atomic_min", ir::Mode::AtomicMin},
-                                                  {"atomic_max", ir::Mode::AtomicMax},
-                                                  {"atomic_and", ir::Mode::AtomicAnd},
-                                                  {"atomic_or", ir::Mode::AtomicOr},
-                                                  {"atomic_xor", ir::Mode::AtomicXor},
-                                                  {"atomic_exch", ir::Mode::AtomicExchange},
-                                                  {"atomic_cas", ir::Mode::AtomicCas}}};
-
 constexpr NameTable<ir::Mode, 7> kWarpCalls = {{{"shuffle", ir::Mode::Shuffle},
                                                 {"shuffle_up", ir::Mode::ShuffleUp},
                                                 {"shuffle_down", ir::Mode::ShuffleDown},
@@ -50,7 +41,7 @@ std::vector<std::string> Lowering::builtin_names() {
   std::vector<std::string> names = tensor_call_names();
   names.emplace_back("old");
   for (const auto& [name, op] : kArithmeticCalls) names.emplace_back(name);
-  for (const auto& [name, mode] : kAtomicCalls) names.emplace_back(name);
+  std::ranges::move(atomic_call_names(), std::back_inserter(names));
   for (const auto& [name, mode] : kWarpCalls) names.emplace_back(name);
   for (const auto& [name, mode] : kBlockVotes) names.emplace_back(name);
   for (const ir::MathFunction& function : ir::math_functions()) names.emplace_back(function.name);
@@ -67,7 +58,7 @@ std::optional<Value> Lowering::call(const syntax::Expr& expr, bool wants_value) 
   if (const std::optional<Item> item = scopes_.find_item(expr.name); item && item->as<syntax::Function>() != nullptr) {
     return inline_call(expr, *item->as<syntax::Function>());
   }
-  if (const std::optional<ir::Mode> mode = meaning_of(kAtomicCalls, name)) return atomic(expr, *mode, wants_value);
+  if (std::ranges::count(atomic_call_names(), name) > 0) return atomic_call(expr, wants_value);
   if (tensor_call(expr)) return std::nullopt;
 
   Value result;
@@ -188,43 +179,6 @@ Value Lowering::bitcast(const syntax::Expr& expr) {
   const Integer count = Integer(1) << 8UL * ir::bytes(*type);
   const Integer pattern = (operand.value + count) % count;
   return types_.lifted(constant(*type, fits(pattern, *type) ? pattern : Integer(pattern - count), expr.span));
-}
-
-std::optional<Value> Lowering::atomic(const syntax::Expr& expr, ir::Mode mode, bool wants_value) {
-  need_code(expr);
-  const size_t operands = mode == ir::Mode::AtomicCas ? 2 : 1;
-  const syntax::Expr* scope = named_option(expr.args, "scope");
-  need_arity(expr, 1 + operands, scope);
-  ir::Place cell = locate(expr.args[0], Use::Write).place;
-  const ir::Type type = symbol(cell.symbol).type;
-  if (!ir::is_memory(symbol(cell.symbol)) || expr.args[0].kind == syntax::ExprKind::Slice) {
-    fail(cell.span, fmt::format("`{}` needs one element of a buffer or slot", expr.name.text));
-  }
-  const bool adds = mode == ir::Mode::AtomicAdd, exchanges = mode == ir::Mode::AtomicExchange;
-  if (ir::is_float(type) ? !adds && !(exchanges && type == ir::Type::F32) : ir::bytes(type) < 4) {
-    fail_configuration(expr.span, fmt::format("CUDA has no `{}` for {}", expr.name.text, ir::name(type)),
-                       fmt::format("it takes i32, u32, i64 and u64{}", adds        ? ", and every float"
-                                                                       : exchanges ? ", and f32"
-                                                                                   : ""));
-  }
-  if (type == ir::Type::BF16) need_target(kernel_, 80, "`atomic_add` on bf16", expr.span);
-
-  ir::Stmt stmt{.kind = ir::StmtKind::Atomic, .mode = mode, .span = expr.span};
-  if (scope != nullptr) {
-    const auto* const found = std::ranges::find(ir::kReachNames, scope->name.text);
-    if (scope->kind != syntax::ExprKind::Name || found == ir::kReachNames.end()) {
-      fail(scope->span, "expected `block` or `device`");
-    }
-    stmt.reach = static_cast<ir::Reach>(found - ir::kReachNames.begin());
-  }
-  const size_t position = out_.position();
-  for (Value& each : scalars(std::span(expr.args).subspan(1, operands)))
-    stmt.values.push_back(types_.coerce(std::move(each), type));
-  out_.protect(cell.indices, position);
-  stmt.sources.push_back(std::move(cell));
-  if (wants_value) return out_.result_of(std::move(stmt), "previous", type);
-  out_.emit(std::move(stmt));
-  return std::nullopt;
 }
 
 }  // namespace kv::frontend

@@ -33,7 +33,24 @@ void Lowering::parameters(const syntax::Signature& signature, const Arguments& a
     for (const syntax::Expr& extent : each.type.shape) errors_.attempt([&] { declare_sizes(extent, bound); });
     for (const syntax::Expr& stride : each.strides) errors_.attempt([&] { declare_sizes(stride, bound); });
   }
+  // Before any expression is lowered, since their types follow the ranges of the sizes.
+  for (const syntax::Clause& clause : signature.clauses) {
+    if (clause.kind == syntax::Clause::Kind::AllowZero) errors_.attempt([&] { allow_zero(clause); });
+  }
   for (const syntax::Parameter& each : signature.parameters) buffer_shape(each);
+}
+
+void Lowering::allow_zero(const syntax::Clause& clause) {
+  if (clause.values.empty()) fail(clause.span, "`allow_zero` needs the sizes that may be 0");
+  for (const syntax::Expr& size : clause.values) {
+    const Binding* binding = size.kind == syntax::ExprKind::Name ? scopes_.find_local(size.name.text) : nullptr;
+    if (binding == nullptr || binding->kind != Binding::Kind::Storage ||
+        symbol(binding->symbol).space != ir::Space::Size) {
+      fail(size.span, "expected a size", "`allow_zero` takes names that stand in the shapes of the buffers");
+    }
+    symbol(binding->symbol).allows_zero = true;
+    describer_.describe(size.name, *binding);
+  }
 }
 
 std::optional<ir::Kernel> Lowering::lower(const syntax::Kernel& source, const Arguments& arguments,

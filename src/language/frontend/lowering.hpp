@@ -86,7 +86,10 @@ class Lowering {
   Value math_call(const syntax::Expr& expr, size_t function);
   Value bitcast(const syntax::Expr& expr);
   ir::Expr machine_operand(Value value);
-  std::optional<Value> atomic(const syntax::Expr& expr, ir::Mode mode, bool wants_value);
+
+  // atomics.cpp
+  static std::vector<std::string> atomic_call_names();  // with `fence`
+  std::optional<Value> atomic_call(const syntax::Expr& expr, bool wants_value);
 
   // collectives.cpp
   ir::Stmt warp_statement(const syntax::Name& callee, std::span<const syntax::Expr> args, ir::Mode mode);
@@ -148,6 +151,7 @@ class Lowering {
   Binding setting(const syntax::Generic& parameter, const std::string& text, bool is_type);
   Binding launch_argument(const syntax::Parameter& parameter);
   void declare_sizes(const syntax::Expr& expr, std::vector<std::string>& bound);
+  void allow_zero(const syntax::Clause& clause);
   void buffer_shape(const syntax::Parameter& parameter);
   void clauses(const syntax::Signature& signature);
   void precondition(const syntax::Expr& expr);

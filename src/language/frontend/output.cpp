@@ -133,7 +133,8 @@ bool Output::disturbed(const ir::Expr& expr, size_t position) const {
   walk_from(position, [&](const ir::Stmt& stmt) {
     for (const ir::SymbolId id : ir::written_symbols(kernel_, stmt)) written.insert(id);
     const ir::Effects effects = ir::effects(kernel_, stmt);
-    orders = orders || effects.orders || effects.copies == ir::Copies::Wait;
+    orders =
+        orders || effects.orders || effects.ordering != ir::Ordering::Relaxed || effects.copies == ir::Copies::Wait;
   });
   bool found = false;
   ir::walk(expr, [&](const ir::Expr& part) {

@@ -78,7 +78,8 @@ std::optional<Interval> Ranges::leaf(const ir::Expr& expr) const {
   using enum ir::Op;
   if (expr.op == Constant) return Interval{expr.value, expr.value};
   if (expr.op == Read) {
-    if (kernel_.symbols[expr.symbol].space == ir::Space::Size) return Interval{1, ir::kMaxSize};
+    if (kernel_.symbols[expr.symbol].space == ir::Space::Size)
+      return Interval{kernel_.symbols[expr.symbol].least_size(), ir::kMaxSize};
     const auto found = known_.find(expr.symbol);
     return found == known_.end() ? std::nullopt : Bounds(found->second);
   }

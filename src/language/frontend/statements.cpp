@@ -5,14 +5,6 @@
 #include "language/frontend/lowering.hpp"
 
 namespace kv::frontend {
-namespace {
-
-bool reads_memory(const ir::Kernel& kernel, const ir::Expr& expr) {
-  if (expr.op == ir::Op::Read && ir::is_memory(kernel.symbols[expr.symbol])) return true;
-  return std::ranges::any_of(expr.args, [&](const ir::Expr& arg) { return reads_memory(kernel, arg); });
-}
-
-}  // namespace
 
 // What follows an exit is checked, and then dropped.
 void Lowering::statements(const std::vector<syntax::Stmt>& body) {
@@ -219,6 +211,7 @@ void Lowering::while_loop(const syntax::Stmt& stmt) {
     loop.body.push_back(make_if(make(ir::Op::Not, ir::Type::Bool, span, std::move(test)),
                                 {{.kind = ir::StmtKind::Break, .span = span}}, stmt.span));
   }
+  if (stmt.is_unbounded) loop.mode = ir::Mode::Unbounded;
   finish_loop(stmt, std::move(loop));
 }
 
@@ -231,6 +224,14 @@ void Lowering::finish_loop(const syntax::Stmt& stmt, ir::Stmt loop) {
                            .mode = mode,
                            .values = {specification(invariant, Context::Assertion, ir::Type::Bool)},
                            .span = invariant.span});
+    });
+  }
+  if (const auto& measure = stmt.measure) {
+    errors_.attempt([&] {
+      loop.body.insert(loop.body.begin(), {.kind = ir::StmtKind::Assert,
+                                           .mode = ir::Mode::Decreases,
+                                           .values = {specification(*measure, Context::Assertion, ir::Type::Exact)},
+                                           .span = measure->span});
     });
   }
   if (const auto& unroll = stmt.unroll) {

@@ -119,7 +119,11 @@ class Hoister {
                    .target = ir::Place{.symbol = flag, .span = stmt.span},
                    .values = {as_code(stmt.values[0])},
                    .span = stmt.span});
-    out.push_back({.kind = StmtKind::While, .values = {negation(holds)}, .count = 1, .span = stmt.span});
+    out.push_back({.kind = StmtKind::While,
+                   .mode = ir::Mode::Unbounded,
+                   .values = {negation(holds)},
+                   .count = 1,
+                   .span = stmt.span});
     if (source_.options.checks(Property::Assert)) return;
     out.push_back({.kind = StmtKind::Assert, .values = {holds}, .span = stmt.span});  // the prover learns from this
   }

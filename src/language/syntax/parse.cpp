@@ -56,7 +56,7 @@ std::string describe_expected(const antlr4::misc::IntervalSet& expected, const a
   if (has(KvParser::IDENTIFIER) && !has(KvParser::NUMBER)) return "a name";
   if (has(KvParser::STRING)) return "a path in quotes";
   if (has(KvParser::COMPOUND_ASSIGN)) return "`=` or `;`";
-  if (has(KvParser::REQUIRES)) return "`requires`, `ensures`, `grid`, `block`, `min_blocks` or `{`";
+  if (has(KvParser::REQUIRES)) return "`requires`, `ensures`, `grid`, `block`, `min_blocks`, `allow_zero` or `{`";
   // Of the many tokens that could go on, name the one that would finish the construct.
   for (const size_t type : std::initializer_list<size_t>{KvParser::SEMICOLON, KvParser::RPAREN, KvParser::RBRACKET,
                                                          KvParser::LBRACE, KvParser::DOTS, KvParser::ASSIGN,

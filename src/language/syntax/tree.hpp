@@ -89,6 +89,8 @@ struct Stmt {
   std::vector<Expr> values;
   std::vector<Expr> invariants;
   std::optional<Unroll> unroll;
+  std::optional<Expr> measure;  // of a While, after `decreases`
+  bool is_unbounded = false;
   std::vector<Stmt> body, otherwise;
   ir::Span span;  // without the braces and what they hold
   ir::Span last;  // the `;` or `}` that ends it
@@ -109,7 +111,7 @@ struct Parameter {
 };
 
 struct Clause {
-  enum class Kind { Requires, Ensures, Grid, Block, MinBlocks };
+  enum class Kind { Requires, Ensures, Grid, Block, MinBlocks, AllowZero };
   Kind kind = Kind::Requires;
   std::vector<Expr> values;
   ir::Span span;

@@ -333,11 +333,17 @@ class TreeBuilder {
       if (stmt.unroll) report("this loop already has an `unroll`", span(*each));
       Unroll unroll;
       if (each->NUMBER() != nullptr) unroll.factor = number(last(*each)).expr;
-      if (each->IDENTIFIER() != nullptr || each->MIN_BLOCKS() != nullptr) {
+      if (each->IDENTIFIER() != nullptr || each->MIN_BLOCKS() != nullptr || each->ALLOW_ZERO() != nullptr) {
         unroll.factor = named(ExprKind::Name, last(*each), last(*each)).expr;
       }
       if (auto* factor = each->expression()) unroll.factor = expression(factor);
       stmt.unroll = std::move(unroll);
+    }
+    for (P::EndingContext* each : node.ending()) {
+      if (stmt.kind == StmtKind::For) report("a `for` loop always ends", span(*each), "remove this");
+      if (stmt.is_unbounded || stmt.measure) report("this loop already says whether it ends", span(*each));
+      stmt.is_unbounded = each->UNBOUNDED() != nullptr;
+      if (!stmt.is_unbounded) stmt.measure = expression(each->expression());
     }
     stmt.body = block(*node.block());
     return stmt;
@@ -429,7 +435,10 @@ class TreeBuilder {
   Clause clause(P::ClauseContext& node) {
     using Kind = Clause::Kind;
     if (auto* list = node.arguments()) {
-      const Kind kind = node.GRID() != nullptr ? Kind::Grid : node.BLOCK() != nullptr ? Kind::Block : Kind::MinBlocks;
+      const Kind kind = node.GRID() != nullptr         ? Kind::Grid
+                        : node.BLOCK() != nullptr      ? Kind::Block
+                        : node.MIN_BLOCKS() != nullptr ? Kind::MinBlocks
+                                                       : Kind::AllowZero;
       return {kind, arguments(*list), span(node)};
     }
     return {node.REQUIRES() != nullptr ? Kind::Requires : Kind::Ensures, {expression(node.expression())}, span(node)};

@@ -83,6 +83,7 @@ std::string call_text(const ir::Kernel& kernel, const ir::Stmt& stmt, std::vecto
   }
   if (is_pitched) operands.push_back("pitch = " + ir::text(kernel, stmt.values[0]));
   if (stmt.reach != ir::Reach::Device) operands.push_back(fmt::format("scope = {}", name(stmt.reach)));
+  if (stmt.ordering != ir::Ordering::Relaxed) operands.push_back(fmt::format("order = {}", name(stmt.ordering)));
   return operands.empty() ? callee : fmt::format("{}({})", callee, fmt::join(operands, ", "));
 }
 
@@ -102,12 +103,15 @@ std::string statement_text(const ir::Kernel& kernel, const ir::Stmt& stmt) {
     case StmtKind::Move: return fmt::format("{} = {}", target, operands[0]);
     case StmtKind::Block: return "";
     case StmtKind::If:
-    case StmtKind::While: return fmt::format("{} {}{}", keyword, operands[0], unroll_text(stmt.count));
+    case StmtKind::While:
+      return fmt::format("{} {}{}{}", keyword, operands[0], stmt.mode == Mode::Unbounded ? " unbounded" : "",
+                         unroll_text(stmt.count));
     case StmtKind::For:
       return fmt::format("for {}: {} in {}..{}{}{}", target, type, operands[0], operands[1],
                          operands[2] == "1" ? "" : " step " + operands[2], unroll_text(stmt.count));
     case StmtKind::Wait: return fmt::format("wait {}", stmt.count);
-    case StmtKind::Assert: return fmt::format("{} {}", stmt.mode == Mode::None ? keyword : "invariant", operands[0]);
+    case StmtKind::Assert:
+      return fmt::format("{} {}", stmt.mode == Mode::None ? keyword : name(stmt.mode), operands[0]);
     case StmtKind::Allocate:
     case StmtKind::Free:
     case StmtKind::Materialize: return fmt::format("{} {}", keyword, target);

@@ -40,7 +40,8 @@ ir::Stmt Mutator::stmt(const ir::Stmt& old) {
                   .values = exprs(old.values),
                   .count = old.count,
                   .span = old.span,
-                  .reach = old.reach};
+                  .reach = old.reach,
+                  .ordering = old.ordering};
   for (const ir::Place& source : old.sources) result.sources.push_back(place(source));
   if (old.target) result.target = place(*old.target);
   result.body = list(old.body);

@@ -21,8 +21,8 @@ class Forwarder {
   void list(List& body) {
     Pending pending;
     for (Stmt& stmt : body) {
-      // The one is evaluated again and again, and the other is a specification.
-      if (stmt.kind != StmtKind::While && stmt.kind != StmtKind::Assert) {
+      // The first is evaluated again and again, the second is a specification, and the third may not read memory.
+      if (stmt.kind != StmtKind::While && stmt.kind != StmtKind::Assert && !ir::releases(stmt.ordering)) {
         for_operands(stmt, [&](Expr& operand) { fill(operand, pending, true); });
       }
       const int now = ++time_;

@@ -45,7 +45,7 @@ void Ranges::assume_equalities(const Expr& condition) {
 
 void Ranges::assume_launch() {
   for (SymbolId id = 0; id < std::ssize(kernel_.symbols); ++id) {
-    if (kernel_.symbols[id].space == ir::Space::Size) forget(id, {1, ir::kMaxSize});
+    if (kernel_.symbols[id].space == ir::Space::Size) forget(id, {kernel_.symbols[id].least_size(), ir::kMaxSize});
     if (kernel_.symbols[id].space == ir::Space::Scalar) forget(id);
   }
   // A clause says more once the signs of its parts are known.

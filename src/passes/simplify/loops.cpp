@@ -180,7 +180,8 @@ std::optional<List> Ranges::counted(Loop& loop) {
   const Stmt& old = loop.stmt;
   const Expr& test = old.values[0];
   if (old.kind != StmtKind::While || !is_comparison(test) || test.op == Op::Equal ||
-      !ir::is_integer(test.args[0].type) || (!old.body.empty() && old.body[0].mode == ir::Mode::Invariant)) {
+      !ir::is_integer(test.args[0].type) ||
+      (!old.body.empty() && old.body[0].kind == StmtKind::Assert && old.body[0].mode != ir::Mode::None)) {
     return std::nullopt;
   }
   const size_t side = is_invariant(kernel_, test.args[1], loop.changed) ? 0 : 1;

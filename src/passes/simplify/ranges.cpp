@@ -10,7 +10,9 @@
 namespace kv::simplify {
 namespace {
 
-bool is_failure(const Stmt& stmt) { return stmt.kind == StmtKind::Assert && is_constant(stmt.values[0], 0); }
+bool is_failure(const Stmt& stmt) {
+  return stmt.kind == StmtKind::Assert && stmt.mode != ir::Mode::Decreases && is_constant(stmt.values[0], 0);
+}
 bool never_ends(const List& list) { return rewrite::always_leaves(list) || std::ranges::any_of(list, is_failure); }
 
 // Follows a change in the types of variables and of nothing else.
@@ -116,6 +118,8 @@ bool Ranges::statement(const Stmt& old, List& out) {
   if (old.kind == StmtKind::Block) return list(old.body, out.emplace_back(Stmt{.span = old.span}).body);
   if (rewrite::is_loop(old)) {
     loop(old, out);
+  } else if (old.mode == ir::Mode::Decreases) {
+    out.push_back(old);
   } else if (old.kind == StmtKind::Assert) {
     facts_.learn(value(old.values[0]).truth);
     if (!is_constant(old.values[0], 1)) out.push_back(old);

@@ -65,7 +65,7 @@ class Sinker {
         outer = &positions_[outer->parent];
         if (rewrite::is_loop(*outer->stmt)) first = outer;
       }
-      if (first->stmt->mode == ir::Mode::Invariant) return;
+      if (first->stmt->mode == ir::Mode::Invariant || first->stmt->mode == ir::Mode::Decreases) return;
       first->preceded_by.push_back(*declared.stmt);
     }
     declared.is_gone = true;

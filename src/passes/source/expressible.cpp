@@ -163,12 +163,14 @@ void make_scalars_of_unnamed_sizes(ir::Kernel& kernel) {
   std::vector<ir::Clause> ranges;
   for (ir::SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
     if (kernel.symbols[id].space != ir::Space::Size || named.contains(id)) continue;
+    const int least = kernel.symbols[id].least_size();
     kernel.symbols[id].space = ir::Space::Scalar;
+    kernel.symbols[id].allows_zero = false;
     const ir::Expr size = rewrite::convert({.op = ir::Op::Read, .symbol = id}, ir::Type::Exact);
     const auto bound = [&](ir::Op op, int64_t limit) {
       return rewrite::make(op, ir::Type::Bool, {}, size, rewrite::constant(ir::Type::Exact, limit, {}));
     };
-    ranges.push_back({rewrite::make(ir::Op::And, ir::Type::Bool, {}, bound(ir::Op::GreaterEqual, 1),
+    ranges.push_back({rewrite::make(ir::Op::And, ir::Type::Bool, {}, bound(ir::Op::GreaterEqual, least),
                                     bound(ir::Op::LessEqual, ir::kMaxSize))});
   }
   kernel.preconditions.insert(kernel.preconditions.begin(), ranges.begin(), ranges.end());

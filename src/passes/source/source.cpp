@@ -36,6 +36,9 @@ std::string signature(const ir::Kernel& kernel, ExpressionWriter& exprs) {
 
 std::string clauses(const ir::Kernel& kernel, ExpressionWriter& exprs) {
   std::string lines;
+  for (const ir::Symbol& size : kernel.symbols) {
+    if (size.allows_zero) lines += fmt::format("  allow_zero({})\n", size.name);
+  }
   for (const ir::Clause& clause : kernel.preconditions) lines += "  requires " + exprs.given(clause.condition) + "\n";
   for (const ir::Clause& clause : kernel.postconditions) lines += "  ensures " + exprs.given(clause.condition) + "\n";
   const auto launch_clause = [&](std::string_view keyword, std::span<const ir::Expr> extents) {

@@ -76,14 +76,23 @@ class StatementWriter {
                      fills ? exprs_.given(stmt.values[0]) : result(stmt)));
   }
 
+  std::string atomic(const ir::Stmt& stmt) {
+    std::vector<std::string> operands;
+    if (stmt.kind == Atomic) operands.push_back(exprs_.place(stmt.sources[0]));
+    if (!stmt.values.empty()) operands.push_back(exprs_.given(stmt.values));
+    if (stmt.reach == ir::Reach::Block) operands.emplace_back("scope = block");
+    if (stmt.ordering != (stmt.kind == Fence ? ir::Ordering::Sequential : ir::Ordering::Relaxed))
+      operands.push_back(fmt::format("order = {}", ir::name(stmt.ordering)));
+    return fmt::format("{}({})", stmt.kind == Fence ? ir::name(stmt.kind) : ir::name(stmt.mode),
+                       fmt::join(operands, ", "));
+  }
+
   // What a Move or a collective or atomic operation gives.
   std::string result(const ir::Stmt& stmt) {
     if (stmt.kind == Move) return exprs_.place(stmt.sources[0]);
+    if (stmt.kind == Atomic || stmt.kind == Fence) return atomic(stmt);
     std::vector<std::string> operands;
-    if (stmt.kind == Atomic) {
-      operands = {exprs_.place(stmt.sources[0]), exprs_.given(stmt.values)};
-      if (stmt.reach == ir::Reach::Block) operands.emplace_back("scope = block");
-    } else if (stmt.kind != WarpSync) {
+    if (stmt.kind != WarpSync) {
       operands.push_back(exprs_.typed(stmt.values[0]));
       if (ir::is_shuffle(stmt.mode)) operands.push_back(exprs_.integer(stmt.values[1]));
     }
@@ -125,6 +134,7 @@ class StatementWriter {
       case Move:
       case WarpSync:
       case Atomic:
+      case Fence:
       case Warp: return line((stmt.target ? target + " = " : "") + result(stmt) + ";");
       case CopyAsync:
         return line(fmt::format("copy_async {} from {}{};", target, exprs_.place(stmt.sources[0]),
@@ -170,12 +180,16 @@ class StatementWriter {
   }
 
   void loop(std::string head, const ir::Stmt& stmt) {
+    if (stmt.mode == Mode::Unbounded) head += " unbounded";
     if (stmt.count != 0) head += stmt.count == ir::kUnrollFully ? " unroll" : fmt::format(" unroll {}", stmt.count);
     std::span<const ir::Stmt> body = stmt.body;
-    const auto starts_with_invariant = [&] { return !body.empty() && body[0].mode == Mode::Invariant; };
-    if (starts_with_invariant()) {
+    const auto starts_with_clause = [&] {
+      return !body.empty() && body[0].kind == Assert && body[0].mode != Mode::None;
+    };
+    if (starts_with_clause()) {
       line(head);
-      for (; starts_with_invariant(); body = body.subspan(1)) line("  invariant " + exprs_.given(body[0].values[0]));
+      for (; starts_with_clause(); body = body.subspan(1))
+        line(fmt::format("  {} {}", ir::name(body[0].mode), exprs_.given(body[0].values[0])));
       line("{");
     } else {
       line(head + " {");

@@ -32,8 +32,8 @@ Values by_symbol(const ir::Kernel& kernel, const FixedSizes& sizes) {
       throw UsageError(fmt::format("--size {}: `{}` has no such size; {}{}", name, kernel.name,
                                    names.empty() ? "it has none" : "it has ", fmt::join(names, ", ")));
     }
-    if (value < 1 || value > ir::kMaxSize) {
-      throw UsageError(fmt::format("--size {0}={1}: `1 <= {0} <= 2^30` does not hold", name, value));
+    if (const int least = kernel.symbols[known[name]].least_size(); value < least || value > ir::kMaxSize) {
+      throw UsageError(fmt::format("--size {0}={1}: `{2} <= {0} <= 2^30` does not hold", name, value, least));
     }
     values[known[name]] = value;
   }
@@ -88,7 +88,8 @@ program::Program specialised(program::Program program, const FixedSizes& sizes) 
       if (kernel.symbols[id].space != ir::Space::Size) continue;
       // One that is open stays so. One that is undefined or out of range is left for the proof of the launch.
       const Integer number = ir::constant_value(program.frame, value).value_or(0);
-      if (number >= 1 && number <= ir::kMaxSize) fixed[kernel.symbols[id].name] = number.get_si();
+      if (number >= kernel.symbols[id].least_size() && number <= ir::kMaxSize)
+        fixed[kernel.symbols[id].name] = number.get_si();
     }
     const auto [entry, is_new] = made.emplace(std::pair(launch.kernel, fixed), program.kernels.size());
     if (is_new) program.kernels.push_back(specialised(kernel, fixed));

@@ -144,7 +144,7 @@ class Unroller : private Mutator {
   }
 
   void keep(const ir::Stmt& loop, std::vector<ir::Stmt>& into) {
-    ir::Stmt result{.kind = loop.kind, .count = loop.count, .span = loop.span};
+    ir::Stmt result{.kind = loop.kind, .mode = loop.mode, .count = loop.count, .span = loop.span};
     if (loop.kind == StmtKind::For) result.values = exprs(loop.values);
     for (const SymbolId id : changed_in(kernel_, loop.body)) known_.erase(id);
     if (loop.kind == StmtKind::While) result.values = exprs(loop.values);
@@ -181,6 +181,7 @@ class Unroller : private Mutator {
     if (visited_ > budget_ || has_loop_exit(body, StmtKind::Break) || has_loop_exit(body, StmtKind::Continue)) {
       return Trip::Failed;
     }
+    std::erase_if(body, [](const ir::Stmt& each) { return each.mode == ir::Mode::Decreases; });
     for (ir::Stmt& each : body) {
       if (each.mode == ir::Mode::Invariant) each.mode = ir::Mode::None;
     }

@@ -42,6 +42,12 @@ Step axiom_step(size_t index, std::vector<Term> values = {}) {
 
 }  // namespace
 
+bool is_evident(const checker::Model& model, const checker::Obligation& obligation, int64_t steps,
+                const solver::Deadline& deadline, Paths* paths) {
+  return obligation.goal.is_false() ||
+         Attempt(model, obligation, steps, paths).run(deadline) == solver::Outcome::Refuted;
+}
+
 Attempt::Attempt(const checker::Model& model, const checker::Obligation& obligation, int64_t steps, Paths* paths)
     : model_(model),
       obligation_(obligation),
@@ -69,6 +75,8 @@ logic::Arithmetic& Attempt::arithmetic() {
 void Attempt::notice(solver::Problem& problem, Atom atom) {
   if (atom->kind != AtomKind::Apply) return;
   problem.assume({.rule = logic::Rule::Range, .terms = {model_.store->term(atom)}}, Origin::Unfolding);
+  has_values_ = has_values_ || atom->function.tells_progress() || atom->has_role(logic::Role::Vote) ||
+                (atom->has_role(logic::Role::Argument) && !atom->args.empty());
   if (!atom->function.is_pure()) return;
   for (size_t i = 0; i < axiom_count_; ++i) {
     const Axiom& axiom = model_.axioms[i];
@@ -79,7 +87,11 @@ void Attempt::notice(solver::Problem& problem, Atom atom) {
 }
 
 bool Attempt::offer_axiom(size_t index, const Binding& values, Valuation& point, bool speculate) {
-  if (instances_assumed_[index] >= kMaxInstancesOfAnAxiom) return false;
+  // A crossing is there to be such an instance.
+  const bool is_awaited = std::ranges::any_of(values, [](Term value) {
+    return value.as_atom() != nullptr && value.as_atom()->has_role(logic::Role::Crossing);
+  });
+  if (instances_assumed_[index] >= kMaxInstancesOfAnAxiom && !is_awaited) return false;
   std::vector<int> key = {static_cast<int>(index)};
   for (const Term value : values) key.push_back(value.id());
   auto known = axiom_instances_.find(key);
@@ -219,7 +231,8 @@ bool Attempt::refine_witnesses(Candidate& candidate, Valuation& point, bool spec
 }
 
 bool Attempt::refine(solver::Problem& /*problem*/, Valuation& point, bool speculate) {
-  bool added = false;
+  bool added =
+      has_values_ && axiom_count_ == model_.axioms.size() && values_.refine(setting(), problem_, point, speculate);
   for (size_t i = 0; i < axiom_count_; ++i) {
     added =
         (model_.axioms[i].loop < 0 ? refine_contract(i, point, speculate) : refine_exit(i, point, speculate)) || added;
@@ -228,6 +241,7 @@ bool Attempt::refine(solver::Problem& /*problem*/, Valuation& point, bool specul
   // A point that a witness already rules out has a wrong product in it; another witness would not mend that.
   const auto rules_out = [&](Formula premise) { return point.actual(premise) == false; };
   if (std::ranges::any_of(witnesses_assumed_, rules_out)) return false;
+  if (std::exchange(observers_used_, values_.observers().size()) < values_.observers().size()) witnesses_.reset();
   if (!witnesses_) witnesses_ = witnesses(setting());
   if (refine_witnesses(*witnesses_, point, speculate)) return true;
   return speculate && (obligation_.form == Form::Ready || obligation_.form == Form::Coverage) &&

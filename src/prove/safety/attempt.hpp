@@ -1,12 +1,17 @@
 // The search for the proof of one obligation.
 #pragma once
 
+#include "prove/safety/value_premises.hpp"
 #include "prove/safety/witnesses.hpp"
 #include "prove/solver/problem.hpp"
 
 namespace kv::prover {
 
 inline constexpr int64_t kStepsForAnObligation = 2'500'000;
+
+// Whether a short search refutes it.
+bool is_evident(const checker::Model& model, const checker::Obligation& obligation, int64_t steps,
+                const solver::Deadline& deadline, Paths* paths = nullptr);
 
 class Attempt final : private solver::Instantiator {
  public:
@@ -24,7 +29,7 @@ class Attempt final : private solver::Instantiator {
   bool refine(solver::Problem& problem, solver::Valuation& point, bool speculate) override;
 
   logic::Arithmetic& arithmetic();
-  Setting setting() { return {&model_, &obligation_, &arithmetic(), paths_}; }
+  Setting setting() { return {&model_, &obligation_, &arithmetic(), paths_, &values_.observers()}; }
   bool offer_axiom(size_t index, const Binding& values, solver::Valuation& point, bool speculate);
   bool refine_contract(size_t index, solver::Valuation& point, bool speculate);
   bool refine_exit(size_t index, solver::Valuation& point, bool speculate);
@@ -38,7 +43,10 @@ class Attempt final : private solver::Instantiator {
   solver::Problem problem_;
   size_t axiom_count_;
   std::optional<logic::Arithmetic> arithmetic_;
+  ValuePremises values_;
+  bool has_values_ = false;  // some atom is of a kind that those premises speak of
   std::optional<Candidate> witnesses_;
+  size_t observers_used_ = 0;  // by `witnesses_`
   std::vector<logic::Formula> witnesses_assumed_;
   std::map<std::vector<int>, logic::Formula> axiom_instances_;
   std::vector<int> instances_assumed_;  // by axiom

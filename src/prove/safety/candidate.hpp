@@ -24,6 +24,7 @@ struct Setting {
   const checker::Obligation* obligation;
   logic::Arithmetic* math;  // starts as a copy of the model's
   Paths* paths;
+  const std::vector<checker::Instance>* observers = nullptr;  // atomics through which something may be acquired
 
   const checker::Event& event(const checker::Instance& instance) const { return model->events[instance.event]; }
   logic::Term zero() const { return model->store->constant(0); }

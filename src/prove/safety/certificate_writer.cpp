@@ -67,7 +67,25 @@ std::string hint_text(checker::StatementId loop, const checker::LoopHint& hint, 
   const std::string invariants =
       joined(hint.invariants, [&](Formula each) { return std::to_string(table.formula(each)); });
   return R"({"statement":)" + std::to_string(loop) + R"(,"variables":)" + variables + R"(,"uniform_exit":)" +
-         (hint.uniform_exit ? "true" : "false") + R"(,"invariants":)" + invariants + "}";
+         (hint.uniform_exit ? "true" : "false") + R"(,"invariants":)" + invariants +
+         (hint.measure ? R"(,"measure":)" + std::to_string(table.term(hint.measure)) : "") + "}";
+}
+
+std::string count_text(const checker::Count& count, TermTableWriter& table) {
+  const std::string places = joined(count.places, [&](const auto& place) {
+    return "[" + std::to_string(place.first) + "," + std::to_string(table.term(place.second)) + "]";
+  });
+  return R"({"total":)" + std::to_string(table.term(count.total)) + R"(,"places":)" + places + R"(,"complete":)" +
+         (count.is_complete ? "true" : "false") + "}";
+}
+
+std::string hint_text(ir::SymbolId memory, const checker::MemoryHint& hint, TermTableWriter& table) {
+  const std::string invariants =
+      joined(hint.invariants, [&](Formula each) { return std::to_string(table.formula(each)); });
+  const std::string counts = joined(hint.counts, [&](const checker::Count& each) { return count_text(each, table); });
+  return R"({"symbol":)" + std::to_string(memory) + R"(,"followed":)" + (hint.is_followed ? "true" : "false") +
+         R"(,"invariants":)" + invariants + R"(,"depth":)" + std::to_string(hint.depth) + R"(,"counts":)" + counts +
+         "}";
 }
 
 }  // namespace
@@ -123,13 +141,14 @@ std::string TermTableWriter::proof(const logic::Proof& steps) {
 
 std::string write_certificate(const ir::Kernel& kernel, const checker::Evidence& evidence) {
   TermTableWriter table;
-  const std::string hints =
-      joined(evidence.hints, [&](const auto& entry) { return hint_text(entry.first, entry.second, table); });
+  const auto hint = [&](const auto& entry) { return hint_text(entry.first, entry.second, table); };
+  const std::string hints = joined(evidence.hints, hint);
+  const std::string memory = evidence.memory.empty() ? "" : ",\n\"memory\":" + joined(evidence.memory, hint);
   const std::string proofs = joined(
       evidence.proofs, [&](const auto& entry) { return proof_text(entry.first, entry.second, table); }, ",\n");
   return checker::certificate_head(checker::kCertificateFormat) + ",\n\"kernel\":" + ir::to_json(kernel).dump() +
          ",\n\"example\":" + example_text(evidence.example) + ",\n\"terms\":" + table.entries() +
-         ",\n\"hints\":" + hints + ",\n\"proofs\":" + proofs + "}\n";
+         ",\n\"hints\":" + hints + memory + ",\n\"proofs\":" + proofs + "}\n";
 }
 
 }  // namespace kv::prover

@@ -2,6 +2,7 @@
 
 #include "checker/safety/ordering.hpp"
 #include "checker/safety/premises.hpp"
+#include "prove/safety/handovers.hpp"
 #include "prove/safety/recurrences.hpp"
 
 namespace kv::prover {
@@ -27,14 +28,6 @@ void add_nearby(const Setting& setting, std::vector<Iterations>& options, int st
   };
   with(shared, 0);
   for (size_t level = shared; level > 0; --level) with(level, shift);
-}
-
-std::vector<Iterations> iterations_between(const Setting& setting, int stop, const Instance& first,
-                                           const Instance* second) {
-  std::vector<Iterations> options;
-  add_nearby(setting, options, stop, first, 1);
-  if (second != nullptr) add_nearby(setting, options, stop, *second, -1);
-  return options;
 }
 
 // A chain that has got as far as `from`.
@@ -140,6 +133,14 @@ struct Chain {
 
 }  // namespace
 
+std::vector<Iterations> iterations_between(const Setting& setting, int stop, const Instance& first,
+                                           const Instance* second) {
+  std::vector<Iterations> options;
+  add_nearby(setting, options, stop, first, 1);
+  if (second != nullptr) add_nearby(setting, options, stop, *second, -1);
+  return options;
+}
+
 std::vector<Instance> completing_waits(const Setting& setting, const Instance& copy, const Instance* second) {
   const checker::Model& model = *setting.model;
   std::vector<Instance> found;
@@ -167,8 +168,12 @@ std::vector<Instance> completing_waits(const Setting& setting, const Instance& c
 
 std::vector<Candidate> chains(const Setting& setting, const Step& step, const Instance& first, const Instance& second) {
   const Chain start = {setting, step, first, second};
-  if (!first.group) return start.continuations();
   std::vector<Candidate> found;
+  if (!first.group) {
+    found = start.continuations();
+    std::ranges::move(handovers(setting, step, first, second), std::back_inserter(found));
+    return found;
+  }
   for (const Instance& wait : completing_waits(setting, first, &second)) {
     found.push_back({.needs = wait.executes && less(first.group, wait.group),
                      .grow = [next = start.through(wait, 0)] { return next.continuations(); }});

@@ -9,6 +9,11 @@ namespace kv::prover {
 std::vector<Candidate> chains(const Setting& setting, const logic::Step& step, const checker::Instance& first,
                               const checker::Instance& second);
 
+// Iterations at which the event `stop` may lie just after `first`, or just before `second` if that is given.
+std::vector<std::vector<logic::Term>> iterations_between(const Setting& setting, int stop,
+                                                         const checker::Instance& first,
+                                                         const checker::Instance* second);
+
 // Instances of waits that may complete the copy, before `second` if that is given.
 std::vector<checker::Instance> completing_waits(const Setting& setting, const checker::Instance& copy,
                                                 const checker::Instance* second);

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "checker/logic/traversal.hpp"
+#include "prove/safety/offsets.hpp"
 #include "prove/safety/recurrences.hpp"
 
 namespace kv::prover {
@@ -112,7 +113,22 @@ class CandidateList {
       add(at_most(head, initial + loop_.iteration * growth.high));
     if (growth.low < 0 && growth.low > lowest(ir::Type::I32))
       add(at_most(initial + loop_.iteration * growth.low, head));
+    add_bounded_sum(variable);
     if (stride > 1) add(is_zero(remainder(head - initial, store_.constant(stride))));
+  }
+
+  // It adds elements of a buffer, on which the contract has bounds.
+  void add_bounded_sum(const Loop::Variable& variable) {
+    std::vector<Term> values;
+    arms(variable.next, values);
+    for (const Term value : values) {
+      const Atom element = (value - variable.head).as_atom();
+      if (element == nullptr || !element->has_role(logic::Role::Argument) || element->args.empty()) continue;
+      for (const Term most : contract_bounds(model_, element->function, 1))
+        add(at_most(variable.head, variable.initial + loop_.iteration * most));
+      for (const Term least : contract_bounds(model_, element->function, -1))
+        add(at_most(variable.initial + loop_.iteration * least, variable.head));
+    }
   }
 
   // What an inner loop adds in each of its iterations adds up over the iterations of this one.

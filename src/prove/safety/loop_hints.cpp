@@ -25,8 +25,7 @@ size_t closed_form_count(const LoopHint& hint) {
 }  // namespace
 
 bool LoopHints::holds(const Model& model, const Obligation& obligation) const {
-  return obligation.goal.is_false() ||
-         Attempt(model, obligation, kStepsForACandidate).run(deadline_) == solver::Outcome::Refuted;
+  return is_evident(model, obligation, kStepsForACandidate, deadline_);
 }
 
 // Starts from "everything is uniform" and withdraws what a rehearsal contradicts.
@@ -101,8 +100,23 @@ void LoopHints::prune_invariants(int id, const checker::Rehearsal& rehearse, Loo
   }
 }
 
+void LoopHints::find_measure(int id, const checker::Rehearsal& rehearse, LoopHint& hint) {
+  constexpr int64_t kStepsForAMeasure = 150'000;
+  const auto ends = [&](const Model& model) {
+    return is_evident(model, model.obligations[model.loops[id].ending.value_or(0)], kStepsForAMeasure, deadline_);
+  };
+  Model plain = rehearse(hint);
+  if (plain.obligations[plain.loops[id].ending.value_or(0)].goal.is_false()) return;
+  for (const logic::Term measure : measure_candidates(plain, plain.loops[id])) {
+    hint.measure = measure;
+    if (ends(rehearse(hint))) return;
+  }
+  hint.measure = {};
+}
+
 LoopHint LoopHints::infer(int id, const checker::Rehearsal& rehearse) {
   LoopHint hint;
+  ++depth_;
   ++shaping_;
   Model model = settle_shape(id, rehearse, hint);
   --shaping_;
@@ -114,6 +128,10 @@ LoopHint LoopHints::infer(int id, const checker::Rehearsal& rehearse) {
     hint.invariants = invariant_candidates(model, model.loops[id], opaque);
     prune_invariants(id, rehearse, hint);
   }
+  if (wants_measures_ && depth_ == 1 && model.loops[id].ending && !model.loops[id].declared_measure) {
+    find_measure(id, rehearse, hint);
+  }
+  --depth_;
   return hint;
 }
 
@@ -122,7 +140,7 @@ checker::Hints hints_of(const Model& model) {
   for (const Loop& loop : model.loops) {
     if (!loop.hint) continue;
     const auto says_something = [](const LoopHint::Variable& each) { return each.closed_form || each.uniform; };
-    if (loop.hint->uniform_exit || !loop.hint->invariants.empty() ||
+    if (loop.hint->uniform_exit || loop.hint->measure || !loop.hint->invariants.empty() ||
         std::ranges::any_of(loop.hint->variables, says_something)) {
       hints[loop.statement] = *loop.hint;
     }

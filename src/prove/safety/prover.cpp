@@ -4,10 +4,12 @@
 
 #include "checker/logic/traversal.hpp"
 #include "checker/safety/proofs.hpp"
+#include "prove/safety/advice.hpp"
 #include "prove/safety/attempt.hpp"
 #include "prove/safety/certificate_writer.hpp"
 #include "prove/safety/launches.hpp"
 #include "prove/safety/loop_hints.hpp"
+#include "prove/safety/memory_hints.hpp"
 #include "prove/safety/second_opinion.hpp"
 
 namespace kv::prover {
@@ -33,37 +35,6 @@ struct Workspace {
   Model model;
 };
 
-// Names the values in a goal that the model knows least about.
-std::string help_for(const Model& model, const Obligation& obligation, Outcome outcome) {
-  for (const checker::Loop& loop : model.loops) {
-    for (const checker::Loop::Variable& variable : loop.variables) {
-      const logic::Atom head = variable.head.as_atom();
-      if (head == nullptr || !head->has_role(logic::Role::Carried)) continue;
-      if (!logic::contains(obligation.goal, [&](logic::Atom atom) { return atom->applies(head->function); })) continue;
-      const std::string place = "the loop at line " + std::to_string(loop.span.line);
-      if (variable.symbol < 0) return "make every iteration of " + place + " commit equally often";
-      return "give " + place + " an `invariant` about `" + model.kernel->symbols[variable.symbol].name + "`";
-    }
-  }
-  if (logic::contains(obligation.goal, [](logic::Atom atom) { return atom->has_role(logic::Role::Value); })) {
-    return "it depends on a float, or on a value read from writable memory, and nothing is assumed of those: guard or "
-           "clamp the value, or read it from an `in` buffer under `requires`";
-  }
-  if (obligation.form == Obligation::Form::Ready || obligation.form == Obligation::Form::Coverage) {
-    return "write each cell with an index that is a sum of multiples of thread, block and loop indices";
-  }
-  return outcome == Outcome::GaveUp ? "an `assert` of an intermediate fact, or a tighter `requires`, may let it through"
-                                    : "";
-}
-
-std::string reason_for(const Obligation& obligation, Outcome outcome) {
-  if (outcome == Outcome::GaveUp) return "the search for a proof reached its step limit";
-  if (obligation.form == Obligation::Form::Ready || obligation.form == Obligation::Form::Coverage) {
-    return "no writer was found for some cell";
-  }
-  return "it does not follow from the contract and the inferred invariants";
-}
-
 // The access of a series that the point speaks of.
 ir::Span member_span(const Model& model, const checker::Instance& subject, solver::Valuation& point) {
   const std::vector<int>& members = model.series[subject.series].members;
@@ -74,14 +45,11 @@ ir::Span member_span(const Model& model, const checker::Instance& subject, solve
 OpenObligation describe(const std::shared_ptr<Workspace>& workspace, const Obligation& obligation,
                         const Attempt& attempt, Outcome outcome) {
   const Model& model = workspace->model;
-  OpenObligation open = {obligation.property,
-                         obligation.span,
-                         std::nullopt,
-                         obligation.symbol,
-                         obligation.claim,
-                         reason_for(obligation, outcome),
-                         help_for(model, obligation, outcome)};
-  if (obligation.subjects.size() == 2) open.other = model.events[obligation.subjects[1].event].span;
+  auto [reason, help] = advice_on(model, obligation, outcome);
+  OpenObligation open = {obligation.property, obligation.span,   std::nullopt,   obligation.symbol,
+                         obligation.claim,    std::move(reason), std::move(help)};
+  if (obligation.subjects.size() == 2 && obligation.property == Property::Race)
+    open.other = model.events[obligation.subjects[1].event].span;
   std::vector<Guess> own;
   if (outcome == Outcome::Satisfied) {
     solver::Valuation point = attempt.problem().point();
@@ -105,57 +73,127 @@ OpenObligation whole_kernel_open(const ir::Kernel& kernel, std::string claim, st
           std::move(claim), std::move(reason), std::move(help), [] { return std::vector<Guess>(); }};
 }
 
-void prove(const std::shared_ptr<Workspace>& workspace, const Options& options, Search& result) {
-  const ir::Kernel& kernel = workspace->kernel;
-  LoopHints hints(options.deadline);
-  const Model& model = workspace->model = checker::derive(
-      kernel, workspace->store,
-      [&](checker::StatementId, int loop, const checker::Rehearsal& rehearse) { return hints.infer(loop, rehearse); });
-  Admission admission = find_admitted_launch(model);
-  if (admission.contradiction) {
-    result.unsatisfiable = admission.contradiction;
-    return;
-  }
+// One search through the obligations of a model.
+struct Pass {
+  std::shared_ptr<Workspace> workspace;
+  Search result;
+  checker::Proofs proofs;
+  std::vector<const Obligation*> open;
+};
 
-  checker::Evidence evidence = {.hints = hints_of(model)};
+Pass prove_obligations(const std::shared_ptr<Workspace>& workspace, const Options& options) {
+  const Model& model = workspace->model;
+  Pass pass = {workspace};
+  Search& result = pass.result;
   result.obligation_counts = model.obligation_counts();
   checker::Ledger ledger;
   Paths paths(model);
   int opinions = 0;
   for (const Obligation& obligation : model.obligations) {
-    const bool wanted = options.only.empty() || options.only.contains(obligation.property) || obligation.of_hint;
-    if (!wanted || !ledger.needs_proof(obligation)) continue;
+    if (!(options.wants(obligation.property) || obligation.of_hint) || !ledger.needs_proof(obligation)) continue;
     // Each property keeps one open obligation at least, so that none is shown as proved by omission.
     const auto like_this = std::ranges::count(result.open, obligation.property, &OpenObligation::property);
     if (like_this > 0 && result.open.size() >= kMaxOpenObligations) continue;
-    Attempt attempt(model, obligation, result.open.empty() ? kStepsForAnObligation : kStepsAfterAFailure, &paths);
+    const bool is_first = result.open.empty();
+    Attempt attempt(model, obligation, is_first ? kStepsForAnObligation : kStepsAfterAFailure, &paths);
     const Outcome outcome = attempt.run(options.deadline);
     std::optional<logic::Proof> found;
     std::shared_ptr<SecondOpinion> second;
     if (outcome == Outcome::Refuted) found = attempt.problem().proof();
     if (outcome == Outcome::GaveUp) {
       second = std::make_shared<SecondOpinion>(model, obligation, attempt.problem().assumptions());
-      if (result.open.empty()) found = second->proof(kStepsForACore, options.deadline);
+      if (is_first) found = second->proof(kStepsForACore, options.deadline);
     }
     if (found) {
-      const logic::Proof& proof = evidence.proofs[obligation.key()] = std::move(*found);
+      const logic::Proof& proof = pass.proofs[obligation.key()] = std::move(*found);
       ledger.record(obligation, proof);
       // There will be no certificate to check, and the solver's word alone is not enough.
       if (!options.only.empty()) replay(model, obligation, proof);
       continue;
     }
+    pass.open.push_back(&obligation);
     result.open.push_back(describe(workspace, obligation, attempt, outcome));
     if (second && opinions++ < kMaxOpinions)
       result.open.back().opinion = [workspace, second, deadline = options.deadline] { return second->text(deadline); };
-    if (options.stop_at_first) return;
+    if (options.stop_at_first) break;
   }
+  return pass;
+}
+
+std::shared_ptr<Workspace> modelled(const ir::Kernel& kernel, const checker::MemoryHints& memory,
+                                    const Options& options) {
+  auto workspace = std::make_shared<Workspace>(kernel);
+  const auto derive = [&](const checker::MemoryHints& hints) {
+    LoopHints loops(options.deadline, options.wants(Property::Termination));
+    const auto infer = [&](checker::StatementId, int loop, const checker::Rehearsal& rehearse) {
+      return loops.infer(loop, rehearse);
+    };
+    return checker::derive(workspace->kernel, workspace->store, infer, hints);
+  };
+  workspace->model = with_inferred_hints(memory, derive, options.deadline);
+  return workspace;
+}
+
+// Watches the memory that the open obligations depend on, and gives up on any whose own order is not proved.
+// False if that changes nothing.
+bool revise(checker::MemoryHints& hints, std::set<ir::SymbolId>& tried, const Pass& pass, const Options& options) {
+  const Model& model = pass.workspace->model;
+  bool is_changed = false;
+  for (const Obligation* open : pass.open) {
+    const auto hint = hints.find(open->symbol);
+    if (hint == hints.end() || !open->of_hint || open->form == Obligation::Form::Plain) continue;
+    if (model.hands_over && model.is_followed(open->symbol)) {
+      hint->second.is_followed = false;
+      is_changed = true;
+    } else if (!options.wants(open->property)) {
+      hints.erase(hint);
+      is_changed = true;
+    }
+  }
+  for (const ir::SymbolId id : memory_behind(model, pass.open)) {
+    if (!tried.insert(id).second) continue;
+    // The rules for `ensures` have their own way to follow floats.
+    const bool is_traced = model.provenance && is_float(model.kernel->symbols[id].type);
+    hints[id].is_followed = !is_traced && is_worth_following(model, id);
+    is_changed = true;
+  }
+  return is_changed;
+}
+
+// Most kernels need no hint on memory, and are proved faster without.
+Pass with_values_through_memory(Pass pass, const ir::Kernel& kernel, const Options& options) {
+  constexpr int kMostPasses = 5;
+  checker::MemoryHints hints;
+  std::set<ir::SymbolId> tried;
+  const auto is_unwanted = [&](const Obligation* open) { return !options.wants(open->property); };
+  Pass best = pass;
+  try {
+    for (int count = 0; count < kMostPasses && !pass.open.empty() && revise(hints, tried, pass, options); ++count) {
+      pass = prove_obligations(modelled(kernel, hints, options), options);
+      if (std::ranges::none_of(pass.open, is_unwanted)) best = pass;
+    }
+  } catch (const logic::TooLarge&) {
+    return best;
+  }
+  return best;
+}
+
+Search prove(const ir::Kernel& kernel, const Options& options) {
+  const std::shared_ptr<Workspace> plain = modelled(kernel, {}, options);
+  Admission admission = find_admitted_launch(plain->model);
+  if (admission.contradiction) return {.unsatisfiable = admission.contradiction};
+  Pass pass = prove_obligations(plain, options);
+  if (!pass.open.empty()) pass = with_values_through_memory(std::move(pass), kernel, options);
+  Search& result = pass.result;
   if (!admission.example) {
     result.open.push_back(whole_kernel_open(kernel, "some launch meets the contract", "none was found",
                                             "check that the `requires` clauses can hold together at small sizes"));
+  } else if (result.open.empty() && options.only.empty()) {
+    const Model& model = pass.workspace->model;
+    result.certificate = write_certificate(
+        kernel, {std::move(*admission.example), hints_of(model), model.memory, std::move(pass.proofs)});
   }
-  if (!result.open.empty() || !options.only.empty()) return;
-  evidence.example = std::move(*admission.example);
-  result.certificate = write_certificate(kernel, evidence);
+  return std::move(result);
 }
 
 }  // namespace
@@ -163,11 +201,10 @@ void prove(const std::shared_ptr<Workspace>& workspace, const Options& options, 
 Search search(const ir::Kernel& kernel, const Options& options) {
   Search result;
   try {
-    prove(std::make_shared<Workspace>(kernel), options, result);
+    result = prove(kernel, options);
   } catch (const solver::OutOfTime&) {
     result.timed_out = true;
   } catch (const logic::TooLarge& error) {
-    result.obligation_counts.clear();
     result.too_large = true;
     result.open = {whole_kernel_open(kernel, "the kernel's obligations can be stated", error.what(),
                                      "shorten the longest computation on integers. If it is in a loop with constant "

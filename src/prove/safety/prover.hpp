@@ -20,6 +20,8 @@ struct Options {
   std::optional<std::chrono::steady_clock::time_point> deadline;
   std::set<Property> only;     // if not empty, other properties are assumed and no certificate is made
   bool stop_at_first = false;  // for callers that ask only whether the kernel is proved
+
+  bool wants(Property property) const { return only.empty() || only.contains(property); }
 };
 
 // A launch that the solver believes to be admitted and faulty. It means nothing until it is replayed.

@@ -18,4 +18,10 @@ std::vector<logic::Term> closed_forms(const checker::Loop& loop, size_t variable
 std::vector<logic::Formula> invariant_candidates(checker::Model& model, const checker::Loop& loop,
                                                  const std::vector<size_t>& variables);
 
+// Terms that may fall in each iteration of a rehearsed loop, the likeliest first.
+std::vector<logic::Term> measure_candidates(checker::Model& model, const checker::Loop& loop);
+
+// The inequalities that the formula is made of, each with the sign that makes the formula true.
+std::vector<logic::Formula> inequalities_of(logic::Formula formula);
+
 }  // namespace kv::prover

@@ -4,6 +4,7 @@
 #include "checker/safety/premises.hpp"
 #include "prove/safety/chains.hpp"
 #include "prove/safety/inversion.hpp"
+#include "prove/safety/offsets.hpp"
 
 namespace kv::prover {
 
@@ -63,6 +64,19 @@ class Proposer {
     return all;
   }
 
+  std::vector<Instance> plain_writers() const {
+    constexpr size_t kMostForAnEvent = 4, kMost = 24;
+    std::vector<Instance> all;
+    for (const Writer writer : writers()) {
+      if (writer.series >= 0 || model_->events[writer.event].agent != ir::Agent::Thread || all.size() >= kMost)
+        continue;
+      std::vector<std::vector<Term>> found = places(writer);
+      found.resize(std::min(found.size(), kMostForAnEvent));
+      for (const std::vector<Term>& flat : found) all.push_back(instance(*model_, writer.event, coordinates_of(flat)));
+    }
+    return all;
+  }
+
   std::vector<Candidate> searched_roots(solver::Valuation& point, const WriterSearch& search) const {
     std::vector<Candidate> all;
     for (const Writer writer : writers()) {
@@ -85,7 +99,8 @@ class Proposer {
       if (writer.kind != EventKind::Write || writer.memory != obligation_->symbol) return false;
       if (!for_read) return true;
       const Event& read = model_->events[reader];
-      return writer.allocation.id == read.allocation.id && (last < reader || common_loops(writer, read) > 0);
+      return writer.allocation.id == read.allocation.id && common_loops(writer, read) >= obligation_->rounds &&
+             (last < reader || common_loops(writer, read) > 0 || model_->hands_over);
     };
     std::vector<Writer> found;
     for (int series = 0; series < std::ssize(model_->series); ++series) {
@@ -118,6 +133,7 @@ class Proposer {
     if (obligation_->subjects.empty()) return {open};
 
     const Instance& reader = obligation_->subjects[0];
+    const Coordinates in_any_block = open;
     open.block = reader.at.block;
     const size_t shared = common_loops(writer, event(reader));
     const auto in_step = [&](size_t kept, int change) {
@@ -127,7 +143,7 @@ class Proposer {
       return at;
     };
     std::vector<Coordinates> all = {in_step(shared, 0)};
-    for (size_t level = shared; level > writer.allocation.depth; --level) {
+    for (size_t level = shared; level > obligation_->rounds; --level) {
       all.push_back(in_step(level, -1));
       all.push_back(in_step(level - 1, 0));
     }
@@ -138,6 +154,8 @@ class Proposer {
     }
     all.push_back(all[0]);
     all.back().thread = reader.at.thread;
+    if (model_->hands_over && model_->kernel->symbols[writer.memory].space == ir::Space::Buffer)
+      all.push_back(in_any_block);
     return all;
   }
 
@@ -192,12 +210,78 @@ class Proposer {
             .grow = [*this, step, writer] { return chains(setting_, step, writer, obligation_->subjects[0]); }};
   }
 
+  // An index that starts at an offset from a buffer, or at `b * N / G`, has one part for each place. These are the
+  // outlines with the last place whose part starts no later than the cell.
+  std::vector<Coordinates> in_parts(const Event& writer, const Coordinates& outline) const {
+    std::vector<Coordinates> found;
+    const std::vector<Term> indices = placed_at(*model_, writer, outline)(writer.indices);
+    const auto settle = [&](Term pattern, Term place) {
+      std::vector<Term> unknowns, flat = outline.flat();
+      std::ranges::copy_if(flat, std::back_inserter(unknowns), [&](Term each) {
+        return is_unknown(each) && logic::contains(pattern, [&](logic::Atom atom) { return atom == each.as_atom(); });
+      });
+      if (unknowns.empty()) return;
+      for (const Solution& solution :
+           invert(unknowns, {{pattern, place}}, model_->store->truth(true), *setting_.math)) {
+        logic::Substitution solved;
+        for (size_t i = 0; i < unknowns.size(); ++i) solved.bind(unknowns[i], solution[i] ? solution[i] : unknowns[i]);
+        found.push_back(coordinates_of(solved(flat)));
+      }
+    };
+    for (size_t i = 0; i < indices.size(); ++i) {
+      for (const auto& [monomial, coefficient] : indices[i]->summands) {
+        const auto start = std::ranges::find_if(monomial->factors, is_open_part);
+        if (start == monomial->factors.end() || coefficient < 1) continue;
+        Term scale = zero() + coefficient;
+        for (const logic::Atom factor : monomial->factors)
+          scale = factor == *start ? scale : scale * model_->store->term(factor);
+        const Term value = setting_.math->floor_quotient(obligation_->cell[i], scale);
+        const std::vector<Term>& args = (*start)->args;
+        if ((*start)->kind == logic::AtomKind::Apply) {
+          settle(args.back(), place_of_value(*model_, *start, args.size() - 1, value));
+        } else if (const auto [place, length] = split_product(args[0]); place) {
+          settle(place, quotient((value + 1) * args[1] - 1, length));
+        }
+      }
+    }
+    return found;
+  }
+
+  static bool is_open_part(logic::Atom atom) {
+    const bool is_read = atom->has_role(logic::Role::Argument) && !atom->args.empty();
+    return (is_read || atom->kind == logic::AtomKind::Quotient) &&
+           logic::contains(atom->store->term(atom),
+                           [](logic::Atom each) { return is_unknown(each->store->term(each)); });
+  }
+
+  // An unknown times something that is neither constant nor unknown, as those two.
+  std::pair<Term, Term> split_product(Term product) const {
+    for (const logic::Summand& summand : product->summands) {
+      for (const logic::Atom factor : summand.monomial->factors) {
+        const Term place = model_->store->term(factor);
+        if (!is_unknown(place)) continue;
+        logic::Substitution at_one;
+        at_one.bind(place, zero() + 1);
+        const Term length = at_one(product);
+        if (!length.is_constant() && length * place == product) return {place, length};
+      }
+    }
+    return {};
+  }
+
+  std::vector<std::vector<Term>> places(Writer writer) const {
+    std::vector<std::vector<Term>> found;
+    for (const Coordinates& outline : outlines(model_->events[writer.event])) {
+      for (const Coordinates& narrower : in_parts(model_->events[writer.event], outline))
+        add_solutions(found, writer, narrower);
+      add_solutions(found, writer, outline);
+    }
+    return found;
+  }
+
   std::vector<Candidate> writes(Writer writer) const {
-    std::vector<std::vector<Term>> places;
-    for (const Coordinates& outline : outlines(model_->events[writer.event])) add_solutions(places, writer, outline);
     std::vector<Candidate> found;
-    found.reserve(places.size());
-    for (const std::vector<Term>& flat : places) found.push_back(write_at(writer, flat));
+    for (const std::vector<Term>& flat : places(writer)) found.push_back(write_at(writer, flat));
     return found;
   }
 
@@ -240,6 +324,14 @@ Candidate witnesses(const Setting& setting) {
     setting.math->narrow(obligation.cell[i] - reader.indices[i], {0, setting.event(reader).footprint[i] - 1});
   }
   return {.grow = [proposer = Proposer(setting)] { return proposer.roots(); }};
+}
+
+std::vector<Instance> likely_writers(Setting setting, const Instance& reader, const std::vector<Term>& cell) {
+  const Event& read = setting.event(reader);
+  const checker::Obligation question = {
+      .form = Form::Ready, .symbol = read.memory, .subjects = {reader}, .cell = cell, .rounds = read.allocation.depth};
+  setting.obligation = &question;
+  return Proposer(setting).plain_writers();
 }
 
 Candidate searched_witnesses(const Setting& setting, solver::Valuation& point, const WriterSearch& search) {

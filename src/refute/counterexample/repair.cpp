@@ -33,7 +33,7 @@ Repairer::Repairer(const ir::Kernel& kernel, const Features& features) : kernel_
   for (const auto& [id, value] : equations.definitions()) {
     const ir::Symbol& symbol = kernel.symbols[id];
     const bool is_size = symbol.space == ir::Space::Size;
-    conditions_.push_back(at_least(value, exactly(is_size ? Integer(1) : ir::lowest(symbol.type))));
+    conditions_.push_back(at_least(value, exactly(is_size ? Integer(symbol.least_size()) : ir::lowest(symbol.type))));
     conditions_.push_back(at_least(exactly(is_size ? Integer(ir::kMaxSize) : ir::highest(symbol.type)), value));
   }
   for (const ir::Symbol& symbol : kernel.symbols) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "checker/ir/query.hpp"
+
 namespace kv::counterexample {
 namespace {
 
@@ -124,6 +126,8 @@ Attempt Replayer::attempt(Trial trial, int64_t max_steps) {
   if (!repairer_.fit_contents(trial, max_steps)) return {.is_complete = false};
 
   interpreter::Result result = run(trial, options);
+  // What the blocks that are left out would have published is missing, so only a race between the two counts.
+  if (hands_over && result.fault && result.fault->property != Property::Race && ir::hands_over(kernel_)) return {};
   // Blocks that hang may be waiting for those that were left out.
   const bool ran_out = result.status == interpreter::Status::Finished || result.status == interpreter::Status::Hung;
   bool leaves_blocks =
@@ -176,7 +180,8 @@ bool Replayer::shrink_argument(Sighting& sighting, ir::SymbolId id, int64_t end,
   const auto current = [&] { return Integer(abs(argument(kernel_, sighting.trial, id))); };
   const auto lowers_to = [&](const Integer& value) { return lower(sighting, id, sign * value, is_allowed); };
   std::set<int64_t> likely;
-  for (int value = kernel_.symbols[id].space == ir::Space::Size ? 1 : 0; value <= kLinearScan; ++value)
+  for (int value = kernel_.symbols[id].space == ir::Space::Size ? kernel_.symbols[id].least_size() : 0;
+       value <= kLinearScan; ++value)
     likely.insert(value);
   for (const int64_t tile : features_.tiles) likely.insert({tile, tile + 1, 2 * tile + 1});
   Integer failed = -1;

@@ -63,7 +63,7 @@ Integer argument(const ir::Kernel& kernel, const Trial& trial, ir::SymbolId id) 
 void set_argument(const ir::Kernel& kernel, Trial& trial, ir::SymbolId id, const Integer& value) {
   const ir::Symbol& symbol = kernel.symbols[id];
   const bool size = symbol.space == ir::Space::Size;
-  const Integer low = size ? Integer(1) : ir::lowest(symbol.type);
+  const Integer low = size ? Integer(symbol.least_size()) : ir::lowest(symbol.type);
   const Integer high = size ? Integer(ir::kMaxSize) : ir::highest(symbol.type);
   trial.arguments[id] = interpreter::from_integer(symbol.type, std::clamp(value, low, high));
 }

@@ -43,7 +43,8 @@ const std::vector<Lesson>& lessons() {
 
       {"race", "No two threads touch a cell without order, unless both read or both are atomic",
        "Two accesses to a cell by different threads need a barrier between them that both threads execute. `sync` "
-       "orders one block and `warp_sync` one warp; nothing orders two blocks, and a warp does not run in lockstep. "
+       "orders one block and `warp_sync` one warp; only a release and an acquire order two blocks, and a warp does not "
+       "run in lockstep. "
        "Writing equal values is a race too. An asynchronous copy counts as an access until it is waited for.",
        "Add a barrier between the accesses, give each thread its own cells, or make both accesses atomic.",
        R"(kernel reverse(inout X: f32[64]) grid(1) block(64) {
@@ -123,6 +124,20 @@ const std::vector<Lesson>& lessons() {
 }
 )",
        "rest > 0", "rest >= 0"},
+
+      {"termination", "Every loop ends",
+       "A `while` needs a measure: an integer that is not negative while the loop goes on, and falls in each "
+       "iteration. "
+       "kverify infers it from the condition, or takes it from `decreases e`. A replay that comes back to an earlier "
+       "state refutes the loop. A `for` always ends.",
+       "Advance the loop in every iteration. If it waits for other threads or follows floats, write `while c "
+       "unbounded`.",
+       R"(kernel copy(in X: f32[N], out Y: f32[N]) grid(1) block(1) {
+  var i = 0;
+  while i < N { Y[i] = X[i]; }
+}
+)",
+       "Y[i] = X[i];", "Y[i] = X[i]; i += 1;"},
 
       {"ensures", "The kernel computes what its `ensures` clauses say",
        "An `ensures` clause speaks of the buffers after the launch, and `old(X[i])` of them before it. Floats are read "

@@ -220,6 +220,9 @@ SHIM_OF_BLOCK(atomicXor)
 SHIM_OF_BLOCK(atomicExch)
 SHIM_OF_BLOCK(atomicCAS)
 
+inline void __threadfence() {}
+inline void __threadfence_block() {}
+
 // Barriers, shuffles and votes.
 
 // A last parameter that holds the caller's line.
@@ -261,6 +264,20 @@ using shim::dynamic_shared;
 template <int Bytes>
 void copy_async(void* to, const void* from, int present = Bytes) {
   shim::copy_async(to, from, Bytes, present);
+}
+template <bool OfBlock>
+void fence() {}
+// The thread may be waiting for another to store.
+template <typename T>
+T load_relaxed(const T* cell) {
+  shim::let_others_run();
+  T bits;
+  std::memcpy(&bits, cell, sizeof(T));
+  return bits;
+}
+template <typename T>
+void store_relaxed(T* cell, T bits) {
+  std::memcpy(cell, &bits, sizeof(T));
 }
 template <int Pending>
 void wait() {

@@ -1,5 +1,6 @@
 // A GPU on the CPU, for running emitted text in tests. Blocks run in turn, and a block's threads are fibers that give
-// way only at barriers. Anything that CUDA forbids and that shows up here ends the process with a message.
+// way only at barriers and atomic loads. Anything that CUDA forbids and that shows up here ends the process with a
+// message.
 #pragma once
 
 #include <cstddef>
@@ -40,6 +41,7 @@ struct Site {
 };
 
 int lane();
+void let_others_run();  // of the block
 
 // Gives the number of threads that vote for it.
 int sync_block(Site site, bool vote = false);

@@ -23,7 +23,7 @@ constexpr size_t kStackBytes = size_t{256} << 10;
 constexpr size_t kLanes = 32;
 constexpr size_t kDefaultSharedLimit = size_t{48} << 10;
 
-enum class Waiting { Nothing, Warp, Block, Forever };
+enum class Waiting { Nothing, Turn, Warp, Block, Forever };
 
 struct Copy {
   void* to;
@@ -116,6 +116,16 @@ void run_warp(size_t first) {
   } while (std::ranges::any_of(warp, releases));
 }
 
+bool release_turns() {
+  bool any = false;
+  for (Thread& thread : block.threads) {
+    if (thread.waiting != Waiting::Turn) continue;
+    thread.waiting = Waiting::Nothing;
+    any = true;
+  }
+  return any;
+}
+
 bool release_block() {
   const auto has_come = [](const Thread& thread) {
     return thread.waiting == Waiting::Block && thread.meeting.line == block.threads[0].meeting.line;
@@ -140,7 +150,7 @@ void run_block(unsigned char* stacks) {
   }
   do {
     for (size_t first = 0; first < block.threads.size(); first += kLanes) run_warp(first);
-  } while (release_block());
+  } while (release_turns() || release_block());
   const auto has_ended = [](const Thread& thread) { return thread.waiting == Waiting::Forever; };
   if (!std::ranges::all_of(block.threads, has_ended)) fail("threads wait at different barriers");
   const unsigned char* beyond = block.shared.data() + state().last.dynamicSmemBytes;
@@ -192,6 +202,8 @@ bool is_shared(const void* cell) {
 }
 
 int lane() { return static_cast<int>(block.current % kLanes); }
+
+void let_others_run() { give_way(Waiting::Turn); }
 
 int sync_block(Site site, bool vote) {
   self().meeting = {.line = site.line, .vote = vote};
