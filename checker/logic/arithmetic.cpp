@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "checker/logic/traversal.hpp"
+
 namespace kv::logic {
 namespace {
 
@@ -44,7 +46,37 @@ Interval bitwise_range(const Interval& a, const Interval& b) {
   return saturated({a.low >= 0 && b.low >= 0 ? Integer(0) : Integer(-power), power - 1});
 }
 
+// The choice in `a * choice + b`, if the term has that form.
+Atom sole_choice(Term term) {
+  const bool is_single = term->summands.size() == 1 && term->summands[0].monomial->factors.size() == 1;
+  const Atom atom = is_single ? term->summands[0].monomial->factors[0] : nullptr;
+  return atom != nullptr && atom->kind == AtomKind::Choice ? atom : nullptr;
+}
+
+bool has_few_cases(Term term, int& cases_left) {
+  if (term.is_constant()) return --cases_left >= 0;
+  const Atom branch = sole_choice(term);
+  const auto is_foreign = [](Atom atom) { return atom->kind == AtomKind::Apply && !atom->has_role(Role::Iteration); };
+  return branch != nullptr && !contains(branch->condition, is_foreign) && has_few_cases(branch->args[0], cases_left) &&
+         has_few_cases(branch->args[1], cases_left);
+}
+
 }  // namespace
+
+bool Arithmetic::is_table(Term term) {
+  int cases_left = 130;
+  return !term.is_constant() && has_few_cases(term, cases_left);
+}
+
+Term Arithmetic::by_cases(Term table, const std::function<Term(Term)>& operation) {
+  const Atom branch = sole_choice(table);
+  if (branch == nullptr) return operation(table);
+  const auto arm = [&](size_t which) {
+    return by_cases(branch->args[which] * table->summands[0].coefficient + table->constant, operation);
+  };
+  const Term then = arm(0);
+  return choice(branch->condition, then, arm(1));
+}
 
 const Integer& Interval::infinity() {
   static const Integer value = Integer(1) << 250;
@@ -150,6 +182,10 @@ Term Arithmetic::min(Term a, Term b) {
 // Cancels a factor that a constant divisor shares with the dividend, and a quotient that the ranges decide.
 std::pair<Term, Term> Arithmetic::divide(Term a, Term b) {
   Store& store = *a->store;
+  if (b.is_constant() && is_table(a)) {
+    const Term whole = by_cases(a, [&](Term each) { return quotient(each, b); });
+    return {whole, by_cases(a, [&](Term each) { return remainder(each, b); })};
+  }
   const Term rest = remainder(a, b);
   if (!b.is_constant() || b->constant <= 1 || rest.is_constant()) return {quotient(a, b), rest};
   const Term dividend = rest.as_atom()->args[0];

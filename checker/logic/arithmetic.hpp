@@ -2,6 +2,7 @@
 // to narrow() holds, so a formula built from them must stand under a guard that implies those ranges.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <unordered_map>
 
@@ -57,6 +58,11 @@ class Arithmetic {
   Term bit_and(Term a, Term b);
   Term bit_or(Term a, Term b);
   Term shift(Term value, Term count, int max_count, bool left);  // for a count in 0..=max_count
+
+  // A table only chooses among a few constants by the iterations, as `1 << k` does.
+  static bool is_table(Term term);
+  // `operation(table)`, taken for each constant, on which it is far simpler.
+  static Term by_cases(Term table, const std::function<Term(Term)>& operation);
 
  private:
   std::pair<Term, Term> divide(Term a, Term b);

@@ -140,8 +140,17 @@ Term Execution::integer_operation(const ir::Expr& expr) {
     }
     return is_unsigned(type) ? math.wrap(result, type) : result;
   };
+  // For an operation whose operands may be swapped.
+  const auto tabulated = [&](const std::function<Term(Term, Term)>& operation) {
+    const bool swaps = !logic::Arithmetic::is_table(b) && logic::Arithmetic::is_table(a);
+    if (!swaps && !logic::Arithmetic::is_table(b)) return operation(a, b);
+    return logic::Arithmetic::by_cases(swaps ? a : b,
+                                       [&](Term constant) { return operation(swaps ? b : a, constant); });
+  };
   const auto product = [&] {
-    return is_too_long_to_expand(a, b) ? function(device_operation(Op::Multiply, Type::Exact), {a, b}, {}) : a * b;
+    return is_too_long_to_expand(a, b)          ? function(device_operation(Op::Multiply, Type::Exact), {a, b}, {})
+           : a.is_constant() || b.is_constant() ? a * b
+                                                : tabulated(std::multiplies<>());
   };
   const auto is = [&](Op op) { return expr.op == op; };
 
@@ -152,7 +161,10 @@ Term Execution::integer_operation(const ir::Expr& expr) {
               "the lowest " + std::string(name(type)) + " is not divided by -1");
     }
     if (is(Op::CeilDivide)) return math.ceiling_quotient(a, b);
-    return is(Op::Divide) ? math.truncated_quotient(a, b) : math.truncated_remainder(a, b);
+    const auto by = [&](Term divisor) {
+      return is(Op::Divide) ? math.truncated_quotient(a, divisor) : math.truncated_remainder(a, divisor);
+    };
+    return logic::Arithmetic::is_table(b) ? logic::Arithmetic::by_cases(b, by) : by(b);
   }
   if (is(Op::ShiftLeft) || is(Op::ShiftRight)) {
     const int most = longest_shift(type);
@@ -170,8 +182,8 @@ Term Execution::integer_operation(const ir::Expr& expr) {
   if (is(Op::Min)) return math.min(a, b);
   if (is(Op::Max)) return math.max(a, b);
   if (is(Op::BitNot)) return is_unsigned(type) ? -a + highest(type) : -a - 1;
-  if (is(Op::BitAnd)) return math.bit_and(a, b);
-  if (is(Op::BitOr)) return math.bit_or(a, b);
+  if (is(Op::BitAnd)) return tabulated([&](Term x, Term y) { return math.bit_and(x, y); });
+  if (is(Op::BitOr)) return tabulated([&](Term x, Term y) { return math.bit_or(x, y); });
   if (is(Op::BitXor)) return bit_xor(a, b);
   throw std::logic_error("not an operation on integers");
 }

@@ -70,19 +70,27 @@ Formula ordered(const Model& model, const Instance& first, std::span<const Insta
   return model.store->all(parts);
 }
 
-// In the same iteration the barrier lies between the two. Across iterations of a loop it comes early in the later
-// one, or late in the earlier one, which the second thread has been through as well.
-bool fenced(const Model& model, int a, int b, int Fences::*scope) {
-  const auto one_way = [&](int first, int second) {
-    const Event& later = model.events[second];
-    const int passed = later.last_barrier.*scope;
-    if (model.events[first].agent == ir::Agent::Engine || (first <= second && passed < first)) return false;
-    const auto shared = static_cast<ptrdiff_t>(common_loops(model.events[first], later));
-    return std::all_of(later.loops.begin(), later.loops.begin() + shared, [&](int loop) {
-      return passed >= model.loops[loop].first_event || model.loops[loop].closing_barrier.*scope > first;
-    });
+// Across iterations of a loop the barrier comes early in the later one, or late in the earlier one, which the second
+// thread has been through as well.
+size_t fenced_loops(const Model& model, int a, int b, int Fences::*scope) {
+  const Event &one = model.events[a], &other = model.events[b];
+  if (one.agent == ir::Agent::Engine || other.agent == ir::Agent::Engine) return 0;
+  const auto parts = [&](const Loop& loop, int first, const Event& later) {
+    return later.last_barrier.*scope >= loop.first_event || loop.closing_barrier.*scope > first;
   };
-  return one_way(a, b) && one_way(b, a);
+  size_t count = 0;
+  while (count < common_loops(one, other) && parts(model.loops[one.loops[count]], a, other) &&
+         parts(model.loops[one.loops[count]], b, one))
+    ++count;
+  return count;
+}
+
+// In the same iteration the barrier lies between the two.
+bool fenced(const Model& model, int a, int b, int Fences::*scope) {
+  const Event &first = model.events[std::min(a, b)], &second = model.events[std::max(a, b)];
+  return first.agent != ir::Agent::Engine && second.agent != ir::Agent::Engine &&
+         second.last_barrier.*scope >= std::min(a, b) &&
+         fenced_loops(model, a, b, scope) == common_loops(first, second);
 }
 
 }  // namespace kv::checker

@@ -25,4 +25,7 @@ Formula ordered(const Model& model, const Instance& first, std::span<const Insta
 // Between any two instances of the events, the later one's thread has passed a barrier of the given scope.
 bool fenced(const Model& model, int a, int b, int Fences::*scope);
 
+// In how many of the loops that the events share, from the outermost, that holds of instances in different iterations.
+size_t fenced_loops(const Model& model, int a, int b, int Fences::*scope);
+
 }  // namespace kv::checker

@@ -35,13 +35,17 @@ class Relations {
 
  private:
   using Form = Obligation::Form;
+  // A series in a second thread and iteration.
+  struct Rival {
+    Instance instance;
+    Formula facts;
+  };
   // A series, as one side of a race.
   struct Party {
     Instance self;
     std::vector<logic::Interval> reach;  // the cells that it may touch, by dimension
     int likeness = 0;                    // equal in parties that differ only in their position
-    std::optional<Instance> rival;       // in a second thread and iteration
-    Formula rival_facts;
+    std::map<size_t, Rival> rivals;      // by the number of loops in whose iterations they stay
   };
 
   const ir::Symbol& symbol(ir::SymbolId id) const { return model_.kernel->symbols[id]; }
@@ -107,17 +111,17 @@ class Relations {
   }
 
   // Shared memory belongs to one block.
-  const Instance& rival(Party& party) {
-    if (!party.rival) {
-      const Event& event = events_[party.self.event];
-      Coordinates at = party.self.at;
-      if (!is_slot(event.memory)) at.block = other(at.block);
-      at.thread = other(at.thread);
-      for (Term& iteration : at.iterations) iteration = other(iteration);
-      party.rival = member_of(model_, party.self.series, other(party.self.member), at);
-      party.rival_facts = placed_at(model_, event, at)(event.facts);
-    }
-    return *party.rival;
+  const Rival& rival(Party& party, size_t loops_in_step) {
+    const auto [known, is_new] = party.rivals.try_emplace(loops_in_step);
+    if (!is_new) return known->second;
+    const Event& event = events_[party.self.event];
+    Coordinates at = party.self.at;
+    if (!is_slot(event.memory)) at.block = other(at.block);
+    at.thread = other(at.thread);
+    for (size_t level = loops_in_step; level < at.iterations.size(); ++level)
+      at.iterations[level] = other(at.iterations[level]);
+    return known->second = {member_of(model_, party.self.series, other(party.self.member), at),
+                            placed_at(model_, event, at)(event.facts)};
   }
 
   static bool lie_apart(const Party& a, const Party& b) {
@@ -183,13 +187,15 @@ class Relations {
     const bool is_evident = (block_is_ordered && is_slot(a.memory)) || (!overlay && lie_apart(earlier, later)) ||
                             (needs_no_chain && !across_blocks_.emplace(earlier.likeness, later.likeness).second);
     Formula goal = store_.truth(!is_evident);
-    if (!is_evident && !overlay) goal = may_conflict(later.self, rival(earlier));
+    const size_t loops_in_step =
+        is_slot(a.memory) ? fenced_loops(model_, earlier.self.first, later.self.first, &Fences::block) : 0;
+    if (!is_evident && !overlay) goal = may_conflict(later.self, rival(earlier, loops_in_step).instance);
     if (goal.is_false()) {
       ++model_.evident_races;
       return;
     }
     const Coordinates& here = later.self.at;
-    const Instance& second = rival(earlier);
+    const auto& [second, rival_facts] = rival(earlier, loops_in_step);
     Formula in_order = store_.truth(block_is_ordered);
     if (!block_is_ordered && !overlay && is_fenced(&Fences::warp)) {
       in_order = equal(model_.warp(here.thread), model_.warp(second.at.thread));
@@ -203,7 +209,7 @@ class Relations {
                 : "the two accesses to " + quoted(b.memory) + " are ordered, or touch different cells",
         store_.all({goal, second.executes, !(in_order && same(here.block, second.at.block))}));
     obligation.of_hint = obligation.of_hint || model_.memory.contains(a.memory);
-    obligation.facts = b.facts && earlier.rival_facts;
+    obligation.facts = b.facts && rival_facts;
     obligation.subjects.push_back(second);
   }
 

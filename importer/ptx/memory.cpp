@@ -153,9 +153,16 @@ void atomic(Operation& op) {
 }
 
 void fence(Operation& op) {
-  op.take({"sc", "acq_rel", "acquire", "release"});
-  op.need(!op.take({"cta", "cluster", "gl", "gpu", "sys"}).empty());
-  op.b.effect(Primitive::Fence);
+  using enum ir::Ordering;
+  const std::string kind = op.take({"sc", "acq_rel", "acquire", "release"});
+  const std::string scope = op.take({"cta", "cluster", "gl", "gpu", "sys"});
+  op.need(!scope.empty());
+  const ir::Ordering ordering = kind == "sc" || op.opcode == "membar" ? Sequential
+                                : kind == "acquire"                   ? Acquire
+                                : kind == "release"                   ? Release
+                                                                      : AcquireRelease;
+  op.b.effect(Primitive::Fence, {op.b.tag(scope == "cta" || scope == "cluster" ? ir::Reach::Block : ir::Reach::Device),
+                                 op.b.tag(ordering)});
 }
 
 void copy_async(Operation& op) {

@@ -29,7 +29,7 @@ enum class Primitive {
   Shuffle,   // (MODE, 4 bytes, i32 lane operand in 0..32, WIDTH, i32 mask): 4 bytes
   Vote,      // (MODE, i1, i32 mask): i1, or i32 for Ballot
   Converge,  // (): all 32 lanes of the warp must execute it together. It orders nothing
-  Fence,     // (): orders nothing yet
+  Fence,     // (ir::Reach, ir::Ordering)
 
   CopyAsync,  // (address to, address from, BYTES, i32 bytes to read); the rest becomes 0
   Commit,     // ()

@@ -18,6 +18,7 @@ class Attempt final : private solver::Instantiator {
   // Without `paths`, no writer or chain is proposed.
   Attempt(const checker::Model& model, const checker::Obligation& obligation, int64_t steps, Paths* paths = nullptr);
 
+  void ignore_values() { ignores_values_ = true; }  // of memory, atomics and ballots
   solver::Outcome run(const solver::Deadline& deadline);
   const solver::Problem& problem() const { return problem_; }
 
@@ -44,6 +45,7 @@ class Attempt final : private solver::Instantiator {
   size_t axiom_count_;
   std::optional<logic::Arithmetic> arithmetic_;
   ValuePremises values_;
+  bool ignores_values_ = false;
   bool has_values_ = false;  // some atom is of a kind that those premises speak of
   std::optional<Candidate> witnesses_;
   size_t observers_used_ = 0;  // by `witnesses_`

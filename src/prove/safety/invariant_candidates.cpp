@@ -114,7 +114,18 @@ class CandidateList {
     if (growth.low < 0 && growth.low > lowest(ir::Type::I32))
       add(at_most(initial + loop_.iteration * growth.low, head));
     add_bounded_sum(variable);
+    add_last_value(variable);
     if (stride > 1) add(is_zero(remainder(head - initial, store_.constant(stride))));
+  }
+
+  // It holds what the previous iteration read.
+  void add_last_value(const Loop::Variable& variable) {
+    const auto is_own = [&](Atom atom) { return atom == variable.head.as_atom(); };
+    if (!loop_.repeated || is_at_head(variable.next) || logic::contains(variable.next, is_own)) return;
+    logic::Substitution before;
+    before.bind(loop_.iteration, loop_.iteration - 1);
+    candidates_.push_back(select(nonnegative(loop_.iteration - 1), equal(variable.head, before(variable.next)),
+                                 equal(variable.head, variable.initial)));
   }
 
   // It adds elements of a buffer, on which the contract has bounds.

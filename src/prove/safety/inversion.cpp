@@ -141,7 +141,7 @@ class Inverter {
     state.known.emplace_back(term, value);
   }
 
-  void peel(State& state, const std::vector<Digit>& digits, Term target) {
+  void peel(State& state, const std::vector<Digit>& digits, Term target, bool is_divided) {
     std::vector<Term> origins;
     for (const Digit& digit : digits) {
       const Interval range = guarded_range(state, digit.term);
@@ -158,7 +158,7 @@ class Inverter {
       }
       const Term steps = math_.floor_quotient(target, digits[i].weight);
       // Subtracting lets the digits add up to the target again by algebra alone, which matters if it is divided later.
-      const bool subtract = degree(target) > 1 && digits[0].weight.is_constant();
+      const bool subtract = degree(target) > 1 && (is_divided || digits[0].weight.is_constant());
       target = subtract ? target - steps * digits[i].weight : math_.floor_remainder(target, digits[i].weight);
       settle(state, digits[i].term, digits[i].descending ? origins[i] - steps : origins[i] + steps);
     }
@@ -167,11 +167,15 @@ class Inverter {
   // An unsigned index seldom really wraps, and a choice is tried both ways.
   bool explore_simpler(const State& state, const Equation& equation) {
     Atom awkward = nullptr;
-    logic::AtomWalk([&](Atom atom) {
+    logic::AtomWalk look([&](Atom atom) {
       const bool wraps = atom->kind == AtomKind::Remainder && atom->args[1]->constant > highest(ir::Type::U32);
       if (awkward == nullptr && (wraps || atom->kind == AtomKind::Choice) && is_open(store_.term(atom))) awkward = atom;
-      return atom->kind != AtomKind::Apply;
-    })(equation.pattern);
+      // A divisor is only a weight, which the other digits settle.
+      const bool divides = atom->kind == AtomKind::Quotient || atom->kind == AtomKind::Remainder;
+      if (divides) look(atom->args[0]);
+      return atom->kind != AtomKind::Apply && !divides;
+    });
+    look(equation.pattern);
     if (awkward == nullptr) return false;
     for (size_t arm = 0; arm < (awkward->kind == AtomKind::Choice ? 2U : 1U); ++arm) {
       State simpler = state;
@@ -199,9 +203,9 @@ class Inverter {
     const bool has_symbolic_weight =
         std::ranges::any_of(digits, [](const Digit& digit) { return !digit.weight.is_constant(); });
     if (const std::vector<Digit> fewer = grouped(state, digits); has_symbolic_weight && fewer.size() < digits.size()) {
-      explore_orders(state, fewer, equation.target);
+      explore_orders(state, fewer, equation);
     }
-    explore_orders(state, digits, equation.target);
+    explore_orders(state, digits, equation);
   }
 
   // Symbolic weights cannot be ordered by size. A guard such as `row < M` says which digits make up one number.
@@ -230,7 +234,7 @@ class Inverter {
     return digits;
   }
 
-  void explore_orders(const State& state, std::vector<Digit> digits, Term target) {
+  void explore_orders(const State& state, std::vector<Digit> digits, const Equation& equation) {
     for (Digit& digit : digits) {
       digit.descending = leading_coefficient(digit.weight) < 0;
       if (digit.descending) digit.weight = -digit.weight;
@@ -241,7 +245,7 @@ class Inverter {
     std::ranges::stable_sort(digits, std::greater<>(), size);
     const auto try_order = [&] {
       State next = state;
-      peel(next, digits, target);
+      peel(next, digits, equation.target, equation.is_divided);
       explore(std::move(next));
     };
     try_order();
@@ -266,9 +270,9 @@ class Inverter {
     }
     std::erase_if(state.fields, [&](const Field& field) { return field.base == base; });
     Term total = store_.constant(0);
-    for (const Field& part : parts) total = total + part.weight * part.value;
+    for (const Field& part : parts) total = total + resolved(state, part.weight) * part.value;
     std::erase_if(state.known, [&](const auto& entry) { return entry.first == base; });
-    state.equations.push_back({base, total});
+    state.equations.push_back({base, total, true});
     return parts.size() == 1 ? parts[0].span : Term();
   }
 
@@ -288,7 +292,7 @@ class Inverter {
 
   // In a swizzle, one operand follows from the other indices, and the result gives the other.
   void explore_exclusive_or(State state) {
-    const auto [term, value] = state.exclusive_ors.back();
+    const Term term = state.exclusive_ors.back().pattern, value = state.exclusive_ors.back().target;
     state.exclusive_ors.pop_back();
     const std::vector<Term>& operands = term.as_atom()->args;
     const bool first_is_open = is_open(resolved(state, operands[0]));

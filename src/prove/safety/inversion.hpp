@@ -7,8 +7,9 @@
 namespace kv::prover {
 
 struct Equation {
-  logic::Term pattern;  // over the unknowns
-  logic::Term target;   // without them
+  logic::Term pattern;      // over the unknowns
+  logic::Term target;       // without them
+  bool is_divided = false;  // an index is made of the pattern's quotients and remainders
 };
 
 // Values for the unknowns, in their order. One that nothing determines is null.

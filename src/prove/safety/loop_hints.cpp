@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "checker/ir/query.hpp"
 #include "prove/safety/attempt.hpp"
 #include "prove/safety/recurrences.hpp"
 
@@ -20,6 +21,40 @@ constexpr int64_t kStepsForACandidate = 20'000;
 size_t closed_form_count(const LoopHint& hint) {
   return std::ranges::count_if(hint.variables,
                                [](const auto& variable) { return static_cast<bool>(variable.closed_form); });
+}
+
+// A rehearsal ends with its loop, but a read in there may find what a later statement writes. Each such statement
+// gets an event that may store anything anywhere.
+Model with_later_writes(Model model, int loop) {
+  if (model.memory.empty()) return model;
+  const std::vector<const ir::Stmt*> statements = checker::statements_of(*model.kernel);
+  const auto last_in = [&](const Loop& each) {
+    checker::StatementId last = each.statement;
+    ir::walk(statements[each.statement]->body, [&](const ir::Stmt&) { ++last; });
+    return last;
+  };
+  std::vector<std::pair<int, checker::StatementId>> around;
+  for (int outer = 0; outer < loop; ++outer) around.emplace_back(outer, last_in(model.loops[outer]));
+  for (checker::StatementId later = last_in(model.loops[loop]) + 1; later < std::ssize(statements); ++later) {
+    for (const ir::SymbolId id : ir::written_symbols(*model.kernel, *statements[later])) {
+      const auto earlier = std::ranges::find(model.events.rbegin(), model.events.rend(), id, &checker::Event::memory);
+      if (!model.memory.contains(id) || earlier == model.events.rend()) continue;
+      checker::Event write = {.kind = checker::EventKind::Write,
+                              .key = {later},
+                              .guard = model.store->truth(true),
+                              .facts = model.store->truth(true),
+                              .memory = id,
+                              .allocation = earlier->allocation,
+                              .agent = ir::Agent::AnyLane};
+      write.indices.assign(earlier->indices.size(), model.store->constant(0));
+      write.footprint.assign(earlier->indices.size(), ir::kMaxBufferBytes);
+      for (const auto& [outer, last] : around) {
+        if (later <= last) write.loops.push_back(outer);
+      }
+      if (write.loops.size() >= write.allocation.depth) model.events.push_back(std::move(write));
+    }
+  }
+  return model;
 }
 
 }  // namespace
@@ -114,7 +149,10 @@ void LoopHints::find_measure(int id, const checker::Rehearsal& rehearse, LoopHin
   hint.measure = {};
 }
 
-LoopHint LoopHints::infer(int id, const checker::Rehearsal& rehearse) {
+LoopHint LoopHints::infer(int id, const checker::Rehearsal& up_to_its_end) {
+  const checker::Rehearsal rehearse = [&](const LoopHint& tried) {
+    return with_later_writes(up_to_its_end(tried), id);
+  };
   LoopHint hint;
   ++depth_;
   ++shaping_;

@@ -11,7 +11,7 @@ class LoopHints {
  public:
   LoopHints(solver::Deadline deadline, bool wants_measures) : deadline_(deadline), wants_measures_(wants_measures) {}
 
-  checker::LoopHint infer(int loop, const checker::Rehearsal& rehearse);
+  checker::LoopHint infer(int loop, const checker::Rehearsal& up_to_its_end);
 
  private:
   checker::Model settle_shape(int loop, const checker::Rehearsal& rehearse, checker::LoopHint& hint);

@@ -32,6 +32,8 @@ class Tracer {
   }
 
   void trace(const Obligation& obligation) {
+    // Of a float, all that can be known is that threads agree on it.
+    wants_floats_ = obligation.property == Property::Barrier || obligation.form != Obligation::Form::Plain;
     walk_(obligation.goal);
     const bool needs_writer =
         obligation.form == Obligation::Form::Ready || obligation.form == Obligation::Form::Coverage;
@@ -49,6 +51,7 @@ class Tracer {
     const auto changes_it = [&](const Event& event) {
       return event.memory == memory && (is_store(event) || event.kind == EventKind::Atomic);
     };
+    if (!wants_floats_ && is_float(model_.kernel->symbols[memory].type)) return;
     if (!found.contains(memory) && std::ranges::any_of(model_.events, changes_it) && found.insert(memory).second)
       trace_writes(memory, true);
   }
@@ -86,6 +89,7 @@ class Tracer {
 
   const Model& model_;
   logic::AtomWalk walk_;
+  bool wants_floats_ = false;
   std::multimap<checker::StatementId, const Event*> by_statement_;
 };
 
@@ -233,9 +237,13 @@ class Pruner {
 }  // namespace
 
 std::set<ir::SymbolId> memory_behind(const Model& model, const std::vector<const Obligation*>& open) {
-  Tracer tracer(model);
-  for (const Obligation* obligation : open) tracer.trace(*obligation);
-  return std::move(tracer.found);
+  std::set<ir::SymbolId> found;
+  for (const Obligation* obligation : open) {
+    Tracer tracer(model);
+    tracer.trace(*obligation);
+    found.merge(tracer.found);
+  }
+  return found;
 }
 
 bool is_worth_following(const Model& model, ir::SymbolId memory) {

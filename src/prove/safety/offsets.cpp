@@ -72,15 +72,24 @@ Term crossing_of(Atom read, size_t dimension, bool falls, Term from, Term to, Te
 
 }  // namespace
 
-std::vector<Term> broken_orders(const checker::Model& model, const std::vector<Atom>& atoms, solver::Valuation& point) {
+std::vector<Term> broken_orders(const checker::Model& model, const checker::Obligation& obligation,
+                                const std::vector<Atom>& atoms, solver::Valuation& point) {
+  const std::vector<Order> orders = orders_in(model);
+  if (orders.empty()) return {};
+  // Not those that instances of the clause bring in, for there is no end to them.
   std::vector<Atom> reads;
-  std::ranges::copy_if(atoms, std::back_inserter(reads), [](Atom atom) {
-    const auto is_crossing = [](Atom each) { return each->has_role(Role::Crossing); };
-    return atom->has_role(Role::Argument) && !atom->args.empty() &&
-           !logic::contains(atom->store->term(atom), is_crossing);
+  logic::AtomWalk note([&](Atom atom) {
+    if (atom->has_role(Role::Argument) && !atom->args.empty() && std::ranges::count(atoms, atom) > 0)
+      reads.push_back(atom);
+    return true;
   });
-  if (reads.size() < 2) return {};
-  for (const Order& order : orders_in(model)) {
+  note(obligation.goal);
+  note(obligation.facts);
+  for (const checker::Axiom& axiom : model.axioms) {
+    if (axiom.variables.empty()) note(axiom.body);
+  }
+  std::vector<Term> found;
+  for (const Order& order : orders) {
     for (const Atom first : reads) {
       for (const Atom second : reads) {
         const auto agree = [&](Term a, Term b) { return point.linear(a) == point.linear(b); };
@@ -91,11 +100,11 @@ std::vector<Term> broken_orders(const checker::Model& model, const std::vector<A
         const bool is_inside =
             point.linear(from) >= 0 && point.linear(from) < point.linear(to) && point.linear(to) < point.linear(extent);
         if (is_inside && !(to - from).is_constant() && (order.falls ? rise > 0 : rise < 0))
-          return {crossing_of(first, order.dimension, order.falls, from, to, model.store->term(first))};
+          found.push_back(crossing_of(first, order.dimension, !order.falls, from, to, model.store->term(first)));
       }
     }
   }
-  return {};
+  return found;
 }
 
 Term place_of_value(const checker::Model& model, Atom read, size_t dimension, Term value) {

@@ -7,8 +7,8 @@
 namespace kv::prover {
 
 // For two reads of such a buffer that the point has in the wrong order: the crossing between them.
-std::vector<logic::Term> broken_orders(const checker::Model& model, const std::vector<logic::Atom>& atoms,
-                                       solver::Valuation& point);
+std::vector<logic::Term> broken_orders(const checker::Model& model, const checker::Obligation& obligation,
+                                       const std::vector<logic::Atom>& atoms, solver::Valuation& point);
 
 // The last place along the read's `dimension` at which the buffer has not passed the value.
 logic::Term place_of_value(const checker::Model& model, logic::Atom read, size_t dimension, logic::Term value);

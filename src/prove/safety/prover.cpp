@@ -81,7 +81,19 @@ struct Pass {
   std::vector<const Obligation*> open;
 };
 
-Pass prove_obligations(const std::shared_ptr<Workspace>& workspace, const Options& options) {
+// What needed no hint on memory is proved faster without them.
+std::optional<logic::Proof> proof_as_before(const Model& model, const Obligation& obligation,
+                                            const checker::Proofs& before, Paths& paths, const Options& options) {
+  if (!before.contains(obligation.key())) return std::nullopt;
+  Attempt attempt(model, obligation, kStepsForAnObligation, &paths);
+  attempt.ignore_values();
+  if (attempt.run(options.deadline) != Outcome::Refuted) return std::nullopt;
+  return attempt.problem().proof();
+}
+
+// `plain` are the proofs of a pass with no hints on memory.
+Pass prove_obligations(const std::shared_ptr<Workspace>& workspace, const Options& options,
+                       const checker::Proofs& plain = {}) {
   const Model& model = workspace->model;
   Pass pass = {workspace};
   Search& result = pass.result;
@@ -96,10 +108,10 @@ Pass prove_obligations(const std::shared_ptr<Workspace>& workspace, const Option
     if (like_this > 0 && result.open.size() >= kMaxOpenObligations) continue;
     const bool is_first = result.open.empty();
     Attempt attempt(model, obligation, is_first ? kStepsForAnObligation : kStepsAfterAFailure, &paths);
-    const Outcome outcome = attempt.run(options.deadline);
-    std::optional<logic::Proof> found;
+    std::optional<logic::Proof> found = proof_as_before(model, obligation, plain, paths, options);
+    const Outcome outcome = found ? Outcome::Refuted : attempt.run(options.deadline);
     std::shared_ptr<SecondOpinion> second;
-    if (outcome == Outcome::Refuted) found = attempt.problem().proof();
+    if (outcome == Outcome::Refuted && !found) found = attempt.problem().proof();
     if (outcome == Outcome::GaveUp) {
       second = std::make_shared<SecondOpinion>(model, obligation, attempt.problem().assumptions());
       if (is_first) found = second->proof(kStepsForACore, options.deadline);
@@ -161,15 +173,15 @@ bool revise(checker::MemoryHints& hints, std::set<ir::SymbolId>& tried, const Pa
 }
 
 // Most kernels need no hint on memory, and are proved faster without.
-Pass with_values_through_memory(Pass pass, const ir::Kernel& kernel, const Options& options) {
+Pass with_values_through_memory(const Pass& plain, const ir::Kernel& kernel, const Options& options) {
   constexpr int kMostPasses = 5;
   checker::MemoryHints hints;
   std::set<ir::SymbolId> tried;
   const auto is_unwanted = [&](const Obligation* open) { return !options.wants(open->property); };
-  Pass best = pass;
+  Pass pass = plain, best = plain;
   try {
     for (int count = 0; count < kMostPasses && !pass.open.empty() && revise(hints, tried, pass, options); ++count) {
-      pass = prove_obligations(modelled(kernel, hints, options), options);
+      pass = prove_obligations(modelled(kernel, hints, options), options, plain.proofs);
       if (std::ranges::none_of(pass.open, is_unwanted)) best = pass;
     }
   } catch (const logic::TooLarge&) {
@@ -183,7 +195,7 @@ Search prove(const ir::Kernel& kernel, const Options& options) {
   Admission admission = find_admitted_launch(plain->model);
   if (admission.contradiction) return {.unsatisfiable = admission.contradiction};
   Pass pass = prove_obligations(plain, options);
-  if (!pass.open.empty()) pass = with_values_through_memory(std::move(pass), kernel, options);
+  if (!pass.open.empty()) pass = with_values_through_memory(pass, kernel, options);
   Search& result = pass.result;
   if (!admission.example) {
     result.open.push_back(whole_kernel_open(kernel, "some launch meets the contract", "none was found",

@@ -61,7 +61,7 @@ class ValuePremises::Round {
     for (const Atom atom : atoms_) {
       if (atom->has_role(Role::Vote)) count_lanes(atom);
     }
-    for (const Term crossing : broken_orders(model_, atoms_, point_))
+    for (const Term crossing : broken_orders(model_, *setting_.obligation, atoms_, point_))
       offer({.rule = Rule::Crossing, .terms = {crossing}});
     return added_;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checker/logic/traversal.hpp"
 #include "prove/solver/products.hpp"
 #include "prove/solver/xor_lemmas.hpp"
 
@@ -70,6 +71,21 @@ bool Problem::notice_new_atoms(Instantiator& instantiator) {
   return assumed_ids_.size() > before;
 }
 
+// A formula cannot be judged at a point that lacks one of its sizes or scalars.
+bool Problem::notice_missing_arguments(Instantiator& instantiator, Valuation& point) {
+  std::vector<Atom> missing;
+  logic::AtomWalk look([&](Atom atom) {
+    if (atom->has_role(logic::Role::Argument) && atom->args.empty() && !noticed_.contains(atom))
+      missing.push_back(atom);
+    return true;
+  });
+  for (const Assumption& each : assumptions_) {
+    if (!point.actual(each.formula)) look(each.formula);
+  }
+  for (const Atom atom : missing) notice(instantiator, atom->store->term(atom));
+  return !missing.empty();
+}
+
 bool Problem::repair_congruence(Valuation& point) {
   std::map<std::tuple<AtomKind, logic::Function, std::vector<Integer>>, Atom> by_arguments;
   bool added = false;
@@ -135,6 +151,7 @@ Outcome Problem::search(Instantiator& instantiator, const Deadline& deadline) {
         std::ranges::any_of(assumptions_, [&](const Assumption& each) { return at.actual(each.formula) == false; });
     const bool guess_first = !spurious || ++product_rounds % kProductRoundsBetweenGuesses == 0;
     if (guess_first && instantiator.refine(*this, at, true)) continue;
+    if (!spurious && notice_missing_arguments(instantiator, at)) continue;
     if (!spurious) return Outcome::Satisfied;
     const bool mended_bits = refuter_.is_integral() && repair_bits(instantiator, at);
     if (repair_products(at) || mended_bits || !refuter_.is_integral()) continue;

@@ -60,6 +60,7 @@ class Problem {
  private:
   Outcome search(Instantiator& instantiator, const Deadline& deadline);
   bool notice_new_atoms(Instantiator& instantiator);
+  bool notice_missing_arguments(Instantiator& instantiator, Valuation& point);
   void notice(Instantiator& instantiator, logic::Term term);
   bool add_lemma(const logic::Step& step);
   bool define(logic::Atom atom);

@@ -63,6 +63,7 @@ class ProductFinder {
 
   std::vector<FactorPair> find() {
     const auto found = [&] { return !lemmas_.empty(); };
+    undo_divisions();
     split_on_strides(true);
     scale_assertions(0);
     if (!found()) bound_by_signs();
@@ -125,6 +126,49 @@ class ProductFinder {
     if (a.is_constant() || b.is_constant()) return;
     for (const Formula p : signs(a)) {
       for (const Formula q : signs(b)) consider(p, q, max_novelty);
+    }
+  }
+
+  // A writer's number is put together as q * S + r, and the kernel takes it apart again: the quotient should be q.
+  void undo_divisions() {
+    for (const Monomial monomial : nonlinear_) {
+      for (const Atom division : monomial->factors) {
+        if (division->kind != logic::AtomKind::Quotient || division->args[1]->summands.size() != 1) continue;
+        Term whole = division->args[0];
+        while (whole.as_atom() != nullptr && whole.as_atom()->kind == logic::AtomKind::Remainder)
+          whole = whole.as_atom()->args[0];
+        for (const logic::Summand& summand : whole->summands) {
+          for (size_t i = 0; summand.monomial->factors.size() == 2 && i < 2; ++i)
+            undo_division(division, whole, summand.monomial->factors[i], summand.monomial->factors[1 - i],
+                          summand.coefficient);
+        }
+      }
+    }
+  }
+
+  void undo_division(Atom division, Term whole, Atom stride, Atom digit, const Integer& coefficient) {
+    const Term divisor = division->args[1];
+    const auto& [own, scale] = divisor->summands[0];
+    const Atom own_stride = own->factors[0];
+    // A stride that depends on a higher digit is another term on each side.
+    const bool is_twin = stride->kind == logic::AtomKind::Choice && own_stride->kind == stride->kind;
+    if (own->factors.size() > 1 || (stride != own_stride && !is_twin) || coefficient % scale != 0) return;
+    const Term expected = store_.term(digit) * Integer(coefficient / scale);
+    multiply_signs(store_.term(division) - expected, divisor, kAnyNovelty);
+    if (!is_twin) return;
+    multiply_signs(store_.term(own_stride) - store_.term(stride), expected, kAnyNovelty);
+    consider(nonnegative(store_.term(stride)), nonnegative(expected), kAnyNovelty);
+    for (const Term arm : stride->args) {
+      if (arm.is_constant()) consider(at_most(store_.term(stride), arm), nonnegative(expected), kAnyNovelty);
+    }
+    // The digit stays below the size in the next stride.
+    for (const logic::Summand& higher : whole->summands) {
+      for (const Atom size : higher.monomial->factors) {
+        if (higher.monomial->factors.size() != 2 || without(higher.monomial, {stride})) continue;
+        consider(nonnegative(store_.term(stride)), less(expected, store_.term(size)), kAnyNovelty);
+        for (const Term arm : stride->args)
+          consider(at_most(store_.term(stride), arm), nonnegative(store_.term(size)), kAnyNovelty);
+      }
     }
   }
 

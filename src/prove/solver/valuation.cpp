@@ -50,7 +50,9 @@ std::optional<Integer> Valuation::actual(Atom atom) {
     if (atom->kind == AtomKind::Apply) return application(atom);
     if (atom->kind == AtomKind::Choice) {
       const std::optional<bool> condition = actual(atom->condition);
-      return condition ? actual(atom->args[*condition ? 0 : 1]) : std::nullopt;
+      if (condition) return actual(atom->args[*condition ? 0 : 1]);
+      // The search need not have decided it, if both arms are equal.
+      return actual(atom->args[0]) == actual(atom->args[1]) ? actual(atom->args[0]) : std::nullopt;
     }
     const auto a = actual(atom->args[0]);
     const auto b = actual(atom->args[1]);
