@@ -20,7 +20,7 @@ void replay_goal(Goal goal, const logic::Proof& steps, size_t& next) {
   }
 }
 
-void check_section(const checker::Accepted& accepted, const nlohmann::json& document) {
+void check_section(const checker::Accepted& accepted, const nlohmann::json& document, Floats floats) {
   const checker::Model& model = model_of(accepted);
   const nlohmann::json& section = document.at("ensures");
   const checker::TermTable table(section.at("terms"), *model.store);
@@ -33,7 +33,8 @@ void check_section(const checker::Accepted& accepted, const nlohmann::json& docu
       impossible.insert(obligation.goal.id());
     }
     place = "ensures";
-    Theory theory(model, [&](Formula formula) { return impossible.contains(formula.id()); });
+    const Judge is_lemma = [&](Formula formula) { return impossible.contains(formula.id()); };
+    Theory theory(model, is_lemma, floats);
     const std::vector<ir::Clause>& clauses = accepted.kernel().postconditions;
     demand(section.at("clauses").size() == clauses.size(), "each clause needs one proof");
     for (size_t i = 0; i < clauses.size(); ++i) {
@@ -70,12 +71,12 @@ void replay(Theory& theory, size_t clause, const logic::Proof& steps) {
   demand(next == steps.size(), "steps follow the end of the proof");
 }
 
-bool check(const checker::Accepted& accepted) {
+bool check(const checker::Accepted& accepted, Floats floats) {
   if (accepted.kernel().postconditions.empty()) return true;
   try {
     const nlohmann::json document = checker::parse_document(accepted.certificate());
     if (!document.contains("ensures")) return false;
-    check_section(accepted, document);
+    check_section(accepted, document, floats);
     return true;
   } catch (const nlohmann::json::exception& error) {
     throw checker::Unreadable(std::string("malformed certificate: ") + error.what());

@@ -15,8 +15,8 @@ checker::Obligation lemma(Formula formula);
 // Throws logic::BadStep unless the steps prove the clause.
 void replay(Theory& theory, size_t clause, const logic::Proof& steps);
 
-// True if the certificate proves every `ensures` clause, over the real numbers, and false if it does not try to.
+// True if the certificate proves every `ensures` clause, with floats read as given, and false if it does not try to.
 // Throws checker::Rejected or checker::Unreadable.
-bool check(const checker::Accepted& accepted);
+bool check(const checker::Accepted& accepted, Floats floats = Floats::Real);
 
 }  // namespace kv::ensures

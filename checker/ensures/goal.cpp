@@ -18,12 +18,22 @@ constexpr size_t kMaxVariables = 24;
 constexpr size_t kMaxPieces = 16384;
 constexpr size_t kMaxResidues = 4096;
 
-// Only the rules make these variables.
-bool is_reserved(Atom atom) { return atom->has_role(logic::Role::Summed) || atom->has_role(logic::Role::Rival); }
+// Only the rules make these variables. The coordinates of a last writer are no variables: they have one meaning.
+bool is_reserved(Atom atom) {
+  return atom->has_role(logic::Role::Summed) || (atom->has_role(logic::Role::Rival) && !Memory::is_last_writer(atom));
+}
 
 Term variable_of(logic::Store& store, size_t depth, size_t position) {
   if (position >= kMaxVariables) throw logic::TooLarge("too many sums lie inside one another");
   return store.apply({logic::Role::Summed, static_cast<int>(depth), static_cast<int>(position)});
+}
+
+// The thread gets to the loop's head in the iteration of the carried value.
+Formula reaches_head(const Theory& theory, const Source& carried) {
+  const checker::Loop& loop = theory.model.loops[carried.moment.loops.back()];
+  const Formula executes = theory.memory.executes(carried.moment);
+  // With an open exit, the guard of the head compares the iteration with it.
+  return loop.has_open_exit ? executes : executes && at_most(loop.iteration, loop.exit);
 }
 
 }  // namespace
@@ -108,6 +118,7 @@ Goal Goal::vanishing(Formula condition, const Value& value) const {
 }
 
 std::vector<Goal> Goal::equal_operands(Formula condition, Atom first, Atom second, bool crossed) const {
+  theory_->values.demand_reals();
   const std::optional<Call> a = Values::call(first);
   const std::optional<Call> b = Values::call(second);
   const size_t count = first->args.size();
@@ -218,13 +229,10 @@ void Goal::carried(Rewrite& rewrite) const {
   rewrite.step.expect(1, 1, 2);
   const Source& source = rewrite.source(Source::Kind::Carried);
   const checker::Loop& loop = theory_->model.loops[source.moment.loops.back()];
-  // Otherwise the guard of the loop's head compares the iteration with the exit.
   const bool counted = !loop.has_open_exit;
   Substitution at = Values::applied(source, rewrite.factor());
   const Term count = at(loop.iteration);
-  Formula happens = at(theory_->memory.executes(source.moment));
-  if (counted) happens = happens && at_most(count, at(loop.exit));
-  require(rewrite.piece.guard, happens, "the loop may not get that far");
+  require(rewrite.piece.guard, at(reaches_head(*theory_, source)), "the loop may not get that far");
 
   const size_t variables = rewrite.piece.variables;
   const bool telescopes = rewrite.step.rule == Rule::Telescope;
@@ -332,7 +340,25 @@ std::vector<Goal> Goal::learn(const Step& step) {
   return goals;
 }
 
+// Rule `range`: a loaded integer is one of the values that were put there, and a carried one meets the invariants.
+void Goal::learn_range(const Step& step) {
+  step.expect(0, 0, 1);
+  const Atom atom = scoped(step.terms[0], kMaxVariables).as_atom();
+  demand(atom != nullptr && theory_->values.has_range(atom), "`range` needs a loaded or carried integer");
+  const Source& source = *theory_->values.source(atom);
+  Substitution at = Values::applied(source, atom);
+  if (source.kind == Source::Kind::Load) {
+    context_ = context_ && at(implies(theory_->memory.happens(source), theory_->memory.has_origin(source)));
+  } else if (const auto& hint = theory_->model.loops[source.moment.loops.back()].hint) {
+    context_ = context_ && at(implies(reaches_head(*theory_, source), context_->store->all(hint->invariants)));
+  }
+}
+
 std::vector<Goal> Goal::apply(const Step& step) {
+  if (step.rule == Rule::Range) {
+    learn_range(step);
+    return {};
+  }
   if (step.rule == Rule::Equal || step.rule == Rule::Alike) return learn(step);
   static const std::map<Rule, void (Goal::*)(Rewrite&) const> kRules = {
       {Rule::Drop, &Goal::drop},        {Rule::Split, &Goal::split},       {Rule::Residues, &Goal::residues},

@@ -11,10 +11,10 @@ using Judge = std::function<bool(Formula)>;
 
 // What all the goals of a kernel share.
 struct Theory {
-  Theory(const checker::Model& kernel_model, Judge judge)
+  Theory(const checker::Model& kernel_model, Judge judge, Floats floats = Floats::Real)
       : model(kernel_model),
         provenance(*model.provenance),
-        values(model, provenance),
+        values(model, provenance, floats),
         memory(model, provenance),
         judged(std::move(judge)) {}
 
@@ -70,6 +70,7 @@ class Goal {
   void carried(Rewrite& rewrite) const;
   void load(Rewrite& rewrite) const;
   std::vector<Goal> learn(const logic::Step& step);
+  void learn_range(const logic::Step& step);
 
   Goal vanishing(Formula condition, const Value& value) const;
   std::vector<Goal> equal_operands(Formula condition, Atom first, Atom second, bool crossed) const;

@@ -156,4 +156,35 @@ Term Memory::base_value(const std::optional<Writer>& base, const Source& load) c
   return place(write.value);
 }
 
+bool Memory::is_last_writer(Atom coordinate) {
+  return coordinate->has_role(logic::Role::Rival) && coordinate->function.copy == logic::Copy::Other;
+}
+
+Formula Memory::has_origin(const Source& load) const {
+  logic::Store& store = *model_.store;
+  const Atom loaded = load.application.as_atom();
+  const logic::Function coordinate = {logic::Role::Rival, loaded->function.owner, loaded->function.index,
+                                      logic::Copy::Other};
+  std::vector<Formula> origins;
+  // Any other cell is ready when it is read, and an `out` buffer is covered when the launch has ended.
+  const ir::Symbol& symbol = model_.kernel->symbols[load.symbol];
+  if (symbol.space == ir::Space::Buffer && symbol.direction != ir::Direction::Out) {
+    origins.push_back(equal(load.application, base_value(std::nullopt, load)));
+  }
+  store.spend(writes_.size() / 8);
+  for (const Write& write : writes_) {
+    if (write.symbol != load.symbol) continue;
+    int axis = 0;
+    const Writer writer = any_instance(write, std::nullopt, load, [&] {
+      std::vector<Term> args = loaded->args;
+      for (const int part : {static_cast<int>(loaded->function.role), axis++}) args.push_back(store.constant(part));
+      return store.apply(coordinate, std::move(args));
+    });
+    const Formula wrote = reaches(writer, load) && placed(writer)(write.moment.facts);
+    const bool is_known = write.value && !write.atomic;
+    origins.push_back(is_known ? wrote && equal(load.application, base_value(writer, load)) : wrote);
+  }
+  return store.any(std::move(origins));
+}
+
 }  // namespace kv::ensures

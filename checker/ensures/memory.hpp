@@ -56,6 +56,11 @@ class Memory {
   // What the base stored in the cell or, with no base, what the buffer held at launch.
   Term base_value(const std::optional<Writer>& base, const checker::Source& load) const;
 
+  // The load gives what some instance of a write stored, which has the write's facts, or what the buffer held at
+  // launch. The instance is the last writer, whose coordinates are functions of the load's.
+  Formula has_origin(const checker::Source& load) const;
+  static bool is_last_writer(Atom coordinate);
+
  private:
   void find_previous(Write& write, const std::vector<const checker::Source*>& loads) const;
 

@@ -48,20 +48,32 @@ Value collected(Value parts) {
   return result;
 }
 
-void demand_finite(const ir::Expr& root) {
-  ir::walk(root, [](const ir::Expr& expr) {
-    demand(
-        expr.op != Op::Constant || !is_float(expr.type) || std::isfinite(float_value(expr.type, expr.value.get_ui())),
-        "the kernel uses an infinity or a NaN, which is no real number");
+// Null if the kernel has a reading in real numbers.
+const char* obstacle_to_reals(const ir::Kernel& kernel) {
+  bool is_finite = true, rounds = false;
+  const auto look = [&](const ir::Expr& root) {
+    ir::walk(root, [&](const ir::Expr& expr) {
+      if (expr.op != Op::Constant || !is_float(expr.type)) return;
+      is_finite = is_finite && std::isfinite(float_value(expr.type, expr.value.get_ui()));
+    });
+  };
+  for (const ir::Clause& clause : kernel.postconditions) look(clause.condition);
+  for (const ir::Clause& clause : kernel.preconditions) {
+    look(clause.condition);
+    // A launch is admitted in floating point. A precondition that only rounding makes true would contradict the reals.
+    ir::walk(clause.condition, [&](const ir::Expr& expr) {
+      const bool exact =
+          expr.op == Op::Constant || expr.op == Op::Read || expr.op == Op::Negate || expr.op == Op::Select;
+      rounds = rounds || (!exact && is_float(expr.type));
+    });
+  }
+  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
+    std::ranges::for_each(stmt.values, look);
+    if (stmt.target) std::ranges::for_each(stmt.target->indices, look);
+    for (const ir::Place& source : stmt.sources) std::ranges::for_each(source.indices, look);
   });
-}
-
-// A launch is admitted in floating point. A precondition that only rounding makes true would contradict the reals.
-void demand_no_rounding(const ir::Expr& root) {
-  ir::walk(root, [](const ir::Expr& expr) {
-    const bool exact = expr.op == Op::Constant || expr.op == Op::Read || expr.op == Op::Negate || expr.op == Op::Select;
-    demand(exact || !is_float(expr.type), "a `requires` computes with floats, and so depends on rounding");
-  });
+  if (!is_finite) return "the kernel uses an infinity or a NaN, which is no real number";
+  return rounds ? "a `requires` computes with floats, and so depends on rounding" : nullptr;
 }
 
 }  // namespace
@@ -103,18 +115,14 @@ Term without(Term product, Atom factor) {
   return rest.empty() ? store.constant(1) : store.sum(0, {{store.monomial(std::move(rest)), 1}});
 }
 
-Values::Values(const checker::Model& model, const checker::Provenance& provenance)
-    : model_(model), provenance_(provenance) {
-  for (const ir::Clause& clause : model.kernel->postconditions) demand_finite(clause.condition);
-  for (const ir::Clause& clause : model.kernel->preconditions) {
-    demand_finite(clause.condition);
-    demand_no_rounding(clause.condition);
-  }
-  ir::walk(model.kernel->body, [](const ir::Stmt& stmt) {
-    std::ranges::for_each(stmt.values, demand_finite);
-    if (stmt.target) std::ranges::for_each(stmt.target->indices, demand_finite);
-    for (const ir::Place& source : stmt.sources) std::ranges::for_each(source.indices, demand_finite);
-  });
+Values::Values(const checker::Model& model, const checker::Provenance& provenance, Floats floats)
+    : model_(model),
+      provenance_(provenance),
+      why_not_real_(floats == Floats::Real ? obstacle_to_reals(*model.kernel)
+                                           : "it depends on floats, which the device does not treat as real numbers") {}
+
+void Values::demand_reals() const {
+  if (why_not_real_ != nullptr) throw NotReal(why_not_real_);
 }
 
 const Source* Values::source(Atom atom) const {
@@ -123,6 +131,12 @@ const Source* Values::source(Atom atom) const {
   if (found == provenance_.sources.end()) return nullptr;
   demand(atom->args.size() == found->second.application.as_atom()->args.size(), "wrong number of arguments");
   return &found->second;
+}
+
+bool Values::has_range(Atom atom) const {
+  const Source* known = source(atom);
+  return known != nullptr && !is_float(known->type) &&
+         (known->kind == Source::Kind::Load || known->kind == Source::Kind::Carried);
 }
 
 logic::Substitution Values::applied(const Source& source, Atom atom) {
@@ -207,6 +221,7 @@ Value Values::chosen(Atom choice, Type type) {
 }
 
 Value Values::real(Term token, Type type) {
+  demand_reals();
   if (token.is_constant()) {
     demand(token->constant >= 0 && token->constant <= highest(type), "those are not the bits of a float");
     const double number = float_value(type, token->constant.get_ui());

@@ -13,6 +13,12 @@ using logic::Formula;
 using logic::Term;
 using Rational = mpq_class;
 
+// What a proof may know of floats.
+enum class Floats {
+  Real,     // they are real numbers
+  Machine,  // no more than a proof of safety knows, so what it shows is true of the device
+};
+
 // A value of the kernel has no reading as a real number, so no other step would do better.
 struct NotReal : logic::BadStep {
   using BadStep::BadStep;
@@ -47,8 +53,10 @@ struct Call {
 
 class Values {
  public:
-  // Throws logic::BadStep if the kernel holds a constant that is no real number.
-  Values(const checker::Model& model, const checker::Provenance& provenance);
+  Values(const checker::Model& model, const checker::Provenance& provenance, Floats floats);
+
+  // Every step that reads a float as a real number passes here. Throws NotReal if none may.
+  void demand_reals() const;
 
   // Stops at inputs, calls, loads, sums and carried values. Throws logic::BadStep unless the term has the type.
   const Value& expand(Term term, ir::Type type);
@@ -56,6 +64,7 @@ class Values {
   std::optional<ir::Type> float_type(Atom atom) const;  // empty for an integer
   const checker::Source* source(Atom atom) const;
   static std::optional<Call> call(Atom atom);
+  bool has_range(Atom atom) const;  // it is an integer that was loaded, or that a loop carries
 
   // Takes the terms of a source to one of its applications.
   static logic::Substitution applied(const checker::Source& source, Atom atom);
@@ -71,6 +80,7 @@ class Values {
   const checker::Model& model_;
   const checker::Provenance& provenance_;
   std::map<std::pair<int, ir::Type>, Value> expanded_;
+  const char* why_not_real_;  // null if floats may be read so
   int depth_ = 0;
 };
 

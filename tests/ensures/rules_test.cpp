@@ -77,6 +77,7 @@ void collect_numbers(json& value, std::vector<json*>& numbers) {
 TEST_CASE("each rule for ensures rejects its near misses") {
   const Subject matmul = in_corpus("matmul"), saxpy = in_corpus("saxpy"), row_sum = in_corpus("row_sum");
   const Subject silu = in_file("elementwise", "silu"), leaky = in_file("elementwise", "leaky_in_place");
+  const Subject argmax = in_file("ranges", "argmax");
   const auto as_rule = [](Rule rule) { return [rule](Step& step, Store&) { step.rule = rule; }; };
   const std::vector<NearMiss> misses = {
       {saxpy, Rule::Load, [](Step& step, Store&) { step.terms[5] = step.terms[5] + 1; }, "may not reach the load"},
@@ -139,6 +140,12 @@ TEST_CASE("each rule for ensures rejects its near misses") {
        },
        "out of scope"},
       {leaky, Rule::Alike, [](Step& step, Store&) { std::swap(step.terms[0], step.terms[1]); }, "functions differ"},
+      {argmax, Rule::Range, [](Step& step, Store& store) { shift_last_argument(step.terms[0], store); },
+       "do not cancel"},
+      {argmax, Rule::Range, [](Step& step, Store& store) { step.terms[0] = store.apply(Function::argument(2)); },
+       "needs a loaded or carried integer"},
+      {saxpy, Rule::Load, [](Step& step, Store&) { step = {.rule = Rule::Range, .terms = {step.terms[1]}}; },
+       "needs a loaded or carried integer"},
   };
   for (const NearMiss& miss : misses) {
     const std::string complaint = complaint_about(miss);
@@ -194,7 +201,9 @@ TEST_CASE("no mutation of a right kernel's proof proves its wrong twin") {
       {in_corpus("matmul"), in_corpus("matmul.transposed_tile")},
       {in_corpus("saxpy"), in_corpus("saxpy.skips")},
       {in_corpus("saxpy"), in_corpus("saxpy", "old(Y[i])", "Y[i]")},
-      {in_corpus("row_sum"), in_corpus("row_sum", "var acc: f32 = 0.0", "var acc: f32 = 1.0")}};
+      {in_corpus("row_sum"), in_corpus("row_sum", "var acc: f32 = 0.0", "var acc: f32 = 1.0")},
+      {in_file("ranges", "argmax"), in_file("ranges", "argmax", "= best;", "= best + 1;")},
+      {in_file("ranges", "last_positive"), in_file("ranges", "last_positive", "] = 0;", "] = -1;")}};
   std::mt19937 random(8);
   for (const auto& [right, wrong] : twins) {
     json grafted = json::parse(wrong.safe().certificate());

@@ -54,7 +54,7 @@ bool any_note_has(const kv::Diagnostic& finding, const std::string& text) {
 }  // namespace
 
 TEST_CASE("right kernels are proved, and agree with exact runs") {
-  const std::string file = GENERATE("elementwise", "moves", "products", "reductions");
+  const std::string file = GENERATE("elementwise", "moves", "products", "reductions", "ranges");
   const kv::frontend::Compilation compilation = kv::pipeline::load_file("tests/ensures/kernels/" + file + ".kv", {});
   REQUIRE(compilation.errors.empty());
   for (const kv::ir::Kernel& kernel : compilation.kernels) {
@@ -91,6 +91,14 @@ TEST_CASE("wrong kernels are refuted") {
       in_file("reductions", "warp_dot", "step 32", "step 33"),
       in_file("reductions", "atomic_total", "threadIdx.x == 0", "threadIdx.x <= 1"),
       in_file("reductions", "prefix_sums", "0..i + 1", "0..i"),
+      in_file("ranges", "argmax", "= best;", "= best + 1;"),
+      in_file("ranges", "last_positive", "] = 0;", "] = -1;"),
+      in_file("ranges", "last_positive", "] = e;", "] = e + 1;"),
+      in_file("ranges", "bucket", "Id[t] <= K", "Id[t] < K"),
+      in_file("ranges", "count", "c += 1", "c += k == 0 ? 2 : 1"),
+      in_file("ranges", "invert", "requires forall i in 0..N: 0 <= Inverse[i] && Inverse[i] < N", ""),
+      in_file("ranges", "invert", "]] = i;", "]] = i + 1;"),
+      in_file("ranges", "warp_argmax", "best = 0;", "best = threadIdx.x - 1;"),
   };
   for (const Subject& subject : subjects) {
     INFO(subject.path << ' ' << subject.kernel << ": " << subject.to);
@@ -126,6 +134,22 @@ TEST_CASE("a clause that is neither proved nor refuted leaves safety proved") {
     CHECK(result.properties.at(Property::Race).status == Status::Proved);
     CHECK(any_note_has(result.findings.at(0), reason));
   }
+}
+
+TEST_CASE("a bound on integers needs no reading of the floats") {
+  const auto verdict = [](const std::string& clause, const std::string& value, kv::ensures::Floats floats) {
+    const kv::checker::Accepted safe =
+        kv::test::proved_text("kernel k(in X: f32[N], out Y: i32[N]) ensures forall i in 0..N: " + clause +
+                              " grid(N) block(1) { let x = X[blockIdx.x]; Y[blockIdx.x] = " + value + "; }");
+    const kv::ensures_prover::Search search = kv::ensures_prover::search(safe, {}, floats);
+    return search.certificate ? "proved" : search.open.at(0).reason;
+  };
+  using kv::ensures::Floats;
+  CHECK(verdict("0 <= Y[i] && Y[i] < 2", "x > -inf ? 1 : 0", Floats::Real) == "proved");
+  CHECK(verdict("0 <= Y[i] && Y[i] < 2", "x > -inf ? 1 : 0", Floats::Machine) == "proved");
+  // A NaN is neither.
+  CHECK(verdict("Y[i] == 0", "x < 1.0 || x >= 1.0 ? 0 : 2", Floats::Real) == "proved");
+  CHECK(verdict("Y[i] == 0", "x < 1.0 || x >= 1.0 ? 0 : 2", Floats::Machine).starts_with("it depends on floats"));
 }
 
 TEST_CASE("maths functions refute no clause that is true") {

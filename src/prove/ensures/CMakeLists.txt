@@ -1,1 +1,1 @@
-kverify_module(ensures_prover PUBLIC kv_safety PRIVATE kv_ensures kv_prover kv_solver)
+kverify_module(ensures_prover PUBLIC kv_ensures kv_safety PRIVATE kv_prover kv_solver)

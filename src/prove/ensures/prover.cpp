@@ -38,7 +38,7 @@ std::string with_section(const std::string& certificate, nlohmann::json document
 
 }  // namespace
 
-Search search(const checker::Accepted& accepted, solver::Deadline deadline) {
+Search search(const checker::Accepted& accepted, solver::Deadline deadline, ensures::Floats floats) {
   Search result;
   const size_t count = accepted.kernel().postconditions.size();
   size_t clause = 0;
@@ -49,7 +49,8 @@ Search search(const checker::Accepted& accepted, solver::Deadline deadline) {
     nlohmann::json document = checker::parse_document(accepted.certificate());
     const checker::Model& model = ensures::model_of(accepted);
     Lemmas lemmas(model, deadline);
-    ensures::Theory theory(model, [&](Formula each) { return lemmas.impossible(each); });
+    const ensures::Judge ask = [&](Formula each) { return lemmas.impossible(each); };
+    ensures::Theory theory(model, ask, floats);
     Strategy strategy(theory, lemmas);
     std::vector<logic::Proof> proofs;
     for (; clause < count; ++clause) {

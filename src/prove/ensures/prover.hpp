@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "checker/ensures/values.hpp"
 #include "checker/safety/check.hpp"
 
 namespace kv::ensures_prover {
@@ -22,6 +23,7 @@ struct Search {
 };
 
 // The search is bounded by counted steps, so its result repeats. The deadline is only for --timeout. Thread-safe.
-Search search(const checker::Accepted& accepted, std::optional<std::chrono::steady_clock::time_point> deadline = {});
+Search search(const checker::Accepted& accepted, std::optional<std::chrono::steady_clock::time_point> deadline = {},
+              ensures::Floats floats = ensures::Floats::Real);
 
 }  // namespace kv::ensures_prover

@@ -13,6 +13,8 @@ namespace {
 constexpr int64_t kMaxAttempts = 60'000;
 constexpr size_t kMaxLoadedIntegers = 64;
 constexpr size_t kMaxComparisons = 12;
+constexpr size_t kMaxRanges = 160;
+constexpr int kMaxRoundsOfRanges = 4;
 
 std::vector<Formula> parts_of(Formula formula) {
   return formula.is_conjunction() ? formula->parts : std::vector<Formula>{formula};
@@ -161,15 +163,40 @@ bool Strategy::learn_comparisons(Goal& goal) {
   return learned;
 }
 
+// A bound needs no particular writer, only what each one knew, such as the invariants of its loops. What they stored
+// may have been loaded in turn, or come from another lane, so each round goes one step further back.
+bool Strategy::close_by_ranges(Goal& goal, Formula claim) {
+  std::vector<Atom> atoms;
+  logic::AtomWalk collect([&](Atom atom) {
+    if (theory_.values.has_range(atom)) atoms.push_back(atom);
+    return true;
+  });
+  collect(claim);
+  size_t done = 0;
+  for (int round = 0; round < kMaxRoundsOfRanges && done < atoms.size() && atoms.size() <= kMaxRanges; ++round) {
+    for (; done < atoms.size(); ++done)
+      attempt(goal, {.rule = logic::Rule::Range, .terms = {store_.term(atoms[done])}});
+    if (close(goal)) return true;
+    collect(goal.context());
+  }
+  return false;
+}
+
 std::optional<logic::Proof> Strategy::prove_clause(size_t clause) {
   steps_.clear();
   obstacle_.clear();
   Goal goal = Goal::of_clause(theory_, clause);
-  establish(goal, theory_.provenance.claims[clause], store_.truth(true));
+  const Formula claim = theory_.provenance.claims[clause];
+  establish(goal, claim, store_.truth(true));
   if (close(goal)) return steps_;
   learn_loaded_integers(goal);
   learn_comparisons(goal);
   if (close(goal)) return steps_;
+  // The last writers that were found mostly get in the way, so they are left out at first.
+  const logic::Proof exact = std::exchange(steps_, {});
+  if (Goal afresh = Goal::of_clause(theory_, clause); close_by_ranges(afresh, claim)) return steps_;
+  steps_ = exact;
+  if (!exact.empty() && close_by_ranges(goal, claim)) return steps_;
   report("the terms that the kernel computes could not be matched with those of the clause");
   return std::nullopt;
 }

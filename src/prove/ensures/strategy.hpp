@@ -36,6 +36,7 @@ class Strategy {
   void establish(Goal& goal, Formula claim, Formula condition);
   void learn_loaded_integers(Goal& goal);
   bool learn_comparisons(Goal& goal);
+  bool close_by_ranges(Goal& goal, Formula claim);
   bool needs_rules(Formula formula) const;
   bool possible(const Goal& goal, Formula formula) { return !lemmas_.impossible(goal.context() && formula); }
   void report(std::string obstacle);
