@@ -1,1 +1,1 @@
-kverify_test(explore kv_explore kv_test_kernels)
+kverify_test(explore kv_explore kv_pipeline kv_test_kernels)

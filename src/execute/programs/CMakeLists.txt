@@ -1,1 +1,1 @@
-kverify_module(programs PUBLIC kv_interpreter)
+kverify_module(programs PUBLIC kv_interpreter PRIVATE fmt::fmt)

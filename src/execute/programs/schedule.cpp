@@ -1,5 +1,8 @@
 #include "execute/programs/schedule.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <stdexcept>
 
@@ -19,6 +22,16 @@ ir::Expr as_integer(const ir::Expr& value) {
   return {ir::Op::Convert, Type::Exact, {{ir::Op::Bitcast, bits, {value}}}};
 }
 
+bool is_same_memory(const interpreter::Shape& wanted, const interpreter::Shape& given) {
+  if (wanted.extents.size() != given.extents.size()) return wanted.span == given.span;
+  return wanted.extents == given.extents && wanted.strides == given.strides;
+}
+
+std::string shape_text(const interpreter::Shape& shape, bool with_strides) {
+  const std::string extents = fmt::format("[{}]", fmt::join(shape.extents, ", "));
+  return with_strides ? fmt::format("{} stride({})", extents, fmt::join(shape.strides, ", ")) : extents;
+}
+
 }  // namespace
 
 std::map<ir::SymbolId, interpreter::Bits> launch_arguments(const program::Program& program,
@@ -32,6 +45,33 @@ std::map<ir::SymbolId, interpreter::Bits> launch_arguments(const program::Progra
     arguments[id] = is_float(type) ? number->get_ui() : interpreter::from_integer(type, *number);
   }
   return arguments;
+}
+
+Step step_of(const program::Program& program, const program::Launch& launch, const interpreter::Launch& call,
+             const interpreter::Geometry& geometry, int64_t max_steps) {
+  const ir::Kernel& kernel = program.kernels[launch.kernel];
+  for (const auto& [id, value] : launch.values) {
+    const ir::Symbol& parameter = kernel.symbols[id];
+    const std::optional<Integer> number = interpreter::evaluate(program.frame, call, as_integer(value));
+    if (!number) return {.breach = fmt::format("the argument for `{}` is undefined", parameter.name)};
+    if (value.type == Type::Exact && (*number < lowest(parameter.type) || *number > highest(parameter.type))) {
+      return {.breach = fmt::format("`{}` is {}, which does not fit in {}", parameter.name, number->get_str(),
+                                    ir::name(parameter.type))};
+    }
+  }
+  Step step{launch_arguments(program, launch, call)};
+  step.admission = interpreter::admit(kernel, {step.arguments}, {.check_contents = false, .max_steps = max_steps});
+  if (step.admission.refusal) step.breach = step.admission.refusal->message;
+  for (const auto& [id, wanted] : step.admission.geometry.buffers) {
+    const ir::SymbolId given = launch.buffers.at(id);
+    const interpreter::Shape& held = geometry.buffers.at(given);
+    if (!step.breach.empty() || is_same_memory(wanted, held)) continue;
+    const bool with_strides = wanted.extents == held.extents;
+    step.breach =
+        fmt::format("`{}` has the shape {}, and `{}` needs {}", program.frame.symbols[given].name,
+                    shape_text(held, with_strides), kernel.symbols[id].name, shape_text(wanted, with_strides));
+  }
+  return step;
 }
 
 Workspace workspace(const program::Program& program, const interpreter::Geometry& geometry) {

@@ -12,6 +12,16 @@ std::map<ir::SymbolId, interpreter::Bits> launch_arguments(const program::Progra
                                                            const program::Launch& launch,
                                                            const interpreter::Launch& call);
 
+// One launch of a program that need not be proved.
+struct Step {
+  std::map<ir::SymbolId, interpreter::Bits> arguments;
+  interpreter::Admission admission;  // without regard to contents
+  std::string breach;                // how the arguments or buffers break the kernel's contract; empty if they do not
+};
+// `geometry` is that of the frame, for `call`.
+Step step_of(const program::Program& program, const program::Launch& launch, const interpreter::Launch& call,
+             const interpreter::Geometry& geometry, int64_t max_steps = std::numeric_limits<int64_t>::max());
+
 struct Workspace {
   std::map<ir::SymbolId, int64_t> offsets;  // of the temporaries, in bytes
   int64_t bytes = 0;

@@ -1,1 +1,1 @@
-kverify_module(counterexample PUBLIC kv_interpreter kv_prover PRIVATE kv_rewrite fmt::fmt)
+kverify_module(counterexample PUBLIC kv_interpreter kv_programs kv_prover PRIVATE kv_rewrite fmt::fmt)

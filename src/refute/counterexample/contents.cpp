@@ -4,11 +4,13 @@
 #include <array>
 #include <limits>
 #include <random>
+#include <set>
 
 namespace kv::counterexample {
 namespace {
 
 constexpr size_t kMostConstants = 48;
+constexpr int64_t kStepsToLearnShapes = 100'000;
 
 Filling regular_filling(ir::Type type, uint64_t variant, const Integer& largest_argument) {
   const auto number = [&](const Integer& value) { return interpreter::from_integer(type, value); };
@@ -28,6 +30,23 @@ Filling regular_filling(ir::Type type, uint64_t variant, const Integer& largest_
     case 9: return {{number(largest_argument - 1)}};
     default: return {};
   }
+}
+
+// The ends come first, and then both sides of each edge, counted from either end.
+std::vector<int64_t> telling_offsets(const Features& features, const interpreter::Shape& shape) {
+  std::set<int64_t> edges(features.tiles.begin(), features.tiles.end());
+  edges.insert(ir::kWarpSize);
+  edges.insert(shape.strides.begin(), shape.strides.end());
+  std::vector<int64_t> offsets;
+  const auto add = [&](int64_t offset) {
+    if (offset >= 0 && offset < shape.span && std::ranges::count(offsets, offset) == 0) offsets.push_back(offset);
+  };
+  add(0);
+  add(shape.span - 1);
+  for (const int64_t edge : edges) {
+    for (const int64_t offset : {edge - 1, edge, shape.span - edge, shape.span - edge - 1}) add(offset);
+  }
+  return offsets;
 }
 
 }  // namespace
@@ -90,6 +109,26 @@ Trial with_contents(const ir::Kernel& kernel, const Features& features, Trial tr
     }
   }
   return trial;
+}
+
+std::vector<Trial> with_one_element_set(const ir::Kernel& kernel, const Features& features, const Trial& trial) {
+  const interpreter::Admission admission = interpreter::admit(
+      kernel, {.arguments = trial.arguments}, {.check_contents = false, .max_steps = kStepsToLearnShapes});
+  std::vector<Trial> trials;
+  if (!admission.runnable()) return trials;
+  // 1 is true, and the other value passes a threshold.
+  for (const bool is_large : {false, true}) {
+    for (const auto& [id, shape] : admission.geometry.buffers) {
+      const ir::Type type = kernel.symbols[id].type;
+      if (std::ranges::count(features.steering, id) == 0 || (is_large && type == ir::Type::Bool)) continue;
+      constexpr int kLargeReal = 60000;  // f16 holds it
+      const Integer value = !is_large ? Integer(1) : ir::is_float(type) ? Integer(kLargeReal) : ir::highest(type);
+      for (const int64_t offset : telling_offsets(features, shape)) {
+        trials.emplace_back(trial).fillings[id].cells[offset] = interpreter::from_integer(type, value);
+      }
+    }
+  }
+  return trials;
 }
 
 }  // namespace kv::counterexample

@@ -76,6 +76,7 @@ Explanation explain(const ir::Kernel& kernel, const std::vector<prover::OpenObli
   std::ranges::reverse(extreme);
   hunt.try_all(extreme, kLate);
   hunt.try_all(small, kLate);
+  if (!hunt.found()) hunt.try_single_elements(small, kExtreme);
   if (!hunt.found()) hunt.try_guesses(std::span(guessed).subspan(first), kGuessed);
   if (hunt.found_ordinary() && may_hide_a_race(kernel, hunt, open)) hunt.try_for_other_causes(round, kRound);
 

@@ -71,6 +71,14 @@ void Hunt::try_mixtures(Allowance allowance) {
   for (uint64_t seed = 0; seed < count && goes_on(); ++seed) try_one(mixed_arguments(kernel_, features_, seed), seed);
 }
 
+void Hunt::try_single_elements(const std::vector<Trial>& trials, Allowance allowance) {
+  begin(allowance, Launches::Ordinary);
+  for (Trial trial : trials) {
+    if (features_.steering.empty() || !goes_on() || !fit(trial)) continue;
+    for (const Trial& each : with_one_element_set(kernel_, features_, trial)) try_one(each, 0);
+  }
+}
+
 void Hunt::try_guesses(std::span<const prover::OpenObligation* const> obligations, Allowance allowance) {
   begin(allowance, Launches::Any);
   for (const prover::OpenObligation* obligation : obligations) {

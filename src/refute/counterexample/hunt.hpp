@@ -27,6 +27,7 @@ class Hunt {
   // Each with one filling, and with only the blocks that it names, if it names any.
   void try_once(const std::vector<Trial>& trials, Allowance allowance);
   void try_mixtures(Allowance allowance);
+  void try_single_elements(const std::vector<Trial>& trials, Allowance allowance);
   void try_guesses(std::span<const prover::OpenObligation* const> obligations, Allowance allowance);
   // For a kernel whose last block is chosen by an atomic counter, in a grid that is too large to run whole.
   void try_hand_overs(const std::vector<Trial>& trials, Allowance allowance);
