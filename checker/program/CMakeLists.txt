@@ -1,1 +1,1 @@
-kverify_module(program PUBLIC kv_safety)
+kverify_module(program PUBLIC kv_safety PRIVATE kv_ensures)

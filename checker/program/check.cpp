@@ -3,8 +3,10 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
+#include "checker/ensures/check.hpp"
 #include "checker/ir/json.hpp"
 #include "checker/ir/validate.hpp"
+#include "checker/program/guard.hpp"
 #include "checker/program/rules.hpp"
 #include "checker/safety/certificate.hpp"
 
@@ -38,6 +40,8 @@ checker::Accepted check_part(const nlohmann::json& certificate, const ir::Kernel
   try {
     checker::Accepted accepted = checker::check(certificate.dump());
     if (ir::to_json(accepted.kernel()) != ir::to_json(expected)) throw Rejected("the proof is of something else");
+    // Later launches rely on the clauses, and get what the device computed.
+    if (!ensures::check(accepted, ensures::Floats::Machine)) throw Rejected("its `ensures` has no proof");
     return accepted;
   } catch (const Rejected& error) {
     throw Rejected(part + ": " + error.what());
@@ -47,11 +51,13 @@ checker::Accepted check_part(const nlohmann::json& certificate, const ir::Kernel
 // Gives the number of claims.
 int check_guards(const nlohmann::json& document, const Program& program) {
   const nlohmann::json &guards = document.at("guards"), &counts = document.at("guarded");
+  const auto number = [](const nlohmann::json& each) { return each.is_number_unsigned() ? each.get<size_t>() : 0; };
   size_t first = 0, claims = 0;
   for (size_t i = 0; i < guards.size(); ++i) {
-    const size_t count = counts.at(i).is_number_unsigned() ? counts.at(i).get<size_t>() : 0;
+    const size_t count = number(counts.at(i));
     if (count == 0 || count > program.launches.size() - first) throw Rejected("a guard is for no run of launches");
-    const Guard expected = guard(program, first, count);
+    const size_t lent = document.contains("lenders") ? number(document.at("lenders").at(i)) : 0;
+    const Guard expected = guard(program, first, count, lent);
     check_part(guards.at(i), expected.kernel, "the guard from launch " + std::to_string(first + 1));
     first += count;
     claims += expected.claims.size();

@@ -1,1 +1,1 @@
-kverify_test(mutation kv_ensures_prover kv_pipeline)
+kverify_test(mutation kv_ensures_prover kv_pipeline kv_programs)

@@ -8,7 +8,9 @@
 #include "checker/safety/model.hpp"
 #include "driver/pipeline/load.hpp"
 #include "driver/pipeline/pipeline.hpp"
+#include "driver/pipeline/programs.hpp"
 #include "execute/interpreter/interpreter.hpp"
+#include "execute/programs/sequence.hpp"
 #include "prove/ensures/prover.hpp"
 #include "prove/safety/prover.hpp"
 #include "support/catch.hpp"
@@ -70,8 +72,8 @@ Fate fate_of(const json& certificate) try {
   return Fate::Rejected;
 }
 
-// Small and ragged launches. Gives how many of them the contract admitted.
-int expect_no_fault(const ir::Kernel& kernel, Random& random) {
+// Small and ragged launches, of the kernel or of the sequence whose frame it is. Gives how many the contract admitted.
+int expect_no_fault(const ir::Kernel& kernel, Random& random, const programs::Sequence* sequence = nullptr) {
   constexpr std::array<uint64_t, 10> kValues = {1, 2, 3, 4, 8, 17, 32, 33, 64, 130};
   constexpr int kEnough = 6, kMostTries = 200;
   int admitted = 0;
@@ -88,7 +90,9 @@ int expect_no_fault(const ir::Kernel& kernel, Random& random) {
         launch.arguments[id] = interpreter::from_integer(symbol.type, value);
       }
     }
-    const interpreter::Result result = interpreter::run(kernel, launch, {.max_steps = 2'000'000, .describe = false});
+    const interpreter::Options options{.max_steps = 2'000'000, .describe = false};
+    const interpreter::Result result =
+        sequence != nullptr ? sequence->run(launch, options).result : interpreter::run(kernel, launch, options);
     if (result.fault) FAIL("an accepted mutant has a fault: " << result.fault->message << "; " << result.fault->replay);
     admitted += result.status == interpreter::Status::Finished ? 1 : 0;
   }
@@ -225,6 +229,78 @@ TEST_CASE("a mutant is rejected, or its kernel has no fault") {
   INFO(other_kernels << " accepted with another kernel, " << launches << " launches; rejected: " << json(rejected));
   CHECK(rejected.size() == std::size(kMutations));
   CHECK(launches > other_kernels);
+}
+
+// The launch of `pick` rests on the `ensures` of the first three.
+constexpr const char* kProgramWithFacts = R"(
+    import "indices.kv";
+    kernel shrink(inout Y: f32[T]) grid(T) block(1) { Y[blockIdx.x] *= 0.5; }
+    program p(in Key: u32[T], in W: f32[E], out Y: f32[T]) requires E >= 2 {
+      buffer I: i32[T]; buffer J: i32[T];
+      launch hash(Key, I, E - 1); launch halve(I); launch next(I, J); launch look(J, I); launch pick(J, W, Y);
+      launch shrink(Y);
+    })";
+
+json& any_of(json& list, Random& random) { return list[random() % list.size()]; }
+
+const Mutation kProgramMutations[] = {
+    {"drop the proof of a fact", [](json& c, Random& r) { return any_of(c["kernels"], r).erase("ensures") > 0; }, true},
+    {"change the proof of a fact",
+     [](json& c, Random& r) {
+       json& kernel = any_of(c["kernels"], r);
+       return kernel.contains("ensures") && nudge_number(kernel["ensures"], r);
+     }},
+    {"change a fact",
+     [](json& c, Random& r) {
+       json& kernel = any_of(c["kernels"], r)["kernel"];
+       return kernel.contains("postconditions") && swap_operation(kernel["postconditions"], r);
+     }},
+    {"change what a kernel stores",
+     [](json& c, Random& r) { return nudge_constant(any_of(c["kernels"], r)["kernel"]["body"], r); }},
+    {"change an argument", [](json& c, Random& r) { return nudge_constant(c["program"]["launches"], r); }},
+    {"give another buffer",
+     [](json& c, Random& r) {
+       json& given = any_of(any_of(c["program"]["launches"], r)["buffers"], r)[1];
+       given = given.get<int>() + nudge(r);
+       return true;
+     }},
+    {"swap two launches",
+     [](json& c, Random& r) {
+       json& launches = c["program"]["launches"];
+       const size_t first = r() % (launches.size() - 1);
+       std::swap(launches[first], launches[first + 1]);
+       return true;
+     }},
+    {"change what a guard assumes",
+     [](json& c, Random& r) { return nudge_constant(c["guards"].back()["kernel"]["preconditions"], r); }},
+};
+
+TEST_CASE("a mutant of a program with facts is rejected, or has no fault", "[programs]") {
+  const pipeline::ProgramOutcome outcome =
+      pipeline::verify(pipeline::load("tests/programs/p.kv", kProgramWithFacts, {}).programs.at(0));
+  REQUIRE(outcome.accepted);
+  const json good = json::parse(outcome.accepted->certificate());
+  Random random(setting("KVERIFY_SEED", 1));
+  std::set<std::string> rejected;
+  int launches = 0;
+  for (uint64_t i = 0; i < setting("KVERIFY_MUTANTS", 700) / 4; ++i) {
+    const Mutation& mutation = kProgramMutations[i % std::size(kProgramMutations)];
+    json mutant = good;
+    if (!mutation.apply(mutant, random)) continue;
+    INFO("mutant " << i << ": " << mutation.name);
+    try {
+      const program::Accepted accepted = program::check(mutant.dump());
+      CHECK(!mutation.always_fatal);
+      const programs::Sequence sequence(accepted.program());
+      launches += expect_no_fault(accepted.program().frame, random, &sequence);
+    } catch (const checker::Rejected&) {
+      rejected.insert(mutation.name);
+    } catch (const checker::Unreadable&) {
+      CHECK(!mutation.always_fatal);
+    }
+  }
+  CHECK(rejected.size() == std::size(kProgramMutations));
+  CHECK(launches > 0);
 }
 
 TEST_CASE("a good proof does not serve a faulty twin") {

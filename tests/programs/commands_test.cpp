@@ -118,6 +118,13 @@ TEST_CASE("certificates and launch documents fit their schemas", "[needs-jsonsch
   if (!has_program("jsonschema")) return;
   const Workspace folder;
   write_documents(folder);
+  folder.write(
+      "facts.kv",
+      replaced(
+          importing_steps(
+              "program facts(in W: f32[E], out Y: f32[E]) { buffer I: i32[E]; launch iota(I); launch pick(I, W, Y); }"),
+          "steps.kv", "indices.kv"));
+  expect_run(folder, "kverify verify facts.kv --cert-dir .", 0);
   const std::string launch = " " + from_root("specs/launch.schema.json");
   const std::string certificate = " " + from_root("specs/certificate.schema.json");
   expect_run(folder, "jsonschema -i p.json -i k.json" + launch, 0);

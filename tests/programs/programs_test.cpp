@@ -81,9 +81,10 @@ TEST_CASE("each launch is proved to meet its kernel's contract") {
       {"program p(in A: f32[N], out B: f32[4]) requires N % 8 == 0 { launch pairs(A, B); }", "proved"},
       {indexed + in_range + "{ launch gather(A, I, B); launch count(I); }", "proved"},
       {indexed + "{ launch gather(A, I, B); }", breaks + "`gather`"},
-      {indexed + in_range + "{ launch count(I); launch gather(A, I, B); }", "unknown launch: could not show that `requires forall"},
-      {indexed + in_range + "{ launch gather(A, I, B); launch count(I); launch gather(A, I, B); }", "unknown launch: could not show that `requires forall"},
-      {indexed + in_range + "{ launch count(I); launch gather(A, I, B); launch bump(B, N); }", breaks + "`bump`"},
+      {indexed + in_range + "{ launch count(I); launch gather(A, I, B); }", breaks + "`gather`"},
+      {indexed + " requires M <= N { launch count(I); launch gather(A, I, B); }", "unknown launch: could not show that `requires forall"},
+      {indexed + in_range + "{ launch gather(A, I, B); launch count(I); launch gather(A, I, B); }", breaks + "`gather`"},
+      {indexed + " requires M <= N { launch count(I); launch gather(A, I, B); launch bump(B, N); }", breaks + "`bump`"},
       {vector + ") requires N < 0 { launch scale(A, B, 1.0); }", "error: no launch"},
       // Whole buffers.
       {vector + ") { buffer T: f32[N]; launch scale(T, B, 1.0); }", "refuted ready: `scale` gets `T` as its input `X` before"},
@@ -158,7 +159,7 @@ TEST_CASE("a kernel that is given one buffer twice is verified with the two as o
       {"kernel k(in X: f32[R, C] stride(S, 1), inout Y: f32[R, C])" + corner + matrix + " stride(N + 1, 1)) { launch k(A, A); }", breaks + "`requires C == S`"},
       {"kernel k(in X: f32[4] stride(S), inout Y: f32[4] stride(1)) grid(1) block(1) { Y[0 +: 4] = X[0]; } program p(inout A: f32[4]) { launch k(A, A); }", "proved"},
       {"kernel k(in X: f32[R, C], inout Y: f32[R * C]) grid(1) block(1) {}" + matrix + ") { launch k(A, A); }", "error: `k` gets `A` as both `X` and `Y`, which differ"},
-      // A clause about contents must hold, but no proof rests on it once they are writable. `ensures` is no part of a program.
+      // A clause about contents must hold, but no proof rests on it once they are writable. An `ensures` that no launch needs is left out.
       {chase + "J[0] = I[0]; }" + indices + in_range, "proved"},
       {chase + "J[I[0]] = -1; }" + indices + in_range, "unknown bounds"},
       {chase + "J[0] = I[0]; }" + indices + " { launch k(A, A); }", breaks + "`requires forall"},

@@ -3,6 +3,7 @@
 #include "checker/ir/query.hpp"
 #include "checker/ir/text.hpp"
 #include "checker/ir/validate.hpp"
+#include "language/frontend/integer_clauses.hpp"
 #include "language/frontend/limits.hpp"
 #include "language/frontend/lowering.hpp"
 #include "language/frontend/size_inference.hpp"
@@ -132,12 +133,17 @@ size_t Lowering::instance(const syntax::ProgramStep& step, const syntax::Kernel&
       return index;
     }
   }
-  // A program rests only on the safety of its kernels.
   syntax::Kernel plain = source;
-  std::erase_if(plain.signature.clauses,
-                [](const syntax::Clause& each) { return each.kind == syntax::Clause::Kind::Ensures; });
+  const size_t promises = std::erase_if(
+      plain.signature.clauses, [](const syntax::Clause& each) { return each.kind == syntax::Clause::Kind::Ensures; });
   std::optional<ir::Kernel> kernel = Lowering(workspace_).lower(plain, arguments, aliases);
   if (!kernel) throw Failure();
+  if (promises > 0 && has_integer_results(*kernel)) {
+    // Without the aliases, so that the clauses still tell an input from the result that overwrites it.
+    const std::optional<ir::Kernel> contract = Lowering(workspace_).lower(syntax::Kernel{source.signature}, arguments);
+    if (!contract) throw Failure();
+    add_integer_clauses(*kernel, *contract, aliases);
+  }
   instances.emplace_back(&source, std::move(arguments), aliases);
   result.kernels.push_back(std::move(*kernel));
   return result.kernels.size() - 1;
