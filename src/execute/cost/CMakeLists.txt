@@ -1,1 +1,1 @@
-kverify_module(cost PUBLIC kv_interpreter PRIVATE kv_cuda)
+kverify_module(cost PUBLIC kv_interpreter PRIVATE kv_programs kv_cuda)

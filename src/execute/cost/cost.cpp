@@ -98,16 +98,21 @@ std::vector<ir::SymbolId> arguments_needed(const ir::Kernel& kernel) {
   return needed;
 }
 
-Cost analyse(const ir::Kernel& kernel, const std::map<ir::SymbolId, interpreter::Bits>& arguments) {
+interpreter::Geometry admitted(const ir::Kernel& kernel, const std::map<ir::SymbolId, interpreter::Bits>& arguments) {
   const interpreter::Admission admission =
       interpreter::admit(kernel, {.arguments = arguments}, {.check_contents = false, .max_steps = kContractSteps});
   if (admission.refusal) throw std::invalid_argument(admission.refusal->message);
   if (admission.fault) throw std::invalid_argument(admission.fault->message);
   if (admission.out_of_steps) throw std::invalid_argument("the contract takes too long to check at these sizes");
-  const interpreter::Dim3& grid = admission.geometry.grid;
-  Cost cost{.grid = grid, .block = admission.geometry.block, .shared_bytes = admission.geometry.shared_bytes};
+  return admission.geometry;
+}
+
+Cost analyse(const ir::Kernel& kernel, const std::map<ir::SymbolId, interpreter::Bits>& arguments) {
+  const interpreter::Geometry geometry = admitted(kernel, arguments);
+  const interpreter::Dim3& grid = geometry.grid;
+  Cost cost{.grid = grid, .block = geometry.block, .shared_bytes = geometry.shared_bytes};
   if (std::ranges::count(grid, 0) > 0) return cost;
-  Walker walker(kernel, arguments, admission.geometry);
+  Walker walker(kernel, arguments, geometry);
   GridCounter(walker, cost).count({Range{0, 1, grid[0]}, Range{0, 1, grid[1]}, Range{0, 1, grid[2]}});
   for (const auto& entry : cost.lines) cost.total += entry.second;
   return cost;

@@ -51,8 +51,9 @@ struct Cost {
 // The sizes, and the scalars that the contract reads or that can change the work.
 std::vector<ir::SymbolId> arguments_needed(const ir::Kernel& kernel);
 
-// `arguments` holds at least those. Throws std::invalid_argument, with a message for the user, if the contract refuses
-// them or the launch passes the target's limits. The kernel must be valid; it need not be proved.
+// `arguments` holds at least those. Both throw std::invalid_argument, with a message for the user, if the contract
+// refuses them or the launch passes the target's limits. The kernel must be valid; it need not be proved.
+interpreter::Geometry admitted(const ir::Kernel& kernel, const std::map<ir::SymbolId, interpreter::Bits>& arguments);
 Cost analyse(const ir::Kernel& kernel, const std::map<ir::SymbolId, interpreter::Bits>& arguments);
 
 struct Occupancy {

@@ -59,14 +59,15 @@ Integer span_bytes(const ir::Symbol& buffer, const interpreter::Shape& shape) {
 }
 
 // The interpreter writes to copies of the buffers, and holds the slots and locals of one block in cells of its own.
-Integer interpreter_bytes(const ir::Kernel& kernel, const interpreter::Geometry& geometry) {
-  constexpr int64_t kSlotCellBytes = 128, kLocalCellBytes = 8;
+Integer interpreter_bytes(const ir::Kernel& kernel, const interpreter::Geometry& geometry, bool is_proved) {
+  constexpr int64_t kSlotCellBytes = 128, kLocalCellBytes = 8, kRecordBytes = 64;
   const int64_t threads = geometry.block[0] * geometry.block[1] * geometry.block[2];
   Integer bytes = 0;
   for (ir::SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
     const ir::Symbol& symbol = kernel.symbols[id];
     if (symbol.space == ir::Space::Buffer && symbol.direction != ir::Direction::In) {
-      bytes += span_bytes(symbol, geometry.buffers.at(id));
+      const interpreter::Shape& shape = geometry.buffers.at(id);
+      bytes += is_proved ? span_bytes(symbol, shape) : Integer(shape.span) * kRecordBytes;
     } else if (symbol.space == ir::Space::Slot) {
       const int64_t row = ir::row_bytes(symbol) / ir::bytes(symbol.type);
       bytes += kSlotCellBytes * (ir::is_dynamic(symbol) ? geometry.dynamic_extent * row : ir::element_count(symbol));
@@ -80,12 +81,13 @@ Integer interpreter_bytes(const ir::Kernel& kernel, const interpreter::Geometry&
 
 // A program works on a copy of its buffers, and each launch on a copy of its own.
 Integer program_bytes(const program::Program& program, const interpreter::Launch& call,
-                      const interpreter::Geometry& geometry) {
+                      const interpreter::Geometry& geometry, bool is_proved) {
   Integer most = 0;
   for (const program::Launch& launch : program.launches) {
     const ir::Kernel& kernel = program.kernels[launch.kernel];
-    const interpreter::Launch step{programs::launch_arguments(program, launch, call)};
-    Integer bytes = interpreter_bytes(kernel, interpreter::admit(kernel, step, {.check_contents = false}).geometry);
+    const programs::Step step = programs::step_of(program, launch, call, geometry);
+    if (!step.breach.empty() || !step.admission.runnable()) break;  // the run ends here
+    Integer bytes = interpreter_bytes(kernel, step.admission.geometry, is_proved);
     for (const auto& [id, given] : launch.buffers) {
       bytes += span_bytes(program.frame.symbols[given], geometry.buffers.at(given));
     }
@@ -122,7 +124,9 @@ Headroom headroom(const fs::path& root) {
 
 Integer bytes_needed(const ir::Kernel& kernel, const program::Program* program, const Request& request,
                      const interpreter::Launch& call, const interpreter::Geometry& geometry) {
-  Integer held = 0, passing = program ? program_bytes(*program, call, geometry) : interpreter_bytes(kernel, geometry);
+  Integer held = 0;
+  Integer passing = program ? program_bytes(*program, call, geometry, request.is_proved)
+                            : interpreter_bytes(kernel, geometry, request.is_proved);
   for (const auto& [id, shape] : geometry.buffers) {
     if (program && program->regions.contains(id)) continue;
     const ir::Symbol& buffer = kernel.symbols[id];

@@ -105,7 +105,12 @@ Prepared prepare(const ir::Kernel& kernel, Request request, const program::Progr
   Prepared prepared;
   interpreter::Launch& launch = prepared.launch;
   launch.arguments = infer_sizes(kernel, request);
-  interpreter::Admission admission = interpreter::admit(kernel, launch, {.check_contents = false});
+  const auto admit = [&](bool check_contents) {
+    interpreter::Admission made = interpreter::admit(kernel, launch, {.check_contents = check_contents});
+    if (made.fault && !request.is_proved) throw interpreter::Fault(*made.fault);
+    return made;
+  };
+  interpreter::Admission admission = admit(false);
   if (!admission.runnable()) throw UsageError(refusal_text(kernel, launch, admission));
   prepared.geometry = admission.geometry;
   require_memory("this launch", bytes_needed(kernel, program, request, launch, prepared.geometry));
@@ -124,7 +129,7 @@ Prepared prepare(const ir::Kernel& kernel, Request request, const program::Progr
     for (const ir::SymbolId id : random_buffers) {
       fill_randomly(launch.buffers[id].dense, kernel.symbols[id].type, limit, engine);
     }
-    admission = interpreter::admit(kernel, launch);
+    admission = admit(true);
     if (admission.runnable()) return prepared;
     if (!concerns_any(kernel, admission, random_buffers)) throw UsageError(refusal_text(kernel, launch, admission));
   }

@@ -18,6 +18,7 @@ struct Prepared {
 
 // Checks the clauses about contents too. Throws UsageError, quoting a clause that fails, and before it allocates
 // more than memory holds. If the kernel is the frame of `program`, its temporaries are left to the workspace.
+// Throws interpreter::Fault if the contract of a kernel that is not proved is at fault.
 Prepared prepare(const ir::Kernel& kernel, Request request, const program::Program* program = nullptr);
 
 // It points into `prepared`.

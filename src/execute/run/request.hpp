@@ -23,6 +23,7 @@ struct Request {
   std::map<ir::SymbolId, NamedArray> inputs;            // of any type; they are converted
   std::map<ir::SymbolId, NamedArray> expected;          // their shapes help to infer sizes
   std::optional<uint64_t> seed;                         // if set, missing inputs and float scalars are random
+  bool is_proved = true;  // otherwise the interpreter keeps a record of each access, and the contract may be at fault
 };
 
 // The launch argument of this name, if it is a buffer or if it is not, as asked. Throws UsageError that lists them.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "checker/ir/query.hpp"
+#include "refute/counterexample/programs.hpp"
 #include "refute/counterexample/repair.hpp"
 
 namespace kv::explore {
@@ -130,10 +131,8 @@ class EdgeLaunches {
   counterexample::Trial plain_;
 };
 
-}  // namespace
-
-Plan with_defaults(const ir::Kernel& kernel, Plan plan) {
-  const counterexample::Features features(kernel);
+Plan with_edges(const ir::Kernel& kernel, const counterexample::Features& features, const std::set<int64_t>& crossed,
+                Plan plan) {
   std::vector<ir::SymbolId> open;
   for (const ir::SymbolId id : features.integers) {
     if (kernel.symbols[id].type == ir::Type::Bool) plan.ranges.insert({id, {{0, 1}}});
@@ -141,12 +140,26 @@ Plan with_defaults(const ir::Kernel& kernel, Plan plan) {
   }
   if (open.empty()) return plan;
   EdgeLaunches edges(kernel, features, plan, open);
-  for (const int64_t edge : edges_of(kernel, features)) edges.cross(edge);
+  for (const int64_t edge : crossed) edges.cross(edge);
   plan.edges.assign(edges.launches.begin(), edges.launches.end());
   for (const ir::SymbolId id : open) {
     plan.ranges[id] = {{kernel.symbols[id].space == ir::Space::Size ? 1 : 0, kLastByDefault}};
   }
   return plan;
+}
+
+}  // namespace
+
+Plan with_defaults(const ir::Kernel& kernel, Plan plan) {
+  const counterexample::Features features(kernel);
+  return with_edges(kernel, features, edges_of(kernel, features), std::move(plan));
+}
+
+Plan with_defaults(const program::Program& program, Plan plan) {
+  const counterexample::Features features = counterexample::features_of(program);
+  std::set<int64_t> edges;
+  for (const ir::Kernel& kernel : program.kernels) edges.merge(edges_of(kernel, features));
+  return with_edges(program.frame, features, edges, std::move(plan));
 }
 
 }  // namespace kv::explore

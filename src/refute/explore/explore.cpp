@@ -5,6 +5,7 @@
 #include "refute/bounded/bounded.hpp"
 #include "refute/counterexample/contents.hpp"
 #include "refute/counterexample/extremes.hpp"
+#include "refute/counterexample/programs.hpp"
 #include "refute/counterexample/replayer.hpp"
 
 namespace kv::explore {
@@ -16,8 +17,7 @@ using interpreter::Status;
 
 constexpr int64_t kRepairSteps = 20'000'000;
 
-counterexample::Features features_to_search(const ir::Kernel& kernel, const Plan& plan) {
-  counterexample::Features features(kernel);
+counterexample::Features features_to_search(counterexample::Features features, const Plan& plan) {
   std::erase_if(features.steering, [&](ir::SymbolId id) { return plan.floats.contains(id); });
   return features;
 }
@@ -40,10 +40,13 @@ std::vector<interpreter::Bits> extreme_values(ir::Type type, bool high, const In
 
 class Explorer {
  public:
-  Explorer(const ir::Kernel& kernel, const Plan& plan)
+  // With a sequence, the kernel is its frame.
+  Explorer(const ir::Kernel& kernel, counterexample::Features features, const Plan& plan,
+           const programs::Sequence* sequence = nullptr)
       : kernel_(kernel),
+        sequence_(sequence),
         plan_(plan),
-        features_(features_to_search(kernel, plan)),
+        features_(features_to_search(std::move(features), plan)),
         interpreter_(kernel),
         replayer_(kernel, features_, {plan.deadline, plan.only}),
         sweeps_(plan.max_steps, plan.launches().get_si()) {
@@ -57,9 +60,8 @@ class Explorer {
     for (const Plan::Edge& edge : plan_.edges) in_time = in_time && run_ranges(edge, progress);
     result_.extremes_left_out = sweeps_.launches_cut_short();
 
-    for (const Cause& cause : causes_) {
-      result_.findings.push_back({replayer_.describe(replayer_.shrink_contents(cause.smallest)), cause.launches});
-    }
+    for (const Cause& cause : causes_)
+      result_.findings.push_back({described(cause.smallest), cause.launches, cause.kernel});
     for (auto& [place, finding] : false_clauses_) result_.findings.push_back(std::move(finding));
     std::ranges::stable_sort(result_.findings, {}, [](const Finding& each) { return each.example.fault.span.line; });
     return std::move(result_);
@@ -68,7 +70,9 @@ class Explorer {
  private:
   struct Cause {
     Sighting smallest;
-    int64_t launches = 0;
+    const ir::Kernel* kernel = nullptr;
+    std::optional<size_t> step;  // of a program
+    int64_t launches = 1;
   };
 
   // What the runs of one launch have shown.
@@ -78,6 +82,15 @@ class Explorer {
     bool hung = false;
     int64_t most_steps = 0;
   };
+
+  counterexample::Counterexample described(const Sighting& sighting) {
+    if (sequence_ == nullptr) return replayer_.describe(replayer_.shrink_contents(sighting));
+    programs::Outcome outcome = counterexample::replay(*sequence_, features_, sighting.trial,
+                                                       {.max_steps = plan_.max_steps, .only = plan_.only});
+    return {.fault = std::move(outcome.result.fault).value_or(sighting.fault),
+            .launch = counterexample::launch_of(kernel_, sighting.trial),
+            .schedule = sighting.trial.schedule};
+  }
 
   void set(Trial& trial, ir::SymbolId id, const Integer& value) const {
     trial.arguments[id] = interpreter::from_integer(kernel_.symbols[id].type, value);
@@ -142,16 +155,20 @@ class Explorer {
 
   Status run_once(const Trial& trial) {
     interpreter::Launch filled = counterexample::launch_of(kernel_, trial);
-    interpreter::Result result = interpreter_.run(filled, {.max_steps = plan_.max_steps,
-                                                           .deadline = plan_.deadline,
-                                                           .only = plan_.only,
-                                                           .describe = false,
-                                                           .schedule = trial.schedule});
+    const interpreter::Options options{.max_steps = plan_.max_steps,
+                                       .deadline = plan_.deadline,
+                                       .only = plan_.only,
+                                       .describe = false,
+                                       .schedule = trial.schedule};
+    programs::Outcome outcome = sequence_ != nullptr ? sequence_->run(filled, options)
+                                                     : programs::Outcome{interpreter_.run(filled, options), &kernel_};
+    interpreter::Result& result = outcome.result;
     const Status status = result.status;
     if (status == Status::Refused) return status;
     if (status != Status::TimedOut) ++result_.runs;
     runs_.most_steps = std::max(runs_.most_steps, result.steps);
-    if (result.fault) record({trial, std::nullopt, std::move(*result.fault), result.steps});
+    if (result.fault)
+      record({{trial, std::nullopt, std::move(*result.fault), result.steps}, outcome.kernel, outcome.launch});
     if (!result_.first_hang) result_.first_hang = result.hang;
     runs_.hung = runs_.hung || status == Status::Hung;
     if (status != Status::Finished && status != Status::Hung) runs_.ending = status;
@@ -186,7 +203,8 @@ class Explorer {
         ensures_bounded::check(kernel_, features_, arguments, fixed, {plan_.max_steps, plan_.deadline}, sweeps_);
     if (verdict.example) {
       const ir::Span& place = verdict.example->fault.span;
-      ++false_clauses_.try_emplace({place.line, place.column}, Finding{*verdict.example}).first->second.launches;
+      ++false_clauses_.try_emplace({place.line, place.column}, Finding{*verdict.example, 0, &kernel_})
+            .first->second.launches;
       return &result_.faulty;
     }
     if (result_.ensures_shortfall.empty()) result_.ensures_shortfall = verdict.reason;
@@ -202,12 +220,14 @@ class Explorer {
     return sum;
   }
 
-  void record(Sighting sighting) {
+  void record(Cause seen) {
+    Sighting& sighting = seen.smallest;
     const auto known = std::ranges::find_if(causes_, [&](const Cause& cause) {
-      return counterexample::same_cause(kernel_, cause.smallest.fault, sighting.fault);
+      return cause.kernel == seen.kernel && cause.step == seen.step &&
+             counterexample::same_cause(*seen.kernel, cause.smallest.fault, sighting.fault);
     });
     if (known == causes_.end()) {
-      causes_.push_back({std::move(sighting), 1});
+      causes_.push_back(std::move(seen));
       return;
     }
     ++known->launches;
@@ -215,6 +235,7 @@ class Explorer {
   }
 
   const ir::Kernel& kernel_;
+  const programs::Sequence* sequence_;
   const Plan& plan_;
   counterexample::Features features_;
   interpreter::Interpreter interpreter_;
@@ -240,7 +261,12 @@ Integer Plan::launches() const {
 }
 
 Exploration explore(const ir::Kernel& kernel, const Plan& plan, const Progress& progress) {
-  return Explorer(kernel, plan).run(progress);
+  return Explorer(kernel, counterexample::Features(kernel), plan).run(progress);
+}
+
+Exploration explore(const program::Program& program, const Plan& plan, const Progress& progress) {
+  const programs::Sequence sequence(program);
+  return Explorer(program.frame, counterexample::features_of(program), plan, &sequence).run(progress);
 }
 
 }  // namespace kv::explore

@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "checker/ir/program.hpp"
 #include "refute/counterexample/explain.hpp"
 
 namespace kv::explore {
@@ -33,6 +34,7 @@ struct Plan {
 struct Finding {
   counterexample::Counterexample example;  // the smallest
   int64_t launches = 0;                    // that showed this cause
+  const ir::Kernel* kernel = nullptr;      // whose symbols the fault names
 };
 
 struct Exploration {
@@ -64,5 +66,8 @@ struct Exploration {
 using Progress = std::function<void(const interpreter::NamedValues&)>;  // called before each launch
 
 Exploration explore(const ir::Kernel& kernel, const Plan& plan, const Progress& progress = {});
+
+// The plan is for the frame, and a call of the program counts as one launch. The kernels' `ensures` are left out.
+Exploration explore(const program::Program& program, const Plan& plan, const Progress& progress = {});
 
 }  // namespace kv::explore

@@ -51,51 +51,32 @@ Outcome judge_loaded(const LoadedKernel& loaded, const Subject& subject, Outcome
   }
 }
 
-LoadedKernel load_one(const std::string& path, const KernelOptions& options, bool takes_programs) {
-  LoadedKernel loaded{.path = path, .options = options.configuration()};
-  if (pipeline::is_certificate(path)) loaded.certificate = pipeline::read_certificate(path);
-  frontend::Compilation compilation = loaded.certificate ? pipeline::load(path, *loaded.certificate, loaded.options)
-                                                         : pipeline::load_file(path, loaded.options);
-  if (!compilation.errors.empty()) refuse_input(compilation.errors, path, compilation.sources);
-
-  if (!takes_programs && compilation.kernels.empty() && !compilation.programs.empty()) {
-    throw UsageError(
-        fmt::format("`{}` is a program, and this command takes a kernel", compilation.programs[0].frame.name));
-  }
-  if (takes_programs && !compilation.programs.empty()) {
-    compilation.kernels.clear();
-    for (const program::Program& program : compilation.programs) compilation.kernels.push_back(program.frame);
-    loaded.program = compilation.programs.front();
-  }
-  if (compilation.kernels.empty()) {
-    throw UsageError(
-        fmt::format("`{}` has no kernel{}", path, options.kernel ? " named `" + *options.kernel + "`" : ""));
-  }
-  if (compilation.kernels.size() > 1) {
-    std::vector<std::string> names;
-    names.reserve(compilation.kernels.size());
-    for (const ir::Kernel& kernel : compilation.kernels) names.push_back(kernel.name);
-    throw UsageError(fmt::format("`{}` has several {}; choose one with --kernel: {}", path,
-                                 loaded.program ? "programs" : "kernels", fmt::join(names, ", ")));
-  }
-  loaded.sources = std::move(compilation.sources);
-  loaded.kernel = std::move(compilation.kernels.front());
-  for (const auto& [name, value] : loaded.options.settings) {
-    if (compilation.settings_used.contains(name)) continue;
-    throw UsageError(loaded.certificate ? "--set cannot change a certificate; use the kernel's source"
-                                        : fmt::format("--set: `{}` has no parameter `{}`", loaded.kernel.name, name));
-  }
-  if (options.arch && *options.arch != loaded.kernel.target.name) {
-    throw UsageError(fmt::format("`{}` is for {}, not {}", path, loaded.kernel.target.name, *options.arch));
-  }
-  loaded.is_stale = loaded.certificate && pipeline::is_stale(*loaded.certificate);
-  if (loaded.is_stale) note_stale(path);
-  return loaded;
-}
-
 [[noreturn]] void refuse_unproved(const KernelResult& result, const LoadedKernel& loaded) {
   print_error_text(report::text(result, {loaded.path, loaded.sources}, {.colour = io::wants_colour(stderr)}));
   throw Exit{result.verdict == Verdict::Refuted ? ExitStatus::Refuted : ExitStatus::Unknown};
+}
+
+pipeline::Outcome kernel_outcome(const LoadedKernel& loaded) {
+  pipeline::Outcome outcome = judge_loaded(loaded, loaded.kernel, pipeline::verify_certificate);
+  if (outcome.error) refuse_input({*outcome.error}, loaded.path, loaded.sources);
+  return outcome;
+}
+
+pipeline::ProgramOutcome program_outcome(const LoadedKernel& loaded) {
+  pipeline::ProgramOutcome outcome = judge_loaded(loaded, loaded.program.value(), pipeline::verify_program_certificate);
+  if (outcome.error) refuse_input({*outcome.error}, loaded.path, loaded.sources);
+  return outcome;
+}
+
+checker::Accepted proof_in(pipeline::Outcome outcome, const LoadedKernel& loaded) {
+  if (outcome.accepted) return std::move(*outcome.accepted);
+  fixes::suggest({loaded.sources, loaded.kernel, loaded.options, {}}, outcome.result);
+  refuse_unproved(outcome.result, loaded);
+}
+
+program::Accepted proof_in(pipeline::ProgramOutcome outcome, const LoadedKernel& loaded) {
+  if (!outcome.accepted) refuse_unproved(outcome.result, loaded);
+  return std::move(*outcome.accepted);
 }
 
 }  // namespace
@@ -138,12 +119,42 @@ frontend::Options KernelOptions::configuration() const {
   return std::move(all.front());
 }
 
-LoadedKernel load_one_kernel(const std::string& path, const KernelOptions& options) {
-  return load_one(path, options, false);
-}
-
 LoadedKernel load_kernel_or_program(const std::string& path, const KernelOptions& options) {
-  return load_one(path, options, true);
+  LoadedKernel loaded{.path = path, .options = options.configuration()};
+  if (pipeline::is_certificate(path)) loaded.certificate = pipeline::read_certificate(path);
+  frontend::Compilation compilation = loaded.certificate ? pipeline::load(path, *loaded.certificate, loaded.options)
+                                                         : pipeline::load_file(path, loaded.options);
+  if (!compilation.errors.empty()) refuse_input(compilation.errors, path, compilation.sources);
+
+  if (!compilation.programs.empty()) {
+    compilation.kernels.clear();
+    for (const program::Program& program : compilation.programs) compilation.kernels.push_back(program.frame);
+    loaded.program = compilation.programs.front();
+  }
+  if (compilation.kernels.empty()) {
+    throw UsageError(
+        fmt::format("`{}` has no kernel{}", path, options.kernel ? " named `" + *options.kernel + "`" : ""));
+  }
+  if (compilation.kernels.size() > 1) {
+    std::vector<std::string> names;
+    names.reserve(compilation.kernels.size());
+    for (const ir::Kernel& kernel : compilation.kernels) names.push_back(kernel.name);
+    throw UsageError(fmt::format("`{}` has several {}; choose one with --kernel: {}", path,
+                                 loaded.program ? "programs" : "kernels", fmt::join(names, ", ")));
+  }
+  loaded.sources = std::move(compilation.sources);
+  loaded.kernel = std::move(compilation.kernels.front());
+  for (const auto& [name, value] : loaded.options.settings) {
+    if (compilation.settings_used.contains(name)) continue;
+    throw UsageError(loaded.certificate ? "--set cannot change a certificate; use the kernel's source"
+                                        : fmt::format("--set: `{}` has no parameter `{}`", loaded.kernel.name, name));
+  }
+  if (options.arch && *options.arch != loaded.kernel.target.name) {
+    throw UsageError(fmt::format("`{}` is for {}, not {}", path, loaded.kernel.target.name, *options.arch));
+  }
+  loaded.is_stale = loaded.certificate && pipeline::is_stale(*loaded.certificate);
+  if (loaded.is_stale) note_stale(path);
+  return loaded;
 }
 
 void declare_inputs(io::Outputs& outputs, const LoadedKernel& loaded) {
@@ -153,19 +164,22 @@ void declare_inputs(io::Outputs& outputs, const LoadedKernel& loaded) {
 
 Option force_option(bool& force) { return {"--force", &force, "", "Replace source text that kverify did not write"}; }
 
-checker::Accepted require_proof(const LoadedKernel& loaded) {
-  pipeline::Outcome outcome = judge_loaded(loaded, loaded.kernel, pipeline::verify_certificate);
-  if (outcome.error) refuse_input({*outcome.error}, loaded.path, loaded.sources);
-  if (outcome.accepted) return std::move(*outcome.accepted);
-  fixes::suggest({loaded.sources, loaded.kernel, loaded.options, {}}, outcome.result);
-  refuse_unproved(outcome.result, loaded);
-}
+checker::Accepted require_proof(const LoadedKernel& loaded) { return proof_in(kernel_outcome(loaded), loaded); }
 
 program::Accepted require_program_proof(const LoadedKernel& loaded) {
-  pipeline::ProgramOutcome outcome = judge_loaded(loaded, loaded.program.value(), pipeline::verify_program_certificate);
-  if (outcome.error) refuse_input({*outcome.error}, loaded.path, loaded.sources);
-  if (!outcome.accepted) refuse_unproved(outcome.result, loaded);
-  return std::move(*outcome.accepted);
+  return proof_in(program_outcome(loaded), loaded);
+}
+
+std::optional<checker::Accepted> proof_unless_unknown(const LoadedKernel& loaded) {
+  pipeline::Outcome outcome = kernel_outcome(loaded);
+  if (outcome.result.verdict == Verdict::Unknown) return std::nullopt;
+  return proof_in(std::move(outcome), loaded);
+}
+
+std::optional<program::Accepted> program_proof_unless_unknown(const LoadedKernel& loaded) {
+  pipeline::ProgramOutcome outcome = program_outcome(loaded);
+  if (outcome.result.verdict == Verdict::Unknown) return std::nullopt;
+  return proof_in(std::move(outcome), loaded);
 }
 
 void print_diagnostic(const Diagnostic& diagnostic, const std::string& path, const Sources& sources) {

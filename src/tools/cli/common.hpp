@@ -38,9 +38,8 @@ struct LoadedKernel {
   bool is_stale = false;                    // the certificate's proofs follow other rules
 };
 
-// The one kernel that a source file or certificate and the options name. Prints any errors and throws Exit.
-LoadedKernel load_one_kernel(const std::string& path, const KernelOptions& options);
-// Likewise, for commands that take programs too. Without --kernel, a file's programs come before its kernels.
+// The one kernel or program that a source file or certificate and the options name. Without --kernel, a file's programs
+// come before its kernels. Prints any errors and throws Exit.
 LoadedKernel load_kernel_or_program(const std::string& path, const KernelOptions& options);
 
 // Declares the file and its imports as inputs.
@@ -51,6 +50,9 @@ Option force_option(bool& force);
 // standard error what `verify` would, and throws Exit with the status of `verify`.
 checker::Accepted require_proof(const LoadedKernel& loaded);
 program::Accepted require_program_proof(const LoadedKernel& loaded);
+// Likewise, but an unknown verdict prints nothing and gives nothing.
+std::optional<checker::Accepted> proof_unless_unknown(const LoadedKernel& loaded);
+std::optional<program::Accepted> program_proof_unless_unknown(const LoadedKernel& loaded);
 
 // Prints on standard error, in colour where that is wanted.
 void print_diagnostic(const Diagnostic& diagnostic, const std::string& path, const Sources& sources);

@@ -8,6 +8,7 @@
 #include "base/io/outputs.hpp"
 #include "base/io/terminal.hpp"
 #include "driver/pipeline/findings.hpp"
+#include "driver/pipeline/programs.hpp"
 #include "execute/run/request.hpp"
 #include "refute/explore/defaults.hpp"
 #include "refute/explore/explore.hpp"
@@ -57,7 +58,8 @@ std::vector<Interval> parse_intervals(const ir::Symbol& symbol, const std::strin
   return intervals;
 }
 
-explore::Plan exploration_plan(const ExploreArguments& arguments, const ir::Kernel& kernel) {
+explore::Plan exploration_plan(const ExploreArguments& arguments, const LoadedKernel& loaded) {
+  const ir::Kernel& kernel = loaded.kernel;
   explore::Plan plan = arguments.plan;
   for (const auto& [name, text] : argument_texts(arguments.sizes, arguments.scalars)) {
     const ir::SymbolId id = run::find_argument(kernel, name, false);
@@ -67,7 +69,7 @@ explore::Plan exploration_plan(const ExploreArguments& arguments, const ir::Kern
       plan.ranges[id] = parse_intervals(kernel.symbols[id], text);
     }
   }
-  plan = explore::with_defaults(kernel, std::move(plan));
+  plan = loaded.program ? explore::with_defaults(*loaded.program, plan) : explore::with_defaults(kernel, plan);
   if (plan.launches() > kMostLaunches) {
     throw UsageError(
         fmt::format("the ranges hold {} launches, and the limit is {}", plan.launches().get_str(), kMostLaunches));
@@ -114,7 +116,7 @@ Diagnostic hang_finding(const interpreter::Hang& hang, int64_t launches) {
   Diagnostic finding{
       .kind = Diagnostic::Kind::Unknown, .code = Cause::Hang, .message = hang.message, .labels = {{hang.span, ""}}};
   for (const auto& [name, value] : hang.sizes) finding.sizes.push_back({name, value.get_str()});
-  finding.notes = {(hang.sizes.empty() ? "replayed in " : "replayed with ") + hang.replay};
+  if (!hang.replay.empty()) finding.notes = {(hang.sizes.empty() ? "replayed in " : "replayed with ") + hang.replay};
   finding.notes.insert(finding.notes.end(), hang.notes.begin(), hang.notes.end());
   finding.notes.push_back(fmt::format("{} of the launches never end", launches));
   return finding;
@@ -174,8 +176,9 @@ std::vector<std::string> coverage_lines(const ir::Kernel& kernel, const explore:
   return lines;
 }
 
-std::string exploration_json(const FileResult& file, const ir::Kernel& kernel, const explore::Plan& plan,
+std::string exploration_json(const FileResult& file, const LoadedKernel& loaded, const explore::Plan& plan,
                              const Exploration& result) {
+  const ir::Kernel& kernel = loaded.kernel;
   using Json = nlohmann::ordered_json;
   Json document = Json::parse(report::json({file})), ranges = Json::object();
   for (const auto& [id, intervals] : plan.ranges) {
@@ -203,6 +206,7 @@ std::string exploration_json(const FileResult& file, const ir::Kernel& kernel, c
                                         {"fillings", result.searched.empty() ? 1 : plan.fillings},
                                         {"extremes_left_out", result.extremes_left_out},
                                         {"orders", result.orders_searched ? plan.orders : 1}};
+  if (loaded.program) document["kernels"][0]["explored"]["launches_in_a_call"] = loaded.program->launches.size();
   if (!kernel.postconditions.empty()) {
     document["kernels"][0]["explored"]["ensures"] = {{"all_contents", result.ensured_for_all},
                                                      {"sampled", result.ensured_for_samples},
@@ -211,7 +215,7 @@ std::string exploration_json(const FileResult& file, const ir::Kernel& kernel, c
   return document.dump(2) + "\n";
 }
 
-std::string exploration_text(const FileResult& file, const ir::Kernel& kernel, const explore::Plan& plan,
+std::string exploration_text(const FileResult& file, const LoadedKernel& loaded, const explore::Plan& plan,
                              const Exploration& result) {
   std::string text;
   const KernelResult& described = file.kernels.front();
@@ -222,39 +226,45 @@ std::string exploration_text(const FileResult& file, const ir::Kernel& kernel, c
                       result.faulty > 0   ? "refuted"
                       : result.complete() ? "no fault in these launches"
                                           : "incomplete, with no fault so far");
-  for (const std::string& line : coverage_lines(kernel, plan, result)) text += "  " + line + "\n";
+  if (loaded.program) {
+    text += fmt::format("  program    {} launches a call, with one workspace; the counts below are of calls\n",
+                        loaded.program->launches.size());
+  }
+  for (const std::string& line : coverage_lines(loaded.kernel, plan, result)) text += "  " + line + "\n";
   return text;
 }
 
 ExitStatus run_explore(const ExploreArguments& arguments) {
-  const LoadedKernel loaded = load_one_kernel(arguments.file, arguments.kernel);
+  const LoadedKernel loaded = load_kernel_or_program(arguments.file, arguments.kernel);
   const ir::Kernel& kernel = loaded.kernel;
-  const explore::Plan plan = exploration_plan(arguments, kernel);
+  const explore::Plan plan = exploration_plan(arguments, loaded);
   io::Outputs outputs(arguments.force);
   declare_inputs(outputs, loaded);
   if (arguments.html) outputs.writes(*arguments.html);
   outputs.withdraw();
   io::ProgressBar bar("exploring", plan.launches().get_ui());
   uint64_t finished = 0;
-  const Exploration result = explore::explore(kernel, plan, [&](const interpreter::NamedValues& sizes) {
+  const explore::Progress progress = [&](const interpreter::NamedValues& sizes) {
     bar.advance(std::exchange(finished, 1), interpreter::values_text(sizes));
-  });
+  };
+  const Exploration result =
+      loaded.program ? explore::explore(*loaded.program, plan, progress) : explore::explore(kernel, plan, progress);
   bar.erase();
   if (result.refused == plan.launches()) {
     throw UsageError("the contract admits no launch in these ranges: " +
                      result.first_refusal.value_or(interpreter::Refusal()).message);
   }
 
-  KernelResult described = pipeline::describe(kernel);
+  KernelResult described = loaded.program ? pipeline::describe(*loaded.program) : pipeline::describe(kernel);
   for (const explore::Finding& finding : result.findings) {
     described.verdict = Verdict::Refuted;
     described.properties[finding.example.fault.property].status = PropertyResult::Status::Refuted;
-    described.findings.push_back(pipeline::describe(kernel, finding.example.fault));
+    described.findings.push_back(pipeline::describe(*finding.kernel, finding.example.fault));
     described.findings.back().notes.push_back(fmt::format("seen in {} of the launches", finding.launches));
   }
   if (result.hung > 0 && result.first_hang) described.findings.push_back(hang_finding(*result.first_hang, result.hung));
   const FileResult file{.path = loaded.path, .sources = loaded.sources, .kernels = {described}};
-  io::write_stdout((arguments.format == "json" ? exploration_json : exploration_text)(file, kernel, plan, result));
+  io::write_stdout((arguments.format == "json" ? exploration_json : exploration_text)(file, loaded, plan, result));
   if (arguments.html) outputs.write(*arguments.html, report::html({file}));
   return result.faulty > 0 ? ExitStatus::Refuted : result.complete() ? ExitStatus::Success : ExitStatus::Unknown;
 }

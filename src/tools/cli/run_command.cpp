@@ -13,18 +13,24 @@
 #include "tools/cli/commands.hpp"
 #include "tools/cli/launch_options.hpp"
 #include "tools/cli/tuning.hpp"
+#include "tools/cli/unproved_run.hpp"
 
 namespace kv::cli {
 namespace {
+
+constexpr int64_t kStepsOfAnUnprovedRun = 1'000'000'000;
 
 struct RunArguments {
   std::string file, device = "auto";
   std::vector<std::string> inputs, outputs, expected, sizes, scalars;
   std::optional<std::string> tuned;
-  bool random = false, force = false;
+  bool random = false, force = false, unproved = false;
   int64_t seed = 0;
+  std::optional<int64_t> steps;
   run::Tolerance tolerance;
   KernelOptions kernel;
+
+  std::string place() const { return unproved ? "cpu" : device; }
 };
 
 struct Files {
@@ -75,22 +81,42 @@ std::string gpu_name(const std::string& wanted) try {
   return "";
 }
 
-run::Proved configure_and_prove(LoadedKernel loaded, const RunArguments& arguments) {
-  if (arguments.tuned) {
-    tune::Key wanted =
-        tune::key_of(loaded.kernel, tune::settled_arguments(loaded.kernel, read_request(loaded.kernel, arguments)));
-    wanted.device = gpu_name(arguments.device);
-    loaded = load_tuned(loaded, *arguments.tuned, wanted);
-  }
-  return loaded.program ? run::Proved(require_program_proof(loaded)) : run::Proved(require_proof(loaded));
+LoadedKernel configured(const LoadedKernel& loaded, const RunArguments& arguments) {
+  if (!arguments.tuned) return loaded;
+  tune::Key wanted =
+      tune::key_of(loaded.kernel, tune::settled_arguments(loaded.kernel, read_request(loaded.kernel, arguments)));
+  wanted.device = gpu_name(arguments.place());
+  return load_tuned(loaded, *arguments.tuned, wanted);
 }
 
-[[noreturn]] void report_hang(const interpreter::Hang& hang, const LoadedKernel& loaded) {
-  Diagnostic diagnostic{Diagnostic::Kind::Unknown, Cause::Hang, hang.message, {{hang.span, ""}}};
-  diagnostic.notes = hang.notes;
-  diagnostic.notes.push_back(hang.replay.empty() ? "it never ends" : "it never ends with " + hang.replay);
-  print_diagnostic(diagnostic, loaded.path, loaded.sources);
-  throw Exit{ExitStatus::Unknown};
+template <class Accepted>
+std::optional<run::Proved> runnable(const std::optional<Accepted>& accepted) {
+  return accepted ? std::optional(run::Proved(*accepted)) : std::nullopt;
+}
+
+// Nothing if the verdict is unknown and --unproved allows that.
+std::optional<run::Proved> proof_to_run(const LoadedKernel& loaded, const RunArguments& arguments) try {
+  if (!arguments.unproved)
+    return loaded.program ? run::Proved(require_program_proof(loaded)) : run::Proved(require_proof(loaded));
+  return loaded.program ? runnable(program_proof_unless_unknown(loaded)) : runnable(proof_unless_unknown(loaded));
+} catch (const Exit& refusal) {
+  if (refusal.status == ExitStatus::Unknown) {
+    std::cerr << "help: `--device cpu --unproved` runs it on the interpreter, which checks every access\n";
+  } else if (refusal.status == ExitStatus::Refuted && arguments.unproved) {
+    std::cerr << "note: --unproved runs only what is neither proved nor refuted\n";
+  }
+  throw;
+}
+
+void check_options(const RunArguments& arguments) {
+  for (const std::optional<double>& limit : {arguments.tolerance.relative, arguments.tolerance.absolute}) {
+    if (limit && !(*limit >= 0)) throw UsageError("--rtol and --atol must be at least 0");
+  }
+  if (arguments.unproved && arguments.device == "gpu") {
+    throw UsageError("--unproved needs --device cpu: only a proved kernel runs on a GPU");
+  }
+  if (arguments.steps && !arguments.unproved) throw UsageError("--steps needs --unproved");
+  if (arguments.steps && *arguments.steps < 1) throw UsageError("--steps must be at least 1");
 }
 
 // Gives where it ran.
@@ -133,22 +159,29 @@ std::string arguments_text(const ir::Kernel& kernel, const interpreter::Launch& 
 }
 
 ExitStatus run_kernel(const RunArguments& arguments) try {
-  for (const std::optional<double>& limit : {arguments.tolerance.relative, arguments.tolerance.absolute}) {
-    if (limit && !(*limit >= 0)) throw UsageError("--rtol and --atol must be at least 0");
+  check_options(arguments);
+  const LoadedKernel given = load_kernel_or_program(arguments.file, arguments.kernel);
+  const io::Outputs outputs = declare_files(given, arguments);
+  const LoadedKernel loaded = configured(given, arguments);
+  const std::optional<run::Proved> proved = proof_to_run(loaded, arguments);
+  const ir::Kernel& kernel = proved ? proved->interface() : loaded.kernel;
+  if (!proved) {
+    std::cerr << fmt::format(
+        "warning: `{}` is not proved, and `kverify verify` says why. The interpreter checks this "
+        "one launch for faults, but not against `ensures`\n",
+        kernel.name);
   }
-  const LoadedKernel loaded = load_kernel_or_program(arguments.file, arguments.kernel);
-  const io::Outputs outputs = declare_files(loaded, arguments);
-  const run::Proved proved = configure_and_prove(loaded, arguments);
-  const ir::Kernel& kernel = proved.interface();
   const auto saved = files_of(kernel, arguments).outputs;
   run::Request request = read_request(kernel, arguments);
   // Preparing needs only the shapes of the references.
   const auto expected = std::exchange(request.expected, {});
   for (const auto& [id, named] : expected) request.expected[id] = named.without_contents();
-  run::Prepared prepared = proved.prepare(std::move(request));
+  run::Prepared prepared = proved ? proved->prepare(std::move(request)) : prepare_unproved(loaded, std::move(request));
   for (const std::string& note : prepared.notes) std::cerr << "note: " << note << "\n";
 
-  const std::string place = execute(loaded, proved, prepared, arguments.device);
+  if (!proved) run_unproved(loaded, prepared, arguments.steps.value_or(kStepsOfAnUnprovedRun));
+  const std::string place = proved ? execute(loaded, *proved, prepared, arguments.place())
+                                   : "the CPU interpreter, with no fault in this launch; it is not proved";
   std::string report = fmt::format("ran {}{} on {}\n", kernel.name, arguments_text(kernel, prepared.launch), place);
   ExitStatus status = ExitStatus::Success;
   for (const auto& [id, shape] : prepared.geometry.buffers) {
@@ -192,6 +225,9 @@ Command run_command() {
        {"--atol", &arguments->tolerance.absolute, "A", "The absolute one; by default it allows for sums that cancel"},
        {"--tuned", &arguments->tuned, "FILE", "Take the configuration that `tune` recorded for these sizes"},
        {"--device", &arguments->device, "DEVICE", "Where to run", {"auto", "gpu", "cpu"}},
+       {"--unproved", &arguments->unproved, "",
+        "Run it on the interpreter even if its verdict is unknown, and check every access"},
+       {"--steps", &arguments->steps, "N", "With --unproved, give up after this many operations (default: 10^9)"},
        force_option(arguments->force)},
       [arguments] { return run_kernel(*arguments); }};
   arguments->kernel.add_to(command);
