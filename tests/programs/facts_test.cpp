@@ -51,6 +51,13 @@ TEST_CASE("what an earlier launch ensures meets what a later one requires", "[fa
   const std::string in_range = "requires forall t in 0..T: 0 <= P[t] && P[t] < E";
   const std::string matrix =
       "program p(out C: i32[R, K]) requires R * K <= 1 << 30 { launch fill(C, 0); launch tally(C);";
+  const std::string columns =
+      "kernel columns(out C: i32[R, K]) ensures forall r in 0..R: forall k in 0..K: C[r, k] == k grid(R) block(1) "
+      "{ for k in 0..K { C[blockIdx.x, k] = k; } } program p(in W: f32[E], out Y: f32[3 * E]) requires E <= 1000 "
+      "{ buffer I: i32[3, E]; launch columns(I); launch pick(I, W, Y); }";
+  const std::string large =
+      "program p(in W: f32[1 << 24], out Y: f32[1 << 24]) { buffer I: i32[1 << 24]; launch iota(I); launch pick(I, W, "
+      "Y); }";
   const std::vector<std::string> sources = {
       before_pick("launch hash(Key, I, E);"),
       before_pick("launch hash(Key, I, n);", "requires 1 <= n && n <= E"),
@@ -68,12 +75,9 @@ TEST_CASE("what an earlier launch ensures meets what a later one requires", "[fa
       before_pick("launch hash(Key, I, E - 1); launch next(I, I);", "requires E >= 2"),
       // Another rank on either side.
       matrix + "launch fill(C, 0); launch tally(C); }",
-      "kernel columns(out C: i32[R, K]) ensures forall r in 0..R: forall k in 0..K: C[r, k] == k grid(R) block(1) "
-      "{ for k in 0..K { C[blockIdx.x, k] = k; } } program p(in W: f32[E], out Y: f32[3 * E]) requires E <= 1000 "
-      "{ buffer I: i32[3, E]; launch columns(I); launch pick(I, W, Y); }",
+      columns,
       // Contents that no search for an example launch would find.
-      "program p(in W: f32[1 << 24], out Y: f32[1 << 24]) { buffer I: i32[1 << 24]; launch iota(I); launch pick(I, W, "
-      "Y); }",
+      large,
       // Clauses that cannot serve do no harm.
       maker("ensures forall t in 0..T: Id[t] == 0 && F[t] == X[t]", "0") + before_pick(kMake),
       maker("ensures forall t in 0..T: Id[t] == 5 " + kAllZero + " ensures Id[T] == 0", "0") + before_pick(kMake),

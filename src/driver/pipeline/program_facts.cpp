@@ -24,7 +24,7 @@ class SymbolRemover : public rewrite::Mutator {
 
   void remove_from(ir::Kernel& kernel) {
     apply(kernel);
-    for (auto id = removed_.rbegin(); id != removed_.rend(); ++id) kernel.symbols.erase(kernel.symbols.begin() + *id);
+    for (const ir::SymbolId id : removed_) kernel.symbols.erase(kernel.symbols.begin() + symbol(id));
   }
 
   template <class Argument>
