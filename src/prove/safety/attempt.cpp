@@ -64,38 +64,6 @@ solver::Outcome Attempt::run(const solver::Deadline& deadline) {
   } catch (const solver::OutOfSteps&) {
     return solver::Outcome::GaveUp;
   }
-  const auto TRACE0 = std::chrono::steady_clock::now();  // TRACE
-  const auto outcome = problem_.solve(*this, deadline);  // TRACE
-  if (getenv("KV_TRACE"))
-    fprintf(stderr, "%s line %d form %d outcome %d atoms %zu premises %zu %ldms %s\n",
-            name(obligation_.property).data(), obligation_.span.line, int(obligation_.form), int(outcome),
-            problem_.atoms().size(), problem_.assumptions().size(),
-            (std::chrono::steady_clock::now() - TRACE0).count() / 1000000, obligation_.claim.c_str());  // TRACE
-  if (getenv("KV_RULES") && outcome != solver::Outcome::Refuted)
-    for (auto& a : problem_.assumptions())
-      if (a.step.rule != logic::Rule::Range) {
-        fprintf(stderr, "   %s", name(a.step.rule).data());
-        for (auto& n : a.step.numbers) fprintf(stderr, " %s", n.get_str().c_str());
-        std::function<std::string(Term)> show = [&](Term t) {
-          std::string s = t->constant != 0 || t.is_constant() ? t->constant.get_str() : "";
-          for (auto& [m, c] : t->summands) {
-            s += (c > 0 ? "+" : "") + (c == 1 ? "" : c.get_str() + "*");
-            for (auto f : m->factors) {
-              s += f->kind == AtomKind::Apply ? name(f->function) : std::string(1, "a/%?&^"[int(f->kind)]);
-              if (!f->args.empty()) {
-                s += "(";
-                for (auto x : f->args) s += show(x) + ",";
-                s.back() = ')';
-              }
-              s += " ";
-            }
-          }
-          return s;
-        };
-        for (auto t : a.step.terms) fprintf(stderr, " [%s]", show(t).substr(0, 500).c_str());
-        fprintf(stderr, "\n");
-      }                      // TRACE
-  if (true) return outcome;  // TRACE
   return problem_.solve(*this, deadline);
 }
 
