@@ -94,53 +94,20 @@ Value Executor::opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* 
                             const std::vector<Value>& arguments, State& state) {
   if (callee) {
     values_.lose(*callee);
-    if (survey_.leads_to_launch(callee) && has_overlap(site, arguments, state))
-      escapes_.push_back({callee, calls_, "", true});
+
     for (llvm::GlobalVariable* written : survey_.sheltered_written_by(*callee))
       memory_.scramble(state, {values_.global(*written)});
   }
-  const lifted::Basis basis = callee && survey_.is_own(*callee) ? lifted::Basis::Computed : lifted::Basis::Called;
+  lifted::Basis basis = lifted::Basis::Called;
+  if (callee && reads_text(survey_.name(*callee))) basis = lifted::Basis::Given;
+  if (callee && survey_.is_own(*callee)) basis = lifted::Basis::Computed;
   Value result = values_.result(result_name(frame, site, callee, arguments), true, basis);
-  if (!site.doesNotReturn() || (callee && callee->getName() == "__cxa_throw"))
-    pass_pointers(site, callee, arguments, *result.as<Bytes>(), state);
+  note_unfollowed_call(site, callee, arguments, state);
+  pass_pointers(site, callee, arguments, *result.as<Bytes>(), state);
+  pass_numbers(site, callee, arguments, *result.as<Bytes>(), state);
   for (const Value& argument : arguments) values_.lose(argument);
   if (!site.onlyReadsMemory() || site.isInlineAsm()) memory_.forget_exposed(state);
   return result;
-}
-
-// Among the pointers that the call is given, and those that are known to be stored where they lead.
-bool Executor::has_overlap(const llvm::CallBase& site, const std::vector<Value>& arguments, const State& state) {
-  std::vector<std::vector<int>> pointers;  // for each, the objects that it may lie in
-  std::vector<int> given;
-  const auto add_members = [&](const Value& whole) {
-    std::vector<int> objects;
-    collect_objects(whole, objects);
-    for (const int id : objects) pointers.push_back({id});
-  };
-  for (unsigned i = 0; i < arguments.size(); ++i) {
-    if (site.getArgOperand(i)->getType()->isPointerTy()) {
-      std::vector<int>& objects = pointers.emplace_back();
-      values_.for_each_pointer(arguments[i], [&](Term, const Pointer& each) { objects.push_back(each.object); });
-    } else {
-      add_members(arguments[i]);
-    }
-  }
-  for (const std::vector<int>& objects : pointers) given.insert(given.end(), objects.begin(), objects.end());
-  memory_.walk(state, given, [&](int id) {
-    if (state.written.contains(id)) add_members({Bundle{memory_.contents(state, id)}});
-  });
-
-  std::set<int> earlier;
-  for (const std::vector<int>& objects : pointers) {
-    std::set<int> origins;
-    for (const int id : objects) {
-      const Object& object = values_.object(id);
-      if (object.kind != Object::Kind::ReadOnly) origins.merge(values_.origins().reached(object.origin));
-    }
-    if (share_origin(origins, earlier)) return true;
-    earlier.merge(origins);
-  }
-  return false;
 }
 
 // That of the variable that takes it, or else such as `x_size_0`.

@@ -123,12 +123,14 @@ class Splitter {
     for (auto& entry : sighting.numbers) entry.second.term = algebra.either_sign(entry.second.term, entry.second.bits);
     for (auto& entry : sighting.pointers) {
       PassedPointer& pointer = entry.second;
+      const Term freed = std::exchange(pointer.freed, nullptr);
       if (!pointer.object->is_constant()) continue;
       const Object& object = values_.object(static_cast<int>(pointer.object->value.get_si()));
       if (object.is_null && algebra.simplified(object.is_null)->equals(1))
         pointer.object = algebra.number(Pointer::kNull);
-      if (object.kind == Object::Kind::Device)
-        pointer.bytes = algebra.either_sign(algebra.simplified(object.bytes), 64);
+      if (object.kind != Object::Kind::Device) continue;
+      pointer.bytes = algebra.select(algebra.compare(Op::Equal, freed, algebra.number(0)),
+                                     algebra.either_sign(algebra.simplified(object.bytes), 64), algebra.number(0));
     }
     // Read with either sign, a negative extent lies outside the limits.
     for (Term& extent : sighting.grid) extent = algebra.either_sign(extent, 32);
@@ -161,7 +163,10 @@ std::map<Term, std::set<int>> origins_by_object(const Sighting& one_case, Values
   for (const auto& entry : one_case.pointers) {
     std::set<int> objects;
     collect_choices(entry.second.object, objects);
-    for (const int id : objects) origins[entry.second.object].merge(values.origins().reached(values.object(id).origin));
+    for (const int id : objects) {
+      const std::set<int>& reached = values.origins().reached(values.object(id).origin);
+      origins[entry.second.object].insert(reached.begin(), reached.end());
+    }
   }
   return origins;
 }
@@ -185,23 +190,17 @@ std::vector<int> allocations_of(const Sighting& one_case) {
   return allocations;
 }
 
-bool hides_overlap(const Sighting& one_case, Values& values) {
-  std::set<int> earlier;
-  for (const auto& entry : origins_by_object(one_case, values)) {
-    if (share_origin(entry.second, earlier)) return true;
-    earlier.insert(entry.second.begin(), entry.second.end());
+Aliasing aliasing_of(const Sighting& one_case, Values& values) {
+  Aliasing result;
+  std::set<int> all;
+  for (auto& entry : origins_by_object(one_case, values)) {
+    result.hides_overlap = result.hides_overlap || share_origin(entry.second, all);
+    all.merge(entry.second);
   }
-  return false;
-}
-
-std::vector<const llvm::GlobalValue*> variables_passed(const Sighting& one_case, Values& values) {
-  std::set<int> origins;
-  for (auto& entry : origins_by_object(one_case, values)) origins.merge(entry.second);
-  std::vector<const llvm::GlobalValue*> variables;
   for (const auto& [global, object] : values.globals()) {
-    if (origins.contains(values.object(object).origin)) variables.push_back(global);
+    if (all.contains(values.object(object).origin)) result.variables.push_back(global);
   }
-  return variables;
+  return result;
 }
 
 Sighting joined(std::vector<Sighting> cases, Terms& terms) {

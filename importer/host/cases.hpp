@@ -11,10 +11,12 @@ std::vector<Sighting> cases_of(const Sighting& sighting, Terms& terms, Values& v
 
 // For each pointer, the number of its allocation as lifted::HostPointer has it.
 std::vector<int> allocations_of(const Sighting& one_case);
-// Whether two pointers that have different numbers may yet lie in one object.
-bool hides_overlap(const Sighting& one_case, Values& values);
-// Those that one of its pointers may lie in.
-std::vector<const llvm::GlobalValue*> variables_passed(const Sighting& one_case, Values& values);
+
+struct Aliasing {
+  bool hides_overlap = false;  // two pointers that have different numbers may yet lie in one object
+  std::vector<const llvm::GlobalValue*> variables;  // that one of the pointers may lie in
+};
+Aliasing aliasing_of(const Sighting& one_case, Values& values);
 
 // A case that covers them all. They must have the same allocations.
 Sighting joined(std::vector<Sighting> cases, Terms& terms);

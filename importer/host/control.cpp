@@ -22,14 +22,17 @@ void Executor::run_from(llvm::Function& root) {
   std::vector<Value> arguments;
   for (llvm::Argument& argument : root.args()) {
     Variable variable = body.variable(argument);
+    const int origin = parameter_origin(root, argument.getArgNo());
     int eightbyte = 0;  // of a struct that is passed in registers
     if (!argument.getName().split(".coerce").second.getAsInteger(10, eightbyte) && eightbyte > 0) {
-      const int source = values_.unknown(variable, true).as<Bytes>()->source;
+      const int source = values_.unknown(variable, true, origin).as<Bytes>()->source;
       arguments.push_back({Bytes{source, int64_t{8} * eightbyte}});
     } else if (argument.getType()->isPointerTy() && !argument.getName().contains(".coerce")) {
-      arguments.push_back({values_.new_object(Object::Kind::Foreign, variable.pointee())});
+      const Pointer given = values_.new_object(Object::Kind::Foreign, variable.pointee());
+      values_.object(given.object).origin = values_.origins().part(origin, 0);
+      arguments.push_back({given});
     } else {
-      arguments.push_back(values_.unknown(variable, true));
+      arguments.push_back(values_.unknown(variable, true, origin));
     }
   }
   const size_t earlier = sightings_.size();
@@ -42,6 +45,7 @@ void Executor::run_from(llvm::Function& root) {
     active_.clear();
     calls_.clear();
     sightings_.resize(earlier);
+    note_abandoned(root);
     const size_t first = escapes_.size();
     for (llvm::GlobalValue* named : references_of(root)) expose(*named);
     for (size_t i = first; i < escapes_.size(); ++i) {

@@ -5,7 +5,7 @@ namespace kv::importer::host {
 
 Term Values::bounded(Term term, unsigned bits) {
   if (term->size <= kLargestTerm) return term;
-  return algebra_.terms().unknown("value", integer_type(bits, true), false);
+  return read_integer(*standing_for({Number{term}}, Origins::kWordBytes, {"value"}).as<Bytes>(), bits);
 }
 
 Term Values::integer(const Value& value, unsigned bits) {
@@ -18,8 +18,7 @@ Term Values::integer(const Value& value, unsigned bits) {
     lose(value);
     return algebra_.either_sign(address(*known), bits);
   }
-  lose(value);
-  return algebra_.terms().unknown("value", integer_type(bits, true), false);
+  return read_integer(*standing_for(value, Origins::kWordBytes, {"value"}).as<Bytes>(), bits);
 }
 
 bool Values::is_unread_byte(const Value& value) const {
@@ -36,8 +35,11 @@ Term Values::read_integer(const Bytes& bytes, unsigned bits) {
   if (bits == 8 && member.is_bool()) {
     return read = algebra_.select(read_integer(bytes, 1), algebra_.number(1), algebra_.number(0));
   }
-  return read = algebra_.terms().unknown(member.name, integer_type(bits, !member.is_unsigned()), source.is_input, {},
-                                         source.basis);
+  read = algebra_.terms().unknown(member.name, integer_type(bits, !member.is_unsigned()), source.is_input, {},
+                                  source.basis);
+  if (bits == 64) addresses_[read] = pointer_origin(bytes);
+  if (!source.is_computed() && source.basis != lifted::Basis::Given) note_given(read, pointer_origin(bytes));
+  return read;
 }
 
 Term Values::chosen_integer(const Choice& choice, unsigned bits) {
@@ -67,16 +69,8 @@ Pointer Values::pointer(const Value& value) {
     return read;
   }
   const Pointer made = new_object(Object::Kind::Foreign, {});
-  const int origin = object(made.object).origin;
-  draw(origin, value);
+  draw(object(made.object).origin, value);
   lose(value);
-  std::set<Term> unknowns;
-  if (number) collect_unknowns(number->term, unknowns);
-  for (const Term each : unknowns) {
-    if (const auto found = addresses_.find(each); found != addresses_.end()) {
-      origins_.draw(origin, object(found->second).origin);
-    }
-  }
   return made;
 }
 
@@ -96,7 +90,8 @@ Term Values::address(const Pointer& pointer) {
   if (!target.address) {
     target.address =
         algebra_.terms().unknown(target.variable.name + "_address", ir::Type::I64, false, {}, lifted::Basis::Given);
-    addresses_[target.address] = pointer.object;
+    addresses_[target.address] = target.origin;
+    addressed_objects_[target.address] = pointer.object;
   }
   return algebra_.add(target.address, pointer.offset);
 }

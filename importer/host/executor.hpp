@@ -13,7 +13,6 @@ struct Escape {
   llvm::Function* function = nullptr;
   std::vector<const llvm::DILocation*> calls;
   std::string reason;
-  bool is_given_overlap = false;  // so free parameters, which are taken to lie apart, do not cover the call
 };
 
 class Executor {
@@ -100,6 +99,7 @@ class Executor {
   int64_t size_of(llvm::Type* type) const;
   Value execute(Frame& frame, llvm::Instruction& instruction, State& state);
   Value unknown_result(Frame& frame, llvm::Instruction& instruction);
+  Value exchange(Frame& frame, llvm::Instruction& instruction, State& state);
   Value aggregate_operation(Frame& frame, llvm::Instruction& instruction);
   Value element_address(Frame& frame, llvm::GetElementPtrInst& instruction);
   Value advanced(const Value& address, Term bytes);
@@ -122,10 +122,21 @@ class Executor {
                      const std::vector<Value>& arguments);
   Value opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments,
                     State& state);
-  bool has_overlap(const llvm::CallBase& site, const std::vector<Value>& arguments, const State& state);
+
   Variable result_name(Frame& frame, llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments);
 
+  // callers.cpp
+  int parameter_origin(const llvm::Function& function, size_t position);
+  void give_arguments(const llvm::Function& function, const llvm::CallBase& site, const std::vector<Value>& arguments);
+  void give_anything(const llvm::Function& function, int source);
+  void note_unfollowed_call(const llvm::CallBase& site, const llvm::Function* callee,
+                            const std::vector<Value>& arguments, const State& state);
+  void give_to_callbacks(const llvm::CallBase& site, const std::vector<Value>& arguments, const State& state);
+  void note_abandoned(llvm::Function& root);
+
   // passing.cpp
+  void pass_numbers(llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments,
+                    const Bytes& result, const State& state);
   void pass_pointers(llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments,
                      const Bytes& result, const State& state);
 
@@ -146,7 +157,7 @@ class Executor {
   void launch(const Value& kernel, const std::vector<Value>& configuration, const Value& arguments, State& state);
   void read_argument(Sighting& sighting, const State& state, const Value& address, llvm::Type* type,
                      lifted::ArgumentPosition position);
-  PassedPointer passed_pointer(const Value& value);
+  PassedPointer passed_pointer(const State& state, const Value& value);
 
   Survey& survey_;
   const llvm::DataLayout& layout_;
@@ -160,6 +171,7 @@ class Executor {
   std::set<const llvm::Loop*> long_loops_;
   std::set<const llvm::Function*> entered_;
   std::map<Question, Value> answers_;
+  std::map<std::pair<const llvm::Function*, size_t>, int> parameter_origins_;
 
   std::vector<Escape> escapes_;
   std::vector<std::pair<const Stub*, Sighting>> sightings_;

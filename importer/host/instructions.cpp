@@ -36,8 +36,33 @@ int64_t Executor::size_of(llvm::Type* type) const {
 }
 
 Value Executor::unknown_result(Frame& frame, llvm::Instruction& instruction) {
-  for (llvm::Value* operand : instruction.operands()) values_.lose(value_of(frame, operand));
-  return values_.unknown(frame.body.variable(instruction));
+  Value result = values_.unknown(frame.body.variable(instruction));
+  llvm::Type* type = instruction.getType();
+  const bool may_be_address = type->isSized() && !type->isFloatingPointTy() && size_of(type) >= Origins::kWordBytes;
+  for (llvm::Value* operand : instruction.operands()) {
+    const Value value = value_of(frame, operand);
+    values_.lose(value);
+    if (!may_be_address || !operand->getType()->isSized()) continue;
+    values_.draw(values_.origins().every_part(values_.whole_origin(*result.as<Bytes>())), value,
+                 size_of(operand->getType()));
+  }
+  return result;
+}
+
+// An atomic update. It may give what the memory held, and leave its last operand there.
+Value Executor::exchange(Frame& frame, llvm::Instruction& instruction, State& state) {
+  llvm::Value* last = instruction.getOperand(instruction.getNumOperands() - 1);
+  const int64_t size = size_of(last->getType());
+  const Value address = value_of(frame, instruction.getOperand(0));
+  Value old = values_.standing_for(memory_.load(state, address, size), size, frame.body.variable(instruction));
+  const auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction);
+  const bool replaces = !update || update->getOperation() == llvm::AtomicRMWInst::Xchg;
+  // What the memory held stays among its origins.
+  memory_.store(state, address, size, replaces ? values_.standing_for(value_of(frame, last), size) : values_.unset());
+  values_.lose(value_of(frame, last));
+  values_.lose(address);
+  memory_.forget_exposed(state);
+  return old;
 }
 
 Value Executor::execute(Frame& frame, llvm::Instruction& instruction, State& state) {
@@ -55,16 +80,14 @@ Value Executor::execute(Frame& frame, llvm::Instruction& instruction, State& sta
     Value loaded = memory_.load(state, operand(0), size_of(load->getType()));
     if (load->isSimple()) return loaded;
     if (load->isAtomic()) memory_.forget_exposed(state);
-    Value any = values_.unknown(frame.body.variable(instruction));
-    values_.draw(values_.pointer_origin(*any.as<Bytes>()), loaded);
-    values_.lose(loaded);
-    return any;
+    return values_.standing_for(loaded, size_of(load->getType()), frame.body.variable(instruction));
   }
   if (auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction)) {
-    const Value stored = is_pattern_fill(instruction) ? values_.unknown() : operand(0);
+    const Value stored = is_pattern_fill(instruction) ? values_.unset() : operand(0);
     memory_.store(state, operand(1), size_of(store->getValueOperand()->getType()), stored);
     return {};
   }
+  if (llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(instruction)) return exchange(frame, instruction, state);
   if (auto* element = llvm::dyn_cast<llvm::GetElementPtrInst>(&instruction);
       element && element->getType()->isPointerTy()) {
     return element_address(frame, *element);

@@ -31,9 +31,13 @@ class Finder {
 
   std::map<std::string, HostUses> find() {
     run_all();
+    values_.origins().spread_writes();
     std::map<std::string, std::vector<Sighting>> cases;
     for (const auto& [stub, sighting] : executor_.sightings()) {
-      for (Sighting& each : cases_of(sighting, terms_, values_)) cases[stub->device_name].push_back(std::move(each));
+      for (Sighting& each : cases_of(sighting, terms_, values_)) {
+        settle_bases(each);
+        cases[stub->device_name].push_back(std::move(each));
+      }
     }
     for (const auto& [kernel, its_cases] : cases) report(uses_[kernel], its_cases);
     return std::move(uses_);
@@ -58,6 +62,7 @@ class Finder {
         for (llvm::GlobalValue* named : references_of(global)) executor_.expose(*named);
       }
     }
+    for (llvm::Function* setter : survey_.pointer_setters()) run_from(*setter);
     run_escaped();
     // Whatever the file does not call is there for others. Callers come first, since they may call the rest.
     for (const bool may_have_callers : {false, true}) {
@@ -79,9 +84,7 @@ class Finder {
         const ir::Span span = innermost_span(escape.calls, places_);
         if (const Stub* stub = survey_.stub(escape.function)) {
           add_unread(uses_[stub->device_name], span, escape.reason);
-        } else if (escape.is_given_overlap) {
-          for (const Stub* reached : stubs_behind(*escape.function))
-            add_unread(uses_[reached->device_name], span, kOverlap);
+
         } else {
           run_from(*escape.function);
         }
@@ -89,15 +92,13 @@ class Finder {
     }
   }
 
-  std::vector<const Stub*> stubs_behind(llvm::Function& launcher) const {
-    std::vector<const Stub*> stubs;
-    Globals found;
-    found.insert(&launcher);
-    for (size_t i = 0; i < found.size(); ++i) {
-      if (const Stub* stub = survey_.stub(found[i])) stubs.push_back(stub);
-      if (survey_.leads_to_launch(found[i])) found.set_union(references_of(*found[i]));
-    }
-    return stubs;
+  // Only once all has run is it known what each place in memory may have held.
+  void settle_bases(Sighting& sighting) {
+    std::set<Term> unknowns;
+    sighting.for_each_value([&](Term& term) { collect_unknowns(term, unknowns); });
+    for (const Term condition : sighting.conditions) collect_unknowns(condition, unknowns);
+
+    for (const Term unknown : unknowns) values_.settle_basis(unknown);
   }
 
   static void add_unread(HostUses& uses, const ir::Span& span, const std::string& reason) {
@@ -110,8 +111,9 @@ class Finder {
     if (!fits) fits = add_launches(uses, joined_by_site(cases, true), 2 * kMostLaunches);
     if (!fits) add_launches(uses, joined_by_site(cases, false), SIZE_MAX);
     for (const Sighting& each : cases) {
-      if (hides_overlap(each, values_)) add_unread(uses, innermost_span(each.calls, places_), kOverlap);
-      for (const llvm::GlobalValue* variable : variables_passed(each, values_)) {
+      const Aliasing aliasing = aliasing_of(each, values_);
+      if (aliasing.hides_overlap) add_unread(uses, innermost_span(each.calls, places_), kOverlap);
+      for (const llvm::GlobalValue* variable : aliasing.variables) {
         uses.passed_variables[variable->getName().str()].insert(innermost_span(each.calls, places_));
       }
     }

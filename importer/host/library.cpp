@@ -84,7 +84,7 @@ std::optional<Value> Executor::known_call(Frame& frame, llvm::CallBase& site, ll
   }
   if (only_writes_arguments(name)) {
     for (unsigned i = 0; i < site.arg_size(); ++i) {
-      if (site.getArgOperand(i)->getType()->isPointerTy()) memory_.scramble(state, arguments[i]);
+      if (site.getArgOperand(i)->getType()->isPointerTy()) memory_.scramble(state, arguments[i], lifted::Basis::Given);
     }
   } else if (!only_reads(name)) {
     return {};
@@ -100,10 +100,14 @@ std::optional<Value> Executor::intrinsic(Frame& frame, llvm::CallBase& site, con
     if (length->is_constant() && length->value.fits_sint_p() && !llvm::cast<llvm::MemIntrinsic>(site).isVolatile()) {
       const int64_t size = length->value.get_si();
       if (size == 0) return Value{};
-      const bool is_unset = is_pattern_fill(site) || (!copies && !values_.integer(arguments[1], 8)->equals(0));
-      const Value written = is_unset ? values_.unknown()
-                            : copies ? memory_.load(state, arguments[1], size)
-                                     : Value{Bytes{}};
+      Value written{Bytes{}};
+      if (is_pattern_fill(site)) {
+        written = values_.unset();
+      } else if (copies) {
+        written = memory_.load(state, arguments[1], size);
+      } else if (!values_.integer(arguments[1], 8)->equals(0)) {
+        written = values_.unknown();
+      }
       memory_.store(state, arguments[0], size, written);
       return Value{};
     }
@@ -117,6 +121,13 @@ std::optional<Value> Executor::intrinsic(Frame& frame, llvm::CallBase& site, con
   switch (site.getIntrinsicID()) {
     case llvm::Intrinsic::expect:
     case llvm::Intrinsic::threadlocal_address: return arguments[0];
+    case llvm::Intrinsic::vastart:
+      values_.for_each_pointer(arguments[0], [&](Term, const Pointer& list) {
+        Origins& origins = values_.origins();
+        origins.draw(origins.every_depth(values_.object(list.object).origin),
+                     origins.contents(parameter_origin(frame.function, SIZE_MAX)));
+      });
+      return {};
     case llvm::Intrinsic::assume:
     case llvm::Intrinsic::lifetime_start:
     case llvm::Intrinsic::lifetime_end:

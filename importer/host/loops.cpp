@@ -17,6 +17,24 @@ bool is_in_same_object(const Value& a, const Value& b) {
   return a.as<Pointer>() && b.as<Pointer>() && a.as<Pointer>()->object == b.as<Pointer>()->object;
 }
 
+// Whether it counts to a small constant and stores integers, with no call: the way to fill a table of sizes.
+bool fills_table(const llvm::Loop& loop) {
+  const auto* branch = llvm::dyn_cast<llvm::BranchInst>(loop.getHeader()->getTerminator());
+  const auto* test =
+      branch && branch->isConditional() ? llvm::dyn_cast<llvm::ICmpInst>(branch->getCondition()) : nullptr;
+  const auto* limit = test ? llvm::dyn_cast<llvm::ConstantInt>(test->getOperand(1)) : nullptr;
+  if (!limit || limit->getValue().ugt(Memory::kLongestTable) || !loop.isInnermost()) return false;
+  bool stores = false;
+  for (const llvm::BasicBlock* block : loop.blocks()) {
+    for (const llvm::Instruction& instruction : *block) {
+      if (llvm::isa<llvm::CallBase>(instruction)) return false;
+      stores =
+          stores || (llvm::isa<llvm::StoreInst>(instruction) && instruction.getOperand(0)->getType()->isIntegerTy());
+    }
+  }
+  return stores;
+}
+
 // Whether the loop is left unless the counter is below something, so that adding 1 does not wrap.
 bool is_tested_below(const llvm::Loop& loop, llvm::PHINode& phi) {
   const auto* branch = llvm::dyn_cast<llvm::BranchInst>(loop.getHeader()->getTerminator());
@@ -50,7 +68,8 @@ std::optional<Executor::Edges> Executor::unrolled(Frame& frame, const llvm::Loop
   constexpr int kMostSteps = 30'000;
   const int first_step = steps_;
   Edges exits;
-  for (int trip = 0; trip <= kMostTrips && !is_tired() && steps_ - first_step < kMostSteps; ++trip) {
+  const int64_t most_trips = fills_table(loop) ? Memory::kLongestTable : kMostTrips;
+  for (int trip = 0; trip <= most_trips && !is_tired() && steps_ - first_step < kMostSteps; ++trip) {
     Edges edges = run_region(frame, &loop, std::move(entry));
     std::optional<Edge> back = take_back_edge(edges, loop);
     for (Edge& edge : edges) {
@@ -112,7 +131,7 @@ Executor::Edge Executor::any_iteration(Frame& frame, const llvm::Loop& loop, con
       now = advanced(first, algebra_.arithmetic(ir::Op::Multiply, steps, algebra_.number(each.step)));
     } else if (each.change != Carried::Change::None) {
       now = values_.unknown(variable, false, each.origin);
-      values_.draw(values_.origins().every_part(each.origin), first);
+      values_.draw(values_.origins().every_part(each.origin), first, each.size);
       values_.lose(first);
       if (each.phi) bound_counter(frame, loop, *each.phi, first, now, start.state);
     }
@@ -168,7 +187,7 @@ bool Executor::widen(std::vector<Carried>& carried, const Edge& start, const Edg
       if (partner != carried.end()) needed = Change::Swap;
     }
     if (needed == Change::Any) {
-      values_.draw(values_.origins().every_part(each.origin), after);
+      values_.draw(values_.origins().every_part(each.origin), after, each.size);
       values_.lose(after);
     }
     has_widened |= std::exchange(each.change, needed) != needed;

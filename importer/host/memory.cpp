@@ -12,11 +12,38 @@ std::optional<int64_t> kept_offset(const Pointer& pointer, int64_t size) {
   return pointer.offset->value.get_si();
 }
 
+// Exact if the entries go in equal steps and the file's code decides the index. Otherwise it has only their range and
+// their stride: a contract would be assumed of a term in a caller's index.
+Term table_entry(const std::vector<Integer>& entries, Term index, Algebra& algebra) {
+  const auto linear = [&](Term count, const Integer& step, const Integer& start) {
+    return algebra.add(algebra.arithmetic(ir::Op::Multiply, count, algebra.number(step)), algebra.number(start));
+  };
+  const Integer step = entries.size() > 1 ? Integer(entries[1] - entries[0]) : Integer(0);
+  const auto breaks_step = [&](const Integer& a, const Integer& b) { return b - a != step; };
+  std::set<Term> unknowns;
+  collect_unknowns(index, unknowns);
+  const bool is_counted =
+      std::ranges::any_of(unknowns, [](Term each) { return each->basis == lifted::Basis::Computed; });
+  if ((is_counted || step == 0) && std::ranges::adjacent_find(entries, breaks_step) == entries.end()) {
+    index = algebra.arithmetic(ir::Op::Max, index, algebra.number(0));
+    return linear(algebra.arithmetic(ir::Op::Min, index, algebra.number(entries.size() - 1)), step, entries[0]);
+  }
+  const auto [low, high] = std::ranges::minmax(entries);
+  Integer stride = 0;
+  for (const Integer& entry : entries) stride = gcd(stride, entry - low);
+  const Range steps{0, (high - low) / stride};
+  const ir::Type type = steps.within(Range::of(ir::Type::I32)) ? ir::Type::I32 : ir::Type::U64;
+  return linear(algebra.terms().unknown("entry", type, true, steps.meet(Range::of(type)), lifted::Basis::Lost), stride,
+                low);
+}
+
 }  // namespace
 
-std::shared_ptr<const Cells> Memory::unknown_contents(int object) {
+std::shared_ptr<const Cells> Memory::unknown_contents(int object, std::optional<lifted::Basis> basis) {
   const Object& target = values_.object(object);
-  const int source = values_.unknown(target.variable, true, target.origin).as<Bytes>()->source;
+  const Value any = basis ? values_.result(target.variable, true, *basis, target.origin)
+                          : values_.unknown(target.variable, true, target.origin);
+  const int source = any.as<Bytes>()->source;
   return std::make_shared<const Cells>(Cells{{-kFarthest, 2 * kFarthest, {Bytes{source, -kFarthest}}}});
 }
 
@@ -25,6 +52,8 @@ std::shared_ptr<const Cells> Memory::contents(const State& state, int object) {
   const Object& target = values_.object(object);
   std::shared_ptr<const Cells>& cells = unwritten_[{object, target.is_exposed ? state.epoch : -1}];
   if (cells) return cells;
+  if (target.starts_as_zeros)
+    return cells = std::make_shared<const Cells>(Cells{{-kFarthest, 2 * kFarthest, {Bytes{}}}});
   cells = unknown_contents(object);
   auto* variable = llvm::dyn_cast_or_null<llvm::GlobalVariable>(target.global);
   if (variable && target.kind == Object::Kind::ReadOnly) {
@@ -43,33 +72,53 @@ Value Memory::load(const State& state, const Value& address, int64_t size) {
 
 Value Memory::load_from(const State& state, const Pointer& pointer, int64_t size) {
   const Object& target = values_.object(pointer.object);
-  if (target.kind == Object::Kind::Device) return values_.unknown({target.variable.name}, true);
+  const std::optional<int64_t> offset = kept_offset(pointer, size);
+  if (offset && target.kind == Object::Kind::Device) {
+    return {Bytes{values_.unknown({target.variable.name}, true, target.origin).as<Bytes>()->source, *offset}};
+  }
   const std::shared_ptr<const Cells> cells = contents(state, pointer.object);
-  const auto at = [&](int64_t offset) { return Values::bundle(values_.slice(*cells, offset, size)); };
-  if (const auto offset = kept_offset(pointer, size)) return at(*offset);
-
-  const auto [step, residue] = congruence(pointer.offset);
-  if (target.bytes && target.bytes->is_constant() && step > 0 && target.bytes->value <= step * kMostEntries &&
+  if (offset) return Values::bundle(values_.slice(*cells, *offset, size));
+  if (target.kind != Object::Kind::Device && target.bytes && target.bytes->is_constant() &&
       target.bytes->value < kFarthest) {
-    // The host reads nothing outside the array, so the last entry needs no condition.
-    std::vector<int64_t> offsets;
-    for (Integer offset = (residue % step + step) % step; offset + size <= target.bytes->value; offset += step) {
-      offsets.push_back(offset.get_si());
-    }
-    if (!offsets.empty()) {
-      Value value = at(offsets.back());
-      for (auto offset = offsets.rbegin() + 1; offset != offsets.rend(); ++offset) {
-        const Term is_here = algebra_.compare(ir::Op::Equal, pointer.offset, algebra_.number(*offset));
-        value = values_.choice(is_here, at(*offset), value);
-      }
-      return value;
-    }
+    if (std::optional<Value> entry = entry_of(*cells, target.bytes->value.get_si(), pointer.offset, size))
+      return std::move(*entry);
   }
   Value any = values_.unknown({target.variable.name}, true);
-  values_.origins().draw(values_.pointer_origin(*any.as<Bytes>()), values_.origins().every_part(target.origin));
-  values_.draw(values_.pointer_origin(*any.as<Bytes>()), {Bundle{cells}});
+  const int parts = values_.origins().every_part(values_.whole_origin(*any.as<Bytes>()));
+  values_.origins().draw(parts, values_.origins().contents(target.origin));
+  values_.draw(parts, {Bundle{cells}});
   values_.lose({Bundle{cells}});
   return any;
+}
+
+// Of an array that is short, or holds only constants. The host reads nothing outside it.
+std::optional<Value> Memory::entry_of(const Cells& cells, int64_t bytes, Term offset, int64_t size) {
+  const auto [step, residue] = congruence(offset);
+  if (step <= 0 || bytes > step * kLongestTable) return {};
+  const Integer first = (residue % step + step) % step;
+  const bool is_short = bytes <= step * kMostEntries;
+  std::vector<Value> entries;
+  std::vector<Integer> constants;
+  for (Integer at = first; at + size <= bytes; at += step) {
+    entries.push_back(Values::bundle(values_.slice(cells, at.get_si(), size)));
+    if (is_short) continue;
+    const auto* number = entries.back().as<Number>();
+    const bool is_zero = entries.back() == Value{Bytes{}};
+    if (!is_zero && !(number && number->term->is_constant())) return {};
+    constants.push_back(is_zero ? Integer(0) : number->term->value);
+  }
+  if (entries.empty()) return {};
+  if (!is_short) {
+    const Term distance = algebra_.arithmetic(ir::Op::Subtract, offset, algebra_.number(first));
+    return Value{
+        Number{table_entry(constants, algebra_.arithmetic(ir::Op::Divide, distance, algebra_.number(step)), algebra_)}};
+  }
+  Value value = entries.back();
+  for (auto i = static_cast<long>(entries.size()) - 2; i >= 0; --i) {
+    value =
+        values_.choice(algebra_.compare(ir::Op::Equal, offset, algebra_.number(first + step * i)), entries[i], value);
+  }
+  return value;
 }
 
 void Memory::store(State& state, const Value& address, int64_t size, const Value& value) {
@@ -77,24 +126,33 @@ void Memory::store(State& state, const Value& address, int64_t size, const Value
                            [&](Term condition, const Pointer& to) { store_to(state, to, size, value, condition); });
 }
 
+void Memory::trace_store(const Object& target, std::optional<int64_t> offset, int64_t size, const Value& value) {
+  Origins& origins = values_.origins();
+  const auto draw = [&](int origin) {
+    size < Origins::kWordBytes ? values_.draw_numbers(origin, value) : values_.draw(origin, value, size);
+  };
+  if (offset) {
+    values_.draw_stored(target.origin, {*offset, size, value});
+  } else {
+    draw(origins.every_part(target.origin));
+  }
+  if (target.kind == Object::Kind::Foreign) draw(origins.written_through(target.origin));
+}
+
 void Memory::store_to(State& state, const Pointer& pointer, int64_t size, const Value& value, Term condition) {
   const Object& target = values_.object(pointer.object);
   const std::optional<int64_t> offset = kept_offset(pointer, size);
   const std::shared_ptr<const Cells> cells = contents(state, pointer.object);
+  trace_store(target, offset, size, value);
   if (!offset || target.kind == Object::Kind::Device || target.kind == Object::Kind::ReadOnly ||
       cells->size() > kMostCells) {
-    values_.draw(values_.origins().every_part(target.origin), value);
     values_.lose(value);
     return scramble_object(state, pointer.object);
   }
   Cell written{*offset, size, value};
   if (!condition->equals(1)) written.value = values_.choice(condition, value, load_from(state, pointer, size));
   Cells result = values_.spliced(*cells, written);
-  for (const Cell& cell : result) {
-    if (cell.size == 8 && cell.offset >= *offset && cell.offset < *offset + size) {
-      values_.draw(values_.origins().part(target.origin, cell.offset), cell.value);
-    }
-  }
+
   if (target.is_exposed || target.global) values_.lose(value);
   note_write(state, pointer.object);
   state.written[pointer.object] = std::make_shared<const Cells>(std::move(result));
@@ -110,17 +168,18 @@ void Memory::note_write(State& state, int object) {
   state.epoch = ++epochs_;
 }
 
-void Memory::scramble(State& state, const Value& address) {
-  values_.for_each_pointer(address, [&](Term, const Pointer& pointer) { scramble_object(state, pointer.object); });
+void Memory::scramble(State& state, const Value& address, std::optional<lifted::Basis> basis) {
+  values_.for_each_pointer(address,
+                           [&](Term, const Pointer& pointer) { scramble_object(state, pointer.object, basis); });
 }
 
-void Memory::scramble_object(State& state, int object) {
+void Memory::scramble_object(State& state, int object, std::optional<lifted::Basis> basis) {
   const Object::Kind kind = values_.object(object).kind;
   if (kind == Object::Kind::ReadOnly) return;
   values_.lose({Bundle{contents(state, object)}});
   mark_lost(state);
   note_write(state, object);
-  if (kind != Object::Kind::Device) state.written[object] = unknown_contents(object);
+  if (kind != Object::Kind::Device) state.written[object] = unknown_contents(object, basis);
 }
 
 void Memory::forget_exposed(State& state) {

@@ -16,12 +16,14 @@ struct State {
 
 class Memory {
  public:
+  static constexpr int64_t kLongestTable = 256;  // entries of an array of constants that is read at an unknown index
+
   Memory(Algebra& algebra, Values& values) : algebra_(algebra), values_(values) {}
 
   Value load(const State& state, const Value& address, int64_t size);
   void store(State& state, const Value& address, int64_t size, const Value& value);
-  // Gives the objects that the address may lie in unknown contents.
-  void scramble(State& state, const Value& address);
+  // Gives the objects that the address may lie in unknown contents. Only the environment's have a basis.
+  void scramble(State& state, const Value& address, std::optional<lifted::Basis> basis = {});
   // What code that is not followed may do.
   void forget_exposed(State& state);
   // Exposes the objects of the values that were lost, and all that they reach. Returns the globals among them.
@@ -39,10 +41,12 @@ class Memory {
 
  private:
   Value load_from(const State& state, const Pointer& pointer, int64_t size);
+  std::optional<Value> entry_of(const Cells& cells, int64_t bytes, Term offset, int64_t size);
   void store_to(State& state, const Pointer& pointer, int64_t size, const Value& value, Term condition);
-  void scramble_object(State& state, int object);
+  void scramble_object(State& state, int object, std::optional<lifted::Basis> basis = {});
+  void trace_store(const Object& target, std::optional<int64_t> offset, int64_t size, const Value& value);
   void note_write(State& state, int object);
-  std::shared_ptr<const Cells> unknown_contents(int object);
+  std::shared_ptr<const Cells> unknown_contents(int object, std::optional<lifted::Basis> basis = {});
   void mark_lost(const State& state);
 
   Algebra& algebra_;

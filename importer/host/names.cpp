@@ -5,10 +5,10 @@
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/Function.h>
 
+#include "importer/support/symbols.hpp"
+
 namespace kv::importer::host {
 namespace {
-
-constexpr std::string_view kStubPrefix = "__device_stub__";
 
 bool is_indirection(const llvm::DIType& type) {
   return type.getTag() == llvm::dwarf::DW_TAG_pointer_type || type.getTag() == llvm::dwarf::DW_TAG_reference_type ||
@@ -28,18 +28,6 @@ unsigned encoding_of(const llvm::DIType* type) {
 int64_t size_in_bytes(const llvm::DIType* type) {
   const llvm::DIType* bare = without_aliases(type);
   return bare ? static_cast<int64_t>(bare->getSizeInBits() / 8) : 0;
-}
-
-std::string owned_text(char* text) {
-  const std::unique_ptr<char, decltype(&std::free)> owner(text, std::free);
-  return text ? text : "";
-}
-
-std::string without_stub_prefix(std::string text) {
-  for (size_t at = text.find(kStubPrefix); at != std::string::npos; at = text.find(kStubPrefix)) {
-    text.erase(at, kStubPrefix.size());
-  }
-  return text;
 }
 
 }  // namespace
@@ -81,11 +69,14 @@ bool Variable::is_unsigned() const {
 bool Variable::is_bool() const { return encoding_of(type) == llvm::dwarf::DW_ATE_boolean; }
 
 FunctionName name_of(const llvm::Function& function) {
-  const std::string mangled = function.getName().str();
-  llvm::ItaniumPartialDemangler demangler;
-  if (demangler.partialDemangle(mangled.c_str()) || !demangler.isFunction()) return {"", mangled};
-  return {owned_text(demangler.getFunctionDeclContextName(nullptr, nullptr)),
-          owned_text(demangler.getFunctionBaseName(nullptr, nullptr))};
+  Demangled parts(function.getName().str());
+  return {std::move(parts.scope), std::move(parts.base)};
+}
+
+bool reads_text(const FunctionName& name) {
+  const llvm::StringRef base = name.base;
+  return base.contains("strto") || base.ends_with("scanf") ||
+         llvm::is_contained({"__stoa", "stoi", "stol", "stoll", "stoul", "stoull", "operator>>"}, base);
 }
 
 std::string device_name(const llvm::Function& function) {
@@ -93,7 +84,7 @@ std::string device_name(const llvm::Function& function) {
   if (name.find(kStubPrefix) == std::string::npos || !name_of(function).base.starts_with(kStubPrefix)) return "";
   if (name.starts_with(kStubPrefix)) return name.substr(kStubPrefix.size());
   // Each identifier follows its length, whose digits may run on from the name before it. The demangler settles that.
-  const std::string wanted = without_stub_prefix(llvm::demangle(name));
+  const std::string wanted = without(llvm::demangle(name), kStubPrefix);
   for (size_t at = name.find(kStubPrefix); at != std::string::npos; at = name.find(kStubPrefix, at + 1)) {
     for (size_t digits = 2; digits <= 4 && digits < at; ++digits) {
       size_t length = 0;
@@ -101,7 +92,7 @@ std::string device_name(const llvm::Function& function) {
       if (length <= kStubPrefix.size()) continue;
       std::string shorter = name;
       shorter.replace(at - digits, digits + kStubPrefix.size(), std::to_string(length - kStubPrefix.size()));
-      if (without_stub_prefix(llvm::demangle(shorter)) != wanted) continue;
+      if (without(llvm::demangle(shorter), kStubPrefix) != wanted) continue;
       name = shorter;
       at -= digits;
       break;

@@ -27,6 +27,8 @@ struct FunctionName {
   bool operator==(const FunctionName&) const = default;
 };
 FunctionName name_of(const llvm::Function& function);
+// Whether a library's function of this name makes numbers of text, which is taken to come from outside.
+bool reads_text(const FunctionName& name);
 
 // The mangled name of the kernel that a host stub launches. Empty if the function is no stub.
 std::string device_name(const llvm::Function& function);

@@ -1,7 +1,7 @@
-// Where a call that is not followed may put the pointers that it is given.
-#include <llvm/Demangle/Demangle.h>
+// Where a call that is not followed may put the pointers and numbers that it is given.
 
 #include "importer/host/executor.hpp"
+#include "importer/support/symbols.hpp"
 
 namespace kv::importer::host {
 namespace {
@@ -22,11 +22,9 @@ bool allocates_anew(const FunctionName& name) {
 
 // Whether a parameter is a pointer or reference to something that is not const. True if the name does not tell.
 bool has_out_parameter(const llvm::Function& function) {
-  llvm::ItaniumPartialDemangler demangler;
-  const std::string name = function.getName().str();
-  if (demangler.partialDemangle(name.c_str())) return true;
-  const std::unique_ptr<char, decltype(&std::free)> list(demangler.getFunctionParameters(nullptr, nullptr), std::free);
-  const llvm::StringRef text = list ? list.get() : "*";
+  const Demangled parts(function.getName().str());
+  const llvm::StringRef text = parts.parameters;
+  if (text.empty()) return true;
   for (size_t at = text.find_first_of("*&"); at != llvm::StringRef::npos; at = text.find_first_of("*&", at + 1)) {
     if (!text.take_front(at).ends_with("const")) return true;
   }
@@ -44,9 +42,14 @@ bool may_write(const llvm::CallBase& site, unsigned argument, const llvm::Functi
   return (is_first && !name.scope.empty() && !callee->getName().starts_with("_ZNK")) || has_out_parameter(*callee);
 }
 
+bool is_text(const Object& object) {
+  const llvm::Type* type = object.global ? object.global->getValueType() : nullptr;
+  return type && type->isArrayTy() && type->getArrayElementType()->isIntegerTy(8);
+}
+
 bool may_hold_pointers(const Object& object) {
   const llvm::Type* type = object.global ? object.global->getValueType() : object.type;
-  return object.kind != Object::Kind::Device && !llvm::isa_and_nonnull<llvm::Function>(object.global) &&
+  return !llvm::isa_and_nonnull<llvm::Function>(object.global) &&
          (type ? holds_pointer(type) : object.kind != Object::Kind::ReadOnly);
 }
 
@@ -79,6 +82,7 @@ void Executor::pass_pointers(llvm::CallBase& site, llvm::Function* callee, const
       values_.for_each_pointer(arguments[i], [&](Term, const Pointer& pointer) { direct.push_back(pointer.object); });
     } else {
       collect_objects(arguments[i], direct);
+      values_.collect_addressed(arguments[i], direct);
       // An integer may be an address.
       if (type->isIntegerTy(64) || holds_pointer(type)) values_.draw(values_.pointer_origin(result), arguments[i]);
     }
@@ -90,13 +94,17 @@ void Executor::pass_pointers(llvm::CallBase& site, llvm::Function* callee, const
                    [&](int each) { given[i].add(values_.object(each), is_written || each != id, origins); });
     }
   }
+
   if (!site.returnDoesNotAlias()) given.back().holders.insert(values_.whole_origin(result));
 
   const llvm::StringRef symbol = callee ? callee->getName() : "";
-  if (symbol == "__cxa_throw") {
-    for (const int source : given[0].sources) origins.draw(origins.thrown(), source);
-    return;
+  if (!site.doesNotThrow()) {
+    for (const Given& from : given) {
+      for (const int source : from.sources) origins.draw(origins.thrown(), source);
+    }
   }
+  // What a library does before it gives up is taken to leave no pointer behind.
+  if (site.doesNotReturn() && !(callee && survey_.is_own(*callee))) return;
   if (symbol == "__cxa_begin_catch" || symbol == "__cxa_get_exception_ptr") given[0].sources.insert(origins.thrown());
 
   // The file's own code may also use its variables, and cut several pointers from one allocation.
@@ -106,14 +114,53 @@ void Executor::pass_pointers(llvm::CallBase& site, llvm::Function* callee, const
     for (llvm::GlobalValue* named : all_references_of(*callee)) {
       if (!named->isDeclaration()) given.back().add(values_.object(values_.global(*named).object), true, origins);
     }
+    for (const int source : given.back().sources) origins.draw(origins.thrown(), source);
   }
+  // The standard library's streams and PyTorch would tie together all that they are ever given.
+  const bool writes_aliases = !name.scope.starts_with("std") && !is_of_torch(name);
   for (const Given& to : given) {
     for (const Given& from : given) {
       if (&from == &to && !mixes_all) continue;
       for (const int holder : to.holders) {
-        for (const int source : from.sources) origins.draw(origins.every_depth(holder), source);
+        for (const int source : from.sources) {
+          origins.draw(origins.every_depth(holder), source);
+          if (writes_aliases && &to != &given.back()) origins.draw(origins.written_through(holder), source);
+        }
       }
     }
+  }
+}
+
+// A number of the file's own stays so on its way through a container, a copy or an exception.
+void Executor::pass_numbers(llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments,
+                            const Bytes& result, const State& state) {
+  const FunctionName name = callee ? survey_.name(*callee) : FunctionName{};
+  const bool is_own = callee && survey_.is_own(*callee);
+  if (!is_own && (is_of_torch(name) || reads_text(name))) return;
+  Origins& origins = values_.origins();
+  const int given = origins.fresh();
+  const llvm::StringRef symbol = callee ? callee->getName() : "";
+  if (is_own || symbol == "__cxa_begin_catch" || symbol == "__cxa_get_exception_ptr")
+    origins.draw_numbers(given, Origins::kOwn);
+  origins.draw_numbers(origins.every_depth(values_.whole_origin(result)), given);
+  for (unsigned i = 0; i < arguments.size(); ++i) {
+    std::vector<int> objects;
+    if (site.getArgOperand(i)->getType()->isPointerTy()) {
+      values_.for_each_pointer(arguments[i], [&](Term, const Pointer& pointer) { objects.push_back(pointer.object); });
+    } else if (!callee || !callee->isDeclaration()) {  // another file is free to make anything of a mere number
+      values_.draw_numbers(given, arguments[i]);
+    }
+    const bool is_written = !objects.empty() && !site.onlyReadsMemory() && may_write(site, i, callee, name);
+    memory_.walk(state, objects, [&](int id) {
+      const Object& object = values_.object(id);
+      if (object.kind == Object::Kind::ReadOnly) {
+        if (object.bytes && !is_text(object)) origins.draw_numbers(given, Origins::kOwn);
+        return;
+      }
+      origins.draw_numbers(given, origins.contents(object.origin));
+      if (is_written || !llvm::is_contained(objects, id))
+        origins.draw_numbers(origins.every_depth(object.origin), given);
+    });
   }
 }
 

@@ -26,7 +26,9 @@ std::optional<Value> Executor::query(Frame& frame, llvm::CallBase& site, llvm::F
     const Value ends = memory_.load(state, arguments[0], 16);
     const auto* bytes = ends.as<Bytes>();
     if (!bytes || bytes->source == Bytes::kZeros) return {};
-    return answer({"size", true, bytes->source, bytes->offset}, owner);
+    Value size = answer({"size", true, bytes->source, bytes->offset}, owner);
+    values_.note_given(size.as<Number>()->term, values_.pointer_origin(*bytes));
+    return size;
   }
   if (!is_tensor_method(name)) return {};
 

@@ -48,7 +48,21 @@ std::optional<Value> Executor::runtime_call(llvm::CallBase& site, llvm::StringRe
     const auto* holder = arguments[0].as<Pointer>();
     const std::string held = holder ? values_.object(holder->object).variable.name : "";
     const Pointer made = values_.new_object(Object::Kind::Device, {held}, values_.integer(arguments[1], 64));
+    const int flag = values_.new_object(Object::Kind::Private, {held + "_is_freed"}).object;
+    values_.object(flag).starts_as_zeros = true;
+    Object& allocation = values_.object(made.object);
+    allocation.freed_flag = flag;
+    // Kernels decide what it holds.
+    values_.origins().draw_numbers(values_.origins().every_part(allocation.origin), Origins::kOwn);
     memory_.store(state, arguments[0], 8, {made});
+  } else if (count >= 1 && llvm::is_contained({"cudaFree", "cudaFreeAsync", "cudaFreeHost"}, name)) {
+    values_.for_each_pointer(arguments[0], [&](Term condition, const Pointer& freed) {
+      const Value flag{Pointer{values_.object(freed.object).freed_flag, algebra_.number(0)}};
+      if (flag.as<Pointer>()->object == 0) return;
+      memory_.store(state, flag, 1,
+                    values_.choice(condition, {Number{algebra_.number(1)}}, memory_.load(state, flag, 1)));
+    });
+    return {};  // it also waits for kernels, as a call that is not followed may
   } else if ((name == "cudaGetSymbolAddress" || name == "cudaHostGetDevicePointer") && count >= 2) {
     memory_.store(state, arguments[0], 8, arguments[1]);
   } else {
@@ -122,7 +136,7 @@ void Executor::read_argument(Sighting& sighting, const State& state, const Value
         const Value word = memory_.load(state, advanced(address, algebra_.number(byte)), 8);
         std::vector<int> objects;
         collect_objects(word, objects);
-        if (!objects.empty()) sighting.pointers.try_emplace({position.parameter, byte}, passed_pointer(word));
+        if (!objects.empty()) sighting.pointers.try_emplace({position.parameter, byte}, passed_pointer(state, word));
       }
     }
     return;
@@ -136,7 +150,7 @@ void Executor::read_argument(Sighting& sighting, const State& state, const Value
   const Value value = memory_.load(state, advanced(address, algebra_.number(position.byte)), size_of(type));
   values_.lose(value);
   if (type->isPointerTy()) {
-    sighting.pointers[position] = passed_pointer(value);
+    sighting.pointers[position] = passed_pointer(state, value);
   } else if (type->isIntegerTy() && is_machine_width(type->getIntegerBitWidth())) {
     const unsigned bits = type->getIntegerBitWidth();
     // Padding and empty classes are bytes that nothing has read.
@@ -144,14 +158,18 @@ void Executor::read_argument(Sighting& sighting, const State& state, const Value
   }
 }
 
-PassedPointer Executor::passed_pointer(const Value& value) {
+PassedPointer Executor::passed_pointer(const State& state, const Value& value) {
   if (const auto* chosen = value.as<Choice>()) {
-    const PassedPointer then = passed_pointer(*chosen->then), otherwise = passed_pointer(*chosen->otherwise);
+    const PassedPointer then = passed_pointer(state, *chosen->then),
+                        otherwise = passed_pointer(state, *chosen->otherwise);
     return {algebra_.select(chosen->condition, then.object, otherwise.object),
-            algebra_.select(chosen->condition, then.offset, otherwise.offset)};
+            algebra_.select(chosen->condition, then.offset, otherwise.offset),
+            algebra_.select(chosen->condition, then.freed, otherwise.freed)};
   }
   const Pointer pointer = values_.pointer(value);
-  return {algebra_.number(pointer.object), pointer.offset};
+  const Pointer flag{values_.object(pointer.object).freed_flag, algebra_.number(0)};
+  return {algebra_.number(pointer.object), pointer.offset,
+          flag.object == 0 ? algebra_.number(0) : values_.integer(memory_.load(state, {flag}, 1), 8)};
 }
 
 }  // namespace kv::importer::host

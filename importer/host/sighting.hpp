@@ -14,6 +14,7 @@ struct Passed {
 struct PassedPointer {
   Term object = nullptr;  // a choice between the numbers of objects
   Term offset = nullptr;
+  Term freed = nullptr;  // not 0 if the object has been. Null once `bytes` tells
   Term bytes = nullptr;  // of the object, once that is known
 };
 
@@ -33,6 +34,7 @@ struct Sighting {
     for (auto& entry : numbers) visit(entry.second.term);
     for (auto& entry : pointers) {
       visit(entry.second.offset);
+      if (entry.second.freed) visit(entry.second.freed);
       if (entry.second.bytes) visit(entry.second.bytes);
     }
   }

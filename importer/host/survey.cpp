@@ -108,10 +108,35 @@ Survey::Survey(llvm::Module& module, Places& places) : module_(module), places_(
     stubs_[&function] = {std::move(kernel), parameter_types(function)};
     add_holders(&function, leading_);
   }
+  find_indirect_callers();
   for (const llvm::Value* leading : leading_) {
     for (const llvm::Use& use : leading->uses()) {
       const auto* call = llvm::dyn_cast<llvm::CallBase>(use.getUser());
       if (!call || !(call->isCallee(&use) || stub(call->getFunction()))) add_holders(use.getUser(), taking_);
+    }
+  }
+}
+
+// A call through a pointer leads to a launch if a launcher of its type has its address taken. Of a library's such
+// calls, only those of std::function count: the others are given their target, by a function that leads to a launch
+// itself.
+void Survey::find_indirect_callers() {
+  for (size_t before = 0; std::exchange(before, leading_.size()) != leading_.size();) {
+    launchers_with_address_.clear();
+    std::set<const llvm::FunctionType*> types;
+    for (const llvm::Function& function : module_) {
+      if (!leads_to_launch(&function) || stub(&function) || !function.hasAddressTaken()) continue;
+      launchers_with_address_.push_back(&function);
+      types.insert(function.getFunctionType());
+    }
+    if (types.empty()) return;
+    const auto may_call_one = [&](const llvm::Instruction& instruction) {
+      const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+      return call && call->isIndirectCall() && types.contains(call->getFunctionType());
+    };
+    for (const llvm::Function& function : module_) {
+      if (leads_to_launch(&function) || llvm::none_of(llvm::instructions(function), may_call_one)) continue;
+      if (is_own(function) || name(function).scope.starts_with("std::function<")) add_holders(&function, leading_);
     }
   }
 }
@@ -186,6 +211,26 @@ bool Survey::hands_out_pointers(llvm::Function& function) {
     return variable && variable->hasInitializer() && !variable->isConstant() && holds_pointer(variable->getValueType());
   };
   return entry->second = llvm::any_of(all_references_of(function), passes_pointers);
+}
+
+std::vector<llvm::Function*> Survey::pointer_setters() {
+  std::set<const llvm::Value*> users;
+  for (llvm::GlobalVariable& variable : module_.globals()) {
+    if (variable.isConstant() || variable.hasAppendingLinkage() || !variable.hasInitializer() ||
+        !holds_pointer(variable.getValueType()))
+      continue;
+    std::set<const llvm::Value*> its_users;
+    add_holders(&variable, its_users);
+    if (std::ranges::any_of(its_users, [&](const llvm::Value* user) { return leads_to_launch(user); }))
+      users.merge(its_users);
+  }
+  std::vector<llvm::Function*> setters;
+  for (llvm::Function& function : module_) {
+    const bool has_unseen_callers =
+        function.hasAddressTaken() || (is_visible(function) && !function.isDiscardableIfUnused());
+    if (users.contains(&function) && has_unseen_callers && !leads_to_launch(&function)) setters.push_back(&function);
+  }
+  return setters;
 }
 
 bool Survey::is_cheap(llvm::Function& function) {

@@ -53,6 +53,7 @@ class Survey {
   bool leads_to_launch(const llvm::Value* global) const { return leading_.contains(global); }
   // Whether it, or something that it names, uses one of those other than by calling it.
   bool takes_addresses(const llvm::Function& function) const { return taking_.contains(&function); }
+  const std::vector<const llvm::Function*>& launchers_with_address() const { return launchers_with_address_; }
   bool is_read_only(llvm::GlobalVariable& variable) const;
 
   // Variables that only direct calls can change, since neither their address nor that of a writer is handed out.
@@ -65,6 +66,9 @@ class Survey {
   bool is_own(const llvm::Function& function);  // defined in no library
   // Whether it is one of those, and may give its caller a pointer by any route.
   bool hands_out_pointers(llvm::Function& function);
+  // The functions that launch nothing, are called out of sight, and may leave pointers in a variable that a launcher
+  // uses.
+  std::vector<llvm::Function*> pointer_setters();
 
   struct Handler {
     bool may_launch = false, may_return = false;
@@ -73,6 +77,7 @@ class Survey {
 
  private:
   void find_sheltered();
+  void find_indirect_callers();
   int weight(llvm::Function& function);
 
   llvm::Module& module_;
@@ -80,6 +85,7 @@ class Survey {
   bool has_main_ = false;
   std::map<const llvm::Value*, Stub> stubs_;
   std::set<const llvm::Value*> leading_, taking_;
+  std::vector<const llvm::Function*> launchers_with_address_;
   llvm::MapVector<llvm::GlobalVariable*, std::set<const llvm::Value*>> writers_;  // and their callers
   std::map<const llvm::Function*, Body> bodies_;
   std::map<const llvm::Function*, FunctionName> names_;

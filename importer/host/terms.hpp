@@ -45,7 +45,7 @@ struct Node {
   std::string name;       // of an unknown, as are the next three
   Range bounds;           // hold on every path, even one that never computes it
   bool is_input = false;  // a parameter or something read, rather than a status or a counter
-  lifted::Basis basis = lifted::Basis::Given;
+  mutable lifted::Basis basis = lifted::Basis::Given;  // settled after the run
 
   Term plain = nullptr;             // without checks. Terms that have the same are equal
   mutable Term opposite = nullptr;  // of a condition, once it is made

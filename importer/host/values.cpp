@@ -67,7 +67,16 @@ Pointer Values::global(llvm::GlobalValue& global) {
   }
   const Pointer made = new_object(kind, described, bytes);
   object(made.object).global = &global;
+  if (kind != Object::Kind::ReadOnly && !global.isDeclaration())
+    origins_.draw_numbers(origins_.every_part(object(made.object).origin), Origins::kOwn);
   globals_[&global] = made.object;
+  if (!llvm::isa<llvm::GlobalVariable>(global)) return made;
+  // The pointers that it starts with.
+  for (llvm::GlobalValue* named : references_of(global)) {
+    auto* target = llvm::dyn_cast<llvm::GlobalVariable>(named);
+    if (target && !target->isConstant())
+      origins_.draw(origins_.every_part(object(made.object).origin), object(this->global(*target).object).origin);
+  }
   return made;
 }
 
@@ -76,8 +85,14 @@ Value Values::unknown(Variable variable, bool is_input, int origin) {
   return {Bytes{static_cast<int>(sources_.size()) - 1, 0}};
 }
 
-Value Values::result(Variable variable, bool is_input, lifted::Basis basis) {
-  Value made = unknown(std::move(variable), is_input);
+Value Values::unset() {
+  Value made = unknown();
+  sources_.back().is_unset = true;
+  return made;
+}
+
+Value Values::result(Variable variable, bool is_input, lifted::Basis basis, int origin) {
+  Value made = unknown(std::move(variable), is_input, origin);
   sources_.back().basis = basis;
   return made;
 }
@@ -124,11 +139,8 @@ Value Values::choice(Term condition, const Value& then, const Value& otherwise) 
   if (then == otherwise) return then;
   const int leaves = leaves_of(then) + leaves_of(otherwise);
   Value made{Choice{condition, std::make_shared<Value>(then), std::make_shared<Value>(otherwise), leaves}};
-  if (leaves <= kMostLeaves) return made;
-  Value any = unknown();
-  draw(pointer_origin(*any.as<Bytes>()), made);
-  lose(made);
-  return any;
+  // Its size is not known, so it counts as more than a word.
+  return leaves <= kMostLeaves ? made : standing_for(made, INT32_MAX);
 }
 
 Value Values::part(const Cell& cell, int64_t offset, int64_t size) {
@@ -147,8 +159,7 @@ Value Values::part(const Cell& cell, int64_t offset, int64_t size) {
     const Integer mask = (Integer(1) << 8 * size) - 1;  // every host that CUDA runs on is little-endian
     return {Number{algebra_.number((number->term->value >> 8 * inside) & mask)}};
   }
-  lose(cell.value);
-  return unknown();
+  return standing_for(cell.value, cell.size);
 }
 
 Cells Values::slice(const Cells& cells, int64_t offset, int64_t size) {
@@ -184,15 +195,6 @@ Cells Values::spliced(const Cells& cells, const Cell& written) {
 Value Values::bundle(Cells cells) {
   if (cells.size() == 1) return cells[0].value;
   return {Bundle{std::make_shared<const Cells>(std::move(cells))}};
-}
-
-void Values::draw(int origin, const Value& value) {
-  for_each_leaf(value, [&](const Value& leaf) {
-    const auto* known = leaf.as<Pointer>();
-    const auto* bytes = leaf.as<Bytes>();
-    if (known && known->object != Pointer::kNull) origins_.draw(origin, object(known->object).origin);
-    if (bytes && bytes->source != Bytes::kZeros) origins_.draw(origin, pointer_origin(*bytes));
-  });
 }
 
 void Values::lose(const Value& value) { collect_objects(value, lost_); }

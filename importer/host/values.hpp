@@ -85,6 +85,8 @@ struct Object {
   llvm::Type* type = nullptr;  // of a local
   Term bytes = nullptr;
   int origin = 0;
+  int freed_flag = 0;  // of an allocation: the object whose byte is 1 once it is freed
+  bool starts_as_zeros = false;
   bool is_exposed = false;  // code or pointers that are not followed may reach it
   Term address = nullptr, is_null = nullptr;
 };
@@ -104,7 +106,8 @@ class Values {
   Pointer global(llvm::GlobalValue& global);
 
   Value unknown(Variable variable = {}, bool is_input = false, int origin = 0);
-  Value result(Variable variable, bool is_input, lifted::Basis basis);
+  Value result(Variable variable, bool is_input, lifted::Basis basis, int origin = 0);
+  Value unset();  // what a variable holds before it is given a value
   Value constant(llvm::Constant& constant);
   Value choice(Term condition, const Value& then, const Value& otherwise);
   Term bounded(Term term, unsigned bits);
@@ -124,8 +127,19 @@ class Values {
 
   int pointer_origin(const Bytes& bytes) { return origins_.part(sources_[bytes.source].origin, bytes.offset); }
   int whole_origin(const Bytes& bytes) const { return sources_[bytes.source].origin; }
-  // Records that `origin` may give any pointer in the value.
-  void draw(int origin, const Value& value);
+
+  // tracing.cpp
+  // Records that `origin` may give any pointer or number in the value.
+  void draw(int origin, const Value& value, int64_t size = Origins::kWordBytes);
+  void draw_numbers(int origin, const Value& value);
+  void draw_stored(int whole, const Cell& cell);
+  void collect_addressed(const Value& value, std::vector<int>& objects) const;  // whose addresses a number is made of
+  // An unknown that takes the place of a value, which is lost.
+  Value standing_for(const Value& value, int64_t size, Variable variable = {});
+  // An unknown that seemed to be given is Lost if it may be a number of the file's own.
+  void note_given(Term unknown, int origin) { given_origins_[unknown] = origin; }
+  void settle_basis(Term unknown);
+
   // Every value that is dropped while the host still has it goes here, and Memory then exposes its objects.
   void lose(const Value& value);
   void lose(llvm::Constant& constant);
@@ -137,6 +151,9 @@ class Values {
     bool is_input = false;
     int origin = 0;
     std::optional<lifted::Basis> basis = {};
+    bool is_unset = false;
+
+    bool is_computed() const { return basis ? basis == lifted::Basis::Computed : !is_input; }
   };
 
   Value aggregate(llvm::Constant& constant);
@@ -151,7 +168,8 @@ class Values {
   std::map<const llvm::GlobalValue*, int> globals_;
   std::map<std::tuple<int, int64_t, unsigned>, Term> integers_read_;
   std::map<std::pair<int, int64_t>, Pointer> pointers_read_;
-  std::map<Term, int> addresses_;
+  std::map<Term, int> addresses_;  // the origin of each unknown that may be an address
+  std::map<Term, int> addressed_objects_, given_origins_;
   std::vector<int> lost_;
 };
 

@@ -93,7 +93,7 @@ class Decisions {
       const auto argument = host_.arguments.find(id);
       const bool is_fixed =
           argument != host_.arguments.end() && !rewrite::is_constant(when_constant(argument->second), 0);
-      made.is_exact = made.is_exact && (is_fixed || host_.computed.contains(id));
+      made.is_exact = made.is_exact && (is_fixed || host_.computed.contains(id)) && !host_.lost.contains(id);
     }
     return made;
   }

@@ -80,7 +80,8 @@ class Adoption {
       for (const auto& [id, value] : host.arguments) {
         if (symbols_in(value).contains(found->second)) resting.insert(id);
       }
-      if (basis == lifted::Basis::Computed) host.computed.insert(resting.begin(), resting.end());
+      if (basis != lifted::Basis::Called) host.computed.insert(resting.begin(), resting.end());
+      if (basis == lifted::Basis::Lost) host.lost.insert(resting.begin(), resting.end());
       host.unfollowed.merge(resting);
     }
   }

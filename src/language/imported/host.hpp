@@ -26,8 +26,9 @@ struct Host {
   ir::Expr shared_bytes;
   std::map<ir::SymbolId, lifted::HostPointer> pointers;  // by buffer
 
-  std::map<ir::SymbolId, ir::Expr> arguments;   // the value of each that is no unknown of its own
-  std::set<ir::SymbolId> unfollowed, computed;  // scalars that rest on an unknown that is not Given, or is Computed
+  std::map<ir::SymbolId, ir::Expr> arguments;  // the value of each that is no unknown of its own
+  // Scalars that rest on an unknown that is not Given, that is Computed or Lost, and that is Lost.
+  std::set<ir::SymbolId> unfollowed, computed, lost;
   // What the operations behind its conditions demand, and a path that holds even where they overflow.
   std::vector<ir::Expr> tested;
   Premises wary_path;

@@ -67,7 +67,12 @@ class MemoryBinder {
     });
     const bool value = is_null(flag) && (!is_stated || choice_.host_prevails);
     if (!value && !is_stated && (pointer(flag) == nullptr || !pointer(flag)->bytes)) return;
-    premises_.add(combined(ir::Op::Equal, value_of(kernel_, flag), truth(value)), kernel_.span);
+    ir::Expr settled = combined(ir::Op::Equal, value_of(kernel_, flag), truth(value));
+    // An allocation of no bytes gives null.
+    if (!value && !is_stated)
+      settled =
+          combined(ir::Op::Or, std::move(settled), combined(ir::Op::Equal, pointer(flag)->bytes.value(), number(0)));
+    premises_.add(settled, kernel_.span);
   }
 
   // CUDA aligns each allocation. The address counts the buffer's cells.

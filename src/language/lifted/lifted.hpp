@@ -72,6 +72,7 @@ enum class Basis {
   Given,     // a caller or the environment, so it may be anything
   Called,    // a function of another file or of a library
   Computed,  // the file's own code, in a way that is not followed exactly
+  Lost,      // perhaps that code, by way of memory or a call that is not followed
 };
 
 // One way in which the host reaches a launch. It covers every such launch in which the host has no overflow.
