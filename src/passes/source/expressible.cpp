@@ -151,6 +151,35 @@ class Expresser : public rewrite::Mutator {
   Context context_ = Context::Specification;  // the contract comes first
 };
 
+// The language has no slot without cells. Such a one gets a cell, which every access misses.
+class EmptySlots : public rewrite::Mutator {
+ public:
+  void fill(ir::Kernel& kernel) {
+    for (ir::SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
+      ir::Symbol& slot = kernel.symbols[id];
+      if (slot.space != ir::Space::Slot || slot.shape.size() != 1 || !rewrite::is_constant(slot.shape[0], 0)) continue;
+      slot.shape[0].value = 1;
+      slots_.insert(id);
+    }
+    if (!slots_.empty()) kernel.body = list(kernel.body);
+  }
+
+  ir::Expr expr(const ir::Expr& old) override {
+    ir::Expr result = Mutator::expr(old);
+    if (old.op == ir::Op::Read && slots_.contains(old.symbol)) result.args = {index_constant(1)};
+    return result;
+  }
+
+  ir::Place place(const ir::Place& old) override {
+    ir::Place result = Mutator::place(old);
+    if (!old.indices.empty() && slots_.contains(old.symbol)) result.indices = {index_constant(1)};
+    return result;
+  }
+
+ private:
+  std::set<ir::SymbolId> slots_;
+};
+
 // The language declares a size by naming it in a buffer's shape.
 void make_scalars_of_unnamed_sizes(ir::Kernel& kernel) {
   std::set<ir::SymbolId> named;
@@ -180,6 +209,7 @@ Expressible expressible(const ir::Kernel& kernel) {
   SlotScopes scopes(kernel);
   scopes.list(kernel.body);
   Expressible result{kernel, std::move(scopes.irregular)};
+  EmptySlots().fill(result.kernel);
   Expresser(result).apply(result.kernel);
   std::vector<ir::Stmt> allocations;
   allocations.reserve(result.prolonged.size());
