@@ -6,6 +6,7 @@
 #include <llvm/IR/Module.h>
 
 #include "importer/instances/names.hpp"
+#include "importer/support/symbols.hpp"
 
 namespace kv::importer {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 std::string written_name(const llvm::Function& stub) {
   const std::string whole = llvm::demangle(stub.getName());
   return llvm::StringRef(whole)
-      .split("__device_stub__")
+      .split(kStubPrefix)
       .second.take_until([](char letter) { return letter == '<' || letter == '('; })
       .str();
 }

@@ -7,6 +7,7 @@
 #include "importer/host/launches.hpp"
 #include "importer/instances/instances.hpp"
 #include "importer/lift/lift.hpp"
+#include "importer/prepare/alignments.hpp"
 
 namespace kv::importer {
 namespace {
@@ -20,14 +21,15 @@ Diagnostic obstacle_for(const ir::Kernel& kernel, const Unsupported& reason) {
           .help = reason.help.empty() ? "docs/import.md lists what kverify understands of CUDA" : reason.help};
 }
 
-lifted::Kernel import_kernel(const Instance& instance, HostUses uses, const lifted::Request& request, Places& places) {
+lifted::Kernel import_kernel(const Instance& instance, HostUses uses, const lifted::Request& request,
+                             const Alignments* alignments, Places& places) {
   lifted::Kernel kernel = instance.kernel;
   try {
     if (instance.obstacle) throw Unsupported(*instance.obstacle);
     add_passed_variables(uses, *instance.function);
     kernel.launches = std::move(uses.launches);
     kernel.unread_launches = std::move(uses.unread);
-    lift(*instance.function, request, places, kernel);
+    lift(*instance.function, request, alignments, places, kernel);
   } catch (const Unsupported& reason) {
     kernel = instance.kernel;
     kernel.obstacle = obstacle_for(kernel.kernel, reason);
@@ -43,9 +45,10 @@ void import_kernels(const lifted::Request& request, Compiler& compiler, Places& 
   std::vector<lifted::Kernel> declared;
   if (found.host) declared = declared_kernels(*found.host, request, places);
   if (request.wants_launches && !found.kernels.empty()) uses = find_launches(*found.host, places);
+  const auto alignments = request.checks(Property::Alignment) ? std::make_unique<Alignments>(*found.device) : nullptr;
   for (const Instance& instance : found.kernels) {
     const std::string mangled = instance.function == nullptr ? "" : instance.function->getName().str();
-    file.kernels.push_back(import_kernel(instance, uses[mangled], request, places));
+    file.kernels.push_back(import_kernel(instance, uses[mangled], request, alignments.get(), places));
   }
   std::ranges::move(declared, std::back_inserter(file.kernels));
 }
@@ -64,6 +67,11 @@ lifted::File import_file(const lifted::Request& request) {
       file.errors = failure.errors;
     }
     file.included = compiler.included();
+    // A contract in a header that no kernel takes is an error too, so its text must be among the sources.
+    for (const std::string& header : file.included) {
+      const UserFile* read = compiler.files().find(header);
+      if (read != nullptr && read->bytes.find("kverify:") != std::string::npos) places.span(read->path, 1, "");
+    }
     file.sources = places.sources();
   } catch (const InputError& error) {
     return {.sources = {{request.path, ""}}, .errors = {error}};

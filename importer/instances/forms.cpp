@@ -20,6 +20,15 @@ std::string cuda_spelling(const std::string& setting) {
   return found == kTypes.end() ? setting : found->second;
 }
 
+bool has_contract(const Definition& definition) {
+  const Tokens& tokens = definition.file->tokens;
+  return std::ranges::any_of(tokens.comments(), [&](const Comment& comment) {
+    const int line = tokens.at(comment.next).line;
+    return llvm::StringRef(comment.text).ltrim().starts_with("kverify:") && line >= definition.first_line &&
+           line <= definition.name_line;
+  });
+}
+
 }  // namespace
 
 Forms::Forms(const lifted::Request& request, Compiler& compiler, Places& places, llvm::Module& device,
@@ -182,6 +191,18 @@ Form Forms::obstructed(const Planned& planned) {
   return form;
 }
 
+// Whether it is an explicit specialisation with no contract, of a template that has one.
+bool Forms::lacks_contract(const Form& form) const {
+  const auto is_its_own = [&](const Definition& each) {
+    return each.is_specialisation && each.file == form.file && each.first_line <= form.line &&
+           form.line <= each.name_line && !has_contract(each);
+  };
+  const auto is_its_template = [&](const Definition& each) {
+    return each.is_template && each.name == form.name.name && has_contract(each);
+  };
+  return std::ranges::any_of(definitions_, is_its_own) && std::ranges::any_of(definitions_, is_its_template);
+}
+
 std::vector<Form> Forms::resolve(llvm::Module& device) {
   std::vector<Form> forms;
   std::set<std::pair<const void*, std::string>> seen;
@@ -198,6 +219,11 @@ std::vector<Form> Forms::resolve(llvm::Module& device) {
     if (!seen.emplace(function, "").second) continue;
     form->function = function;
     form->settings_used = planned.form.settings_used;
+    if (lacks_contract(*form)) {
+      form->obstacle = {"an explicit specialisation with no contract, of a template that has one",
+                        places_.span(form->file->path, form->line, form->name.name),
+                        "give it a `// kverify:` comment of its own"};
+    }
     // Clang gives the names of the template's first declaration, and a contract has those of its definition.
     std::vector<TemplateArgument>& arguments = form->name.arguments;
     if (planned.definition != nullptr && planned.definition->parameters.size() == arguments.size()) {

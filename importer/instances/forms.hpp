@@ -46,6 +46,7 @@ class Forms {
   void plan_definition(const Definition& definition);
   int instantiate(const Definition& definition, const std::vector<TemplateArgument>& launched);
   Form obstructed(const Planned& planned);
+  bool lacks_contract(const Form& form) const;
 
   const lifted::Request& request_;
   Compiler& compiler_;

@@ -9,6 +9,7 @@
 #include "importer/instances/constants.hpp"
 #include "importer/instances/forms.hpp"
 #include "importer/instances/modules.hpp"
+#include "importer/instances/mutables.hpp"
 #include "importer/instances/scopes.hpp"
 
 namespace kv::importer {
@@ -88,6 +89,7 @@ Instances find_instances(const lifted::Request& request, Compiler& compiler, Pla
     found.device = read_module(bitcode.device, context);
   }
   const std::vector<Form> all = forms.resolve(*found.device);
+  unfix_mutable_variables(*found.device, compiler.files());
   for (const Form& form : all) {
     Instance instance{.function = form.function, .obstacle = form.obstacle};
     lifted::Kernel& result = instance.kernel;

@@ -2,25 +2,16 @@
 
 #include <fmt/format.h>
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/Function.h>
 
+#include "importer/support/symbols.hpp"
+
 namespace kv::importer {
 namespace {
 
-constexpr std::string_view kStubPrefix = "__device_stub__", kAnonymous = "(anonymous namespace)::";
-
-std::string without(std::string text, std::string_view part) {
-  for (size_t at = 0; (at = text.find(part, at)) != std::string::npos;) text.erase(at, part.size());
-  return text;
-}
-
-std::string take_text(char* allocated) {
-  const std::unique_ptr<char, decltype(&std::free)> owner(allocated, &std::free);
-  return allocated == nullptr ? "" : without(allocated, kStubPrefix);
-}
+constexpr std::string_view kAnonymous = "(anonymous namespace)::";
 
 // Of "k<pair<int, int>, ','>".
 std::vector<std::string> spelt_arguments(llvm::StringRef name) {
@@ -73,17 +64,16 @@ bool is_stub(const llvm::Function& function) { return function.getName().contain
 
 KernelName name_of(const llvm::Function& function) {
   const llvm::DISubprogram& described = *function.getSubprogram();
-  const std::string mangled = function.getName().str();
+
   KernelName result{.name = without(described.getName().split('<').first.str(), kStubPrefix),
                     .arguments = arguments_of(described)};
-  llvm::ItaniumPartialDemangler demangler;
-  if (!mangled.starts_with("_Z") || demangler.partialDemangle(mangled.c_str())) {
+  const Demangled parts(function.getName().str());
+  if (parts.parameters.empty()) {
     result.signature = result.name;
     return result;
   }
-  const std::string scope = take_text(demangler.getFunctionDeclContextName(nullptr, nullptr)),
-                    name = take_text(demangler.getFunctionName(nullptr, nullptr)),
-                    parameters = take_text(demangler.getFunctionParameters(nullptr, nullptr));
+  const std::string scope = without(parts.scope, kStubPrefix), name = without(parts.name, kStubPrefix),
+                    parameters = without(parts.parameters, kStubPrefix);
   result.scope = scope.empty() ? "" : without(scope + "::", kAnonymous);
   result.signature = name + parameters;
   result.address = without(fmt::format("static_cast<void (*){}>(&{})", parameters, name), kAnonymous);

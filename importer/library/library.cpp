@@ -22,8 +22,8 @@ bool needs_lowering(const llvm::Instruction& instruction) {
   if (llvm::is_contained({smin, smax, umin, umax, llvm::Intrinsic::abs, llvm::Intrinsic::fabs, minnum, maxnum},
                          site->getIntrinsicID()))
     return false;
-  const llvm::Function* callee = site->getCalledFunction();
-  return site->isInlineAsm() || (callee != nullptr && (callee->isDeclaration() || is_modelled(*callee)));
+  return site->isInlineAsm() ||
+         site->getCalledFunction() != nullptr;  // one with a body is modelled, or it would have been inlined
 }
 
 Values results_of(Builder& b, llvm::Instruction& instruction) {

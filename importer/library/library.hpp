@@ -7,8 +7,10 @@ class Function;
 
 namespace kv::importer {
 
-// Whether calls of it are left for lower_library() although it has a body.
-bool is_modelled(const llvm::Function& function);
+class Places;
+
+// Whether calls of it are left for lower_library() although it has a body. None of the user's is.
+bool is_modelled(const llvm::Function& function, Places& places);
 
 // Gives each read of a bit-field what was written to it, where that is in sight, and tells whether there was one.
 // cooperative_groups::thread_group keeps its kind in one, and branches on that.

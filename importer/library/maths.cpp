@@ -72,7 +72,7 @@ const std::map<llvm::StringRef, Formula>& formulas() {
       {"fabs", [](Builder& b, const Values& x) { return b.absolute(x[0]); }},
       {"fmin", [](Builder& b, const Values& x) { return b.extreme(false, x[0], x[1]); }},
       {"fmax", [](Builder& b, const Values& x) { return b.extreme(true, x[0], x[1]); }},
-      {"fdivide", [](Builder& b, const Values& x) { return b.CreateFDiv(x[0], x[1]); }},
+      {"fdivide", [](Builder& b, const Values& x) { return b.approximate(llvm::Instruction::FDiv, x[0], x[1]); }},
       {"fdim",
        [](Builder& b, const Values& x) {
          return b.choose(b.CreateFCmpOLE(x[0], x[1]), real(x[0], 0), b.CreateFSub(x[0], x[1]));

@@ -7,6 +7,7 @@
 #include "importer/library/library.hpp"
 #include "importer/library/site.hpp"
 #include "importer/ptx/rounding.hpp"
+#include "importer/support/places.hpp"
 
 namespace kv::importer::library {
 namespace {
@@ -189,7 +190,9 @@ Results lower_runtime(const Site& site, const llvm::Function& callee) {
 
 }  // namespace kv::importer::library
 
-bool kv::importer::is_modelled(const llvm::Function& function) {
-  return library::atomic_as_ptx(function) || library::adds_bf16(function) || library::skips_ahead(function) ||
-         library::converts_fp8(function) || library::refused_group(function) != nullptr;
+bool kv::importer::is_modelled(const llvm::Function& function, Places& places) {
+  const bool has_known_name = library::atomic_as_ptx(function) || library::adds_bf16(function) ||
+                              library::skips_ahead(function) || library::converts_fp8(function) ||
+                              library::refused_group(function) != nullptr;
+  return has_known_name && places.is_library(function.getSubprogram()->getFile());
 }

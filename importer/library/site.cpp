@@ -1,7 +1,8 @@
 #include "importer/library/site.hpp"
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Demangle/Demangle.h>
+
+#include "importer/support/symbols.hpp"
 
 namespace kv::importer::library {
 namespace {
@@ -35,13 +36,7 @@ Values Site::run(std::string text) const {
   return ptx::translate(b, text + ";", outputs, args);
 }
 
-std::string name_in_source(const llvm::Function& function) {
-  std::string symbol = function.getName().str();
-  llvm::ItaniumPartialDemangler demangler;
-  if (demangler.partialDemangle(symbol.c_str()) || !demangler.isFunction()) return symbol;
-  const std::unique_ptr<char, llvm::FreeDeleter> name(demangler.getFunctionName(nullptr, nullptr));
-  return name.get();
-}
+std::string name_in_source(const llvm::Function& function) { return Demangled(function.getName().str()).name; }
 
 Spellings::Spellings(std::initializer_list<std::pair<const char*, const char*>> rules) {
   for (const auto& [pattern, text] : rules) rules_.emplace_back(llvm::Regex("^" + std::string(pattern) + "$"), text);

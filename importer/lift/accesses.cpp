@@ -51,6 +51,16 @@ void Lifter::note_access(const Access& access, llvm::Type* type) {
   if (leaf <= 8) facts_.prefer_type(access.object, piece_types(type)[0]);
 }
 
+// Two atomics of different sizes on the same bytes race, and the IR would take them for one at a time.
+void Lifter::note_atomic(const Access& access) {
+  std::set<Footprint>& earlier = facts_[access.object].atomics;
+  const Footprint place = footprint(access.address, 0, access.bytes);
+  if (llvm::any_of(earlier,
+                   [&](const Footprint& each) { return each.bytes != place.bytes && each.may_overlap(place); }))
+    refuse("atomic operations of different sizes that may touch the same bytes");
+  earlier.insert(place);
+}
+
 Value Lifter::load(const llvm::LoadInst& load) {
   const Address source = address(load.getPointerOperand());
   // Clang's __ldg is a load from this space. A `const` variable lies there under nvcc.

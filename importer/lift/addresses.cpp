@@ -148,6 +148,7 @@ ir::Expr Lifter::as_number(const Address& address) {
     if (object.kind == Object::Kind::Nowhere || object.kind == Object::Kind::Indirect)
       return out_.constant(Type::U64, 0);
     if (object.kind == Object::Kind::Local) refuse("the address of a local as a number");
+    if (object.kind == Object::Kind::Argument && object.variable.type == nullptr) facts_.limit_cells(id, 1);  // `void*`
     const int64_t alignment = std::max<int64_t>(object.alignment, ir::bytes(facts_.cell_type(id)));
     return out_.binary(ir::Op::Multiply, extra_argument(lifted::Origin::Kind::Address, id),
                        out_.constant(Type::U64, alignment));

@@ -72,6 +72,7 @@ Value Lifter::atomic(const llvm::Instruction& operation) {
     facts_.demand_type(
         id, adds_floats ? type_of(moved) : integer_type(bytes, update.is_signed.value_or(!is_unsigned(usual))));
     note_write(id);
+    note_atomic({id, target, bytes, bytes});
     check_alignment(target, modification != nullptr ? static_cast<int64_t>(modification->getAlign().value()) : bytes);
     const std::vector<Expr> first = indices({id, target, bytes, bytes});
     const Type cell = facts_.cell_type(id);

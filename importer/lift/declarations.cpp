@@ -3,7 +3,7 @@
 
 #include "checker/ir/query.hpp"
 #include "importer/lift/writer.hpp"
-#include "passes/rewrite/mutator.hpp"
+#include "language/lifted/renumbering.hpp"
 
 namespace kv::importer {
 namespace {
@@ -86,25 +86,15 @@ class Scopes {
   std::map<Position, std::vector<ir::SymbolId>> needed_;
 };
 
-struct Renumbering : rewrite::Mutator {
-  std::vector<ir::SymbolId> ids;
-  ir::SymbolId symbol(ir::SymbolId id) override { return ids[id]; }
-};
-
 }  // namespace
 
 std::vector<ir::SymbolId> declare_locals(ir::Kernel& kernel) {
   const Scopes scopes(kernel);
-  Renumbering renumbering;
-  std::vector<ir::Symbol> kept;
-  for (ir::SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
-    const bool stays = kernel.symbols[id].space != ir::Space::Local || scopes.is_used(id);
-    renumbering.ids.push_back(stays ? static_cast<ir::SymbolId>(kept.size()) : -1);
-    if (stays) kept.push_back(std::move(kernel.symbols[id]));
-  }
-  kernel.symbols = std::move(kept);
+  lifted::Renumbering renumbering(kernel.symbols, [&](ir::SymbolId id) {
+    return kernel.symbols[id].space != ir::Space::Local || scopes.is_used(id);
+  });
   kernel.body = renumbering.list(kernel.body);
-  return std::move(renumbering.ids);
+  return renumbering.ids();
 }
 
 }  // namespace kv::importer

@@ -12,9 +12,9 @@ constexpr int kMostPasses = 100;
 // The walk over the blocks goes as deep as the kernel is long.
 constexpr unsigned kStackBytes = 1U << 27;
 
-void lift_until_settled(llvm::Function& kernel, const lifted::Request& request, Places& places,
-                        lifted::Kernel& result) {
-  const Prepared prepared(kernel, request, places);
+void lift_until_settled(llvm::Function& kernel, const lifted::Request& request, const Alignments* alignments,
+                        Places& places, lifted::Kernel& result) {
+  const Prepared prepared(kernel, alignments, places);
   const Structure structure = find_structure(prepared.function(), places);
   Facts facts;
   for (int pass = 0; pass < kMostPasses; ++pass) {
@@ -34,11 +34,12 @@ void lift_until_settled(llvm::Function& kernel, const lifted::Request& request, 
 
 }  // namespace
 
-void lift(llvm::Function& kernel, const lifted::Request& request, Places& places, lifted::Kernel& result) {
+void lift(llvm::Function& kernel, const lifted::Request& request, const Alignments* alignments, Places& places,
+          lifted::Kernel& result) {
   std::exception_ptr failure;
   llvm::thread(std::optional(kStackBytes), [&] {
     try {
-      lift_until_settled(kernel, request, places, result);
+      lift_until_settled(kernel, request, alignments, places, result);
     } catch (...) {
       failure = std::current_exception();
     }

@@ -51,6 +51,7 @@ void Lifter::run() {
   kernel.symbols = std::move(out_.symbols);
   kernel.body = std::move(prologue_);
   std::ranges::move(out_.statements, std::back_inserter(kernel.body));
+  if (request_.checks(Property::Alignment)) check_declared_alignments(kernel);
   std::map<ir::SymbolId, ir::SymbolId> owners;
   for (const auto& [key, argument] : extra_arguments_) {
     const auto memory = symbols_.find(key.second);
@@ -167,11 +168,7 @@ Value Lifter::primitive(Primitive which, const llvm::CallInst& site) {
     case Primitive::CopyAsync:
     case Primitive::Commit:
     case Primitive::Wait: return collective(which, site);
-    case Primitive::LoadMatrix: return load_matrix(site);
-    case Primitive::Mma: return mma(site);
-    case Primitive::LoadTile:
-    case Primitive::StoreTile:
-    case Primitive::TileMma: return tile_operation(which, site);
+
     case Primitive::Join: {
       Value whole;
       for (const llvm::Value* part : site.args()) llvm::append_range(whole, value(part));
@@ -189,8 +186,8 @@ Value Lifter::primitive(Primitive which, const llvm::CallInst& site) {
       return none;
     }
     case Primitive::Forget: forget(site); return {};
+    default: return tensor_core_operation(which, site);
   }
-  refuse("an unknown primitive");
 }
 
 int64_t Lifter::known(const llvm::CallInst& site, unsigned position) {

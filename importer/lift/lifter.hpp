@@ -91,6 +91,8 @@ class Lifter {
   Expr extra_argument(lifted::Origin::Kind kind, ObjectId id);
   Expr unset_value(size_t local, Type type);
   void size_dynamic_shared();
+  int64_t certain_alignment(const Object& variable);
+  void check_declared_alignments(const ir::Kernel& kernel);
 
   // control.cpp
   void steps(const std::vector<Step>& list);
@@ -161,6 +163,7 @@ class Lifter {
   // accesses.cpp
   int64_t vector_width(const Access& access);
   void note_access(const Access& access, llvm::Type* type);
+  void note_atomic(const Access& access);
   Value load(const llvm::LoadInst& load);
   Value with_pointers(const Access& access, const Value& loaded);
   Value load(const Access& access, llvm::Type* type);
@@ -180,6 +183,7 @@ class Lifter {
   void copy_async(const llvm::CallInst& site);
 
   // tensor_cores.cpp
+  Value tensor_core_operation(Primitive which, const llvm::CallInst& site);
   Value load_matrix(const llvm::CallInst& site);
   Value mma(const llvm::CallInst& site);
   ir::SymbolId fragment(ir::Fragment::Role role, int64_t m, Type type, ir::Mode layout, const llvm::Value* registers);

@@ -51,7 +51,7 @@ struct Object {
   bool is_read_unset = false;   // a local that may be, and so has a flag for each cell
   bool is_given_unset = false;  // a local into which the lack of a value may be copied
   std::set<ObjectId> pointees;  // of the pointers that are kept in it
-  std::set<Footprint> pointers, numbers;
+  std::set<Footprint> pointers, numbers, atomics;
 
   bool is_local() const { return kind == Kind::Local || kind == Kind::Table; }
   bool is_shared() const { return kind == Kind::Shared || kind == Kind::DynamicShared; }

@@ -2,7 +2,9 @@
 #include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/GlobalVariable.h>
+#include <llvm/IR/Module.h>
 
+#include "checker/ir/effects.hpp"
 #include "checker/ir/query.hpp"
 #include "checker/ir/validate.hpp"
 #include "importer/lift/lifter.hpp"
@@ -193,6 +195,41 @@ ir::Expr Lifter::unset_value(size_t local, Type type) {
                    {.kind = Origin::Kind::Unset, .name = name});
   }
   return out_.read(entry->second, {out_.constant(Type::I32, 0)});
+}
+
+// Variables lie end to end in any order, so one is also aligned to what divides the sizes of all its neighbours.
+int64_t Lifter::certain_alignment(const Object& variable) {
+  constexpr int64_t kAlignmentOfSpace = 256, kAlignmentOfDynamic = 16;
+  int64_t by_neighbours = kAlignmentOfSpace;
+  if (variable.is_shared()) {
+    for (ObjectId id = 0; id < facts_.count(); ++id) {
+      const Object& other = facts_[id];
+      if (other.kind == Object::Kind::Shared && &other != &variable)
+        by_neighbours = std::gcd(by_neighbours, other.bytes);
+    }
+  } else {
+    for (const llvm::GlobalVariable& other : variable.global->getParent()->globals()) {
+      if (&other == variable.global || other.isDeclaration() ||
+          other.getAddressSpace() != variable.global->getAddressSpace())
+        continue;
+      by_neighbours = std::gcd(by_neighbours, static_cast<int64_t>(layout_.getTypeAllocSize(other.getValueType())));
+    }
+  }
+  return std::max(
+      {variable.alignment, by_neighbours, variable.kind == Object::Kind::DynamicShared ? kAlignmentOfDynamic : 1});
+}
+
+// The IR takes each buffer and slot to be aligned for its accesses.
+void Lifter::check_declared_alignments(const ir::Kernel& kernel) {
+  const std::vector<int64_t> needed = ir::required_alignments(kernel);
+  for (const auto& [id, symbol] : symbols_) {
+    const Object& object = facts_[id];
+    if (object.global == nullptr || object.is_local() || needed[symbol] <= certain_alignment(object)) continue;
+    const std::string bytes = std::to_string(needed[symbol]);
+    throw Unsupported{"`" + object.variable.name + "`, which may not lie at the multiple of " + bytes +
+                          " bytes that its accesses need",
+                      object.span, "declare it `__align__(" + bytes + ")`"};
+  }
 }
 
 void Lifter::size_dynamic_shared() {

@@ -3,6 +3,17 @@
 
 namespace kv::importer {
 
+Value Lifter::tensor_core_operation(Primitive which, const llvm::CallInst& site) {
+  switch (which) {
+    case Primitive::LoadMatrix: return load_matrix(site);
+    case Primitive::Mma: return mma(site);
+    case Primitive::LoadTile:
+    case Primitive::StoreTile:
+    case Primitive::TileMma: return tile_operation(which, site);
+    default: refuse("an unknown primitive");
+  }
+}
+
 Value Lifter::load_matrix(const llvm::CallInst& site) {
   const Address row = address(site.getArgOperand(1));
   const auto mode = static_cast<ir::Mode>(known(site, 0));

@@ -3,9 +3,11 @@
 #include <llvm/BinaryFormat/Dwarf.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Module.h>
 #include <llvm/IR/Operator.h>
 
 #include <numeric>
+#include <set>
 
 #include "importer/prepare/source_types.hpp"
 
@@ -23,11 +25,35 @@ const llvm::Type* type_behind(const llvm::Value* pointer) {
   return local != nullptr ? local->getAllocatedType() : nullptr;
 }
 
-bool is_in_packed_struct(const llvm::Value* pointer) {
+// Whether the pointer, with no cast on the way, leads to a part of a packed struct that has this size.
+bool is_in_packed_struct(const llvm::Value* pointer, uint64_t bytes, const llvm::DataLayout& layout) {
   const auto* step = llvm::dyn_cast<llvm::GEPOperator>(pointer);
-  if (step == nullptr) return false;
-  const auto* record = llvm::dyn_cast<llvm::StructType>(step->getSourceElementType());
-  return (record != nullptr && record->isPacked()) || is_in_packed_struct(step->getPointerOperand());
+  if (step == nullptr || layout.getTypeAllocSize(step->getResultElementType()) != bytes) return false;
+  llvm::Type* outer = step->getSourceElementType();
+  const auto* record = llvm::dyn_cast<llvm::StructType>(outer);
+  return (record != nullptr && record->isPacked()) ||
+         is_in_packed_struct(step->getPointerOperand(), layout.getTypeAllocSize(outer), layout);
+}
+
+// What its numbers and pointers need, as far as their offsets bear that out.
+uint64_t natural_alignment(const llvm::DIType* type) {
+  type = without_extents(type);
+  const auto* record = llvm::dyn_cast_or_null<llvm::DICompositeType>(type);
+  if (record == nullptr || number_type(type)) return std::max<uint64_t>(1, source_bytes(type));
+  uint64_t most = 1;
+  for (const llvm::DINode* element : record->getElements()) {
+    const auto* part = llvm::dyn_cast<llvm::DIDerivedType>(element);
+    if (part == nullptr || part->isStaticMember() || part->isBitField()) continue;
+    if (part->getTag() != llvm::dwarf::DW_TAG_member && part->getTag() != llvm::dwarf::DW_TAG_inheritance) continue;
+    most = std::max(most, std::gcd(natural_alignment(part->getBaseType()), part->getOffsetInBits() / 8));
+  }
+  return most;
+}
+
+// Of "struct.space::name.12".
+std::string bare_name(const llvm::StructType& record) {
+  const llvm::StringRef name = record.getName().split('.').second.split('.').first;
+  return name.drop_front(name.rfind(':') + 1).str();
 }
 
 // The debug information has only the alignments that the source states, here or in a part.
@@ -65,17 +91,25 @@ llvm::StringRef outermost_type(const llvm::MDNode& tag) {
 Alignments::Alignments(const llvm::Module& module) {
   llvm::DebugInfoFinder finder;
   finder.processModule(module);
+  // The debug information does not tell which structs are packed.
+  std::set<std::string> packed;
+  for (const llvm::StructType* record : module.getIdentifiedStructTypes()) {
+    if (record->isPacked()) packed.insert(bare_name(*record));
+  }
   for (const llvm::DIType* type : finder.types()) {
     if (!llvm::isa<llvm::DICompositeType>(type) && type->getTag() != llvm::dwarf::DW_TAG_typedef) continue;
     const auto bytes = static_cast<uint64_t>(source_bytes(type));
     const uint64_t alignment = std::gcd(std::gcd(stated_alignment(type), kWidestAccess), bytes);
     const auto* record = llvm::dyn_cast<llvm::DICompositeType>(type);
+    const std::string name = type->getName().split('<').first.str();
     if (record != nullptr && record->getIdentifier().empty()) {
       internal_by_size_[bytes] = std::max(internal_by_size_[bytes], alignment);
     } else if (record != nullptr && !record->isForwardDecl()) {
-      by_mangled_name_[record->getIdentifier()] = alignment;
+      const uint64_t natural =
+          packed.contains(name) ? 1 : std::gcd(std::gcd(natural_alignment(type), kWidestAccess), bytes);
+      by_mangled_name_[record->getIdentifier()] = std::max(alignment, natural);
     }
-    for (uint64_t* most : {&by_name_[{type->getName().split('<').first.str(), bytes}], &by_size_[bytes]}) {
+    for (uint64_t* most : {&by_name_[{name, bytes}], &by_size_[bytes]}) {
       *most = std::max(*most, alignment);
     }
   }
@@ -84,9 +118,8 @@ Alignments::Alignments(const llvm::Module& module) {
 uint64_t Alignments::of(const llvm::Type* type, const llvm::DataLayout& layout) const {
   const auto* record = llvm::dyn_cast_or_null<llvm::StructType>(type);
   if (record == nullptr || !record->hasName() || !record->isSized()) return 1;
-  const llvm::StringRef name = record->getName().split('.').second.split('.').first;  // of "struct.space::name.12"
-  const auto found = by_name_.find({name.drop_front(name.rfind(':') + 1).str(),
-                                    layout.getTypeAllocSize(const_cast<llvm::StructType*>(record)).getFixedValue()});
+  const auto found = by_name_.find(
+      {bare_name(*record), layout.getTypeAllocSize(const_cast<llvm::StructType*>(record)).getFixedValue()});
   return found == by_name_.end() ? 1 : found->second;
 }
 
@@ -133,17 +166,21 @@ llvm::Align Alignments::of_member(const llvm::Instruction& access) const {
 }
 
 void Alignments::restore(llvm::Function& function) const {
+  const llvm::DataLayout& layout = function.getDataLayout();
   for (llvm::Instruction& each : llvm::instructions(function)) {
     if (auto* copy = llvm::dyn_cast<llvm::MemCpyInst>(&each)) {
       const llvm::Align needed(of_copied_type(*copy));
-      if (!is_in_packed_struct(copy->getRawDest()))
+      const uint64_t bytes = copy->getLengthInBytes().value_or(llvm::APInt()).getZExtValue();
+      if (!is_in_packed_struct(copy->getRawDest(), bytes, layout))
         copy->setDestAlignment(std::max(copy->getDestAlign().valueOrOne(), needed));
-      if (!is_in_packed_struct(copy->getRawSource()))
+      if (!is_in_packed_struct(copy->getRawSource(), bytes, layout))
         copy->setSourceAlignment(std::max(copy->getSourceAlign().valueOrOne(), needed));
     }
     const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&each);
-    if (pointer == nullptr || is_in_packed_struct(pointer)) continue;
-    const llvm::Align natural = function.getDataLayout().getABITypeAlign(llvm::getLoadStoreType(&each));
+    if (pointer == nullptr ||
+        is_in_packed_struct(pointer, layout.getTypeAllocSize(llvm::getLoadStoreType(&each)), layout))
+      continue;
+    const llvm::Align natural = layout.getABITypeAlign(llvm::getLoadStoreType(&each));
     llvm::setLoadStoreAlignment(&each, std::max({llvm::getLoadStoreAlignment(&each), natural, of_member(each)}));
   }
 }

@@ -52,12 +52,64 @@ void widen_conversion(llvm::Instruction& each) {
   each.replaceAllUsesWith(builder.CreateTrunc(wide, each.getType()));
 }
 
+bool is_address_kept(const llvm::Value& pointer) {
+  return llvm::any_of(pointer.users(), [&](const llvm::User* user) {
+    const auto* store = llvm::dyn_cast<llvm::StoreInst>(user);
+    return store != nullptr ? store->getValueOperand() == &pointer
+                            : llvm::isa<llvm::GetElementPtrInst>(user) && is_address_kept(*user);
+  });
+}
+
+bool is_outside(const llvm::Instruction& each, const llvm::DIScope* block) {
+  if (!llvm::isa<llvm::LoadInst, llvm::CallInst>(each) || !each.getDebugLoc() || each.getDebugLoc().getLine() == 0)
+    return false;
+  const llvm::DIScope* scope = each.getDebugLoc()->getScope();
+  while (scope != nullptr && scope != block) scope = scope->getScope();
+  return scope == nullptr;
+}
+
+// On each path from its declaration, the first read or call after its block. Only a pointer that is kept can reach it
+// there. A local that a call is given is left alone, since its destructor may count as outside.
+std::vector<llvm::Instruction*> ends_of_life(const llvm::DbgVariableRecord& declaration, llvm::Instruction& start) {
+  const llvm::DIScope* block = declaration.getVariable()->getScope();
+  const llvm::Value* local = declaration.getAddress();
+  const auto is_method_call = [](const llvm::User* user) {
+    return llvm::isa<llvm::CallInst>(user) && !llvm::isa<llvm::MemIntrinsic>(user);
+  };
+  if (!llvm::isa<llvm::DILexicalBlock>(block) || local->getName().starts_with("retval") || !is_address_kept(*local) ||
+      llvm::any_of(local->users(), is_method_call)) {
+    return {};
+  }
+  std::vector<llvm::Instruction*> ends, pending{&start};
+  for (std::set<const llvm::BasicBlock*> seen; !pending.empty();) {
+    llvm::Instruction* next = pending.back();
+    pending.pop_back();
+    while (!next->isTerminator() && !is_outside(*next, block)) next = next->getNextNode();
+    if (!next->isTerminator()) {
+      ends.push_back(next);
+      continue;
+    }
+    for (llvm::BasicBlock* successor : llvm::successors(next)) {
+      if (seen.insert(successor).second) pending.push_back(&successor->front());
+    }
+  }
+  return ends;
+}
+
 }  // namespace
 
 void read_debug_information(llvm::Function& function, Places& places, std::vector<Variable>& locals) {
   std::map<const llvm::Value*, size_t> numbers;
   std::vector<llvm::AllocaInst*> allocas;
-  std::vector<std::pair<llvm::Value*, llvm::Instruction*>> declarations;
+  std::vector<std::pair<llvm::Value*, llvm::Instruction*>> lapses;  // before each, its local loses its value
+  for (llvm::Instruction& each : llvm::instructions(function)) {
+    for (const llvm::DbgVariableRecord& record : llvm::filterDbgVars(each.getDbgRecordRange())) {
+      if (!record.isDbgDeclare() || !llvm::isa_and_nonnull<llvm::AllocaInst>(record.getAddress()) ||
+          places.is_library(record.getVariable()->getFile()))
+        continue;
+      for (llvm::Instruction* end : ends_of_life(record, each)) lapses.emplace_back(record.getAddress(), end);
+    }
+  }
   for (llvm::Instruction& each : llvm::instructions(function)) {
     if (auto* local = llvm::dyn_cast<llvm::AllocaInst>(&each)) {
       numbers[allocas.emplace_back(local)] = locals.size();
@@ -68,7 +120,7 @@ void read_debug_information(llvm::Function& function, Places& places, std::vecto
       if (number == numbers.end()) continue;
       locals[number->second] = {record.getVariable()->getName().str(), record.getVariable()->getType(),
                                 places.is_library(record.getVariable()->getFile())};
-      if (!record.getVariable()->isParameter()) declarations.emplace_back(record.getAddress(), &each);
+      if (!record.getVariable()->isParameter()) lapses.emplace_back(record.getAddress(), &each);
     }
     each.dropDbgRecords();
     move_to_operand(each, llvm::getLoadStorePointerOperand(&each));
@@ -85,7 +137,7 @@ void read_debug_information(llvm::Function& function, Places& places, std::vecto
     llvm::IRBuilder<> builder(before);
     call(builder, Primitive::Forget, builder.getVoidTy(), {local, builder.getInt64(numbers.at(local))});
   };
-  for (const auto& [local, before] : declarations) forget(local, before);
+  for (const auto& [local, before] : lapses) forget(local, before);
   for (llvm::AllocaInst* local : allocas) {
     forget(local, local->getNextNode());
     // So that a read through a pointer that outlives the call is a fault.

@@ -191,6 +191,7 @@ llvm::Value* folded(Instruction& each) {
   };
   // The compiler may fuse a product into a sum, so its value is not known.
   if (each.getOpcode() == Instruction::FMul) return nullptr;
+  if (llvm::isa<llvm::FPMathOperator>(each) && each.hasApproxFunc()) return nullptr;
   if (!llvm::all_of(each.operand_values(), is_plain) || overflows(each)) return nullptr;
   llvm::Constant* value = llvm::ConstantFoldInstruction(&each, each.getDataLayout());
   return value != nullptr && is_plain(value) ? value : nullptr;

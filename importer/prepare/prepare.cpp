@@ -51,9 +51,8 @@ llvm::Function* copy_of(llvm::Function& original) {
 
 }  // namespace
 
-Prepared::Prepared(llvm::Function& kernel, const lifted::Request& request, Places& places)
-    : kernel_(kernel), places_(places) {
-  if (request.checks(Property::Alignment)) alignments_.emplace(*kernel.getParent());
+Prepared::Prepared(llvm::Function& kernel, const Alignments* alignments, Places& places)
+    : kernel_(kernel), places_(places), alignments_(alignments) {
   function_ = flattened(kernel);
   read_arguments(kernel);
   simplify(*function_);
@@ -68,7 +67,8 @@ llvm::Function* Prepared::flattened(llvm::Function& original) {
   if (const auto [known, is_new] = copies_.try_emplace(&original); !is_new) return known->second;
   llvm::Function* copy = owned_.emplace_back(copy_of(original)).get();
   const llvm::DISubprogram* description = original.getSubprogram();
-  if (alignments_ && description != nullptr && !places_.is_library(description->getFile())) alignments_->restore(*copy);
+  if (alignments_ != nullptr && description != nullptr && !places_.is_library(description->getFile()))
+    alignments_->restore(*copy);
   if (&original != &kernel_) demand_requirements(*copy);
   read_debug_information(*copy, places_, locals_);
   simplify(*copy);
@@ -94,7 +94,8 @@ bool Prepared::inline_calls(llvm::Function& copy) {
     auto* callee = site != nullptr
                        ? llvm::dyn_cast<llvm::Function>(site->getCalledOperand()->stripPointerCastsAndAliases())
                        : nullptr;
-    if (callee != nullptr && !callee->isDeclaration() && !is_modelled(*callee)) sites.emplace_back(site, callee);
+    if (callee != nullptr && !callee->isDeclaration() && !is_modelled(*callee, places_))
+      sites.emplace_back(site, callee);
   }
   size_t size = copy.getInstructionCount();
   // From the end, so that splitting a block moves little.

@@ -26,7 +26,8 @@ struct Argument {
 // address kept. It calls only primitives, branches only two ways, and has its blocks in the order of the source.
 class Prepared {
  public:
-  Prepared(llvm::Function& kernel, const lifted::Request& request, Places& places);  // throws Unsupported
+  // `alignments` is null unless they are checked. Throws Unsupported.
+  Prepared(llvm::Function& kernel, const Alignments* alignments, Places& places);
 
   llvm::Function& function() const { return *function_; }
   const std::vector<Argument>& arguments() const { return arguments_; }
@@ -44,7 +45,7 @@ class Prepared {
 
   const llvm::Function& kernel_;
   Places& places_;
-  std::optional<Alignments> alignments_;  // only if they are checked
+  const Alignments* alignments_;
   std::vector<std::unique_ptr<llvm::Function, Erase>> owned_;
   std::map<const llvm::Function*, llvm::Function*> copies_;  // null while it is being made
   llvm::Function* function_ = nullptr;

@@ -42,6 +42,12 @@ Value* Builder::math(std::string_view function, llvm::ArrayRef<Value*> operands)
   return primitive(Primitive::Math, getIntNTy(signature == Signature::Predicate ? 1 : 32), arguments);
 }
 
+Value* Builder::approximate(llvm::Instruction::BinaryOps kind, Value* a, Value* b) {
+  llvm::Instruction* result = Insert(llvm::BinaryOperator::Create(kind, a, b));
+  result->setHasApproxFunc(true);
+  return result;
+}
+
 Value* Builder::coordinate(ir::Op which, int axis) {
   return primitive(Primitive::Coordinate, getInt32Ty(), {tag(which), tag(axis)});
 }

@@ -33,6 +33,8 @@ class Builder : public llvm::IRBuilder<llvm::TargetFolder> {
   }
   Value* arbitrary(llvm::Type* type) { return primitive(Primitive::Arbitrary, type, inputs_); }
   Value* math(std::string_view function, llvm::ArrayRef<Value*> operands);
+  // Float arithmetic whose result may not be IEEE's, and is therefore never folded.
+  Value* approximate(llvm::Instruction::BinaryOps kind, Value* a, Value* b);
   Value* coordinate(ir::Op which, int axis);
   Value* lane();
   Value* shuffle(ir::Mode mode, Value* value, Value* operand, int64_t width, Value* mask);

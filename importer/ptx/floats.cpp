@@ -1,17 +1,20 @@
-// Float arithmetic. The approximate forms, and .ftz, stand as the accurate operation: the prover takes each result of
-// float arithmetic for an unknown value of its own, so no proof can tell them apart.
+// Float arithmetic. The approximate forms stand as the accurate operation, which is never folded: the prover takes each
+// result of float arithmetic for an unknown value of its own, so no proof can tell them apart.
 #include "importer/ptx/operation.hpp"
 #include "importer/ptx/rounding.hpp"
 
 namespace kv::importer::ptx {
 namespace {
 
-Value* nearest_result(Builder& b, llvm::StringRef opcode, const Values& x) {
-  if (opcode == "add") return b.CreateFAdd(x[0], x[1]);
-  if (opcode == "sub") return b.CreateFSub(x[0], x[1]);
-  if (opcode == "mul") return b.CreateFMul(x[0], x[1]);
-  if (opcode == "div") return b.CreateFDiv(x[0], x[1]);
-  if (opcode == "rcp") return b.CreateFDiv(real(x[0], 1), x[0]);
+Value* nearest_result(Builder& b, llvm::StringRef opcode, const Values& x, bool is_exact = true) {
+  const auto apply = [&](llvm::Instruction::BinaryOps kind, Value* left, Value* right) {
+    return is_exact ? b.CreateBinOp(kind, left, right) : b.approximate(kind, left, right);
+  };
+  if (opcode == "add") return apply(llvm::Instruction::FAdd, x[0], x[1]);
+  if (opcode == "sub") return apply(llvm::Instruction::FSub, x[0], x[1]);
+  if (opcode == "mul") return apply(llvm::Instruction::FMul, x[0], x[1]);
+  if (opcode == "div") return apply(llvm::Instruction::FDiv, x[0], x[1]);
+  if (opcode == "rcp") return apply(llvm::Instruction::FDiv, real(x[0], 1), x[0]);
   return b.math(opcode == "sqrt" ? "sqrt" : "fma", x);
 }
 
@@ -29,14 +32,23 @@ Value* directed_result(Builder& b, llvm::StringRef opcode, Values x, llvm::Strin
   return b.CreateFNeg(round_directed(b, exact_sum(b, b.CreateFNeg(x[0]), b.CreateFNeg(x[1])), type, "rp"));
 }
 
+Values flushed(Builder& b, Values x, bool flushes) {
+  for (Value*& operand : x) operand = flushes ? flush_subnormal(b, operand) : operand;
+  return x;
+}
+
 template <size_t kArity>
 void rounded_arithmetic(Operation& op) {
   const std::string mode = op.take({"rn", "rz", "rm", "rp", "approx", "full"});
   const bool is_directed = mode == "rz" || mode == "rm" || mode == "rp";
   const std::string limit = op.take({"sat", "relu"});
-  op.take("ftz");
+  const bool flushes = op.take("ftz");
+  // A product with no rounding mode may be fused into a sum.
+  const bool is_exact = !flushes && (mode == "rn" || (mode.empty() && op.opcode != "mul"));
   op.map(op.take_float_type(), kArity, [&](const Values& x) {
-    Value* result = is_directed ? directed_result(op.b, op.opcode, x, mode) : nearest_result(op.b, op.opcode, x);
+    Value* result = is_directed ? directed_result(op.b, op.opcode, flushed(op.b, x, flushes), mode)
+                                : nearest_result(op.b, op.opcode, x, is_exact);
+    if (is_directed && flushes) result = flush_subnormal(op.b, result);
     if (limit.empty()) return result;
     return limit == "sat" ? saturate(op.b, result) : rectify(op.b, result);
   });
@@ -50,16 +62,19 @@ void approximate_function(Operation& op) {
 }
 
 void change_sign(Operation& op) {
-  op.take("ftz");
-  op.map(op.take_float_type(), 1,
-         [&](const Values& x) { return op.opcode == "abs" ? op.b.absolute(x[0]) : op.b.CreateFNeg(x[0]); });
+  const bool flushes = op.take("ftz");
+  op.map(op.take_float_type(), 1, [&](const Values& x) {
+    Value* operand = flushed(op.b, x, flushes)[0];
+    return op.opcode == "abs" ? op.b.absolute(operand) : op.b.CreateFNeg(operand);
+  });
 }
 
 void extreme_float(Operation& op) {
   Builder& b = op.b;
   const bool keeps_nan = op.take("NaN"), of_sizes = op.take("abs"), mixes_signs = op.take("xorsign");
-  op.take("ftz");
-  op.map(op.take_float_type(), op.count() == 4 ? 3 : 2, [&](const Values& x) {
+  const bool flushes = op.take("ftz");
+  op.map(op.take_float_type(), op.count() == 4 ? 3 : 2, [&](const Values& given) {
+    const Values x = flushed(b, given, flushes);
     const auto size = [&](Value* value) { return of_sizes ? b.absolute(value) : value; };
     Value* result = size(x[0]);
     for (Value* next : llvm::drop_begin(x)) {

@@ -73,6 +73,18 @@ TEST_CASE("launches: one that the contract does not cover is verified by itself 
 
 TEST_CASE("launches: pointers into one allocation are verified as one") { check_expectations("overlaps", ""); }
 
+TEST_CASE("launches: pointers keep their origin on routes that are not followed") {
+  check_expectations("hidden_overlaps", "--only race,barrier");
+}
+
+TEST_CASE("launches: a contract is not assumed of the file's numbers that are lost") { check_expectations("lost", ""); }
+
+TEST_CASE("launches: a long table of sizes keeps its range and its stride") {
+  check_expectations("tables", "--only race");
+}
+
+TEST_CASE("launches: corners of C++, PTX and the runtime give no proof") { check_expectations("corners", ""); }
+
 TEST_CASE("launches: reports name the sites and their callers") {
   const Workspace folder;
   folder.write("k.cu", kTwoCallers);
@@ -120,6 +132,41 @@ __global__ void continued(int* a) { a[threadIdx.x] = 1; }
                            "comment follows it", "refuted: continued"}) {
     check_outcome(run, 2, part);
   }
+}
+
+TEST_CASE("launches: a kernel that a stray contract may be meant for is not proved") {
+  const Workspace folder;
+  folder.write("k.cuh", "// kverify: ensures a[0] == 1\n__global__ void declared(int* a);\n");
+  folder.write("k.cu", R"(#include "k.cuh"
+// kverify: grid(1) block(1)
+__global__ void declared(int* a) {}
+__global__ void inside(int* a) {
+  // kverify: ensures a[0] == 1
+}
+// kverify: grid(1) block(1)
+__global__ void stated() {}
+
+__global__ void beside(int* a) {}  // kverify: ensures a[0] == 1
+)");
+  const Execution run = folder.run("kverify verify k.cu --grid 1 --block 1");
+  for (const char* part :
+       {"it is on a prototype", "it is below the kernel's name", "k.cu:10:39", "may be meant for `declared`",
+        "may be meant for `inside`", "may be meant for `beside`", "proved: stated"}) {
+    check_outcome(run, 2, part);
+  }
+}
+
+TEST_CASE("launches: a function of the user's is read, though it and its header are named like CUDA's") {
+  const Workspace folder;
+  folder.write("cuda_fp8.hpp", "__device__ short __nv_cvt_fp8_to_halfraw(int* a, int) { return a[0] = 1; }\n");
+  folder.write("k.cu", "#include \"cuda_fp8.hpp\"\n__global__ void k(int* a) { __nv_cvt_fp8_to_halfraw(a, 0); }\n");
+  check_outcome(folder.run(std::string("kverify verify k.cu --no-fixes ") + kRaces), 1, "error[race]");
+}
+
+TEST_CASE("launches: one with no shared bytes is imported with its fault") {
+  const Workspace folder;
+  folder.write("k.cu", "__global__ void k() { extern __shared__ int s[]; s[0] = 1; }\nvoid run() { k<<<1, 1>>>(); }\n");
+  check_outcome(folder.run("kverify import k.cu -o k.kv && kverify verify k.kv --no-fixes"), 1, "error[bounds]");
 }
 
 TEST_CASE("launches: --grid and --block replace the host's") {

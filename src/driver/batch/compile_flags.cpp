@@ -262,7 +262,9 @@ class CommandReader {
           break;
         case FlagRole::HostOptions: std::ranges::move(host_words(item), std::back_inserter(words)); break;
         case FlagRole::Standard:
-          if (!item.ends_with("++17")) command_.notes.insert("it is compiled as " + item + ", and is read as c++17");
+          if (!item.ends_with("++17"))
+            command_.notes.insert("it is compiled as " + item +
+                                  ", and is read as gnu++17, or as gnu++20 if that fails");
           break;
         case FlagRole::Language: command_.forces_cuda = item == "cu" || item == "cuda"; break;
         case FlagRole::Gpu: add_gpu(item); break;

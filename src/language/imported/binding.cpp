@@ -8,6 +8,7 @@
 #include "checker/ir/query.hpp"
 #include "checker/ir/validate.hpp"
 #include "language/imported/memory.hpp"
+#include "language/lifted/renumbering.hpp"
 #include "passes/rewrite/build.hpp"
 #include "passes/simplify/simplify.hpp"
 #include "passes/source/source.hpp"
@@ -108,7 +109,7 @@ void add_preconditions(Frame& frame, Premises& premises, const std::vector<ir::C
     clause.condition = in_launch(clause.condition, kernel.grid, kernel.block);
     kernel.postconditions.push_back(std::move(clause));
   }
-  Renumbering(kernel.symbols, [&](ir::SymbolId id) { return wanted.contains(id); }).apply(kernel);
+  lifted::Renumbering(kernel.symbols, [&](ir::SymbolId id) { return wanted.contains(id); }).apply(kernel);
   for (ir::Clause& clause : kernel.preconditions) {
     if (clause.text.empty()) clause.text = source::text(kernel, clause.condition);
   }
@@ -147,7 +148,7 @@ void note_unsized(const Unsized& unsized, const Options& options, Bound& bound) 
 // The variable of a clause that was left out must go too.
 void drop_unbound_variables(ir::Kernel& kernel) {
   const std::set<ir::SymbolId> used = named_symbols(kernel);
-  Renumbering(kernel.symbols, [&](ir::SymbolId id) {
+  lifted::Renumbering(kernel.symbols, [&](ir::SymbolId id) {
     return kernel.symbols[id].space != ir::Space::Bound || used.contains(id);
   }).apply(kernel);
 }

@@ -7,6 +7,7 @@
 #include "checker/ir/effects.hpp"
 #include "checker/ir/query.hpp"
 #include "language/imported/decided.hpp"
+#include "language/lifted/renumbering.hpp"
 #include "passes/rewrite/build.hpp"
 #include "passes/source/source.hpp"
 
@@ -204,7 +205,7 @@ class ClaimWriter {
     }
     std::set<ir::SymbolId> read;
     for (const ir::Expr* expr : all) read.merge(symbols_in(*expr));
-    Renumbering renumbering(kernel.symbols, [&](ir::SymbolId id) { return read.contains(id); });
+    lifted::Renumbering renumbering(kernel.symbols, [&](ir::SymbolId id) { return read.contains(id); });
     for (ir::Expr* expr : all) *expr = renumbering.expr(*expr);
     for (ir::Clause& clause : kernel.preconditions) {
       if (clause.text.empty()) clause.text = source::text(kernel, clause.condition);

@@ -46,14 +46,4 @@ struct Frame {
   std::set<ir::SymbolId> settled_;
 };
 
-// Leaves out the symbols that `kept` lacks, and that nothing which is rewritten names.
-class Renumbering : public rewrite::Mutator {
- public:
-  Renumbering(std::vector<ir::Symbol>& symbols, const std::function<bool(ir::SymbolId)>& kept);
-  ir::SymbolId symbol(ir::SymbolId id) override { return ids_[id]; }
-
- private:
-  std::vector<ir::SymbolId> ids_;
-};
-
 }  // namespace kv::imported

@@ -114,7 +114,7 @@ Import import_file(const std::string& path, const frontend::Options& configurati
       if (std::ranges::none_of(result.errors, repeats)) result.errors.push_back(error);
     }
   }
-  std::ranges::move(stray_comments(result.sources, result.kernels), std::back_inserter(result.errors));
+  std::ranges::move(reject_stray_comments(result.sources, result.kernels), std::back_inserter(result.errors));
   lend_launches(result.kernels);
   return result;
 }

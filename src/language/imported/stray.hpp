@@ -6,6 +6,7 @@
 namespace kv::imported {
 
 // An error for each `kverify:` comment that has another form, or that something parts from a kernel's definition.
-std::vector<InputError> stray_comments(const Sources& sources, const std::vector<Kernel>& kernels);
+// Each kernel that it may be meant for gets an obstacle.
+std::vector<InputError> reject_stray_comments(const Sources& sources, std::vector<Kernel>& kernels);
 
 }  // namespace kv::imported

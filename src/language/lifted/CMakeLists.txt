@@ -1,4 +1,4 @@
-kverify_module(lifted PUBLIC kv_diagnostics)
+kverify_module(lifted PUBLIC kv_diagnostics kv_rewrite)
 
 # Two programs understand each other if they agree on these files and on the version.
 set(format_files lifted.hpp wire.hpp ${PROJECT_SOURCE_DIR}/checker/ir/ir.hpp ${PROJECT_SOURCE_DIR}/checker/ir/types.hpp

@@ -1,0 +1,56 @@
+#include "importer/instances/mutables.hpp"
+
+#include <llvm/BinaryFormat/Dwarf.h>
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/Module.h>
+
+#include <set>
+
+namespace kv::importer {
+namespace {
+
+struct MutableMembers {
+  std::set<std::string_view> names;
+  bool may_be_any = false;  // a macro holds the word
+
+  void read(const Tokens& tokens) {
+    for (int i = 0; i < tokens.size(); ++i) {
+      if (tokens[i] != "mutable") continue;
+      may_be_any = may_be_any || tokens.at(i).directive >= 0;
+      for (int next = i + 1; next < tokens.size() && tokens[next] != ";"; ++next) {
+        if (tokens[next] == "{") next = tokens.closing(next);
+        names.insert(tokens[next]);
+      }
+    }
+  }
+
+  bool occur_in(const llvm::DINode* node) const {
+    if (const auto* composite = llvm::dyn_cast_or_null<llvm::DICompositeType>(node)) {
+      return occur_in(composite->getBaseType()) ||
+             llvm::any_of(composite->getElements(), [&](const llvm::DINode* element) { return occur_in(element); });
+    }
+    const auto* derived = llvm::dyn_cast_or_null<llvm::DIDerivedType>(node);
+    if (derived == nullptr || derived->isStaticMember()) return false;
+    using namespace llvm::dwarf;
+    if (derived->getTag() == DW_TAG_member && (may_be_any || names.contains(derived->getName()))) return true;
+    return llvm::is_contained(
+               {DW_TAG_member, DW_TAG_inheritance, DW_TAG_typedef, DW_TAG_const_type, DW_TAG_volatile_type},
+               derived->getTag()) &&
+           occur_in(derived->getBaseType());
+  }
+};
+
+}  // namespace
+
+void unfix_mutable_variables(llvm::Module& device, UserFiles& files) {
+  MutableMembers members;
+  for (const UserFile& file : files.all()) members.read(file.tokens);
+  for (llvm::GlobalVariable& variable : device.globals()) {
+    llvm::SmallVector<llvm::DIGlobalVariableExpression*> descriptions;
+    variable.getDebugInfo(descriptions);
+    if (!descriptions.empty() && members.occur_in(descriptions[0]->getVariable()->getType()))
+      variable.setConstant(false);
+  }
+}
+
+}  // namespace kv::importer
