@@ -46,7 +46,7 @@ const char* update_name(Mode mode) {
   static const std::map<Mode, const char*> names = {
       {Mode::AtomicAdd, "atomicAdd"},       {Mode::AtomicMin, "atomicMin"}, {Mode::AtomicMax, "atomicMax"},
       {Mode::AtomicAnd, "atomicAnd"},       {Mode::AtomicOr, "atomicOr"},   {Mode::AtomicXor, "atomicXor"},
-      {Mode::AtomicExchange, "atomicExch"}, {Mode::AtomicCas, "atomicCAS"}};
+      {Mode::AtomicExchange, "atomicExch"}, {Mode::AtomicCas, "atomicCAS"}, {Mode::AtomicInc, "atomicInc"}};
   return names.at(mode);
 }
 

@@ -118,6 +118,7 @@ std::string source(const checker::Accepted& accepted, const Options& options) {
   write_banner(out, kernel, symbol);
   out.verbatim(kStandardIncludes);
   out.verbatim(half_includes(helpers));
+  if (ir::is_cooperative(kernel)) out.line("#include <cooperative_groups.h>");
   if (fragments) out.line("#include <mma.h>");
   out.line();
   if (helpers.least_version > 0) {

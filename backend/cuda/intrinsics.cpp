@@ -47,6 +47,7 @@ void store_result(Expressions& expr, Writer& out, const ir::Stmt& stmt, const Co
 }
 
 void write_block_barrier(Expressions& expr, Writer& out, const ir::Stmt& stmt) {
+  if (stmt.mode == Mode::Grid) return out.line("::cooperative_groups::this_grid().sync();");
   if (!stmt.target) return out.line("__syncthreads();");
   const char* name = stmt.mode == Mode::Any   ? "__syncthreads_or"
                      : stmt.mode == Mode::All ? "__syncthreads_and"

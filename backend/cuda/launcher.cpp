@@ -104,6 +104,14 @@ void write_launch(Expressions& expr, Writer& out, Admission& admission, const st
         fmt::format("{0}.{1} = dim3(int({2}[0].value), int({2}[1].value), int({2}[2].value));", config, member, name));
   }
   out.line(fmt::format("{}.stream = {};", config, stream));
+  if (ir::is_cooperative(kernel)) {
+    const std::string attribute = expr.names().fresh("attribute");
+    out.line(fmt::format("cudaLaunchAttribute {} = {{}};", attribute));
+    out.line(attribute + ".id = cudaLaunchAttributeCooperative;");
+    out.line(attribute + ".val.cooperative = 1;");
+    out.line(fmt::format("{}.attrs = &{};", config, attribute));
+    out.line(config + ".numAttrs = 1;");
+  }
   write_shared_bytes(expr, out, admission, entry, config);
   std::vector<std::string> arguments = {"&" + config, entry};
   for (const ir::SymbolId id : launcher_parameters(kernel)) {

@@ -66,6 +66,10 @@ class Device::Session {
     for (uint64_t& value : values_) arguments.push_back(&value);
     const auto grid = [&](size_t axis) { return static_cast<unsigned>(launch_.grid.at(axis)); };
     const auto block = [&](size_t axis) { return static_cast<unsigned>(launch_.block.at(axis)); };
+    if (ir::is_cooperative(kernel_)) {
+      return device_.call("cuLaunchCooperativeKernel", function_, grid(0), grid(1), grid(2), block(0), block(1),
+                          block(2), static_cast<unsigned>(shared_), kDefaultStream, arguments.data());
+    }
     device_.call("cuLaunchKernel", function_, grid(0), grid(1), grid(2), block(0), block(1), block(2),
                  static_cast<unsigned>(shared_), kDefaultStream, arguments.data(), static_cast<void**>(nullptr));
   }

@@ -54,7 +54,7 @@ Effects effects(const Kernel& kernel, const Stmt& stmt) {
     }
     case StmtKind::Materialize: return {.accesses = {row(*stmt.target, Use::Inspect)}};
     case StmtKind::Sync:
-      if (!stmt.target) return {.team = {Scope::Block}, .orders = true};
+      if (!stmt.target) return {.team = {.scope = Scope::Block, .spans_grid = stmt.mode == Mode::Grid}, .orders = true};
       return {.team = {Scope::Block}, .orders = true, .accesses = {target()}, .result = Result::Vote};
     case StmtKind::WarpSync: return {.team = lanes(stmt, 0), .orders = true};
     case StmtKind::Atomic: {

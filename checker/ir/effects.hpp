@@ -14,6 +14,7 @@ struct Team {
   // Within a warp: the lanes whose bits are set in `mask` or, with no mask, the thread's own run of `width` lanes.
   const Expr* mask = nullptr;
   int64_t width = kWarpSize;
+  bool spans_grid = false;  // every block takes part
 };
 
 enum class Use {

@@ -233,6 +233,8 @@ enum class Mode {
   AtomicStore,
   Unbounded,
   Decreases,
+  AtomicInc,  // u32: adds 1, or gives 0 to a cell that has reached the operand
+  Grid,       // a Sync of all blocks, which makes the launch cooperative
 };
 
 enum class Reach { Device, Block };

@@ -20,7 +20,7 @@ inline constexpr auto kModeNames = std::to_array<std::string_view>({
     "none", "invariant", "atomic_add", "atomic_min", "atomic_max", "atomic_and", "atomic_or", "atomic_xor",
     "atomic_exch", "atomic_cas", "shuffle", "shuffle_up", "shuffle_down", "shuffle_xor", "ballot", "any", "all",
     "count", "zero_fill", "row_major", "col_major", "transposed", "partial", "atomic_load", "atomic_store",
-    "unbounded", "decreases"});
+    "unbounded", "decreases", "atomic_inc", "grid"});
 inline constexpr auto kSpaceNames = std::to_array<std::string_view>({
     "size", "scalar", "buffer", "slot", "local", "counter", "bound"});
 // clang-format on
@@ -32,7 +32,7 @@ inline constexpr auto kRoleNames = std::to_array<std::string_view>({"a", "b", "a
 
 static_assert(kOpNames.size() == static_cast<size_t>(Op::Old) + 1);
 static_assert(kStmtNames.size() == static_cast<size_t>(StmtKind::Fence) + 1);
-static_assert(kModeNames.size() == static_cast<size_t>(Mode::Decreases) + 1);
+static_assert(kModeNames.size() == static_cast<size_t>(Mode::Grid) + 1);
 static_assert(kSpaceNames.size() == static_cast<size_t>(Space::Bound) + 1);
 
 inline std::string_view name(Op op) { return kOpNames.at(static_cast<size_t>(op)); }

@@ -40,6 +40,14 @@ bool hands_over(const Kernel& kernel) {
   return found;
 }
 
+bool has_grid_barrier(const std::vector<Stmt>& body) {
+  return std::ranges::any_of(body, [](const Stmt& stmt) {
+    return stmt.mode == Mode::Grid || has_grid_barrier(stmt.body) || has_grid_barrier(stmt.otherwise);
+  });
+}
+
+bool is_cooperative(const Kernel& kernel) { return has_grid_barrier(kernel.body); }
+
 bool reads_buffer(const Kernel& kernel, const Expr& expr) {
   bool found = false;
   walk(expr, [&](const Expr& part) {

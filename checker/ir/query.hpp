@@ -15,6 +15,9 @@ inline bool is_memory(const Symbol& symbol) { return symbol.space == Space::Buff
 inline bool must_end(const Stmt& stmt) { return stmt.kind == StmtKind::While && stmt.mode != Mode::Unbounded; }
 // Whether the kernel releases or acquires anywhere, so that atomics may order its threads.
 bool hands_over(const Kernel& kernel);
+// Whether it has a barrier of the grid, so that all its blocks must run at once.
+bool is_cooperative(const Kernel& kernel);
+bool has_grid_barrier(const std::vector<Stmt>& body);
 bool reads_buffer(const Kernel& kernel, const Expr& expr);
 bool reads_memory(const Kernel& kernel, const Expr& expr);
 

@@ -148,6 +148,7 @@ std::vector<std::string> contract_lines(const Kernel& kernel) {
   for (const Clause& clause : kernel.postconditions) lines.push_back("ensures " + text(kernel, clause.condition));
   lines.push_back("grid" + launch_text(kernel, kernel.grid));
   lines.push_back("block" + launch_text(kernel, kernel.block));
+  if (is_cooperative(kernel)) lines.emplace_back("cooperative: all blocks run at once");
   std::set<std::pair<int, int>> unbounded;  // inlining and unrolling repeat a loop
   walk(kernel.body, [&](const Stmt& stmt) {
     if (stmt.mode != Mode::Unbounded || !unbounded.emplace(stmt.span.file, stmt.span.line).second) return;

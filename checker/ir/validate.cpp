@@ -413,7 +413,7 @@ class Validator {
       case StmtKind::Continue: form(s, false, 0, 0); return need(loops_ > 0, "`break` or `continue` outside a loop");
       case StmtKind::Return: return form(s, false, 0, 0);
       case StmtKind::Sync:
-        if (s.mode == Mode::None) return form(s, false, 0, 0);
+        if (!s.target) return form(s, false, 0, 0, {Mode::None, Mode::Grid});
         form(s, true, 0, 1, {Mode::Any, Mode::All, Mode::Count});
         return vote(s, s.mode == Mode::Count ? Type::I32 : Type::Bool);
       case StmtKind::WarpSync: return form(s, false, 0, team(s, 0));
@@ -489,7 +489,7 @@ class Validator {
          : loads                   ? 0
                                    : 1,
          {Mode::AtomicAdd, Mode::AtomicMin, Mode::AtomicMax, Mode::AtomicAnd, Mode::AtomicOr, Mode::AtomicXor,
-          Mode::AtomicExchange, Mode::AtomicCas, Mode::AtomicLoad, Mode::AtomicStore});
+          Mode::AtomicExchange, Mode::AtomicCas, Mode::AtomicLoad, Mode::AtomicStore, Mode::AtomicInc});
     need(s.ordering != Ordering::Sequential && !(loads && releases(s.ordering)) && !(stores && acquires(s.ordering)),
          "no such ordering for this atomic");
     const Symbol& memory = written(s.sources[0]);
@@ -498,6 +498,7 @@ class Validator {
     need(((is_integer(type) || loads || stores) && bytes(type) >= 4) || (s.mode == Mode::AtomicAdd && is_float(type)) ||
              (s.mode == Mode::AtomicExchange && type == Type::F32),
          "no such atomic for this type");
+    need(s.mode != Mode::AtomicInc || type == Type::U32, "no such atomic for this type");
     if (type == Type::BF16) need_target(80);
     for (const Expr& value : s.values) typed(value, type, Context::Code);
     // The release is compiled to a fence before the whole statement, which would not cover such a read.

@@ -29,6 +29,7 @@ enum class Role {
   Reached,   // the event `index` of the statement `owner` has happened
   Repeated,  // an iteration of the loop `owner` has gone on to the next
   Source,    // the write whose value that event read
+  Turn,      // when that event happened, if it is an atomic
   Start,     // a cell of the memory `owner`, before a round of additions
   Bound,     // the variable of its `index`th quantifier
   // Variables that an obligation or a rule ranges over.
@@ -71,9 +72,9 @@ struct Function {
 };
 
 inline constexpr auto kRoleNames = std::to_array<std::string_view>(
-    {"argument", "operation", "real", "block",  "thread", "iteration", "exit",    "ends",     "carried",
-     "value",    "copied",    "vote", "loaded", "rank",   "crossing",  "reached", "repeated", "source",
-     "start",    "bound",     "cell", "stored", "lane",   "mate",      "member",  "summed",   "rival"});
+    {"argument", "operation", "real",   "block", "thread",   "iteration", "exit",     "ends",   "carried", "value",
+     "copied",   "vote",      "loaded", "rank",  "crossing", "reached",   "repeated", "source", "turn",    "start",
+     "bound",    "cell",      "stored", "lane",  "mate",     "member",    "summed",   "rival"});
 inline constexpr auto kCopyNames = std::to_array<std::string_view>({"own", "other", "unknown"});
 static_assert(kRoleNames.size() == static_cast<size_t>(Role::Rival) + 1);
 

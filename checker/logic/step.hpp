@@ -27,12 +27,14 @@ enum class Rule {
   UnwrittenSeries,
   Unfinished,
   Reached,
+  Met,
   Repeated,
   Content,
   Written,
   Overwritten,
   Ticket,
   Tickets,
+  Turns,
   Ballot,
   Rank,
   Masked,
@@ -57,10 +59,9 @@ enum class Rule {
 inline constexpr auto kRuleNames = std::to_array<std::string_view>({
     "part", "whole", "farkas", "product", "definition", "congruence", "nested_quotient", "xor_match", "xor_high",
     "resolve", "goal", "facts", "axiom", "range", "unordered", "unwritten", "unwritten_series", "unfinished",
-    "reached", "repeated", "content", "written", "overwritten", "ticket", "tickets", "ballot", "rank", "masked",
-    "crossing", "drop",
-    "restate", "split", "residues", "reindex", "replace", "sum", "previous", "telescope", "load", "equal", "alike",
-    "close"});
+    "reached", "met", "repeated", "content", "written", "overwritten", "ticket", "tickets", "turns", "ballot", "rank",
+    "masked", "crossing", "drop", "restate", "split", "residues", "reindex", "replace", "sum", "previous", "telescope",
+    "load", "equal", "alike", "close"});
 // clang-format on
 static_assert(kRuleNames.size() == static_cast<size_t>(Rule::Close) + 1);
 inline std::string_view name(Rule rule) { return kRuleNames.at(static_cast<size_t>(rule)); }

@@ -130,7 +130,8 @@ class GuardBuilder {
   void argument(const ir::Symbol& parameter, const Expr& value) {
     const std::string subject = of_callee(parameter.name) + ", here " + in_ticks(ir::text(frame_, value)) + ",";
     if (parameter.space == ir::Space::Size) {
-      state(within(value, 1, ir::kMaxSize), subject + " lies in 1..=" + std::to_string(ir::kMaxSize));
+      state(within(value, parameter.least_size(), ir::kMaxSize),
+            subject + " lies in " + std::to_string(parameter.least_size()) + "..=" + std::to_string(ir::kMaxSize));
     } else if (value.type == Type::Exact) {
       state(within(value, lowest(parameter.type), highest(parameter.type)), subject + " fits its type");
     } else {

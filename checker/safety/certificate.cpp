@@ -84,9 +84,12 @@ MemoryHint memory_hint(const json& entry, const TermTable& table) {
   };
   const int depth = small_integer(entry.at("depth"));
   expect(depth >= 0, "a depth is negative");
-  return {entry.at("followed").get<bool>(),
-          each(entry.at("invariants"), [&](const json& reference) { return table.formula(reference); }),
-          each(entry.at("counts"), count), static_cast<size_t>(depth)};
+  MemoryHint hint = {entry.at("followed").get<bool>(),
+                     each(entry.at("invariants"), [&](const json& reference) { return table.formula(reference); }),
+                     each(entry.at("counts"), count), static_cast<size_t>(depth)};
+  for (const json& pair : list(entry.at("sections")))
+    expect(hint.sections.emplace(small_integer(pair.at(0)), small_integer(pair.at(1))).second, "a section is repeated");
+  return hint;
 }
 
 // The JSON library frees and compares nested values by recursion, so depth is limited before it sees them.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "checker/logic/step.hpp"
+#include "checker/safety/locks.hpp"
 #include "checker/safety/tallies.hpp"
 
 namespace kv::checker {
@@ -56,7 +57,7 @@ bool asks_for_start(const Model& model, const Reading& reading) {
          !model.memory.at(read.memory).counts.empty();
 }
 
-// Only barriers lead from the source to the read, so the source is in its block, and earlier in the text.
+// Only barriers lead from the source to the read, so the source is earlier in the text.
 bool follows_source(const Model& model, const Reading& reading) {
   const Event& read = model.events[reading.access.event];
   return model.is_followed(read.memory) && (read.kind == EventKind::Read || asks_for_start(model, reading));
@@ -93,7 +94,8 @@ Formula is_surely_over(const Model& model, const Instance& writer, const Instanc
   const auto before = [&](int barrier, Coordinates at) {
     if (barrier < 0) return model.store->truth(false);
     at.iterations.resize(model.events[barrier].loops.size());
-    return in_program_order(model, writer, {barrier, barrier, barrier, at});
+    return meet_in(model, barrier, writer.at.block, read.at.block) &&
+           in_program_order(model, writer, {barrier, barrier, barrier, at});
   };
   Formula over =
       follows_in_thread(model, writer, read) || before(event.last_barrier.block, read.at) ||
@@ -105,7 +107,7 @@ Formula is_surely_over(const Model& model, const Instance& writer, const Instanc
     previous.iterations[level] = previous.iterations[level] - 1;
     over = over || (nonnegative(previous.iterations[level]) && before(loop.closing_barrier.block, previous));
   }
-  return same(writer.at.block, read.at.block) && over;
+  return over;
 }
 
 }  // namespace
@@ -145,7 +147,7 @@ std::vector<Obligation> invariant_obligations(const Model& model, ir::SymbolId m
   for (int i = 0; i < std::ssize(model.events); ++i) {
     const Event& event = model.events[i];
     if (!changes(event, memory)) continue;
-    const Instance self = instance(model, i, model.coordinates(event.loops));
+    const Instance self = own_instance(model, i);
     std::vector<Term> cell = self.indices;
     // With no values, it must hold of any value in any cell.
     Formula kept = event.stored.empty() ? invariant : model.store->truth(true);
@@ -182,12 +184,24 @@ void require_memory_hints(Model& model) {
     if (hint.counts.empty() && hint.depth > 0) throw BadHint("a hint gives rounds to memory that is no tally");
     if (!hint.counts.empty()) add(round_obligations(model, id));
     for (const Count& count : hint.counts) add(count_obligations(model, id, count));
+    if (!hint.sections.empty()) add(lock_obligations(model, id));
   }
 }
 
 Formula reached(const Model& model, const Instance& instance) {
   const Event& event = model.events[instance.event];
   return implies(has_happened(model, instance), instance.executes && placed_at(model, event, instance.at)(event.facts));
+}
+
+// A barrier has happened once its thread has passed it, so the whole team has come there.
+Formula met(const Model& model, const Instance& barrier, const Triple& thread) {
+  const Event& event = model.events[barrier.event];
+  if (event.kind != EventKind::Barrier) throw BadStep("the event is of the wrong kind");
+  const Instance mate = instance(model, barrier.event, {barrier.at.block, thread, barrier.at.iterations});
+  logic::Substitution place = placed_at(model, event, mate.at);
+  return implies(
+      model.store->all({has_happened(model, barrier), place(model.domain), in_team(model, barrier, mate.at.thread)}),
+      mate.executes && place(event.facts));
 }
 
 Formula repeated(const Model& model, Term application) {
@@ -220,8 +234,8 @@ Instance source_of(const Model& model, const Reading& reading, int event) {
   name(at.block);
   name(at.thread);
   name(at.iterations);
-  if (follows_source(model, reading) || memory_of(model, reading.access).space == ir::Space::Slot)
-    at.block = reading.access.at.block;
+  const bool is_slot = memory_of(model, reading.access).space == ir::Space::Slot;
+  if (is_slot || (follows_source(model, reading) && !model.is_cooperative)) at.block = reading.access.at.block;
   std::copy_n(reading.access.at.iterations.begin(), model.events[event].allocation.depth, at.iterations.begin());
   return instance(model, event, at);
 }

@@ -30,6 +30,7 @@ void need_only_variables(Formula formula, const std::vector<Term>& allowed);
 logic::Substitution at_cell(const Model& model, const Instance& access, const std::vector<Term>& cell);
 
 Formula reached(const Model& model, const Instance& instance);
+Formula met(const Model& model, const Instance& barrier, const Triple& thread);
 Formula repeated(const Model& model, Term application);
 Formula content(const Model& model, const Reading& reading);
 Formula written(const Model& model, const Reading& reading);

@@ -36,6 +36,7 @@ Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSo
   ids_ = std::make_shared<const decltype(ids)>(std::move(ids));
   model_.memory = memory;
   model_.hands_over = ir::hands_over(kernel);
+  model_.is_cooperative = ir::is_cooperative(kernel);
   watch_memory();
   if (kernel.postconditions.empty()) return;
   model_.provenance = std::make_shared<Provenance>(Provenance{.lane = store.apply({Role::Lane})});

@@ -2,6 +2,7 @@
 
 #include "checker/logic/step.hpp"
 #include "checker/safety/contents.hpp"
+#include "checker/safety/locks.hpp"
 #include "checker/safety/ordering.hpp"
 #include "checker/safety/tallies.hpp"
 
@@ -62,6 +63,7 @@ class HandOver {
     const Instance* last = &from;
     while (!waits_.empty() && event(waits_.front()).kind == EventKind::Barrier) {
       const Instance& barrier = take(EventKind::Barrier);
+      insist(!event(barrier).team.spans_grid, "a fence reaches across a barrier of its own block only");
       parts_.push_back(link(model_, *last, barrier).holds);
       last = &barrier;
       is_relayed_ = true;
@@ -91,14 +93,18 @@ void allow_hand_over(const Model& model, const Instance& first, const Instance& 
   insist(a.memory == b.memory && a.allocation.id == b.allocation.id && a.allocation.depth == 0,
          "only barriers order the generations of slots");
   insist(!model.is_followed(a.memory), "only barriers order followed memory");
-  const bool is_tally = model.memory.contains(a.memory) && !model.memory.at(a.memory).counts.empty();
-  insist(!is_tally || a.kind != EventKind::Write, "a plain write to a tally comes after its additions");
+  const auto hint = model.memory.find(a.memory);
+  if (hint == model.memory.end()) return;
+  insist(hint->second.counts.empty() || a.kind != EventKind::Write,
+         "a plain write to a tally comes after its additions");
+  insist(hint->second.sections.empty(), "only barriers order the plain accesses to a lock");
 }
 
 Formula observes(const Model& model, const Instance& observer, const Instance& write) {
   insist(model.events[observer.event].has_result, "an atomic with no result observes nothing");
   const Reading reading(model, observer, 0);
-  return has_happened(model, observer) && (comes_from(model, reading, write) || has_counted(model, observer, write));
+  return has_happened(model, observer) && (comes_from(model, reading, write) || has_counted(model, observer, write) ||
+                                           takes_after(model, observer, write));
 }
 
 Formula hand_over(const Model& model, const Instance& from, bool is_first_access, std::span<const Instance>& waits) {

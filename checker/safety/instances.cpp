@@ -121,6 +121,27 @@ Formula same_iterations(const Instance& a, const Instance& b, size_t depth) {
   return result;
 }
 
+Formula meet_in(const Model& model, int barrier, const Triple& one, const Triple& other) {
+  return model.events[barrier].team.spans_grid ? model.store->truth(true) : same(one, other);
+}
+
+Formula differ(const Instance& a, const Instance& b) {
+  return a.event == b.event ? !same(a.at.flat(), b.at.flat()) : a.executes->store->truth(true);
+}
+
+std::vector<int> events_of(const Model& model, ir::SymbolId memory, EventKind kind) {
+  model.store->spend(model.events.size() / 4);
+  std::vector<int> found;
+  for (int i = 0; i < std::ssize(model.events); ++i) {
+    if (model.events[i].memory == memory && model.events[i].kind == kind) found.push_back(i);
+  }
+  return found;
+}
+
+Instance own_instance(const Model& model, int event) {
+  return instance(model, event, model.coordinates(model.events[event].loops));
+}
+
 Formula covers(const Model& model, const Instance& access, const std::vector<Term>& cell) {
   const std::vector<int64_t>& footprint = model.events[access.event].footprint;
   Formula result = model.store->truth(true);

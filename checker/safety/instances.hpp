@@ -31,6 +31,15 @@ Formula same(const Triple& a, const Triple& b);
 Formula same(const std::vector<Term>& a, const std::vector<Term>& b);  // of one length, which is not 0
 Formula same_iterations(const Instance& a, const Instance& b, size_t depth);
 
+// Threads of these two blocks can meet at the barrier.
+Formula meet_in(const Model& model, int barrier, const Triple& one, const Triple& other);
+
+// Two instances, and not one twice.
+Formula differ(const Instance& a, const Instance& b);
+
+std::vector<int> events_of(const Model& model, ir::SymbolId memory, EventKind kind);
+Instance own_instance(const Model& model, int event);
+
 // The access covers the cell.
 Formula covers(const Model& model, const Instance& access, const std::vector<Term>& cell);
 

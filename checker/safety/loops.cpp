@@ -24,10 +24,9 @@ bool leaves(const std::vector<ir::Stmt>& list, bool break_counts) {
 bool has_open_exit(const ir::Stmt& loop) { return loop.kind == StmtKind::While || leaves(loop.body, true); }
 
 template <class Subject>
-bool depends_on_thread(const Model& model, Subject subject) {
-  return logic::contains(subject, [&](logic::Atom atom) {
-    return std::ranges::any_of(model.self.thread, [&](Term axis) { return axis.as_atom() == atom; });
-  });
+bool depends_on(const std::vector<Term>& coordinates, Subject subject) {
+  return logic::contains(subject,
+                         [&](logic::Atom atom) { return std::ranges::count(coordinates, atom, &Term::as_atom) > 0; });
 }
 
 }  // namespace
@@ -39,8 +38,9 @@ struct Execution::Iteration {
   const LoopHint& hint;
   int id;
   Formula entry_guard, entry_facts;
-  std::vector<int> cells;  // of Loop::variables
-  Formula ends;            // some iteration leaves the loop
+  std::vector<int> cells;   // of Loop::variables
+  Formula ends;             // some iteration leaves the loop
+  std::vector<Term> apart;  // the coordinates that a uniform value does without
 
   LoopHint::Variable hinted(size_t variable) const {
     return variable < hint.variables.size() ? hint.variables[variable] : LoopHint::Variable{};
@@ -127,9 +127,18 @@ void Execution::start_iteration(Iteration& iteration) {
     if (variable.closed_form) check_closed_form(variable.closed_form, iteration.bounds, k);
   }
 
+  iteration.apart.assign(model_.self.thread.begin(), model_.self.thread.end());
+  if (model_.is_cooperative && ir::has_grid_barrier(iteration.stmt.body))
+    iteration.apart.insert(iteration.apart.end(), model_.self.block.begin(), model_.self.block.end());
+  const auto arguments = [&](bool is_uniform) {
+    std::vector<Term> args = instance_arguments(false);
+    std::erase_if(args, [&](Term each) { return is_uniform && std::ranges::count(iteration.apart, each) > 0; });
+    return args;
+  };
+
   guard_ = guard_ && nonnegative(k);
   if (loop.has_open_exit) {
-    const std::vector<Term> args = instance_arguments(iteration.hint.uniform_exit);
+    const std::vector<Term> args = arguments(iteration.hint.uniform_exit);
     loop.exit = function({Role::Exit, statement}, args, {.low = 0});
     if (iteration.stmt.kind == StmtKind::While)
       iteration.ends = is_set(function({Role::Ends, statement}, args, {0, 1}));
@@ -154,7 +163,12 @@ void Execution::start_iteration(Iteration& iteration) {
     const auto [closed_form, uniform] =
         is_float(type) ? LoopHint::Variable{} : iteration.hinted(iteration.cells.size());
     const Function carried = {Role::Carried, statement, cell};
-    const Term head = closed_form ? closed_form : function(carried, instance_arguments(uniform), values_of(type));
+    // Such an invariant is also the function's range, which then holds in every lane that a shuffle may name.
+    Interval range = values_of(type);
+    if (!closed_form && !uniform && !is_float(type) &&
+        std::ranges::count(iteration.hint.invariants, nonnegative(model_.store->apply(carried, arguments(false)))) > 0)
+      range.low = 0;
+    const Term head = closed_form ? closed_form : function(carried, arguments(uniform), range);
     const Term initial = std::exchange(state_.cells[cell], head);
     if (is_float(type)) continue;
     iteration.cells.push_back(cell);
@@ -171,13 +185,13 @@ void Execution::require_hint(const Iteration& iteration, const Path& next) {
   for (size_t i = 0; i < loop.variables.size(); ++i) {
     Loop::Variable& variable = loop.variables[i];
     variable.next = next.condition.is_false() ? variable.head : next.state.cells[iteration.cells[i]];
-    variable.uniform = !depends_on_thread(model_, variable.initial) && !depends_on_thread(model_, variable.next);
+    variable.uniform = !depends_on(iteration.apart, variable.initial) && !depends_on(iteration.apart, variable.next);
     if (iteration.hinted(i).closed_form) continue;
     if (iteration.hinted(i).uniform && !variable.uniform) loop.uniformity_holds = false;
     on_entry.bind(variable.head, variable.initial);
     on_repeat.bind(variable.head, variable.next);
   }
-  loop.uniform_exit = !depends_on_thread(model_, loop.continues);
+  loop.uniform_exit = !depends_on(iteration.apart, loop.continues);
   if (iteration.hint.uniform_exit && !loop.uniform_exit) loop.uniformity_holds = false;
 
   loop.first_hint_obligation = model_.obligations.size();

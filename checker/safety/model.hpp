@@ -41,6 +41,7 @@ struct Team {
   Formula has_mate;  // the lane Model::mate is one of them
   Term mask;         // null if there is none
   int64_t width = ir::kWarpSize;
+  bool spans_grid = false;
 
   bool is_part_of_a_warp() const { return mask || width < ir::kWarpSize; }
 };
@@ -81,6 +82,7 @@ struct Event {
   // Of an access to memory that has a hint, by cell of its row. Each is empty if it is not known.
   std::vector<Term> found, stored;
   Term amount;  // that an integer Atomic adds; null if it does anything else
+  Term limit;   // from which it goes back to 0 instead, if it has one
   // Of a ballot: its result, and that the lane Model::mate is set there.
   Term ballot;
   Formula has_vote;
@@ -183,7 +185,9 @@ struct MemoryHint {
   bool is_followed = false;         // only barriers order its accesses
   std::vector<Formula> invariants;  // of every cell that has been written
   std::vector<Count> counts;        // with any, the memory is a tally
-  size_t depth = 0;                 // a round of a followed tally is one iteration of so many loops, in one block
+  size_t depth = 0;                 // a round of a followed tally is one iteration of so many loops
+  // With any, the memory is a lock. For each atomic that gives a cell back, the one that took it.
+  std::map<StatementId, StatementId> sections;
 };
 using MemoryHints = std::map<ir::SymbolId, MemoryHint>;
 
@@ -231,7 +235,7 @@ struct Model {
   std::vector<Loop> loops;
   std::vector<Axiom> axioms;
   MemoryHints memory;
-  bool hands_over = false;
+  bool hands_over = false, is_cooperative = false;
   std::vector<Obligation> obligations;
   int evident_races = 0;                   // pairs of series whose obligation is false as it stands, and is not stored
   std::shared_ptr<Provenance> provenance;  // exactly if the kernel has `ensures` clauses
@@ -241,6 +245,11 @@ struct Model {
   Coordinates coordinates(const std::vector<int>& enclosing_loops) const;
   std::vector<Term> arguments(const Coordinates& at) const;  // without the axes of extent 1
   bool is_followed(ir::SymbolId id) const { return memory.contains(id) && memory.at(id).is_followed; }
+  bool orders_blocks() const { return hands_over || is_cooperative; }
+  // No other block writes a cell of it that a block touches.
+  bool stays_in_block(ir::SymbolId id) const {
+    return kernel->symbols[id].space == ir::Space::Slot || (is_followed(id) && !is_cooperative);
+  }
   Term thread_count() const { return block_size[0] * block_size[1] * block_size[2]; }
   Term thread_id(const Triple& thread) const {
     return thread[0] + block_size[0] * (thread[1] + block_size[1] * thread[2]);

@@ -25,10 +25,10 @@ Link barrier_link(const Model& model, const Instance& from, const Instance& wait
     whole_warp = is_zero(placed_at(model, barrier, wait.at)(barrier.team.mask) - highest(ir::Type::U32));
   }
   const bool from_any_lane = model.events[from.event].agent == ir::Agent::AnyLane;
-  return {
-      model.store->all({wait.executes, same(from.at.block, wait.at.block), in_team(model, wait, from.at.thread),
-                        from_any_lane ? whole_warp : model.store->truth(true), in_program_order(model, from, wait)}),
-      whole_warp, barrier.team.scope == ir::Scope::Block};
+  return {model.store->all({wait.executes, meet_in(model, wait.event, from.at.block, wait.at.block),
+                            in_team(model, wait, from.at.thread), from_any_lane ? whole_warp : model.store->truth(true),
+                            in_program_order(model, from, wait)}),
+          whole_warp, barrier.team.scope == ir::Scope::Block};
 }
 
 }  // namespace
@@ -45,7 +45,9 @@ Formula ordered(const Model& model, const Instance& first, std::span<const Insta
   if (waits.empty() && model.events[first.event].agent != ir::Agent::Thread) {
     throw BadStep("the first access is not its thread's own, and needs a link");
   }
-  std::vector<Formula> parts;
+  // A chain may lead through other blocks, but each has slots of its own.
+  const bool is_slot = model.kernel->symbols[model.events[first.event].memory].space == ir::Space::Slot;
+  std::vector<Formula> parts = {is_slot ? same(first.at.block, second.at.block) : model.store->truth(true)};
   Formula whole_warp = model.store->truth(false);
   const Instance* from = &first;
   while (!waits.empty()) {

@@ -4,6 +4,7 @@
 
 #include "checker/safety/contents.hpp"
 #include "checker/safety/counting.hpp"
+#include "checker/safety/locks.hpp"
 #include "checker/safety/ordering.hpp"
 #include "checker/safety/tallies.hpp"
 
@@ -122,6 +123,11 @@ Formula unfinished(const Model& model, const Obligation& obligation, Operands& o
 Formula premise_on_values(const Model& model, Rule rule, Operands& operands) {
   switch (rule) {
     case Rule::Reached: return reached(model, operands.instance());
+    case Rule::Met: {
+      const Instance barrier = operands.instance();
+      const std::vector<Term> thread = operands.terms(3);
+      return met(model, barrier, {thread[0], thread[1], thread[2]});
+    }
     case Rule::Repeated: return repeated(model, operands.term());
     case Rule::Content: return content(model, operands.reading());
     case Rule::Written: return written(model, operands.reading());
@@ -136,6 +142,10 @@ Formula premise_on_values(const Model& model, Rule rule, Operands& operands) {
     case Rule::Tickets: {
       const Instance first = operands.instance(), second = operands.instance();
       return tickets(model, first, second, operands.index());
+    }
+    case Rule::Turns: {
+      const Instance first = operands.instance();
+      return turns(model, first, operands.instance());
     }
     case Rule::Ballot: return ballot(model, operands.instance());
     case Rule::Rank: {

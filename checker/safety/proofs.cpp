@@ -12,10 +12,10 @@ namespace {
 // The step would give the same clause in any obligation with the same goal, facts and axioms.
 bool is_reusable(const logic::Step& step) {
   using enum logic::Rule;
-  constexpr std::array kReusable = {Part,     Whole,    Farkas,  Product, Definition,  Congruence, NestedQuotient,
-                                    XorMatch, XorHigh,  Resolve, Goal,    Facts,       Axiom,      Range,
-                                    Reached,  Repeated, Content, Written, Overwritten, Ticket,     Tickets,
-                                    Ballot,   Rank,     Masked,  Crossing};
+  constexpr std::array kReusable = {Part,     Whole,   Farkas,   Product, Definition, Congruence,  NestedQuotient,
+                                    XorMatch, XorHigh, Resolve,  Goal,    Facts,      Axiom,       Range,
+                                    Reached,  Met,     Repeated, Content, Written,    Overwritten, Ticket,
+                                    Tickets,  Turns,   Ballot,   Rank,    Masked,     Crossing};
   return std::ranges::count(kReusable, step.rule) > 0;
 }
 

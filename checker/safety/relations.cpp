@@ -51,7 +51,7 @@ class Relations {
   const ir::Symbol& symbol(ir::SymbolId id) const { return model_.kernel->symbols[id]; }
   bool is_slot(ir::SymbolId id) const { return symbol(id).space == ir::Space::Slot; }
   std::string quoted(ir::SymbolId id) const { return "`" + symbol(id).name + "`"; }
-  Instance own(int event) const { return instance(model_, event, model_.coordinates(events_[event].loops)); }
+  Instance own(int event) const { return own_instance(model_, event); }
 
   Term other(Term variable) const { return other_copy(model_, variable); }
   Triple other(const Triple& axes) const { return {other(axes[0]), other(axes[1]), other(axes[2])}; }
@@ -74,14 +74,16 @@ class Relations {
   void convergence(int index) {
     const Event& event = events_[index];
     const Instance self = own(index);
-    const Coordinates at = {self.at.block, other(self.at.thread), self.at.iterations};
+    const Coordinates at = {event.team.spans_grid ? other(self.at.block) : self.at.block, other(self.at.thread),
+                            self.at.iterations};
     logic::Substitution in_other = placed_at(model_, event, at);
     Formula agrees = in_other(event.guard);
     for (const Term operand : event.indices) agrees = agrees && equal(operand, in_other(operand));
-    const char* claim = event.team.scope == ir::Scope::Block ? "all threads of the block reach this barrier"
-                        : event.team.mask                    ? "all lanes of the mask get here together, with that mask"
-                        : event.team.is_part_of_a_warp()     ? "all lanes of the group get here together"
-                                                             : "all lanes of the warp get here together";
+    const char* claim = event.team.spans_grid                  ? "all threads of the grid reach this barrier"
+                        : event.team.scope == ir::Scope::Block ? "all threads of the block reach this barrier"
+                        : event.team.mask                ? "all lanes of the mask get here together, with that mask"
+                        : event.team.is_part_of_a_warp() ? "all lanes of the group get here together"
+                                                         : "all lanes of the warp get here together";
     add(Form::Plain, Property::Barrier, self, claim,
         store_.all({in_other(model_.domain), !agrees, in_team(model_, self, at.thread)}));
   }
@@ -183,7 +185,7 @@ class Relations {
 
     // Where barriers order each block, position no longer matters, and like pairs have one obligation.
     const bool block_is_ordered = agree || is_fenced(&Fences::block);
-    const bool needs_no_chain = block_is_ordered && (agree || !model_.hands_over);
+    const bool needs_no_chain = block_is_ordered && (agree || !model_.orders_blocks());
     const bool is_evident = (block_is_ordered && is_slot(a.memory)) || (!overlay && lie_apart(earlier, later)) ||
                             (needs_no_chain && !across_blocks_.emplace(earlier.likeness, later.likeness).second);
     Formula goal = store_.truth(!is_evident);

@@ -8,19 +8,6 @@
 namespace kv::checker {
 namespace {
 
-std::vector<int> events_of(const Model& model, ir::SymbolId memory, EventKind kind) {
-  model.store->spend(model.events.size() / 4);
-  std::vector<int> found;
-  for (int i = 0; i < std::ssize(model.events); ++i) {
-    if (model.events[i].memory == memory && model.events[i].kind == kind) found.push_back(i);
-  }
-  return found;
-}
-
-Instance own(const Model& model, int event) {
-  return instance(model, event, model.coordinates(model.events[event].loops));
-}
-
 const MemoryHint& hint_of(const Model& model, const Instance& addition) {
   const Event& event = model.events[addition.event];
   if (!event.amount || model.memory.at(event.memory).counts.empty()) throw logic::BadStep("the event adds to no tally");
@@ -45,23 +32,21 @@ Term drawn_by(const Model& model, const Instance& addition) {
 
 // The two add to one cell in one round.
 Formula compete(const Model& model, const Instance& a, const Instance& b) {
-  const MemoryHint& hint = model.memory.at(model.events[a.event].memory);
-  const Formula one_cell = same(a.indices, b.indices);
-  return hint.is_followed ? one_cell && same(a.at.block, b.at.block) && same_iterations(a, b, hint.depth) : one_cell;
-}
-
-Formula differ(const Instance& a, const Instance& b) {
-  return a.event == b.event ? !same(a.at.flat(), b.at.flat()) : a.executes->store->truth(true);
+  const ir::SymbolId memory = model.events[a.event].memory;
+  const Formula one_round = same(a.indices, b.indices) && same_iterations(a, b, model.memory.at(memory).depth);
+  return model.stays_in_block(memory) ? one_round && same(a.at.block, b.at.block) : one_round;
 }
 
 Term end_of(const Model& model, const Instance& addition, const Count& count) {
   return start_of(model, addition) + placed(model, addition, count.total);
 }
 
-// It has been made, and the cell cannot wrap.
+// It has been made, and no addition finds a cell that has wrapped.
 Formula is_counted(const Model& model, const Instance& addition, const Count& count) {
-  const ir::Type type = model.kernel->symbols[model.events[addition.event].memory].type;
-  return has_happened(model, addition) && at_most(end_of(model, addition, count), model.store->constant(highest(type)));
+  const Event& event = model.events[addition.event];
+  const Term most =
+      event.limit ? event.limit + 1 : model.store->constant(highest(model.kernel->symbols[event.memory].type));
+  return has_happened(model, addition) && at_most(end_of(model, addition, count), most);
 }
 
 Obligation of_tally(const Model& model, const Instance& subject, const std::string& claim, Formula goal,
@@ -86,8 +71,10 @@ void check_rounds(const Model& model, ir::SymbolId memory, const std::vector<int
   need(hint.is_followed || (hint.depth == 0 && model.kernel->symbols[memory].direction == ir::Direction::InOut));
   const Event& first = model.events[additions.front()];
   const std::vector<int> writes = events_of(model, memory, EventKind::Write);
+  if (first.limit) need_only_variables(nonnegative(first.limit), {});
   for (const int index : additions) {
     const Event& addition = model.events[index];
+    need(addition.limit == first.limit);
     need(addition.amount && addition.allocation.id == first.allocation.id && addition.allocation.depth <= hint.depth &&
          common_loops(addition, first) >= hint.depth);
     model.store->spend(writes.size());
@@ -106,7 +93,7 @@ std::vector<Obligation> round_obligations(Model& model, ir::SymbolId memory) {
   std::vector<Obligation> all;
   if (!model.is_followed(memory)) return all;
   for (const int event : additions) {
-    const Instance self = own(model, event);
+    const Instance self = own_instance(model, event);
     Formula exists = model.store->truth(true);
     for (size_t i = 0; i < self.indices.size(); ++i)
       exists = exists && below(self.indices[i], model.extents[memory][i]);
@@ -122,10 +109,10 @@ std::vector<Obligation> round_obligations(Model& model, ir::SymbolId memory) {
 std::vector<Obligation> count_obligations(Model& model, ir::SymbolId memory, const Count& count) {
   const MemoryHint& hint = model.memory.at(memory);
   const std::vector<int> additions = events_of(model, memory, EventKind::Atomic);
-  const Coordinates first = own(model, additions.front()).at;
+  const Coordinates first = own_instance(model, additions.front()).at;
   std::vector<Term> of_round;
   for (size_t i = 0; i < model.extents[memory].size(); ++i) of_round.push_back(cell_variable(model, i));
-  if (hint.is_followed) of_round.insert(of_round.end(), first.block.begin(), first.block.end());
+  if (model.stays_in_block(memory)) of_round.insert(of_round.end(), first.block.begin(), first.block.end());
   std::copy_n(first.iterations.begin(), hint.depth, std::back_inserter(of_round));
   need_only_variables(nonnegative(count.total), of_round);
 
@@ -144,7 +131,7 @@ std::vector<Obligation> count_obligations(Model& model, ir::SymbolId memory, con
   std::vector<Obligation> all;
   std::vector<Instance> rivals;
   for (const int event : additions) {
-    const Instance self = own(model, event);
+    const Instance self = own_instance(model, event);
     const Term total = placed(model, self, count.total);
     Formula fits = nonnegative(total) && nonnegative(amount_of(model, self));
     if (model.events[event].changes_cell) {
@@ -177,7 +164,8 @@ Term start_of(const Model& model, const Instance& addition) {
   const MemoryHint& hint = hint_of(model, addition);
   const ir::SymbolId memory = model.events[addition.event].memory;
   if (!hint.is_followed) return model.store->apply(Function::argument(memory), addition.indices);
-  std::vector<Term> args(addition.at.block.begin(), addition.at.block.end());
+  std::vector<Term> args;
+  if (model.stays_in_block(memory)) args.assign(addition.at.block.begin(), addition.at.block.end());
   std::copy_n(addition.at.iterations.begin(), hint.depth, std::back_inserter(args));
   args.insert(args.end(), addition.indices.begin(), addition.indices.end());
   return model.store->apply({Role::Start, memory}, std::move(args));

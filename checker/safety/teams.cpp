@@ -58,7 +58,7 @@ Formula Execution::has_lane(const Team& team, Term lane) const {
 Team Execution::meet(const ir::Stmt& stmt, const ir::Effects& effects, const std::vector<Term>& values,
                      std::vector<Term> shared) {
   logic::Arithmetic& math = arithmetic();
-  Team team = {effects.team.scope, boolean(true), {}, effects.team.width};
+  Team team = {effects.team.scope, boolean(true), {}, effects.team.width, effects.team.spans_grid};
   const Term width = number(team.width);
   if (effects.team.mask != nullptr) {
     shared.push_back(team.mask = values.back());
@@ -75,6 +75,8 @@ Team Execution::meet(const ir::Stmt& stmt, const ir::Effects& effects, const std
   Event& meeting = event(effects.orders ? EventKind::Barrier : EventKind::Collective, stmt.span);
   meeting.team = team;
   meeting.indices = std::move(shared);
+  if (effects.orders && model_.hands_over && !model_.memory.empty())
+    record_fact(is_set(progress(Role::Reached, meeting.key.ordinal)));
   if (effects.orders && !team.is_part_of_a_warp()) {
     state_.last_barrier.warp = static_cast<int>(model_.events.size()) - 1;
     if (team.scope == ir::Scope::Block) state_.last_barrier.block = state_.last_barrier.warp;
@@ -107,8 +109,11 @@ Term Execution::shuffled(const ir::Stmt& stmt, const Team& team, const std::vect
   const auto is_opaque = [](logic::Atom atom) {
     return atom->has_role(Role::Carried) || atom->has_role(Role::Value) || atom->has_role(Role::Loaded);
   };
-  if (!is_float(type) && logic::contains(values[0], is_opaque))
+  if (!is_float(type) && logic::contains(values[0], is_opaque)) {
     record_fact(is_set(in_source(progress(Role::Reached, model_.events.back().key.ordinal))));
+    // Each round of a reduction doubles the cases that a proof of this would take.
+    if (math.range(values[0]).low >= 0) record_fact(nonnegative(values[0]) && nonnegative(result));
+  }
   return is_float(type) ? traced(Source::Kind::Copy, type, {result}) : result;
 }
 

@@ -33,10 +33,11 @@ void Execution::break_stretches(const ir::Stmt& stmt, const Stretch& next) {
   ir::walk(stmt.body, visit);
 }
 
-// It names no thread: all of a block that read the cell within one stretch find the same.
+// It names no thread: all that read the cell within one stretch find the same.
 Term Execution::loaded(ir::SymbolId id, const std::vector<Term>& indices) {
   const Stretch& stretch = stretches_.at(id);
-  std::vector<Term> args(model_.self.block.begin(), model_.self.block.end());
+  std::vector<Term> args;
+  if (model_.stays_in_block(id)) args.assign(model_.self.block.begin(), model_.self.block.end());
   std::erase_if(args, [](Term axis) { return axis.is_constant(); });
   for (size_t level = 0; level < stretch.depth; ++level) args.push_back(model_.loops[loops_[level]].iteration);
   args.insert(args.end(), indices.begin(), indices.end());
@@ -71,6 +72,11 @@ Term Execution::note_atomic(Event* atomic, const ir::Stmt& stmt, const std::vect
   if (!is_float(type) && !atomic->changes_cell) atomic->amount = number(0);
   if (!is_float(type) && is(Mode::AtomicAdd)) atomic->amount = values[0];
   if (atomic->amount) atomic->stored = {math.wrap(old + atomic->amount, type)};
+  if (is(Mode::AtomicInc)) {
+    atomic->amount = number(1);
+    atomic->limit = values[0];
+    atomic->stored = {choice(less(old, values[0]), old + 1, number(0))};
+  }
   if (is(Mode::AtomicStore) || is(Mode::AtomicExchange)) atomic->stored = {values[0]};
   if (is(Mode::AtomicMin)) atomic->stored = {math.min(old, values[0])};
   if (is(Mode::AtomicMax)) atomic->stored = {math.max(old, values[0])};

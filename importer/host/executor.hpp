@@ -154,7 +154,8 @@ class Executor {
   std::optional<Value> runtime_call(llvm::CallBase& site, llvm::StringRef name, const std::vector<Value>& arguments,
                                     State& state);
   std::vector<Value> extents_in(llvm::CallBase& site, const std::vector<Value>& arguments, size_t first, size_t end);
-  void launch(const Value& kernel, const std::vector<Value>& configuration, const Value& arguments, State& state);
+  void launch(const Value& kernel, const std::vector<Value>& configuration, const Value& arguments, State& state,
+              bool is_cooperative = false);
   void read_argument(Sighting& sighting, const State& state, const Value& address, llvm::Type* type,
                      lifted::ArgumentPosition position);
   PassedPointer passed_pointer(const State& state, const Value& value);

@@ -20,7 +20,7 @@ bool is_same_launch(const lifted::Launch& a, const lifted::Launch& b) {
   };
   const auto parts = [](const lifted::Launch& launch) {
     return std::tie(launch.site, launch.block, launch.grid, launch.shared_bytes, launch.numbers, launch.unknowns,
-                    launch.conditions, launch.defined, launch.unfollowed);
+                    launch.conditions, launch.defined, launch.unfollowed, launch.is_cooperative);
   };
   return parts(a) == parts(b) && std::ranges::equal(a.pointers, b.pointers, same_pointer);
 }

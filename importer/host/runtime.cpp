@@ -34,7 +34,7 @@ std::optional<Value> Executor::runtime_call(llvm::CallBase& site, llvm::StringRe
   if ((name == "cudaLaunchKernel" || name == "cudaLaunchCooperativeKernel") && count >= 6) {
     std::vector<Value> configuration = extents_in(site, arguments, 1, count - 3);
     configuration.push_back(arguments[count - 2]);
-    launch(arguments[0], configuration, arguments[count - 3], state);
+    launch(arguments[0], configuration, arguments[count - 3], state, name == "cudaLaunchCooperativeKernel");
   } else if (name == "cudaLaunchKernelExC" && count == 3) {
     const auto member = [&](int64_t offset, int64_t size) {
       return memory_.load(state, advanced(arguments[0], algebra_.number(offset)), size);
@@ -91,7 +91,7 @@ std::vector<Value> Executor::extents_in(llvm::CallBase& site, const std::vector<
 }
 
 void Executor::launch(const Value& kernel, const std::vector<Value>& configuration, const Value& arguments,
-                      State& state) {
+                      State& state, bool is_cooperative) {
   values_.for_each_pointer(kernel, [&](Term condition, const Pointer& target) {
     // A kernel behind an unknown pointer was reported where its address was lost.
     const Stub* stub = survey_.stub(values_.object(target.object).global);
@@ -99,7 +99,7 @@ void Executor::launch(const Value& kernel, const std::vector<Value>& configurati
       values_.lose(arguments);
       return;
     }
-    Sighting sighting{.calls = calls_, .conditions = state.path};
+    Sighting sighting{.calls = calls_, .conditions = state.path, .is_cooperative = is_cooperative};
     if (survey_.stub(active_.back())) sighting.calls.pop_back();
     sighting.conditions.push_back(condition);
     for (int64_t axis = 0; axis < 3; ++axis) {

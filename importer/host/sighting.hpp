@@ -23,6 +23,7 @@ struct Sighting {
   std::vector<Term> conditions;
   std::array<Term, 3> grid{}, block{};
   Term shared_bytes = nullptr;
+  bool is_cooperative = false;
   std::map<lifted::ArgumentPosition, Passed> numbers;
   std::map<lifted::ArgumentPosition, PassedPointer> pointers;
 

@@ -253,6 +253,7 @@ lifted::Launch specified(Sighting one_case, Terms& terms, Places& places) {
   launch.tested_demands = static_cast<int>(launch.defined.size());
   for (size_t axis = 0; axis < 3; ++axis) launch.grid[axis] = writer.write(one_case.grid[axis]);
   for (size_t axis = 0; axis < 3; ++axis) launch.block[axis] = writer.write(one_case.block[axis]);
+  launch.is_cooperative = one_case.is_cooperative;
   launch.shared_bytes = writer.write(one_case.shared_bytes);
   for (const auto& [position, number] : one_case.numbers) launch.numbers[position] = writer.write(number.term);
   const std::vector<int> allocations = allocations_of(one_case);

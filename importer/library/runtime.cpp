@@ -98,8 +98,14 @@ Value* convert_fp8(const Site& site) {
 const char* refused_group(const llvm::Function& function) {
   if (!is_defined_in(function, "sync.h") || !function.getName().contains("cooperative_groups")) return nullptr;
   const llvm::StringRef name = function.getSubprogram()->getName();
-  if (name.starts_with("sync_grids")) return "a barrier of the whole grid";
+  if (name.starts_with("sync_grids")) return "a barrier of the grid whose arrival and wait are apart";
   return name.starts_with("sync_warps") ? "a tile of more than 32 threads" : nullptr;
+}
+
+bool syncs_grid(const llvm::Function& function) {
+  return is_defined_in(function, "cooperative_groups.h") &&
+         function.getName().starts_with("_ZNK18cooperative_groups") &&
+         function.getName().ends_with("10grid_group4syncEv");
 }
 
 bool is_literal(const Value* pointer) {
@@ -171,6 +177,10 @@ Results lower_runtime(const Site& site, const llvm::Function& callee) {
   if (const auto text = atomic_as_ptx(callee)) return site.run(*text);
   if (adds_bf16(callee)) return add_bf16(site);
   if (const char* construct = refused_group(callee)) throw Refusal{construct};
+  if (syncs_grid(callee)) {
+    b.effect(Primitive::GridSync);
+    return Values{};
+  }
   const std::string name = name_in_source(callee);
   if (name == "__assertfail") return site.run("trap");
   if (name == "__nvvm_reflect" || name == "llvm.nvvm.reflect") return Values{reflect(site)};
@@ -193,6 +203,6 @@ Results lower_runtime(const Site& site, const llvm::Function& callee) {
 bool kv::importer::is_modelled(const llvm::Function& function, Places& places) {
   const bool has_known_name = library::atomic_as_ptx(function) || library::adds_bf16(function) ||
                               library::skips_ahead(function) || library::converts_fp8(function) ||
-                              library::refused_group(function) != nullptr;
+                              library::syncs_grid(function) || library::refused_group(function) != nullptr;
   return has_known_name && places.is_library(function.getSubprogram()->getFile());
 }

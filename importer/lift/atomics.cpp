@@ -13,8 +13,8 @@ struct Update {
 };
 
 Update update_of(const llvm::Instruction& operation) {
-  if (llvm::isa<llvm::LoadInst>(operation)) return {Mode::AtomicOr};
-  if (llvm::isa<llvm::StoreInst>(operation)) return {Mode::AtomicExchange};
+  if (llvm::isa<llvm::LoadInst>(operation)) return {Mode::AtomicLoad};
+  if (llvm::isa<llvm::StoreInst>(operation)) return {Mode::AtomicStore};
   if (llvm::isa<llvm::AtomicCmpXchgInst>(operation)) return {Mode::AtomicCas};
   switch (llvm::cast<AtomicRMWInst>(operation).getOperation()) {
     case AtomicRMWInst::Add:
@@ -28,6 +28,7 @@ Update update_of(const llvm::Instruction& operation) {
     case AtomicRMWInst::UMin: return {Mode::AtomicMin, false};
     case AtomicRMWInst::Max: return {Mode::AtomicMax, true};
     case AtomicRMWInst::UMax: return {Mode::AtomicMax, false};
+    case AtomicRMWInst::UIncWrap: return {Mode::AtomicInc, false};
     default: return {};
   }
 }
@@ -39,7 +40,28 @@ llvm::AtomicOrdering ordering_of(const llvm::Instruction& operation) {
   return update != nullptr ? update->getOrdering() : llvm::cast<llvm::AtomicCmpXchgInst>(operation).getMergedOrdering();
 }
 
+// What an ordering has beyond that of a release and an acquire is left out.
+ir::Ordering as_pattern(llvm::AtomicOrdering order, bool may_acquire, bool may_release) {
+  const bool acquires = may_acquire && llvm::isAcquireOrStronger(order);
+  if (may_release && llvm::isReleaseOrStronger(order))
+    return acquires ? ir::Ordering::AcquireRelease : ir::Ordering::Release;
+  return acquires ? ir::Ordering::Acquire : ir::Ordering::Relaxed;
+}
+
+bool is_of_block(const llvm::Instruction& operation) {
+  const auto scope = llvm::getAtomicSyncScopeID(&operation).value_or(llvm::SyncScope::System);
+  return scope != llvm::SyncScope::System && scope != operation.getContext().getOrInsertSyncScopeID("device");
+}
+
 }  // namespace
+
+void Lifter::fence(const llvm::FenceInst& fence) {
+  if (fence.getSyncScopeID() == llvm::SyncScope::SingleThread) return;
+  const bool is_sequential = fence.getOrdering() == llvm::AtomicOrdering::SequentiallyConsistent;
+  out_.emit({.kind = ir::StmtKind::Fence,
+             .reach = is_of_block(fence) ? ir::Reach::Block : ir::Reach::Device,
+             .ordering = is_sequential ? ir::Ordering::Sequential : as_pattern(fence.getOrdering(), true, true)});
+}
 
 Value Lifter::atomic(const llvm::Instruction& operation) {
   const bool is_store = llvm::isa<llvm::StoreInst>(operation);
@@ -54,23 +76,21 @@ Value Lifter::atomic(const llvm::Instruction& operation) {
   const bool adds_floats = modification != nullptr && modification->getOperation() == AtomicRMWInst::FAdd;
   if (update.mode == Mode::None || moved->isVectorTy() || (bytes < 4 && !adds_floats))
     refuse("an atomic operation of this kind or size");
-  if (operands.empty()) operands.push_back({{out_.constant(integer_type(bytes, false), 0)}});
   if (modification != nullptr && modification->getOperation() == AtomicRMWInst::Sub) {
     const Expr amount = number(operands[0], integer_type(bytes, false));
     operands[0] = {{out_.binary(ir::Op::Subtract, out_.constant(amount.type, 0), amount)}};
   }
-  has_atomic_ = true;
-  has_fence_ = has_fence_ || llvm::isStrongerThanMonotonic(ordering_of(operation));
+  const ir::Ordering ordering = as_pattern(ordering_of(operation), !is_store, update.mode != Mode::AtomicLoad);
   const llvm::SyncScope::ID scope = llvm::getAtomicSyncScopeID(&operation).value_or(llvm::SyncScope::System);
   if (scope == llvm::SyncScope::SingleThread) refuse("an atomic operation whose scope is one thread");
-  const bool is_for_block = scope == operation.getContext().getOrInsertSyncScopeID("block");
+  const bool only_moves = is_store || update.mode == Mode::AtomicLoad;
 
   const auto apply = [&](ObjectId id) {
     if (facts_[id].is_local()) refuse("an atomic operation on a local");
     if (!facts_[id].pointers.empty()) refuse("an atomic operation on memory that holds pointers");
     const Type usual = facts_.cell_type(id);
-    facts_.demand_type(
-        id, adds_floats ? type_of(moved) : integer_type(bytes, update.is_signed.value_or(!is_unsigned(usual))));
+    const Type word = integer_type(bytes, update.is_signed.value_or(!is_unsigned(usual)));
+    facts_.demand_type(id, adds_floats ? type_of(moved) : only_moves && ir::bytes(usual) == bytes ? usual : word);
     note_write(id);
     note_atomic({id, target, bytes, bytes});
     check_alignment(target, modification != nullptr ? static_cast<int64_t>(modification->getAlign().value()) : bytes);
@@ -80,15 +100,16 @@ Value Lifter::atomic(const llvm::Instruction& operation) {
       const ir::SymbolId old = out_.local("old", cell);
       out_.emit({.kind = ir::StmtKind::Atomic,
                  .mode = mode,
-                 .target = out_.place(old),
+                 .target = mode == Mode::AtomicStore ? std::nullopt : std::optional(out_.place(old)),
                  .sources = {out_.place(symbol_of(id), advanced(first, at))},
                  .values = std::move(values),
-                 .reach = is_for_block && facts_[id].is_buffer() ? ir::Reach::Block : ir::Reach::Device});
+                 .reach = is_of_block(operation) && facts_[id].is_buffer() ? ir::Reach::Block : ir::Reach::Device,
+                 .ordering = ordering});
       return out_.read(old);
     };
-    const bool has_type = adds_floats
-                              ? cell == type_of(moved)
-                              : is_integer(cell) && update.is_signed.value_or(is_signed(cell)) == is_signed(cell);
+    const bool has_type =
+        adds_floats ? cell == type_of(moved)
+                    : only_moves || (is_integer(cell) && update.is_signed.value_or(is_signed(cell)) == is_signed(cell));
     Value old;
     if (has_type && ir::bytes(cell) == bytes) {
       std::vector<Expr> values;
@@ -105,8 +126,8 @@ Value Lifter::atomic(const llvm::Instruction& operation) {
       old = arbitrary(moved);
     }
     if (update.mode == Mode::AtomicCas) {
-      const Type word = integer_type(bytes, false);
-      old.push_back({out_.bind(out_.binary(ir::Op::Equal, bits(old, word), bits(operands[0], word)), "swapped")});
+      const Type raw = integer_type(bytes, false);
+      old.push_back({out_.bind(out_.binary(ir::Op::Equal, bits(old, raw), bits(operands[0], raw)), "swapped")});
     }
     return old;
   };

@@ -1,4 +1,4 @@
-// Barriers, shuffles, votes and asynchronous copies.
+// Barriers, fences, shuffles, votes and asynchronous copies.
 #include "importer/lift/lifter.hpp"
 
 namespace kv::importer {
@@ -18,6 +18,12 @@ Value Lifter::collective(Primitive which, const llvm::CallInst& site) {
   };
   switch (which) {
     case Primitive::Sync: out_.emit({.kind = StmtKind::Sync}); break;
+    case Primitive::GridSync: out_.emit({.kind = StmtKind::Sync, .mode = ir::Mode::Grid}); break;
+    case Primitive::Fence:
+      out_.emit({.kind = StmtKind::Fence,
+                 .reach = static_cast<ir::Reach>(known(site, 0)),
+                 .ordering = static_cast<ir::Ordering>(known(site, 1))});
+      break;
     case Primitive::SyncVote: return giving(StmtKind::Sync, type_of(site.getType()), {operand(1, Type::Bool)});
     case Primitive::WarpSync: out_.emit({.kind = StmtKind::WarpSync, .values = {operand(0, Type::U32)}}); break;
     case Primitive::Vote:

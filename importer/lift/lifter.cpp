@@ -46,7 +46,6 @@ void Lifter::run() {
   if (depth_of(out_.statements) > ir::kMaxDepth / 2) refuse("branches that are nested too deeply");
   size_dynamic_shared();
   drop_final_returns(out_.statements);
-  result_.orders_by_fences = has_fence_ && has_atomic_;
   ir::Kernel& kernel = result_.kernel;
   kernel.symbols = std::move(out_.symbols);
   kernel.body = std::move(prologue_);
@@ -104,7 +103,7 @@ Value Lifter::result_of(const llvm::Instruction& each) {
     case Instruction::GetElementPtr: return pointer(step(llvm::cast<llvm::GEPOperator>(each)));
     case Instruction::Load: return load(llvm::cast<llvm::LoadInst>(each));
     case Instruction::Store: store(llvm::cast<llvm::StoreInst>(each)); return {};
-    case Instruction::Fence: has_fence_ = true; return {};
+    case Instruction::Fence: fence(llvm::cast<llvm::FenceInst>(each)); return {};
     case Instruction::PHI: return merged(each);
     case Instruction::Select: return select(llvm::cast<llvm::SelectInst>(each));
     case Instruction::Call: return call(llvm::cast<llvm::CallInst>(each));
@@ -158,7 +157,8 @@ Value Lifter::primitive(Primitive which, const llvm::CallInst& site) {
       }
       return {};
     case Primitive::Refuse: refuse(refused_construct(site));
-    case Primitive::Fence: has_fence_ = true; return {};
+    case Primitive::Fence:
+    case Primitive::GridSync:
     case Primitive::Sync:
     case Primitive::SyncVote:
     case Primitive::WarpSync:

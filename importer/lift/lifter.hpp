@@ -175,6 +175,7 @@ class Lifter {
   Value elements_of(ir::SymbolId array);
 
   // atomics.cpp
+  void fence(const llvm::FenceInst& fence);
   Value atomic(const llvm::Instruction& operation);
 
   // collectives.cpp
@@ -211,7 +212,6 @@ class Lifter {
   std::map<const llvm::BasicBlock*, ir::SymbolId> flags_;
   std::map<ObjectId, size_t> local_numbers_;
   Cells set_cells_;  // of local arrays: those that certainly have a value here
-  bool has_fence_ = false, has_atomic_ = false;
 };
 
 }  // namespace kv::importer

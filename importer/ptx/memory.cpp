@@ -231,6 +231,7 @@ Value* update_atomically(Builder& b, Update::BinOp kind, Value* address, Value* 
   if (kind == Update::FSub) return update(Update::FAdd, b.CreateFNeg(operand));
   if ((kind == Update::UIncWrap || kind == Update::UDecWrap) && operand == number(operand, -1))
     return update(Update::Add, number(operand, kind == Update::UIncWrap ? 1 : -1));
+  if (kind == Update::UIncWrap && width_of(operand) == 32) return update(kind, operand);
   if (!llvm::is_contained({Update::UIncWrap, Update::UDecWrap, Update::Nand, Update::FMin, Update::FMax}, kind))
     throw Refusal{"the atomic operation `" + Update::getOperationName(kind).str() + "`"};
 

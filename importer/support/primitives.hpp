@@ -24,6 +24,7 @@ enum class Primitive {
   Refuse,    // (): any type. Reaching it makes the kernel unknown. See refuse()
 
   Sync,      // ()
+  GridSync,  // ()
   SyncVote,  // (MODE, i1): i1, or i32 for Count
   WarpSync,  // (i32 mask)
   Shuffle,   // (MODE, 4 bytes, i32 lane operand in 0..32, WIDTH, i32 mask): 4 bytes

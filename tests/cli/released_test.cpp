@@ -52,6 +52,7 @@ std::map<std::string, Trial> trials() {
                      {{"Bucket", {{40}, [](int, int j) { return std::min(3, (j + 9) / 10); }}}}}},
       {"control", {{{"X", samples({3, 4})}}, {{"Y", samples({3, 4})}}}},
       {"fragments", {{{"A", samples({16, 16})}, {"B", samples({16, 16})}}, {{"C", {{16, 16}, by_transposed}}}}},
+      {"halving", {{{"X", {{3}, [](int, int j) { return 1 + 3 * j; }}}}, {{"Y", {{3}, [](int, int j) { return std::min(2 * j, 3); }}}}}},
       {"matmul", {{{"A", samples({3, 17})}, {"B", samples({17, 2})}},
                   {{"C", {{3, 2}, [](int i, int j) { return product(i, j, 17); }}}}}},
       {"matrices", {{{"A", samples({16, 16})}}, {{"C", {{32, 4}, in_lanes}}}}},
@@ -136,6 +137,15 @@ TEST_CASE("the certificates of version 1 hold all of its statement kinds") {
   }
   CAPTURE(kinds);
   CHECK(kinds.size() == 25);
+}
+
+TEST_CASE("a loop of version 1 is marked `unbounded` only if it is not proved to end") {
+  const Workspace folder;
+  folder.write("halving.kcert", contents(kReleased + "halving.kcert"));
+  check_success(folder, "kverify verify halving.kcert --cert-dir .");
+  const std::string contract = check_success(folder, "kverify-check halving.kcert").out;
+  CHECK_HOLDS(contract, "unbounded: the loop at line 5 may not end");
+  CHECK(contract.find("unbounded") == contract.rfind("unbounded"));
 }
 
 TEST_CASE("explore and cost take a stale certificate") {

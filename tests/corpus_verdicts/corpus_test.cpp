@@ -39,7 +39,8 @@ bool meets(const kv::KernelResult& kernel, const std::set<std::string>& expected
 }  // namespace
 
 TEST_CASE("each corpus file gets its verdict") {
-  const std::string folder = GENERATE("core", "loops", "fast", "work", "traps", "ensures", "meaning");
+  const std::string folder =
+      GENERATE("core", "loops", "fast", "work", "traps", "ensures", "meaning", "data", "termination");
   const auto files = kv::batch::verify({.paths = {"tests/corpus/" + folder}, .jobs = 2, .fixes = false});
   for (const kv::FileResult& file : files) {
     INFO(file.path << ": " << (file.errors.empty() ? "" : file.errors.front().message));

@@ -63,8 +63,9 @@ void check_launch(const Emitted& emitted, run::Prepared compiled, const Runner& 
   }
 }
 
-void check_all_cases(const Runner& run_compiled) {
+void check_all_cases(const Runner& run_compiled, bool has_rising_order = true) {
   for (const Emitted& each : all_emitted()) {
+    if (each.test.needs_rising_order && !has_rising_order) continue;
     for (const std::string& arguments : each.test.launches) {
       INFO(each.test.path << " " << each.test.kernel << " " << each.test.settings << " at " << arguments);
       check_launch(each, prepared_launch(each, arguments), run_compiled);
@@ -103,7 +104,7 @@ TEST_CASE("emitted text agrees with the interpreter and with a reference") {
 }
 
 TEST_CASE("on a GPU, emitted text agrees with the interpreter and with a reference", "[.][gpu]") {
-  check_all_cases(gpu_runner());
+  check_all_cases(gpu_runner(), false);
 }
 
 TEST_CASE("on a GPU, generated kernels agree with the interpreter", "[.][gpu][generated]") {

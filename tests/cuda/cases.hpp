@@ -44,15 +44,17 @@ struct Case {
   std::map<std::string, std::function<double(int)>> contents{};  // by element, in place of random ones
   std::string kernel{}, settings{};
   Inputs inputs = Inputs::Random;
+  bool needs_rising_order = false;  // of the atomics, for the result to be the reference's; a GPU has no such order
 };
 
 inline constexpr int kEdgeValues = 20;
 
 std::vector<Case> corpus_cases();
+std::vector<Case> steered_cases();  // some of those, by their paths within the corpus
 std::vector<Case> example_cases();
 std::vector<Case> construct_cases();
 
-// Shared by the three.
+// Shared by them.
 void product(Model& model);
 void transposition(Model& model);
 void normalised_rows(Model& model);

@@ -132,6 +132,16 @@ std::vector<Case> construct_cases() {
   add("team_barriers", "", "", reversed_in_teams);
   add("block_votes", "", "", votes_of_a_block);
 
+  file = "ordering.kv";
+  for (const char* type : {"T=i32", "T=u64"}) {
+    add("locked_sum", type, "", [](Model& m) { m["Sum"](0) += 2 * (0 + 1 + 2) + 3 * 32; });
+    cases.back().contents["Lock"] = [](int) { return 0; };
+  }
+  for (const char* type : {"T=f32", "T=f64", "T=i64"}) {
+    add("flag_in_a_block", type, "", [](Model& m) { std::ranges::reverse_copy(m["X"].cells, m["Y"].cells.begin()); });
+  }
+  add("rotate", "", "G=5 rounds=2", [](Model& m) { std::ranges::rotate(m["X"].cells, m["X"].cells.begin() + 64); });
+
   file = "tensor_cores.kv";
   for (const char* settings : {"", "M=32 N=8", "T=bf16 M=8 N=32", "S=f16", "T=i8 S=i32"}) {
     add("fragments", settings, "", tile_product("A", "B", "C"));

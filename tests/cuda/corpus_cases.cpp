@@ -149,6 +149,7 @@ std::vector<Case> corpus_cases() {
       {"work/rmsnorm.kv", {"R=3 D=536"}, normalised_rows},
       {"work/sgemm_double_buffer.kv", {"M=37 K=20 N=44"}, product},
   };
+  for (Case& test : steered_cases()) cases.push_back(std::move(test));
   for (Case& test : cases) test.path = "tests/corpus/" + test.path;
   return cases;
 }

@@ -8,6 +8,7 @@
 
 #include "checker/safety/check.hpp"
 #include "kernels/generator.hpp"
+#include "kernels/idioms.hpp"
 #include "kernels/mutator.hpp"
 #include "kernels/sources.hpp"
 #include "refute/counterexample/explain.hpp"
@@ -74,17 +75,23 @@ class Campaign {
   std::string kind_;
 };
 
-TEST_CASE("no generated kernel is both proved and faulty", "[generated]") {
-  Campaign campaign("generated");
+void judge_generated(const std::string& kind, std::string (*generator)(uint64_t)) {
+  Campaign campaign(kind);
   const uint64_t first = setting("KVERIFY_SEED", 0);
   for (uint64_t seed = first; seed < first + setting("KVERIFY_KERNELS", 150); ++seed) {
-    const std::string source = generate(seed);
+    const std::string source = generator(seed);
     campaign.judge(seed, source, lower(source));
   }
   campaign.print();
   CHECK(campaign.share("proved") > 20);
   CHECK(campaign.share("refuted") > 20);
   CHECK(campaign.share_of_faulty_refuted() >= kLeastRefuted);
+}
+
+TEST_CASE("no generated kernel is both proved and faulty", "[generated]") { judge_generated("generated", generate); }
+
+TEST_CASE("no kernel of idioms is both proved and faulty", "[idioms]") {
+  judge_generated("idioms", generate_from_idioms);
 }
 
 Campaign judge_mutants(const std::string& kind, const std::function<std::string(uint64_t)>& parent) {
@@ -119,6 +126,10 @@ TEST_CASE("no mutant of a corpus kernel is both proved and faulty", "[mutants]")
 
 TEST_CASE("no mutant of a generated kernel is both proved and faulty", "[hybrids]") {
   judge_mutants("hybrids", generate);
+}
+
+TEST_CASE("no mutant of a kernel of idioms is both proved and faulty", "[steered]") {
+  judge_mutants("steered", generate_from_idioms);
 }
 
 }  // namespace

@@ -33,8 +33,9 @@ std::vector<std::string> outcomes_of(const Execution& run) {
 
 TEST_CASE("each CUDA file of the corpus gets its verdict") {
   int files = 0;
-  for (const char* folder : {"tests/corpus/cuda", "tests/corpus/cuda_traps"}) {
+  for (const char* folder : {"tests/corpus/cuda", "tests/corpus/cuda_traps", "tests/corpus/data"}) {
     for (const auto& entry : std::filesystem::directory_iterator(std::filesystem::absolute(folder))) {
+      if (entry.path().extension() != ".cu") continue;
       const std::string text = contents(entry.path());
       const std::string wanted =
           entry.path().filename() == kHasNoRace ? " proved " : " " + rest_of_line(text, "// expect: ") + " ";
@@ -48,7 +49,7 @@ TEST_CASE("each CUDA file of the corpus gets its verdict") {
       ++files;
     }
   }
-  CHECK(files >= 42);
+  CHECK(files >= 48);
 }
 
 }  // namespace kv::test

@@ -36,7 +36,6 @@ inline half2 __hadd2(half2 a, half2 b) { return {__hadd(a.x, b.x), __hadd(a.y, b
 template <class T> T __ldg(const T* cell) { return *cell; }
 inline unsigned __umul24(unsigned a, unsigned b) { return (a << 8 >> 8) * (b << 8 >> 8); }
 inline int __mul24(int a, int b) { return (long)(a << 8 >> 8) * (b << 8 >> 8); }
-inline unsigned atomicInc(unsigned* cell, unsigned limit) { return shim::update(cell, *cell >= limit ? 0 : *cell + 1); }
 
 namespace cooperative_groups {
 struct thread_block {

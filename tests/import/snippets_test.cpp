@@ -195,7 +195,7 @@ TEST_CASE("masks, widths and votes of the block keep CUDA's meaning") {
        {"", "if (id % 32 < 4) a[id] = __any_sync(15, n) + __all_sync(15, n) + __ballot_sync(15, n);", 0, "1 proved"},
        {"", pass + "if (__syncthreads_or(b[id])) { a[id] = s[63 - t]; __syncthreads(); }", 0, "1 proved"},
        {"", "if (id < n) a[id] = __syncthreads_count(1);", 1, "error[barrier]"},
-       {"#include <cooperative_groups.h>", "cooperative_groups::this_grid().sync();", 3, "cannot be translated"},
+       {"#include <cooperative_groups.h>", "cooperative_groups::this_grid().sync();", 0, "1 proved"},
        {"#include <cooperative_groups.h>",
         "namespace cg = cooperative_groups; cg::tiled_partition<64>(cg::this_thread_block()).sync();", 3,
         "cannot be translated"}},

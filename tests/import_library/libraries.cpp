@@ -18,7 +18,8 @@ TEST_CASE("CUDA's libraries are proved, compute what plain code does, and keep t
     const std::string& name = bound.kernel.name;
     INFO(name << (bound.obstacle ? ": " + bound.obstacle->message : ""));
     if (name == "grid_barrier") {
-      CHECK((bound.obstacle && bound.obstacle->message.ends_with("has a barrier of the whole grid")));
+      CHECK((bound.obstacle &&
+             bound.obstacle->message.ends_with("has a barrier of the grid whose arrival and wait are apart")));
       continue;
     }
     REQUIRE_FALSE(bound.obstacle);

@@ -178,4 +178,4 @@ __global__ void shared_as_global() {
 }
 
 // kverify: grid(2) block(64)
-__global__ void grid_barrier() { cg::this_grid().sync(); }
+__global__ void grid_barrier() { cg::this_grid().barrier_wait(cg::this_grid().barrier_arrive()); }

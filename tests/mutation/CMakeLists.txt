@@ -1,1 +1,1 @@
-kverify_test(mutation kv_ensures_prover kv_pipeline kv_programs)
+kverify_test(mutation kv_counterexample kv_ensures_prover kv_pipeline kv_programs kv_test_kernels)

@@ -11,8 +11,11 @@
 #include "driver/pipeline/programs.hpp"
 #include "execute/interpreter/interpreter.hpp"
 #include "execute/programs/sequence.hpp"
+#include "kernels/idioms.hpp"
+#include "kernels/sources.hpp"
 #include "prove/ensures/prover.hpp"
 #include "prove/safety/prover.hpp"
+#include "refute/counterexample/explain.hpp"
 #include "support/catch.hpp"
 #include "support/setting.hpp"
 #include "support/workspace.hpp"
@@ -229,6 +232,86 @@ TEST_CASE("a mutant is rejected, or its kernel has no fault") {
   INFO(other_kernels << " accepted with another kernel, " << launches << " launches; rejected: " << json(rejected));
   CHECK(rejected.size() == std::size(kMutations));
   CHECK(launches > other_kernels);
+}
+
+// Of an idiom's first right form.
+const json& certificate_of_idiom(const Variant& any_variant) {
+  static const std::map<std::string, json> known = [] {
+    std::map<std::string, json> all;
+    for (const Variant& each : idiom_variants()) {
+      if (!all.contains(each.idiom))
+        all[each.idiom] = json::parse(prover::search(lower(each.source)).certificate.value());
+    }
+    return all;
+  }();
+  return known.at(any_variant.idiom);
+}
+
+bool change_field(json& certificate, Random& random, const char* field, const std::vector<json>& values) {
+  return change_one(
+      certificate, random, [&](const json& node) { return node.contains(field); },
+      [&](json& node) { node[field] = values[random() % values.size()]; });
+}
+
+const Mutation kMemoryMutations[] = {
+    {"change a hint on memory",
+     [](json& c, Random& r) { return c.contains("memory") && nudge_number(c["memory"], r); }},
+    {"drop a hint on memory", [](json& c, Random& r) { return c.contains("memory") && drop_element(c["memory"], r); }},
+    {"follow other memory",
+     [](json& c, Random& r) {
+       return change_field(c, r, "followed", {true, false});
+     }},
+    {"call a count complete",
+     [](json& c, Random& r) {
+       return change_field(c, r, "complete", {true, false});
+     }},
+    {"change a measure",
+     [](json& c, Random& r) {
+       return change_field(c, r, "measure", {1, 2, 3});
+     }},
+    {"change an ordering",
+     [](json& c, Random& r) {
+       return change_field(c, r, "ordering", {"acquire", "release"});
+     }},
+    {"narrow a scope",
+     [](json& c, Random& r) {
+       const auto orders = [](const json& node) { return node.contains("ordering"); };
+       return change_one(c["kernel"], r, orders, [](json& node) { node["reach"] = "block"; });
+     }},
+    {"drop a fence or an atomic",
+     [](json& c, Random& r) {
+       return drop_statement(c, r, {"fence", "atomic"});
+     }},
+};
+
+TEST_CASE("a mutant of an idiom's certificate is rejected, or its kernel has no fault") {
+  Random random(setting("KVERIFY_SEED", 1));
+  const std::vector<Variant> variants = idiom_variants();
+  std::set<std::string> rejected;
+  for (uint64_t i = 0; i < setting("KVERIFY_MUTANTS", 700) * 2; ++i) {
+    const Variant& subject = variants[random() % variants.size()];
+    const Mutation& mutation =
+        i % 3 == 0 ? kMutations[i / 3 % std::size(kMutations)] : kMemoryMutations[i % std::size(kMemoryMutations)];
+    json mutant = certificate_of_idiom(subject);
+    if (!mutation.apply(mutant, random)) continue;
+    INFO("mutant " << i << " of " << subject.idiom << ": " << mutation.name);
+    const Fate fate = fate_of(mutant);
+    if (fate == Fate::Rejected) rejected.insert(mutation.name);
+    if (fate != Fate::Accepted || mutant["kernel"] == certificate_of_idiom(subject)["kernel"]) continue;
+    CHECK(
+        counterexample::explain(ir::kernel_from_json(mutant["kernel"]), {}, {.effort = 0.03}).counterexamples.empty());
+  }
+  for (const Mutation& mutation : kMemoryMutations) CHECK(rejected.contains(mutation.name));
+}
+
+TEST_CASE("the proof of an idiom serves none of its slips") {
+  for (const Variant& slip : idiom_variants()) {
+    if (!slip.fault) continue;
+    json paired = certificate_of_idiom(slip);
+    paired["kernel"] = ir::to_json(lower(slip.source));
+    INFO(slip.source);
+    CHECK(fate_of(paired) != Fate::Accepted);
+  }
 }
 
 // The launch of `pick` rests on the `ensures` of the first three.

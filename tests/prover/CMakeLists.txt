@@ -1,1 +1,1 @@
-kverify_test(prover kv_pipeline kv_prover kv_frontend)
+kverify_test(prover kv_pipeline kv_prover kv_frontend kv_test_kernels)

@@ -129,6 +129,16 @@ TEST_CASE("an empty grid launches nothing", "[needs-nvrtc]") {
   CHECK(mock.count("cuLaunchKernel") == 0);
 }
 
+TEST_CASE("a kernel with a barrier of the grid is launched cooperatively", "[needs-nvrtc]") {
+  if (!has_nvrtc()) return;
+  const MockDriver mock;
+  const checker::Accepted accepted = proved_text("kernel k() grid(3) block(32) { grid_sync(); }");
+  run::Prepared prepared = run::prepare(accepted.kernel(), {});
+  gpu::Device(KVERIFY_MOCK_DRIVER).run(accepted, run::gpu_launch(prepared));
+  CHECK(mock.count("cuLaunchCooperativeKernel grid 3 1 1 block 32 1 1") == 1);
+  CHECK(mock.count("cuLaunchKernel") == 0);
+}
+
 TEST_CASE("large shared memory is asked for, if the device has it", "[needs-nvrtc]") {
   if (!has_nvrtc()) return;
   const MockDriver mock;

@@ -52,6 +52,7 @@ class CudaFixer {
       extents_ = *extents;
     }
     if (std::optional<Fix> fix = add_barriers()) return fix;
+    if (std::optional<Fix> fix = mark_unbounded()) return fix;
     const std::optional<Additions> additions = additions_for(subject_.kernel, findings_);
     if (!additions || additions->items().empty()) return std::nullopt;
     return with_comment({.kind = extents_.empty() ? Fix::Kind::Requires : Fix::Kind::Extents}, *additions);
@@ -93,6 +94,19 @@ class CudaFixer {
     parts.front().insert(1, "// kverify: ");
     fix.description += fmt::format("{} {}", fix.description.empty() ? "add" : ", and", fmt::join(parts, " and "));
     return fix;
+  }
+
+  // A loop that was seen to hang has a fault, which the mark would only hide.
+  std::optional<Fix> mark_unbounded() const {
+    const auto may_not_end = [](const Diagnostic& finding) {
+      return finding.kind == Diagnostic::Kind::Unknown && finding.code == Property::Termination;
+    };
+    if (!std::ranges::all_of(findings_, may_not_end) ||
+        !pipeline::is_proved(imported::with_items(subject_.kernel, "unbounded"), subject_.options))
+      return std::nullopt;
+    const std::optional<TextEdit> edit = comment_edit(subject_.sources, subject_.kernel, {"unbounded"});
+    if (!edit) return std::nullopt;
+    return Fix{"add `// kverify: unbounded`, so that the kernel's `while` loops are not claimed to end", {*edit}};
   }
 
   // Breadth first, so that one barrier comes before two. Each replay tells which race is left.

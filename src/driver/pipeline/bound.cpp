@@ -80,24 +80,20 @@ Outcome verify_in_part(const imported::Bound& bound, const Options& options, con
 }
 
 // Why the replayed fault may be none in the CUDA kernel; empty if it is one.
-std::string doubt_about(const Diagnostic& finding, const imported::Bound& bound, const lifted::Kernel& lifted) {
-  // The replay knows no order but that of barriers.
-  if (finding.code == Property::Race && lifted.orders_by_fences) {
-    return "the kernel has fences and atomics, which may order the two; kverify cannot tell";
-  }
+std::string doubt_about(const Diagnostic& finding, const imported::Bound& bound) {
   if (finding.symbol >= 0 && bound.kernel.symbols[finding.symbol].name == bound.indirect) {
     return "the access is through a pointer kept in memory, and kverify does not know where such pointers point";
   }
   return bound.why_no_faults;
 }
 
-void doubt_faults(const imported::Bound& bound, const lifted::Kernel& lifted, KernelResult& result) {
+void doubt_faults(const imported::Bound& bound, KernelResult& result) {
   if (result.verdict != Verdict::Refuted) return;
   std::set<Property> certain;
   for (Diagnostic& finding : result.findings) {
     const std::optional<Property> property = finding.code.property();
     if (finding.kind != Diagnostic::Kind::Refuted || !property) continue;
-    const std::string doubt = doubt_about(finding, bound, lifted);
+    const std::string doubt = doubt_about(finding, bound);
     if (doubt.empty()) {
       certain.insert(*property);
     } else {
@@ -157,7 +153,7 @@ Outcome judge_bound(const imported::Bound& bound, const lifted::Kernel& lifted, 
   if (outcome.error) return outcome;
   KernelResult& result = outcome.result;
   for (Diagnostic& finding : result.findings) reword(finding, lifted.remarks);
-  doubt_faults(bound, lifted, result);
+  doubt_faults(bound, result);
   if (bound.has_arbitrary_values) outcome.accepted.reset();
   result.contract = contract_of(bound);
   return outcome;

@@ -70,8 +70,9 @@ Outcome judge_ensures(const ir::Kernel& kernel, Outcome outcome, const Options& 
 
   outcome.result.reused = false;
   ensures_prover::Search search;
-  if (ir::hands_over(kernel)) {
-    search.open.push_back({0, "clauses are not proved of a kernel that releases or acquires"});
+  if (ir::hands_over(kernel) || ir::is_cooperative(kernel)) {
+    search.open.push_back(
+        {0, "clauses are not proved of a kernel that releases, acquires or has a barrier of the grid"});
   } else {
     search = ensures_prover::search(*safe, options.deadline);
   }

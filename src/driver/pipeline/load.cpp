@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/io/files.hpp"
+#include "checker/ir/query.hpp"
 #include "checker/ir/validate.hpp"
 #include "checker/program/check.hpp"
 #include "checker/safety/certificate.hpp"
@@ -11,6 +12,8 @@
 #include "language/imported/imported.hpp"
 #include "passes/planner/slots.hpp"
 #include "passes/planner/workspace.hpp"
+#include "passes/rewrite/build.hpp"
+#include "prove/safety/prover.hpp"
 
 namespace kv::pipeline {
 namespace {
@@ -41,6 +44,20 @@ frontend::Compilation refusal(std::string message, std::string hint = "") {
   return {.errors = {{std::move(message), {}, std::move(hint)}}};
 }
 
+// A certificate from before `termination` was proved claims nothing of it, and keeps that claim.
+void mark_open_loops(ir::Kernel& kernel) {
+  bool has_loop = false;
+  ir::walk(kernel.body, [&](const ir::Stmt& stmt) { has_loop = has_loop || ir::must_end(stmt); });
+  while (std::exchange(has_loop, false)) {
+    const prover::Search search = prover::search(kernel, {.only = {Property::Termination}});
+    rewrite::mark_unbounded(kernel.body, [&](const ir::Stmt& loop) {
+      const bool is_open = std::ranges::count(search.open, loop.span, &prover::OpenObligation::span) > 0;
+      has_loop = has_loop || is_open;
+      return is_open;
+    });
+  }
+}
+
 frontend::Compilation from_certificate(const std::string& text, const frontend::Options& options) {
   frontend::Compilation compilation;
   try {
@@ -59,6 +76,11 @@ frontend::Compilation from_certificate(const std::string& text, const frontend::
                    "leave out --arch, or use the kernel's source");
   }
   if (options.only && *options.only != kernel.name) return {};
+  constexpr int kFirstWithTermination = 3;
+  if (checker::parse_document(text).at("version") < kFirstWithTermination) {
+    std::ranges::for_each(compilation.programs.empty() ? compilation.kernels : compilation.programs.front().kernels,
+                          mark_open_loops);
+  }
   return compilation;
 }
 

@@ -54,7 +54,11 @@ void Machine::atomic(const Instruction& instruction, const Lanes& lanes) {
     old[lane] = offset == kNowhere ? 0 : updated.load(offset);
     if (offset == kNowhere) continue;
     const bool writes = mode != Mode::AtomicLoad && (mode != Mode::AtomicCas || old[lane] == value[lane]);
-    if (writes) updated.store(offset, replaces ? desired[lane] : combined(old[lane], value[lane]));
+    if (mode == Mode::AtomicInc) {
+      updated.store(offset, old[lane] >= value[lane] ? 0 : old[lane] + 1);
+    } else if (writes) {
+      updated.store(offset, replaces ? desired[lane] : combined(old[lane], value[lane]));
+    }
     if (!updated.recorded) continue;
     // The updates that it has seen come before whatever follows it, so it can stand for them.
     if (instruction.polls && code_.storage[site.symbol].has_one_chain)

@@ -136,6 +136,7 @@ void Machine::run_blocks() {
     } else if (!suspended_.empty() && sweeps.comes_back(fingerprint_of_launch())) {
       hang(index.has_value());
     }
+    release_grid(index.has_value());
   }
   block_ = nullptr;
 }
@@ -210,7 +211,7 @@ bool Machine::take_turn() {
     run_strands();
     if (block_->strands.empty()) return true;
     block_->strands.wake();
-    if (fingerprint_of_memory() == before) break;
+    if (std::exchange(block_->yields, false) || fingerprint_of_memory() == before) break;
   }
   return false;
 }

@@ -145,6 +145,7 @@ Code::Code(const ir::Kernel& kernel) : storage(kernel.symbols.size()) {
       storage[stmt.sources[0].symbol].has_one_chain = false;
     hands_over = hands_over || stmt.ordering != ir::Ordering::Relaxed;
   });
+  is_cooperative = ir::is_cooperative(kernel);
   if (may_wait) {
     for (const ir::SymbolId id : steering_symbols(kernel, Outcome::Faults)) storage[id].steers = true;
   }

@@ -64,7 +64,8 @@ struct Code {
   std::vector<Storage> storage;  // by symbol
   int64_t columns = 0;
   bool splits_warps = false;  // a barrier may order a part of a warp
-  bool hands_over = false;    // something releases or acquires
+  bool is_cooperative = false;
+  bool hands_over = false;  // something releases or acquires
 };
 
 }  // namespace kv::interpreter

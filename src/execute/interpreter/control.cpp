@@ -29,7 +29,7 @@ void Machine::run_strands() {
       if (frame.next == frame.end) {
         end_list();
       } else if (!block_->scattered || frame.next->together == Together::Nobody || meet(*frame.next)) {
-        execute(*frame.next, running_.lanes);
+        if (frame.next->source->mode != ir::Mode::Grid || passes_grid_barrier()) execute(*frame.next, running_.lanes);
       }
     }
   }
@@ -90,6 +90,7 @@ void Machine::execute(const Instruction& instruction, const Lanes& lanes) {
   }
   ++running_.frames.back().next;
   if (random_ && instruction.together != Together::Nobody) suspend(Strand::State::Held);
+  if (random_ && instruction.kind == StmtKind::Atomic) maybe_let_other_blocks_run(instruction);
 }
 
 void Machine::end_list() {

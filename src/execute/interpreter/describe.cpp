@@ -264,9 +264,10 @@ void Machine::fail_race(const Access& access, int64_t offset, Stamp stamp, Stamp
     message =
         fmt::format("threads of two blocks update `{}`, and an atomic of block scope does not reach the other", text);
   } else if (timeline_.block_of(earlier) != block_->number) {
-    message =
-        fmt::format("threads of two blocks touch `{}`, and {}", text,
-                    code_.hands_over ? "no release and acquire that reach both order them" : "nothing orders blocks");
+    message = fmt::format("threads of two blocks touch `{}`, and {}", text,
+                          code_.hands_over       ? "no release and acquire that reach both order them"
+                          : code_.is_cooperative ? "no barrier of the grid lies between them"
+                                                 : "nothing orders blocks");
   } else if (((earlier | stamp) & kByWarp) != 0 && ((earlier ^ stamp) & kWarpBits) == 0) {
     message = fmt::format("a warp touches `{}` twice, once as a whole, with no barrier between the accesses", text);
   } else {

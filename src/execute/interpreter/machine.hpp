@@ -70,6 +70,8 @@ class Machine final : private Specification::Scope {
     Stamp last_buffer_read = 0;  // kept only while describing
   };
 
+  enum class AtGridBarrier { No, Waiting, Released };
+
   // A block that has started. One that has ended lends its storage to the next.
   struct Block {
     explicit Block(Order own_order) : order(std::move(own_order)) {}
@@ -84,6 +86,8 @@ class Machine final : private Specification::Scope {
     Post post;
     std::map<std::pair<ir::SymbolId, int64_t>, Mailbox> mailboxes;  // by cell of a slot
     Strands strands;
+    bool yields = false;  // its turn ends when its threads next stop
+    AtGridBarrier grid_barrier = AtGridBarrier::No;
     Bits else_first = 0;                                   // a bit for each `if`, by its number
     bool scattered = false;                                // some threads have overtaken others, or may
     std::map<std::vector<int64_t>, uint32_t> generations;  // begun while it is scattered, by position
@@ -158,12 +162,17 @@ class Machine final : private Specification::Scope {
   void send_some_ahead();
   bool meet(const Instruction& instruction);
   void give_way_if_spinning();
+  void maybe_let_other_blocks_run(const Instruction& atomic);
   Bits fingerprint_of(const Strand& strand, int64_t& values);
   Bits fingerprint_of_memory() const;
   Bits fingerprint_of_launch();
   void fail_if_a_loop_must_end();
   Hang hang_of(const Block& block, bool blocks_remain) const;
   [[noreturn]] void hang(bool blocks_remain);
+
+  // grid_barriers.cpp
+  bool passes_grid_barrier();
+  void release_grid(bool blocks_remain);
 
   // expressions.cpp
   Bits* column(int64_t index) { return registers_ + index * (threads_ + 1); }
@@ -296,6 +305,7 @@ class Machine final : private Specification::Scope {
   uint32_t generations_ = kFirstGeneration;
   int64_t blocks_started_ = 0;
   std::vector<std::unique_ptr<Block>> suspended_;
+  Clock before_grid_barrier_;
 
   Block* block_ = nullptr;  // the one that is running
   Bits* registers_ = nullptr;

@@ -91,6 +91,14 @@ void Machine::give_way_if_spinning() {
   suspend(Strand::State::Spinning);
 }
 
+// Otherwise the first block would empty a queue, and no other would find a lock taken.
+void Machine::maybe_let_other_blocks_run(const Instruction& atomic) {
+  const ir::SymbolId id = atomic.sources[0].symbol;
+  if (!memory(id).global || !code_.storage[id].steers || (*random_)() % 2 == 0) return;
+  block_->yields = true;
+  suspend(Strand::State::Spinning);
+}
+
 // Fingerprints cover only what steers the kernel, so a loop that merely adds up a result is seen to repeat.
 Bits Machine::fingerprint_of(const Strand& strand, int64_t& values) {
   Bits state = 0;
@@ -164,10 +172,11 @@ void Machine::fail_if_a_loop_must_end() {
   }
 }
 
-// The earliest strand of a suspended block is in a loop, for there is nobody that it could wait for at a statement.
+// The earliest strand of a suspended block is in a loop, for there is nobody else that it could wait for.
 Hang Machine::hang_of(const Block& block, bool blocks_remain) const {
   const Strand& spinning = block.strands.all().back();
-  const Instruction& loop = *spinning.frames.back().owner;
+  const auto is_while = [](const Frame& frame) { return frame.owner->kind == ir::StmtKind::While; };
+  const Instruction& loop = *std::find_if(spinning.frames.rbegin(), spinning.frames.rend(), is_while)->owner;
   const bool needs_room = blocks_remain && loop.polls;
   const std::string thread = "thread " + index_text(thread_index(spinning.lanes.front()), geometry_.block);
   Hang found{.message = needs_room ? fmt::format("{} cannot leave this loop while only {} blocks run at once", thread,
@@ -182,6 +191,8 @@ Hang Machine::hang_of(const Block& block, bool blocks_remain) const {
 }
 
 void Machine::hang(bool blocks_remain) {
+  const auto waits = [](const auto& block) { return block->grid_barrier == AtGridBarrier::Waiting; };
+  if (!std::ranges::all_of(suspended_, waits)) std::erase_if(suspended_, waits);
   std::ranges::sort(suspended_, {}, [](const auto& each) { return each->number; });
   if (options_.detect && wanted(Property::Termination)) fail_if_a_loop_must_end();
   hang_ = hang_of(*suspended_.front(), blocks_remain);

@@ -42,7 +42,7 @@ interpreter::Bits parse_value(const ir::Symbol& symbol, const std::string& text)
     return bits;
   }
   const bool is_size = symbol.space == ir::Space::Size;
-  const Integer low = is_size ? Integer(1) : ir::lowest(symbol.type);
+  const Integer low = is_size ? Integer(symbol.least_size()) : ir::lowest(symbol.type);
   const Integer high = is_size ? Integer(ir::kMaxSize) : ir::highest(symbol.type);
   Integer number;
   const bool readable =

@@ -80,7 +80,7 @@ class SizeSolver {
       trial.arguments[id] = interpreter::from_integer(symbol.type, value);
       return interpreter::evaluate(kernel_, trial, expr);
     };
-    Integer low = is_size ? 1 : 0, high = last;
+    Integer low = is_size ? symbol.least_size() : 0, high = last;
     const bool rises = at(low) <= at(high);
     while (low < high) {
       const Integer middle = (low + high) / 2;

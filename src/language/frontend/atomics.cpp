@@ -10,9 +10,9 @@ namespace {
 
 using ir::Mode;
 
-constexpr std::array kAtomicModes = {Mode::AtomicAdd,  Mode::AtomicMin,  Mode::AtomicMax,      Mode::AtomicAnd,
-                                     Mode::AtomicOr,   Mode::AtomicXor,  Mode::AtomicExchange, Mode::AtomicCas,
-                                     Mode::AtomicLoad, Mode::AtomicStore};
+constexpr std::array kAtomicModes = {Mode::AtomicAdd,  Mode::AtomicMin,   Mode::AtomicMax,      Mode::AtomicAnd,
+                                     Mode::AtomicOr,   Mode::AtomicXor,   Mode::AtomicExchange, Mode::AtomicCas,
+                                     Mode::AtomicLoad, Mode::AtomicStore, Mode::AtomicInc};
 
 template <class Enum>
 Enum choose_word(const syntax::Expr& given, const std::vector<Enum>& allowed) {
@@ -47,6 +47,8 @@ syntax::Expr take_options(syntax::Expr call, ir::Stmt& stmt) {
 }
 
 void need_atomic_type(const syntax::Expr& call, Mode mode, ir::Type type) {
+  if (mode == Mode::AtomicInc && type != ir::Type::U32)
+    fail_configuration(call.span, fmt::format("CUDA has no `atomic_inc` for {}", ir::name(type)), "it takes u32");
   const bool adds = mode == Mode::AtomicAdd, exchanges = mode == Mode::AtomicExchange;
   const bool moves = mode == Mode::AtomicLoad || mode == Mode::AtomicStore;
   const bool exists =

@@ -39,7 +39,7 @@ std::optional<Meaning> meaning_of(const NameTable<Meaning, kCount>& table, std::
 
 std::vector<std::string> Lowering::builtin_names() {
   std::vector<std::string> names = tensor_call_names();
-  names.emplace_back("old");
+  names.insert(names.end(), {"old", "grid_sync"});
   for (const auto& [name, op] : kArithmeticCalls) names.emplace_back(name);
   std::ranges::move(atomic_call_names(), std::back_inserter(names));
   for (const auto& [name, mode] : kWarpCalls) names.emplace_back(name);
@@ -60,6 +60,12 @@ std::optional<Value> Lowering::call(const syntax::Expr& expr, bool wants_value) 
   }
   if (std::ranges::count(atomic_call_names(), name) > 0) return atomic_call(expr, wants_value);
   if (tensor_call(expr)) return std::nullopt;
+  if (name == "grid_sync") {
+    need_code(expr);
+    need_arity(expr, 0);
+    out_.emit({.kind = ir::StmtKind::Sync, .mode = ir::Mode::Grid, .span = expr.span});
+    return std::nullopt;
+  }
 
   Value result;
   const std::vector<ir::MathFunction>& maths = ir::math_functions();

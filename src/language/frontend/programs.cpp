@@ -62,7 +62,8 @@ std::optional<program::Program> Lowering::lower(const syntax::Program& source) {
   for (const syntax::Clause& clause : source.signature.clauses) {
     errors_.attempt([&] {
       if (clause.kind == syntax::Clause::Kind::Requires) return precondition(clause.values[0]);
-      fail(clause.span, "a program's only clause is `requires`", "put this clause on a kernel");
+      if (clause.kind == syntax::Clause::Kind::AllowZero) return;
+      fail(clause.span, "a program's only clauses are `requires` and `allow_zero`", "put this clause on a kernel");
     });
   }
 

@@ -36,6 +36,8 @@ std::string suggestion(const std::string& name, const std::vector<std::string>& 
       {"__syncthreads_and", "sync_all"},
       {"__syncthreads_count", "sync_count"},
       {"__syncwarp", "warp_sync;"},
+      {"__threadfence", "fence();"},
+      {"__threadfence_block", "fence(scope = block);"},
       {"fmaxf", "max"},
       {"fminf", "min"},
       {"fabsf", "abs"},

@@ -194,6 +194,8 @@ Bound bind(const Kernel& kernel, const Choice& choice) {
     return bound;
   }
   bound.kernel = std::move(frame.kernel);
+  if (Comment(kernel.comment).is_unbounded)
+    rewrite::mark_unbounded(bound.kernel.body, [](const ir::Stmt&) { return true; });
   note_unsized(unsized, kernel.options, bound);
 
   bound.has_arbitrary_values = std::ranges::any_of(kernel.lifted.origins, [](const auto& entry) {

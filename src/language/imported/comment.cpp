@@ -47,6 +47,7 @@ bool starts_item(const Words& words, size_t at) {
   const auto word = [&](size_t ahead) { return at + ahead < words.size() ? words[at + ahead].text : ""; };
   const std::string first = word(0);
   if (first == "requires" || first == "ensures") return true;
+  if (first == "unbounded") return word(1).empty() || word(1) == "," || word(1) == ";" || starts_item(words, at + 1);
   if (first == "grid" || first == "block") return word(1) == "(";
   return (first == "in" || first == "out" || first == "inout" || first == "shared") && word(2) == ":";
 }
@@ -72,7 +73,8 @@ std::vector<Words> bracketed(const Words& words, size_t& at) {
 
 InputError bad_item(const Word& word) {
   return {fmt::format("a contract cannot have `{}` here", word.text), word.span,
-          "it holds `in A: f32[M, K]`, `out`, `inout`, `shared`, `grid(...)`, `block(...)`, `requires` and `ensures`"};
+          "it holds `in A: f32[M, K]`, `out`, `inout`, `shared`, `grid(...)`, `block(...)`, `requires`, `ensures` and "
+          "`unbounded`"};
 }
 
 }  // namespace
@@ -128,6 +130,10 @@ Comment::Comment(const Words& words) {
 void Comment::add_item(const Words& item) {
   const std::string& first = item[0].text;
   if (item.size() == 3 && item[1].text == ":") return;  // a scalar parameter, which the signature has already
+  if (first == "unbounded" && item.size() == 1) {
+    is_unbounded = true;
+    return;
+  }
   if (!starts_item(item, 0) || item.size() == 1) throw bad_item(item[0]);
   if (first == "requires" || first == "ensures") return clauses.push_back(item);
   const bool is_launch = first == "grid" || first == "block";

@@ -44,6 +44,7 @@ class Comment {
   std::optional<Extents> shared;
   std::vector<Words> clauses;  // `requires` and `ensures`
   std::vector<Words> grid, block;
+  bool is_unbounded = false;                     // the loops that do not count are not claimed to end
   std::set<std::string> names;                   // every word
   std::map<std::string, std::string> spellings;  // parameters that had to be renamed, and constants
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/io/files.hpp"
+#include "checker/ir/query.hpp"
+#include "language/imported/binding.hpp"
 #include "language/imported/client.hpp"
 #include "language/imported/contract.hpp"
 #include "language/imported/stray.hpp"
@@ -47,6 +49,14 @@ void lend_launches(std::vector<Kernel>& kernels) {
       }
     }
   }
+}
+
+void need_cooperative_launches(lifted::Kernel& lifted) {
+  const auto plain = std::ranges::find(lifted.launches, false, &lifted::Launch::is_cooperative);
+  if (lifted.obstacle || plain == lifted.launches.end() || !ir::is_cooperative(lifted.kernel)) return;
+  lifted.obstacle = obstacle_at(
+      plain->site, "`" + lifted.kernel.name +
+                       "` has a barrier of the grid, and this launch is not one by `cudaLaunchCooperativeKernel`");
 }
 
 void check_comment(const Kernel& kernel) {
@@ -100,6 +110,7 @@ Import import_file(const std::string& path, const frontend::Options& configurati
     for (Label& place : kernel.lifted.unread_launches) {
       if (place.span.line == 0) place.span = span;
     }
+    need_cooperative_launches(kernel.lifted);
     try {
       if (span.line > 0) {
         const int first_line = kernel.lifted.first_line > 0 ? kernel.lifted.first_line : span.line;

@@ -78,7 +78,8 @@ class Redirector : public rewrite::Mutator {
     if (std::ranges::none_of(places, [&](const ir::Place& each) { return keeps_own(each.symbol); })) return;
 
     ir::Stmt own = Mutator::stmt(old);
-    if (old.kind == ir::StmtKind::Atomic) own.target.reset();
+    if (old.kind == ir::StmtKind::Atomic && old.mode != ir::Mode::AtomicLoad) own.target.reset();
+    own.ordering = ir::Ordering::Relaxed;
     const bool changes_its_operands =
         own.target && !keeps_own(own.target->symbol) && std::ranges::any_of(old.sources, [&](const ir::Place& source) {
           return symbols_in(source.indices.at(0)).contains(own.target->symbol);

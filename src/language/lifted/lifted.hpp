@@ -93,6 +93,7 @@ struct Launch {
   // The conditions that test a value which may have overflowed. The first `tested_demands` of `defined` are theirs.
   std::set<int> unsafe_conditions;
   int tested_demands = 0;
+  bool is_cooperative = false;  // surely
 };
 
 // Words for a fault that the IR can only state indirectly, such as a write to constant memory.
@@ -114,7 +115,6 @@ struct Kernel {
   std::map<ir::SymbolId, Origin> origins;  // of each buffer, slot and scalar argument
   std::set<ir::Span> requirements;         // the Asserts that stand for __requires, and are always assumed
   std::vector<Remark> remarks;
-  bool orders_by_fences = false;  // it has atomics and fences, or acquires, so a replayed race may be ordered in fact
 
   std::vector<Launch> launches;
   std::vector<Label> unread_launches;  // places that may launch it in ways that `launches` lacks, each with the reason

@@ -12,10 +12,10 @@ KVERIFY_FIELDS(lifted::ArgumentPosition, parameter, byte)
 KVERIFY_FIELDS(lifted::Origin, kind, position, name, element_spelling, element_bytes, element_type)
 KVERIFY_FIELDS(lifted::HostPointer, allocation, offset, bytes)
 KVERIFY_FIELDS(lifted::Launch, site, callers, unknowns, conditions, defined, grid, block, shared_bytes, numbers,
-               pointers, unfollowed, unsafe_conditions, tested_demands)
+               pointers, unfollowed, unsafe_conditions, tested_demands, is_cooperative)
 KVERIFY_FIELDS(lifted::Remark, property, span, message)
 KVERIFY_FIELDS(lifted::Kernel, kernel, obstacle, first_line, constants, most_threads, origins, requirements, remarks,
-               orders_by_fences, launches, unread_launches, notes)
+               launches, unread_launches, notes)
 KVERIFY_FIELDS(lifted::File, sources, kernels, errors, settings_used, included)
 
 }  // namespace kv::wire

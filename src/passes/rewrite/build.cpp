@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "checker/ir/evaluate.hpp"
+#include "checker/ir/query.hpp"
 #include "checker/ir/validate.hpp"
 
 namespace kv::rewrite {
@@ -151,6 +152,14 @@ void append_scope(std::vector<ir::Stmt>& list, std::vector<ir::Stmt> body, const
     std::ranges::move(body, std::back_inserter(list));
   } else {
     list.push_back({.kind = ir::StmtKind::Block, .body = std::move(body), .span = span});
+  }
+}
+
+void mark_unbounded(std::vector<ir::Stmt>& body, const std::function<bool(const ir::Stmt&)>& is_chosen) {
+  for (ir::Stmt& stmt : body) {
+    if (ir::must_end(stmt) && is_chosen(stmt)) stmt.mode = ir::Mode::Unbounded;
+    mark_unbounded(stmt.body, is_chosen);
+    mark_unbounded(stmt.otherwise, is_chosen);
   }
 }
 

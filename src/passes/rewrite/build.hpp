@@ -1,6 +1,7 @@
 // Makes IR nodes, folding constants on the way.
 #pragma once
 
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -53,5 +54,8 @@ bool has_loop_exit(const std::vector<ir::Stmt>& body, ir::StmtKind kind);
 
 // Adds the statements as a scope: in a Block only if a slot's lifetime needs one.
 void append_scope(std::vector<ir::Stmt>& list, std::vector<ir::Stmt> body, const ir::Span& span);
+
+// Of the loops that must end, those that `is_chosen` accepts no longer must.
+void mark_unbounded(std::vector<ir::Stmt>& body, const std::function<bool(const ir::Stmt&)>& is_chosen);
 
 }  // namespace kv::rewrite

@@ -79,6 +79,7 @@ bool is_worth_unrolling(const ir::Kernel& kernel, const Stmt& loop, const std::v
       bounds[1].value - bounds[0].value <= bounds[2].value) {
     return true;
   }
+  if (unroll::shifts_a_shift(loop)) return true;
   constexpr int64_t kMaxTrackedElements = 64;
   unroll::SymbolSet inner;
   bool found = false;

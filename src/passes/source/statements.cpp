@@ -129,7 +129,7 @@ class StatementWriter {
       // The view would keep the slot from being written, so its scope ends at once.
       case Materialize: return line(fmt::format("{{ let view = materialize {}; }}", target));
       case Sync:
-        if (stmt.mode == Mode::None) return line("sync;");
+        if (!stmt.target) return line(stmt.mode == Mode::Grid ? "grid_sync();" : "sync;");
         [[fallthrough]];
       case Move:
       case WarpSync:

@@ -96,8 +96,27 @@ SymbolSet changed_in(const ir::Kernel& kernel, const std::vector<ir::Stmt>& body
   return changed;
 }
 
+bool shifts_a_shift(const ir::Stmt& loop) {
+  if (loop.kind != StmtKind::For) return false;
+  SymbolSet powers;
+  bool found = false;
+  const auto is_shift = [](const ir::Expr& expr) {
+    return (expr.op == ir::Op::ShiftLeft || expr.op == ir::Op::ShiftRight) && !is_constant(expr.args[1]);
+  };
+  ir::walk(loop.body, [&](const ir::Stmt& stmt) {
+    for (const ir::Expr& value : stmt.values) {
+      ir::walk(value, [&](const ir::Expr& part) {
+        if (!is_shift(part)) return;
+        found = found || reads_any(part.args[0], powers);
+        if (stmt.target && reads_any(part.args[1], {loop.target->symbol})) powers.insert(stmt.target->symbol);
+      });
+    }
+  });
+  return found && std::ranges::any_of(loop.body, rewrite::is_loop);
+}
+
 bool is_irregular(const ir::Kernel& kernel, const ir::Stmt& loop) {
-  return carries_irregular_integers(kernel, loop) ||
+  return carries_irregular_integers(kernel, loop) || shifts_a_shift(loop) ||
          (loop.kind == StmtKind::While && !has_simple_counters(kernel, loop));
 }
 

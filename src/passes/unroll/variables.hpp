@@ -21,4 +21,7 @@ bool is_irregular(const ir::Kernel& kernel, const ir::Stmt& loop);
 // The variables that only ever hold constants and that nothing reads any more.
 SymbolSet dead_variables(const ir::Kernel& kernel);
 
+// A For around other loops, in which a shift by its counter is shifted again, as in a sorting network.
+bool shifts_a_shift(const ir::Stmt& loop);
+
 }  // namespace kv::unroll

@@ -50,8 +50,9 @@ class Adviser {
 
  private:
   static constexpr std::string_view kAboutHandOvers =
-      "data is handed over by a flag whose value tells who set it, or by a counter that has reached its total; require "
-      "their values at launch. A lock is not proved to order anything";
+      "data is handed over by a flag whose value tells who set it, or by a counter that has reached its total: require "
+      "their values at launch. A lock is 0 while it is free, and one statement of the thread that took it gives it "
+      "back";
 
   bool needs_writer() const {
     return obligation_.form == Obligation::Form::Ready || obligation_.form == Obligation::Form::Coverage;

@@ -79,13 +79,17 @@ std::string count_text(const checker::Count& count, TermTableWriter& table) {
          (count.is_complete ? "true" : "false") + "}";
 }
 
+std::string pair_text(const std::pair<const int, int>& pair) {
+  return "[" + std::to_string(pair.first) + "," + std::to_string(pair.second) + "]";
+}
+
 std::string hint_text(ir::SymbolId memory, const checker::MemoryHint& hint, TermTableWriter& table) {
   const std::string invariants =
       joined(hint.invariants, [&](Formula each) { return std::to_string(table.formula(each)); });
   const std::string counts = joined(hint.counts, [&](const checker::Count& each) { return count_text(each, table); });
   return R"({"symbol":)" + std::to_string(memory) + R"(,"followed":)" + (hint.is_followed ? "true" : "false") +
          R"(,"invariants":)" + invariants + R"(,"depth":)" + std::to_string(hint.depth) + R"(,"counts":)" + counts +
-         "}";
+         R"(,"sections":)" + joined(hint.sections, pair_text) + "}";
 }
 
 }  // namespace

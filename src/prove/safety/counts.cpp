@@ -92,11 +92,11 @@ class Numberer {
   // One addition for each block, warp or thread.
   std::vector<Numbering> by_coordinates() const {
     Numbering block = {zero_, zero_ + 1};
-    for (size_t axis = 3; axis-- > 0 && !hint_.is_followed;)
+    for (size_t axis = 3; axis-- > 0 && !model_.stays_in_block(addition_.memory);)
       block = block.then(model_.self.block[axis], model_.grid[axis]);
     const Term warps = quotient(model_.thread_count() + (ir::kWarpSize - 1), zero_ + ir::kWarpSize);
     std::vector<Numbering> found;
-    if (!hint_.is_followed) {
+    if (!model_.stays_in_block(addition_.memory)) {
       // A cell may have a row or a column of blocks to itself.
       for (size_t axis = 0; axis < 3 && !std::ranges::all_of(addition_.indices, &Term::is_constant); ++axis) {
         if (!model_.self.block[axis].is_constant()) add_new(found, {model_.self.block[axis], model_.grid[axis]});

@@ -67,17 +67,17 @@ class Planner {
   // The write that the observer read, or one in the first access's block.
   std::vector<Instance> writes_seen_by(const Instance& observer) const {
     const checker::Reading reading(model(), observer, 0);
-    const bool is_tally = !model().memory.at(event(observer).memory).counts.empty();
+    const checker::MemoryHint& hint = model().memory.at(event(observer).memory);
     std::vector<Instance> found;
     for (int i = 0; i < std::ssize(model().events); ++i) {
       const Event& write = model().events[i];
       if (write.memory != event(observer).memory || !write.changes_cell ||
           write.allocation.id != event(observer).allocation.id)
         continue;
-      if (!is_tally) {
-        found.push_back(source_of(model(), reading, i));
-        continue;
-      }
+      if (!hint.sections.empty() && !hint.sections.contains(write.key.statement)) continue;
+      const bool is_counted = !hint.counts.empty() && event(observer).changes_cell;
+      if (hint.sections.empty() && !is_counted) found.push_back(source_of(model(), reading, i));
+      if (hint.sections.empty() && hint.counts.empty()) continue;
       const checker::Triple leader = {setting_.zero(), setting_.zero(), setting_.zero()};
       const checker::Triple lane_0 = {
           first_.at.thread[0] - remainder(first_.at.thread[0], setting_.zero() + ir::kWarpSize), first_.at.thread[1],

@@ -1,6 +1,7 @@
 #include "prove/safety/memory_hints.hpp"
 
 #include "checker/safety/contents.hpp"
+#include "checker/safety/locks.hpp"
 #include "checker/safety/tallies.hpp"
 #include "prove/safety/attempt.hpp"
 #include "prove/safety/counts.hpp"
@@ -174,6 +175,7 @@ class Pruner {
       }
     }
     if (hint.counts.empty()) hint.depth = 0;
+    if (model_.hands_over && hint.counts.empty() && find_sections(memory)) return;
     if (hint.counts.empty() && needs_invariants(model_, memory)) hint.invariants = invariant_guesses(model_, memory);
   }
 
@@ -194,6 +196,9 @@ class Pruner {
         hint.invariants = std::move(invariants);
         hint.counts = std::move(counts);
         if (hint.counts.empty()) hint.depth = 0;
+        if (hint.sections.empty() || sections_hold(memory)) continue;
+        hint.sections.clear();
+        dropped = true;
       }
       any = any || dropped;
     }
@@ -210,6 +215,33 @@ class Pruner {
   bool count_holds(ir::SymbolId memory, const checker::Count& count) {
     try {
       return all_hold(count_obligations(model_, memory, count));
+    } catch (const checker::BadHint&) {
+      return false;
+    }
+  }
+
+  // Each atomic that can leave 0 is taken to end the section of the last one before it that cannot.
+  bool find_sections(ir::SymbolId memory) {
+    std::map<checker::StatementId, checker::StatementId>& sections = model_.memory.at(memory).sections;
+    std::optional<checker::StatementId> take;
+    for (const int index : events_of(model_, memory, EventKind::Atomic)) {
+      const Event& atomic = model_.events[index];
+      if (!atomic.changes_cell || atomic.stored.empty() || !is_integer(model_.kernel->symbols[memory].type)) continue;
+      const Obligation frees = {.goal = !is_zero(atomic.found[0]) && is_zero(atomic.stored[0]),
+                                .facts = model_.store->truth(true)};
+      if (all_hold({frees})) {
+        take = atomic.key.statement;
+      } else if (take) {
+        sections[atomic.key.statement] = *take;
+      }
+    }
+    if (!sections.empty() && !sections_hold(memory)) sections.clear();
+    return !sections.empty();
+  }
+
+  bool sections_hold(ir::SymbolId memory) {
+    try {
+      return all_hold(lock_obligations(model_, memory));
     } catch (const checker::BadHint&) {
       return false;
     }
@@ -249,7 +281,8 @@ std::set<ir::SymbolId> memory_behind(const Model& model, const std::vector<const
 bool is_worth_following(const Model& model, ir::SymbolId memory) {
   if (model.kernel->symbols[memory].space == ir::Space::Slot) return true;
   const auto first = std::ranges::find(model.events, memory, &Event::memory);
-  return !model.hands_over && first->kind != EventKind::Atomic;
+  return !model.hands_over &&
+         (first->kind != EventKind::Atomic || model.kernel->symbols[memory].direction == ir::Direction::Out);
 }
 
 // The hints on loops and on memory lean on each other, so each is settled in turn until neither changes.
@@ -261,7 +294,7 @@ Model with_inferred_hints(const checker::MemoryHints& hints,
   bool is_changed = false;
   for (const auto& [memory, hint] : model.memory) {
     first.guess(memory);
-    is_changed = is_changed || !hint.counts.empty() || !hint.invariants.empty();
+    is_changed = is_changed || !hint.counts.empty() || !hint.invariants.empty() || !hint.sections.empty();
   }
   while (is_changed) {
     model = derive(checker::MemoryHints(model.memory));

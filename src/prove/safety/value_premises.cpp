@@ -103,6 +103,7 @@ class ValuePremises::Round {
 
   void follow(const Instance& instance) {
     const Event& made = event(instance);
+    if (made.kind == EventKind::Barrier) return ask_leader(instance);
     const auto is_subject_thread = [&](const Instance& subject) {
       return subject.at.thread == instance.at.thread && subject.at.block == instance.at.block;
     };
@@ -112,6 +113,7 @@ class ValuePremises::Round {
     if (made.found.empty()) return;
     const checker::MemoryHint& hint = model_.memory.at(made.memory);
     if (made.has_result && model_.hands_over) note_observer(instance);
+    if (!hint.sections.empty()) return take_turns(instance);
     const bool is_tally = made.amount && !hint.counts.empty();
     if (is_tally) draw_tickets(instance, hint.counts.size());
     for (int lane = 0; lane < std::ssize(made.found); ++lane) {
@@ -119,15 +121,39 @@ class ValuePremises::Round {
       const Term value = is_tally && hint.is_followed ? start_of(model_, instance) : reading.value;
       if (!matters(value)) continue;
       if (!hint.invariants.empty()) offer(with(about({Rule::Content}, instance), lane));
-      if (is_tally && !hint.is_followed) continue;
+      if (is_tally && !hint.is_followed && (made.changes_cell || !speculate_)) continue;
       offer(with(about({Rule::Written}, instance), lane), hint.invariants.empty() || speculate_);
       if (hint.is_followed && (made.kind == EventKind::Read || is_tally)) name_later_writers(reading);
     }
   }
 
+  // One thread waits for a flag or a lock, and a barrier lets the others go on.
+  void ask_leader(const Instance& barrier) {
+    const auto is_observer = [](const Event& each) { return each.has_result; };
+    if (setting_.obligation->form == checker::Obligation::Form::Plain ||
+        std::none_of(model_.events.begin(), model_.events.begin() + barrier.event, is_observer))
+      return;
+    checker::Triple leader = {setting_.zero(), setting_.zero(), setting_.zero()};
+    if (event(barrier).team.scope == ir::Scope::Warp) {
+      leader = barrier.at.thread;
+      leader[0] = leader[0] - remainder(leader[0], setting_.zero() + ir::kWarpSize);
+    }
+    if (leader == barrier.at.thread) return;
+    Step step = about({Rule::Met}, barrier);
+    step.terms.insert(step.terms.end(), leader.begin(), leader.end());
+    offer(step);
+  }
+
   void note_observer(const Instance& atomic) {
     const auto is_it = [&](const Instance& each) { return progress_of(model_, each) == progress_of(model_, atomic); };
     if (std::ranges::none_of(owner_.observers_, is_it)) owner_.observers_.push_back(atomic);
+  }
+
+  void take_turns(const Instance& atomic) {
+    for (const Instance* other = happened_.data(); other != &atomic; ++other) {
+      if (event(*other).memory == event(atomic).memory && event(*other).has_result && event(atomic).has_result)
+        offer(about(about({Rule::Turns}, atomic), *other));
+    }
   }
 
   void name_later_writers(const checker::Reading& reading) {

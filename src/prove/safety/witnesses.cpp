@@ -154,8 +154,12 @@ class Proposer {
     }
     all.push_back(all[0]);
     all.back().thread = reader.at.thread;
-    if (model_->hands_over && model_->kernel->symbols[writer.memory].space == ir::Space::Buffer)
-      all.push_back(in_any_block);
+    if (!model_->orders_blocks() || model_->kernel->symbols[writer.memory].space != ir::Space::Buffer) return all;
+    for (size_t i = 0, count = model_->is_cooperative ? all.size() - 1 : 0; i < count; ++i) {
+      all.push_back(Coordinates(all[i]));
+      all.back().block = in_any_block.block;
+    }
+    all.push_back(in_any_block);
     return all;
   }
 

@@ -136,9 +136,19 @@ bool Problem::repair_products(Valuation& point) {
 Outcome Problem::search(Instantiator& instantiator, const Deadline& deadline) {
   constexpr int kSplitsPerRound = 40;
   constexpr int kProductRoundsBetweenGuesses = 10;
+  constexpr int kManyChoices = 12;
+  size_t atoms_at_last_try = kManyChoices;
   for (int product_rounds = 0;;) {
     check_deadline(deadline);
     if (refuter_.refute(0)) return Outcome::Refuted;
+    // Choices can unfold for long, though their bounds and a product would do.
+    if (atoms_.size() >= 2 * atoms_at_last_try) {
+      atoms_at_last_try = atoms_.size();
+      const auto is_choice = [](Atom atom) { return atom->kind == AtomKind::Choice; };
+      assertions_ = refuter_.assertions();
+      Valuation early = point();
+      if (std::ranges::count_if(atoms_, is_choice) >= kManyChoices && repair_products(early)) continue;
+    }
     if (notice_new_atoms(instantiator)) continue;
     if (!refuter_.is_integral()) {
       if (refuter_.refute(kSplitsPerRound)) return Outcome::Refuted;

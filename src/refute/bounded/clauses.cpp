@@ -17,7 +17,8 @@ class AtomicWatch final : public interpreter::Observer {
  public:
   void statement(const ir::Stmt& stmt, const interpreter::Lanes& /*lanes*/) override {
     if (stmt.kind != ir::StmtKind::Atomic) return;
-    const bool commutes = !stmt.target && stmt.mode != ir::Mode::AtomicCas && stmt.mode != ir::Mode::AtomicExchange;
+    const bool commutes = !stmt.target && stmt.mode != ir::Mode::AtomicCas && stmt.mode != ir::Mode::AtomicInc &&
+                          stmt.mode != ir::Mode::AtomicStore && stmt.mode != ir::Mode::AtomicExchange;
     const ir::Mode first = kinds_.try_emplace(stmt.sources[0].symbol, stmt.mode).first->second;
     order_mattered = order_mattered || !commutes || first != stmt.mode;
   }

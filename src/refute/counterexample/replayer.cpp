@@ -117,7 +117,9 @@ Attempt Replayer::attempt(Trial trial, int64_t max_steps) {
       std::ranges::equal(grid, ir::kMaxGrid, [](int64_t n, int64_t most) { return n > 0 && n <= most; });
   const int64_t count = valid_grid ? grid[0] * grid[1] * grid[2] : 0;
   const bool hands_over = trial.hand_over != Trial::HandOver::None;
-  if (hands_over) {
+  if (ir::is_cooperative(kernel_)) {
+    if (hands_over) return {};
+  } else if (hands_over) {
     if (valid_grid) options.blocks = prepare_hand_over(kernel_, features_, grid, trial);
     if (!options.blocks || options.blocks->empty()) return {};
   } else if (count > kSmallGrid || (count > 1 && !trial.blocks.empty())) {

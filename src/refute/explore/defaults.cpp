@@ -143,7 +143,8 @@ Plan with_edges(const ir::Kernel& kernel, const counterexample::Features& featur
   for (const int64_t edge : crossed) edges.cross(edge);
   plan.edges.assign(edges.launches.begin(), edges.launches.end());
   for (const ir::SymbolId id : open) {
-    plan.ranges[id] = {{kernel.symbols[id].space == ir::Space::Size ? 1 : 0, kLastByDefault}};
+    plan.ranges[id] = {
+        {kernel.symbols[id].space == ir::Space::Size ? kernel.symbols[id].least_size() : 0, kLastByDefault}};
   }
   return plan;
 }

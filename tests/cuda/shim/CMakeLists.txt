@@ -1,5 +1,5 @@
 # Emitted files include CUDA's headers by name. Here those names all lead to the shim.
-foreach(header cuda_runtime.h cuda_fp16.h cuda_bf16.h mma.h)
+foreach(header cuda_runtime.h cuda_fp16.h cuda_bf16.h mma.h cooperative_groups.h)
   file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/include/${header}
        CONTENT "#include \"${CMAKE_CURRENT_SOURCE_DIR}/tensor_cores.hpp\"\n")
 endforeach()

@@ -43,12 +43,15 @@ cudaError_t cudaFuncSetAttribute(Kernel* /*kernel*/, cudaFuncAttribute /*attribu
   return cudaSuccess;
 }
 
+// From the linker: the variables of this loaded file that start as zeros.
+extern "C" [[gnu::visibility("hidden")]] char __bss_start[], _end[];
+
 template <typename... Parameters>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                Parameters... arguments) {
   const auto thread = [&] { kernel(arguments...); };
   const auto enter = [](const void* closure) { (*static_cast<decltype(&thread)>(closure))(); };
-  return cudaError_t(shim::launch(*config, enter, &thread));
+  return cudaError_t(shim::launch(*config, enter, &thread, {__bss_start, _end}));
 }
 
 namespace shim {
@@ -201,8 +204,10 @@ T atomicExch(T* cell, T value) {
 }
 template <typename T>
 T atomicCAS(T* cell, T expected, T value) {
+  shim::let_others_run();
   return shim::update(cell, *cell == expected ? value : *cell);
 }
+inline unsigned atomicInc(unsigned* cell, unsigned limit) { return shim::update(cell, *cell >= limit ? 0 : *cell + 1); }
 
 // Blocks run one after another, so a scope makes no difference. CUDA has none for 16-bit floats.
 #define SHIM_OF_BLOCK(name)                   \
@@ -218,6 +223,7 @@ SHIM_OF_BLOCK(atomicAnd)
 SHIM_OF_BLOCK(atomicOr)
 SHIM_OF_BLOCK(atomicXor)
 SHIM_OF_BLOCK(atomicExch)
+SHIM_OF_BLOCK(atomicInc)
 SHIM_OF_BLOCK(atomicCAS)
 
 inline void __threadfence() {}
@@ -229,6 +235,13 @@ inline void __threadfence_block() {}
 #define SHIM_SITE shim::Site site = {__builtin_LINE()}
 
 inline void __syncthreads(SHIM_SITE) { shim::sync_block(site); }
+namespace cooperative_groups {
+struct grid_group {
+  static void sync(SHIM_SITE) { shim::sync_grid(site); }
+};
+inline grid_group this_grid() { return {}; }
+}  // namespace cooperative_groups
+
 inline int __syncthreads_count(int vote, SHIM_SITE) { return shim::sync_block(site, vote != 0); }
 inline int __syncthreads_or(int vote, SHIM_SITE) { return shim::sync_block(site, vote != 0) != 0 ? 1 : 0; }
 inline int __syncthreads_and(int vote, SHIM_SITE) { return shim::sync_block(site, vote == 0) == 0 ? 1 : 0; }

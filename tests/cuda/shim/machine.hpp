@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 struct dim3 {
   dim3(unsigned along_x = 1, unsigned along_y = 1, unsigned along_z = 1) : x(along_x), y(along_y), z(along_z) {}
@@ -12,12 +13,22 @@ struct dim3 {
 };
 extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 
+enum cudaLaunchAttributeID { cudaLaunchAttributeIgnore, cudaLaunchAttributeCooperative };
+struct cudaLaunchAttribute {
+  cudaLaunchAttributeID id;
+  struct {
+    int cooperative;
+  } val;
+};
+
 namespace shim {
 
 struct Launch {
   dim3 gridDim, blockDim;
   size_t dynamicSmemBytes = 0;
   void* stream = nullptr;
+  cudaLaunchAttribute* attrs = nullptr;
+  unsigned numAttrs = 0;
 };
 
 inline constexpr int kMostSharedBytes = 232448;
@@ -31,7 +42,8 @@ struct State {
 State& state();
 
 [[noreturn]] void fail(const char* problem);
-int launch(const Launch& launch, void (*thread)(const void*), const void* closure);
+// `statics` holds the static shared memory, of which each block of a cooperative launch gets a copy.
+int launch(const Launch& launch, void (*thread)(const void*), const void* closure, std::span<char> statics = {});
 unsigned char* dynamic_shared();
 bool is_shared(const void* cell);
 
@@ -45,6 +57,7 @@ void let_others_run();  // of the block
 
 // Gives the number of threads that vote for it.
 int sync_block(Site site, bool vote = false);
+void sync_grid(Site site);
 
 // The lanes of the mask meet, but for those that have ended or do not exist. Each gives `bytes` bytes, and
 // `all` gets those of lane l at l * bytes. Returns the lanes that took part.

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <deque>
 #include <memory>
+#include <set>
 #include <span>
 #include <utility>
 #include <vector>
@@ -23,7 +24,7 @@ constexpr size_t kStackBytes = size_t{256} << 10;
 constexpr size_t kLanes = 32;
 constexpr size_t kDefaultSharedLimit = size_t{48} << 10;
 
-enum class Waiting { Nothing, Turn, Warp, Block, Forever };
+enum class Waiting { Nothing, Turn, Warp, Block, Grid, Forever };
 
 struct Copy {
   void* to;
@@ -139,7 +140,7 @@ bool release_block() {
   return true;
 }
 
-void run_block(unsigned char* stacks) {
+void start_block(unsigned char* stacks) {
   block.threads.assign(size_t{blockDim.x} * blockDim.y * blockDim.z, {});
   block.shared.fill(0xff);
   for (Thread& thread : block.threads) {
@@ -148,15 +149,56 @@ void run_block(unsigned char* stacks) {
     makecontext(&thread.context, thread_main, 0);
     stacks += kStackBytes;
   }
+}
+
+// Tells whether it has ended. Otherwise it waits at a barrier of the grid.
+bool run_block() {
   do {
     for (size_t first = 0; first < block.threads.size(); first += kLanes) run_warp(first);
   } while (release_turns() || release_block());
+  const auto waits = [](const Thread& thread) {
+    return thread.waiting == Waiting::Grid && thread.meeting.line == block.threads[0].meeting.line;
+  };
+  if (std::ranges::all_of(block.threads, waits)) return false;
   const auto has_ended = [](const Thread& thread) { return thread.waiting == Waiting::Forever; };
   if (!std::ranges::all_of(block.threads, has_ended)) fail("threads wait at different barriers");
   const unsigned char* beyond = block.shared.data() + state().last.dynamicSmemBytes;
   const size_t rest = block.shared.size() - state().last.dynamicSmemBytes;
   if (beyond[0] != 0xff || std::memcmp(beyond, beyond + 1, rest - 1) != 0) {
     fail("a block wrote more dynamic shared memory than the launch asked for");
+  }
+  return true;
+}
+
+// A block of a cooperative launch, while the others run.
+struct Resident {
+  dim3 index;
+  std::unique_ptr<unsigned char[]> stacks;
+  std::vector<Thread> threads;
+  std::vector<unsigned char> shared;
+  std::vector<char> statics;
+};
+
+void run_together(std::vector<Resident>& residents, std::span<char> statics) {
+  while (!residents.empty()) {
+    std::set<int> lines;  // where each block stopped; 0 at the end
+    for (Resident& resident : residents) {
+      blockIdx = resident.index;
+      if (resident.threads.empty()) {
+        start_block(resident.stacks.get());
+      } else {
+        block.threads = std::move(resident.threads);
+        std::ranges::copy(resident.shared, block.shared.begin());
+        std::ranges::copy(resident.statics, statics.begin());
+        for (Thread& thread : block.threads) thread.waiting = Waiting::Nothing;
+      }
+      lines.insert(run_block() ? 0 : block.threads[0].meeting.line);
+      resident.threads = std::exchange(block.threads, {});
+      resident.shared.assign(block.shared.begin(), block.shared.end());
+      resident.statics.assign(statics.begin(), statics.end());
+    }
+    if (lines.size() > 1) fail("blocks wait at different barriers");
+    if (lines.contains(0)) residents.clear();
   }
 }
 
@@ -172,7 +214,7 @@ void fail(const char* problem) {
   std::abort();
 }
 
-int launch(const Launch& launch, void (*thread)(const void*), const void* closure) {
+int launch(const Launch& launch, void (*thread)(const void*), const void* closure, std::span<char> statics) {
   ++state().launches;
   state().last = launch;
   if (state().next_error != 0) return std::exchange(state().next_error, 0);
@@ -184,12 +226,24 @@ int launch(const Launch& launch, void (*thread)(const void*), const void* closur
   if (threads == 0 || threads > 1024 || gridDim.x == 0 || gridDim.y == 0 || gridDim.z == 0) fail("invalid launch");
   block.body = thread;
   block.closure = closure;
-  const auto stacks = std::make_unique_for_overwrite<unsigned char[]>(threads * kStackBytes);
+  const auto new_stacks = [&] { return std::make_unique_for_overwrite<unsigned char[]>(threads * kStackBytes); };
+  const auto stacks = new_stacks();
+  const bool is_cooperative =
+      launch.numAttrs == 1 && launch.attrs->id == cudaLaunchAttributeCooperative && launch.attrs->val.cooperative != 0;
+  std::vector<Resident> residents;
   for (blockIdx.z = 0; blockIdx.z < gridDim.z; ++blockIdx.z) {
     for (blockIdx.y = 0; blockIdx.y < gridDim.y; ++blockIdx.y) {
-      for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) run_block(stacks.get());
+      for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) {
+        if (is_cooperative) {
+          residents.push_back({blockIdx, new_stacks()});
+          continue;
+        }
+        start_block(stacks.get());
+        if (!run_block()) fail("a barrier of the grid needs a cooperative launch");
+      }
     }
   }
+  run_together(residents, statics);
   return 0;
 }
 
@@ -209,6 +263,11 @@ int sync_block(Site site, bool vote) {
   self().meeting = {.line = site.line, .vote = vote};
   give_way(Waiting::Block);
   return static_cast<int>(self().meeting.outcome);
+}
+
+void sync_grid(Site site) {
+  self().meeting = {.line = site.line};
+  give_way(Waiting::Grid);
 }
 
 uint32_t meet(Site site, uint32_t mask, const void* mine, size_t bytes, void* all) {

@@ -140,6 +140,13 @@ DRIVER_CALL(cuLaunchKernel, void* /*function*/, unsigned grid_x, unsigned grid_y
                 values);
 }
 
+DRIVER_CALL(cuLaunchCooperativeKernel, void* /*function*/, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+            unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared, void* /*stream*/,
+            void** /*arguments*/) {
+  return record("cuLaunchCooperativeKernel", "grid", grid_x, grid_y, grid_z, "block", block_x, block_y, block_z,
+                "shared", shared);
+}
+
 DRIVER_CALL(cuEventCreate, void** event, unsigned /*flags*/) { return give_handle(event, record("cuEventCreate")); }
 DRIVER_CALL(cuEventDestroy_v2, void* /*event*/) { return record("cuEventDestroy"); }
 DRIVER_CALL(cuEventRecord, void* /*event*/, void* /*stream*/) { return record("cuEventRecord"); }

@@ -1,0 +1,28 @@
+// Each rule about memory, atomics and loops proves an idiom, and stops at its slips.
+#include "kernels/idioms.hpp"
+
+#include <algorithm>
+
+#include "driver/pipeline/pipeline.hpp"
+#include "kernels/sources.hpp"
+#include "support/catch.hpp"
+
+namespace kv::test {
+
+TEST_CASE("each right form of an idiom is proved, and each slip is refuted") {
+  const std::vector<Variant> variants = idiom_variants();
+  CHECK(variants.size() > 100);
+  for (const Variant& variant : variants) {
+    const KernelResult result = pipeline::verify(lower(variant.source)).result;
+    std::string findings;
+    for (const Diagnostic& finding : result.findings) findings += name(finding.code) + ": " + finding.message + "\n";
+    INFO(variant.idiom << "\n" << variant.source << findings);
+    const auto is_expected = [&](const Diagnostic& finding) {
+      return finding.kind == Diagnostic::Kind::Refuted && finding.code.property() == variant.fault;
+    };
+    CHECK(result.verdict == (variant.fault ? Verdict::Refuted : Verdict::Proved));
+    if (variant.fault) CHECK(std::ranges::any_of(result.findings, is_expected));
+  }
+}
+
+}  // namespace kv::test
