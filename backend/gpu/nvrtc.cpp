@@ -68,7 +68,10 @@ Nvrtc::Output Nvrtc::compile(const std::string& source, const std::string& arch)
   std::vector<std::string> options = {"--gpu-architecture=" + arch, "--std=c++17"};
   if (to_cubin) options.emplace_back("--ptxas-options=-v");
   const std::optional<fs::path> headers = header_folder(library_);
-  if (headers) options.push_back("--include-path=" + headers->string());
+  if (headers) {
+    // Cooperative groups need libcu++, which has had a folder of its own since CUDA 13.
+    for (const fs::path& folder : {*headers, *headers / "cccl"}) options.push_back("--include-path=" + folder.string());
+  }
   std::vector<const char*> pointers;
   pointers.reserve(options.size());
   for (const std::string& option : options) pointers.push_back(option.c_str());

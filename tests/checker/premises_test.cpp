@@ -202,7 +202,9 @@ TEST_CASE("a proof is reused only if each of its rules is listed as reusable") {
     Ledger ledger;
     ledger.record(obligation, {{Rule::Goal}, {static_cast<Rule>(rule)}});
     INFO(logic::kRuleNames.at(rule));
-    CHECK(ledger.needs_proof(obligation) == (static_cast<Rule>(rule) > Rule::Range));
+    const auto named = static_cast<Rule>(rule);
+    const bool is_about_the_run = named >= Rule::Reached && named <= Rule::Crossing;
+    CHECK(ledger.needs_proof(obligation) == (named > Rule::Range && !is_about_the_run));
   }
   Ledger ledger;
   Obligation coverage = obligation;

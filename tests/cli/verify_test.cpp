@@ -105,7 +105,7 @@ TEST_CASE("--only lists the rest as assumed, and stores nothing") {
   const nlohmann::json kernel = report_of(folder, "racy.kv --only bounds,barrier --cert-dir kept", 0)["kernels"][0];
   CHECK(kernel["properties"]["bounds"]["status"] == "proved");
   CHECK(kernel["properties"]["race"]["status"] == "assumed");
-  CHECK(kernel["assumed"].size() == 8);
+  CHECK(kernel["assumed"].size() == 9);
   CHECK_FALSE(std::filesystem::exists(folder / "kept"));
   CHECK_HOLDS(folder.run("kverify racy.kv --only bounds").out, "assumed, not checked: allocated, ready, race");
   for (const std::string format : {"github", "sarif", "junit"}) {

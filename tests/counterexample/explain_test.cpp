@@ -19,7 +19,8 @@ std::string smallest_sizes(const std::string& source) { return interpreter::valu
 TEST_CASE("the search alone refutes each faulty corpus file, and no other") {
   for (const test::CorpusFile& file : test::corpus()) {
     INFO(file.path);
-    const bool safe = file.expected.empty() || file.expected.contains(Property::Ensures);
+    const bool is_program = file.text.find("\nprogram ") != std::string::npos;  // its fault is between its kernels
+    const bool safe = file.expected.empty() || is_program || file.expected.contains(Property::Ensures);
     const ir::Kernel kernel = test::lower(file.text);
     Explanation explanation = explain(kernel, {}, {.effort = safe ? 0.02 : 1});
     CHECK(explanation.counterexamples.empty() == safe);
@@ -89,8 +90,8 @@ TEST_CASE("masks are searched, as arguments and as contents") {
   CHECK(fault.message.starts_with("only 1 of the 2 lanes of warp 0 in the mask"));
 }
 
-TEST_CASE("a hang is no counterexample, and hides none in other blocks") {
-  const std::string start = "kernel k(in X: f32[N]) grid(N) block(1) { while blockIdx.x == 0 { }";
+TEST_CASE("a hang in an `unbounded` loop is no counterexample, and hides none in other blocks") {
+  const std::string start = "kernel k(in X: f32[N]) grid(N) block(1) { while blockIdx.x == 0 unbounded { }";
   CHECK(explain(test::lower(start + "}"), {}, {.effort = 0.01}).counterexamples.empty());
   CHECK(smallest_sizes(start + "let x = X[blockIdx.x + 1]; }") == "N = 2");
 }

@@ -54,7 +54,7 @@ TEST_CASE("assertions leave nothing behind, and a while loop cannot be deleted")
   const std::string kernel = device_part(cuda::source(proved_text(R"(
     kernel spin(in Flag: i32[1], out Y: f32[1]) grid(1) block(1) {
       assert threadIdx.x < 12345;
-      while Flag[0] == 0 { }
+      while Flag[0] == 0 unbounded { }
       Y[0] = 1.0;
     })")));
   CHECK(!has(kernel, "12345"));

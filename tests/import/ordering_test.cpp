@@ -77,7 +77,7 @@ TEST_CASE("a barrier of the grid needs a cooperative launch") {
 
 TEST_CASE("the mark `unbounded` is offered for a loop that waits, and not for one that hangs") {
   check_outcome(verify_cuda(replaced(kFlag, ", unbounded", ""), ""), 3, "add `// kverify: unbounded`");
-  check_outcome(verify_cuda(kFlag, "-v"), 0, "unbounded: the loop at line 9 may not end");
+  check_outcome(verify_cuda(kFlag, ""), 0, "unbounded: the loop at line 9 may not end");
   const Execution hung = verify_cuda(replaced(replaced(kFlag, ", unbounded", ""), "store(1,", "store(0,"), "");
   check_outcome(hung, 1, "error[termination]");
   CHECK(hung.out.find("unbounded") == std::string::npos);

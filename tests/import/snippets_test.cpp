@@ -169,7 +169,7 @@ TEST_CASE("races that hide in C++ are found") {
                   {"", "for (int i = 0; __invariant(n == 1), i < 1; i++) a[id * n] = 1;", 1, "error[race]"},
                   {"", "__assert(n == 1); a[id * n] = 1;", 1, "error[race]"},
                   {"", "if (id < n) __syncthreads();", 1, "error[barrier]"},
-                  {"", "atomicAdd(b, 1); __threadfence(); a[0] = id;", 3, "fences"}},
+                  {"", "atomicAdd(b, 1); __threadfence(); a[0] = id;", 1, "error[race]"}},
                  kRaces);
 }
 

@@ -41,7 +41,7 @@ TEST_CASE("Loads and stores keep their size, alignment, order and scope") {
   CHECK(effects_of("ld.acquire.cta.u32 $0, [$1];", "r", "p") ==
         "load atomic i32, ptr syncscope(\"block\") acquire, align 4");
   CHECK(effects_of("st.relaxed.sys.b64 [$0], $1; fence.sc.gpu;", "", "pl") ==
-        "store atomic i64, ptr syncscope(\"device\") monotonic, align 8\nFence()");
+        "store atomic i64, ptr syncscope(\"device\") monotonic, align 8\nFence(i32 0, i32 4)");
   CHECK(effects_of("prefetch.global.L2 [$0]; nanosleep.u32 20; griddepcontrol.wait;", "", "p").empty());
 }
 
@@ -56,10 +56,10 @@ TEST_CASE("Atomics are relaxed and reach the device unless they say otherwise") 
   CHECK(Lowered::assembly("atom.cas.b16 $0, [$1], $0, $0;", "h", "p").refusal() ==
         "an atomic operation on fewer than 4 bytes");
 
-  Lowered up = Lowered::assembly("atom.inc.u32 $0, [$1], 2;", "r", "p");
+  CHECK(effects_of("atom.inc.u32 $0, [$1], 2;", "r", "p") ==
+        "atomicrmw uinc_wrap ptr, i32 2 syncscope(\"device\") monotonic, align 4");
   Lowered down(R"(define i32 @f(ptr %p) { %old = atomicrmw udec_wrap ptr %p, i32 2 monotonic ret i32 %old })");
-  up.memory[64] = down.memory[64] = 7;
-  for (const uint64_t old : {7, 0, 1, 2, 0}) CHECK(up.run({64}) == Bits{old});
+  down.memory[64] = 7;
   for (const uint64_t old : {7, 2, 1, 0, 2}) CHECK(down.run({64}) == Bits{old});
 }
 

@@ -85,7 +85,7 @@ TEST_CASE("a write races with the summary of a cell's reads exactly if it races 
         const unsigned other_warp = piecewise >= Gap::Block ? below(warps) : warp;
         const unsigned other_block = piecewise == Gap::Grid ? below(blocks) : block;
         plain.pass_on(threads_in(block, warp, givers), threads_in(other_block, other_warp, takers), timeline.now());
-        const Clock signal = orders[block].signal(warp, givers);
+        const Clock signal = orders[block].signal(warp, givers, timeline.tick());
         block = other_block;
         orders[block].resume();
         orders[block].wait(other_warp, takers, signal);

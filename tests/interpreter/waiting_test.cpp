@@ -117,11 +117,20 @@ TEST_CASE("a launch that comes back to a state has hung") {
   INFO(body);
   for (const uint64_t schedule : {0, 1}) {
     const Result result = ending_of("grid(2) block(64)", body, schedule).result;
-    REQUIRE(result.status == Status::Hung);
-    CHECK_FALSE(result.fault);
-    CHECK(result.hang.value_or(Hang()).message.starts_with("thread 0 never leaves this loop"));
-    CHECK(result.hang.value_or(Hang()).span.line == 2);
+    REQUIRE(result.status == Status::Faulted);
+    const Fault fault = result.fault.value_or(Fault());
+    CHECK(fault.property == Property::Termination);
+    CHECK(fault.message.starts_with("thread 0 never leaves this loop"));
+    CHECK(fault.span.line == 2);
   }
+}
+
+TEST_CASE("a hang in an `unbounded` loop is no fault, at a barrier of the grid either") {
+  const std::string body = GENERATE("while t >= 0 unbounded { }", "while t >= 0 unbounded { if b < 2 { grid_sync(); } }",
+                                    "while b == 1 unbounded { } grid_sync();");
+  const Result result = ending_of("grid(2) block(64)", body).result;
+  REQUIRE(result.status == Status::Hung);
+  CHECK(result.hang.value_or(Hang()).message.starts_with("thread 0 never leaves this loop"));
 }
 
 TEST_CASE("blocks that wait for more blocks than fit have hung, and the message says so") {

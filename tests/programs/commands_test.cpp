@@ -178,7 +178,7 @@ TEST_CASE("--size fixes sizes at emit, and the result is proved again") {
   const std::string outer = "kverify emit linalg --kernel outer --size ";
   expect_run(folder, outer + "N=100 --emit ir", 0, "col < 100");
   expect_run(folder, outer + "N=100", 0, "`requires N == 100` does not hold");
-  expect_run(folder, outer + "M=0", 2, "`1 <= M <= 2^30` does not hold");
+  expect_run(folder, outer + "N=0", 2, "`1 <= N <= 2^30` does not hold");
   expect_run(folder, outer + "M=1000000", 2, "M <= 65535 * BM");
   expect_run(folder, outer + "Q=1", 2, "`outer` has no such size; it has M, N");
   expect_run(folder, "kverify emit " + from_root("examples/mlp.kv") + " --size HIDDEN=48", 0,

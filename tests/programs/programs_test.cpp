@@ -108,7 +108,7 @@ TEST_CASE("each launch is proved to meet its kernel's contract") {
       {vector + ") { buffer T: f32[NN]; launch scale(A, B, 1.0); }", "error: unknown name `NN`"},
       {vector + ") { buffer A: f32[N]; launch scale(A, B, 1.0); }", "error: `A` is already declared"},
       {vector + ") { buffer T: f32; launch scale(A, B, 1.0); }", "error: a `buffer` needs a shape"},
-      {vector + ") ensures B[0] == 1.0 { launch scale(A, B, 1.0); }", "error: a program's only clause is `requires`"},
+      {vector + ") ensures B[0] == 1.0 { launch scale(A, B, 1.0); }", "error: a program's only clauses are `requires` and `allow_zero`"},
       {vector + ") { }", "error: `p` launches nothing"},
   };
   // clang-format on
@@ -159,9 +159,9 @@ TEST_CASE("a kernel that is given one buffer twice is verified with the two as o
       {"kernel k(in X: f32[R, C] stride(S, 1), inout Y: f32[R, C])" + corner + matrix + " stride(N + 1, 1)) { launch k(A, A); }", breaks + "`requires C == S`"},
       {"kernel k(in X: f32[4] stride(S), inout Y: f32[4] stride(1)) grid(1) block(1) { Y[0 +: 4] = X[0]; } program p(inout A: f32[4]) { launch k(A, A); }", "proved"},
       {"kernel k(in X: f32[R, C], inout Y: f32[R * C]) grid(1) block(1) {}" + matrix + ") { launch k(A, A); }", "error: `k` gets `A` as both `X` and `Y`, which differ"},
-      // A clause about contents must hold, but no proof rests on it once they are writable. An `ensures` that no launch needs is left out.
+      // A clause about contents must hold, and says nothing of a cell that has been written. An `ensures` that no launch needs is left out.
       {chase + "J[0] = I[0]; }" + indices + in_range, "proved"},
-      {chase + "J[I[0]] = -1; }" + indices + in_range, "unknown bounds"},
+      {chase + "J[I[0]] = -1; }" + indices + in_range, "proved"},
       {chase + "J[0] = I[0]; }" + indices + " { launch k(A, A); }", breaks + "`requires forall"},
       {chase + "J[0] = -1; J[I[0]] = 0; }" + indices + in_range, "refuted bounds"},
       {"kernel k(in X: f32[1], out Y: f32[1]) ensures Y[0] == X[0] + 1.0 grid(1) block(1) { Y[0] = X[0] + 1.0; } program p(inout A: f32[1]) { launch k(A, A); }", "proved"},

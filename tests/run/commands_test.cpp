@@ -94,10 +94,10 @@ TEST_CASE("run names what is wrong with its input") {
       {"matmul.kv --in D=a.npy", "`matmul` has no buffer `D`; it has A, B, C"},
       {"matmul.kv --random --out A=a.npy", "--out A: the kernel never writes this buffer"},
       {"matmul.kv --random --out C=nowhere/c.npy", "cannot write `nowhere/c.npy`: its folder does not exist"},
-      {"matmul.kv --random --size M=1,2,K=1", "`M` must be an integer from 1 to 1073741824, not `1,2`"},
+      {"matmul.kv --random --size M=1,2,K=1", "`M` must be an integer from 0 to 1073741824, not `1,2`"},
       {"matmul.kv --random --size M=1,K=1 --arg M=2", "`M` is given twice"},
       {"matmul.kv --random --size 4,M=1", "--size takes NAME=VALUE, not `4`"},
-      {"matmul.kv --random --size M=0", "`M` must be an integer from 1 to 1073741824, not `0`"},
+      {"matmul.kv --random --size K=0", "`K` must be an integer from 1 to 1073741824, not `0`"},
       {"matmul.kv --random --size M=2000000,K=1,N=1", "`requires M <= 65535 * TILE` does not hold"},
       {"matmul.kv --random --size M=1000000,K=10000000,N=1", "GiB of memory"},
       {"matmul.kv --in A=a.npy --in B=b.npy --expect C=a.npy", "a.npy has the shape [2, 3], but `C` is [M, N]"},
@@ -161,7 +161,7 @@ TEST_CASE("a launch that never ends is reported at its loop") {
   const Project project;
   project.write("spin.kv",
                 "kernel spin(in X: f32[N], out Y: f32[1]) grid(1) block(1) {\n"
-                "  while X[0] > 0.0 { }\n  Y[0] = 0.0;\n}");
+                "  while X[0] > 0.0 unbounded { }\n  Y[0] = 0.0;\n}");
   project.expect("kverify run spin.kv --device cpu --in X=a.npy --out Y=y.npy", 3, "spin.kv:2:");
   CHECK(!exists(project / "y.npy"));
   project.expect("kverify tune spin.kv --device model --in X=a.npy", 3, "it never ends: line 2");

@@ -15,7 +15,7 @@ constexpr const char* kRareFault = R"(
 constexpr const char* kMaySpin = R"(
   kernel spin(in X: f32[1], out Y: f32[1], leap: u64) grid(1) block(1) {
     var i: u64 = 0;
-    while i != 1 { i += leap; }
+    while i != 1 unbounded { i += leap; }
     Y[X[0] * X[0] < 0.0 ? 1 : 0] = 0.0;
   })";
 

@@ -87,7 +87,7 @@ program::Program specialised(program::Program program, const FixedSizes& sizes) 
       value = SizeFixer(values).expr(value);
       if (kernel.symbols[id].space != ir::Space::Size) continue;
       // One that is open stays so. One that is undefined or out of range is left for the proof of the launch.
-      const Integer number = ir::constant_value(program.frame, value).value_or(0);
+      const Integer number = ir::constant_value(program.frame, value).value_or(-1);
       if (number >= kernel.symbols[id].least_size() && number <= ir::kMaxSize)
         fixed[kernel.symbols[id].name] = number.get_si();
     }
