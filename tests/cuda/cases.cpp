@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "backend/cuda/emit.hpp"
+#include "checker/ir/query.hpp"
 #include "support/catch.hpp"
 #include "support/proved.hpp"
 
@@ -92,6 +93,18 @@ const Emitted& emitted(const std::string& path, const std::string& kernel) {
   return *found;
 }
 
+// Random contents need not meet the clauses on buffers that the case fills itself.
+static ir::Kernel without_clauses_on(const Case& test, ir::Kernel kernel) {
+  std::erase_if(kernel.preconditions, [&](const ir::Clause& clause) {
+    bool is_filled = false;
+    ir::walk(clause.condition, [&](const ir::Expr& part) {
+      is_filled = is_filled || (part.op == ir::Op::Read && test.contents.contains(kernel.symbols[part.symbol].name));
+    });
+    return is_filled;
+  });
+  return kernel;
+}
+
 run::Prepared prepared_launch(const Emitted& emitted, const std::string& arguments) {
   const ir::Kernel& kernel = emitted.accepted.kernel();
   run::Request request = {.seed = 1};
@@ -99,7 +112,7 @@ run::Prepared prepared_launch(const Emitted& emitted, const std::string& argumen
     const ir::SymbolId id = run::find_argument(kernel, name, false);
     request.arguments[id] = run::parse_value(kernel.symbols[id], text);
   }
-  run::Prepared prepared = run::prepare(kernel, request);
+  run::Prepared prepared = run::prepare(without_clauses_on(emitted.test, kernel), request);
   for (auto& [id, contents] : prepared.launch.buffers) {
     const ir::Symbol& buffer = kernel.symbols[id];
     const auto given = emitted.test.contents.find(buffer.name);

@@ -36,7 +36,9 @@ TEST_CASE("the launcher checks sizes, clauses, spans, overlap and alignment") {
   CHECK(reinterpret_cast<uintptr_t>(shim::state().last.stream) == 0x5000);
   CHECK(launcher_error(matmul, kLaunchFailure) == "a CUDA error");
 
-  CHECK(outcome(matmul, {kA, kB, kC, 0, 19, 45}) == "`1 <= M <= 2^30` does not hold");
+  CHECK(outcome(matmul, {0, kB, 0, 0, 19, 45}) == "skipped");
+  CHECK(outcome(matmul, {kA, kB, kC, 37, 0, 45}) == "`1 <= K <= 2^30` does not hold");
+  CHECK(outcome(matmul, {kA, kB, kC, negative(1), 19, 45}) == "`0 <= M <= 2^30` does not hold");
   CHECK(outcome(matmul, {kA, kB, kC, 37, negative(19), 45}) == "`1 <= K <= 2^30` does not hold");
   CHECK(outcome(matmul, {kA, kB, kC, 37, 19, (1UL << 32) + 45}) == "`1 <= N <= 2^30` does not hold");
   CHECK(outcome(matmul, {kA, kB, kC, 1048560, 1, 1}) == "launched");

@@ -24,7 +24,7 @@ TEST_CASE("a kernel keeps the user's names and lines") {
   CHECK(has(kernel, "__launch_bounds__(256)"));
   CHECK(has(kernel, "const float* __restrict__ A, const float* __restrict__ B, float* __restrict__ C"));
   CHECK(has(kernel, "__shared__ __align__(16) float As[16][16];"));
-  CHECK(has(kernel, "for (int k0 = 0; k0 < K; k0 += 16) {  // matmul.kv:10\n"));
+  CHECK(has(kernel, "for (int k0 = 0; k0 < K; k0 += 16) {  // matmul.kv:11\n"));
   CHECK(has(kernel, "acc += As[int(threadIdx.y)][k] * Bs[k][int(threadIdx.x)];"));
   CHECK(has(kernel, "C[int64_t(row) * N + col] = acc;"));
 }

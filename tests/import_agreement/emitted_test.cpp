@@ -93,7 +93,7 @@ class Entry {
       return fmt::format("requires {1} <= ({0}) && ({0}) <= {2}", value, low, high);
     };
     for (const ir::Symbol& symbol : kernel_.symbols) {
-      if (symbol.space == ir::Space::Size) items.push_back(within(symbol.name, 1, ir::kMaxSize));
+      if (symbol.space == ir::Space::Size) items.push_back(within(symbol.name, symbol.least_size(), ir::kMaxSize));
       if (symbol.space != ir::Space::Buffer) continue;
       items.push_back(extents(symbol));
       for (const auto* dimensions : {&symbol.shape, &symbol.strides}) {
@@ -110,6 +110,11 @@ class Entry {
     } else if (const int64_t bytes = cuda::dynamic_shared_bytes(kernel_); bytes > 0) {
       items.push_back(fmt::format("shared dynamic_bytes: u8[{}]", bytes));
     }
+    bool has_mark = false;  // a comment has no place for a measure either
+    ir::walk(kernel_.body, [&](const ir::Stmt& stmt) {
+      has_mark = has_mark || stmt.mode == ir::Mode::Unbounded || stmt.mode == ir::Mode::Decreases;
+    });
+    if (has_mark) items.emplace_back("unbounded");
     items.push_back(fmt::format("grid({}) block({})", fmt::join(all_written(kernel_.grid), ", "),
                                 fmt::join(all_written(kernel_.block), ", ")));
     return fmt::format("// kverify: {}\n", fmt::join(items, "\n// kverify: "));
