@@ -25,15 +25,6 @@ Formula earlier(const Moment& first, const Coordinates& first_at, const Moment& 
   return result;
 }
 
-// How far the run has got says nothing once it has ended, and only slows a proof.
-Formula without_progress(Formula facts) {
-  std::vector<Formula> parts = facts.is_conjunction() ? facts->parts : std::vector{facts};
-  std::erase_if(parts, [](Formula part) {
-    return logic::contains(part, [](Atom atom) { return atom->function.tells_progress(); });
-  });
-  return facts->store->all(std::move(parts));
-}
-
 }  // namespace
 
 Memory::Memory(const checker::Model& model, const checker::Provenance& provenance)
@@ -43,7 +34,7 @@ Memory::Memory(const checker::Model& model, const checker::Provenance& provenanc
     if (event.kind != EventKind::Write && event.kind != EventKind::Atomic) continue;
     const Term value = provenance.stored.contains(i) ? provenance.stored.at(i) : Term();
     writes_.push_back({event.memory,
-                       {event.loops, event.guard, without_progress(event.facts)},
+                       {event.loops, event.guard, event.facts},
                        i,
                        event.indices,
                        event.footprint,

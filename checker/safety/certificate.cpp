@@ -216,9 +216,10 @@ Evidence read_evidence(const json& document, logic::Store& store) {
     hint.invariants = each(entry.at("invariants"), [&](const json& reference) { return table.formula(reference); });
     if (entry.contains("measure")) hint.measure = table.term(entry["measure"]);
   }
+  evidence.values.follows_shuffles = document.value("follows_shuffles", false);
   const json none = json::array();
   for (const json& entry : list(document.contains("memory") ? document["memory"] : none)) {
-    expect(evidence.memory.emplace(small_integer(entry.at("symbol")), memory_hint(entry, table)).second,
+    expect(evidence.values.memory.emplace(small_integer(entry.at("symbol")), memory_hint(entry, table)).second,
            "some memory has two hints");
   }
   for (const json& entry : list(document.at("proofs"))) {

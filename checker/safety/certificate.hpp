@@ -19,7 +19,7 @@ inline constexpr std::array<std::string_view, 6> kAtomNames = {"apply", "div", "
 struct Evidence {
   ExampleLaunch example;
   Hints hints;
-  MemoryHints memory;
+  ValueHints values;
   Proofs proofs;
 };
 

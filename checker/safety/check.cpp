@@ -52,7 +52,7 @@ Accepted check(std::string certificate) {
   });
   if (!admits(accepted.kernel(), evidence.example)) throw Rejected("the contract does not admit the example launch");
   try {
-    model = derive(accepted.kernel(), store, evidence.hints, evidence.memory);
+    model = derive(accepted.kernel(), store, evidence.hints, evidence.values);
     replay_all(model, evidence.proofs);
   } catch (const BadHint& error) {
     throw Rejected(error.what());

@@ -7,7 +7,7 @@ namespace kv::checker {
 
 using logic::Interval;
 
-Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, const MemoryHints& memory)
+Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, const ValueHints& values)
     : hints_(&hints),
       written_(kernel.symbols.size()),
       allocations_(kernel.symbols.size()),
@@ -34,7 +34,8 @@ Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSo
     for (const ir::SymbolId id : ir::written_symbols(kernel, *all[statement])) written_[id] = true;
   }
   ids_ = std::make_shared<const decltype(ids)>(std::move(ids));
-  model_.memory = memory;
+  model_.memory = values.memory;
+  model_.follows_shuffles = values.follows_shuffles;
   model_.hands_over = ir::hands_over(kernel);
   model_.is_cooperative = ir::is_cooperative(kernel);
   watch_memory();

@@ -8,7 +8,7 @@ namespace kv::checker {
 
 class Execution {
  public:
-  Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, const MemoryHints& memory);
+  Execution(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, const ValueHints& values);
   Model run() &&;
 
  private:

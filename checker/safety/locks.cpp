@@ -56,21 +56,32 @@ void check_form(const Model& model, ir::SymbolId memory, const std::vector<int>&
   }
   const Event& first = model.events[atomics.front()];
   const std::vector<int> writes = events_of(model, memory, EventKind::Write);
-  const std::vector<const ir::Stmt*> statements = statements_of(*model.kernel);
-  bool stores = false, is_ordered = true;
   for (const int index : atomics) {
     const Event& atomic = model.events[index];
     need(atomic.allocation.id == first.allocation.id && atomic.allocation.depth == 0);
     model.store->spend(writes.size());
     for (const int write : writes) need(write < index && common_loops(atomic, model.events[write]) == 0);
-    if (!atomic.changes_cell) continue;
-    need(!atomic.stored.empty());
-    stores = stores || statements[atomic.key.statement]->mode == ir::Mode::AtomicStore;
-    is_ordered = is_ordered && (hint.sections.contains(atomic.key.statement) ? ir::releases(atomic.ordering)
-                                                                             : ir::acquires(atomic.ordering));
+    need(!atomic.changes_cell || !atomic.stored.empty());
   }
-  // A store ends the chain of updates that carries a release, so each holder must then pass it on.
-  need(!stores || is_ordered);
+}
+
+// The holder acquires and then releases, by the two atomics themselves or by fences between them.
+Formula passes_on(const Model& model, const Instance& take, const Instance& give) {
+  const Event &first = model.events[take.event], &last = model.events[give.event];
+  Formula has_acquired = model.store->truth(ir::acquires(first.ordering)), has_released = model.store->truth(false);
+  model.store->spend(give.event - take.event);
+  for (int index = take.event + 1; index < give.event; ++index) {
+    const Event& fence = model.events[index];
+    if (fence.kind != EventKind::Fence || common_loops(fence, first) < fence.loops.size() ||
+        (fence.reach == ir::Reach::Block && model.kernel->symbols[first.memory].space != ir::Space::Slot))
+      continue;
+    Coordinates at = take.at;
+    at.iterations.resize(fence.loops.size());
+    const Formula executes = instance(model, index, at).executes;
+    if (ir::acquires(fence.ordering)) has_acquired = has_acquired || executes;
+    if (ir::releases(fence.ordering)) has_released = has_released || (has_acquired && executes);
+  }
+  return ir::releases(last.ordering) ? has_acquired : has_released;
 }
 
 }  // namespace
@@ -79,6 +90,10 @@ std::vector<Obligation> lock_obligations(const Model& model, ir::SymbolId memory
   const std::vector<int> atomics = events_of(model, memory, EventKind::Atomic);
   check_form(model, memory, atomics);
   const std::vector<const ir::Stmt*> statements = statements_of(*model.kernel);
+  const auto is_store = [&](int event) {
+    return statements[model.events[event].key.statement]->mode == ir::Mode::AtomicStore;
+  };
+  const bool has_stores = std::ranges::any_of(atomics, is_store);
   std::vector<Obligation> all;
   for (const int index : atomics) {
     const Event& event = model.events[index];
@@ -88,8 +103,10 @@ std::vector<Obligation> lock_obligations(const Model& model, ir::SymbolId memory
     if (model.memory.at(memory).sections.contains(event.key.statement)) {
       const Instance take = take_of(model, self);
       is_fair = has_taken(model, take) && same(take.indices, self.indices);
+      // A store ends the chain of updates that carries a release.
+      if (has_stores) is_fair = is_fair && passes_on(model, take, self);
     } else {
-      need(statements[event.key.statement]->mode != ir::Mode::AtomicStore);
+      need(!is_store(index));
     }
     all.push_back({.span = event.span,
                    .symbol = memory,

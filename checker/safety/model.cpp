@@ -61,8 +61,8 @@ std::vector<const ir::Stmt*> statements_of(const ir::Kernel& kernel) {
   return all;
 }
 
-Model derive(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, const MemoryHints& memory) {
-  Model model = Execution(kernel, store, hints, memory).run();
+Model derive(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, const ValueHints& values) {
+  Model model = Execution(kernel, store, hints, values).run();
   std::ranges::for_each(model.loops, check_hint);
   add_relations(model);
   require_memory_hints(model);
@@ -71,7 +71,7 @@ Model derive(const ir::Kernel& kernel, logic::Store& store, const HintSource& hi
   return model;
 }
 
-Model derive(const ir::Kernel& kernel, logic::Store& store, const Hints& hints, const MemoryHints& memory) {
+Model derive(const ir::Kernel& kernel, logic::Store& store, const Hints& hints, const ValueHints& values) {
   size_t used = 0;
   Model model = derive(
       kernel, store,
@@ -81,7 +81,7 @@ Model derive(const ir::Kernel& kernel, logic::Store& store, const Hints& hints, 
         ++used;
         return found->second;
       },
-      memory);
+      values);
   if (used != hints.size()) throw BadHint("a hint is for a statement that takes none");
   return model;
 }

@@ -191,6 +191,11 @@ struct MemoryHint {
 };
 using MemoryHints = std::map<ir::SymbolId, MemoryHint>;
 
+struct ValueHints {
+  MemoryHints memory;
+  bool follows_shuffles = false;  // the facts tell of each one's source lane
+};
+
 struct Loop {
   // An integer or bool that the body changes.
   struct Variable {
@@ -235,6 +240,7 @@ struct Model {
   std::vector<Loop> loops;
   std::vector<Axiom> axioms;
   MemoryHints memory;
+  bool follows_shuffles = false;
   bool hands_over = false, is_cooperative = false;
   std::vector<Obligation> obligations;
   int evident_races = 0;                   // pairs of series whose obligation is false as it stands, and is not stored
@@ -272,7 +278,7 @@ struct BadHint : std::runtime_error {
 };
 
 // Derives every obligation of a valid kernel. Throws BadHint, also for a hint that nothing uses, or logic::TooLarge.
-Model derive(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, const MemoryHints& memory = {});
-Model derive(const ir::Kernel& kernel, logic::Store& store, const Hints& hints, const MemoryHints& memory = {});
+Model derive(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, const ValueHints& values = {});
+Model derive(const ir::Kernel& kernel, logic::Store& store, const Hints& hints, const ValueHints& values = {});
 
 }  // namespace kv::checker

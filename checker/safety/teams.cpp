@@ -106,10 +106,7 @@ Term Execution::shuffled(const ir::Stmt& stmt, const Team& team, const std::vect
   const ir::Type type = stmt.values[0].type;
   logic::Substitution in_source = in_lane(from);
   const Term result = in_source(values[0]);
-  const auto is_opaque = [](logic::Atom atom) {
-    return atom->has_role(Role::Carried) || atom->has_role(Role::Value) || atom->has_role(Role::Loaded);
-  };
-  if (!is_float(type) && logic::contains(values[0], is_opaque)) {
+  if (model_.follows_shuffles && !is_float(type)) {
     record_fact(is_set(in_source(progress(Role::Reached, model_.events.back().key.ordinal))));
     // Each round of a reduction doubles the cases that a proof of this would take.
     if (math.range(values[0]).low >= 0) record_fact(nonnegative(values[0]) && nonnegative(result));

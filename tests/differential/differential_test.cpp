@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <functional>
+#include <unordered_set>
 
 #include "checker/safety/check.hpp"
 #include "kernels/generator.hpp"
@@ -23,11 +24,15 @@ constexpr double kEffortOnProved = 0.03, kEffortOnUnknown = 3;
 // In percent, of the kernels in which either search finds a fault.
 constexpr double kLeastRefuted = 98;
 
+// For long runs: a kernel that is not proved cannot be proved falsely, and its search is most of the cost.
+bool judges_proofs_only() { return setting("KVERIFY_PROOFS_ONLY", 0) != 0; }
+
 class Campaign {
  public:
   explicit Campaign(std::string kind) : kind_(std::move(kind)) {}
 
   void judge(uint64_t seed, const std::string& source, const ir::Kernel& kernel) {
+    if (!seen_.insert(std::hash<std::string>()(source)).second) return;
     INFO(kind_ << " seed " << seed << "\n" << source);
     std::string verdict = "error";
     CHECK_NOTHROW(verdict = verdict_of(kernel));
@@ -43,6 +48,13 @@ class Campaign {
 
   double share(const char* verdict) { return 100.0 * counts[verdict] / total; }
   double share_of_faulty_refuted() { return 100.0 * counts["refuted"] / (counts["refuted"] + counts["missed"]); }
+
+  void check_shares(double least_proved) {
+    CHECK(share("proved") > least_proved);
+    if (judges_proofs_only()) return;
+    CHECK(share("refuted") > 20);
+    CHECK(share_of_faulty_refuted() >= kLeastRefuted);
+  }
 
   void print() {
     fmt::print(
@@ -68,24 +80,24 @@ class Campaign {
       checker::check(*search.certificate);
       return faulty({}, kEffortOnProved) ? "unsound" : "proved";
     }
+    if (judges_proofs_only()) return "unknown";
     if (faulty({}, kEffortOnProved) || faulty(prover::search(kernel).open, 1)) return "refuted";
     return faulty({}, kEffortOnUnknown) ? "missed" : "unknown";
   }
 
   std::string kind_;
+  std::unordered_set<size_t> seen_;
 };
 
 void judge_generated(const std::string& kind, std::string (*generator)(uint64_t)) {
   Campaign campaign(kind);
-  const uint64_t first = setting("KVERIFY_SEED", 0);
-  for (uint64_t seed = first; seed < first + setting("KVERIFY_KERNELS", 150); ++seed) {
+  const auto count = static_cast<int>(setting("KVERIFY_KERNELS", 150));
+  for (uint64_t seed = setting("KVERIFY_SEED", 0); campaign.total < count; ++seed) {
     const std::string source = generator(seed);
     campaign.judge(seed, source, lower(source));
   }
   campaign.print();
-  CHECK(campaign.share("proved") > 20);
-  CHECK(campaign.share("refuted") > 20);
-  CHECK(campaign.share_of_faulty_refuted() >= kLeastRefuted);
+  campaign.check_shares(20);
 }
 
 TEST_CASE("no generated kernel is both proved and faulty", "[generated]") { judge_generated("generated", generate); }
@@ -108,9 +120,7 @@ Campaign judge_mutants(const std::string& kind, const std::function<std::string(
     campaign.judge(seed, source, kernel);
   }
   campaign.print();
-  CHECK(campaign.share("proved") > 10);
-  CHECK(campaign.share("refuted") > 20);
-  CHECK(campaign.share_of_faulty_refuted() >= kLeastRefuted);
+  campaign.check_shares(10);
   return campaign;
 }
 
@@ -121,7 +131,8 @@ TEST_CASE("no mutant of a corpus kernel is both proved and faulty", "[mutants]")
   }
   Campaign campaign = judge_mutants("mutants", [&](uint64_t seed) { return parents[seed % parents.size()]->text; });
   // Even if every unknown one were faulty.
-  CHECK(campaign.counts["refuted"] >= 19 * (campaign.counts["unknown"] + campaign.counts["missed"]));
+  if (!judges_proofs_only())
+    CHECK(campaign.counts["refuted"] >= 19 * (campaign.counts["unknown"] + campaign.counts["missed"]));
 }
 
 TEST_CASE("no mutant of a generated kernel is both proved and faulty", "[hybrids]") {

@@ -73,6 +73,17 @@ Expr in_each_arm(const Expr& old, const Expr& choice, const std::optional<Expr>&
   return result;
 }
 
+// `a / c + (a % c != 0)`, for a variable and a positive constant.
+bool rounds_quotient_up(const Expr& sum) {
+  if (sum.op != Op::Add || sum.args[0].op != Op::Divide || sum.args[1].op != Op::Convert) return false;
+  const Expr &a = sum.args[0].args[0], &c = sum.args[0].args[1], &test = sum.args[1].args[0];
+  if (a.op != Op::Read || !a.args.empty() || c.op != Op::Constant || c.value < 1 || test.op != Op::NotEqual)
+    return false;
+  const Expr& rest = test.args[0];
+  return rewrite::is_constant(test.args[1], 0) && rest.op == Op::Remainder && rest.args[0].op == Op::Read &&
+         rest.args[0].symbol == a.symbol && rewrite::is_constant(rest.args[1]) && rest.args[1].value == c.value;
+}
+
 bool is_short(const Expr& expr) {
   int nodes = 0;
   ir::walk(expr, [&](const Expr& /*part*/) { ++nodes; });
@@ -135,6 +146,8 @@ bool Ranges::assume_defined(const Expr& old, const Value& a, const Value& b) {
 }
 
 Value Ranges::integer_operation(const Expr& old) {
+  if (rounds_quotient_up(old) && range(value(old.args[0].args[0])).low >= 0)
+    return integer_operation({.op = Op::CeilDivide, .type = old.type, .args = old.args[0].args, .span = old.span});
   Value a = value(old.args[0]);
   Value b = old.args.size() > 1 ? value(old.args[1]) : a;
   // The prover knows the bits of `x & constant`, and not those of `x & y`.

@@ -147,7 +147,9 @@ std::string write_certificate(const ir::Kernel& kernel, const checker::Evidence&
   TermTableWriter table;
   const auto hint = [&](const auto& entry) { return hint_text(entry.first, entry.second, table); };
   const std::string hints = joined(evidence.hints, hint);
-  const std::string memory = evidence.memory.empty() ? "" : ",\n\"memory\":" + joined(evidence.memory, hint);
+  const checker::ValueHints& values = evidence.values;
+  const std::string memory = (values.memory.empty() ? "" : ",\n\"memory\":" + joined(values.memory, hint)) +
+                             (values.follows_shuffles ? ",\n\"follows_shuffles\":true" : "");
   const std::string proofs = joined(
       evidence.proofs, [&](const auto& entry) { return proof_text(entry.first, entry.second, table); }, ",\n");
   return checker::certificate_head(checker::kCertificateFormat) + ",\n\"kernel\":" + ir::to_json(kernel).dump() +

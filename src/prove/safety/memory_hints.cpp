@@ -1,5 +1,6 @@
 #include "prove/safety/memory_hints.hpp"
 
+#include "checker/ir/query.hpp"
 #include "checker/safety/contents.hpp"
 #include "checker/safety/locks.hpp"
 #include "checker/safety/tallies.hpp"
@@ -46,6 +47,7 @@ class Tracer {
   }
 
   std::set<ir::SymbolId> found;
+  bool meets_opaque_values = false;
 
  private:
   void add(ir::SymbolId memory) {
@@ -68,6 +70,8 @@ class Tracer {
 
   bool visit(Atom atom) {
     const logic::Function& function = atom->function;
+    meets_opaque_values = meets_opaque_values || atom->has_role(Role::Loaded) || atom->has_role(Role::Value) ||
+                          atom->has_role(Role::Carried);
     if (atom->has_role(Role::Loaded)) add(function.index / 2);
     if (atom->has_role(Role::Value) || atom->has_role(Role::Vote)) {
       for (auto [entry, end] = by_statement_.equal_range(function.owner); entry != end; ++entry) {
@@ -276,6 +280,18 @@ std::set<ir::SymbolId> memory_behind(const Model& model, const std::vector<const
     found.merge(tracer.found);
   }
   return found;
+}
+
+bool needs_other_lanes(const Model& model, const std::vector<const Obligation*>& open) {
+  bool shuffles_integers = false;
+  ir::walk(model.kernel->body, [&](const ir::Stmt& stmt) {
+    shuffles_integers = shuffles_integers || (ir::is_shuffle(stmt.mode) && !is_float(stmt.values[0].type));
+  });
+  return shuffles_integers && std::ranges::any_of(open, [&](const Obligation* obligation) {
+           Tracer tracer(model);
+           tracer.trace(*obligation);
+           return tracer.meets_opaque_values;
+         });
 }
 
 bool is_worth_following(const Model& model, ir::SymbolId memory) {

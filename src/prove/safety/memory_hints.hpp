@@ -19,4 +19,7 @@ checker::Model with_inferred_hints(const checker::MemoryHints& hints,
                                    const std::function<checker::Model(const checker::MemoryHints&)>& derive,
                                    const solver::Deadline& deadline);
 
+// Whether the obligations may depend on what another lane knew of a value that it passed on.
+bool needs_other_lanes(const checker::Model& model, const std::vector<const checker::Obligation*>& open);
+
 }  // namespace kv::prover

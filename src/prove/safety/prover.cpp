@@ -132,7 +132,7 @@ Pass prove_obligations(const std::shared_ptr<Workspace>& workspace, const Option
   return pass;
 }
 
-std::shared_ptr<Workspace> modelled(const ir::Kernel& kernel, const checker::MemoryHints& memory,
+std::shared_ptr<Workspace> modelled(const ir::Kernel& kernel, const checker::ValueHints& values,
                                     const Options& options) {
   auto workspace = std::make_shared<Workspace>(kernel);
   const auto derive = [&](const checker::MemoryHints& hints) {
@@ -140,17 +140,19 @@ std::shared_ptr<Workspace> modelled(const ir::Kernel& kernel, const checker::Mem
     const auto infer = [&](checker::StatementId, int loop, const checker::Rehearsal& rehearse) {
       return loops.infer(loop, rehearse);
     };
-    return checker::derive(workspace->kernel, workspace->store, infer, hints);
+    return checker::derive(workspace->kernel, workspace->store, infer, {hints, values.follows_shuffles});
   };
-  workspace->model = with_inferred_hints(memory, derive, options.deadline);
+  workspace->model = with_inferred_hints(values.memory, derive, options.deadline);
   return workspace;
 }
 
 // Watches the memory that the open obligations depend on, and gives up on any whose own order is not proved.
 // False if that changes nothing.
-bool revise(checker::MemoryHints& hints, std::set<ir::SymbolId>& tried, const Pass& pass, const Options& options) {
+bool revise(checker::ValueHints& values, std::set<ir::SymbolId>& tried, const Pass& pass, const Options& options) {
   const Model& model = pass.workspace->model;
-  bool is_changed = false;
+  checker::MemoryHints& hints = values.memory;
+  bool is_changed = !values.follows_shuffles && needs_other_lanes(model, pass.open);
+  values.follows_shuffles = values.follows_shuffles || is_changed;
   for (const Obligation* open : pass.open) {
     const auto hint = hints.find(open->symbol);
     if (hint == hints.end() || !open->of_hint || open->form == Obligation::Form::Plain) continue;
@@ -175,7 +177,7 @@ bool revise(checker::MemoryHints& hints, std::set<ir::SymbolId>& tried, const Pa
 // Most kernels need no hint on memory, and are proved faster without.
 Pass with_values_through_memory(const Pass& plain, const ir::Kernel& kernel, const Options& options) {
   constexpr int kMostPasses = 5;
-  checker::MemoryHints hints;
+  checker::ValueHints hints;
   std::set<ir::SymbolId> tried;
   const auto is_unwanted = [&](const Obligation* open) { return !options.wants(open->property); };
   Pass pass = plain, best = plain;
@@ -202,8 +204,10 @@ Search prove(const ir::Kernel& kernel, const Options& options) {
                                             "check that the `requires` clauses can hold together at small sizes"));
   } else if (result.open.empty() && options.only.empty()) {
     const Model& model = pass.workspace->model;
-    result.certificate = write_certificate(
-        kernel, {std::move(*admission.example), hints_of(model), model.memory, std::move(pass.proofs)});
+    result.certificate = write_certificate(kernel, {std::move(*admission.example),
+                                                    hints_of(model),
+                                                    {model.memory, model.follows_shuffles},
+                                                    std::move(pass.proofs)});
   }
   return std::move(result);
 }

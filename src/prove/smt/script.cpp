@@ -94,7 +94,7 @@ class ScriptWriter {
     logic::Store store(kMaxTermWork);
     const nlohmann::json document = checker::parse_document(accepted.certificate());
     const checker::Evidence evidence = checker::read_evidence(document, store);
-    const checker::Model model = checker::derive(accepted.kernel(), store, evidence.hints, evidence.memory);
+    const checker::Model model = checker::derive(accepted.kernel(), store, evidence.hints, evidence.values);
     Translation translate(Bits::Opaque, [&](const logic::Function& function) { return symbol(model, function); });
     out_ += fmt::format("\n; {}. An obligation that is evident, or that repeats an earlier one, is left out.\n",
                         escaped(heading));
