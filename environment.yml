@@ -16,7 +16,7 @@ dependencies:
   - libboost-devel
   - libz3=5.1
   - jsonschema
+  - nettle=3
   - nlohmann_json
-  - openssl
   - clang-22 # reads CUDA
   - llvmdev=22 # reads CUDA

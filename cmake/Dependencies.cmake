@@ -28,4 +28,4 @@ endfunction()
 
 kverify_find_library(dependency::gmp gmpxx.h gmpxx gmp)
 kverify_find_library(dependency::z3 z3++.h z3)
-kverify_find_library(dependency::crypto openssl/sha.h crypto)
+kverify_find_library(dependency::nettle nettle/sha2.h nettle)

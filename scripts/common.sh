@@ -15,8 +15,8 @@ build_packages=(
   libcli11-dev
   libfmt-dev
   libgmp-dev
-  libssl-dev
   libz3-dev
+  nettle-dev
   nlohmann-json3-dev
 )
 importer_packages=(

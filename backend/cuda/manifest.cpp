@@ -1,7 +1,7 @@
 #include "backend/cuda/manifest.hpp"
 
 #include <fmt/format.h>
-#include <openssl/sha.h>
+#include <nettle/sha2.h>
 
 #include <nlohmann/json.hpp>
 
@@ -183,8 +183,11 @@ std::string launch_document(const program::Accepted& accepted, const cuda::Optio
 }
 
 std::string digest(std::string_view bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), hash.data());
+  std::array<unsigned char, SHA256_DIGEST_SIZE> hash{};
+  sha256_ctx context{};
+  sha256_init(&context);
+  sha256_update(&context, bytes.size(), reinterpret_cast<const unsigned char*>(bytes.data()));
+  sha256_digest(&context, hash.size(), hash.data());
   return fmt::format("sha256:{:02x}", fmt::join(hash, ""));
 }
 

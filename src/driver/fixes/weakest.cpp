@@ -51,6 +51,18 @@ class Relaxer {
     return known.is_proved == true;
   }
 
+  bool survives(const Precondition& candidate) {
+    Known& known = known_of(candidate);
+    if (known.is_proved) return known.is_proved == true;
+    if (!known.survives && known.variant && bench_.can_replay()) {
+      const counterexample::Screening screening = bench_.screen(*known.variant);
+      known.survives = !screening.found;
+      if (screening.is_cut_short) cut_short_.insert(candidate.text());
+    }
+    if (known.survives == false) known.variant.reset();
+    return known.survives == true;
+  }
+
   bool accepts(const Precondition& candidate) { return survives(candidate) && proves(candidate); }
 
   void relax_multiples() { by_replays(&Relaxer::with_least_multiples); }
@@ -99,6 +111,19 @@ class Relaxer {
     return false;
   }
 
+  // The same for all terms at once, which spares the search for a multiple.
+  bool fails_only_below(const ir::Kernel& kernel, const interpreter::Launch& failing, Precondition beyond) {
+    for (size_t i = 0; i < terms_.size(); ++i) {
+      const int64_t multiple = beyond.bounds[i].multiple;
+      if (multiple == 1 || terms_[i].kind == Term::Kind::BlockExtent) continue;
+      const int64_t value = interpreter::evaluate(kernel, failing, terms_[i].value).value_or(0).get_si();
+      beyond.bounds[i].least = value + multiple * (value / multiple + 2);
+      beyond.bounds[i].multiple = 1;
+      if (terms_[i].kind != Term::Kind::Size || beyond.bounds[i].least > beyond.bounds[i].most) return false;
+    }
+    return accepts(beyond);
+  }
+
   Precondition best;
 
  private:
@@ -111,18 +136,6 @@ class Relaxer {
     const auto [entry, is_new] = known_.try_emplace(candidate.text());
     if (is_new && bench_.can_prove()) entry->second.variant = with_(entry->first);
     return entry->second;
-  }
-
-  bool survives(const Precondition& candidate) {
-    Known& known = known_of(candidate);
-    if (known.is_proved) return known.is_proved == true;
-    if (!known.survives && known.variant && bench_.can_replay()) {
-      const counterexample::Screening screening = bench_.screen(*known.variant);
-      known.survives = !screening.found;
-      if (screening.is_cut_short) cut_short_.insert(candidate.text());
-    }
-    if (known.survives == false) known.variant.reset();
-    return known.survives == true;
   }
 
   using Test = std::function<bool(const Precondition&)>;
@@ -246,7 +259,14 @@ std::optional<Precondition> weakest_precondition(const ir::Kernel& kernel, std::
   std::ranges::stable_sort(terms, {}, [](const Term& term) { return term.kind < Term::Kind::BlockExtent; });
   const StrongStart start(kernel, terms, findings);
   Relaxer relaxer(std::move(terms), with, bench);
-  if (!relaxer.accepts(start.bounds) && !relaxer.accepts(start.with_multiples)) return std::nullopt;
+  if (!relaxer.accepts(start.bounds)) {
+    const auto has_no_edge = [&](const interpreter::Launch& launch) {
+      return relaxer.fails_only_below(kernel, launch, start.with_multiples);
+    };
+    if (!relaxer.survives(start.with_multiples) || std::ranges::any_of(start.failing, has_no_edge) ||
+        !relaxer.proves(start.with_multiples))
+      return std::nullopt;
+  }
   relaxer.relax_multiples();
   relaxer.relax_large_values();
   if (!leaves_room(relaxer.best)) return std::nullopt;

@@ -30,7 +30,10 @@ Outcome judge_safety(const ir::Kernel& kernel, const Options& options, bool want
       return outcome;
     }
   }
-  const prover::Search search = prover::search(kernel, {options.deadline, options.only, !wants_reason});
+  const auto glance = [&](const std::vector<prover::OpenObligation>& open) {
+    return counterexample::glance(kernel, open, {options.deadline, options.only});
+  };
+  const prover::Search search = prover::search(kernel, {options.deadline, options.only, !wants_reason, glance});
   if (search.unsatisfiable) return {.error = search.unsatisfiable};
   if (!options.only.empty()) {
     if (search.open.empty() && !search.timed_out) return safe_by_assumption(kernel, search, options.only);

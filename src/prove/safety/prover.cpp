@@ -93,7 +93,7 @@ std::optional<logic::Proof> proof_as_before(const Model& model, const Obligation
 
 // `plain` are the proofs of a pass with no hints on memory.
 Pass prove_obligations(const std::shared_ptr<Workspace>& workspace, const Options& options,
-                       const checker::Proofs& plain = {}) {
+                       const checker::Proofs& plain = {}, bool is_faulty = false) {
   const Model& model = workspace->model;
   Pass pass = {workspace};
   Search& result = pass.result;
@@ -106,7 +106,7 @@ Pass prove_obligations(const std::shared_ptr<Workspace>& workspace, const Option
     // Each property keeps one open obligation at least, so that none is shown as proved by omission.
     const auto like_this = std::ranges::count(result.open, obligation.property, &OpenObligation::property);
     if (like_this > 0 && result.open.size() >= kMaxOpenObligations) continue;
-    const bool is_first = result.open.empty();
+    const bool is_first = result.open.empty() && !is_faulty;
     Attempt attempt(model, obligation, is_first ? kStepsForAnObligation : kStepsAfterAFailure, &paths);
     std::optional<logic::Proof> found = proof_as_before(model, obligation, plain, paths, options);
     const Outcome outcome = found ? Outcome::Refuted : attempt.run(options.deadline);
@@ -181,9 +181,12 @@ Pass with_values_through_memory(const Pass& plain, const ir::Kernel& kernel, con
   std::set<ir::SymbolId> tried;
   const auto is_unwanted = [&](const Obligation* open) { return !options.wants(open->property); };
   Pass pass = plain, best = plain;
+  Faults faults = Faults::NoneSeen;
   try {
     for (int count = 0; count < kMostPasses && !pass.open.empty() && revise(hints, tried, pass, options); ++count) {
-      pass = prove_obligations(modelled(kernel, hints, options), options, plain.proofs);
+      if (count == 0 && options.look_for_faults) faults = options.look_for_faults(plain.result.open);
+      if (faults == Faults::AccountForAll || (faults == Faults::Some && options.stop_at_first)) break;
+      pass = prove_obligations(modelled(kernel, hints, options), options, plain.proofs, faults == Faults::Some);
       if (std::ranges::none_of(pass.open, is_unwanted)) best = pass;
     }
   } catch (const logic::TooLarge&) {

@@ -15,11 +15,16 @@
 
 namespace kv::prover {
 
+struct OpenObligation;
+enum class Faults { NoneSeen, Some, AccountForAll };
+
 struct Options {
   // Searches are bounded by counted steps, so verdicts repeat. This is only for --timeout.
   std::optional<std::chrono::steady_clock::time_point> deadline;
   std::set<Property> only;     // if not empty, other properties are assumed and no certificate is made
   bool stop_at_first = false;  // for callers that ask only whether the kernel is proved
+  // If given, it is asked before the dearer search with hints on values, which a faulty kernel is not worth.
+  std::function<Faults(const std::vector<OpenObligation>&)> look_for_faults = {};
 
   bool wants(Property property) const { return only.empty() || only.contains(property); }
 };

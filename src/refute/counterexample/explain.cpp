@@ -11,6 +11,7 @@ namespace {
 constexpr Allowance kSmall{12'000'000, 4'000'000}, kGuessed{120'000'000, 40'000'000}, kExtreme{40'000'000, 2'000'000},
     kLate{100'000'000, 25'000'000}, kRound{20'000'000, 15'000'000}, kHeavy{100'000'000, 30'000'000},
     kHeaviest{50'000'000, 250'000'000};
+constexpr double kEffortOfAGlance = 0.02;
 constexpr size_t kFirstGuessed = 3, kMostGuessed = 16;
 
 // Guesses are dear, so the first obligation of each property comes before the second of any.
@@ -54,6 +55,18 @@ void try_heavy_launches(const ir::Kernel& kernel, Hunt& hunt) {
 }
 
 }  // namespace
+
+prover::Faults glance(const ir::Kernel& kernel, const std::vector<prover::OpenObligation>& open, Options options) {
+  options.effort *= kEffortOfAGlance;
+  Hunt hunt(kernel, options);
+  hunt.try_all(small_arguments(kernel, hunt.features()), kSmall, Hunt::Launches::Ordinary);
+  if (!hunt.found()) return prover::Faults::NoneSeen;
+  const bool accounts_for_all = std::ranges::all_of(open, [&](const prover::OpenObligation& obligation) {
+    return std::ranges::any_of(hunt.sightings(),
+                               [&](const Sighting& seen) { return accounts_for(kernel, seen.fault, obligation); });
+  });
+  return accounts_for_all ? prover::Faults::AccountForAll : prover::Faults::Some;
+}
 
 Explanation explain(const ir::Kernel& kernel, const std::vector<prover::OpenObligation>& open, const Options& options) {
   Hunt hunt(kernel, options);

@@ -40,4 +40,7 @@ struct Explanation {
 Explanation explain(const ir::Kernel& kernel, const std::vector<prover::OpenObligation>& open,
                     const Options& options = {});
 
+// Tries a few small launches. Any fault that it sees, `explain` finds too.
+prover::Faults glance(const ir::Kernel& kernel, const std::vector<prover::OpenObligation>& open, Options options);
+
 }  // namespace kv::counterexample
