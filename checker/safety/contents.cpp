@@ -94,8 +94,11 @@ Formula is_surely_over(const Model& model, const Instance& writer, const Instanc
   const auto before = [&](int barrier, Coordinates at) {
     if (barrier < 0) return model.store->truth(false);
     at.iterations.resize(model.events[barrier].loops.size());
-    return meet_in(model, barrier, writer.at.block, read.at.block) &&
-           in_program_order(model, writer, {barrier, barrier, barrier, at});
+    // The reader may have passed a later barrier instead, which holds only its own block.
+    const Instance passed = instance(model, barrier, at);
+    const bool joins_blocks = model.events[barrier].team.spans_grid && !model.stays_in_block(event.memory);
+    return (same(writer.at.block, read.at.block) || (joins_blocks ? passed.executes : model.store->truth(false))) &&
+           in_program_order(model, writer, passed);
   };
   Formula over =
       follows_in_thread(model, writer, read) || before(event.last_barrier.block, read.at) ||

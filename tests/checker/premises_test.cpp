@@ -25,7 +25,8 @@ ir::Kernel compiled(const std::string& source) {
 }
 
 struct Derived {
-  explicit Derived(ir::Kernel source) : kernel(std::move(source)), model(derive(kernel, store, Hints())) {}
+  explicit Derived(ir::Kernel source, const ValueHints& values = {})
+      : kernel(std::move(source)), model(derive(kernel, store, Hints(), values)) {}
 
   // The obligation of this form whose first subject is on the line.
   const Obligation& find(Form form, int line) const {
@@ -173,6 +174,30 @@ TEST_CASE("a chain holds only through lanes that are in both teams") {
   CHECK_FALSE(orders({{3, 0}, {4, 3}}));
   CHECK_FALSE(orders({{3, 34}, {4, 3}}));
   CHECK_FALSE(orders({{4, 2}, {3, 3}}));
+}
+
+// Block 1 writes on line 2, and block 0 reads on line 4. The premise is true as it stands if it claims nothing.
+Formula overwritten_across_blocks(Derived& d) {
+  const Term zero = d.store.constant(0);
+  Step step = d.through({Rule::Overwritten}, {d.event(EventKind::Read, 4)});
+  step.numbers.emplace_back(0);
+  step = naming(d.model, step, d.event(EventKind::Write, 2), {{zero + 1, zero, zero}, {zero, zero, zero}});
+  return premise(d.model, d.find(Form::Plain, 4), step);
+}
+
+TEST_CASE("a write of another block is over only in a buffer, after a barrier of the grid that was passed") {
+  const auto [memory, barriers, is_over] = GENERATE(table<std::string, std::string, bool>({
+      {"B", "grid_sync();", true},
+      {"B", "if blockIdx.x > 0 { grid_sync(); } else { sync; }", false},
+      {"B", "if blockIdx.x > 0 { grid_sync(); } else { warp_sync; }", false},
+      {"s", "grid_sync();", false},
+  }));
+  const ir::Kernel kernel = compiled("kernel k(inout B: i32[1]) grid(2) block(1) { shared s: i32[1];\n" + memory +
+                                     "[0] = 0;\n" + barriers + "\nlet x = " + memory + "[0] + 1; }");
+  const auto id = std::ranges::find(kernel.symbols, memory, &ir::Symbol::name) - kernel.symbols.begin();
+  Derived d(kernel, {.memory = {{static_cast<ir::SymbolId>(id), {.is_followed = true}}}});
+  INFO(memory << ": " << barriers);
+  CHECK(overwritten_across_blocks(d).is_true() != is_over);
 }
 
 TEST_CASE("accesses of one shape are tried as a series") {
