@@ -38,6 +38,9 @@ class HandOver {
     insist(!is_relayed_ || (event(release).ordering == ir::Ordering::Sequential &&
                             event(acquire).ordering == ir::Ordering::Sequential),
            "only sequential fences reach across a barrier");
+    const ir::SymbolId memory = event(observer).memory;
+    const bool is_short = falls_short(model_, event(release), memory) || falls_short(model_, event(acquire), memory);
+    insist(!is_short || !is_passed_on(model_, memory), "a holder in another block may come between the two fences");
     parts_.push_back(within_reach({&release, &write, &observer, &acquire}));
     return model_.store->all(parts_);
   }

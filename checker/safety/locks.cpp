@@ -73,7 +73,7 @@ Formula passes_on(const Model& model, const Instance& take, const Instance& give
   for (int index = take.event + 1; index < give.event; ++index) {
     const Event& fence = model.events[index];
     if (fence.kind != EventKind::Fence || common_loops(fence, first) < fence.loops.size() ||
-        (fence.reach == ir::Reach::Block && model.kernel->symbols[first.memory].space != ir::Space::Slot))
+        falls_short(model, fence, first.memory))
       continue;
     Coordinates at = take.at;
     at.iterations.resize(fence.loops.size());
@@ -86,14 +86,24 @@ Formula passes_on(const Model& model, const Instance& take, const Instance& give
 
 }  // namespace
 
+bool is_passed_on(const Model& model, ir::SymbolId memory) {
+  const std::vector<const ir::Stmt*> statements = statements_of(*model.kernel);
+  model.store->spend(statements.size() / 4);
+  return std::ranges::any_of(model.memory.at(memory).sections, [&](const auto& section) {
+    return statements[section.first]->mode == ir::Mode::AtomicStore;
+  });
+}
+
+bool falls_short(const Model& model, const Event& event, ir::SymbolId lock) {
+  return event.kind == EventKind::Fence && event.reach == ir::Reach::Block &&
+         model.kernel->symbols[lock].space != ir::Space::Slot;
+}
+
 std::vector<Obligation> lock_obligations(const Model& model, ir::SymbolId memory) {
   const std::vector<int> atomics = events_of(model, memory, EventKind::Atomic);
   check_form(model, memory, atomics);
   const std::vector<const ir::Stmt*> statements = statements_of(*model.kernel);
-  const auto is_store = [&](int event) {
-    return statements[model.events[event].key.statement]->mode == ir::Mode::AtomicStore;
-  };
-  const bool has_stores = std::ranges::any_of(atomics, is_store);
+  const bool has_stores = is_passed_on(model, memory);
   std::vector<Obligation> all;
   for (const int index : atomics) {
     const Event& event = model.events[index];
@@ -106,7 +116,7 @@ std::vector<Obligation> lock_obligations(const Model& model, ir::SymbolId memory
       // A store ends the chain of updates that carries a release.
       if (has_stores) is_fair = is_fair && passes_on(model, take, self);
     } else {
-      need(!is_store(index));
+      need(statements[event.key.statement]->mode != ir::Mode::AtomicStore);
     }
     all.push_back({.span = event.span,
                    .symbol = memory,
