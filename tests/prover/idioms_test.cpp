@@ -5,6 +5,7 @@
 
 #include "driver/pipeline/pipeline.hpp"
 #include "kernels/sources.hpp"
+#include "prove/safety/prover.hpp"
 #include "support/catch.hpp"
 
 namespace kv::test {
@@ -21,7 +22,10 @@ TEST_CASE("each right form of an idiom is proved, and each slip is refuted") {
       return finding.kind == Diagnostic::Kind::Refuted && finding.code.property() == variant.fault;
     };
     CHECK(result.verdict == (variant.fault ? Verdict::Refuted : Verdict::Proved));
-    if (variant.fault) CHECK(std::ranges::any_of(result.findings, is_expected));
+    if (!variant.fault) continue;
+    CHECK(std::ranges::any_of(result.findings, is_expected));
+    // `verify` stops at a fault that it sees early, which would hide a false proof.
+    CHECK_FALSE(prover::search(lower(variant.source), {.stop_at_first = true}).certificate);
   }
 }
 
