@@ -1,6 +1,7 @@
 // The prover against the interpreter, on kernels that nobody has looked at. docs/testing.md says how to run more.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -8,6 +9,7 @@
 #include <unordered_set>
 
 #include "checker/safety/check.hpp"
+#include "execute/interpreter/contract.hpp"
 #include "kernels/generator.hpp"
 #include "kernels/idioms.hpp"
 #include "kernels/mutator.hpp"
@@ -31,8 +33,9 @@ class Campaign {
  public:
   explicit Campaign(std::string kind) : kind_(std::move(kind)) {}
 
+  bool is_new(const std::string& source) { return seen_.insert(std::hash<std::string>()(source)).second; }
+
   void judge(uint64_t seed, const std::string& source, const ir::Kernel& kernel) {
-    if (!seen_.insert(std::hash<std::string>()(source)).second) return;
     INFO(kind_ << " seed " << seed << "\n" << source);
     std::string verdict = "error";
     CHECK_NOTHROW(verdict = verdict_of(kernel));
@@ -75,7 +78,12 @@ class Campaign {
       return !counterexample::explain(kernel, open, {.effort = effort}).counterexamples.empty();
     };
     const prover::Search search = prover::search(kernel, {.stop_at_first = true});
-    if (search.unsatisfiable) return faulty({}, kEffortOnProved) ? "unsound" : "no_launch";
+    if (search.unsatisfiable) {
+      // A clause can be at fault itself, although no launch meets them all.
+      auto found = counterexample::explain(kernel, {}, {.effort = kEffortOnProved}).counterexamples;
+      const auto is_admitted = [&](auto& each) { return interpreter::admit(kernel, each.launch, {}).runnable(); };
+      return std::ranges::any_of(found, is_admitted) ? "unsound" : "no_launch";
+    }
     if (search.certificate) {
       checker::check(*search.certificate);
       return faulty({}, kEffortOnProved) ? "unsound" : "proved";
@@ -94,7 +102,7 @@ void judge_generated(const std::string& kind, std::string (*generator)(uint64_t)
   const auto count = static_cast<int>(setting("KVERIFY_KERNELS", 150));
   for (uint64_t seed = setting("KVERIFY_SEED", 0); campaign.total < count; ++seed) {
     const std::string source = generator(seed);
-    campaign.judge(seed, source, lower(source));
+    if (campaign.is_new(source)) campaign.judge(seed, source, lower(source));
   }
   campaign.print();
   campaign.check_shares(20);
@@ -111,6 +119,7 @@ Campaign judge_mutants(const std::string& kind, const std::function<std::string(
   const auto count = static_cast<int>(setting("KVERIFY_KERNELS", 150));
   for (uint64_t seed = setting("KVERIFY_SEED", 0); campaign.total < count; ++seed) {
     const std::string source = mutate(parent(seed), seed);
+    if (!campaign.is_new(source)) continue;
     ir::Kernel kernel;
     try {
       kernel = lower(source);

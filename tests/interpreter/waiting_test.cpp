@@ -126,11 +126,19 @@ TEST_CASE("a launch that comes back to a state has hung") {
 }
 
 TEST_CASE("a hang in an `unbounded` loop is no fault, at a barrier of the grid either") {
-  const std::string body = GENERATE("while t >= 0 unbounded { }", "while t >= 0 unbounded { if b < 2 { grid_sync(); } }",
-                                    "while b == 1 unbounded { } grid_sync();");
+  const std::string body =
+      GENERATE("while t >= 0 unbounded { }", "while t >= 0 unbounded { if b < 2 { grid_sync(); } }",
+               "while b == 1 unbounded { } grid_sync();");
   const Result result = ending_of("grid(2) block(64)", body).result;
   REQUIRE(result.status == Status::Hung);
   CHECK(result.hang.value_or(Hang()).message.starts_with("thread 0 never leaves this loop"));
+}
+
+TEST_CASE("a block that gives way just before a barrier of the grid has not hung") {
+  for (uint64_t schedule = 2; schedule < 40; ++schedule) {
+    const std::string body = "let ticket = atomic_add(F[0], 1); grid_sync(); F[1 + ticket % 2 + b * 2] = 1;";
+    CHECK(ending_of("grid(2) block(1)", body, schedule).result.status == Status::Finished);
+  }
 }
 
 TEST_CASE("blocks that wait for more blocks than fit have hung, and the message says so") {

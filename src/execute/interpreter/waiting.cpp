@@ -140,6 +140,7 @@ Bits Machine::fingerprint_of_launch() {
   for (const std::unique_ptr<Block>& block : suspended_) {
     switch_to(*block);
     Bits state = fingerprint_with(block->number, fingerprint_of_memory());
+    state = fingerprint_with(state, static_cast<Bits>(block->grid_barrier));
     for (const Strand& strand : block->strands.all()) state = fingerprint_with(state, fingerprint_of(strand, values));
     sum += state;
   }
