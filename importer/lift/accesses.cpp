@@ -36,6 +36,7 @@ int64_t Lifter::vector_width(const Access& access) {
 }
 
 void Lifter::note_access(const Access& access, llvm::Type* type) {
+  note_local_alignment(access);
   // A vector's place checks its own alignment, and a cell's index that of the cell.
   const int64_t needed = std::gcd(access.alignment, 32);
   if (needed > vector_width(access) * ir::bytes(facts_.cell_type(access.object)) &&
@@ -53,12 +54,19 @@ void Lifter::note_access(const Access& access, llvm::Type* type) {
 
 // Two atomics of different sizes on the same bytes race, and the IR would take them for one at a time.
 void Lifter::note_atomic(const Access& access) {
-  std::set<Footprint>& earlier = facts_[access.object].atomics;
+  const std::string subject = "atomic operations of different sizes";
   const Footprint place = footprint(access.address, 0, access.bytes);
-  if (llvm::any_of(earlier,
-                   [&](const Footprint& each) { return each.bytes != place.bytes && each.may_overlap(place); }))
-    refuse("atomic operations of different sizes that may touch the same bytes");
-  earlier.insert(place);
+  for (ObjectId id = 0; id < facts_.count(); ++id) {
+    for (const Footprint& earlier : facts_[id].atomics) {
+      if (earlier.bytes == place.bytes) continue;
+      for (const std::optional<int64_t> distance : distances(access.object, id, subject)) {
+        if (!distance) continue;
+        const Footprint moved = *distance == 0 ? place : Footprint{place.stride, place.offset + *distance, place.bytes};
+        if (earlier.may_overlap(moved)) refuse(subject + " that may touch the same bytes");
+      }
+    }
+  }
+  facts_[access.object].atomics.insert(place);
 }
 
 Value Lifter::load(const llvm::LoadInst& load) {
@@ -219,6 +227,8 @@ Value Lifter::without_pointers(const Access& access, const Value& stored) {
 
 void Lifter::forget(const llvm::CallInst& mark) {
   const ObjectId id = object_of(*llvm::cast<llvm::AllocaInst>(mark.getArgOperand(0)));
+  if (facts_[id].is_used_late) out_.assign(life_of(id), out_.truth(!ends_life(mark)));
+  if (ends_life(mark) && !facts_[id].is_used_late) return;
   local_numbers_[id] = known(mark, 1);
   set_cells_.erase(id);
   // It also keeps the array's declaration outside whatever follows.

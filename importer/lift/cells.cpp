@@ -13,6 +13,8 @@ void Lifter::for_each_target(const Address& address, const std::function<void(Ob
       demand(id == kNull ? out_.truth(false) : out_.negation(extra_argument(lifted::Origin::Kind::IsNull, id)),
              "is_not_null", "this pointer is null");
     }
+    if (may_be_over(id)) facts_.learn(facts_[id].is_used_late, true);
+    refuse_earlier_life(id);
     if (id != kNull) use(id);
   };
   Writer::Statements rest = out_.nested([&] { access(*address.targets.rbegin()); });
@@ -39,6 +41,10 @@ Value Lifter::from_each_target(const llvm::Instruction& owner, const Address& ad
 void Lifter::note_write(ObjectId id) {
   Object& object = facts_[id];
   facts_.learn(object.is_written, true);
+  if (request_.checks(Property::Assert) && may_be_over(id)) {
+    demand(out_.read(life_of(id)), "exists",
+           "`" + object.variable.name + "` is written after its block or function has ended");
+  }
   if (object.kind != Object::Kind::Constant && object.kind != Object::Kind::Table) return;
   if (!request_.checks(Property::Bounds)) refuse("a write to the constant `" + object.variable.name + "`");
   remark(Property::Bounds, "`" + object.variable.name + "` is constant, and device code cannot write it");

@@ -71,6 +71,7 @@ void Lifter::locate(const llvm::Instruction& instruction) {
 
 void Lifter::instruction(const llvm::Instruction& each) {
   locate(each);
+  current_ = &each;
   name_ = source_name(each);
   Value result = result_of(each);
   for (Piece& piece : result) {
@@ -186,6 +187,7 @@ Value Lifter::primitive(Primitive which, const llvm::CallInst& site) {
       return none;
     }
     case Primitive::Forget: forget(site); return {};
+    case Primitive::Apart: demand_apart(site); return {};
     default: return tensor_core_operation(which, site);
   }
 }

@@ -1,12 +1,14 @@
 // One pass over a prepared kernel. specs/import.md says what each translation means.
 #pragma once
 
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/Instructions.h>
 
 #include "importer/lift/objects.hpp"
 #include "importer/lift/structure.hpp"
 #include "importer/lift/writer.hpp"
 #include "importer/prepare/layout.hpp"
+#include "importer/prepare/lifetimes.hpp"
 #include "importer/prepare/prepare.hpp"
 #include "importer/support/primitives.hpp"
 
@@ -174,6 +176,14 @@ class Lifter {
   ir::SymbolId array_of(const Value& value, Type type);
   Value elements_of(ir::SymbolId array);
 
+  // locals.cpp
+  bool may_be_over(ObjectId id);
+  ir::SymbolId life_of(ObjectId id);
+  void refuse_earlier_life(ObjectId id);
+  void note_local_alignment(const Access& access);
+  std::set<std::optional<int64_t>> distances(ObjectId to, ObjectId from, const std::string& subject);
+  void demand_apart(const llvm::CallInst& site);
+
   // atomics.cpp
   void fence(const llvm::FenceInst& fence);
   Value atomic(const llvm::Instruction& operation);
@@ -202,10 +212,13 @@ class Lifter {
 
   Writer out_;
   Writer::Statements prologue_;
+  const llvm::Instruction* current_ = nullptr;
   std::string name_;  // for what the current instruction gives
   std::vector<Value> arguments_;
   std::map<const llvm::Value*, Value> values_;
-  std::map<ObjectId, ir::SymbolId> symbols_, set_flags_;
+  std::map<ObjectId, ir::SymbolId> symbols_, set_flags_, lives_;
+  std::map<ObjectId, Lifetime> lifetimes_;
+  std::optional<llvm::DominatorTree> dominators_;  // made when first needed
   std::map<std::pair<lifted::Origin::Kind, ObjectId>, ir::SymbolId> extra_arguments_;
   std::map<std::pair<std::string, Type>, ir::SymbolId> unset_slots_;
   std::map<std::tuple<const llvm::Value*, size_t, std::string_view>, ir::SymbolId> merge_variables_;

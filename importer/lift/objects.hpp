@@ -13,6 +13,7 @@
 #include "language/lifted/lifted.hpp"
 
 namespace llvm {
+class AllocaInst;
 class GlobalVariable;
 class Value;
 }  // namespace llvm
@@ -37,6 +38,7 @@ struct Object {
   Variable variable;
   lifted::ArgumentPosition position;
   const llvm::GlobalVariable* global = nullptr;
+  const llvm::AllocaInst* local = nullptr;
   int64_t bytes = -1, alignment = 1;  // -1 if only the launch knows
   std::vector<int64_t> shape;         // while every access subscripts all of several dimensions
   ir::Span span;
@@ -47,10 +49,13 @@ struct Object {
   std::optional<ir::Type> demanded, preferred;
 
   bool is_written = false;
-  bool may_be_null = false;     // the kernel asks
-  bool is_read_unset = false;   // a local that may be, and so has a flag for each cell
-  bool is_given_unset = false;  // a local into which the lack of a value may be copied
-  std::set<ObjectId> pointees;  // of the pointers that are kept in it
+  bool may_be_null = false;      // the kernel asks
+  bool is_read_unset = false;    // a local that may be, and so has a flag for each cell
+  bool is_given_unset = false;   // a local into which the lack of a value may be copied
+  bool is_used_late = false;     // a local that may be accessed after its life
+  bool is_in_memory = false;     // a local that the compiler cannot keep in registers
+  int64_t needed_alignment = 1;  // by the accesses to a local
+  std::set<ObjectId> pointees;   // of the pointers that are kept in it
   std::set<Footprint> pointers, numbers, atomics;
 
   bool is_local() const { return kind == Kind::Local || kind == Kind::Table; }

@@ -107,7 +107,7 @@ ObjectId Lifter::object_of(const llvm::GlobalVariable& variable) {
 
 ObjectId Lifter::object_of(const llvm::AllocaInst& local) {
   if (local.isArrayAllocation()) refuse("an array whose length is not a constant");
-  Object object{.kind = Object::Kind::Local, .variable = {source_name(local)}, .span = out_.here};
+  Object object{.kind = Object::Kind::Local, .variable = {source_name(local)}, .local = &local, .span = out_.here};
   for (const llvm::User* user : local.users()) {
     if (primitive_of(user) == Primitive::Forget)
       object.variable = prepared_.locals()[known(*llvm::cast<llvm::CallInst>(user), 1)];

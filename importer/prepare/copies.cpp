@@ -108,6 +108,15 @@ void expand_to_loop(llvm::MemIntrinsic& intrinsic) {
   builder.CreateBr(head);
 }
 
+// Clang also writes an assignment of a struct as a memcpy, and tags that one with its type.
+void demand_apart(llvm::MemIntrinsic& intrinsic) {
+  auto* copy = llvm::dyn_cast<llvm::MemCpyInst>(&intrinsic);
+  if (copy == nullptr || copy->hasMetadata(llvm::LLVMContext::MD_tbaa) || table_behind(copy->getRawSource()) != nullptr)
+    return;
+  llvm::IRBuilder<> builder(copy);
+  call(builder, Primitive::Apart, builder.getVoidTy(), {copy->getRawDest(), copy->getRawSource(), copy->getLength()});
+}
+
 // A value has no padding, so each run is an access of its own.
 void expand_aggregate(llvm::Instruction& access) {
   llvm::IRBuilder<> builder(&access);
@@ -146,8 +155,10 @@ bool expand_copies(llvm::Function& function, bool is_last_chance) {
     if (intrinsic == nullptr) {
       expand_aggregate(*each);
     } else if (length != nullptr && length->getZExtValue() <= kLongestWideAccess) {
+      demand_apart(*intrinsic);
       expand_fixed(*intrinsic, length->getSExtValue());
     } else if (is_last_chance) {
+      demand_apart(*intrinsic);
       expand_to_loop(*intrinsic);
     } else {
       continue;

@@ -1,3 +1,4 @@
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/NoFolder.h>
@@ -54,37 +55,47 @@ void widen_conversion(llvm::Instruction& each) {
 
 bool is_address_kept(const llvm::Value& pointer) {
   return llvm::any_of(pointer.users(), [&](const llvm::User* user) {
-    const auto* store = llvm::dyn_cast<llvm::StoreInst>(user);
-    return store != nullptr ? store->getValueOperand() == &pointer
-                            : llvm::isa<llvm::GetElementPtrInst>(user) && is_address_kept(*user);
+    if (const auto* store = llvm::dyn_cast<llvm::StoreInst>(user)) return store->getValueOperand() == &pointer;
+    if (llvm::isa<llvm::GetElementPtrInst>(user)) return is_address_kept(*user);
+    return !llvm::isa<llvm::LoadInst, llvm::MemIntrinsic>(user);
   });
 }
 
-bool is_outside(const llvm::Instruction& each, const llvm::DIScope* block) {
-  if (!llvm::isa<llvm::LoadInst, llvm::CallInst>(each) || !each.getDebugLoc() || each.getDebugLoc().getLine() == 0)
-    return false;
-  const llvm::DIScope* scope = each.getDebugLoc()->getScope();
+using Scopes = std::map<const llvm::Value*, const llvm::DIScope*>;  // of the locals that are declared
+
+bool lies_in(const llvm::DIScope* scope, const llvm::DIScope* block) {
   while (scope != nullptr && scope != block) scope = scope->getScope();
-  return scope == nullptr;
+  return scope != nullptr;
 }
 
-// On each path from its declaration, the first read or call after its block. Only a pointer that is kept can reach it
-// there. A local that a call is given is left alone, since its destructor may count as outside.
-std::vector<llvm::Instruction*> ends_of_life(const llvm::DbgVariableRecord& declaration, llvm::Instruction& start) {
-  const llvm::DIScope* block = declaration.getVariable()->getScope();
-  const llvm::Value* local = declaration.getAddress();
-  const auto is_method_call = [](const llvm::User* user) {
-    return llvm::isa<llvm::CallInst>(user) && !llvm::isa<llvm::MemIntrinsic>(user);
-  };
-  if (!llvm::isa<llvm::DILexicalBlock>(block) || local->getName().starts_with("retval") || !is_address_kept(*local) ||
-      llvm::any_of(local->users(), is_method_call)) {
+bool is_destructor(const llvm::Function* callee) {
+  return callee != nullptr && (callee->getName().ends_with("D1Ev") || callee->getName().ends_with("D2Ev"));
+}
+
+// Whether it is after the block, and may reach a local of that block through a pointer.
+bool is_outside(const llvm::Instruction& each, const llvm::DIScope* block, const Scopes& scopes) {
+  const llvm::DebugLoc& place = each.getDebugLoc();
+  if (!place || place.getLine() == 0 || lies_in(place->getScope(), block)) return false;
+  if (const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&each))
+    return !llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(pointer));
+  const auto* site = llvm::dyn_cast<llvm::CallInst>(&each);
+  if (site == nullptr || site->arg_empty()) return site != nullptr;
+  // Clang puts the block's own destructors outside it.
+  const auto subject = scopes.find(llvm::getUnderlyingObject(site->getArgOperand(0)));
+  return subject != scopes.end() ? !lies_in(subject->second, block) : !is_destructor(site->getCalledFunction());
+}
+
+// On each path from its declaration, the first access or call after its block. Only a pointer that is kept can reach
+// it there.
+std::vector<llvm::Instruction*> ends_of_life(const llvm::Value* local, llvm::Instruction& start, const Scopes& scopes) {
+  const llvm::DIScope* block = scopes.at(local);
+  if (!llvm::isa<llvm::DILexicalBlock>(block) || local->getName().starts_with("retval") || !is_address_kept(*local))
     return {};
-  }
   std::vector<llvm::Instruction*> ends, pending{&start};
   for (std::set<const llvm::BasicBlock*> seen; !pending.empty();) {
     llvm::Instruction* next = pending.back();
     pending.pop_back();
-    while (!next->isTerminator() && !is_outside(*next, block)) next = next->getNextNode();
+    while (!next->isTerminator() && !is_outside(*next, block, scopes)) next = next->getNextNode();
     if (!next->isTerminator()) {
       ends.push_back(next);
       continue;
@@ -101,14 +112,19 @@ std::vector<llvm::Instruction*> ends_of_life(const llvm::DbgVariableRecord& decl
 void read_debug_information(llvm::Function& function, Places& places, std::vector<Variable>& locals) {
   std::map<const llvm::Value*, size_t> numbers;
   std::vector<llvm::AllocaInst*> allocas;
-  std::vector<std::pair<llvm::Value*, llvm::Instruction*>> lapses;  // before each, its local loses its value
+  // Before each instruction, the life of its local starts or ends.
+  std::vector<std::pair<llvm::Value*, llvm::Instruction*>> starts, ends;
+  Scopes scopes;
   for (llvm::Instruction& each : llvm::instructions(function)) {
     for (const llvm::DbgVariableRecord& record : llvm::filterDbgVars(each.getDbgRecordRange())) {
-      if (!record.isDbgDeclare() || !llvm::isa_and_nonnull<llvm::AllocaInst>(record.getAddress()) ||
-          places.is_library(record.getVariable()->getFile()))
-        continue;
-      for (llvm::Instruction* end : ends_of_life(record, each)) lapses.emplace_back(record.getAddress(), end);
+      if (!record.isDbgDeclare() || !llvm::isa_and_nonnull<llvm::AllocaInst>(record.getAddress())) continue;
+      scopes[record.getAddress()] = record.getVariable()->getScope()->getNonLexicalBlockFileScope();
+      if (!record.getVariable()->isParameter()) starts.emplace_back(record.getAddress(), &each);
     }
+  }
+  for (const auto& [local, start] : starts) {
+    if (places.is_library(scopes.at(local)->getFile())) continue;
+    for (llvm::Instruction* end : ends_of_life(local, *start, scopes)) ends.emplace_back(local, end);
   }
   for (llvm::Instruction& each : llvm::instructions(function)) {
     if (auto* local = llvm::dyn_cast<llvm::AllocaInst>(&each)) {
@@ -120,7 +136,6 @@ void read_debug_information(llvm::Function& function, Places& places, std::vecto
       if (number == numbers.end()) continue;
       locals[number->second] = {record.getVariable()->getName().str(), record.getVariable()->getType(),
                                 places.is_library(record.getVariable()->getFile())};
-      if (!record.getVariable()->isParameter()) lapses.emplace_back(record.getAddress(), &each);
     }
     each.dropDbgRecords();
     move_to_operand(each, llvm::getLoadStorePointerOperand(&each));
@@ -133,16 +148,19 @@ void read_debug_information(llvm::Function& function, Places& places, std::vecto
     widen_conversion(each);
   }
 
-  const auto forget = [&](llvm::Value* local, llvm::Instruction* before) {
+  const auto forget = [&](llvm::Value* local, llvm::Instruction* before, bool is_end) {
     llvm::IRBuilder<> builder(before);
-    call(builder, Primitive::Forget, builder.getVoidTy(), {local, builder.getInt64(numbers.at(local))});
+    std::vector<llvm::Value*> operands{local, builder.getInt64(numbers.at(local))};
+    if (is_end) operands.push_back(builder.getTrue());
+    call(builder, Primitive::Forget, builder.getVoidTy(), operands);
   };
-  for (const auto& [local, before] : lapses) forget(local, before);
+  for (const auto& [local, before] : starts) forget(local, before, false);
+  for (const auto& [local, before] : ends) forget(local, before, true);
   for (llvm::AllocaInst* local : allocas) {
-    forget(local, local->getNextNode());
-    // So that a read through a pointer that outlives the call is a fault.
+    forget(local, local->getNextNode(), false);
+    // So that an access through a pointer that outlives the call is a fault.
     for (llvm::BasicBlock& block : function) {
-      if (llvm::isa<llvm::ReturnInst>(block.getTerminator())) forget(local, block.getTerminator());
+      if (llvm::isa<llvm::ReturnInst>(block.getTerminator())) forget(local, block.getTerminator(), true);
     }
   }
 }

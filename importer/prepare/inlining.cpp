@@ -8,7 +8,7 @@ namespace kv::importer {
 namespace {
 
 // The callee may change its copy of a struct.
-llvm::Value* passed(llvm::CallInst& site, unsigned number) {
+llvm::Value* passed(llvm::CallInst& site, unsigned number, std::vector<Variable>& locals) {
   llvm::Value* argument = site.getArgOperand(number);
   if (!site.isByValArgument(number)) return argument;
   llvm::BasicBlock& entry = site.getFunction()->getEntryBlock();
@@ -16,17 +16,22 @@ llvm::Value* passed(llvm::CallInst& site, unsigned number) {
   llvm::AllocaInst* copy = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type, nullptr, "argument");
   const llvm::Align alignment = site.getParamAlign(number).valueOrOne();
   copy->setAlignment(alignment);
-  llvm::IRBuilder<>(&site).CreateMemCpy(copy, alignment, argument, alignment,
-                                        site.getDataLayout().getTypeAllocSize(type));
+  llvm::IRBuilder<> builder(&site);
+  llvm::Value* index = builder.getInt64(locals.size());
+  locals.push_back({"argument"});
+  call(builder, Primitive::Forget, builder.getVoidTy(), {copy, index});
+  builder.CreateMemCpy(copy, alignment, argument, alignment, site.getDataLayout().getTypeAllocSize(type));
+  builder.SetInsertPoint(site.getParent(), std::next(site.getIterator()));
+  call(builder, Primitive::Forget, builder.getVoidTy(), {copy, index, builder.getTrue()});
   return copy;
 }
 
 }  // namespace
 
-void inline_call(llvm::CallInst& site, const llvm::Function& callee) {
+void inline_call(llvm::CallInst& site, const llvm::Function& callee, std::vector<Variable>& locals) {
   llvm::Function& caller = *site.getFunction();
   llvm::ValueToValueMapTy values;
-  for (const llvm::Argument& each : callee.args()) values[&each] = passed(site, each.getArgNo());
+  for (const llvm::Argument& each : callee.args()) values[&each] = passed(site, each.getArgNo(), locals);
   llvm::BasicBlock* before = site.getParent();
   llvm::BasicBlock* after = before->splitBasicBlock(&site);
   llvm::SmallVector<llvm::BasicBlock*> blocks;

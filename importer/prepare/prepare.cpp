@@ -115,7 +115,7 @@ bool Prepared::inline_calls(llvm::Function& copy) {
                             " instructions, with calls inlined",
                         places_.span(site->getDebugLoc().get())};
     }
-    inline_call(*site, *body);
+    inline_call(*site, *body, locals_);
   }
   return !sites.empty();
 }
@@ -142,6 +142,7 @@ void Prepared::read_arguments(const llvm::Function& kernel) {
       continue;
     }
     llvm::AllocaInst* whole = builder.CreateAlloca(parameter.getParamByValType(), nullptr, name);
+    whole->setAlignment(std::max(whole->getAlign(), parameter.getParamAlign().valueOrOne()));
     locals_.push_back({name, type});
     call(builder, Primitive::Forget, builder.getVoidTy(), {whole, builder.getInt64(locals_.size() - 1)});
     for (const auto& [byte, leaf] : leaves_of(whole->getAllocatedType(), layout)) {

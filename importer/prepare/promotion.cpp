@@ -1,3 +1,4 @@
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/GetElementPtrTypeIterator.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
@@ -5,6 +6,7 @@
 #include <set>
 
 #include "importer/prepare/layout.hpp"
+#include "importer/prepare/lifetimes.hpp"
 #include "importer/prepare/steps.hpp"
 #include "importer/support/primitives.hpp"
 
@@ -28,7 +30,7 @@ bool is_plain_access(const llvm::Use& use) {
 
 bool is_only_accessed(const llvm::Value& pointer) {
   return llvm::all_of(pointer.uses(), [](const llvm::Use& use) {
-    return is_plain_access(use) ||
+    return is_plain_access(use) || primitive_of(use.getUser()) == Primitive::Apart ||
            (llvm::isa<llvm::GetElementPtrInst>(use.getUser()) && is_only_accessed(*use.getUser()));
   });
 }
@@ -61,7 +63,8 @@ class Splitter {
   bool split(std::vector<llvm::AllocaInst*>& scalars) {
     if (local_.isArrayAllocation()) return false;
     whole_ = {0, static_cast<int64_t>(layout_.getTypeAllocSize(local_.getAllocatedType()))};
-    if (whole_.end > kLargestSplit || !follow(local_, 0, whole_) || !choose_parts()) return false;
+    if (whole_.end > kLargestSplit || !follow(local_, 0, whole_) || may_be_misused() || !choose_parts()) return false;
+    for (const auto& entry : copies_) entry.first->eraseFromParent();
     for (auto& [begin, part] : parts_) {
       const Member member = member_at(variable_.type, begin, part.bytes.end - begin);
       const bool is_padding =
@@ -69,6 +72,7 @@ class Splitter {
       locals_.push_back({variable_.name + member.suffix, member.type, variable_.may_stay_unset || is_padding});
       part.number = locals_.size() - 1;
       part.local = llvm::IRBuilder<>(&local_).CreateAlloca(part.type, nullptr, locals_.back().name);
+      if (part.is_array) part.local->setAlignment(llvm::commonAlignment(local_.getAlign(), begin));
       if (!part.is_array) scalars.push_back(part.local);
     }
     for (const auto& [access, bytes] : accesses_) rewrite(*access, bytes);
@@ -103,6 +107,8 @@ class Splitter {
       } else if (primitive_of(user) == Primitive::Forget) {
         variable_ = locals_[llvm::cast<llvm::ConstantInt>(user->getOperand(1))->getZExtValue()];
         marks_.push_back(user);
+      } else if (primitive_of(user) == Primitive::Apart) {
+        copies_[user].push_back(byte);
       } else if (auto* step = llvm::dyn_cast<llvm::GetElementPtrInst>(user)) {
         if (!follow_step(*step, byte, bounds)) return false;
       } else if (llvm::isa<llvm::AddrSpaceCastInst>(user) &&
@@ -133,6 +139,23 @@ class Splitter {
     }
     steps_.push_back(&instruction);
     return follow(instruction, byte, bounds);
+  }
+
+  // By a write after its life, or by a copy within it that may overlap.
+  bool may_be_misused() const {
+    Lifetime lifetime(local_);
+    const auto is_late = [&](const auto& access) {
+      return llvm::isa<llvm::StoreInst>(access.first) && lifetime.may_be_over_at(*access.first);
+    };
+    return llvm::any_of(accesses_, is_late) || llvm::any_of(copies_, [&](const auto& entry) {
+             const auto& [copy, starts] = entry;
+             if (starts.size() == 1)
+               return llvm::getUnderlyingObject(copy->getOperand(0), 0) ==
+                      llvm::getUnderlyingObject(copy->getOperand(1), 0);
+             const auto* bytes = llvm::dyn_cast<llvm::ConstantInt>(copy->getOperand(2));
+             return starts[0] != starts[1] &&
+                    (bytes == nullptr || bytes->getValue().ugt(std::abs(starts[0] - starts[1])));
+           });
   }
 
   bool choose_parts() {
@@ -206,7 +229,9 @@ class Splitter {
     llvm::IRBuilder<> builder(&mark);
     for (const auto& [begin, part] : parts_) {
       if (part.is_array) {
-        call(builder, Primitive::Forget, builder.getVoidTy(), {part.local, builder.getInt64(part.number)});
+        std::vector<llvm::Value*> operands{part.local, builder.getInt64(part.number)};
+        if (ends_life(mark)) operands.push_back(builder.getTrue());
+        call(builder, Primitive::Forget, builder.getVoidTy(), operands);
       } else {
         builder.CreateStore(call(builder, Primitive::Unset, part.type, builder.getInt64(part.number)), part.local);
       }
@@ -223,6 +248,7 @@ class Splitter {
   std::vector<std::pair<llvm::Instruction*, int64_t>> indexed_;  // steps to unknown elements, and where they start
   std::vector<Bytes> arrays_;                                    // the members that those stay in
   std::vector<llvm::Instruction*> steps_, marks_;
+  std::map<llvm::Instruction*, std::vector<int64_t>> copies_;  // where the ranges of each Apart start in it
   std::map<int64_t, Part> parts_;
 };
 

@@ -10,7 +10,7 @@ namespace kv::importer {
 void read_debug_information(llvm::Function& function, Places& places, std::vector<Variable>& locals);
 
 // Copies the body as it is, where LLVM's inliner would simplify it.
-void inline_call(llvm::CallInst& site, const llvm::Function& callee);
+void inline_call(llvm::CallInst& site, const llvm::Function& callee, std::vector<Variable>& locals);
 
 // Turns memcpy and its kin, and accesses to whole structs, into accesses to numbers, which may be very wide.
 // One of unknown length becomes a loop only when `is_last_chance`.

@@ -301,7 +301,7 @@ TEST_CASE("objects have the identity, layout and values that C++ gives them") {
   const std::string stack = "struct S { int cells[4], top; __device__ S() { top = 0; } };" + sized;
   check_snippets(
       {{packed + sized, "((P*)a)[id].v = 1;", 0, "1 proved"},
-       {sized, "char c[8] = {}; *(int*)(c + id % 2) = 1;", 1, "no multiple of 4 bytes"},
+       {sized, "alignas(4) char c[8] = {}; *(int*)(c + id % 2) = 1;", 1, "no multiple of 4 bytes"},
        {"__device__ int* f() { int x = 0; return &x; }" + sized, "a[id] = *f();", 1, "error[ready]"},
        {"__device__ int f(int x) { if (x > 0) return 0; }" + sized, "a[id] = f(n);", 1, "error[assert]"},
        {"__device__ int f(int x) { for (;; x /= 2) if (x < 3) return x; }" + sized, "a[id] = f(n);", 0, "1 proved"},
