@@ -8,6 +8,7 @@
 #include "importer/instances/instances.hpp"
 #include "importer/lift/lift.hpp"
 #include "importer/prepare/alignments.hpp"
+#include "importer/prepare/escapes.hpp"
 
 namespace kv::importer {
 namespace {
@@ -44,7 +45,10 @@ void import_kernels(const lifted::Request& request, Compiler& compiler, Places& 
   std::map<std::string, HostUses> uses;
   std::vector<lifted::Kernel> declared;
   if (found.host) declared = declared_kernels(*found.host, request, places);
-  if (request.wants_launches && !found.kernels.empty()) uses = find_launches(*found.host, places);
+  if (request.wants_launches && !found.kernels.empty()) {
+    uses = find_launches(*found.host, places,
+                         {&*found.device, [&](llvm::Function& kernel) { return may_store_addresses(kernel, places); }});
+  }
   const auto alignments = request.checks(Property::Alignment) ? std::make_unique<Alignments>(*found.device) : nullptr;
   for (const Instance& instance : found.kernels) {
     const std::string mangled = instance.function == nullptr ? "" : instance.function->getName().str();

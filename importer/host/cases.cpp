@@ -203,6 +203,23 @@ Aliasing aliasing_of(const Sighting& one_case, Values& values) {
   return result;
 }
 
+void note_stored_addresses(const Sighting& one_case, std::set<int> variables, Values& values) {
+  Origins& origins = values.origins();
+  const int any = origins.fresh();
+  std::set<int> objects = std::move(variables);
+  for (const auto& entry : one_case.pointers) collect_choices(entry.second.object, objects);
+  for (const auto& entry : one_case.numbers) {
+    if (entry.second.bits == 64) values.draw(any, {Number{entry.second.term}});
+  }
+  for (const int id : objects) {
+    const int origin = values.object(id).origin;
+    origins.draw(any, origin);
+    origins.draw(any, origins.contents(origin));
+    origins.draw(origins.every_depth(origin), any);
+    origins.draw(origins.written_through(origin), any);
+  }
+}
+
 Sighting joined(std::vector<Sighting> cases, Terms& terms) {
   Algebra algebra(terms);
   for (auto& entry : cases[0].pointers) {

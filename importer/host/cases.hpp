@@ -21,4 +21,8 @@ Aliasing aliasing_of(const Sighting& one_case, Values& values);
 // A case that covers them all. They must have the same allocations.
 Sighting joined(std::vector<Sighting> cases, Terms& terms);
 
+// Records that the kernel may store any address that it is given or can read, wherever it can write. `variables` are
+// the objects that it uses by name.
+void note_stored_addresses(const Sighting& one_case, std::set<int> variables, Values& values);
+
 }  // namespace kv::importer::host

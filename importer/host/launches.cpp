@@ -29,21 +29,62 @@ class Finder {
  public:
   Finder(llvm::Module& module, Places& places) : places_(places), survey_(module, places) {}
 
-  std::map<std::string, HostUses> find() {
+  std::map<std::string, HostUses> find(const DeviceSide& device) {
     run_all();
-    values_.origins().spread_writes();
-    std::map<std::string, std::vector<Sighting>> cases;
+    Cases cases;
     for (const auto& [stub, sighting] : executor_.sightings()) {
-      for (Sighting& each : cases_of(sighting, terms_, values_)) {
-        settle_bases(each);
-        cases[stub->device_name].push_back(std::move(each));
-      }
+      for (Sighting& each : cases_of(sighting, terms_, values_)) cases[stub->device_name].push_back(std::move(each));
+    }
+    // To tell what a kernel stores is slow, and seldom matters.
+    if (device.module != nullptr && may_stores_matter(cases, *device.module)) note_stores(cases, device);
+    values_.origins().spread_writes();
+    for (auto& entry : cases) {
+      for (Sighting& each : entry.second) settle_bases(each);
     }
     for (const auto& [kernel, its_cases] : cases) report(uses_[kernel], its_cases);
     return std::move(uses_);
   }
 
  private:
+  using Cases = std::map<std::string, std::vector<Sighting>>;
+
+  void note_stores(const Cases& cases, const DeviceSide& device) {
+    for (const auto& [name, its_cases] : cases) {
+      llvm::Function* kernel = device.module->getFunction(name);
+      if (kernel && !kernel->isDeclaration() && !device.may_store_addresses(*kernel)) continue;
+      std::set<int> variables;
+      if (kernel) variables = variables_of(*kernel);
+      for (const Sighting& each : its_cases) note_stored_addresses(each, variables, values_);
+    }
+  }
+
+  std::set<int> variables_of(llvm::Function& kernel) {
+    std::set<int> objects;
+    for (const llvm::GlobalValue* named : all_references_of(kernel)) {
+      if (!llvm::isa<llvm::GlobalVariable>(named) || named->hasPrivateLinkage()) continue;
+      llvm::GlobalVariable* shadow = survey_.module().getNamedGlobal(named->getName().split('.').first);
+      if (shadow) objects.insert(values_.global(*shadow).object);
+    }
+    return objects;
+  }
+
+  bool may_stores_matter(const Cases& cases, llvm::Module& device) {
+    for (const auto& entry : cases) {  // so that their origins outlast the trial
+      if (llvm::Function* kernel = device.getFunction(entry.first)) variables_of(*kernel);
+    }
+    Origins before = values_.origins();
+    note_stores(cases, {&device, [](llvm::Function&) { return true; }});
+    values_.origins().spread_writes();
+    const bool matter = std::ranges::any_of(cases, [&](const auto& entry) {
+      return std::ranges::any_of(entry.second, [&](const Sighting& each) {
+        const Aliasing aliasing = aliasing_of(each, values_);
+        return aliasing.hides_overlap || !aliasing.variables.empty();
+      });
+    });
+    values_.origins() = std::move(before);
+    return matter;
+  }
+
   void run_all() {
     std::vector<llvm::Function*> launchers;
     for (llvm::GlobalValue& global : survey_.module().global_values()) {
@@ -179,8 +220,8 @@ void add_passed_variables(HostUses& uses, llvm::Function& kernel) {
   }
 }
 
-std::map<std::string, HostUses> find_launches(llvm::Module& host, Places& places) {
-  return host::Finder(host, places).find();
+std::map<std::string, HostUses> find_launches(llvm::Module& host, Places& places, const DeviceSide& device) {
+  return host::Finder(host, places).find(device);
 }
 
 }  // namespace kv::importer

@@ -1,6 +1,7 @@
 // Reads the launches that the host code makes.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -25,7 +26,13 @@ struct HostUses {
 // Adds to `unread` the launches that may pass the address of a variable which `kernel`, on the device, also names.
 void add_passed_variables(HostUses& uses, llvm::Function& kernel);
 
+// What the host's side needs to know of the kernels. With no module, they are taken to store no address.
+struct DeviceSide {
+  llvm::Module* module = nullptr;
+  std::function<bool(llvm::Function&)> may_store_addresses;
+};
+
 // By the kernel's mangled name on the device. `host` is Clang's unoptimised module, and may be changed.
-std::map<std::string, HostUses> find_launches(llvm::Module& host, Places& places);
+std::map<std::string, HostUses> find_launches(llvm::Module& host, Places& places, const DeviceSide& device = {});
 
 }  // namespace kv::importer

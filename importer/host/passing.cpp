@@ -53,14 +53,18 @@ bool may_hold_pointers(const Object& object) {
          (type ? holds_pointer(type) : object.kind != Object::Kind::ReadOnly);
 }
 
+bool holds_word(const llvm::Type* type) { return type->isIntegerTy(64) || llvm::any_of(type->subtypes(), holds_word); }
+
 // What one argument leads to.
 struct Given {
   std::set<int> sources;  // origins that the callee can read
   std::set<int> holders;  // origins of objects in which it can leave a pointer
 
-  void add(const Object& object, bool is_written, Origins& origins) {
+  void add(const Object& object, bool is_written, Origins& origins, bool copies_bytes = false) {
     if (object.kind != Object::Kind::Private && object.kind != Object::Kind::ReadOnly) sources.insert(object.origin);
-    if (!may_hold_pointers(object)) return;
+    const llvm::Type* type = object.global ? object.global->getValueType() : object.type;
+    // A copy of bytes may also leave an address in an integer.
+    if (!may_hold_pointers(object) && !(copies_bytes && type && holds_word(type))) return;
     sources.insert(origins.contents(object.origin));
     if (is_written && object.kind != Object::Kind::ReadOnly) holders.insert(object.origin);
   }
@@ -74,6 +78,8 @@ void Executor::pass_pointers(llvm::CallBase& site, llvm::Function* callee, const
   const FunctionName name = callee ? survey_.name(*callee) : FunctionName{};
   if (allocates_anew(name)) return;
   Origins& origins = values_.origins();
+  const bool copies_bytes =
+      callee && (callee->getName().starts_with("cudaMemcpy") || callee->getName().starts_with("cuMemcpy"));
   std::vector<Given> given(arguments.size() + 1);
   for (unsigned i = 0; i < arguments.size(); ++i) {
     const llvm::Type* type = site.getArgOperand(i)->getType();
@@ -90,8 +96,9 @@ void Executor::pass_pointers(llvm::CallBase& site, llvm::Function* callee, const
     if (direct.empty() || (i > 1 && site.hasStructRetAttr() && is_of_torch(name))) continue;
     const bool is_written = !site.onlyReadsMemory() && may_write(site, i, callee, name);
     for (const int id : direct) {
-      memory_.walk(state, {id},
-                   [&](int each) { given[i].add(values_.object(each), is_written || each != id, origins); });
+      memory_.walk(state, {id}, [&](int each) {
+        given[i].add(values_.object(each), is_written || each != id, origins, copies_bytes);
+      });
     }
   }
 
