@@ -23,6 +23,20 @@ std::vector<ir::Span> places_of(const lifted::Launch& launch) {
   return places;
 }
 
+// Whether a launch could spoil a proof by passing pointers that overlap.
+bool needs_buffers_apart(const lifted::Kernel& lifted) {
+  int buffers = 0;
+  bool is_written = false, is_passed = false;
+  for (const auto& [id, origin] : lifted.origins) {
+    const ir::Symbol& symbol = lifted.kernel.symbols[id];
+    if (symbol.space != ir::Space::Buffer) continue;
+    ++buffers;
+    is_written = is_written || symbol.direction != ir::Direction::In;
+    is_passed = is_passed || origin.kind == lifted::Origin::Kind::Argument;
+  }
+  return buffers > 1 && is_written && is_passed;
+}
+
 // What decides a verdict. Launches often differ only in the value of an argument that no index depends on.
 struct Essence {
   explicit Essence(const imported::Bound& bound) : body(bound.kernel.body) {
@@ -140,6 +154,7 @@ class Verification {
       if (has_seen_enough()) return;
       verify_launch(launch);
     }
+    if (needs_buffers_apart(kernel_.lifted)) return add_unread_launches();
     for (const Label& place : kernel_.lifted.unread_launches) {
       result().notes.push_back({.kind = Diagnostic::Kind::Note,
                                 .code = Cause::Contract,
@@ -177,8 +192,10 @@ class Verification {
          .code = Cause::Contract,
          .message = "`" + generic_.name + "` may be launched in a way that kverify cannot read",
          .labels = kernel_.lifted.unread_launches,
-         .help =
-             "state the launch above the kernel, as in `// kverify: grid(4) block(256)`, or with --grid and --block"},
+         .help = needs_buffers_apart(kernel_.lifted)
+                     ? "if no buffer that it writes overlaps another, state the launch with --grid and --block"
+                     : "state the launch above the kernel, as in `// kverify: grid(4) block(256)`, or with --grid and "
+                       "--block"},
         {});
   }
 

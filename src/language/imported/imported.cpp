@@ -53,10 +53,16 @@ void lend_launches(std::vector<Kernel>& kernels) {
 
 void need_cooperative_launches(lifted::Kernel& lifted) {
   const auto plain = std::ranges::find(lifted.launches, false, &lifted::Launch::is_cooperative);
-  if (lifted.obstacle || plain == lifted.launches.end() || !ir::is_cooperative(lifted.kernel)) return;
-  lifted.obstacle = obstacle_at(
-      plain->site, "`" + lifted.kernel.name +
-                       "` has a barrier of the grid, and this launch is not one by `cudaLaunchCooperativeKernel`");
+  if (lifted.obstacle || !ir::is_cooperative(lifted.kernel)) return;
+  const auto refuse = [&](const ir::Span& site, const std::string& verb) {
+    lifted.obstacle = obstacle_at(site, "`" + lifted.kernel.name + "` has a barrier of the grid, and this launch " +
+                                            verb + " one by `cudaLaunchCooperativeKernel`");
+  };
+  if (plain != lifted.launches.end()) {
+    refuse(plain->site, "is not");
+  } else if (!lifted.unread_launches.empty()) {
+    refuse(lifted.unread_launches.front().span, "cannot be read, so it may not be");
+  }
 }
 
 void check_comment(const Kernel& kernel) {
