@@ -2,6 +2,8 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/InlineAsm.h>
 
+#include <algorithm>
+#include <array>
 #include <map>
 
 #include "importer/library/site.hpp"
@@ -82,7 +84,13 @@ Values lower_assembly(const Site& site) {
     }
     inputs.push_back(value);
   }
-  return ptx::translate(site.b, expand(assembly.getAsmString(), constants), outputs, inputs);
+  const std::string text = expand(assembly.getAsmString(), constants);
+  // The compiler takes such a statement for a pure function, and may move it out of a loop that waits.
+  const auto has = [&](const char* order) { return llvm::StringRef(text).contains(order); };
+  if (site.call.doesNotAccessMemory() &&
+      std::ranges::any_of(std::array{".relaxed", ".acquire", ".release", ".acq_rel"}, has))
+    throw Refusal{"an `asm` statement with a memory ordering that is neither `volatile` nor clobbers `memory`"};
+  return ptx::translate(site.b, text, outputs, inputs);
 }
 
 }  // namespace kv::importer::library
