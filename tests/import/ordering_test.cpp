@@ -73,6 +73,24 @@ TEST_CASE("data that CUDA code hands over is proved, unless a fence or an orderi
 TEST_CASE("a barrier of the grid needs a cooperative launch") {
   const std::string plain = replaced(kGrid, "cudaLaunchCooperativeKernel", "cudaLaunchKernel");
   check_outcome(verify_cuda(plain, ""), 3, "this launch is not one by `cudaLaunchCooperativeKernel`");
+  const std::string held = replaced(kGrid, "f32[128]", "f32[128], grid(4) block(32)") + "void (*held)(float*) = k;";
+  check_outcome(verify_cuda(held, ""), 3, "this launch cannot be read, so it may not be one by");
+}
+
+TEST_CASE("an ordering in an `asm` statement that the compiler may move is not trusted") {
+  const std::string source =
+      replaced(kFlag, "while (ready.load(cuda::memory_order_acquire) == 0) {}",
+               R"(int v; do asm volatile("ld.acquire.gpu.s32 %0, [%1];" : "=r"(v) : "l"(flag)); while (v == 0);)");
+  check_outcome(verify_cuda(source, ""), 0, "1 proved");
+  check_outcome(verify_cuda(replaced(source, "asm volatile", "asm"), ""), 3, "neither `volatile` nor clobbers");
+}
+
+TEST_CASE("atomics of different sizes are found in a buffer that is passed twice") {
+  const std::string source = R"(
+__global__ void k(int* x, int* y) { if (threadIdx.x) atomicAdd(x + 1, 1); else atomicAdd((unsigned long long*)y, 1); }
+int main() { int* a; cudaMalloc(&a, 64); k<<<1, 2>>>(a, a); })";
+  check_outcome(verify_cuda(source, ""), 3, "atomic operations of different sizes");
+  check_outcome(verify_cuda(replaced(source, "(a, a)", "(a, a + 2)"), ""), 0, "1 proved");
 }
 
 TEST_CASE("the mark `unbounded` is offered for a loop that waits, and not for one that hangs") {

@@ -1,0 +1,94 @@
+// Faults that the IR has no notion of: a local's life and alignment, and ranges or pointers that overlap.
+#include "import/verify_cuda.hpp"
+
+namespace kv::test {
+namespace {
+
+constexpr const char* kOwnFaults = "--only assert,ready,alignment --grid 2 --block 64";
+
+constexpr const char* kReadBack = R"(
+__global__ void keep(float* a, float** slot) { *slot = a + 1; }
+__global__ void shift(const float* x, float* y) { y[threadIdx.x] = x[threadIdx.x]; }
+int main() {
+  float *a, *p, **slot;
+  cudaMalloc(&a, 1024);
+  cudaMallocManaged(&slot, 8);
+  keep<<<1, 1>>>(a, slot);
+  cudaMemcpy(&p, slot, 8, cudaMemcpyDeviceToHost);
+  shift<<<1, 64>>>(a, p);
+})";
+
+constexpr const char* kOverlap = "two of its pointers may lie in one buffer";
+
+}  // namespace
+
+TEST_CASE("misuse: a local is not used after its life") {
+  const std::string late = "`x` is written after its block or function has ended";
+  const std::string same = "__device__ int* same(int* p) { return p; }";
+  const std::string guard = "struct G { int* p; __device__ ~G() { *p += 1; } };";
+  check_snippets(
+      {{"", "int* p; { int x = 0; p = &x; } *p = 1;", 1, late},
+       {"", "int* p; { int x[4]; p = x; } p[id % 4] = 1;", 1, late},
+       {"", "int y, *p = &y; if (n) { int x; p = &x; } *p = 1;", 1, late},
+       {"__device__ int* f() { int x = 0; int* p = &x; return p; }", "*f() = 1;", 1, late},
+       {"struct S { int v[9]; }; __device__ int* f(S s) { int* p = s.v; return p; }", "S s{}; *f(s) = 1;", 1,
+        "is written after its block"},
+       {"", "int y, *p = &y; for (int i = 0; i < n; ++i) { int x = 0; *p = 1; p = &x; }", 3,
+        "a pointer to `x` that may be kept from an earlier iteration"},
+       {"", "for (int i = 0; i < n; ++i) { int x[4]; for (int* p = x; p != x + 4; ++p) *p = 1; }", 0, "1 proved"},
+       {same, "int* p; { int x = 0; p = same(&x); } a[id] = *p;", 1, "error[ready]"},
+       {same, "int* p; { int x[4] = {}; p = same(x); } a[id] = p[id % 4];", 1, "error[ready]"},
+       {same, "int y, *p = &y; if (n) { int x; p = same(&x); *p = 2; } if (!n) *p = 1;", 0, "1 proved"},
+       {guard, "for (int i = 0; i < n; ++i) { int x = 0; G g{&x}, h[2] = {{&x}, {&x}}; if (a[i]) break; }", 0,
+        "1 proved"}},
+      kOwnFaults);
+}
+
+TEST_CASE("misuse: the ranges of a memcpy do not overlap") {
+  const std::string overlap = "the ranges of this `memcpy` overlap";
+  check_snippets(
+      {{"", "memcpy(a + 1, a, 8);", 1, overlap},
+       {"", "if (n > 0 && n < 9) memcpy(a, a + 1, n);", 1, overlap},
+       {"", "int r[4] = {}; memcpy(r + 1, r, 8); a[id] = r[2];", 1, overlap},
+       {"", "memcpy(n ? a : b, a + 1, 8);", 1, overlap},
+       {"", "int r[4] = {}; memcpy(r + 2, r, 8); memcpy(a + id * 4, r, 16); memcpy(a, b, 64);", 0, "1 proved"},
+       {"", "if (n > 0 && n < 5) memcpy(a, a + 1, n);", 0, "1 proved"}},
+      kOwnFaults);
+  const std::string twice = R"(__global__ void k(int* x, int* y) { memcpy(y, x, 8); }
+int main() { int* a; cudaMalloc(&a, 64); k<<<1, 1>>>(a, a + 1); })";
+  check_outcome(verify_cuda(twice, "--no-fixes"), 1, overlap);
+  check_outcome(verify_cuda(replaced(twice, "a + 1", "a + 2"), ""), 0, "1 proved");
+}
+
+TEST_CASE("misuse: a local that must lie in memory is aligned for its accesses") {
+  const std::string vector = " r[8] = {}; *(int4*)r = *(int4*)b; a[id] = r[id % 8];";
+  check_snippets(
+      {{"", "int" + vector, 3, "line 3 has an access to `r`, which is indexed at run time"},
+       {"", "int r[8]; *(int4*)(r + id % 2 * 4) = *(int4*)b;", 3, "declare it `__align__(16)`"},
+       {"", "__align__(16) int" + vector, 0, "1 proved"},
+       {"", "int r[8];\n#pragma unroll\nfor (int i = 0; i < 8; i += 4) *(int4*)(r + i) = *(int4*)b; a[id] = r[5];", 0,
+        "1 proved"}},
+      kOwnFaults);
+}
+
+TEST_CASE("misuse: a pointer that a kernel stores keeps its origin") {
+  const std::string copy = "cudaMemcpy(&p, slot, 8, cudaMemcpyDeviceToHost);";
+  const std::string named = "__device__ float* kept;" + replaced(kReadBack, "*slot = a + 1", "kept = a + 1");
+  for (const std::string& text :
+       {std::string(kReadBack), replaced(kReadBack, copy, "cudaDeviceSynchronize(); p = *slot;"),
+        replaced(kReadBack, copy, "size_t n; cudaMemcpy(&n, slot, 8, cudaMemcpyDeviceToHost); p = (float*)n;"),
+        replaced(named, copy, "cudaMemcpyFromSymbol(&p, kept, 8);")}) {
+    INFO(text);
+    check_outcome(verify_cuda(text, "--only race --kernel shift"), 3, kOverlap);
+  }
+  check_outcome(verify_cuda(replaced(kReadBack, "*slot = a + 1", "*a = 1"), "--only race"), 0, "2 proved");
+}
+
+TEST_CASE("misuse: a contract does not cover a launch whose pointers may overlap") {
+  const std::string text =
+      replaced(kReadBack, "__global__ void shift",
+               "// kverify: in x: f32[64], out y: f32[64], grid(1) block(64)\n__global__ void shift");
+  check_outcome(verify_cuda(text, "--kernel shift"), 3, kOverlap);
+}
+
+}  // namespace kv::test
