@@ -193,7 +193,10 @@ std::optional<Value> Lifter::address_arithmetic(const llvm::Operator& operation)
 
 ir::Expr Lifter::kept_form(ObjectId holder, const Address& address) {
   if (address.targets.contains(kUntracked)) refuse("a pointer that is made from a number, and kept in memory");
-  for (const ObjectId id : address.targets) facts_.learn_member(facts_[holder].pointees, id);
+  for (const ObjectId id : address.targets) {
+    refuse_outliving(holder, id);
+    facts_.learn_member(facts_[holder].pointees, id);
+  }
   const Expr base = by_target(address, [&](ObjectId id) { return out_.wide(id * kObjectDistance); });
   return out_.binary(ir::Op::Add, base, offset(address));
 }

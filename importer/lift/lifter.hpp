@@ -180,6 +180,7 @@ class Lifter {
   bool may_be_over(ObjectId id);
   ir::SymbolId life_of(ObjectId id);
   void refuse_earlier_life(ObjectId id);
+  void refuse_outliving(ObjectId holder, ObjectId id);
   void note_local_alignment(const Access& access);
   std::set<std::optional<int64_t>> distances(ObjectId to, ObjectId from, const std::string& subject);
   void demand_apart(const llvm::CallInst& site);

@@ -1,4 +1,6 @@
 // Faults that the IR has no notion of: of a local's life and alignment, and of a copy onto its own source.
+#include <llvm/Analysis/LoopInfo.h>
+
 #include <numeric>
 
 #include "importer/lift/lifter.hpp"
@@ -55,6 +57,23 @@ void Lifter::refuse_earlier_life(ObjectId id) {
   }
 }
 
+// Nothing tells which iteration a pointer in memory is from.
+void Lifter::refuse_outliving(ObjectId holder, ObjectId id) {
+  if (facts_[id].local == nullptr || !request_.checks(Property::Assert)) return;
+  if (!dominators_) dominators_.emplace(prepared_.function());
+  const llvm::LoopInfo loops(*dominators_);
+  const auto is_declared_in = [](const llvm::AllocaInst* local, const llvm::Loop& loop) {
+    return local != nullptr && llvm::any_of(local->users(), [&](const llvm::User* user) {
+             const auto* mark = llvm::cast<llvm::Instruction>(user);
+             return primitive_of(mark) == Primitive::Forget && !ends_life(*mark) && loop.contains(mark);
+           });
+  };
+  for (const llvm::Loop* loop : loops.getLoopsInPreorder()) {
+    if (is_declared_in(facts_[id].local, *loop) && !is_declared_in(facts_[holder].local, *loop))
+      refuse("a pointer to `" + facts_[id].variable.name + "` in memory that outlasts the iteration");
+  }
+}
+
 // The bytes from the start of `from` to that of `to`, for each launch. A launch that has them apart gives none.
 // `subject` is what needs them.
 std::set<std::optional<int64_t>> Lifter::distances(ObjectId to, ObjectId from, const std::string& subject) {
@@ -88,6 +107,8 @@ void Lifter::demand_apart(const llvm::CallInst& site) {
     return step == 0 || bytes.value <= step;
   };
   const auto check = [&](ObjectId target, ObjectId source) {
+    // Structs in two buffers are taken to be the same or apart, since their distance is often not known.
+    if (known(site, 3) != 0 && (target != source || facts_[target].kind == Object::Kind::Indirect)) return;
     if (target == source && facts_[target].kind == Object::Kind::Indirect)
       refuse("a `memcpy` between pointers that are kept in global memory");
     const std::set<std::optional<int64_t>> all = distances(target, source, "a `memcpy`");
@@ -99,7 +120,8 @@ void Lifter::demand_apart(const llvm::CallInst& site) {
     const Expr is_near = out_.binary(Op::And, out_.binary(Op::Less, gap, bytes),
                                      out_.binary(Op::Less, out_.binary(Op::Subtract, out_.wide(0), gap), bytes));
     demand(out_.binary(Op::Or, out_.binary(Op::Equal, gap, out_.wide(0)), out_.negation(is_near)), "are_apart",
-           "the ranges of this `memcpy` overlap");
+           known(site, 3) != 0 ? "this struct overlaps the one that it is copied from"
+                               : "the ranges of this `memcpy` overlap");
   };
   // The accesses report a pointer that leads nowhere, and a copy of no bytes may have one.
   const auto for_each_object = [&](const Address& pointer, const std::function<void(ObjectId)>& use) {

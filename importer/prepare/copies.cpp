@@ -108,13 +108,14 @@ void expand_to_loop(llvm::MemIntrinsic& intrinsic) {
   builder.CreateBr(head);
 }
 
-// Clang also writes an assignment of a struct as a memcpy, and tags that one with its type.
 void demand_apart(llvm::MemIntrinsic& intrinsic) {
   auto* copy = llvm::dyn_cast<llvm::MemCpyInst>(&intrinsic);
-  if (copy == nullptr || copy->hasMetadata(llvm::LLVMContext::MD_tbaa) || table_behind(copy->getRawSource()) != nullptr)
-    return;
+  if (copy == nullptr || table_behind(copy->getRawSource()) != nullptr) return;
   llvm::IRBuilder<> builder(copy);
-  call(builder, Primitive::Apart, builder.getVoidTy(), {copy->getRawDest(), copy->getRawSource(), copy->getLength()});
+  // Clang also writes an assignment of a struct as a memcpy, and tags that one with its type.
+  call(builder, Primitive::Apart, builder.getVoidTy(),
+       {copy->getRawDest(), copy->getRawSource(), copy->getLength(),
+        builder.getInt1(copy->hasMetadata(llvm::LLVMContext::MD_tbaa))});
 }
 
 // A value has no padding, so each run is an access of its own.

@@ -107,13 +107,45 @@ std::vector<llvm::Instruction*> ends_of_life(const llvm::Value* local, llvm::Ins
   return ends;
 }
 
+using Marks = std::vector<std::pair<llvm::Value*, llvm::Instruction*>>;  // each stands before its instruction
+
+// Nothing shows where a statement ends, but for the store that initialises a pointer or reference. The temporaries
+// that are given to the calls which make its value end there.
+void mark_temporaries(const llvm::Value& local, llvm::Instruction& start, Marks& starts, Marks& ends) {
+  const auto initialises = [&](const llvm::Instruction& each) {
+    return llvm::isa<llvm::StoreInst>(each) && each.getOperand(1) == &local;
+  };
+  const auto rest = llvm::make_range(start.getIterator(), start.getParent()->end());
+  const auto store = llvm::find_if(rest, initialises);
+  if (store == rest.end() || !store->getOperand(0)->getType()->isPointerTy()) return;
+  llvm::Instruction* end = store->getNextNode();
+  while (llvm::isa<llvm::CallInst>(end) && is_destructor(llvm::cast<llvm::CallInst>(end)->getCalledFunction()))
+    end = end->getNextNode();
+  const auto is_in_statement = [&](const llvm::User* user) {
+    const auto* each = llvm::cast<llvm::Instruction>(user);
+    return each->getParent() == start.getParent() && !each->comesBefore(&start) && each->comesBefore(end);
+  };
+  for (llvm::SmallVector<llvm::Value*> pending{store->getOperand(0)}; !pending.empty();) {
+    auto* site = llvm::dyn_cast<llvm::CallInst>(llvm::getUnderlyingObject(pending.pop_back_val()));
+    if (site == nullptr) continue;
+    for (llvm::Value* argument : site->args()) {
+      if (!argument->getType()->isPointerTy()) continue;
+      pending.push_back(argument);
+      if (!llvm::isa<llvm::AllocaInst>(argument) || !argument->getName().starts_with("ref.tmp") ||
+          !llvm::all_of(argument->users(), is_in_statement))
+        continue;
+      starts.emplace_back(argument, &start);
+      ends.emplace_back(argument, end);
+    }
+  }
+}
+
 }  // namespace
 
 void read_debug_information(llvm::Function& function, Places& places, std::vector<Variable>& locals) {
   std::map<const llvm::Value*, size_t> numbers;
   std::vector<llvm::AllocaInst*> allocas;
-  // Before each instruction, the life of its local starts or ends.
-  std::vector<std::pair<llvm::Value*, llvm::Instruction*>> starts, ends;
+  Marks starts, ends;  // of the lives of locals
   Scopes scopes;
   for (llvm::Instruction& each : llvm::instructions(function)) {
     for (const llvm::DbgVariableRecord& record : llvm::filterDbgVars(each.getDbgRecordRange())) {
@@ -122,8 +154,9 @@ void read_debug_information(llvm::Function& function, Places& places, std::vecto
       if (!record.getVariable()->isParameter()) starts.emplace_back(record.getAddress(), &each);
     }
   }
-  for (const auto& [local, start] : starts) {
+  for (const auto& [local, start] : Marks(starts)) {
     if (places.is_library(scopes.at(local)->getFile())) continue;
+    mark_temporaries(*local, *start, starts, ends);
     for (llvm::Instruction* end : ends_of_life(local, *start, scopes)) ends.emplace_back(local, end);
   }
   for (llvm::Instruction& each : llvm::instructions(function)) {

@@ -50,7 +50,7 @@ enum class Primitive {
   Argument,  // (INDEX into Prepared::arguments)
   Unset,     // (INDEX into Prepared::locals): the value of a local that has none
   Forget,    // (alloca, INDEX): from here on the local has no value. With a third operand, its life is over
-  Apart,     // (address, address, bytes): the two ranges of a `memcpy` are the same, or do not overlap
+  Apart,     // (address, address, bytes, IS_ASSIGNMENT): the two ranges of a copy are the same, or do not overlap
 };
 
 llvm::CallInst* call(llvm::IRBuilderBase& builder, Primitive primitive, llvm::Type* result,

@@ -25,6 +25,7 @@ constexpr const char* kOverlap = "two of its pointers may lie in one buffer";
 TEST_CASE("misuse: a local is not used after its life") {
   const std::string late = "`x` is written after its block or function has ended";
   const std::string same = "__device__ int* same(int* p) { return p; }";
+  const std::string pick = "__device__ const int& pick(const int& x) { return x; }";
   const std::string guard = "struct G { int* p; __device__ ~G() { *p += 1; } };";
   check_snippets(
       {{"", "int* p; { int x = 0; p = &x; } *p = 1;", 1, late},
@@ -36,6 +37,11 @@ TEST_CASE("misuse: a local is not used after its life") {
        {"", "int y, *p = &y; for (int i = 0; i < n; ++i) { int x = 0; *p = 1; p = &x; }", 3,
         "a pointer to `x` that may be kept from an earlier iteration"},
        {"", "for (int i = 0; i < n; ++i) { int x[4]; for (int* p = x; p != x + 4; ++p) *p = 1; }", 0, "1 proved"},
+       {"", "int y, *p[2] = {&y, &y}; for (int i = 0; i < 4; ++i) { int x; *p[n & 1] = 1; p[n & 1] = &x; }", 3,
+        "a pointer to `x` in memory that outlasts the iteration"},
+       {pick, "const int& r = pick(n / 2); a[id] = r;", 1, "error[ready]"},
+       {pick, "for (int i = 0; i < 4; ++i) { const int &r = n / 2, &s = pick(r), t = pick(n / 3); a[id] = s ^ t; }", 0,
+        "1 proved"},
        {same, "int* p; { int x = 0; p = same(&x); } a[id] = *p;", 1, "error[ready]"},
        {same, "int* p; { int x[4] = {}; p = same(x); } a[id] = p[id % 4];", 1, "error[ready]"},
        {same, "int y, *p = &y; if (n) { int x; p = same(&x); *p = 2; } if (!n) *p = 1;", 0, "1 proved"},
@@ -48,6 +54,8 @@ TEST_CASE("misuse: the ranges of a memcpy do not overlap") {
   const std::string overlap = "the ranges of this `memcpy` overlap";
   check_snippets(
       {{"", "memcpy(a + 1, a, 8);", 1, overlap},
+       {"struct S { int v[4]; };", "*(S*)(a + 1) = *(S*)a;", 1, "this struct overlaps"},
+       {"struct S { int v[3]; };", "((S*)a)[id] = ((S*)a)[n];", 0, "1 proved"},
        {"", "if (n > 0 && n < 9) memcpy(a, a + 1, n);", 1, overlap},
        {"", "int r[4] = {}; memcpy(r + 1, r, 8); a[id] = r[2];", 1, overlap},
        {"", "memcpy(n ? a : b, a + 1, 8);", 1, overlap},
