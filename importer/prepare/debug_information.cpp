@@ -1,3 +1,4 @@
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/NoFolder.h>
@@ -54,37 +55,47 @@ void widen_conversion(llvm::Instruction& each) {
 
 bool is_address_kept(const llvm::Value& pointer) {
   return llvm::any_of(pointer.users(), [&](const llvm::User* user) {
-    const auto* store = llvm::dyn_cast<llvm::StoreInst>(user);
-    return store != nullptr ? store->getValueOperand() == &pointer
-                            : llvm::isa<llvm::GetElementPtrInst>(user) && is_address_kept(*user);
+    if (const auto* store = llvm::dyn_cast<llvm::StoreInst>(user)) return store->getValueOperand() == &pointer;
+    if (llvm::isa<llvm::GetElementPtrInst>(user)) return is_address_kept(*user);
+    return !llvm::isa<llvm::LoadInst, llvm::MemIntrinsic>(user);
   });
 }
 
-bool is_outside(const llvm::Instruction& each, const llvm::DIScope* block) {
-  if (!llvm::isa<llvm::LoadInst, llvm::CallInst>(each) || !each.getDebugLoc() || each.getDebugLoc().getLine() == 0)
-    return false;
-  const llvm::DIScope* scope = each.getDebugLoc()->getScope();
+using Scopes = std::map<const llvm::Value*, const llvm::DIScope*>;  // of the locals that are declared
+
+bool lies_in(const llvm::DIScope* scope, const llvm::DIScope* block) {
   while (scope != nullptr && scope != block) scope = scope->getScope();
-  return scope == nullptr;
+  return scope != nullptr;
 }
 
-// On each path from its declaration, the first read or call after its block. Only a pointer that is kept can reach it
-// there. A local that a call is given is left alone, since its destructor may count as outside.
-std::vector<llvm::Instruction*> ends_of_life(const llvm::DbgVariableRecord& declaration, llvm::Instruction& start) {
-  const llvm::DIScope* block = declaration.getVariable()->getScope();
-  const llvm::Value* local = declaration.getAddress();
-  const auto is_method_call = [](const llvm::User* user) {
-    return llvm::isa<llvm::CallInst>(user) && !llvm::isa<llvm::MemIntrinsic>(user);
-  };
-  if (!llvm::isa<llvm::DILexicalBlock>(block) || local->getName().starts_with("retval") || !is_address_kept(*local) ||
-      llvm::any_of(local->users(), is_method_call)) {
+bool is_destructor(const llvm::Function* callee) {
+  return callee != nullptr && (callee->getName().ends_with("D1Ev") || callee->getName().ends_with("D2Ev"));
+}
+
+// Whether it is after the block, and may reach a local of that block through a pointer.
+bool is_outside(const llvm::Instruction& each, const llvm::DIScope* block, const Scopes& scopes) {
+  const llvm::DebugLoc& place = each.getDebugLoc();
+  if (!place || place.getLine() == 0 || lies_in(place->getScope(), block)) return false;
+  if (const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&each))
+    return !llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(pointer));
+  const auto* site = llvm::dyn_cast<llvm::CallInst>(&each);
+  if (site == nullptr || site->arg_empty()) return site != nullptr;
+  // Clang puts the block's own destructors outside it.
+  const auto subject = scopes.find(llvm::getUnderlyingObject(site->getArgOperand(0)));
+  return subject != scopes.end() ? !lies_in(subject->second, block) : !is_destructor(site->getCalledFunction());
+}
+
+// On each path from its declaration, the first access or call after its block. Only a pointer that is kept can reach
+// it there.
+std::vector<llvm::Instruction*> ends_of_life(const llvm::Value* local, llvm::Instruction& start, const Scopes& scopes) {
+  const llvm::DIScope* block = scopes.at(local);
+  if (!llvm::isa<llvm::DILexicalBlock>(block) || local->getName().starts_with("retval") || !is_address_kept(*local))
     return {};
-  }
   std::vector<llvm::Instruction*> ends, pending{&start};
   for (std::set<const llvm::BasicBlock*> seen; !pending.empty();) {
     llvm::Instruction* next = pending.back();
     pending.pop_back();
-    while (!next->isTerminator() && !is_outside(*next, block)) next = next->getNextNode();
+    while (!next->isTerminator() && !is_outside(*next, block, scopes)) next = next->getNextNode();
     if (!next->isTerminator()) {
       ends.push_back(next);
       continue;
@@ -96,19 +107,57 @@ std::vector<llvm::Instruction*> ends_of_life(const llvm::DbgVariableRecord& decl
   return ends;
 }
 
+using Marks = std::vector<std::pair<llvm::Value*, llvm::Instruction*>>;  // each stands before its instruction
+
+// Nothing shows where a statement ends, but for the store that initialises a pointer or reference. The temporaries
+// that are given to the calls which make its value end there.
+void mark_temporaries(const llvm::Value& local, llvm::Instruction& start, Marks& starts, Marks& ends) {
+  const auto initialises = [&](const llvm::Instruction& each) {
+    return llvm::isa<llvm::StoreInst>(each) && each.getOperand(1) == &local;
+  };
+  const auto rest = llvm::make_range(start.getIterator(), start.getParent()->end());
+  const auto store = llvm::find_if(rest, initialises);
+  if (store == rest.end() || !store->getOperand(0)->getType()->isPointerTy()) return;
+  llvm::Instruction* end = store->getNextNode();
+  while (llvm::isa<llvm::CallInst>(end) && is_destructor(llvm::cast<llvm::CallInst>(end)->getCalledFunction()))
+    end = end->getNextNode();
+  const auto is_in_statement = [&](const llvm::User* user) {
+    const auto* each = llvm::cast<llvm::Instruction>(user);
+    return each->getParent() == start.getParent() && !each->comesBefore(&start) && each->comesBefore(end);
+  };
+  for (llvm::SmallVector<llvm::Value*> pending{store->getOperand(0)}; !pending.empty();) {
+    auto* site = llvm::dyn_cast<llvm::CallInst>(llvm::getUnderlyingObject(pending.pop_back_val()));
+    if (site == nullptr) continue;
+    for (llvm::Value* argument : site->args()) {
+      if (!argument->getType()->isPointerTy()) continue;
+      pending.push_back(argument);
+      if (!llvm::isa<llvm::AllocaInst>(argument) || !argument->getName().starts_with("ref.tmp") ||
+          !llvm::all_of(argument->users(), is_in_statement))
+        continue;
+      starts.emplace_back(argument, &start);
+      ends.emplace_back(argument, end);
+    }
+  }
+}
+
 }  // namespace
 
 void read_debug_information(llvm::Function& function, Places& places, std::vector<Variable>& locals) {
   std::map<const llvm::Value*, size_t> numbers;
   std::vector<llvm::AllocaInst*> allocas;
-  std::vector<std::pair<llvm::Value*, llvm::Instruction*>> lapses;  // before each, its local loses its value
+  Marks starts, ends;  // of the lives of locals
+  Scopes scopes;
   for (llvm::Instruction& each : llvm::instructions(function)) {
     for (const llvm::DbgVariableRecord& record : llvm::filterDbgVars(each.getDbgRecordRange())) {
-      if (!record.isDbgDeclare() || !llvm::isa_and_nonnull<llvm::AllocaInst>(record.getAddress()) ||
-          places.is_library(record.getVariable()->getFile()))
-        continue;
-      for (llvm::Instruction* end : ends_of_life(record, each)) lapses.emplace_back(record.getAddress(), end);
+      if (!record.isDbgDeclare() || !llvm::isa_and_nonnull<llvm::AllocaInst>(record.getAddress())) continue;
+      scopes[record.getAddress()] = record.getVariable()->getScope()->getNonLexicalBlockFileScope();
+      if (!record.getVariable()->isParameter()) starts.emplace_back(record.getAddress(), &each);
     }
+  }
+  for (const auto& [local, start] : Marks(starts)) {
+    if (places.is_library(scopes.at(local)->getFile())) continue;
+    mark_temporaries(*local, *start, starts, ends);
+    for (llvm::Instruction* end : ends_of_life(local, *start, scopes)) ends.emplace_back(local, end);
   }
   for (llvm::Instruction& each : llvm::instructions(function)) {
     if (auto* local = llvm::dyn_cast<llvm::AllocaInst>(&each)) {
@@ -120,7 +169,6 @@ void read_debug_information(llvm::Function& function, Places& places, std::vecto
       if (number == numbers.end()) continue;
       locals[number->second] = {record.getVariable()->getName().str(), record.getVariable()->getType(),
                                 places.is_library(record.getVariable()->getFile())};
-      if (!record.getVariable()->isParameter()) lapses.emplace_back(record.getAddress(), &each);
     }
     each.dropDbgRecords();
     move_to_operand(each, llvm::getLoadStorePointerOperand(&each));
@@ -133,16 +181,19 @@ void read_debug_information(llvm::Function& function, Places& places, std::vecto
     widen_conversion(each);
   }
 
-  const auto forget = [&](llvm::Value* local, llvm::Instruction* before) {
+  const auto forget = [&](llvm::Value* local, llvm::Instruction* before, bool is_end) {
     llvm::IRBuilder<> builder(before);
-    call(builder, Primitive::Forget, builder.getVoidTy(), {local, builder.getInt64(numbers.at(local))});
+    std::vector<llvm::Value*> operands{local, builder.getInt64(numbers.at(local))};
+    if (is_end) operands.push_back(builder.getTrue());
+    call(builder, Primitive::Forget, builder.getVoidTy(), operands);
   };
-  for (const auto& [local, before] : lapses) forget(local, before);
+  for (const auto& [local, before] : starts) forget(local, before, false);
+  for (const auto& [local, before] : ends) forget(local, before, true);
   for (llvm::AllocaInst* local : allocas) {
-    forget(local, local->getNextNode());
-    // So that a read through a pointer that outlives the call is a fault.
+    forget(local, local->getNextNode(), false);
+    // So that an access through a pointer that outlives the call is a fault.
     for (llvm::BasicBlock& block : function) {
-      if (llvm::isa<llvm::ReturnInst>(block.getTerminator())) forget(local, block.getTerminator());
+      if (llvm::isa<llvm::ReturnInst>(block.getTerminator())) forget(local, block.getTerminator(), true);
     }
   }
 }
