@@ -18,7 +18,8 @@ void check_exchanges(const std::vector<Exchange>& exchanges) {
   workspace.write("csr.kv", contents("tests/corpus/loops/csr.kv"));
   workspace.write("divide.kv", contents("tests/corpus/traps/divisor_defines_itself.kv"));
   workspace.write("barrier.kv", contents("examples/faulty/missing_barrier.kv"));
-  workspace.write("stuck.kv", "kernel k(in X: f32[N]) grid(1) block(2) {\n  var i = 0;\n  while i < N - 1 unbounded { }\n}\n");
+  workspace.write("stuck.kv",
+                  "kernel k(in X: f32[N]) grid(1) block(2) {\n  var i = 0;\n  while i < N - 1 unbounded { }\n}\n");
   for (const Exchange& exchange : exchanges) {
     const Execution result = workspace.run("kverify " + exchange.arguments);
     INFO(exchange.arguments << "\n" << result.out << result.err);

@@ -47,7 +47,8 @@ TEST_CASE("orders of atomics are searched") {
 
 TEST_CASE("launches that were not covered are counted apart") {
   const Exploration result = over(
-      "kernel k(in I: i32[N]) requires N != 2 requires N != 3 || I[0] * I[0] == 2 grid(1) block(1) { while N == 4 unbounded { } "
+      "kernel k(in I: i32[N]) requires N != 2 requires N != 3 || I[0] * I[0] == 2 grid(1) block(1) { while N == 4 "
+      "unbounded { } "
       "}",
       {{"N", {{1, 4}}}}, {.max_steps = 100'000});
   CHECK(std::array{result.clean, result.refused, result.unfilled, result.cut_short} ==

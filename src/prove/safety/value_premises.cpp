@@ -55,7 +55,8 @@ class ValuePremises::Round {
       if (!atom->function.tells_progress() || point_.linear(atom) < 1 || sources_in_a_row(atom) > kMostSourcesInARow)
         continue;
       if (atom->has_role(Role::Reached)) happened_.push_back(instance_of(model_, term(atom)));
-      if (atom->has_role(Role::Repeated) && is_recent(atom)) offer({.rule = Rule::Repeated, .terms = {term(atom)}});
+      if (atom->has_role(Role::Repeated) && is_recent(atom) && is_modelled(atom))
+        offer({.rule = Rule::Repeated, .terms = {term(atom)}});
     }
     for (const Instance& instance : happened_) follow(instance);
     for (const Atom atom : atoms_) {
@@ -85,6 +86,12 @@ class ValuePremises::Round {
 
   // Each iteration names the one before it.
   static bool is_recent(Atom repeated) { return repeated->args.back()->constant >= -2; }
+
+  // While an inner loop is rehearsed, those around it are unfinished.
+  bool is_modelled(Atom repeated) const {
+    const auto loop = std::ranges::find(model_.loops, repeated->function.owner, &checker::Loop::statement);
+    return loop != model_.loops.end() && loop->on_repeating != logic::Formula();
+  }
 
   void offer(const Step& step, bool even_if_undecided = true) {
     if (owner_.assumed_ >= kMostPremises) return;
