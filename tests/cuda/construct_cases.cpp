@@ -140,7 +140,8 @@ std::vector<Case> construct_cases() {
   for (const char* type : {"T=f32", "T=f64", "T=i64"}) {
     add("flag_in_a_block", type, "", [](Model& m) { std::ranges::reverse_copy(m["X"].cells, m["Y"].cells.begin()); });
   }
-  add("rotate", "", "G=5 rounds=2", [](Model& m) { std::ranges::rotate(m["X"].cells, m["X"].cells.begin() + 64); });
+  add("rotate", "", "G=5 rounds=2",
+      [](Model& m) { std::rotate(m["X"].cells.begin(), m["X"].cells.begin() + 64, m["X"].cells.end()); });
 
   file = "tensor_cores.kv";
   for (const char* settings : {"", "M=32 N=8", "T=bf16 M=8 N=32", "S=f16", "T=i8 S=i32"}) {

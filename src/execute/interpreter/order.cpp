@@ -7,12 +7,18 @@
 namespace kv::interpreter {
 namespace {
 
+template <class Pasts>
+auto pasts_of(Pasts& clock, int64_t block) {
+  const auto first = std::ranges::lower_bound(clock, block, {}, &Past::block);
+  return std::span(first, std::ranges::upper_bound(first, clock.end(), block, {}, &Past::block));
+}
+
 // Adds to a clock, and drops what that makes redundant.
 void learn(std::vector<Past>& clock, Past added) {
   const auto outdates = [](const Past& newer, const Past& older) {
     return newer.until >= older.until && (older.warps & ~newer.warps) == 0;
   };
-  const auto of_block = std::ranges::equal_range(clock, added.block, {}, &Past::block);
+  const auto of_block = pasts_of(clock, added.block);
   for (const Past& known : of_block) {
     if (outdates(known, added)) added.lanes &= ~known.lanes;
   }
@@ -23,8 +29,9 @@ void learn(std::vector<Past>& clock, Past added) {
   for (Past& known : of_block) {
     if (outdates(added, known)) known.lanes &= ~added.lanes;
   }
-  const auto emptied = std::ranges::remove(of_block, Mask{0}, &Past::lanes);
-  clock.insert(clock.erase(emptied.begin(), emptied.end()), added);
+  const auto first = clock.begin() + (of_block.data() - clock.data()), last = first + std::ssize(of_block);
+  const auto emptied = std::remove_if(first, last, [](const Past& past) { return past.lanes == 0; });
+  clock.insert(clock.erase(emptied, last), added);
 }
 
 void learn(std::vector<Past>& clock, const Clock& other) {
@@ -137,7 +144,7 @@ bool Order::knows(Stamp later, Stamp earlier, int64_t block) const {
     const Clock& clock = clocks_[warp * kWarp + lane];
     if (!clock) return false;
     Mask heard = block == block_ && warp == earlier_warp ? bit_of(lane) : 0;
-    for (const Past& past : std::ranges::equal_range(*clock, block, {}, &Past::block)) {
+    for (const Past& past : pasts_of(*clock, block)) {
       if ((past.warps >> earlier_warp & 1) != 0 && earlier < past.until) heard |= past.lanes;
     }
     if ((makers(earlier) & ~heard) != 0) return false;

@@ -34,6 +34,7 @@ Model with_later_writes(Model model, int loop) {
     return last;
   };
   std::vector<std::pair<int, checker::StatementId>> around;
+  around.reserve(loop);
   for (int outer = 0; outer < loop; ++outer) around.emplace_back(outer, last_in(model.loops[outer]));
   for (checker::StatementId later = last_in(model.loops[loop]) + 1; later < std::ssize(statements); ++later) {
     for (const ir::SymbolId id : ir::written_symbols(*model.kernel, *statements[later])) {
