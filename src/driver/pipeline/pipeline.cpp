@@ -21,7 +21,7 @@ std::optional<checker::Accepted> accept(const ir::Kernel& kernel, std::string ce
   return std::nullopt;
 }
 
-Outcome judge_safety(const ir::Kernel& kernel, const Options& options, bool wants_reason) {
+Outcome judge_safety(const ir::Kernel& kernel, const Options& options, bool wants_reason, bool is_trial) {
   std::string refusal;
   if (options.stored_certificate && options.only.empty()) {
     if (auto accepted = accept(kernel, *options.stored_certificate, refusal)) {
@@ -33,7 +33,8 @@ Outcome judge_safety(const ir::Kernel& kernel, const Options& options, bool want
   const auto glance = [&](const std::vector<prover::OpenObligation>& open) {
     return counterexample::glance(kernel, open, {options.deadline, options.only});
   };
-  const prover::Search search = prover::search(kernel, {options.deadline, options.only, !wants_reason, glance});
+  const prover::Search search =
+      prover::search(kernel, {options.deadline, options.only, !wants_reason, glance, !is_trial});
   if (search.unsatisfiable) return {.error = search.unsatisfiable};
   if (!options.only.empty()) {
     if (search.open.empty() && !search.timed_out) return safe_by_assumption(kernel, search, options.only);
@@ -46,8 +47,8 @@ Outcome judge_safety(const ir::Kernel& kernel, const Options& options, bool want
   return not_proved(kernel, search, explanation, options.only);
 }
 
-Outcome judge(const ir::Kernel& kernel, const Options& options, bool wants_reason) {
-  Outcome outcome = judge_safety(kernel, options, wants_reason);
+Outcome judge(const ir::Kernel& kernel, const Options& options, bool wants_reason, bool is_trial = false) {
+  Outcome outcome = judge_safety(kernel, options, wants_reason, is_trial);
   if (outcome.result.verdict != Verdict::Proved) return outcome;
   return judge_ensures(kernel, std::move(outcome), options, wants_reason);
 }
@@ -59,7 +60,7 @@ Outcome verify(const ir::Kernel& kernel, const Options& options) { return judge(
 Outcome try_to_prove(const ir::Kernel& kernel, const Options& options) { return judge(kernel, options, false); }
 
 bool is_proved(const ir::Kernel& kernel, const Options& options) {
-  return try_to_prove(kernel, options).result.verdict == Verdict::Proved;
+  return judge(kernel, options, false, true).result.verdict == Verdict::Proved;
 }
 
 Outcome verify_certificate(std::string certificate) {

@@ -114,7 +114,7 @@ Pass prove_obligations(const std::shared_ptr<Workspace>& workspace, const Option
     if (outcome == Outcome::Refuted && !found) found = attempt.problem().proof();
     if (outcome == Outcome::GaveUp) {
       second = std::make_shared<SecondOpinion>(model, obligation, attempt.problem().assumptions());
-      if (is_first) found = second->proof(kStepsForACore, options.deadline);
+      if (is_first && options.retries_on_a_core) found = second->proof(kStepsForACore, options.deadline);
     }
     if (found) {
       const logic::Proof& proof = pass.proofs[obligation.key()] = std::move(*found);

@@ -25,6 +25,7 @@ struct Options {
   bool stop_at_first = false;  // for callers that ask only whether the kernel is proved
   // If given, it is asked before the dearer search with hints on values, which a faulty kernel is not worth.
   std::function<Faults(const std::vector<OpenObligation>&)> look_for_faults = {};
+  bool retries_on_a_core = true;  // after the solver has given up
 
   bool wants(Property property) const { return only.empty() || only.contains(property); }
 };
