@@ -37,6 +37,8 @@ bool leaves_room(const Precondition& condition) {
   return tight.empty() || volume >= (tight.size() == 1 ? kLeastLoneBound : kLeastVolume);
 }
 
+int64_t well_beyond(int64_t value, int64_t multiple) { return value + multiple * (value / multiple + 2); }
+
 class Relaxer {
  public:
   Relaxer(std::vector<Term> terms, const WithCondition& with, Bench& bench)
@@ -104,7 +106,7 @@ class Relaxer {
       const int64_t value = interpreter::evaluate(kernel, failing, terms_[i].value).value_or(0).get_si();
       if (value % multiple == 0 || terms_[i].kind == Term::Kind::BlockExtent) continue;
       Precondition beyond = best;
-      beyond.bounds[i].least = value + multiple * (value / multiple + 2);
+      beyond.bounds[i].least = well_beyond(value, multiple);
       beyond.bounds[i].multiple = 1;
       if (accepts(beyond)) return true;
     }
@@ -117,7 +119,7 @@ class Relaxer {
       const int64_t multiple = beyond.bounds[i].multiple;
       if (multiple == 1 || terms_[i].kind == Term::Kind::BlockExtent) continue;
       const int64_t value = interpreter::evaluate(kernel, failing, terms_[i].value).value_or(0).get_si();
-      beyond.bounds[i].least = value + multiple * (value / multiple + 2);
+      beyond.bounds[i].least = well_beyond(value, multiple);
       beyond.bounds[i].multiple = 1;
       if (terms_[i].kind != Term::Kind::Size || beyond.bounds[i].least > beyond.bounds[i].most) return false;
     }

@@ -143,8 +143,8 @@ Code::Code(const ir::Kernel& kernel) : storage(kernel.symbols.size()) {
         (stmt.mode == ir::Mode::AtomicStore ||
          (stmt.reach == ir::Reach::Block && kernel.symbols[stmt.sources[0].symbol].space == ir::Space::Buffer)))
       storage[stmt.sources[0].symbol].has_one_chain = false;
-    hands_over = hands_over || stmt.ordering != ir::Ordering::Relaxed;
   });
+  hands_over = ir::hands_over(kernel);
   is_cooperative = ir::is_cooperative(kernel);
   if (may_wait) {
     for (const ir::SymbolId id : steering_symbols(kernel, Outcome::Faults)) storage[id].steers = true;

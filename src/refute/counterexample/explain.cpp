@@ -32,6 +32,11 @@ bool accounts_for(const ir::Kernel& kernel, const interpreter::Fault& fault, con
   return same_cause(kernel, fault, claimed);
 }
 
+bool is_sighted(const ir::Kernel& kernel, const Hunt& hunt, const prover::OpenObligation& obligation) {
+  return std::ranges::any_of(hunt.sightings(),
+                             [&](const Sighting& seen) { return accounts_for(kernel, seen.fault, obligation); });
+}
+
 bool is_about_magnitudes(const prover::OpenObligation& obligation) {
   return obligation.property == Property::Overflow || obligation.property == Property::Launch;
 }
@@ -39,8 +44,7 @@ bool is_about_magnitudes(const prover::OpenObligation& obligation) {
 // A ragged edge fails at the least sizes, and may stand before a race that needs whole tiles.
 bool may_hide_a_race(const ir::Kernel& kernel, const Hunt& hunt, const std::vector<prover::OpenObligation>& open) {
   return std::ranges::any_of(open, [&](const prover::OpenObligation& obligation) {
-    const auto explains = [&](const Sighting& seen) { return accounts_for(kernel, seen.fault, obligation); };
-    return obligation.property == Property::Race && std::ranges::none_of(hunt.sightings(), explains);
+    return obligation.property == Property::Race && !is_sighted(kernel, hunt, obligation);
   });
 }
 
@@ -61,10 +65,8 @@ prover::Faults glance(const ir::Kernel& kernel, const std::vector<prover::OpenOb
   Hunt hunt(kernel, options);
   hunt.try_all(small_arguments(kernel, hunt.features()), kSmall, Hunt::Launches::Ordinary);
   if (!hunt.found()) return prover::Faults::NoneSeen;
-  const bool accounts_for_all = std::ranges::all_of(open, [&](const prover::OpenObligation& obligation) {
-    return std::ranges::any_of(hunt.sightings(),
-                               [&](const Sighting& seen) { return accounts_for(kernel, seen.fault, obligation); });
-  });
+  const bool accounts_for_all = std::ranges::all_of(
+      open, [&](const prover::OpenObligation& obligation) { return is_sighted(kernel, hunt, obligation); });
   return accounts_for_all ? prover::Faults::AccountForAll : prover::Faults::Some;
 }
 
