@@ -36,7 +36,7 @@ type
 
 clause
   : (REQUIRES | ENSURES) expression
-  | (GRID | BLOCK | MIN_BLOCKS | ALLOW_ZERO) arguments
+  | (GRID | BLOCK | CLUSTER | MIN_BLOCKS | ALLOW_ZERO | TARGET) arguments
   ;
 
 block : LBRACE statement* RBRACE ;
@@ -64,7 +64,7 @@ loop        : (FOR name IN range (STEP expression)? | WHILE expression) (unroll 
 range       : expression DOTS expression ;
 invariant   : INVARIANT expression ;
 ending      : UNBOUNDED | DECREASES expression ;
-unroll      : UNROLL (NUMBER | IDENTIFIER | MIN_BLOCKS | ALLOW_ZERO | LPAREN expression RPAREN)? ;
+unroll      : UNROLL (NUMBER | IDENTIFIER | MIN_BLOCKS | ALLOW_ZERO | CLUSTER | TARGET | LPAREN expression RPAREN)? ;
 
 expression      : operand ((infix | GREATER) operand)* ;
 angleExpression : operand (infix operand)* ;  // between `<` and `>`
@@ -90,8 +90,8 @@ argument  : expression (ASSIGN expression)? ;
 
 // These words are keywords only where a name cannot stand.
 name
-  : IDENTIFIER | ALLOW_ZERO | BLOCK | BUFFER | COMMIT | DECREASES | FREE | FROM | GRID | KERNEL | LAUNCH | LOAD
-  | MIN_BLOCKS | OUT | PHASE | PROGRAM | SHARED | STEP | STRIDE | UNBOUNDED | UNROLL | WAIT
+  : IDENTIFIER | ALLOW_ZERO | BLOCK | BUFFER | CLUSTER | COMMIT | DECREASES | FREE | FROM | GRID | KERNEL | LAUNCH | LOAD
+  | MIN_BLOCKS | OUT | PHASE | PROGRAM | SHARED | STEP | STRIDE | TARGET | UNBOUNDED | UNROLL | WAIT
   ;
 
 ALLOW_ZERO  : 'allow_zero' ;
@@ -100,6 +100,7 @@ BITCAST     : 'bitcast' ;
 BLOCK       : 'block' ;
 BREAK       : 'break' ;
 BUFFER      : 'buffer' ;
+CLUSTER     : 'cluster' ;
 COMMIT      : 'commit' ;
 CONST       : 'const' ;
 CONTINUE    : 'continue' ;
@@ -133,6 +134,7 @@ SHARED      : 'shared' ;
 STEP        : 'step' ;
 STRIDE      : 'stride' ;
 SYNC        : 'sync' ;
+TARGET      : 'target' ;
 UNBOUNDED   : 'unbounded' ;
 UNROLL      : 'unroll' ;
 VAR         : 'var' ;

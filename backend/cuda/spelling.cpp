@@ -52,6 +52,8 @@ std::string type_name(Type type) {
     case Type::BF16: return "__nv_bfloat16";
     case Type::F32: return "float";
     case Type::F64: return "double";
+    case Type::E4M3: return "__nv_fp8_e4m3";
+    case Type::E5M2: return "__nv_fp8_e5m2";
     case Type::Exact: return "kv::Exact";
   }
   return {};

@@ -26,7 +26,8 @@ void check_section(const checker::Accepted& accepted, const nlohmann::json& docu
   const checker::TermTable table(section.at("terms"), *model.store);
   std::string place = "a lemma of `ensures`";
   try {
-    demand(!model.orders_blocks(), "its rules take the order of accesses from the barriers of a block alone");
+    demand(!model.orders_blocks() && !model.is_pipelined,
+           "its rules take the order of accesses from the barriers of a block alone");
     std::unordered_set<int> impossible;
     for (const nlohmann::json& entry : section.at("lemmas").get_ref<const nlohmann::json::array_t&>()) {
       const checker::Obligation obligation = lemma(table.formula(entry.at("impossible")));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "checker/ir/asynchronous.hpp"
 #include "checker/ir/query.hpp"
 
 namespace kv::ir {
@@ -15,6 +16,55 @@ constexpr Team kWholeWarp = {Scope::Warp};
 Team lanes(const Stmt& stmt, size_t other_values) {
   return {Scope::Warp, stmt.values.size() > other_values ? &stmt.values.back() : nullptr,
           stmt.count == 0 ? kWarpSize : stmt.count};
+}
+
+constexpr Team kWarpgroup = {.scope = Scope::Warpgroup, .width = kWarpgroupSize};
+
+Effects of_queue(const Stmt& stmt, Copies copies) {
+  if (stmt.mode == Mode::Products) return {.team = kWarpgroup, .copies = copies, .queue = Queue::Products};
+  return {.copies = copies, .queue = stmt.mode == Mode::None ? Queue::Copies : Queue::Bulk};
+}
+
+Access by_engine(const Kernel& kernel, const Place& place, Use use, Queue queue) {
+  Access access = {.place = &place, .use = use, .agent = Agent::Engine, .columns = place.width, .queue = queue};
+  access.alignment = bytes(kernel.symbols[place.symbol].type);
+  if (place.box) access.alignment = std::max(kBoxAlignment, kSwizzleRows * swizzle_of(kernel, place));
+  return access;
+}
+
+Effects of_bulk_copy(const Kernel& kernel, const Stmt& copy) {
+  const Queue queue = fills_slot(copy) ? Queue::Phase : Queue::Bulk;
+  Effects result = {.accesses = {by_engine(kernel, copy.sources[0], Use::Read, queue),
+                                 by_engine(kernel, *copy.target, Use::Write, queue)}};
+  for (Access& access : result.accesses) {
+    const bool in_buffer = access.place == &buffer_side(copy);
+    access.is_clipped = in_buffer && access.place->box;
+    access.is_remote = !in_buffer && copy.mode == Mode::Multicast;
+    if (!access.place->box) access.byte_count = copy.values.data();
+    if (!access.place->box || (in_buffer && swizzle_of(kernel, slot_side(copy)) == 0))
+      access.alignment = kBulkAlignment;
+  }
+  if (!fills_slot(copy)) return result;
+  result.accesses.push_back(by_engine(kernel, copy.sources[1], Use::Atomic, queue));
+  result.accesses.back().is_remote = copy.mode == Mode::Multicast;
+  return result;
+}
+
+// A descriptor's cells are taken to be all from its first line to its last.
+Access operand(const Kernel& kernel, const Place& place, int64_t rows) {
+  Access access = by_engine(kernel, place, Use::Read, Queue::Products);
+  access.is_tile = place.box.has_value();
+  if (!place.box || !place.box->extents.empty()) return access;
+  const Box& box = *place.box;
+  const int size = bytes(kernel.symbols[place.symbol].type);
+  const int64_t line = std::max<int64_t>(box.swizzle, kBulkAlignment);
+  int64_t last = 0;
+  for (int64_t row = 0; row < rows; ++row)
+    last = std::max(last, descriptor_offset(box, size, row, kProductBytes / size - 1));
+  access.columns = (last / line + 1) * line / size;
+  if (box.swizzle == 0) access.alignment = kBulkAlignment;
+  if (box.swizzle != 0 && !box.transposed) access.skew = (box.swizzle - kProductBytes) / size;
+  return access;
 }
 
 }  // namespace
@@ -54,6 +104,7 @@ Effects effects(const Kernel& kernel, const Stmt& stmt) {
     }
     case StmtKind::Materialize: return {.accesses = {row(*stmt.target, Use::Inspect)}};
     case StmtKind::Sync:
+      if (stmt.mode == Mode::Cluster) return {.team = {.scope = Scope::Block, .spans_cluster = true}, .orders = true};
       if (!stmt.target) return {.team = {.scope = Scope::Block, .spans_grid = stmt.mode == Mode::Grid}, .orders = true};
       return {.team = {Scope::Block}, .orders = true, .accesses = {target()}, .result = Result::Vote};
     case StmtKind::WarpSync: return {.team = lanes(stmt, 0), .orders = true};
@@ -73,14 +124,31 @@ Effects effects(const Kernel& kernel, const Stmt& stmt) {
       if (stmt.mode == Mode::Partial) from.byte_limit = stmt.values.data();
       return {.accesses = {from, target(Agent::Engine)}, .result = Result::Copy};
     }
-    case StmtKind::Commit: return {.copies = Copies::Commit};
-    case StmtKind::Wait: return {.copies = Copies::Wait};
+    case StmtKind::Commit: return of_queue(stmt, Copies::Commit);
+    case StmtKind::Wait: return of_queue(stmt, Copies::Wait);
     case StmtKind::LoadTile:
       return {.team = kWholeWarp, .accesses = {tile(stmt.sources[0], Use::Read, *stmt.target), target()}};
     case StmtKind::StoreTile:
       return {.team = kWholeWarp, .accesses = {source(0), tile(*stmt.target, Use::Write, stmt.sources[0])}};
     case StmtKind::LoadMatrix: return {.team = kWholeWarp, .accesses = {source(0, Agent::AnyLane), target()}};
     case StmtKind::Mma: return {.team = kWholeWarp, .accesses = {source(0), source(1), target()}};
+    case StmtKind::InitBarrier: return {.accesses = {row(stmt.sources[0], Use::Write)}};
+    case StmtKind::Arrive:
+    case StmtKind::Await: {
+      Access cell = row(stmt.sources[0], Use::Atomic);
+      cell.is_remote = stmt.values.size() == 3;
+      return {.accesses = stmt.target ? std::vector{cell, target()} : std::vector{cell}};
+    }
+    case StmtKind::NamedSync: return {.team = kWholeWarp};
+    case StmtKind::BulkCopy: return of_bulk_copy(kernel, stmt);
+    case StmtKind::ProxyFence: return {.is_proxy_fence = true};
+    case StmtKind::Wgmma:
+      return {.team = kWarpgroup,
+              .accesses = {operand(kernel, stmt.sources[0], kProductRows),
+                           operand(kernel, stmt.sources[1], product_of(kernel, stmt).n),
+                           by_engine(kernel, *stmt.target, Use::Write, Queue::Products)}};
+    case StmtKind::WgmmaFence:
+    case StmtKind::SetRegisters: return {.team = kWarpgroup};
   }
   throw std::logic_error("unknown statement");
 }
@@ -96,7 +164,8 @@ std::vector<SymbolId> written_symbols(const Kernel& kernel, const Stmt& stmt) {
 std::vector<int64_t> required_alignments(const Kernel& kernel) {
   std::vector<int64_t> alignments;
   alignments.reserve(kernel.symbols.size());
-  for (const Symbol& symbol : kernel.symbols) alignments.push_back(bytes(symbol.type));
+  for (const Symbol& symbol : kernel.symbols)
+    alignments.push_back(std::max<int64_t>(bytes(symbol.type), kSwizzleRows * symbol.swizzle));
   walk(kernel.body, [&](const Stmt& stmt) {
     for (const Access& access : effects(kernel, stmt).accesses) {
       int64_t& most = alignments[access.place->symbol];

@@ -6,7 +6,7 @@
 
 namespace kv::ir {
 
-enum class Scope { Thread, Warp, Block };
+enum class Scope { Thread, Warp, Warpgroup, Block };
 
 // The threads that must execute a statement together.
 struct Team {
@@ -15,6 +15,7 @@ struct Team {
   const Expr* mask = nullptr;
   int64_t width = kWarpSize;
   bool spans_grid = false;  // every block takes part
+  bool spans_cluster = false;
 };
 
 enum class Use {
@@ -27,14 +28,18 @@ enum class Use {
 enum class Agent {
   Thread,
   AnyLane,  // which lane of the warp touches a cell is open
-  Engine,   // it starts here, and lasts until a Wait completes its group
+  Engine,   // it starts here, and lasts until its Queue completes it
 };
+
+// What completes an Engine's access: a Wait for its group in one of the first three, or the phase of an mbarrier.
+enum class Queue { Copies, Bulk, Products, Phase };
+inline constexpr size_t kGroupQueues = 3;
 
 struct Access {
   const Place* place = nullptr;  // in memory or in a local
   Use use = Use::Read;
   Agent agent = Agent::Thread;
-  int64_t rows = 1, columns = 1;  // the cells covered in the last two dimensions; for Inspect, all are
+  int64_t rows = 1, columns = 1;  // the cells covered in the last two dimensions, unless a box or Inspect says more
   int64_t alignment = 1;          // of the first cell, in bytes
   bool is_tile = false;           // the whole team names one corner, and rows lie a multiple of 16 bytes apart
   bool is_clipped = false;        // cells outside the symbol are not touched, and read as 0
@@ -42,6 +47,12 @@ struct Access {
   const Expr* pitch = nullptr;       // the rows of the tile lie in one dimension, so many elements apart
   const Expr* byte_limit = nullptr;  // only the cells that hold so many bytes are touched; other bytes read as 0
   Reach reach = Reach::Device;       // of an atomic
+  Queue queue = Queue::Copies;       // of an Engine. All but Copies work through the asynchronous proxy
+  const Expr* byte_count = nullptr;  // values[0], if the access covers so many bytes of its row
+  // In a slot of one dimension with a swizzle: the first cell may lie so many cells after the aligned start of
+  // `columns`.
+  int64_t skew = 0;
+  bool is_remote = false;  // the last value names the blocks whose slot is meant
 };
 
 // What the statement stores where it writes.
@@ -68,6 +79,8 @@ struct Effects {
   Result result = Result::Unknown;
   Copies copies = Copies::Untouched;
   Ordering ordering = Ordering::Relaxed;  // towards the threads of Stmt::reach. With no access, it is a fence
+  Queue queue = Queue::Copies;            // of `copies`
+  bool is_proxy_fence = false;
 };
 
 // Of the statement itself, without those inside it. The result points into `stmt`, which must be valid.

@@ -136,8 +136,20 @@ struct Symbol {
   std::optional<Fragment> fragment;     // locals only; no expression reads a fragment
   Span span;
   bool allows_zero = false;  // sizes only
+  bool is_mbarrier = false;  // a slot of u64 whose cells only the statements for mbarriers touch
+  int swizzle = 0;           // slots only: 32, 64 or 128, for the layout of swizzled_offset(). It has no other meaning
   int least_size() const { return allows_zero ? 0 : 1; }
   bool operator==(const Symbol&) const = default;
+};
+
+// The cells that the asynchronous proxy takes, from a place's corner on. asynchronous.hpp has the rules.
+struct Box {
+  std::vector<int64_t> extents;  // by dimension. Empty for an operand of Wgmma in a slot of one dimension
+  bool transposed = false;       // an operand of Wgmma whose rows, and not its columns, run along k
+  // In a slot of one dimension the statement gives the layout, in bytes, as a tensor map or a descriptor does.
+  int swizzle = 0;
+  int64_t leading = 0, stride = 0;
+  bool operator==(const Box&) const = default;
 };
 
 // `width` neighbours along the last dimension, starting at symbol[indices...].
@@ -148,6 +160,7 @@ struct Place {
   std::vector<Expr> indices;
   int width = 1;
   Span span;
+  std::optional<Box> box;  // only in BulkCopy and Wgmma; the width is then 1
   bool operator==(const Place&) const = default;
 };
 
@@ -186,8 +199,10 @@ enum class StmtKind {
   // target: a slot; sources[0]: a buffer; 4, 8 or 16 bytes. With mode ZeroFill, elements outside the buffer become 0.
   // With mode Partial, only the first values[0] bytes (an i32, from 0 to all) are read, and the rest become 0.
   CopyAsync,
+  // Each thread has three queues: mode None is that of CopyAsync, Bulk of BulkCopy into a buffer, and Products of
+  // Wgmma.
   Commit,
-  Wait,  // count: how many of the newest groups may stay in flight
+  Wait,  // count: how many of the newest groups may stay in flight. Mode BulkRead completes only their reads
   // wmma. The memory place has width 1, at least two dimensions, and names the corner of a tile in the last two.
   // Mode RowMajor covers rows() x columns() of them, ColumnMajor covers columns() x rows().
   // With values[0], an i32 pitch, the memory has one dimension, and the tile's lines start so many elements apart.
@@ -197,10 +212,28 @@ enum class StmtKind {
   // matrices. Elements have 2 bytes, or 1 without mode Transposed.
   LoadMatrix,
   // target += sources[0] x sources[1], by the whole warp. Either three fragments (wmma), or places of local arrays in
-  // the layout of mma.sync: widths 4, 8 and 4 for m16n8k16 (f16, bf16), and 4, 16 and 8 for m16n8k32 (i8).
-  // f16 accumulates in f16 or f32, bf16 in f32, and i8 in i32, which wraps.
+  // the layout of mma.sync: 4 sums, 16 bytes and 8 bytes, for m16n8 and 32 bytes of k. f16 accumulates in f16 or f32,
+  // i8 in i32, which wraps, and the other floats in f32. An f32 operand counts as tf32: its low 13 bits are ignored.
   Mma,
   Fence,  // reach; ordering, which is not Relaxed
+  // In the next three, sources[0] is an mbarrier. Reach Device stands for the cluster's scope.
+  InitBarrier,  // values[0]: the arrivals of a phase, an i32. With mode Invalidate and no value, it ends the mbarrier
+  // values, each an i32: arrivals, which may be 0; bytes to expect; and optionally the rank of the block whose mbarrier
+  // is meant. Without a rank, a local u64 as the target gets the token of the phase.
+  Arrive,
+  Await,  // values[0]: the parity of the phase, a u32 of 0 or 1; with mode Token, its token
+  // values[0]: the barrier's number, an i32; count: its threads. With mode ArriveOnly the warp does not wait.
+  NamedSync,
+  // Between a buffer and a slot. Either both places have a box, which is clipped to the buffer, or values[0] is a
+  // number of bytes, an i32. Into a slot, sources[1] is the mbarrier that counts the bytes; with mode Multicast, the
+  // last value is a u32 mask of the ranks that get them.
+  BulkCopy,
+  ProxyFence,  // between ordinary accesses and those of BulkCopy and Wgmma. With mode SharedOnly, to slots alone
+  // target = sources[0] x sources[1], plus the target if the bool values[0] is set, by a whole warpgroup. The target is
+  // this thread's part of 64 x n sums. sources[1] has a box in a slot; sources[0] too, or is a part of a local array.
+  Wgmma,
+  WgmmaFence,
+  SetRegisters,  // count: the registers of each thread of the warpgroup from here on
 };
 
 constexpr bool uses_tensor_cores(StmtKind kind) { return kind >= StmtKind::LoadTile && kind <= StmtKind::Mma; }
@@ -235,6 +268,15 @@ enum class Mode {
   Decreases,
   AtomicInc,  // u32: adds 1, or gives 0 to a cell that has reached the operand
   Grid,       // a Sync of all blocks, which makes the launch cooperative
+  Cluster,    // a Sync of the blocks of a cluster
+  Bulk,
+  BulkRead,
+  Products,
+  Invalidate,
+  Token,
+  ArriveOnly,
+  Multicast,
+  SharedOnly,
 };
 
 enum class Reach { Device, Block };
@@ -294,6 +336,9 @@ struct Kernel {
   int min_blocks = 0;               // advice to the CUDA compiler: leave registers for so many resident blocks
   std::vector<Stmt> body;
   Span span;
+  std::array<int64_t, 3> cluster = {1, 1, 1};  // blocks on each axis. Ranks count them with x fastest
+  int registers = 0;                           // of each thread at launch; set exactly if it has a SetRegisters
+  int64_t cluster_size() const { return cluster[0] * cluster[1] * cluster[2]; }
   bool operator==(const Kernel&) const = default;
 };
 

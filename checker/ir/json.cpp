@@ -70,6 +70,8 @@ struct Writer {
     put(object, "strides", s.strides);
     if (s.direction != Direction::In) object["direction"] = name(s.direction);
     if (s.allows_zero) object["allows_zero"] = true;
+    if (s.is_mbarrier) object["mbarrier"] = true;
+    if (s.swizzle != 0) object["swizzle"] = s.swizzle;
     if (s.offset != 0) object["offset"] = s.offset;
     if (const auto& f = s.fragment)
       object["fragment"] = Json::array({name(f->role), f->m, f->n, f->k, f->column_major});
@@ -81,6 +83,8 @@ struct Writer {
     object["symbol"] = place.symbol;
     put(object, "indices", place.indices);
     if (place.width != 1) object["width"] = place.width;
+    if (const auto& b = place.box)
+      object["box"] = Json::array({b->extents, b->transposed, b->swizzle, b->leading, b->stride});
     return object;
   }
 
@@ -118,6 +122,9 @@ class Reader {
       read(json.at("block").at(axis), k.block.at(axis));
     }
     field(json, "min_blocks", k.min_blocks);
+    for (size_t axis = 0; axis < 3 && json.contains("cluster"); ++axis)
+      read(json.at("cluster").at(axis), k.cluster.at(axis));
+    field(json, "registers", k.registers);
     field(json, "body", k.body);
     field(json, "span", k.span);
   }
@@ -210,6 +217,8 @@ class Reader {
     if (json.contains("direction")) choose(json.at("direction"), kDirectionNames, s.direction);
     field(json, "offset", s.offset);
     s.allows_zero = json.contains("allows_zero");
+    s.is_mbarrier = json.contains("mbarrier");
+    field(json, "swizzle", s.swizzle);
     if (json.contains("fragment")) read(json.at("fragment"), s.fragment.emplace());
     field(json, "span", s.span);
   }
@@ -222,7 +231,16 @@ class Reader {
     f.column_major = json.at(4).get<bool>();
   }
 
+  void read(const Json& json, Box& box) {
+    read(json.at(0), box.extents);
+    box.transposed = json.at(1).get<bool>();
+    read(json.at(2), box.swizzle);
+    read(json.at(3), box.leading);
+    read(json.at(4), box.stride);
+  }
+
   void read(const Json& json, Place& place) {
+    if (json.contains("box")) read(json.at("box"), place.box.emplace());
     field(json, "symbol", place.symbol);
     field(json, "indices", place.indices);
     field(json, "width", place.width);
@@ -260,6 +278,8 @@ nlohmann::json to_json(const Kernel& kernel) {
   object["grid"] = Writer::all(kernel.grid);
   object["block"] = Writer::all(kernel.block);
   if (kernel.min_blocks != 0) object["min_blocks"] = kernel.min_blocks;
+  if (kernel.cluster != Kernel().cluster) object["cluster"] = kernel.cluster;
+  if (kernel.registers != 0) object["registers"] = kernel.registers;
   Writer::put(object, "body", kernel.body);
   return object;
 }

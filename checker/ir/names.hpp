@@ -15,12 +15,14 @@ inline constexpr auto kOpNames = std::to_array<std::string_view>({
 inline constexpr auto kStmtNames = std::to_array<std::string_view>({
     "declare", "assign", "move", "block", "if", "for", "while", "break", "continue", "return", "assert", "allocate",
     "free", "materialize", "sync", "warp_sync", "atomic", "warp", "copy_async", "commit", "wait", "load_tile",
-    "store_tile", "load_matrix", "mma", "fence"});
+    "store_tile", "load_matrix", "mma", "fence", "init_barrier", "arrive", "await", "named_sync", "bulk_copy",
+    "proxy_fence", "wgmma", "wgmma_fence", "set_registers"});
 inline constexpr auto kModeNames = std::to_array<std::string_view>({
     "none", "invariant", "atomic_add", "atomic_min", "atomic_max", "atomic_and", "atomic_or", "atomic_xor",
     "atomic_exch", "atomic_cas", "shuffle", "shuffle_up", "shuffle_down", "shuffle_xor", "ballot", "any", "all",
     "count", "zero_fill", "row_major", "col_major", "transposed", "partial", "atomic_load", "atomic_store",
-    "unbounded", "decreases", "atomic_inc", "grid"});
+    "unbounded", "decreases", "atomic_inc", "grid", "cluster", "bulk", "bulk_read", "products", "invalidate", "token",
+    "arrive_only", "multicast", "shared_only"});
 inline constexpr auto kSpaceNames = std::to_array<std::string_view>({
     "size", "scalar", "buffer", "slot", "local", "counter", "bound"});
 // clang-format on
@@ -31,8 +33,8 @@ inline constexpr auto kOrderingNames =
 inline constexpr auto kRoleNames = std::to_array<std::string_view>({"a", "b", "acc"});
 
 static_assert(kOpNames.size() == static_cast<size_t>(Op::Old) + 1);
-static_assert(kStmtNames.size() == static_cast<size_t>(StmtKind::Fence) + 1);
-static_assert(kModeNames.size() == static_cast<size_t>(Mode::Grid) + 1);
+static_assert(kStmtNames.size() == static_cast<size_t>(StmtKind::SetRegisters) + 1);
+static_assert(kModeNames.size() == static_cast<size_t>(Mode::SharedOnly) + 1);
 static_assert(kSpaceNames.size() == static_cast<size_t>(Space::Bound) + 1);
 
 inline std::string_view name(Op op) { return kOpNames.at(static_cast<size_t>(op)); }

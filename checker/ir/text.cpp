@@ -117,7 +117,11 @@ std::string text(const Kernel& kernel, const Place& place) {
   const std::string& symbol = kernel.symbols[place.symbol].name;
   if (place.indices.empty()) return symbol;
   const std::string width = place.width == 1 ? "" : " +: " + std::to_string(place.width);
-  return symbol + "[" + Printer(kernel).list(place.indices) + width + "]";
+  std::string box;
+  for (const int64_t extent : place.box ? place.box->extents : std::vector<int64_t>())
+    box += (box.empty() ? " +: " : " x ") + std::to_string(extent);
+  const std::string cells = symbol + "[" + Printer(kernel).list(place.indices) + width + box + "]";
+  return place.box && place.box->transposed ? cells + " with k down the rows" : cells;
 }
 
 std::string type_text(const Kernel& kernel, const Symbol& symbol) {
@@ -127,6 +131,8 @@ std::string type_text(const Kernel& kernel, const Symbol& symbol) {
     type = "fragment<" + std::string(name(f->role)) + ", " + std::to_string(f->m) + ", " + std::to_string(f->n) + ", " +
            std::to_string(f->k) + ", " + type + ">";
   }
+  if (symbol.is_mbarrier) type = "mbarrier";
+  if (symbol.swizzle != 0) type = "swizzled<" + type + ", " + std::to_string(symbol.swizzle) + ">";
   if (!symbol.shape.empty()) type += "[" + Printer(kernel).list(symbol.shape) + "]";
   if (!symbol.strides.empty()) type += " stride(" + Printer(kernel).list(symbol.strides) + ")";
   return type;
@@ -148,6 +154,8 @@ std::vector<std::string> contract_lines(const Kernel& kernel) {
   for (const Clause& clause : kernel.postconditions) lines.push_back("ensures " + text(kernel, clause.condition));
   lines.push_back("grid" + launch_text(kernel, kernel.grid));
   lines.push_back("block" + launch_text(kernel, kernel.block));
+  if (const auto [x, y, z] = kernel.cluster; kernel.cluster_size() > 1)
+    lines.push_back("cluster(" + std::to_string(x) + ", " + std::to_string(y) + ", " + std::to_string(z) + ")");
   if (is_cooperative(kernel)) lines.emplace_back("cooperative: all blocks run at once");
   std::set<std::pair<int, int>> unbounded;  // inlining and unrolling repeat a loop
   walk(kernel.body, [&](const Stmt& stmt) {

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <map>
 #include <set>
 #include <span>
 #include <utility>
 
+#include "checker/ir/asynchronous.hpp"
+#include "checker/ir/effects.hpp"
 #include "checker/ir/query.hpp"
 
 namespace kv::ir {
@@ -29,6 +32,7 @@ bool is_machine_integer(Type type) { return is_signed(type) || is_unsigned(type)
 bool is_number(Type type) { return is_integer(type) || is_float(type); }
 bool is_argument(const Symbol& symbol) { return one_of(symbol.space, {Space::Size, Space::Scalar, Space::Buffer}); }
 bool is_vector_size(int64_t size) { return size == 4 || size == 8 || size == 16; }
+bool is_register_count(int64_t count) { return count >= 24 && count <= 256 && count % 8 == 0; }
 bool has_unit_stride(const Symbol& symbol) {
   return symbol.strides.empty() || (symbol.strides.back().op == Op::Constant && symbol.strides.back().value == 1);
 }
@@ -57,7 +61,14 @@ class Validator {
     for (const Expr& extent : kernel_.grid) typed(extent, Type::Exact, Context::Geometry);
     for (const Expr& extent : kernel_.block) typed(extent, Type::Exact, Context::Geometry);
     need(kernel_.min_blocks >= 0 && kernel_.min_blocks <= kMaxResidentBlocks, "`min_blocks` is out of range");
+    need(std::ranges::min(kernel_.cluster) >= 1 && std::ranges::max(kernel_.cluster) <= kMaxClusterBlocks &&
+             kernel_.cluster_size() <= kMaxClusterBlocks,
+         "a cluster has 1 to 8 blocks");
+    if (kernel_.cluster_size() > 1) need_target(90);
     list(kernel_.body, false);
+    if (is_pipelined(kernel_)) pipeline();
+    need(sets_registers_ ? is_register_count(kernel_.registers) : kernel_.registers == 0,
+         "`registers` is out of range");
     for (size_t id = 0; id < kernel_.symbols.size(); ++id) {
       const Symbol& each = kernel_.symbols[id];
       need(is_argument(each) || is_memory(each) || introduced_[id], "a variable is never introduced");
@@ -97,6 +108,7 @@ class Validator {
     if (!holds) throw InvalidKernel(line_ > 0 ? "line " + std::to_string(line_) + ": " + problem : problem);
   }
   void need_target(int version) const { need(kernel_.target.version >= version, "the target lacks this feature"); }
+  void need_warpgroups() const { need(kernel_.target.has_warpgroups, "the target lacks this feature"); }
 
   const Symbol& symbol(SymbolId id) const {
     need(id >= 0 && std::cmp_less(id, kernel_.symbols.size()), "no such symbol");
@@ -128,12 +140,13 @@ class Validator {
     need(s.shape.size() <= kMaxRank && (s.space == Space::Local || is_memory(s) != s.shape.empty()),
          "a symbol has the wrong rank");
     need((s.space == Space::Buffer || (s.strides.empty() && s.direction == Direction::In)) &&
-             (s.space == Space::Slot || s.offset == 0) && (s.space == Space::Local || !s.fragment) &&
-             (s.space == Space::Size || !s.allows_zero),
+             (s.space == Space::Slot || (s.offset == 0 && s.swizzle == 0 && !s.is_mbarrier)) &&
+             (s.space == Space::Local || !s.fragment) && (s.space == Space::Size || !s.allows_zero),
          "an unused field is set");
     need(s.strides.empty() || s.strides.size() == s.shape.size(), "a view needs one stride a dimension");
     for (const Expr& extent : s.shape) typed(extent, Type::Exact, Context::Geometry);
     for (const Expr& stride : s.strides) typed(stride, Type::Exact, Context::Geometry);
+    need(s.space != Space::Scalar || !is_byte_float(s.type), "a symbol has the wrong type");
     if (s.space == Space::Buffer) return;
 
     Integer count = 1;
@@ -146,10 +159,22 @@ class Validator {
       need(count * bytes(s.type) <= kMaxSlotBytes, "a slot is too large");
       need(s.offset >= 0 && s.offset <= kMaxSlotOffset, "a slot's offset is out of range");
       need_aligned(s, bytes(s.type));
+      layout(s);
     } else {
       need(count <= kMaxLocalElements, "a local array is too large");
     }
     if (s.fragment) fragment(*s.fragment, s.type);
+  }
+
+  void layout(const Symbol& slot) const {
+    need(!slot.is_mbarrier || (slot.type == Type::U64 && slot.swizzle == 0 && !is_dynamic(slot)), "no such mbarrier");
+    if (slot.is_mbarrier) need_target(90);
+    if (slot.swizzle == 0) return;
+    need(one_of(slot.swizzle, {32, 64, 128}) && slot.shape.size() >= 2 && !is_dynamic(slot) &&
+             slot.shape.back().value * bytes(slot.type) % slot.swizzle == 0 &&
+             slot.shape.end()[-2].value % kSwizzleRows == 0,
+         "a swizzled slot is not made of whole patterns");
+    need_aligned(slot, kSwizzleRows * slot.swizzle);
   }
 
   void fragment(const Fragment& f, Type type) const {
@@ -191,7 +216,13 @@ class Validator {
            "a specification computes in machine integers");
     }
     if (binds) in_scope_[e.symbol] = false;
-    need(well_typed(e, context), "an expression is ill-typed");
+    need(well_typed(e, context) && only_stores_byte_floats(e), "an expression is ill-typed");
+  }
+
+  static bool only_stores_byte_floats(const Expr& e) {
+    if (!is_byte_float(e.type) && std::ranges::none_of(e.args, is_byte_float, &Expr::type)) return true;
+    if (e.op == Op::Convert) return e.type == Type::F32 || e.args[0].type == Type::F32;
+    return one_of(e.op, {Op::Constant, Op::Read, Op::Select, Op::Bitcast, Op::Old});
   }
 
   bool well_typed(const Expr& e, Context context) const {
@@ -280,7 +311,7 @@ class Validator {
 
   const Symbol& readable(SymbolId id, Context context) const {
     const Symbol& s = visible(id);
-    need(!s.fragment, "an expression reads a fragment");
+    need(!s.fragment && !s.is_mbarrier, "an expression reads a fragment or an mbarrier");
     need(s.space != Space::Slot || context == Context::Code || context == Context::Assertion,
          "a contract reads a slot");
     need(s.space != Space::Buffer || context != Context::Geometry, "a shape or launch extent reads a buffer");
@@ -290,9 +321,13 @@ class Validator {
 
   // Places.
 
-  const Symbol& place(const Place& p) {
+  enum class Sort { Plain, Barrier, MayHaveBox };
+
+  const Symbol& place(const Place& p, Sort sort = Sort::Plain) {
     const Node node(*this, p.span);
     const Symbol& s = visible(p.symbol);
+    need(s.is_mbarrier == (sort == Sort::Barrier) && (!s.is_mbarrier || p.width == 1), "an mbarrier is misused");
+    need(!p.box || (sort == Sort::MayHaveBox && is_memory(s) && p.width == 1), "an unused field is set");
     need(s.space == Space::Local || is_memory(s), "a place is neither a local nor memory");
     if (s.space == Space::Local && p.indices.empty()) {
       need(p.width == element_count(s), "a place has the wrong width");
@@ -310,8 +345,8 @@ class Validator {
     return s;
   }
 
-  const Symbol& written(const Place& p) {
-    const Symbol& s = place(p);
+  const Symbol& written(const Place& p, Sort sort = Sort::Plain) {
+    const Symbol& s = place(p, sort);
     need(s.space != Space::Buffer || s.direction != Direction::In, "writes an `in` buffer");
     return s;
   }
@@ -320,7 +355,7 @@ class Validator {
   const Symbol& named(const Place& p, Space space, int64_t width = 1) {
     const Node node(*this, p.span);
     need(symbol(p.symbol).space == space, "names the wrong kind of symbol");
-    need(p.indices.empty() && p.width == width, "does not name the whole symbol");
+    need(p.indices.empty() && p.width == width && !p.box, "does not name the whole symbol");
     return symbol(p.symbol);
   }
 
@@ -371,8 +406,11 @@ class Validator {
     need((s.body.empty() || loop || s.kind == StmtKind::Block || s.kind == StmtKind::If) &&
              (s.otherwise.empty() || s.kind == StmtKind::If) &&
              ((s.reach == Reach::Device && s.ordering == Ordering::Relaxed) ||
-              one_of(s.kind, {StmtKind::Atomic, StmtKind::Fence})) &&
-             (s.count == 0 || loop || one_of(s.kind, {StmtKind::Wait, StmtKind::WarpSync, StmtKind::Warp})),
+              one_of(s.kind, {StmtKind::Atomic, StmtKind::Fence}) ||
+              (s.ordering == Ordering::Relaxed && one_of(s.kind, {StmtKind::Arrive, StmtKind::Await}))) &&
+             (s.count == 0 || loop ||
+              one_of(s.kind, {StmtKind::Wait, StmtKind::WarpSync, StmtKind::Warp, StmtKind::NamedSync,
+                              StmtKind::SetRegisters})),
          "an unused field is set");
     need(s.count >= (loop ? kUnrollFully : 0) && s.count <= kMaxCount, "a count is out of range");
     need(std::ranges::count(s.body, Mode::Decreases, &Stmt::mode) <= (must_end(s) ? 1 : 0),
@@ -413,7 +451,8 @@ class Validator {
       case StmtKind::Continue: form(s, false, 0, 0); return need(loops_ > 0, "`break` or `continue` outside a loop");
       case StmtKind::Return: return form(s, false, 0, 0);
       case StmtKind::Sync:
-        if (!s.target) return form(s, false, 0, 0, {Mode::None, Mode::Grid});
+        if (s.mode == Mode::Cluster) need_target(90);
+        if (!s.target) return form(s, false, 0, 0, {Mode::None, Mode::Grid, Mode::Cluster});
         form(s, true, 0, 1, {Mode::Any, Mode::All, Mode::Count});
         return vote(s, s.mode == Mode::Count ? Type::I32 : Type::Bool);
       case StmtKind::WarpSync: return form(s, false, 0, team(s, 0));
@@ -438,8 +477,7 @@ class Validator {
         return;
       case StmtKind::Materialize:
         form(s, true, 0, 0);
-        named(*s.target, Space::Slot);
-        return;
+        return need(!named(*s.target, Space::Slot).is_mbarrier, "an mbarrier is misused");
       case StmtKind::Atomic: return atomic(s);
       case StmtKind::Warp: return warp(s);
       case StmtKind::CopyAsync:
@@ -451,7 +489,11 @@ class Validator {
         need(is_vector_size(size(*s.target)), "a place has the wrong width");
         return need_target(80);
       case StmtKind::Commit:
-      case StmtKind::Wait: form(s, false, 0, 0); return need_target(80);
+      case StmtKind::Wait:
+        form(s, false, 0, 0,
+             {Mode::None, Mode::Bulk, Mode::Products, s.kind == StmtKind::Wait ? Mode::BulkRead : Mode::None});
+        if (s.mode == Mode::Products) need_warpgroups();
+        return need_target(s.mode == Mode::None ? 80 : 90);
       case StmtKind::LoadTile:
       case StmtKind::StoreTile: return tile(s);
       case StmtKind::LoadMatrix: {
@@ -465,6 +507,22 @@ class Validator {
       }
       case StmtKind::Mma: return mma(s);
       case StmtKind::Fence: form(s, false, 0, 0); return need(s.ordering != Ordering::Relaxed, "a fence is relaxed");
+      case StmtKind::InitBarrier:
+      case StmtKind::Arrive:
+      case StmtKind::Await: return mbarrier(s);
+      case StmtKind::NamedSync:
+        form(s, false, 0, 1, {Mode::None, Mode::ArriveOnly});
+        need(s.count > 0 && s.count <= kMaxThreads && s.count % kWarpSize == 0, "a barrier counts whole warps");
+        return typed(s.values[0], Type::I32, Context::Code);
+      case StmtKind::BulkCopy: return bulk_copy(s);
+      case StmtKind::ProxyFence: form(s, false, 0, 0, {Mode::None, Mode::SharedOnly}); return need_target(90);
+      case StmtKind::Wgmma: return wgmma(s);
+      case StmtKind::WgmmaFence: form(s, false, 0, 0); return need_warpgroups();
+      case StmtKind::SetRegisters:
+        form(s, false, 0, 0);
+        need(is_register_count(s.count) && loops_ == 0, "`setmaxnreg` has a bad count, or stands in a loop");
+        sets_registers_ = true;
+        return need_warpgroups();
     }
     need(false, "no such statement");
   }
@@ -495,7 +553,8 @@ class Validator {
     const Symbol& memory = written(s.sources[0]);
     const Type type = memory.type;
     need(is_memory(memory) && s.sources[0].width == 1, "an atomic needs one cell of memory");
-    need(((is_integer(type) || loads || stores) && bytes(type) >= 4) || (s.mode == Mode::AtomicAdd && is_float(type)) ||
+    need(((is_integer(type) || loads || stores) && bytes(type) >= 4) ||
+             (s.mode == Mode::AtomicAdd && is_float(type) && !is_byte_float(type)) ||
              (s.mode == Mode::AtomicExchange && type == Type::F32),
          "no such atomic for this type");
     need(s.mode != Mode::AtomicInc || type == Type::U32, "no such atomic for this type");
@@ -546,7 +605,7 @@ class Validator {
     const Symbol& memory = load ? place(corner) : written(corner);
     need(is_memory(memory) && (memory.shape.size() == 1) == has_pitch && corner.width == 1,
          "a tile needs a corner in 2 dimensions, or in 1 with a pitch");
-    need(has_unit_stride(memory), "the last stride is not 1");
+    need(has_unit_stride(memory) && memory.swizzle == 0, "the last stride is not 1");
     need(memory.type == symbol(held.symbol).type, "an operand has the wrong type");
     need(f.role == Fragment::Role::Accumulator || (load && f.column_major == (s.mode == Mode::ColumnMajor)),
          "a fragment has the wrong role or layout");
@@ -557,9 +616,9 @@ class Validator {
     form(s, true, 2, 0);
     const Place &sum = *s.target, &a = s.sources[0], &b = s.sources[1];
     const Type input = symbol(a.symbol).type, output = symbol(sum.symbol).type;
-    need(symbol(b.symbol).type == input &&
-             one_of(std::pair(input, output),
-                    {{Type::F16, Type::F16}, {Type::F16, Type::F32}, {Type::BF16, Type::F32}, {Type::I8, Type::I32}}),
+    need((symbol(b.symbol).type == input || (is_byte_float(input) && is_byte_float(symbol(b.symbol).type))) &&
+             (one_of(std::pair(input, output), {{Type::F16, Type::F16}, {Type::I8, Type::I32}}) ||
+              (is_float(input) && input != Type::F64 && output == Type::F32)),
          "no such `mma` for these types");
     if (symbol(sum.symbol).fragment) {
       const Fragment fs = one_fragment(sum), fa = one_fragment(a), fb = one_fragment(b);
@@ -569,10 +628,88 @@ class Validator {
     }
     for (const Place* each : {&sum, &a, &b}) registers(*each);
     need(sum.width == 4 && size(a) == 16 && size(b) == 8, "a place has the wrong width");
-    need_target(80);
+    need_target(is_byte_float(input) ? 89 : 80);
+  }
+
+  void mbarrier(const Stmt& s) {
+    if (s.kind == StmtKind::Arrive) {
+      const bool is_remote = s.values.size() == 3;
+      form(s, s.target && !is_remote, 1, is_remote ? 3 : 2);
+      need(!s.target ||
+               (local_scalar(*s.target) == Type::U64 && s.values[0].op == Op::Constant && s.values[0].value > 0),
+           "only an arrival gives a token, which is a u64");
+    } else {
+      form(s, false, 1, s.mode == Mode::Invalidate ? 0 : 1,
+           {Mode::None, s.kind == StmtKind::Await ? Mode::Token : Mode::Invalidate});
+    }
+    place(s.sources[0], Sort::Barrier);
+    const Type type = s.kind != StmtKind::Await ? Type::I32 : s.mode == Mode::Token ? Type::U64 : Type::U32;
+    for (const Expr& value : s.values) typed(value, type, Context::Code);
+  }
+
+  void bulk_copy(const Stmt& s) {
+    const size_t sizes = s.target && s.target->box ? 0 : 1, masks = s.mode == Mode::Multicast ? 1 : 0;
+    form(s, true, fills_slot(s) ? 2 : 1, sizes + masks, {Mode::None, fills_slot(s) ? Mode::Multicast : Mode::None});
+    written(*s.target, Sort::MayHaveBox);
+    place(s.sources[0], Sort::MayHaveBox);
+    if (fills_slot(s)) place(s.sources[1], Sort::Barrier);
+    for (size_t i = 0; i < s.values.size(); ++i) typed(s.values[i], i < sizes ? Type::I32 : Type::U32, Context::Code);
+    const char* problem = bulk_copy_problem(kernel_, s);
+    need(problem == nullptr, problem);
+    need_target(90);
+  }
+
+  void wgmma(const Stmt& s) {
+    form(s, true, 2, 1);
+    typed(s.values[0], Type::Bool, Context::Code);
+    registers(*s.target);
+    if (!s.sources[0].box) registers(s.sources[0]);
+    for (const Place& operand : s.sources) {
+      if (operand.box) place(operand, Sort::MayHaveBox);
+    }
+    need(s.sources[1].box.has_value(), "an operand of `wgmma` is no tile of a slot");
+    const char* problem = wgmma_problem(kernel_, s);
+    need(problem == nullptr, problem);
+    // Products in flight may share their sums only if these are the same registers, in the same shape.
+    const auto use = [&](const Place& part, int width) {
+      need(product_uses_.emplace(part.symbol, width).first->second == width, "`wgmma` uses one array in two shapes");
+    };
+    use(*s.target, s.target->width);
+    if (!s.sources[0].box) use(s.sources[0], 0);
+    need_warpgroups();
+  }
+
+  // What an mbarrier completes may come at any time, even from another block, so its slots last as long as the block.
+  void pipeline() {
+    need(!is_cooperative(kernel_), "a kernel with a barrier of the grid has a cluster, a named barrier or a pipeline");
+    std::set<SymbolId> lasting;
+    walk(kernel_.body, [&](const Stmt& s) {
+      for (const Access& access : effects(kernel_, s).accesses) {
+        const Symbol& memory = symbol(access.place->symbol);
+        if (memory.space != Space::Slot) continue;
+        need_aligned(memory, access.alignment);
+        if (memory.is_mbarrier || access.queue == Queue::Phase) lasting.insert(access.place->symbol);
+      }
+    });
+    for (const SymbolId id : lasting) {
+      const auto starts = [&](const Stmt& s) { return s.kind == StmtKind::Allocate && s.target->symbol == id; };
+      int changes = 0;
+      walk(kernel_.body, [&](const Stmt& s) {
+        changes += one_of(s.kind, {StmtKind::Allocate, StmtKind::Free}) && s.target->symbol == id ? 1 : 0;
+      });
+      need(changes == 1 && std::ranges::any_of(kernel_.body, starts) &&
+               std::ranges::none_of(kernel_.symbols,
+                                    [&](const Symbol& other) {
+                                      return other.space == Space::Slot && &other != &symbol(id) &&
+                                             share_bytes(other, symbol(id));
+                                    }),
+           "an mbarrier, or a slot that a bulk copy fills, does not have its bytes for the whole kernel");
+    }
   }
 
   const Kernel& kernel_;
+  std::map<SymbolId, int> product_uses_;  // the width of an array's sums, or 0 if it is an operand
+  bool sets_registers_ = false;
   std::vector<bool> introduced_, in_scope_;
   std::set<std::string> arguments_;
   std::set<SymbolId> alive_;

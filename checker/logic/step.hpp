@@ -26,6 +26,7 @@ enum class Rule {
   Unwritten,
   UnwrittenSeries,
   Unfinished,
+  Untimely,
   Reached,
   Met,
   Repeated,
@@ -59,6 +60,7 @@ enum class Rule {
 inline constexpr auto kRuleNames = std::to_array<std::string_view>({
     "part", "whole", "farkas", "product", "definition", "congruence", "nested_quotient", "xor_match", "xor_high",
     "resolve", "goal", "facts", "axiom", "range", "unordered", "unwritten", "unwritten_series", "unfinished",
+    "untimely",
     "reached", "met", "repeated", "content", "written", "overwritten", "ticket", "tickets", "turns", "ballot", "rank",
     "masked", "crossing", "drop", "restate", "split", "residues", "reindex", "replace", "sum", "previous", "telescope",
     "load", "equal", "alike", "close"});

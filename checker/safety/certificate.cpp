@@ -92,6 +92,39 @@ MemoryHint memory_hint(const json& entry, const TermTable& table) {
   return hint;
 }
 
+PipelineHints pipeline_hints(const json& entry, const TermTable& table) {
+  const auto crew = [&](const json& fields) {
+    const auto at = [&](const char* key, size_t position) { return small_integer(fields.at(key).at(position)); };
+    Crew read = {at("threads", 0), at("threads", 1), at("threads", 2),
+                 at("ranks", 0),   at("ranks", 1),   fields.at("at_home").get<bool>(),
+                 at("quota", 0),   at("quota", 1),   at("quota", 2)};
+    for (const json& pair : list(fields.at("knows")))
+      expect(read.knows.emplace(small_integer(pair.at(0)), table.term(pair.at(1))).second, "a lesson is repeated");
+    return read;
+  };
+  PipelineHints hints = {each(entry.at("rings"), [&](const json& fields) {
+    const auto cells = [&](size_t position) { return small_integer(fields.at("cells").at(position)); };
+    return Ring{small_integer(fields.at("symbol")),
+                cells(0),
+                cells(1),
+                cells(2),
+                small_integer(fields.at("first_wait")),
+                table.term(fields.at("rounds")),
+                table.term(fields.at("rank")),
+                small_integer(fields.at("keeper")),
+                each(fields.at("crews"), crew)};
+  })};
+  for (const json& team : list(entry.at("teams"))) {
+    expect(
+        hints.teams.emplace(small_integer(team.at(0)), NamedTeam{small_integer(team.at(1)), small_integer(team.at(2))})
+            .second,
+        "a barrier has two teams");
+  }
+  for (const json& statement : list(entry.at("team_statements")))
+    hints.team_statements.insert(small_integer(statement));
+  return hints;
+}
+
 // The JSON library frees and compares nested values by recursion, so depth is limited before it sees them.
 void check_nesting(std::string_view text) {
   constexpr int kMaxNesting = 2000;
@@ -217,6 +250,7 @@ Evidence read_evidence(const json& document, logic::Store& store) {
     if (entry.contains("measure")) hint.measure = table.term(entry["measure"]);
   }
   evidence.values.follows_shuffles = document.value("follows_shuffles", false);
+  if (document.contains("pipeline")) evidence.values.pipeline = pipeline_hints(document["pipeline"], table);
   const json none = json::array();
   for (const json& entry : list(document.contains("memory") ? document["memory"] : none)) {
     expect(evidence.values.memory.emplace(small_integer(entry.at("symbol")), memory_hint(entry, table)).second,

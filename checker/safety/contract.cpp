@@ -1,4 +1,5 @@
 // The contract as axioms, in the order in which a launcher checks it, and the obligations that need no thread.
+#include "checker/ir/asynchronous.hpp"
 #include "checker/ir/effects.hpp"
 #include "checker/ir/query.hpp"
 #include "checker/safety/execution.hpp"
@@ -38,6 +39,11 @@ Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSo
   model_.follows_shuffles = values.follows_shuffles;
   model_.hands_over = ir::hands_over(kernel);
   model_.is_cooperative = ir::is_cooperative(kernel);
+  model_.is_pipelined = ir::is_pipelined(kernel);
+  if (model_.is_pipelined && !model_.memory.empty())
+    throw BadHint("values are not followed through a pipeline's memory");
+  count_engines();
+  count_rings(values.pipeline);
   watch_memory();
   if (kernel.postconditions.empty()) return;
   model_.provenance = std::make_shared<Provenance>(Provenance{.lane = store.apply({Role::Lane})});
@@ -47,7 +53,8 @@ Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSo
 Model Execution::run() && {
   assume_contract();
   enter_launch();
-  statements(model_.kernel->body);
+  guard_ = statements(model_.kernel->body).falls;
+  note_ending(model_.kernel->span);
   return std::move(model_);
 }
 
@@ -157,6 +164,14 @@ void Execution::enter_launch() {
     limit(model_.block_size[axis], ir::kMaxBlock[axis], kernel.block[axis].span, std::string("block.") + kAxes[axis]);
   }
   limit(model_.thread_count(), ir::kMaxThreads, kernel.block[0].span, "the number of threads in a block");
+  for (size_t axis = 0; axis < 3; ++axis) {
+    if (kernel.cluster[axis] == 1) continue;
+    const Formula whole = is_zero(arithmetic().floor_remainder(model_.grid[axis], number(kernel.cluster[axis])));
+    require(
+        Property::Launch, implies(runs, whole), kernel.grid[axis].span.line > 0 ? kernel.grid[axis].span : kernel.span,
+        std::string("grid.") + kAxes[axis] + " is a multiple of the cluster's " + std::to_string(kernel.cluster[axis]));
+    limits = limits && whole;
+  }
   assume(implies(runs, limits), {});
   for (ir::SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
     if (ir::is_dynamic(symbol(id))) require_room(id, runs);

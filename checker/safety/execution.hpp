@@ -13,7 +13,8 @@ class Execution {
 
  private:
   struct State {
-    std::vector<Term> cells;  // the commit count, then the tracked variables; null before a declaration
+    std::vector<Term>
+        cells;  // the commits of copies, the tracked variables, and those of a pipeline; null before a declaration
     Fences last_barrier;
   };
   // Conditions are relative to the start of the statements that they describe.
@@ -41,7 +42,7 @@ class Execution {
     size_t depth = 0;  // of the loops around its start
   };
   struct Iteration;
-  using ChangedCells = std::vector<std::pair<ir::SymbolId, int>>;  // each with its symbol, or -1 for the commit count
+  using ChangedCells = std::vector<std::pair<ir::SymbolId, int>>;  // each with its symbol, or -1 if it has none
   enum class Phase { Precondition, Postcondition, Body };
 
   // contract.cpp
@@ -93,7 +94,32 @@ class Execution {
   Term note_atomic(Event* atomic, const ir::Stmt& stmt, const std::vector<Term>& values);
   std::vector<Term> copied_row(const ir::Access& source, ir::SymbolId target, const std::vector<Term>& indices);
 
+  // engines.cpp
+  void count_engines();
+  int commits_cell(ir::Queue queue) const;
+  void locate_for_engine(const ir::Access& access, std::vector<Term>& indices, const std::vector<Term>& values);
+  void require_tensor_map(const ir::Access& access, const std::vector<Term>& corner);
+  Term length_of(const ir::Access& access, const std::vector<Term>& values);
+  void touch_in_other_blocks(const ir::Access& access, const std::vector<Term>& indices,
+                             const std::vector<Term>& values);
+  void touch_registers(const ir::Access& access, const std::vector<Term>& indices);
+  void age_registers(const ir::Stmt& stmt);
+  void add_engine_cells(const ir::Stmt& stmt, const ir::Effects& effects, std::set<int>& cells) const;
+
+  // signals.cpp
+  void count_rings(const PipelineHints& hints);
+  Progress progress_in(size_t ring) const;
+  void note_signal(const ir::Stmt& stmt, const std::vector<std::vector<Term>>& indices,
+                   const std::vector<Term>& values);
+  void named_barrier(const ir::Stmt& stmt);
+  void give(Signal signal, ir::Span span);
+  Term token(ir::SymbolId memory, const std::vector<Term>& indices);
+  void note_ending(ir::Span span);
+  void add_ring_cells(const ir::Stmt& stmt, std::set<int>& cells) const;
+
   // teams.cpp
+  Team meet_warps(Term first, int64_t count, bool orders, std::vector<Term> shared, ir::Span span);
+  Formula has_bit(Term mask, Term position, int positions);
   Team meet(const ir::Stmt& stmt, const ir::Effects& effects, const std::vector<Term>& values,
             std::vector<Term> shared);
   Term shuffled(const ir::Stmt& stmt, const Team& team, const std::vector<Term>& values);
@@ -109,9 +135,10 @@ class Execution {
   Exits statement(const ir::Stmt& stmt);
   Exits branch(const ir::Stmt& stmt);
   void perform(const ir::Stmt& stmt);
-  void wait_for_copies(const ir::Stmt& stmt);
+  void wait_for_copies(const ir::Stmt& stmt, ir::Queue queue);
   Exits falling() const;
   static Path merge(Formula selector, Path first, Path second);
+  Event here(EventKind kind, ir::Span span) const;
   Event& event(EventKind kind, ir::Span span);
   void require(Property property, Formula claim, ir::Span span, std::string text, ir::SymbolId symbol = -1);
   void record_fact(Formula fact) { facts_ = facts_ && implies(guard_, fact); }
@@ -149,12 +176,18 @@ class Execution {
   logic::Arithmetic& arithmetic() { return model_.arithmetic; }
 
   static constexpr int kCommitsCell = 0;
+  enum RingCell { Steps, Arrivals, Bytes, Waits, RingCells };
+  int ring_cell(size_t ring, RingCell which) const {
+    return first_ring_cell_ + static_cast<int>(ring) * RingCells + which;
+  }
 
   const HintSource* hints_;
   std::shared_ptr<const std::unordered_map<const ir::Stmt*, StatementId>> ids_;
   Model model_;
   Provenance* provenance_ = nullptr;  // the model's; null in a rehearsal
   std::vector<int> first_cell_;       // by symbol; -1 where every read is opaque or comes from memory
+  int first_engine_cell_ = 0, first_ring_cell_ = 0;
+  std::map<ir::SymbolId, int> age_cells_;  // of each local array that a wgmma uses
   std::vector<bool> written_;
   std::vector<Allocation> allocations_;  // by symbol: the one that is alive
   Phase phase_ = Phase::Precondition;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "checker/logic/step.hpp"
+#include "checker/safety/rings.hpp"
 
 namespace kv::checker {
 
@@ -23,6 +24,8 @@ Instance instance(const Model& model, int event, const Coordinates& at) {
     result.at.thread[axis] = place(model.self.thread[axis]);
   }
   if (source.group) result.group = place(source.group);
+  if (source.length) result.length = place(source.length);
+  result.home = source.rank ? block_of_rank(model, result.at.block, place(source.rank)) : result.at.block;
   return result;
 }
 
@@ -122,6 +125,7 @@ Formula same_iterations(const Instance& a, const Instance& b, size_t depth) {
 }
 
 Formula meet_in(const Model& model, int barrier, const Triple& one, const Triple& other) {
+  if (model.events[barrier].team.spans_cluster) return in_one_cluster(model, one, other);
   return model.events[barrier].team.spans_grid ? model.store->truth(true) : same(one, other);
 }
 
@@ -146,7 +150,9 @@ Formula covers(const Model& model, const Instance& access, const std::vector<Ter
   const std::vector<int64_t>& footprint = model.events[access.event].footprint;
   Formula result = model.store->truth(true);
   for (size_t i = 0; i < cell.size(); ++i) {
-    result = result && below(cell[i] - access.indices[i], model.store->constant(footprint[i]));
+    const bool is_measured = access.length && i + 1 == cell.size();
+    result =
+        result && below(cell[i] - access.indices[i], is_measured ? access.length : model.store->constant(footprint[i]));
   }
   return result;
 }
@@ -155,6 +161,8 @@ Formula in_team(const Model& model, const Instance& meeting, const Triple& threa
   const Event& event = model.events[meeting.event];
   if (event.team.scope == ir::Scope::Block) return model.store->truth(true);
   logic::Substitution place = placed_at(model, event, meeting.at);
+  if (event.team.first)
+    return below(model.thread_id(thread) - place(event.team.first), model.store->constant(event.team.width));
   place.bind(model.mate, model.lane(thread));
   return equal(model.warp(thread), model.warp(meeting.at.thread)) && place(event.team.has_mate);
 }

@@ -49,19 +49,21 @@ struct Execution::Iteration {
 
 Execution::ChangedCells Execution::changed_cells(const ir::Stmt& stmt) const {
   std::set<ir::SymbolId> written;
+  std::set<int> counted;
   ir::walk(stmt.body, [&](const ir::Stmt& inner) {
     model_.store->spend(1);
     const ir::Effects effects = ir::effects(*model_.kernel, inner);
-    if (effects.copies == ir::Copies::Commit) written.insert(-1);
+    add_engine_cells(inner, effects, counted);
+    add_ring_cells(inner, counted);
     for (const ir::Access& access : effects.accesses) {
       if (access.use == ir::Use::Write) written.insert(access.place->symbol);
     }
   });
   ChangedCells changed;
+  for (const int cell : counted) changed.emplace_back(-1, cell);
   for (const ir::SymbolId id : written) {
-    if (id < 0) changed.emplace_back(id, kCommitsCell);
     // A variable that the loop itself declares has no value yet.
-    if (id < 0 || first_cell_[id] < 0 || !state_.cells[first_cell_[id]]) continue;
+    if (first_cell_[id] < 0 || !state_.cells[first_cell_[id]]) continue;
     for (int cell = 0; cell < ir::element_count(symbol(id)); ++cell) changed.emplace_back(id, first_cell_[id] + cell);
   }
   return changed;
@@ -95,7 +97,7 @@ void Execution::check_closed_form(Term closed_form, const LoopBounds& bounds, Te
   std::unordered_set<logic::Atom> settled;
   logic::AtomWalk collect([&](logic::Atom atom) { return settled.insert(atom).second; });
   for (const auto& terms :
-       {state_.cells, instance_arguments(false), {bounds.start, bounds.end, bounds.step, counter}}) {
+       {state_.cells, instance_arguments(false), {bounds.start, bounds.end, bounds.step, counter, model_.peer}}) {
     for (const Term term : terms) {
       if (term) collect(term);
     }
@@ -168,7 +170,14 @@ void Execution::start_iteration(Iteration& iteration) {
     if (!closed_form && !uniform && !is_float(type) &&
         std::ranges::count(iteration.hint.invariants, nonnegative(model_.store->apply(carried, arguments(false)))) > 0)
       range.low = 0;
-    const Term head = closed_form ? closed_form : function(carried, arguments(uniform), range);
+    std::vector<Term> args = arguments(uniform);
+    if (cell >= first_ring_cell_) {
+      range = values_of(type);
+      args.push_back(model_.peer);
+      if (const int place = cell - first_ring_cell_; place % RingCells == Waits)
+        model_.loops.back().waits[place / RingCells] = iteration.cells.size();
+    }
+    const Term head = closed_form ? closed_form : function(carried, std::move(args), range);
     const Term initial = std::exchange(state_.cells[cell], head);
     if (is_float(type)) continue;
     iteration.cells.push_back(cell);

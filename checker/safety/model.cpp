@@ -5,6 +5,8 @@
 #include "checker/ir/query.hpp"
 #include "checker/safety/contents.hpp"
 #include "checker/safety/execution.hpp"
+#include "checker/safety/protocol.hpp"
+#include "checker/safety/register_pool.hpp"
 #include "checker/safety/relations.hpp"
 
 namespace kv::checker {
@@ -64,6 +66,8 @@ std::vector<const ir::Stmt*> statements_of(const ir::Kernel& kernel) {
 Model derive(const ir::Kernel& kernel, logic::Store& store, const HintSource& hints, const ValueHints& values) {
   Model model = Execution(kernel, store, hints, values).run();
   std::ranges::for_each(model.loops, check_hint);
+  require_protocol(model);
+  require_registers(model);
   add_relations(model);
   require_memory_hints(model);
   std::map<std::pair<StatementId, Property>, int> counts;

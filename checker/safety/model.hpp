@@ -8,6 +8,7 @@
 #include "checker/ir/effects.hpp"
 #include "checker/logic/arithmetic.hpp"
 #include "checker/safety/provenance.hpp"
+#include "checker/safety/ring_hints.hpp"
 
 namespace kv::checker {
 
@@ -41,12 +42,18 @@ struct Team {
   Formula has_mate;  // the lane Model::mate is one of them
   Term mask;         // null if there is none
   int64_t width = ir::kWarpSize;
-  bool spans_grid = false;
+  bool spans_grid = false, spans_cluster = false;
+  Term first;  // with Scope::Warpgroup, the team is `width` threads from this one on
 
   bool is_part_of_a_warp() const { return mask || width < ir::kWarpSize; }
 };
 
-enum class EventKind { Read, Write, Atomic, Materialize, Barrier, Collective, Wait, Fence };
+enum class EventKind { Read, Write, Atomic, Materialize, Barrier, Collective, Wait, Fence, ProxyFence, Signal };
+
+// What a thread has done for a ring so far. The first three count towards the block of rank Model::peer.
+struct Progress {
+  Term steps, arrivals, bytes, waits;
+};
 
 // Numbers of events: barriers of the block, and of the whole warp. A block barrier serves the warp too.
 struct Fences {
@@ -90,8 +97,35 @@ struct Event {
   int lines = 1;
   Term pitch;
 
-  Term group;                     // of an Engine's access; for a Wait, the groups below this one are complete
-  std::vector<StatementId> live;  // for a Wait, the allocations that are alive
+  Term group;                           // of an Engine's access; for a Wait, the groups below this one are complete
+  std::vector<StatementId> live;        // for a Wait, the allocations that are alive
+  ir::Queue queue = ir::Queue::Copies;  // of both
+  bool only_reads = false;              // a Wait leaves the writes of its groups in flight
+  bool only_slots = false;              // of a ProxyFence
+
+  Term length;  // of an access's row, if that is no constant. Its footprint is then an upper bound
+  Term rank;    // of the block whose slot it touches; null for the thread's own
+  bool invalidates = false;
+  int signal = -1;                 // of a bulk copy's access: the step that completes it
+  std::vector<Progress> progress;  // by ring, before the event
+
+  bool is_asynchronous() const { return agent == ir::Agent::Engine && queue != ir::Queue::Copies; }
+};
+
+// What a statement does to an mbarrier or a named barrier.
+struct Signal {
+  enum class Kind { Init, Arrival, Copy, Parity, Token, Passage };  // the last three wait
+  Kind kind = Kind::Init;
+  int event = -1;
+  ir::SymbolId memory = -1;
+  Term cell;
+  Term operand;  // the count of an Init or of a named barrier, a parity, or a token
+  Term arrivals, expected, copied;
+  Formula reaches;  // a step counts towards Model::peer
+  bool is_remote = false;
+
+  bool is_step() const { return kind == Kind::Arrival || kind == Kind::Copy; }
+  bool is_wait() const { return kind >= Kind::Parity; }
 };
 
 // Accesses of one shape that no barrier or wait lies between. Member j has the indices of members[0] plus j * stride.
@@ -113,6 +147,16 @@ struct Instance {
   Term group;
   int series = -1;
   Term member;  // of the series
+  Term length;
+  Triple home;  // the block whose slot it touches
+};
+
+// The end of a round of a ring, in one block.
+struct Round {
+  int ring = -1;
+  Triple block;
+  Term number;
+  int crew = -1;  // in a chain, after another round: whose first thread leads from that one to this
 };
 
 // Holds if the goal, the facts, the axioms and the premises of its form contradict each other.
@@ -124,6 +168,8 @@ struct Obligation {
     Ready,     // premise `unwritten`, on one subject and the cell
     Coverage,  // premise `unwritten`, on the cell; axioms of termination
     Copy,      // premise `unfinished`, on one subject
+    Early,     // premise `untimely`, from `round` to the subject
+    Late,      // premise `untimely`, from the subject to `round`
     Lemma,     // of `ensures`: axioms of termination
   };
   struct Key {
@@ -146,6 +192,7 @@ struct Obligation {
   std::vector<Term> cell;
   size_t rounds = 0;     // of a Ready: the writer shares the iterations of so many loops with the subject
   bool of_hint = false;  // the other obligations lean on it, whatever their property
+  Round round;
 
   Key key() const { return {statement, property, ordinal}; }
   bool assumes_termination() const { return form == Form::Coverage || form == Form::Lemma; }
@@ -194,15 +241,17 @@ using MemoryHints = std::map<ir::SymbolId, MemoryHint>;
 struct ValueHints {
   MemoryHints memory;
   bool follows_shuffles = false;  // the facts tell of each one's source lane
+  PipelineHints pipeline;
 };
 
 struct Loop {
   // An integer or bool that the body changes.
   struct Variable {
-    ir::SymbolId symbol = -1;  // -1 for the count of commits
+    ir::SymbolId symbol = -1;  // -1 for what only the model counts, such as commits
     Term initial, head, next;
     bool uniform = false;  // neither `initial` nor `next` depends on the thread
   };
+  std::map<int, size_t> waits;  // by ring: the variable that counts them, if the body has any
   StatementId statement = kContract;
   ir::Span span;
   std::optional<LoopHint> hint;  // empty if the loop takes none
@@ -242,6 +291,13 @@ struct Model {
   MemoryHints memory;
   bool follows_shuffles = false;
   bool hands_over = false, is_cooperative = false;
+  bool is_pipelined = false;
+  PipelineHints pipeline;
+  Term peer, round;  // stand for any rank of the cluster, and any round
+  std::vector<Signal> signals;
+  std::vector<Event> endings;              // where a thread may end, if there are rings
+  std::set<ir::SymbolId> remote_barriers;  // some step may be towards another block
+  std::set<ir::SymbolId> narrow_barriers;  // some arrival or wait has the scope of a block
   std::vector<Obligation> obligations;
   int evident_races = 0;                   // pairs of series whose obligation is false as it stands, and is not stored
   std::shared_ptr<Provenance> provenance;  // exactly if the kernel has `ensures` clauses
@@ -251,7 +307,7 @@ struct Model {
   Coordinates coordinates(const std::vector<int>& enclosing_loops) const;
   std::vector<Term> arguments(const Coordinates& at) const;  // without the axes of extent 1
   bool is_followed(ir::SymbolId id) const { return memory.contains(id) && memory.at(id).is_followed; }
-  bool orders_blocks() const { return hands_over || is_cooperative; }
+  bool orders_blocks() const { return hands_over || is_cooperative || kernel->cluster_size() > 1; }
   // No other block writes a cell of it that a block touches.
   bool stays_in_block(ir::SymbolId id) const {
     return kernel->symbols[id].space == ir::Space::Slot || (is_followed(id) && !is_cooperative);

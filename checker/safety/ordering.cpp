@@ -12,8 +12,16 @@ using logic::BadStep;
 
 // The engine signals when the copy is done.
 Link copy_link(const Model& model, const Instance& copy, const Instance& wait) {
-  return {model.store->all({wait.executes, follows_in_thread(model, copy, wait), less(copy.group, wait.group)}),
-          model.store->truth(false)};
+  const Event &access = model.events[copy.event], &waiter = model.events[wait.event];
+  if (access.queue != waiter.queue || (waiter.only_reads && access.kind != EventKind::Read))
+    throw BadStep("the wait is for another queue");
+  // A product is its warp's, whose lanes wait together.
+  const Formula is_own = access.queue == ir::Queue::Products
+                             ? same(copy.at.block, wait.at.block) &&
+                                   equal(model.warp(copy.at.thread), model.warp(wait.at.thread)) &&
+                                   in_program_order(model, copy, wait)
+                             : follows_in_thread(model, copy, wait);
+  return {model.store->all({wait.executes, is_own, less(copy.group, wait.group)}), model.store->truth(false)};
 }
 
 // The signal is the arrival of `from`'s thread at the same instance of the barrier. The `barrier` obligations show that

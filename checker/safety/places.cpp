@@ -39,9 +39,11 @@ std::vector<int64_t> Execution::footprint(const ir::Access& access) const {
   if (access.use == ir::Use::Inspect) {
     std::ranges::transform(shape, cells.begin(), [](const ir::Expr& extent) { return extent.value.get_si(); });
     if (ir::is_dynamic(array)) cells[0] = ir::kMaxBufferBytes;  // only cells that exist must be ready
+  } else if (access.place->box && !access.place->box->extents.empty()) {
+    cells = access.place->box->extents;
   } else if (!cells.empty()) {
     cells.back() = access.columns;
-    if (access.is_tile && access.pitch == nullptr) cells[cells.size() - 2] = access.rows;
+    if (access.rows > 1 && access.pitch == nullptr) cells[cells.size() - 2] = access.rows;
   }
   return cells;
 }
@@ -94,6 +96,10 @@ std::vector<Term> Execution::locate(const ir::Access& access, const std::vector<
   const ir::Place& place = *access.place;
   if (access.use == ir::Use::Inspect) return std::vector<Term>(symbol(place.symbol).shape.size(), number(0));
   std::vector<Term> indices = index_values(place.indices);
+  if (place.box || access.byte_count != nullptr) {
+    locate_for_engine(access, indices, values);
+    return indices;
+  }
   const std::vector<int64_t> cells = footprint(access);
   const Term pitch = access.pitch != nullptr ? values[0] : Term();
   const Formula outer = guard_;
@@ -120,6 +126,7 @@ std::vector<Term> Execution::locate(const ir::Access& access, const std::vector<
 Event* Execution::touch(const ir::Access& access, const std::vector<Term>& indices, const std::vector<Term>& values) {
   const ir::Place& place = *access.place;
   const ir::Symbol& memory = symbol(place.symbol);
+  if (age_cells_.contains(place.symbol)) touch_registers(access, indices);
   if (phase_ != Phase::Body || !ir::is_memory(memory)) return nullptr;
   const Allocation allocation = allocations_[place.symbol];
   if (memory.space == ir::Space::Slot) {
@@ -135,7 +142,17 @@ Event* Execution::touch(const ir::Access& access, const std::vector<Term>& indic
   result.footprint = footprint(access);
   result.allocation = allocation;
   result.agent = access.agent;
-  if (access.agent == ir::Agent::Engine) result.group = state_.cells[kCommitsCell];
+  result.queue = access.queue;
+  if (access.queue == ir::Queue::Phase) {
+    result.signal = static_cast<int>(model_.signals.size());
+  } else if (access.agent == ir::Agent::Engine) {
+    result.group = state_.cells[commits_cell(access.queue)];
+  }
+  if (access.byte_count != nullptr) {
+    const Term length = length_of(access, values);
+    result.footprint.back() = std::clamp<Integer>(arithmetic().range(length).high, 1, ir::kMaxArrivals).get_si();
+    if (!length.is_constant()) result.length = length;
+  }
   result.reach = access.reach;
   if (access.pitch != nullptr) {
     result.lines = static_cast<int>(access.rows);

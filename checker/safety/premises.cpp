@@ -6,6 +6,8 @@
 #include "checker/safety/counting.hpp"
 #include "checker/safety/locks.hpp"
 #include "checker/safety/ordering.hpp"
+#include "checker/safety/rings.hpp"
+#include "checker/safety/routes.hpp"
 #include "checker/safety/tallies.hpp"
 
 namespace kv::checker {
@@ -63,6 +65,31 @@ class Operands {
     return all;
   }
 
+  // A round is named as an event of the contract, which has none, and lies in the cluster of `anchor`.
+  Formula follow(Route& route, const Triple& anchor) {
+    Formula in_cluster = model_.store->truth(true);
+    while (numbers_ < step_.numbers.size()) {
+      if (step_.numbers[numbers_] != kContract) {
+        route.go(instance());
+        continue;
+      }
+      ++numbers_;
+      const int ring = index(model_.pipeline.rings.size()), crew = index() - 1;
+      const Term rank = term();
+      in_cluster = in_cluster && below(rank, model_.store->constant(model_.kernel->cluster_size()));
+      route.go(Round{ring, block_of_rank(model_, anchor, rank), term(), crew});
+    }
+    return in_cluster;
+  }
+
+  // The rest are the stops of a chain.
+  Formula order(const Instance& first, const Instance& second, bool needs_block_barrier) {
+    if (!model_.is_pipelined) return ordered(model_, first, remaining_instances(), second, needs_block_barrier);
+    Route route(model_, first, second, needs_block_barrier);
+    const Formula in_cluster = follow(route, first.at.block);
+    return in_cluster && route.ending_at(second);
+  }
+
   Formula finish(Formula result) const {
     step_.expect(0, numbers_, terms_);
     return result;
@@ -90,15 +117,22 @@ Formula range(const Model& model, Operands& operands) {
   return inside(application, model.arithmetic.declared(atom->function));
 }
 
-Formula unordered(const Model& model, const Obligation& obligation, Operands& operands) {
+Formula unordered(const Obligation& obligation, Operands& operands) {
   const int first = operands.index(2);
-  return !ordered(model, obligation.subjects[first], operands.remaining_instances(), obligation.subjects[1 - first],
-                  obligation.form == Form::Overlay);
+  return !operands.order(obligation.subjects[first], obligation.subjects[1 - first], obligation.form == Form::Overlay);
+}
+
+Formula untimely(const Model& model, const Obligation& obligation, Operands& operands) {
+  const Instance& subject = obligation.subjects[0];
+  const bool is_early = obligation.form == Form::Early;
+  Route route(model, is_early ? Stop(obligation.round) : Stop(subject));
+  const Formula in_cluster = operands.follow(route, subject.at.block);
+  return !(in_cluster && (is_early ? route.ending_at(subject) : route.ending_at(obligation.round)));
 }
 
 Formula unwritten(const Model& model, const Obligation& obligation, const Instance& writer, Operands& operands) {
   const Event& event = model.events[writer.event];
-  if (event.kind != EventKind::Write) throw BadStep("the event is of the wrong kind");
+  if (event.kind != EventKind::Write || event.invalidates) throw BadStep("the event is of the wrong kind");
   if (event.memory != obligation.symbol) throw BadStep("the writer writes something else");
   const Formula writes = writer.executes && covers(model, writer, obligation.cell);
   if (obligation.form == Form::Coverage) return !writes;
@@ -106,8 +140,7 @@ Formula unwritten(const Model& model, const Obligation& obligation, const Instan
   if (event.allocation.id != model.events[reader.event].allocation.id) throw BadStep("the allocations differ");
   if (common_loops(event, model.events[reader.event]) < obligation.rounds)
     throw BadStep("the writer is outside the round");
-  return !(writes && same_iterations(writer, reader, obligation.rounds) &&
-           ordered(model, writer, operands.remaining_instances(), reader, false));
+  return !(writes && same_iterations(writer, reader, obligation.rounds) && operands.order(writer, reader, false));
 }
 
 Formula unfinished(const Model& model, const Obligation& obligation, Operands& operands) {
@@ -171,7 +204,8 @@ Formula named_premise(const Model& model, const Obligation& obligation, Rule rul
     case Rule::Facts: return obligation.facts;
     case Rule::Axiom: return axiom(model, obligation, operands);
     case Rule::Range: return range(model, operands);
-    case Rule::Unordered: need_form({Form::Race, Form::Overlay}); return unordered(model, obligation, operands);
+    case Rule::Unordered: need_form({Form::Race, Form::Overlay}); return unordered(obligation, operands);
+    case Rule::Untimely: need_form({Form::Early, Form::Late}); return untimely(model, obligation, operands);
     case Rule::Unwritten:
     case Rule::UnwrittenSeries:
       need_form({Form::Ready, Form::Coverage});
@@ -195,6 +229,12 @@ logic::Step naming(const Model& model, logic::Step step, int event, const Coordi
   step.numbers.emplace_back(model.events[event].key.statement);
   step.numbers.emplace_back(model.events[event].key.ordinal);
   std::ranges::copy(at.flat(), std::back_inserter(step.terms));
+  return step;
+}
+
+logic::Step naming(const Model& model, logic::Step step, const Round& round) {
+  step.numbers.insert(step.numbers.end(), {kContract, round.ring, round.crew + 1});
+  step.terms.insert(step.terms.end(), {rank_of(model, round.block), round.number});
   return step;
 }
 

@@ -11,5 +11,6 @@ Formula premise(const Model& model, const Obligation& obligation, const logic::S
 
 // Adds the operands that name an instance: its event's key, and its coordinates.
 logic::Step naming(const Model& model, logic::Step step, int event, const Coordinates& at);
+logic::Step naming(const Model& model, logic::Step step, const Round& round);
 
 }  // namespace kv::checker

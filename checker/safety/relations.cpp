@@ -24,8 +24,8 @@ class Relations {
       if (event.team.scope != ir::Scope::Thread) convergence(i);
       if (event.memory < 0) continue;
       const bool starts_undefined = is_slot(event.memory) || symbol(event.memory).direction == ir::Direction::Out;
-      if (event.kind != EventKind::Write && starts_undefined) ready(i);
-      if (event.kind == EventKind::Write && event.agent == ir::Agent::Engine) copy_finishes(i);
+      if ((event.kind != EventKind::Write || event.invalidates) && starts_undefined) ready(i);
+      if (event.group && is_slot(event.memory)) copy_finishes(i);
       if (party != parties_.end() && party->self.first == i) races(*party++);
     }
     for (ir::SymbolId id = 0; id < static_cast<int>(model_.kernel->symbols.size()); ++id) {
@@ -43,9 +43,9 @@ class Relations {
   // A series, as one side of a race.
   struct Party {
     Instance self;
-    std::vector<logic::Interval> reach;  // the cells that it may touch, by dimension
-    int likeness = 0;                    // equal in parties that differ only in their position
-    std::map<size_t, Rival> rivals;      // by the number of loops in whose iterations they stay
+    std::vector<logic::Interval> reach;               // the cells that it may touch, by dimension
+    int likeness = 0;                                 // equal in parties that differ only in their position
+    std::map<std::pair<size_t, bool>, Rival> rivals;  // by the arguments of rival()
   };
 
   const ir::Symbol& symbol(ir::SymbolId id) const { return model_.kernel->symbols[id]; }
@@ -58,34 +58,39 @@ class Relations {
 
   Obligation& add(Form form, Property property, const Instance& subject, std::string claim, Formula goal) {
     const Event& event = events_[subject.event];
-    return model_.obligations.emplace_back(Obligation{.form = form,
-                                                      .property = property,
-                                                      .span = event.span,
-                                                      .symbol = event.memory,
-                                                      .claim = std::move(claim),
-                                                      .goal = subject.executes && goal,
-                                                      .facts = event.facts,
-                                                      .statement = event.key.statement,
-                                                      .subjects = {subject},
-                                                      .rounds = event.allocation.depth,
-                                                      .of_hint = model_.memory.contains(event.memory)});
+    return model_.obligations.emplace_back(Obligation{
+        .form = form,
+        .property = property,
+        .span = event.span,
+        .symbol = event.memory,
+        .claim = std::move(claim),
+        .goal = subject.executes && goal,
+        .facts = event.facts,
+        .statement = event.key.statement,
+        .subjects = {subject},
+        .rounds = event.allocation.depth,
+        .of_hint = model_.memory.contains(event.memory) || (event.memory >= 0 && symbol(event.memory).is_mbarrier)});
   }
 
   void convergence(int index) {
     const Event& event = events_[index];
     const Instance self = own(index);
-    const Coordinates at = {event.team.spans_grid ? other(self.at.block) : self.at.block, other(self.at.thread),
-                            self.at.iterations};
+    const Coordinates at = {event.team.spans_grid || event.team.spans_cluster ? other(self.at.block) : self.at.block,
+                            other(self.at.thread), self.at.iterations};
     logic::Substitution in_other = placed_at(model_, event, at);
     Formula agrees = in_other(event.guard);
     for (const Term operand : event.indices) agrees = agrees && equal(operand, in_other(operand));
-    const char* claim = event.team.spans_grid                  ? "all threads of the grid reach this barrier"
+    const char* claim = event.team.spans_grid      ? "all threads of the grid reach this barrier"
+                        : event.team.spans_cluster ? "all threads of the cluster reach this barrier"
+                        : event.team.first
+                            ? "all threads of the group of warps get here together, with the same operands"
                         : event.team.scope == ir::Scope::Block ? "all threads of the block reach this barrier"
                         : event.team.mask                ? "all lanes of the mask get here together, with that mask"
                         : event.team.is_part_of_a_warp() ? "all lanes of the group get here together"
                                                          : "all lanes of the warp get here together";
     add(Form::Plain, Property::Barrier, self, claim,
-        store_.all({in_other(model_.domain), !agrees, in_team(model_, self, at.thread)}));
+        store_.all({in_other(model_.domain), !agrees, in_team(model_, self, at.thread),
+                    meet_in(model_, index, self.at.block, at.block)}));
   }
 
   // One variable serves all series of one length, so that equal ones give equal formulas.
@@ -112,13 +117,13 @@ class Relations {
     parties_.push_back(std::move(party));
   }
 
-  // Shared memory belongs to one block.
-  const Rival& rival(Party& party, size_t loops_in_step) {
-    const auto [known, is_new] = party.rivals.try_emplace(loops_in_step);
+  // Shared memory belongs to one block, and only a remote access reaches it from another.
+  const Rival& rival(Party& party, size_t loops_in_step, bool is_remote) {
+    const auto [known, is_new] = party.rivals.try_emplace({loops_in_step, is_remote});
     if (!is_new) return known->second;
     const Event& event = events_[party.self.event];
     Coordinates at = party.self.at;
-    if (!is_slot(event.memory)) at.block = other(at.block);
+    if (!is_slot(event.memory) || is_remote) at.block = other(at.block);
     at.thread = other(at.thread);
     for (size_t level = loops_in_step; level < at.iterations.size(); ++level)
       at.iterations[level] = other(at.iterations[level]);
@@ -145,8 +150,11 @@ class Relations {
       if (possible.high < overlap.low || possible.low > overlap.high) return store_.truth(false);
       parts.push_back(inside(gap, overlap));
     }
+    if (a.length) parts.push_back(less(b.indices.back(), a.indices.back() + a.length));
+    if (b.length) parts.push_back(less(a.indices.back(), b.indices.back() + b.length));
+    if (first.rank || second.rank) parts.push_back(same(a.home, b.home));
     Formula one_agent = same(a.at.block, b.at.block);
-    if (first.agent == ir::Agent::Thread && second.agent == ir::Agent::Thread) {
+    if (first.agent == ir::Agent::Thread && second.agent == ir::Agent::Thread && !symbol(first.memory).is_mbarrier) {
       one_agent = one_agent && same(a.at.thread, b.at.thread);
     } else if (a.event == b.event) {
       one_agent = one_agent && same_iterations(a, b, first.loops.size()) &&
@@ -179,8 +187,12 @@ class Relations {
     const bool agree = !overlay && a.kind == b.kind && a.kind != EventKind::Write;
     // Atomics agree within a block whatever their reach, and across blocks only if both reach that far.
     if (agree && (is_slot(a.memory) || (a.reach == ir::Reach::Device && b.reach == ir::Reach::Device))) return;
+    // An mbarrier is initialised once, so `ready` orders that before each use. For its end, the direction matters.
+    const bool is_mbarrier = symbol(a.memory).is_mbarrier, is_remote = a.rank || b.rank;
+    const bool initialises_twice = is_mbarrier && !a.invalidates && !b.invalidates;
+    if (initialises_twice && a.kind != b.kind) return;
     const auto is_fenced = [&](int Fences::*scope) {
-      return fenced(model_, earlier.self.first, later.self.first, scope);
+      return !is_mbarrier && !is_remote && fenced(model_, earlier.self.first, later.self.first, scope);
     };
 
     // Where barriers order each block, position no longer matters, and like pairs have one obligation.
@@ -189,27 +201,30 @@ class Relations {
     const bool is_evident = (block_is_ordered && is_slot(a.memory)) || (!overlay && lie_apart(earlier, later)) ||
                             (needs_no_chain && !across_blocks_.emplace(earlier.likeness, later.likeness).second);
     Formula goal = store_.truth(!is_evident);
-    const size_t loops_in_step =
-        is_slot(a.memory) ? fenced_loops(model_, earlier.self.first, later.self.first, &Fences::block) : 0;
-    if (!is_evident && !overlay) goal = may_conflict(later.self, rival(earlier, loops_in_step).instance);
+    const size_t loops_in_step = is_slot(a.memory) && !is_mbarrier && !is_remote
+                                     ? fenced_loops(model_, earlier.self.first, later.self.first, &Fences::block)
+                                     : 0;
+    if (!is_evident && !overlay) goal = may_conflict(later.self, rival(earlier, loops_in_step, is_remote).instance);
     if (goal.is_false()) {
       ++model_.evident_races;
       return;
     }
     const Coordinates& here = later.self.at;
-    const auto& [second, rival_facts] = rival(earlier, loops_in_step);
+    const auto& [second, rival_facts] = rival(earlier, loops_in_step, is_remote);
     Formula in_order = store_.truth(block_is_ordered);
     if (!block_is_ordered && !overlay && is_fenced(&Fences::warp)) {
       in_order = equal(model_.warp(here.thread), model_.warp(second.at.thread));
     }
-    Obligation& obligation = add(
-        needs_no_chain ? Form::Plain
-        : overlay      ? Form::Overlay
-                       : Form::Race,
-        Property::Race, later.self,
-        overlay ? "a barrier separates " + quoted(b.memory) + " from " + quoted(a.memory) + ", which has the same bytes"
+    Obligation& obligation =
+        add(needs_no_chain || initialises_twice ? Form::Plain
+            : overlay                           ? Form::Overlay
+                                                : Form::Race,
+            initialises_twice ? Property::Barrier : Property::Race, later.self,
+            initialises_twice ? "each cell of " + quoted(b.memory) + " is initialised once"
+            : overlay
+                ? "a barrier separates " + quoted(b.memory) + " from " + quoted(a.memory) + ", which has the same bytes"
                 : "the two accesses to " + quoted(b.memory) + " are ordered, or touch different cells",
-        store_.all({goal, second.executes, !(in_order && same(here.block, second.at.block))}));
+            store_.all({goal, second.executes, !(in_order && same(here.block, second.at.block))}));
     obligation.of_hint = obligation.of_hint || model_.memory.contains(a.memory);
     obligation.facts = b.facts && rival_facts;
     obligation.subjects.push_back(second);
@@ -230,14 +245,18 @@ class Relations {
       if (event.footprint[i] > 1) cell[i] = cell[i] + cell_variable(model_, i);
       goal = goal && below(cell[i], model_.extents[event.memory][i]);
     }
-    add(Form::Ready, Property::Ready, self, "each cell of " + quoted(event.memory) + " is written before this read",
+    add(Form::Ready, Property::Ready, self,
+        symbol(event.memory).is_mbarrier ? quoted(event.memory) + " is initialised before this use"
+                                         : "each cell of " + quoted(event.memory) + " is written before this read",
         goal && covers(model_, self, cell))
         .cell = cell;
   }
 
   void copy_finishes(int index) {
     add(Form::Copy, Property::Allocated, own(index),
-        "the copy is waited for before " + quoted(events_[index].memory) + " ends", store_.truth(true));
+        std::string(events_[index].queue == ir::Queue::Products ? "the product" : "the copy") +
+            " is waited for before " + quoted(events_[index].memory) + " ends",
+        store_.truth(true));
   }
 
   void coverage(ir::SymbolId id) {

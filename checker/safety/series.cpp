@@ -51,6 +51,8 @@ Shape shape_of(const Event& event, const Offsets& offsets, int last_synchronisat
                  event.last_barrier.block,
                  event.last_barrier.warp};
   for (size_t i = 0; i < offsets.size(); ++i) shape.push_back((event.indices[i] - offsets[i].term).id());
+  for (const Progress& each : event.progress)
+    shape.insert(shape.end(), {each.steps.id(), each.arrivals.id(), each.waits.id()});
   shape.insert(shape.end(), event.footprint.begin(), event.footprint.end());
   return shape;
 }
@@ -98,7 +100,7 @@ std::vector<Series> find_series(const Model& model) {
   for (int i = 0; i < static_cast<int>(model.events.size()); ++i) {
     const Event& event = model.events[i];
     if (event.kind == EventKind::Barrier || event.kind == EventKind::Wait || event.agent == ir::Agent::Engine ||
-        event.ordering != ir::Ordering::Relaxed) {
+        event.ordering != ir::Ordering::Relaxed || event.kind == EventKind::ProxyFence) {
       last_synchronisation = i;
     }
     if (event.memory < 0 || event.kind == EventKind::Materialize) continue;
@@ -108,7 +110,7 @@ std::vector<Series> find_series(const Model& model) {
       continue;
     }
     // Only a thread's own accesses never race with each other.
-    if (event.agent != ir::Agent::Thread) {
+    if (event.agent != ir::Agent::Thread || model.kernel->symbols[event.memory].is_mbarrier) {
       found.push_back(alone);
       continue;
     }

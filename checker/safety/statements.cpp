@@ -8,9 +8,16 @@ namespace kv::checker {
 using ir::Mode;
 using ir::StmtKind;
 
+Event Execution::here(EventKind kind, ir::Span span) const {
+  Event made = {kind, {site_.statement, site_.events}, span, loops_, guard_, facts_, state_.last_barrier};
+  for (size_t ring = 0; ring < model_.pipeline.rings.size(); ++ring) made.progress.push_back(progress_in(ring));
+  return made;
+}
+
 Event& Execution::event(EventKind kind, ir::Span span) {
-  return model_.events.emplace_back(
-      Event{kind, {site_.statement, site_.events++}, span, loops_, guard_, facts_, state_.last_barrier});
+  model_.events.push_back(here(kind, span));
+  ++site_.events;
+  return model_.events.back();
 }
 
 void Execution::require(Property property, Formula claim, ir::Span span, std::string text, ir::SymbolId symbol) {
@@ -87,9 +94,11 @@ Execution::Exits Execution::branch(const ir::Stmt& stmt) {
           select(condition, then.returns, otherwise.returns)};
 }
 
-void Execution::wait_for_copies(const ir::Stmt& stmt) {
+void Execution::wait_for_copies(const ir::Stmt& stmt, ir::Queue queue) {
   Event& wait = event(EventKind::Wait, stmt.span);
-  wait.group = state_.cells[kCommitsCell] - stmt.count;
+  wait.group = state_.cells[commits_cell(queue)] - stmt.count;
+  wait.queue = queue;
+  wait.only_reads = stmt.mode == Mode::BulkRead;
   model_.store->spend(allocations_.size() / 4);
   for (const Allocation& allocation : allocations_) {
     if (allocation.id >= 0) wait.live.push_back(allocation.id);
@@ -102,22 +111,25 @@ void Execution::perform(const ir::Stmt& stmt) {
   const std::vector<ir::Access>& accesses = effects.accesses;
   std::vector<std::vector<Term>> indices(accesses.size());
   // A pitch or a limit says which cells the indices stand for, so it is needed first.
-  const bool values_first = std::ranges::any_of(
-      accesses, [](const ir::Access& access) { return access.pitch != nullptr || access.byte_limit != nullptr; });
+  const bool values_first = std::ranges::any_of(accesses, [](const ir::Access& access) {
+    return access.pitch != nullptr || access.byte_limit != nullptr || access.byte_count != nullptr;
+  });
   std::vector<Term> values, corner;
   if (values_first) values = index_values(stmt.values);
   for (size_t i = accesses.size(); i-- > 0;) {
     indices[i] = locate(accesses[i], values);
-    if (accesses[i].is_tile) corner = indices[i];
+    if (accesses[i].is_tile) corner.insert(corner.end(), indices[i].begin(), indices[i].end());
     if (accesses[i].pitch != nullptr) corner.push_back(values[0]);
   }
   if (!values_first) values = index_values(stmt.values);
+  if (stmt.kind == StmtKind::Wgmma) corner.push_back(values[0]);
   const Team team = effects.team.scope == ir::Scope::Thread ? Team() : meet(stmt, effects, values, corner);
 
   Term result;
   if (effects.result == ir::Result::Value) result = values[0];
   if (effects.result == ir::Result::Shuffle) result = shuffled(stmt, team, values);
   if (effects.result == ir::Result::Vote) result = voted(stmt, team, values[0]);
+  if (stmt.kind == StmtKind::Arrive && stmt.target) result = token(stmt.sources[0].symbol, indices[0]);
   std::vector<Term> row;  // what it stores, if a hint may need that
   if (result) row = {result};
   for (size_t i = 0; i < accesses.size(); ++i) {
@@ -125,10 +137,12 @@ void Execution::perform(const ir::Stmt& stmt) {
     const size_t events_before = model_.events.size();
     if (access.byte_limit != nullptr) {
       touch_source_bytes(access, indices[i], values[0]);
+    } else if (access.is_remote) {
+      touch_in_other_blocks(access, indices[i], values);
     } else if (access.use != ir::Use::Write) {
       Event* const touched = touch(access, indices[i], values);
       if (stmt.mode == Mode::AtomicAdd) trace_store(touched, values[0]);
-      if (access.use == ir::Use::Atomic) result = note_atomic(touched, stmt, values);
+      if (stmt.kind == StmtKind::Atomic) result = note_atomic(touched, stmt, values);
       if (effects.result == ir::Result::Copy)
         note_found(touched, row = copied_row(access, stmt.target->symbol, indices[i]));
     } else if (effects.result == ir::Result::Copy) {
@@ -148,8 +162,14 @@ void Execution::perform(const ir::Stmt& stmt) {
     fence.ordering = effects.ordering;
   }
   break_stretches(stmt, {site_.statement, false, loops_.size()});
-  if (effects.copies == ir::Copies::Commit) state_.cells[kCommitsCell] = state_.cells[kCommitsCell] + 1;
-  if (effects.copies == ir::Copies::Wait) wait_for_copies(stmt);
+  if (effects.copies == ir::Copies::Commit) {
+    Term& commits = state_.cells[commits_cell(effects.queue)];
+    commits = commits + 1;
+  }
+  if (effects.copies == ir::Copies::Wait) wait_for_copies(stmt, effects.queue);
+  if (effects.is_proxy_fence) event(EventKind::ProxyFence, stmt.span).only_slots = stmt.mode == Mode::SharedOnly;
+  age_registers(stmt);
+  if (!stmt.sources.empty() && symbol(stmt.sources.back().symbol).is_mbarrier) note_signal(stmt, indices, values);
 }
 
 Execution::Exits Execution::statement(const ir::Stmt& stmt) {
@@ -161,7 +181,10 @@ Execution::Exits Execution::statement(const ir::Stmt& stmt) {
     case StmtKind::While: return loop(stmt);
     case StmtKind::Break: return {boolean(false), {boolean(true), state_}, exits.continues, exits.returns};
     case StmtKind::Continue: return {boolean(false), exits.breaks, {boolean(true), state_}, exits.returns};
-    case StmtKind::Return: return {boolean(false), exits.breaks, exits.continues, boolean(true)};
+    case StmtKind::Return:
+      note_ending(stmt.span);
+      return {boolean(false), exits.breaks, exits.continues, boolean(true)};
+    case StmtKind::NamedSync: named_barrier(stmt); break;
     case StmtKind::Assert: {
       if (stmt.mode == Mode::Decreases) {
         model_.loops[loops_.back()].declared_measure = value(stmt.values[0]);

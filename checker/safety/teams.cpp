@@ -25,26 +25,29 @@ Formula Execution::lane_exists(Term lane) {
   return arithmetic().less(model_.thread_id(model_.self.thread) - own_lane() + lane, model_.thread_count());
 }
 
+// For a position below `positions`.
+Formula Execution::has_bit(Term mask, Term position, int positions) {
+  if (!mask.is_constant()) {
+    const Term shifted = arithmetic().shift(mask, position, positions - 1, false);
+    return nonnegative(arithmetic().floor_remainder(shifted, number(2)) - 1);
+  }
+  const auto bit = [&](int which) { return which < positions && mpz_tstbit(mask->constant.get_mpz_t(), which) != 0; };
+  Formula result = boolean(false);
+  for (int low = 0, high = 0; low < positions; low = ++high) {
+    while (bit(high)) ++high;
+    if (high > low) result = result || arithmetic().fits(position, {low, high - 1});
+  }
+  return result;
+}
+
 // Bit `mate` of the mask is set.
 Formula Execution::names_mate(Term mask) {
   if (const auto known = mates_of_mask_.find(mask.id()); known != mates_of_mask_.end()) return known->second;
   const logic::Atom atom = mask.as_atom();
-  Formula result = boolean(false);
-  if (mask.is_constant()) {
-    const auto bit = [&](int lane) {
-      return lane < ir::kWarpSize && mpz_tstbit(mask->constant.get_mpz_t(), lane) != 0;
-    };
-    for (int low = 0, high = 0; low < ir::kWarpSize; low = ++high) {
-      while (bit(high)) ++high;
-      if (high > low) result = result || arithmetic().fits(model_.mate, {low, high - 1});
-    }
-  } else if (atom != nullptr && atom->kind == logic::AtomKind::Choice) {
-    const Formula then = names_mate(atom->args[0]);
-    result = select(atom->condition, then, names_mate(atom->args[1]));
-  } else {
-    const Term shifted = arithmetic().shift(mask, model_.mate, ir::kWarpSize - 1, false);
-    result = nonnegative(arithmetic().floor_remainder(shifted, number(2)) - 1);
-  }
+  if (atom == nullptr || atom->kind != logic::AtomKind::Choice)
+    return mates_of_mask_[mask.id()] = has_bit(mask, model_.mate, ir::kWarpSize);
+  const Formula then = names_mate(atom->args[0]);
+  const Formula result = select(atom->condition, then, names_mate(atom->args[1]));
   return mates_of_mask_[mask.id()] = result;
 }
 
@@ -54,12 +57,28 @@ Formula Execution::has_lane(const Team& team, Term lane) const {
   return as_mate(team.has_mate);
 }
 
+// Whole warps in a row: a warpgroup, or those of a named barrier.
+Team Execution::meet_warps(Term first, int64_t count, bool orders, std::vector<Term> shared, ir::Span span) {
+  require(Property::Barrier, arithmetic().at_most(first + count, model_.thread_count()), span,
+          "the block has all " + std::to_string(count) + " threads that take part");
+  Event& meeting = event(orders ? EventKind::Barrier : EventKind::Collective, span);
+  meeting.team = {.scope = ir::Scope::Warpgroup, .has_mate = boolean(true), .width = count, .first = first};
+  meeting.indices = std::move(shared);
+  if (orders) state_.last_barrier.warp = static_cast<int>(model_.events.size()) - 1;
+  return meeting.team;
+}
+
 // `values` are those of the statement, and `shared` what else the whole team must agree on.
 Team Execution::meet(const ir::Stmt& stmt, const ir::Effects& effects, const std::vector<Term>& values,
                      std::vector<Term> shared) {
   logic::Arithmetic& math = arithmetic();
-  Team team = {effects.team.scope, boolean(true), {}, effects.team.width, effects.team.spans_grid};
+  Team team = {effects.team.scope, boolean(true),           {},
+               effects.team.width, effects.team.spans_grid, effects.team.spans_cluster};
   const Term width = number(team.width);
+  if (team.scope == ir::Scope::Warpgroup) {
+    const Term first = math.floor_quotient(model_.thread_id(model_.self.thread), width) * width;
+    return meet_warps(first, team.width, false, std::move(shared), stmt.span);
+  }
   if (effects.team.mask != nullptr) {
     shared.push_back(team.mask = values.back());
     team.has_mate = names_mate(team.mask);

@@ -69,6 +69,19 @@ struct TilePicture {
   int fault_cell = -1;
 };
 
+// An array of mbarriers, in the block where a fault showed.
+struct RingPicture {
+  struct Stage {
+    bool is_initialised = false;
+    int64_t phase = 0;                 // the one that has yet to end
+    int64_t count = 0, pending = 0;    // of its arrivals
+    int64_t bytes = 0;                 // expected, and not yet there
+    std::vector<std::string> waiting;  // "threads 128..256"
+  };
+  std::string symbol;
+  std::vector<Stage> stages;
+};
+
 // What a diagnostic is about, where that is no property.
 enum class Cause { Input, Internal, Timeout, Memory, TooLarge, Certificate, Contract, Import, RemovableBarrier, Hang };
 
@@ -108,6 +121,7 @@ struct Diagnostic {
   Listing listing = Listing::NoBaseline;
   bool is_repeat = false;   // a note that an earlier kernel of the run has too
   bool is_unusual = false;  // a fault that was seen only at unusual arguments, such as 0 or a product past 2^31
+  std::vector<RingPicture> rings;
 
   ir::Span span() const { return labels.empty() ? ir::Span{} : labels.front().span; }
 };

@@ -99,6 +99,11 @@ Diagnostic describe(const ir::Kernel& kernel, const interpreter::Fault& fault) {
   }
   finding.notes.insert(finding.notes.end(), fault.notes.begin(), fault.notes.end());
   if (fault.tile && fault.symbol >= 0) finding.tile = picture(*fault.tile, kernel.symbols.at(fault.symbol).name);
+  for (const interpreter::Ring& ring : fault.rings) {
+    RingPicture& drawn = finding.rings.emplace_back(RingPicture{kernel.symbols.at(ring.symbol).name});
+    for (const auto& [exists, phase, count, pending, bytes, waiting] : ring.stages)
+      drawn.stages.push_back({exists, phase, count, pending, bytes, waiting});
+  }
   return finding;
 }
 

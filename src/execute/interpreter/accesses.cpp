@@ -46,6 +46,7 @@ Column Machine::locate(const Access& access, const std::vector<Node>& indices, i
   const size_t first = push_indices(indices, lanes);
   const Column offsets = offsets_of(access, first, result, lanes);
   indices_.resize(first);
+  if (code_.storage[access.symbol].holds_products) touch_registers(access, offsets, lanes);
   return offsets;
 }
 
@@ -174,7 +175,7 @@ void Machine::overwrite_overlaid(const Access& access, Column offsets, const Lan
 bool Machine::ready(const Memory& memory, const Cell& cell, uint32_t generation, Stamp stamp) const {
   if (memory.initialised) return true;
   return cell.generation == generation &&
-         (block_->order.gap(cell.first_write, stamp, memory.global) == Gap::Ordered || cell.raced);
+         (block_->order.gap(cell.first_write, stamp, memory.global || memory.is_exposed) == Gap::Ordered || cell.raced);
 }
 
 // Records an atomic on a buffer, and gives an earlier one of another block that it is not atomic with, or 0.
@@ -191,7 +192,8 @@ Stamp Machine::out_of_reach(const Access& access, int64_t offset, Stamp stamp) {
 
 void Machine::check_cells(const Access& access, Column offsets, const Lanes& lanes, Stamp date) {
   Memory& accessed = memory(access.symbol);
-  const bool global = accessed.global, writes = changes_cell(access.action), atomic = access.action == Action::Atomic;
+  const bool global = accessed.global || accessed.is_exposed, writes = changes_cell(access.action),
+             atomic = access.action == Action::Atomic;
   const bool races = wanted(Property::Race), readiness = !writes && wanted(Property::Ready);
   const bool updates = writes || (atomic && !access.only_loads),
              may_meet_loads = writes && !accessed.atomic_loads.empty();
@@ -211,8 +213,8 @@ void Machine::check_cells(const Access& access, Column offsets, const Lanes& lan
     if (earlier == 0 && updates) earlier = order.unordered(cell.reads, stamp, global);
     if (earlier == 0 && !atomic) earlier = order.unordered(cell.atomics, stamp, global);
     if (earlier == 0 && may_meet_loads) earlier = order.unordered(accessed.atomic_loads[offset], stamp, global);
-    if (earlier == 0 && atomic && global) earlier = out_of_reach(access, offset, stamp);
-    const bool in_flight = cell.copies > 0 && (!global || updates);
+    if (earlier == 0 && atomic && accessed.global) earlier = out_of_reach(access, offset, stamp);
+    const bool in_flight = cell.copies > 0 && (!accessed.global || updates);
     if ((earlier != 0 || in_flight) && races) {
       if (!race) race = {offset, stamp, in_flight ? copy_in_flight(access.symbol, offset) : earlier};
       contested_.insert(offset);

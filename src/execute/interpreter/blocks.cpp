@@ -22,13 +22,14 @@ bool next_cell(std::vector<int64_t>& cell, const std::vector<int64_t>& extents) 
   return false;
 }
 
-// The blocks that have not started, in the schedule's order.
+// The clusters that have not started, in the schedule's order. Without clusters, each block is one.
 class FreshBlocks {
  public:
-  FreshBlocks(const Dim3& grid, const Options& options, std::optional<std::mt19937_64>& random)
-      : grid_(grid),
+  FreshBlocks(const Dim3& grid, const Dim3& cluster, const Options& options, std::optional<std::mt19937_64>& random)
+      : grid_{grid[0] / cluster[0], grid[1] / cluster[1], grid[2] / cluster[2]},
+        cluster_(cluster),
         options_(options),
-        count_(options.blocks ? std::ssize(*options.blocks) : grid[0] * grid[1] * grid[2]) {
+        count_(options.blocks ? std::ssize(*options.blocks) : grid_[0] * grid_[1] * grid_[2]) {
     constexpr int64_t kMostShuffled = 1 << 16;
     if (!random) return;
     shuffled_.resize(std::min(count_, kMostShuffled));
@@ -43,7 +44,8 @@ class FreshBlocks {
                         : options_.schedule == 1     ? count_ - 1 - turn
                                                      : turn;
       if (!options_.blocks) return Dim3{n % grid_[0], n / grid_[0] % grid_[1], n / grid_[0] / grid_[1]};
-      const Dim3& index = (*options_.blocks)[n];
+      const Dim3& block = (*options_.blocks)[n];
+      const Dim3 index = {block[0] / cluster_[0], block[1] / cluster_[1], block[2] / cluster_[2]};
       const bool inside = std::ranges::equal(index, grid_, [](int64_t i, int64_t end) { return i >= 0 && i < end; });
       if (inside && chosen_.insert(index).second) return index;
     }
@@ -51,7 +53,7 @@ class FreshBlocks {
   }
 
  private:
-  const Dim3& grid_;
+  Dim3 grid_, cluster_;
   const Options& options_;
   int64_t count_, turn_ = 0;
   std::vector<int64_t> shuffled_;
@@ -72,9 +74,9 @@ Machine::Machine(const ir::Kernel& kernel, const Code& code, Launch& launch, con
       steps_(steps),
       arguments_(kernel.symbols.size()),
       memories_(kernel.symbols.size()),
-      timeline_(code.hands_over     ? Gap::Grid
-                : code.splits_warps ? Gap::Warp
-                                    : Gap::Ordered),
+      timeline_(code.hands_over || code.is_pipelined ? Gap::Grid
+                : code.splits_warps                  ? Gap::Warp
+                                                     : Gap::Ordered),
       specification_(kernel, *this, options.floats),
       watches_(std::move(watches)) {
   if (options.schedule > 1) random_.emplace(options.schedule);
@@ -112,13 +114,15 @@ void Machine::run_blocks() {
     const Dim3 index = thread_index(all_lanes_.back());
     for (size_t axis = 0; axis < 3; ++axis) thread_indices_[axis].push_back(index[axis]);
   }
-  FreshBlocks fresh(geometry_.grid, options_, random_);
+  FreshBlocks fresh(geometry_.grid, kernel_.cluster, options_, random_);
   std::optional<Dim3> index = fresh.next();
   const int64_t room = std::clamp<int64_t>(kMostSuspendedBytes / block_bytes(), 2, kMostSuspendedBlocks);
   std::unique_ptr<Block> starting;
+  std::vector<std::unique_ptr<Block>> spare;
   Repetition sweeps;
   while (index || !suspended_.empty()) {
-    for (; index && std::ssize(suspended_) < room; index = fresh.next()) {
+    if (code_.is_pipelined && suspended_.empty()) start_cluster(*std::exchange(index, fresh.next()), spare);
+    for (; !code_.is_pipelined && index && std::ssize(suspended_) < room; index = fresh.next()) {
       if (!starting) starting = make_block();
       start(*starting, *index);
       if (!take_turn()) suspended_.push_back(std::exchange(starting, nullptr));
@@ -131,14 +135,39 @@ void Machine::run_blocks() {
       take_turn();
     }
     // In a sweep each thread that can move does, so a state that comes back can do so for ever, however fair the GPU.
-    if (std::erase_if(suspended_, [](const auto& block) { return block->strands.empty(); }) > 0) {
+    for (std::unique_ptr<Block>& block : suspended_) {
+      if (code_.is_pipelined && block->strands.empty()) spare.push_back(std::move(block));
+    }
+    if (std::erase_if(suspended_, [](const auto& block) { return !block || block->strands.empty(); }) > 0) {
       sweeps = {};
     } else if (!suspended_.empty() && sweeps.comes_back(fingerprint_of_launch())) {
+      if (code_.is_pipelined) fail_if_deadlocked();
       hang(index.has_value());
     }
     release_grid(index.has_value());
   }
   block_ = nullptr;
+}
+
+// Its blocks all start before any runs, and the next cluster starts when they have ended.
+void Machine::start_cluster(const Dim3& index, std::vector<std::unique_ptr<Block>>& spare) {
+  const Dim3& shape = kernel_.cluster;
+  cluster_.clear();
+  for (int64_t rank = 0; rank < kernel_.cluster_size(); ++rank) {
+    if (spare.empty()) spare.push_back(make_block());
+    Block& block = *suspended_.emplace_back(std::move(spare.back()));
+    spare.pop_back();
+    start(block, {index[0] * shape[0] + rank % shape[0], index[1] * shape[1] + rank / shape[0] % shape[1],
+                  index[2] * shape[2] + rank / shape[0] / shape[1]});
+    block.pipeline = {.threads = std::vector<Pipeline::Thread>(threads_)};
+    for (Memory& slot : block.slots) {
+      if (slot.last_access != 0) spend(slot.shape.span * 2);
+      slot.forget();
+      slot.is_exposed = true;
+    }
+    cluster_.push_back(&block);
+  }
+  if (options_.schedule != 1) std::ranges::reverse(suspended_);
 }
 
 Shape Machine::slot_shape(ir::SymbolId slot) const {
@@ -209,7 +238,10 @@ bool Machine::take_turn() {
   for (int round = 0; round < kRoundsInATurn; ++round) {
     const Bits before = fingerprint_of_memory();
     run_strands();
-    if (block_->strands.empty()) return true;
+    if (block_->strands.empty()) {
+      if (code_.is_pipelined) settle_debts();
+      return true;
+    }
     block_->strands.wake();
     if (std::exchange(block_->yields, false) || fingerprint_of_memory() == before) break;
   }

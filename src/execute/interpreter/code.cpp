@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checker/ir/asynchronous.hpp"
 #include "checker/ir/query.hpp"
 #include "execute/interpreter/domain.hpp"
 #include "execute/interpreter/steering.hpp"
@@ -11,7 +12,10 @@ namespace {
 
 using ir::StmtKind;
 
-Together together_in(StmtKind kind) {
+Together together_in(const ir::Stmt& stmt) {
+  const StmtKind kind = stmt.kind;
+  if (kind >= StmtKind::Wgmma || stmt.mode == ir::Mode::Products) return Together::Warpgroup;
+  if (kind == StmtKind::NamedSync) return Together::Team;
   if (kind == StmtKind::Sync) return Together::Block;
   return kind == StmtKind::WarpSync || kind == StmtKind::Warp || ir::uses_tensor_cores(kind) ? Together::Team
                                                                                              : Together::Nobody;
@@ -79,7 +83,9 @@ class Compiler {
   }
 
   Instruction instruction(const ir::Stmt& stmt) {
-    Instruction made{.kind = stmt.kind, .number = count_++, .together = together_in(stmt.kind), .source = &stmt};
+    Instruction made{.kind = stmt.kind, .number = count_++, .together = together_in(stmt), .source = &stmt};
+    made.may_block = stmt.mode == ir::Mode::Grid || stmt.mode == ir::Mode::Cluster || stmt.kind == StmtKind::Await ||
+                     stmt.kind == StmtKind::NamedSync || stmt.kind == StmtKind::SetRegisters;
     if (stmt.kind == StmtKind::WarpSync || stmt.kind == StmtKind::Warp) {
       const size_t operands = stmt.kind == StmtKind::WarpSync ? 0 : ir::is_shuffle(stmt.mode) ? 2 : 1;
       made.masked = stmt.values.size() > operands;
@@ -143,7 +149,12 @@ Code::Code(const ir::Kernel& kernel) : storage(kernel.symbols.size()) {
         (stmt.mode == ir::Mode::AtomicStore ||
          (stmt.reach == ir::Reach::Block && kernel.symbols[stmt.sources[0].symbol].space == ir::Space::Buffer)))
       storage[stmt.sources[0].symbol].has_one_chain = false;
+    if (stmt.kind == StmtKind::BulkCopy && ir::fills_slot(stmt)) storage[stmt.target->symbol].lasts = true;
+    if (stmt.kind != StmtKind::Wgmma) return;
+    storage[stmt.target->symbol].holds_products = true;
+    if (!stmt.sources[0].box) storage[stmt.sources[0].symbol].holds_products = true;
   });
+  is_pipelined = ir::is_pipelined(kernel);
   hands_over = ir::hands_over(kernel);
   is_cooperative = ir::is_cooperative(kernel);
   if (may_wait) {

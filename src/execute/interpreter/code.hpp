@@ -24,8 +24,8 @@ struct Site {
   ir::Span span;
 };
 
-// Who executes a statement with a thread: nobody else, its team of lanes within the warp, or its whole block.
-enum class Together : uint8_t { Nobody, Team, Block };
+// Who executes a statement with a thread: nobody else, its team of lanes within the warp, its warpgroup, or its block.
+enum class Together : uint8_t { Nobody, Team, Warpgroup, Block };
 
 struct Instruction {
   ir::StmtKind kind = ir::StmtKind::Block;
@@ -39,6 +39,7 @@ struct Instruction {
   unsigned width = kWarp;  // of a team with no mask, and of a shuffle's segments
   bool masked = false;     // its last value gives the team
   bool allocates = false;  // one of its own lists has an Allocate
+  bool may_block = false;  // on a phase, a named barrier, registers, or other blocks
   bool polls = false;      // it is or holds an atomic whose result steers the kernel
   const ir::Stmt* source = nullptr;
 
@@ -53,8 +54,10 @@ struct Storage {
   // Above 1 for a fragment: cell e lies in lane e % 32 of column e / 32, and further columns repeat the first ones.
   int element_columns = 1;
   std::vector<ir::SymbolId> overlaid;  // the other slots that share its bytes
-  bool has_one_chain = true;  // each atomic on a cell sees all earlier updates: none stores, or reaches too little
-  bool steers = false;        // these values can change the course of a kernel that loops or polls
+  bool has_one_chain = true;    // each atomic on a cell sees all earlier updates: none stores, or reaches too little
+  bool lasts = false;           // a slot that an mbarrier's phase may fill, and that has one generation
+  bool holds_products = false;  // a local array that a wgmma uses
+  bool steers = false;          // these values can change the course of a kernel that loops or polls
 };
 
 struct Code {
@@ -65,6 +68,7 @@ struct Code {
   int64_t columns = 0;
   bool splits_warps = false;  // a barrier may order a part of a warp
   bool is_cooperative = false;
+  bool is_pipelined = false;
   bool hands_over = false;  // something releases or acquires
 };
 

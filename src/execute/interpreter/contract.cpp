@@ -235,6 +235,13 @@ class Admitter {
     if (std::ranges::count(grid, 0) > 0) return;
     check_extents("grid", grid, ir::kMaxGrid, kernel_.grid);
     check_extents("block", block, ir::kMaxBlock, kernel_.block);
+    for (size_t axis = 0; axis < 3; ++axis) {
+      if (grid[axis] % kernel_.cluster[axis] == 0) continue;
+      fault(Property::Launch,
+            fmt::format("grid.{} is {}, which is no multiple of the cluster's {}", "xyz"[axis], grid[axis],
+                        kernel_.cluster[axis]),
+            kernel_.grid[axis].span);
+    }
     if (admission_.fault) return;
     if (const int64_t threads = block[0] * block[1] * block[2]; threads > ir::kMaxThreads) {
       fault(Property::Launch, fmt::format("a block has {} threads, and the limit is {}", threads, ir::kMaxThreads),

@@ -29,7 +29,7 @@ void Machine::run_strands() {
       if (frame.next == frame.end) {
         end_list();
       } else if (!block_->scattered || frame.next->together == Together::Nobody || meet(*frame.next)) {
-        if (frame.next->source->mode != ir::Mode::Grid || passes_grid_barrier()) execute(*frame.next, running_.lanes);
+        if (const Instruction& next = *frame.next; !next.may_block || gets_past(next)) execute(next, running_.lanes);
       }
     }
   }
@@ -60,6 +60,8 @@ void Machine::execute(const Instruction& instruction, const Lanes& lanes) {
   spend(std::ssize(lanes) + kStatementSteps);
   statement_start_ = timeline_.now();
   if (observer_ != nullptr) observer_->statement(*instruction.source, lanes);
+  if (instruction.together == Together::Warpgroup) require_warpgroups(instruction, lanes);
+  const bool of_copies = instruction.source->mode == ir::Mode::None;
   switch (instruction.kind) {
     case StmtKind::Block: return running_.enter(instruction, instruction.body);
     case StmtKind::If: return branch(instruction);
@@ -81,15 +83,27 @@ void Machine::execute(const Instruction& instruction, const Lanes& lanes) {
     case StmtKind::Fence: fence(instruction, lanes); break;
     case StmtKind::Warp: exchange(instruction, lanes); break;
     case StmtKind::CopyAsync: copy_async(instruction, lanes); break;
-    case StmtKind::Commit: commit(instruction, lanes); break;
-    case StmtKind::Wait: wait(instruction, lanes); break;
+    case StmtKind::Commit: of_copies ? commit(instruction, lanes) : commit_to_engine(instruction, lanes); break;
+    case StmtKind::Wait: of_copies ? wait(instruction, lanes) : wait_for_engine(instruction, lanes); break;
     case StmtKind::LoadTile:
     case StmtKind::StoreTile: move_tile(instruction, lanes); break;
     case StmtKind::LoadMatrix: deal_rows(instruction, lanes); break;
     case StmtKind::Mma: multiply(instruction, lanes); break;
+    case StmtKind::InitBarrier: init_barrier(instruction, lanes); break;
+    case StmtKind::Arrive: arrive(instruction, lanes); break;
+    case StmtKind::BulkCopy: bulk_copy(instruction, lanes); break;
+    case StmtKind::ProxyFence: proxy_fence(instruction, lanes); break;
+    case StmtKind::Wgmma: multiply_by_warpgroups(instruction, lanes); break;
+    case StmtKind::WgmmaFence:
+      for (const Lane lane : lanes) ++block_->pipeline.threads[lane].product_fences;
+      break;
+    case StmtKind::Await:
+    case StmtKind::NamedSync:
+    case StmtKind::SetRegisters: break;  // gets_past() has done all there is to do
   }
   ++running_.frames.back().next;
-  if (random_ && instruction.together != Together::Nobody) suspend(Strand::State::Held);
+  if (random_ && (instruction.together != Together::Nobody || instruction.kind >= StmtKind::InitBarrier))
+    suspend(Strand::State::Held);
   if (random_ && instruction.kind == StmtKind::Atomic) maybe_let_other_blocks_run(instruction);
 }
 

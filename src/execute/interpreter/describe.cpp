@@ -19,6 +19,8 @@ std::string_view verb(Action action) {
     case Action::Atomic: return "atomically updates";
     case Action::CopyRead: return "copies from";
     case Action::CopyWrite: return "copies into";
+    case Action::Product: return "multiplies";
+    case Action::Signal: return "signals";
     case Action::Free: return "frees";
     case Action::Materialize: return "materializes";
     case Action::Sync:
@@ -157,6 +159,7 @@ Fault Machine::fault(Property property, std::string message, ir::Span span, ir::
              .symbol = symbol,
              .cell = std::move(cell)};
   made.replay = values_text(made.sizes);
+  if (block_ != nullptr && code_.is_pipelined) made.rings = rings({});
   return made;
 }
 
@@ -226,6 +229,8 @@ void Machine::fail(Property property, std::string message, const Part& first, co
   Fault found = fault(property, std::move(message), first.event.span, first.event.symbol, first.event.cell);
   involved_ = {{block_->number, first.lane}};
   if (second) involved_.push_back({block_->number, second->lane});
+  if (earlier != 0 && timeline_.block_of(earlier) < 0)
+    earlier -= kTick;  // from an engine to the thread that started it
   if (earlier != 0) involved_.push_back({timeline_.block_of(earlier), lane_of(earlier), date_of(earlier)});
   const bool two_blocks = involved_.back().block != block_->number;
   found.parties.push_back(party(first, block_->index, describing() ? &watches_.front() : nullptr, two_blocks));
@@ -263,6 +268,13 @@ void Machine::fail_race(const Access& access, int64_t offset, Stamp stamp, Stamp
   } else if (access.action == Action::Atomic && out_of_reach(access, offset, stamp) == earlier) {
     message =
         fmt::format("threads of two blocks update `{}`, and an atomic of block scope does not reach the other", text);
+  } else if (const int64_t engine = timeline_.block_of(earlier); engine < 0) {
+    message = fmt::format("`{}` is touched, and no wait shows that the {} it is over", text,
+                          kind_of_engine(engine) == Engine::Product ? "product that reads" : "bulk copy that uses");
+  } else if (access.action == Action::Product ||
+             (code_.is_pipelined && (access.action == Action::CopyRead || access.action == Action::CopyWrite))) {
+    message = fmt::format("`{}` is handed to {} while another thread may still be using it", text,
+                          access.action == Action::Product ? "a product" : "a copy");
   } else if (timeline_.block_of(earlier) != block_->number) {
     message = fmt::format("threads of two blocks touch `{}`, and {}", text,
                           code_.hands_over       ? "no release and acquire that reach both order them"

@@ -175,6 +175,9 @@ void Machine::declare(const Instruction& instruction, const Lanes& lanes) {
     return;
   }
   spend(storage.columns * std::ssize(lanes));
+  if (const Bits start = 0; storage.holds_products)
+    touch_registers({Action::Write, instruction.target.symbol, instruction.target.span, instruction.target.width},
+                    Column::same(&start), lanes);
   std::fill_n(block_->uniform.begin() + storage.column, storage.columns, 0);
   for (int64_t offset = 0; offset < storage.columns; ++offset) {
     Bits* values = column(storage.column + offset);

@@ -5,9 +5,9 @@
 namespace kv::interpreter {
 
 std::string_view name(Action action) {
-  constexpr std::array<std::string_view, 16> kNames = {
-      "read",   "write", "atomic",   "copy_read", "copy_write",  "sync",   "warp_sync", "collective",
-      "commit", "wait",  "allocate", "free",      "materialize", "return", "evaluate",  "fence"};
+  constexpr std::array<std::string_view, 18> kNames = {
+      "read", "write",    "atomic", "copy_read",   "copy_write", "sync",     "warp_sync", "collective", "commit",
+      "wait", "allocate", "free",   "materialize", "return",     "evaluate", "fence",     "signal",     "product"};
   return kNames.at(static_cast<size_t>(action));
 }
 

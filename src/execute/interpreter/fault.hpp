@@ -27,6 +27,8 @@ enum class Action {
   Return,
   Evaluate,  // arithmetic, an assertion, a clause
   Fence,
+  Signal,   // initialises, or arrives at, an mbarrier or a named barrier
+  Product,  // a wgmma's read
 };
 std::string_view name(Action action);  // "read", "copy_write"...
 
@@ -67,6 +69,19 @@ struct Tile {
   int fault_row = -1, fault_column = -1;  // the fault's cell within the window, if it lies there
 };
 
+// An array of mbarriers in the block where a fault showed.
+struct Ring {
+  struct Stage {
+    bool is_initialised = false;
+    int64_t phase = 0;                 // the one that has yet to end
+    int64_t count = 0, pending = 0;    // of its arrivals
+    int64_t bytes = 0;                 // expected, and not yet there
+    std::vector<std::string> waiting;  // "threads 128..256"
+  };
+  ir::SymbolId symbol = -1;
+  std::vector<Stage> stages;
+};
+
 struct Fault {
   Property property = Property::Race;
   std::string message;                 // "two threads touch `As[0, 1]` with no barrier between them"
@@ -79,6 +94,7 @@ struct Fault {
   std::optional<Tile> tile;
   std::string replay;              // "M = 1, N = 1, K = 17, in block (0, 0)"; may be empty
   std::vector<std::string> notes;  // such as the contents and float scalars that the fault depends on
+  std::vector<Ring> rings;
 };
 
 // A launch that never ends, where that is no fault: the loop is `unbounded`, or may be waiting for blocks that did not

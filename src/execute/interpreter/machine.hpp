@@ -8,6 +8,7 @@
 #include "execute/interpreter/interpreter.hpp"
 #include "execute/interpreter/memory.hpp"
 #include "execute/interpreter/observer.hpp"
+#include "execute/interpreter/pipeline.hpp"
 #include "execute/interpreter/post.hpp"
 #include "execute/interpreter/specification.hpp"
 #include "execute/interpreter/strands.hpp"
@@ -86,8 +87,10 @@ class Machine final : private Specification::Scope {
     Post post;
     std::map<std::pair<ir::SymbolId, int64_t>, Mailbox> mailboxes;  // by cell of a slot
     Strands strands;
-    bool yields = false;  // its turn ends when its threads next stop
-    AtGridBarrier grid_barrier = AtGridBarrier::No;
+    bool yields = false;                             // its turn ends when its threads next stop
+    AtGridBarrier grid_barrier = AtGridBarrier::No;  // or at that of its cluster
+    Clock before_barrier;
+    Pipeline pipeline;
     Bits else_first = 0;                                   // a bit for each `if`, by its number
     bool scattered = false;                                // some threads have overtaken others, or may
     std::map<std::vector<int64_t>, uint32_t> generations;  // begun while it is scattered, by position
@@ -112,6 +115,7 @@ class Machine final : private Specification::Scope {
 
   // blocks.cpp
   void run_blocks();
+  void start_cluster(const Dim3& index, std::vector<std::unique_ptr<Block>>& spare);
   Shape slot_shape(ir::SymbolId slot) const;
   int64_t block_bytes() const;
   std::unique_ptr<Block> make_block();
@@ -173,6 +177,62 @@ class Machine final : private Specification::Scope {
   // grid_barriers.cpp
   bool passes_grid_barrier();
   void release_grid(bool blocks_remain);
+  void release(const std::vector<Block*>& waiting, int64_t blocks, std::string_view whose);
+
+  // gates.cpp
+  bool gets_past(const Instruction& instruction);
+  template <class Waits>
+  bool hold_back(const Waits& waits);
+  Gate& gate_at(Block& home, const Site& site, int64_t offset, Lane lane);
+  Block& peer(int64_t rank, const Site& site, Lane lane);
+  void init_barrier(const Instruction& instruction, const Lanes& lanes);
+  void arrive(const Instruction& instruction, const Lanes& lanes);
+  void add_to_phase(Block& home, const Site& site, int64_t offset, Lane lane, int64_t arrivals, int64_t bytes,
+                    const Clock& known);
+  bool passes_phase(const Instruction& instruction);
+  bool passes_named_barrier(const Instruction& instruction);
+  void arrive_by_warp(const Instruction& instruction, Column numbers, Lane first);
+  bool gets_registers(const Instruction& instruction);
+  Part gate_part(Action action, const Site& site, int64_t offset, Lane lane, std::string_view deed);
+
+  // deadlocks.cpp
+  struct Waiter {
+    Block* block;
+    const Strand* strand;
+    Lanes lanes;
+    ir::SymbolId symbol;  // -1 unless they wait for an mbarrier
+    int64_t offset;
+    std::string cause;
+  };
+  std::vector<Waiter> waiters_of(Block& block);
+  void fail_if_deadlocked();
+  std::vector<Ring> rings(const std::vector<Waiter>& waiters) const;
+
+  // engines.cpp
+  Stamp touch_by_engine(const Access& access, Block& home, std::span<const int64_t> offsets, Lane lane, int64_t engine);
+  void require_proxy_fence(const Access& access, int64_t offset, Stamp earlier, bool was_read, Stamp issue);
+  void proxy_fence(const Instruction& instruction, const Lanes& lanes);
+  void commit_to_engine(const Instruction& instruction, const Lanes& lanes);
+  void wait_for_engine(const Instruction& instruction, const Lanes& lanes);
+  void settle_debts();
+  std::vector<std::vector<int64_t>> corners_of(const Site& site, const Lanes& lanes);
+  int64_t offset_in_slot(const Access& access, const std::vector<int64_t>& corner, int64_t alignment, Lane lane);
+
+  // bulk_copies.cpp
+  void bulk_copy(const Instruction& instruction, const Lanes& lanes);
+  std::vector<int64_t> box_in_buffer(const Access& access, const ir::Box& box, const std::vector<int64_t>& corner,
+                                     Lane lane);
+  void transfer(const Instruction& instruction, std::span<const Access, 2> ends,
+                std::span<const std::vector<int64_t>, 2> offsets, Block& home, Lane lane, int64_t gate);
+
+  // products.cpp
+  void require_warpgroups(const Instruction& instruction, const Lanes& lanes);
+  std::span<Pipeline::Register> registers_of(ir::SymbolId symbol, int64_t offset);
+  void touch_registers(const Access& access, Column offsets, const Lanes& lanes);
+  Column hold_registers(const Site& site, const Lanes& lanes);
+  std::vector<double> tile_operand(const Instruction& instruction, size_t which,
+                                   const std::vector<std::vector<int64_t>>& corners, const Lanes& group);
+  void multiply_by_warpgroups(const Instruction& instruction, const Lanes& lanes);
 
   // expressions.cpp
   Bits* column(int64_t index) { return registers_ + index * (threads_ + 1); }
@@ -305,7 +365,9 @@ class Machine final : private Specification::Scope {
   uint32_t generations_ = kFirstGeneration;
   int64_t blocks_started_ = 0;
   std::vector<std::unique_ptr<Block>> suspended_;
-  Clock before_grid_barrier_;
+  std::vector<Block*> cluster_;  // by rank; null for a block that has ended
+  // By block, thread and whether they cover buffers too.
+  std::map<std::tuple<int64_t, Lane, bool>, std::vector<Stamp>> proxy_fences_;
 
   Block* block_ = nullptr;  // the one that is running
   Bits* registers_ = nullptr;

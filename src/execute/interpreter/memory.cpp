@@ -89,6 +89,10 @@ std::vector<int64_t> Memory::indices(int64_t offset) const {
   return cell;
 }
 
+void Memory::forget() {
+  if (std::exchange(last_access, 0) != 0) std::ranges::fill(cells_, Cell());
+}
+
 void Memory::publish() {
   if (contents_ == nullptr || contents_->dense.empty() || floats_ != nullptr) return;
   if (!own_.dense.empty()) contents_->dense = std::move(own_.dense);

@@ -61,6 +61,7 @@ class Memory {
   }
   std::vector<int64_t> indices(int64_t offset) const;
   int64_t take_new_pages() { return std::exchange(new_pages_, 0); }
+  void forget();   // what an earlier block did to a slot
   void publish();  // gives a dense buffer its results
 
   const ir::SymbolId id;
@@ -73,6 +74,7 @@ class Memory {
   std::unordered_map<int64_t, Accesses> atomic_loads;  // by cell. They race with neither reads nor atomics
 
   // Slots only.
+  bool is_exposed = false;  // engines and other blocks may reach it
   std::vector<Life> lives;  // by thread
   Stamp last_access = 0;
   int64_t copies_in = 0;

@@ -69,6 +69,17 @@ void Order::resume() {
   timeline_.turns_.push_back({turn_start_, block_});
 }
 
+Stamp Order::lend(int64_t engine) {
+  const Stamp date = timeline_.tick();
+  timeline_.turns_.push_back({date, engine});
+  resume();
+  return date;
+}
+
+Clock of_engine(int64_t engine, Stamp until) {
+  return std::make_shared<const std::vector<Past>>(1, Past{engine, kAllLanes, kAllLanes, until});
+}
+
 Clock Order::signal(unsigned warp, Mask lanes, Stamp until) {
   std::vector<Past> given = {{block_, Mask{1} << warp, lanes, until}, {block_, kAllLanes, kAllLanes, barrier_}};
   learn(given, {block_, Mask{1} << warp, kAllLanes, warp_barriers_[warp]});

@@ -32,6 +32,7 @@ struct Past {
 
 // Sparse, since threads synchronise in groups, and in the order of the blocks. Threads that waited together share one.
 using Clock = std::shared_ptr<const std::vector<Past>>;
+Clock of_engine(int64_t engine, Stamp until);
 Clock joined(const Clock& one, const Clock& other);
 
 // Any number of reads of a cell (or of atomics): the newest, and the one furthest from it. Whatever races with one that
@@ -71,6 +72,8 @@ class Order {
 
   void start(int64_t block);
   void resume();  // after other blocks have run
+  // The date of an access that an engine makes. It counts as another block's, with a number below 0.
+  Stamp lend(int64_t engine);
   Stamp block_start() const { return start_; }
   Stamp last_barrier() const { return barrier_; }
 

@@ -15,6 +15,7 @@ void Machine::allocate(const Instruction& instruction, const Lanes& lanes) {
     for (const Frame& frame : running_.frames) position.push_back(frame.turn);
     generation = block_->generations.try_emplace(std::move(position), generation).first->second;
   }
+  if (code_.storage[instruction.target.symbol].lasts) generation = kFirstGeneration;
   Memory& slot = memory(instruction.target.symbol);
   for (const Lane lane : lanes) slot.lives[lane] = {generation, true};
   timeline_.tick();
@@ -79,7 +80,7 @@ void Machine::materialize(const Instruction& instruction, const Lanes& lanes) {
   spend(slot.shape.span);
   for (int64_t offset = 0; offset < slot.shape.span && wanted(Property::Ready); ++offset) {
     const Cell& cell = slot.cell(offset);
-    if (cell.generation == generation && cell.first_write < block_->order.last_barrier()) continue;
+    if (cell.generation == generation && cell.first_write < block_->order.last_barrier() && !slot.is_exposed) continue;
     spend(std::ssize(lanes));
     for (const Lane lane : lanes) {
       if (!ready(slot, cell, generation, date | lane)) fail_unready(access, offset, lane);

@@ -75,7 +75,8 @@ class Flow {
   void follow(const ir::Stmt& stmt) {
     const StmtKind kind = stmt.kind;
     const bool controls = kind == StmtKind::If || kind == StmtKind::For || kind == StmtKind::While;
-    const bool picks_cells = kind == StmtKind::CopyAsync || kind == StmtKind::LoadTile || kind == StmtKind::StoreTile;
+    const bool picks_cells = kind == StmtKind::CopyAsync || kind == StmtKind::LoadTile || kind == StmtKind::StoreTile ||
+                             (kind >= StmtKind::InitBarrier && kind <= StmtKind::BulkCopy);
     if (kind == StmtKind::Assert && faults_) steer(stmt.values[0]);
     if (kind == StmtKind::Assert) return;
     std::set<ir::SymbolId> inputs;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "execute/interpreter/machine.hpp"
+#include "execute/interpreter/matrices.hpp"
 
 namespace kv::interpreter {
 namespace {
@@ -13,7 +14,8 @@ using Role = ir::Fragment::Role;
 
 constexpr int kLanes = kWarp;
 
-// Sums of products of bytes are exact in a double, so one routine serves all the types.
+}  // namespace
+
 double matrix_number(ir::Type type, Bits bits) {
   return ir::is_float(type) ? ir::float_value(type, bits) : static_cast<double>(static_cast<int64_t>(bits));
 }
@@ -23,7 +25,6 @@ Bits matrix_bits(ir::Type type, double value) {
   return static_cast<Bits>(int64_t{static_cast<int32_t>(static_cast<int64_t>(value))});
 }
 
-// The row-major position, in its matrix, of element `i` of a lane's mma.sync operand. `k` is 16 or 32.
 int mma_position(Role role, int k, int lane, int i) {
   const int group = lane / 4, run = k / 8;  // a lane holds runs of 4 bytes along k
   const int along = run * (lane % 4) + i % run, runs = i / run;
@@ -34,8 +35,6 @@ int mma_position(Role role, int k, int lane, int i) {
   }
   return (group + 8 * (i / 2)) * 8 + 2 * (lane % 4) + i % 2;
 }
-
-}  // namespace
 
 void Machine::require_one_tile(const Access& access, size_t first_index, Column pitches, const Lanes& lanes) {
   const ir::Symbol& accessed = kernel_.symbols[access.symbol];
@@ -188,7 +187,9 @@ void Machine::multiply(const Instruction& instruction, const Lanes& lanes) {
         }
       };
       for (size_t s = 0; s < 3; ++s) {
-        each_element(s, [&](ir::Type type, Bits bits, Number& number) { number = from_bits(type, bits); });
+        each_element(s, [&](ir::Type type, Bits bits, Number& number) {
+          number = from_bits(type, s < 2 && !in_domain ? as_factor(type, bits) : bits);
+        });
       }
       auto& [a, b, sum] = matrices;
       for (int row = 0; row < m; ++row) {

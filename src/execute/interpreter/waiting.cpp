@@ -60,6 +60,11 @@ bool Machine::meet(const Instruction& instruction) {
     suspend(Strand::State::Waiting);
     return false;
   }
+  constexpr size_t kWarpsInAGroup = ir::kWarpgroupSize / kWarp;
+  for (size_t first = 0; instruction.together == Together::Warpgroup && first < kWarp; first += kWarpsInAGroup) {
+    const std::span group = std::span(late).subspan(first, kWarpsInAGroup);
+    if (std::ranges::max(group) != 0) std::ranges::fill(group, kAllLanes);
+  }
   const Column masks = masks_of(instruction, running_.lanes);
   for (bool grew = true; std::exchange(grew, false);) {
     for (const Lane lane : running_.lanes) {
@@ -128,7 +133,7 @@ Bits Machine::fingerprint_of(const Strand& strand, int64_t& values) {
 }
 
 Bits Machine::fingerprint_of_memory() const {
-  Bits state = 0;
+  Bits state = block_->pipeline.changes;
   for (const Memory& buffer : buffers_) state = fingerprint_with(state, buffer.fingerprint());
   for (const Memory& slot : block_->slots) state = fingerprint_with(state, slot.fingerprint());
   return state;

@@ -51,10 +51,14 @@ void need_atomic_type(const syntax::Expr& call, Mode mode, ir::Type type) {
     fail_configuration(call.span, fmt::format("CUDA has no `atomic_inc` for {}", ir::name(type)), "it takes u32");
   const bool adds = mode == Mode::AtomicAdd, exchanges = mode == Mode::AtomicExchange;
   const bool moves = mode == Mode::AtomicLoad || mode == Mode::AtomicStore;
-  const bool exists =
-      ir::is_float(type) && !moves ? adds || (exchanges && type == ir::Type::F32) : ir::bytes(type) >= 4;
+  const bool exists = ir::is_float(type) && !moves
+                          ? (adds && !ir::is_byte_float(type)) || (exchanges && type == ir::Type::F32)
+                          : ir::bytes(type) >= 4;
   if (exists) return;
-  const char* floats = adds ? ", and every float" : exchanges ? ", and f32" : moves ? ", and f32 and f64" : "";
+  const char* floats = adds        ? ", and every float of 2 bytes or more"
+                       : exchanges ? ", and f32"
+                       : moves     ? ", and f32 and f64"
+                                   : "";
   fail_configuration(call.span, fmt::format("CUDA has no `{}` for {}", call.name.text, ir::name(type)),
                      fmt::format("it takes i32, u32, i64 and u64{}", floats));
 }

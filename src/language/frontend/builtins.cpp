@@ -42,6 +42,7 @@ std::vector<std::string> Lowering::builtin_names() {
   names.insert(names.end(), {"old", "grid_sync"});
   for (const auto& [name, op] : kArithmeticCalls) names.emplace_back(name);
   std::ranges::move(atomic_call_names(), std::back_inserter(names));
+  std::ranges::move(pipeline_call_names(), std::back_inserter(names));
   for (const auto& [name, mode] : kWarpCalls) names.emplace_back(name);
   for (const auto& [name, mode] : kBlockVotes) names.emplace_back(name);
   for (const ir::MathFunction& function : ir::math_functions()) names.emplace_back(function.name);
@@ -59,6 +60,7 @@ std::optional<Value> Lowering::call(const syntax::Expr& expr, bool wants_value) 
     return inline_call(expr, *item->as<syntax::Function>());
   }
   if (std::ranges::count(atomic_call_names(), name) > 0) return atomic_call(expr, wants_value);
+  if (std::ranges::count(pipeline_call_names(), name) > 0) return pipeline_call(expr, wants_value);
   if (tensor_call(expr)) return std::nullopt;
   if (name == "grid_sync") {
     need_code(expr);

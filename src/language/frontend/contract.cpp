@@ -252,6 +252,7 @@ void Lowering::clauses(const syntax::Signature& signature) {
                              : constant(ir::Type::Exact, 1, found->span);
     }
   };
+  errors_.attempt([&] { pipeline_clauses(single(Kind::Cluster, "cluster"), single(Kind::Target, "target")); });
   errors_.attempt([&] { geometry(Kind::Grid, "grid", kernel_.grid); });
   errors_.attempt([&] { geometry(Kind::Block, "block", kernel_.block); });
   errors_.attempt([&] {

@@ -36,6 +36,24 @@ void need_arity(const syntax::Expr& call, size_t count, const syntax::Expr* opti
                               counted(count, "argument", "arguments"), args.size()));
 }
 
+std::optional<syntax::Expr> take_option(syntax::Expr& call, std::string_view name) {
+  std::optional<syntax::Expr> found;
+  for (size_t i = call.args.size(); i-- > 0 && call.args[i].kind == syntax::ExprKind::Named;) {
+    if (call.args[i].name.text != name) continue;
+    if (found) fail(call.args[i].name.span, fmt::format("`{}` is given twice", name));
+    found = std::move(call.args[i].args.front());
+    call.args.erase(call.args.begin() + static_cast<ptrdiff_t>(i));
+  }
+  return found;
+}
+
+void need_warpgroups(const ir::Kernel& kernel, const syntax::Expr& call) {
+  if (kernel.target.has_warpgroups) return;
+  fail_configuration(call.span,
+                     fmt::format("`{}` needs sm_90a, and the target is {}", call.name.text, kernel.target.name),
+                     "give the kernel the clause `target(sm_90a)`, or pass `--arch sm_90a`");
+}
+
 void need_target(const ir::Kernel& kernel, int version, std::string_view feature, const ir::Span& span) {
   const ir::Target& target = kernel.target;
   if (target.version >= version) return;

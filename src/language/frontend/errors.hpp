@@ -22,6 +22,9 @@ struct Failure {
 
 // The value of a last argument `name = value`, or null. It does not count towards the arity.
 const syntax::Expr* named_option(const std::vector<syntax::Expr>& args, std::string_view name);
+// Takes `name = value` out of the call's arguments, wherever it stands among the named ones.
+std::optional<syntax::Expr> take_option(syntax::Expr& call, std::string_view name);
+void need_warpgroups(const ir::Kernel& kernel, const syntax::Expr& call);
 void need_arity(const syntax::Expr& call, size_t count, const syntax::Expr* option = nullptr);
 void need_target(const ir::Kernel& kernel, int version, std::string_view feature, const ir::Span& span);
 

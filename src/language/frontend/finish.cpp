@@ -1,7 +1,11 @@
 #include "language/frontend/finish.hpp"
 
-#include <algorithm>
+#include <fmt/core.h>
 
+#include <algorithm>
+#include <map>
+
+#include "checker/ir/asynchronous.hpp"
 #include "checker/ir/effects.hpp"
 #include "checker/ir/query.hpp"
 #include "checker/ir/validate.hpp"
@@ -46,6 +50,68 @@ void check_depth(const ir::Kernel& kernel) {
   std::ranges::for_each(kernel.block, check);
 }
 
+void check_byte_floats(const ir::Expr& expr) {
+  ir::walk(expr, [](const ir::Expr& part) {
+    const auto narrow = std::ranges::find_if(part.args, ir::is_byte_float, &ir::Expr::type);
+    const ir::Op op = part.op;
+    if (narrow == part.args.end() || op == ir::Op::Convert || op == ir::Op::Select || op == ir::Op::Bitcast ||
+        op == ir::Op::Old)
+      return;
+    fail(part.span, fmt::format("an {} is only stored and converted", name(narrow->type)), "compute in `f32(...)`");
+  });
+}
+
+void check_byte_floats(const ir::Kernel& kernel) {
+  for (const ir::Symbol& symbol : kernel.symbols) {
+    if (symbol.space == ir::Space::Scalar && ir::is_byte_float(symbol.type))
+      fail(symbol.span, fmt::format("a scalar argument cannot be an {}", name(symbol.type)), "pass an f32");
+  }
+  const auto check = [](const ir::Expr& expr) { check_byte_floats(expr); };
+  std::ranges::for_each(kernel.preconditions, check, &ir::Clause::condition);
+  std::ranges::for_each(kernel.postconditions, check, &ir::Clause::condition);
+  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
+    std::ranges::for_each(stmt.values, check);
+    if (stmt.target) std::ranges::for_each(stmt.target->indices, check);
+    for (const ir::Place& source : stmt.sources) std::ranges::for_each(source.indices, check);
+  });
+}
+
+// What only the whole kernel shows.
+void check_pipeline(const ir::Kernel& kernel) {
+  if (!ir::is_pipelined(kernel)) return;
+  ir::walk(kernel.body, [](const ir::Stmt& loop) {
+    if (loop.kind != ir::StmtKind::For && loop.kind != ir::StmtKind::While) return;
+    ir::walk(loop.body, [](const ir::Stmt& stmt) {
+      if (stmt.kind == ir::StmtKind::SetRegisters) fail(stmt.span, "`setmaxnreg` cannot stand in a loop");
+    });
+  });
+  if (ir::is_cooperative(kernel))
+    fail(kernel.span, "a kernel with `grid_sync` cannot have a cluster, a named barrier or a pipeline");
+  std::map<ir::SymbolId, int> lives, widths;
+  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
+    if (stmt.kind == ir::StmtKind::Allocate || stmt.kind == ir::StmtKind::Free) ++lives[stmt.target->symbol];
+  });
+  for (const ir::Stmt& stmt : kernel.body) {
+    if (stmt.kind == ir::StmtKind::Allocate) --lives[stmt.target->symbol];
+  }
+  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
+    for (const ir::Access& access : ir::effects(kernel, stmt).accesses) {
+      const ir::Place& place = *access.place;
+      const ir::Symbol& used = kernel.symbols[place.symbol];
+      if ((used.is_mbarrier || access.queue == ir::Queue::Phase) && lives[place.symbol] > 0) {
+        fail(used.span,
+             fmt::format("`{}` must last as long as its block, since a phase may end at any time", used.name),
+             "declare it in the kernel's outermost scope, and do not free it");
+      }
+      if (access.queue != ir::Queue::Products || place.box) continue;
+      const int width = access.use == ir::Use::Write ? place.width : 0;
+      if (widths.emplace(place.symbol, width).first->second != width)
+        fail(place.span, fmt::format("`wgmma` uses `{}` in two shapes", used.name),
+             "give each shape an array of its own");
+    }
+  });
+}
+
 void lay_out_slots(ir::Kernel& kernel) {
   const std::vector<int64_t> required = ir::required_alignments(kernel);
   std::vector<ir::SymbolId> slots;
@@ -74,7 +140,13 @@ void lay_out_slots(ir::Kernel& kernel) {
 
 int64_t finish(ir::Kernel& kernel) {
   check_depth(kernel);
+  check_byte_floats(kernel);
   const int64_t visited = unroll::unroll_loops(kernel);
+  check_pipeline(kernel);
+  bool sets_registers = false;
+  ir::walk(kernel.body,
+           [&](const ir::Stmt& stmt) { sets_registers = sets_registers || stmt.kind == ir::StmtKind::SetRegisters; });
+  if (!sets_registers) kernel.registers = 0;
   lay_out_slots(kernel);
   return visited / 2;
 }

@@ -170,7 +170,7 @@ void Lowering::bind_array(const syntax::Parameter& parameter, Binding argument, 
   }
   const ir::Symbol& stored = symbol(argument.symbol);
   const bool in_memory = ir::is_memory(stored);
-  if (stored.type != type.element || stored.fragment != type.fragment ||
+  if (stored.type != type.element || stored.fragment != type.fragment || stored.is_mbarrier != type.is_mbarrier ||
       stored.shape.size() != argument.indices.size() + parameter.type.shape.size()) {
     fail(span,
          fmt::format("this is {}, which is not the type of `{}`", describer_.storage_text(argument),

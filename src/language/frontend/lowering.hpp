@@ -34,11 +34,12 @@ class Lowering {
   void check(const std::vector<syntax::Stmt>& constants);
 
  private:
-  enum class Use { Read, Write };
+  enum class Use { Read, Write, Signal };  // the last is that of an mbarrier
 
   struct DeclaredType {
     ir::Type element = ir::Type::I32;
     std::optional<ir::Fragment> fragment;
+    bool is_mbarrier = false;
   };
 
   ir::Symbol& symbol(ir::SymbolId id) { return kernel_.symbols[id]; }
@@ -100,6 +101,24 @@ class Lowering {
   DeclaredType declared_type(const syntax::Type& type);
   static std::vector<std::string> tensor_call_names();
   bool tensor_call(const syntax::Expr& expr);
+
+  // mbarriers.cpp
+  Binding allocate_mbarriers(const syntax::Stmt& stmt, const syntax::Type& type);
+  ir::Place mbarrier(const syntax::Expr& expr);
+  std::optional<Value> mbarrier_call(const syntax::Expr& expr, bool wants_value);
+
+  // engines.cpp
+  ir::Place tile(const syntax::Expr& expr, Use use);
+  ir::Stmt bulk_copy(const syntax::Expr& expr);
+  ir::Stmt warpgroup_product(const syntax::Expr& expr);
+
+  // pipelines.cpp
+  static std::vector<std::string> pipeline_call_names();
+  std::optional<Value> pipeline_call(const syntax::Expr& expr, bool wants_value);
+  ir::Expr operand(const syntax::Expr& expr, ir::Type type);
+  ir::Stmt set_registers(const syntax::Expr& expr);
+  Value cluster_rank(const syntax::Expr& expr);
+  void pipeline_clauses(const syntax::Clause* cluster, const syntax::Clause* target);
 
   // helpers.cpp
   std::optional<Value> inline_call(const syntax::Expr& call, const syntax::Function& function);
@@ -167,6 +186,7 @@ class Lowering {
   Ranges ranges_{kernel_};
   Output out_{kernel_, budget_, types_, ranges_};
   std::map<const syntax::Stmt*, std::optional<Binding>> constants_;  // empty while being evaluated
+  ir::Span last_mbarriers_;                   // the declaration whose barrier may serve the next one too
   std::map<ir::SymbolId, ir::Expr> carried_;  // into the outermost `old`: what each stand-in is for
 };
 

@@ -17,6 +17,10 @@ void Output::emit(ir::Stmt stmt) {
   list_->push_back(std::move(stmt));
 }
 
+void Output::retract_barrier(const ir::Span& span) {
+  if (!list_->empty() && list_->back().kind == ir::StmtKind::Sync && list_->back().span == span) list_->pop_back();
+}
+
 Stmts Output::collect(const std::function<void()>& step, Stmts start) {
   const Override inside(list_, &start);
   step();
@@ -133,8 +137,8 @@ bool Output::disturbed(const ir::Expr& expr, size_t position) const {
   walk_from(position, [&](const ir::Stmt& stmt) {
     for (const ir::SymbolId id : ir::written_symbols(kernel_, stmt)) written.insert(id);
     const ir::Effects effects = ir::effects(kernel_, stmt);
-    orders =
-        orders || effects.orders || effects.ordering != ir::Ordering::Relaxed || effects.copies == ir::Copies::Wait;
+    orders = orders || effects.orders || effects.ordering != ir::Ordering::Relaxed ||
+             effects.copies == ir::Copies::Wait || stmt.kind >= ir::StmtKind::InitBarrier;
   });
   bool found = false;
   ir::walk(expr, [&](const ir::Expr& part) {

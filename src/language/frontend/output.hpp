@@ -23,6 +23,7 @@ class Output {
   // What the step emits, after `start`.
   Stmts collect(const std::function<void()>& step, Stmts start = {});
   bool has_left() const { return always_leaves(*list_); }
+  void retract_barrier(const ir::Span& span);  // if it is the last statement
   size_t position() const { return list_->size(); }
 
   // Variables.

@@ -48,7 +48,12 @@ void Lowering::check_access(const Binding& storage, const syntax::Name& name, Us
   if (stored.direction == ir::Direction::Out && (types_.context() == Context::Precondition || scopes_.at_launch())) {
     fail(name.span, fmt::format("the `out` buffer `{}` has no contents at launch", name.text), "declare it `inout`");
   }
-  if (use == Use::Read) return;
+  if (stored.is_mbarrier != (use == Use::Signal)) {
+    fail(name.span, fmt::format("`{}` is {}an mbarrier", name.text, stored.is_mbarrier ? "" : "not "),
+         stored.is_mbarrier ? "it is used through `arrive`, `await` and the bulk copies"
+                            : "declare one with `shared name: mbarrier<arrivals>[stages];`");
+  }
+  if (use != Use::Write) return;
   if (!storage.read_only.empty()) {
     fail(name.span, fmt::format("`{}` cannot be changed", name.text), std::string(storage.read_only));
   }

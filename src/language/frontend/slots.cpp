@@ -1,3 +1,4 @@
+#include "checker/ir/asynchronous.hpp"
 #include "checker/ir/query.hpp"
 #include "language/frontend/limits.hpp"
 #include "language/frontend/lowering.hpp"
@@ -5,6 +6,18 @@
 #include "passes/rewrite/mutator.hpp"
 
 namespace kv::frontend {
+namespace {
+
+void need_whole_patterns(const ir::Symbol& slot, int width, const ir::Span& span) {
+  if (width != 32 && width != 64 && width != 128) fail_configuration(span, "a swizzle is 32, 64 or 128 bytes wide");
+  if (slot.shape.size() >= 2 && !ir::is_dynamic(slot) && slot.shape.end()[-2].value % ir::kSwizzleRows == 0 &&
+      slot.shape.back().value * ir::bytes(slot.type) % width == 0)
+    return;
+  fail_configuration(span, fmt::format("a swizzled slot has a multiple of 8 rows, each a multiple of {} bytes", width),
+                     "its shape is constant, and ends in rows and columns");
+}
+
+}  // namespace
 
 std::vector<ir::Expr> Lowering::slot_shape(const syntax::Type& type) {
   const syntax::Expr& written = type.shape[0];
@@ -32,8 +45,13 @@ std::vector<ir::Expr> Lowering::slot_shape(const syntax::Type& type) {
 
 Binding Lowering::allocate(const syntax::Stmt& stmt) {
   const syntax::Type& type = stmt.type.value();  // NOLINT(bugprone-unchecked-optional-access): the grammar demands it
-  if (!type.arguments.empty()) fail(type.span, "a slot holds numbers or bools", "declare a fragment with `var`");
-  const ir::Type element = scopes_.scalar_type(type.name);
+  if (type.name.text == "mbarrier" && !scopes_.find_type(type.name)) return allocate_mbarriers(stmt, type);
+  const bool is_swizzled = type.name.text == "swizzled" && !type.arguments.empty();
+  if (!is_swizzled && !type.arguments.empty())
+    fail(type.span, "a slot holds numbers or bools", "declare a fragment with `var`");
+  if (is_swizzled && (type.arguments.size() != 2 || type.arguments[0].kind != syntax::ExprKind::Name))
+    fail(type.span, "`swizzled` takes a type and a width in bytes", "write `swizzled<f16, 128>[rows, columns]`");
+  const ir::Type element = scopes_.scalar_type(is_swizzled ? type.arguments[0].name : type.name);
   if (type.shape.empty()) {
     fail(type.span, "a slot needs a shape", fmt::format("for one cell write `{}[1]`", type.name.text));
   }
@@ -43,6 +61,11 @@ Binding Lowering::allocate(const syntax::Stmt& stmt) {
                                            .type = element,
                                            .shape = slot_shape(type),
                                            .span = stmt.name.span});
+  if (is_swizzled) {
+    const auto width = static_cast<int>(constant_in(type.arguments[1], 32, 128, "a swizzle's width"));
+    need_whole_patterns(symbol(id), width, type.span);
+    symbol(id).swizzle = width;
+  }
   out_.emit(
       {.kind = ir::StmtKind::Allocate, .target = ir::Place{.symbol = id, .span = stmt.name.span}, .span = stmt.span});
   return storage_binding(id);
@@ -61,6 +84,7 @@ Binding Lowering::whole_slot(const syntax::Expr& expr, std::string_view keyword)
 Binding Lowering::materialize(const syntax::Stmt& stmt) {
   const syntax::Expr& operand = stmt.values[0];
   const Binding slot = whole_slot(operand, "materialize");
+  check_access(slot, operand.name, Use::Read);
   if (!slot.indices.empty()) fail(operand.span, "`materialize` needs a whole slot, and this is a part of one");
   out_.emit({.kind = ir::StmtKind::Materialize,
              .target = ir::Place{.symbol = slot.symbol, .span = operand.span},

@@ -107,6 +107,7 @@ Binding Lowering::variable(const syntax::Stmt& stmt) {
   Value given = value(stmt.values[0]);
   if (stmt.type) {
     const DeclaredType type = declared_type(*stmt.type);
+    if (type.is_mbarrier) fail(stmt.type->span, "an mbarrier lies in shared memory", "declare it with `shared`");
     Value wanted{.expr = {.type = type.element}};
     std::vector<ir::Expr> shape = constant_shape(*stmt.type, ir::kMaxLocalElements);
     for (const ir::Expr& extent : shape) wanted.shape.push_back(extent.value.get_si());

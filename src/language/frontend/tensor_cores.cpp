@@ -53,6 +53,8 @@ ir::Stmt tile_statement(const ir::Kernel& kernel, const syntax::Expr& expr, std:
   if (!memory.strides.empty() && !is_constant(memory.strides.back(), 1)) {
     fail_configuration(corner.span, fmt::format("a tile needs the last stride of `{}` to be 1", memory.name));
   }
+  if (memory.swizzle != 0)
+    fail_configuration(corner.span, "a fragment's tile cannot lie in a swizzled slot", "use `ldmatrix`");
   if (const ir::Type element = kernel.symbols[both[held].place.symbol].type; element != memory.type) {
     fail(corner.span,
          fmt::format("the fragment holds {}, and `{}` holds {}", ir::name(element), memory.name, ir::name(memory.type)),
@@ -94,10 +96,16 @@ ir::Stmt mma_statement(const ir::Kernel& kernel, const syntax::Expr& expr, std::
   using enum ir::Type;
   const ir::Type sum = kernel.symbols[operands[0].place.symbol].type, a = kernel.symbols[operands[1].place.symbol].type,
                  b = kernel.symbols[operands[2].place.symbol].type;
-  if (a != b || !((a == F16 && (sum == F16 || sum == F32)) || (a == BF16 && sum == F32) || (a == I8 && sum == I32))) {
+  const bool is_tf32 = expr.name.text == "mma_tf32", of_bytes = ir::is_byte_float(a) && ir::is_byte_float(b);
+  if (is_tf32 && (a != F32 || b != F32 || sum != F32))
+    fail_configuration(expr.span, "`mma_tf32` takes f32 operands and sums");
+  if (of_bytes) need_target(kernel, 89, "`mma` on floats of one byte", expr.span);
+  if (!is_tf32 && !(of_bytes && sum == F32) &&
+      (a != b || !((a == F16 && (sum == F16 || sum == F32)) || (a == BF16 && sum == F32) || (a == I8 && sum == I32)))) {
     fail_configuration(expr.span,
                        fmt::format("there is no `mma` of {} and {} into {}", ir::name(a), ir::name(b), ir::name(sum)),
-                       "write `mma(acc, a, b)`: f16 adds into f16 or f32, bf16 into f32, and i8 into i32");
+                       "write `mma(acc, a, b)`: f16 adds into f16 or f32, bf16, e4m3 and e5m2 into f32, and i8 into "
+                       "i32; `mma_tf32` takes f32");
   }
   const std::optional<ir::Fragment> accumulator = kernel.symbols[operands[0].place.symbol].fragment;
   if (!accumulator) need_target(kernel, 80, "`mma` on per-thread arrays", expr.span);
@@ -132,18 +140,21 @@ struct TensorCall {
   ir::Stmt (*build)(const ir::Kernel&, const syntax::Expr&, std::vector<Location>);
 };
 
-constexpr std::array<TensorCall, 5> kTensorCalls = {{
+constexpr std::array<TensorCall, 6> kTensorCalls = {{
     {"load_fragment", 2, true, tile_statement<true>},
     {"store_fragment", 2, true, tile_statement<false>},
     {"ldmatrix", 2, false, matrix_statement<ir::Mode::None>},
     {"ldmatrix_trans", 2, false, matrix_statement<ir::Mode::Transposed>},
     {"mma", 3, false, mma_statement},
+    {"mma_tf32", 3, false, mma_statement},
 }};
 
 }  // namespace
 
 Lowering::DeclaredType Lowering::declared_type(const syntax::Type& type) {
   const std::vector<syntax::Expr>& args = type.arguments;
+  if (type.name.text == "mbarrier" && args.empty() && !scopes_.find_type(type.name))
+    return {ir::Type::U64, std::nullopt, true};
   if (type.name.text != "fragment") {
     if (!args.empty()) fail(type.span, "only `fragment` takes `<...>`");
     return {scopes_.scalar_type(type.name)};

@@ -257,6 +257,8 @@ Value Typing::cast(Value value, ir::Type type, const ir::Span& span) {
   if (exact() && ir::is_signed(type) && operand.type == ir::Type::Exact) {
     return {.expr = std::move(operand), .written = type};
   }
+  if (operand.type != type && (ir::is_byte_float(type) || ir::is_byte_float(operand.type)))
+    operand = make(ir::Op::Convert, ir::Type::F32, span, std::move(operand));
   return lifted(make(ir::Op::Convert, type, span, std::move(operand)));
 }
 

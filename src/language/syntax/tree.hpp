@@ -111,7 +111,7 @@ struct Parameter {
 };
 
 struct Clause {
-  enum class Kind { Requires, Ensures, Grid, Block, MinBlocks, AllowZero };
+  enum class Kind { Requires, Ensures, Grid, Block, MinBlocks, AllowZero, Cluster, Target };
   Kind kind = Kind::Requires;
   std::vector<Expr> values;
   ir::Span span;

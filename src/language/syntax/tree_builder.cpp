@@ -438,6 +438,8 @@ class TreeBuilder {
       const Kind kind = node.GRID() != nullptr         ? Kind::Grid
                         : node.BLOCK() != nullptr      ? Kind::Block
                         : node.MIN_BLOCKS() != nullptr ? Kind::MinBlocks
+                        : node.CLUSTER() != nullptr    ? Kind::Cluster
+                        : node.TARGET() != nullptr     ? Kind::Target
                                                        : Kind::AllowZero;
       return {kind, arguments(*list), span(node)};
     }

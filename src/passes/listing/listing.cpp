@@ -68,13 +68,14 @@ std::string heading(const ir::Kernel& kernel, const std::vector<std::string>& co
 std::string call_text(const ir::Kernel& kernel, const ir::Stmt& stmt, std::vector<std::string> operands) {
   const ir::Effects effects = ir::effects(kernel, stmt);
   if (effects.team.mask != nullptr) operands.back().insert(0, "mask = ");
-  if (effects.team.width != ir::kWarpSize) operands.push_back(fmt::format("width = {}", effects.team.width));
+  if (stmt.kind == StmtKind::NamedSync || stmt.kind == StmtKind::SetRegisters)
+    operands.push_back(std::to_string(stmt.count));
+  if (effects.team.width < ir::kWarpSize) operands.push_back(fmt::format("width = {}", effects.team.width));
   const bool is_pitched =
       std::ranges::any_of(effects.accesses, [](const ir::Access& access) { return access.pitch != nullptr; });
   if (is_pitched) operands.pop_back();
   std::string callee(name(stmt.kind));
-  const bool is_atomic = std::ranges::count(effects.accesses, ir::Use::Atomic, &ir::Access::use) > 0;
-  if (is_atomic || effects.result == ir::Result::Shuffle || effects.result == ir::Result::Vote) {
+  if (stmt.kind == StmtKind::Atomic || effects.result == ir::Result::Shuffle || effects.result == ir::Result::Vote) {
     callee = (effects.orders ? callee + "_" : "") + std::string(name(stmt.mode));
     if (stmt.target) callee = ir::text(kernel, *stmt.target) + " = " + callee;
   } else {
@@ -109,7 +110,8 @@ std::string statement_text(const ir::Kernel& kernel, const ir::Stmt& stmt) {
     case StmtKind::For:
       return fmt::format("for {}: {} in {}..{}{}{}", target, type, operands[0], operands[1],
                          operands[2] == "1" ? "" : " step " + operands[2], unroll_text(stmt.count));
-    case StmtKind::Wait: return fmt::format("wait {}", stmt.count);
+    case StmtKind::Wait:
+      return fmt::format("wait {}{}", stmt.count, stmt.mode == Mode::None ? "" : fmt::format(" ({})", name(stmt.mode)));
     case StmtKind::Assert:
       return fmt::format("{} {}", stmt.mode == Mode::None ? keyword : name(stmt.mode), operands[0]);
     case StmtKind::Allocate:

@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "checker/ir/asynchronous.hpp"
 #include "checker/ir/effects.hpp"
 #include "checker/ir/query.hpp"
 #include "passes/events/graph.hpp"
@@ -154,6 +155,10 @@ void plan_slots(ir::Kernel& kernel) {
   Conflicts conflicts;
   const auto all_conflict = [&] { return 2 * conflicts.size() + slots.size() == slots.size() * slots.size(); };
   note_lifetimes(kernel.body, {}, conflicts);
+  // What an engine or another block has in hand, no barrier of the block sees to.
+  for (const SymbolId slot : ir::is_pipelined(kernel) ? slots : std::vector<SymbolId>()) {
+    for (const SymbolId other : slots) note_conflict(conflicts, slot, other);
+  }
   if (!all_conflict()) Meetings(kernel).note(conflicts);
   if (all_conflict() && fits()) return;
 

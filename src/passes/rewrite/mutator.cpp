@@ -32,7 +32,9 @@ std::vector<ir::Expr> Mutator::exprs(const std::vector<ir::Expr>& old) {
   return all;
 }
 
-ir::Place Mutator::place(const ir::Place& old) { return {symbol(old.symbol), exprs(old.indices), old.width, old.span}; }
+ir::Place Mutator::place(const ir::Place& old) {
+  return {symbol(old.symbol), exprs(old.indices), old.width, old.span, old.box};
+}
 
 ir::Stmt Mutator::stmt(const ir::Stmt& old) {
   ir::Stmt result{.kind = old.kind,

@@ -146,6 +146,7 @@ class StatementWriter {
       case StoreTile: return tensor_call("store_fragment", stmt);
       case LoadMatrix: return tensor_call(stmt.mode == Mode::Transposed ? "ldmatrix_trans" : "ldmatrix", stmt);
       case Mma: return tensor_call("mma", stmt);
+      default: throw std::logic_error("no text for this statement");
     }
   }
 

@@ -34,6 +34,12 @@ class Adviser {
   Advice advice(solver::Outcome outcome) const {
     const std::optional<Loss> loss = find_loss();
     const bool gave_up = outcome == solver::Outcome::GaveUp;
+    if (is_about_protocol()) {
+      return {std::string(gave_up ? "the search for a proof reached its step limit"
+                                  : "it does not follow from the rounds that were inferred") +
+                  (loss ? "; it depends on " + text_of(*loss) : ""),
+              std::string(kAboutRings)};
+    }
     std::string reason = gave_up          ? "the search for a proof reached its step limit"
                          : needs_writer() ? "no writer was found for some cell"
                          : obligation_.property == Property::Termination
@@ -53,6 +59,22 @@ class Adviser {
       "data is handed over by a flag whose value tells who set it, or by a counter that has reached its total: require "
       "their values at launch. A lock is 0 while it is free, and one statement of the thread that took it gives it "
       "back";
+
+  static constexpr std::string_view kAboutRings =
+      "in a block of constant size, the same threads must give each phase the same arrivals, and a thread that waits "
+      "must "
+      "wait for each phase in turn, as often as a formula in the sizes and loop counters says";
+
+  bool is_about_protocol() const {
+    if (obligation_.property == Property::Termination) {
+      return std::ranges::none_of(model_.loops,
+                                  [&](const checker::Loop& loop) { return loop.statement == obligation_.statement; });
+    }
+    return obligation_.property == Property::Barrier &&
+           std::ranges::any_of(model_.signals, [&](const checker::Signal& signal) {
+             return model_.events[signal.event].key.statement == obligation_.statement;
+           });
+  }
 
   bool needs_writer() const {
     return obligation_.form == Obligation::Form::Ready || obligation_.form == Obligation::Form::Coverage;
@@ -116,7 +138,7 @@ class Adviser {
       case Loss::Kind::Variable: return loss.name + ", which the loop" + at_line(loss.span) + " changes";
       case Loss::Kind::Commits: break;
     }
-    return "how often the loop" + at_line(loss.span) + " commits";
+    return "how often the loop" + at_line(loss.span) + " commits, arrives or waits";
   }
 
   std::string about_ending() const {
@@ -145,7 +167,7 @@ class Adviser {
 
   std::string about(const Loss& loss) const {
     if (loss.kind == Loss::Kind::Commits)
-      return "make every iteration of the loop" + at_line(loss.span) + " commit equally often";
+      return "make every iteration of the loop" + at_line(loss.span) + " commit, arrive and wait equally often";
     if (loss.kind == Loss::Kind::Variable) return about_variable(loss);
     const bool is_atomic = loss.kind == Loss::Kind::Atomic;
     if (obligation_.property == Property::Barrier) {

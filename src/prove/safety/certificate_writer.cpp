@@ -92,6 +92,32 @@ std::string hint_text(ir::SymbolId memory, const checker::MemoryHint& hint, Term
          R"(,"sections":)" + joined(hint.sections, pair_text) + "}";
 }
 
+std::string numbers(std::initializer_list<int64_t> all) { return joined(all, number); }
+
+std::string crew_text(const checker::Crew& crew, TermTableWriter& table) {
+  const std::string knows = joined(crew.knows, [&](const auto& lesson) {
+    return pair_text({lesson.first, table.term(lesson.second)});
+  });
+  return R"({"threads":)" + numbers({crew.first, crew.last, crew.step}) + R"(,"ranks":)" +
+         numbers({crew.from, crew.to}) + R"(,"at_home":)" + (crew.at_home ? "true" : "false") + R"(,"quota":)" +
+         numbers({crew.steps, crew.arrivals, crew.bytes}) + R"(,"knows":)" + knows + "}";
+}
+
+std::string pipeline_text(const checker::PipelineHints& hints, TermTableWriter& table) {
+  const std::string rings = joined(hints.rings, [&](const checker::Ring& ring) {
+    const int rounds = table.term(ring.rounds), rank = table.term(ring.rank);
+    return R"({"symbol":)" + number(ring.memory) + R"(,"cells":)" + numbers({ring.first, ring.stride, ring.length}) +
+           R"(,"first_wait":)" + number(ring.first_wait) + R"(,"rounds":)" + number(rounds) + R"(,"rank":)" +
+           number(rank) + R"(,"keeper":)" + number(ring.keeper) + R"(,"crews":)" +
+           joined(ring.crews, [&](const checker::Crew& crew) { return crew_text(crew, table); }) + "}";
+  });
+  const std::string teams = joined(hints.teams, [](const auto& team) {
+    return numbers({team.first, team.second.first, team.second.count});
+  });
+  return R"({"rings":)" + rings + R"(,"teams":)" + teams + R"(,"team_statements":)" +
+         joined(hints.team_statements, number) + "}";
+}
+
 }  // namespace
 
 int TermTableWriter::append(const std::string& entry) {
@@ -150,11 +176,13 @@ std::string write_certificate(const ir::Kernel& kernel, const checker::Evidence&
   const checker::ValueHints& values = evidence.values;
   const std::string memory = (values.memory.empty() ? "" : ",\n\"memory\":" + joined(values.memory, hint)) +
                              (values.follows_shuffles ? ",\n\"follows_shuffles\":true" : "");
+  const std::string pipeline =
+      values.pipeline.empty() ? "" : ",\n\"pipeline\":" + pipeline_text(values.pipeline, table);
   const std::string proofs = joined(
       evidence.proofs, [&](const auto& entry) { return proof_text(entry.first, entry.second, table); }, ",\n");
   return checker::certificate_head(checker::kCertificateFormat) + ",\n\"kernel\":" + ir::to_json(kernel).dump() +
          ",\n\"example\":" + example_text(evidence.example) + ",\n\"terms\":" + table.entries() +
-         ",\n\"hints\":" + hints + memory + ",\n\"proofs\":" + proofs + "}\n";
+         ",\n\"hints\":" + hints + memory + pipeline + ",\n\"proofs\":" + proofs + "}\n";
 }
 
 }  // namespace kv::prover

@@ -4,6 +4,7 @@
 #include "checker/safety/premises.hpp"
 #include "prove/safety/handovers.hpp"
 #include "prove/safety/recurrences.hpp"
+#include "prove/safety/routes.hpp"
 
 namespace kv::prover {
 
@@ -145,6 +146,8 @@ std::vector<Instance> completing_waits(const Setting& setting, const Instance& c
   const checker::Model& model = *setting.model;
   std::vector<Instance> found;
   for (const int stop : setting.paths->stops(EventKind::Wait, copy.event, std::nullopt)) {
+    const checker::Event &wait = model.events[stop], &access = setting.event(copy);
+    if (wait.queue != access.queue || (wait.only_reads && access.kind != EventKind::Read)) continue;
     std::vector<Iterations> options = iterations_between(setting, stop, copy, second);
     const auto at = [&](const Iterations& iterations) {
       return instance(model, stop, {copy.at.block, copy.at.thread, iterations});
@@ -167,6 +170,7 @@ std::vector<Instance> completing_waits(const Setting& setting, const Instance& c
 }
 
 std::vector<Candidate> chains(const Setting& setting, const Step& step, const Instance& first, const Instance& second) {
+  if (setting.model->is_pipelined) return routes(setting, step, first, second);
   const Chain start = {setting, step, first, second};
   std::vector<Candidate> found;
   if (!first.group) {

@@ -70,6 +70,7 @@ Model LoopHints::settle_shape(int id, const checker::Rehearsal& rehearse, LoopHi
   hint.variables.assign(kMaxUniformVariables, {.uniform = true});
   hint.uniform_exit = true;
   std::vector<std::optional<std::vector<logic::Term>>> untried;
+  size_t forms_at_last_offer = 0;
   while (true) {
     solver::check_deadline(deadline_);
     Model model;
@@ -92,7 +93,10 @@ Model LoopHints::settle_shape(int id, const checker::Rehearsal& rehearse, LoopHi
         induction += 2;
         if (proved) continue;
       } else if (!untried[i]) {
-        if (auto forms = closed_forms(loop, i); !forms.empty()) untried[i].emplace(forms.rbegin(), forms.rend());
+        std::vector<logic::Term> forms = closed_forms(loop, i);
+        if (model.is_pipelined && loop.variables[i].symbol < 0)
+          std::ranges::transform(forms, forms.begin(), [](logic::Term form) { return by_roles(form); });
+        if (!forms.empty()) untried[i].emplace(forms.rbegin(), forms.rend());
       }
       const logic::Term before = std::exchange(variable.closed_form, {});
       if (untried[i] && !untried[i]->empty()) {
@@ -102,6 +106,18 @@ Model LoopHints::settle_shape(int id, const checker::Rehearsal& rehearse, LoopHi
       changed = changed || before != variable.closed_form;
     }
     if (changed) continue;
+    // A parity follows from the stage, so each form that is found may let another through.
+    if (!loop.waits.empty() && std::exchange(forms_at_last_offer, closed_form_count(hint)) != closed_form_count(hint)) {
+      for (size_t i = 0; i < loop.variables.size(); ++i) {
+        const std::vector<logic::Term> forms =
+            hint.variables[i].closed_form ? std::vector<logic::Term>() : ring_forms(model, loop, i);
+        if (forms.empty()) continue;
+        untried[i].emplace(forms.rbegin(), forms.rend() - 1);
+        hint.variables[i].closed_form = forms.front();
+        changed = true;
+      }
+      if (changed) continue;
+    }
     for (size_t i = 0; i < loop.variables.size(); ++i) {
       hint.variables[i].uniform = hint.variables[i].uniform && loop.variables[i].uniform;
     }

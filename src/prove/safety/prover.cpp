@@ -10,6 +10,7 @@
 #include "prove/safety/launches.hpp"
 #include "prove/safety/loop_hints.hpp"
 #include "prove/safety/memory_hints.hpp"
+#include "prove/safety/ring_inference.hpp"
 #include "prove/safety/second_opinion.hpp"
 
 namespace kv::prover {
@@ -132,17 +133,31 @@ Pass prove_obligations(const std::shared_ptr<Workspace>& workspace, const Option
   return pass;
 }
 
+// The counts of a ring depend on its cells alone, so the loops keep their hints when the rest is filled in.
+Model with_pipeline_hints(Model plain, const std::function<Model(const checker::PipelineHints&)>& derive,
+                          const Options& options) {
+  Model model = plain.signals.empty() ? std::move(plain) : derive(ring_shapes(plain));
+  if (model.pipeline.rings.empty()) return model;
+  guess_crews(model);
+  guess_order(model, options.deadline);
+  return checker::derive(*model.kernel, *model.store, hints_of(model), {.pipeline = model.pipeline});
+}
+
 std::shared_ptr<Workspace> modelled(const ir::Kernel& kernel, const checker::ValueHints& values,
                                     const Options& options) {
   auto workspace = std::make_shared<Workspace>(kernel);
-  const auto derive = [&](const checker::MemoryHints& hints) {
+  const auto derive = [&](const checker::MemoryHints& hints, const checker::PipelineHints& pipeline = {}) {
     LoopHints loops(options.deadline, options.wants(Property::Termination));
     const auto infer = [&](checker::StatementId, int loop, const checker::Rehearsal& rehearse) {
       return loops.infer(loop, rehearse);
     };
-    return checker::derive(workspace->kernel, workspace->store, infer, {hints, values.follows_shuffles});
+    return checker::derive(workspace->kernel, workspace->store, infer, {hints, values.follows_shuffles, pipeline});
   };
   workspace->model = with_inferred_hints(values.memory, derive, options.deadline);
+  if (workspace->model.is_pipelined) {
+    const auto with_rings = [&](const checker::PipelineHints& pipeline) { return derive({}, pipeline); };
+    workspace->model = with_pipeline_hints(std::move(workspace->model), with_rings, options);
+  }
   return workspace;
 }
 
@@ -200,7 +215,7 @@ Search prove(const ir::Kernel& kernel, const Options& options) {
   Admission admission = find_admitted_launch(plain->model);
   if (admission.contradiction) return {.unsatisfiable = admission.contradiction};
   Pass pass = prove_obligations(plain, options);
-  if (!pass.open.empty()) pass = with_values_through_memory(pass, kernel, options);
+  if (!pass.open.empty() && !plain->model.is_pipelined) pass = with_values_through_memory(pass, kernel, options);
   Search& result = pass.result;
   if (!admission.example) {
     result.open.push_back(whole_kernel_open(kernel, "some launch meets the contract", "none was found",
@@ -209,7 +224,7 @@ Search prove(const ir::Kernel& kernel, const Options& options) {
     const Model& model = pass.workspace->model;
     result.certificate = write_certificate(kernel, {std::move(*admission.example),
                                                     hints_of(model),
-                                                    {model.memory, model.follows_shuffles},
+                                                    {model.memory, model.follows_shuffles, model.pipeline},
                                                     std::move(pass.proofs)});
   }
   return std::move(result);

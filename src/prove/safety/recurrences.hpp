@@ -14,6 +14,12 @@ std::optional<logic::Term> turning_point(logic::Formula inequality, logic::Term 
 // Candidates for the value of a variable at the start of an iteration, the simplest first.
 std::vector<logic::Term> closed_forms(const checker::Loop& loop, size_t variable);
 
+// More of those, for a stage or a parity, from how often the loop has waited for a ring.
+std::vector<logic::Term> ring_forms(const checker::Model& model, const checker::Loop& loop, size_t variable);
+
+// An equal term, with the choices that tell threads apart on the outside, where they multiply nothing.
+logic::Term by_roles(logic::Term count, int most_splits = 4);
+
 // Candidate invariants for the given variables of a rehearsed loop.
 std::vector<logic::Formula> invariant_candidates(checker::Model& model, const checker::Loop& loop,
                                                  const std::vector<size_t>& variables);

@@ -5,6 +5,7 @@
 #include "prove/safety/chains.hpp"
 #include "prove/safety/inversion.hpp"
 #include "prove/safety/offsets.hpp"
+#include "prove/safety/routes.hpp"
 
 namespace kv::prover {
 
@@ -41,6 +42,8 @@ class Proposer {
     switch (obligation_->form) {
       case Form::Plain:
       case Form::Lemma: break;
+      case Form::Early:
+      case Form::Late: return timely_routes(setting_);
       case Form::Race:
       case Form::Overlay:
         for (const int first : {1, 0}) {
@@ -96,11 +99,11 @@ class Proposer {
     const int reader = for_read ? obligation_->subjects[0].event : 0;
     const auto may_serve = [&](int index, int last) {
       const Event& writer = model_->events[index];
-      if (writer.kind != EventKind::Write || writer.memory != obligation_->symbol) return false;
+      if (writer.kind != EventKind::Write || writer.invalidates || writer.memory != obligation_->symbol) return false;
       if (!for_read) return true;
       const Event& read = model_->events[reader];
       return writer.allocation.id == read.allocation.id && common_loops(writer, read) >= obligation_->rounds &&
-             (last < reader || common_loops(writer, read) > 0 || model_->hands_over);
+             (last < reader || common_loops(writer, read) > 0 || model_->hands_over || model_->is_pipelined);
     };
     std::vector<Writer> found;
     for (int series = 0; series < std::ssize(model_->series); ++series) {
@@ -134,7 +137,7 @@ class Proposer {
 
     const Instance& reader = obligation_->subjects[0];
     const Coordinates in_any_block = open;
-    open.block = reader.at.block;
+    open.block = reader.home;
     const size_t shared = common_loops(writer, event(reader));
     const auto in_step = [&](size_t kept, int change) {
       Coordinates at = open;
@@ -154,6 +157,10 @@ class Proposer {
     }
     all.push_back(all[0]);
     all.back().thread = reader.at.thread;
+    if (model_->is_pipelined && !model_->kernel->symbols[writer.memory].is_mbarrier) {
+      const std::vector<Coordinates> awaited = in_awaited_round(setting_, writer, open, reader);
+      all.insert(writer.signal >= 0 || shared == 0 ? all.begin() : all.end(), awaited.begin(), awaited.end());
+    }
     if (!model_->orders_blocks() || model_->kernel->symbols[writer.memory].space != ir::Space::Buffer) return all;
     for (size_t i = 0, count = model_->is_cooperative ? all.size() - 1 : 0; i < count; ++i) {
       all.push_back(Coordinates(all[i]));
@@ -210,7 +217,10 @@ class Proposer {
     if (obligation_->form == Form::Coverage) return {step};
     const Instance writer =
         is_series ? member_of(*model_, chosen.series, member, at) : instance(*model_, chosen.event, at);
-    return {.needs = writer.executes && covers(*model_, writer, obligation_->cell),
+    const logic::Formula is_near = model_->events[chosen.event].rank
+                                       ? checker::same(writer.home, obligation_->subjects[0].home)
+                                       : model_->store->truth(true);
+    return {.needs = writer.executes && is_near && covers(*model_, writer, obligation_->cell),
             .grow = [*this, step, writer] { return chains(setting_, step, writer, obligation_->subjects[0]); }};
   }
 

@@ -9,6 +9,7 @@
 #include "tools/report/escape.hpp"
 #include "tools/report/lessons.hpp"
 #include "tools/report/report.hpp"
+#include "tools/report/rings.hpp"
 #include "tools/report/wording.hpp"
 
 namespace kv::report {
@@ -141,7 +142,8 @@ std::string html_diagnostic(const Diagnostic& diagnostic, const FileResult& file
   for (const ThreadTrace& thread : diagnostic.threads) {
     for (const TraceStep& step : thread.steps) places.insert(step.span);
   }
-  const std::string aside = html_timelines(diagnostic.threads) + html_tile(diagnostic.tile);
+  const std::string aside =
+      html_timelines(diagnostic.threads) + html_rings(diagnostic.rings) + html_tile(diagnostic.tile);
   return fmt::format(
       "<article><h3><span class=\"code\">{}</span> {}{}</h3>\n{}<div class=\"panes\"><div>{}</div>{}</div></article>\n",
       markup(name(diagnostic.code)), rich(diagnostic.message),

@@ -1,0 +1,46 @@
+// What the prover says about a kernel's mbarriers and named barriers: specs/pipelines.md.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "checker/logic/terms.hpp"
+
+namespace kv::checker {
+
+// Threads that do the same in each round of a ring. A step is an arrival, an expectation of bytes, or a bulk copy.
+struct Crew {
+  int64_t first = 0, last = 0, step = 1;  // numbers of threads
+  int64_t from = 1, to = 1;               // masks: the ranks of their blocks, and of the blocks whose ring they serve
+  bool at_home = false;                   // only where these two are the same
+  int64_t steps = 1, arrivals = 0;
+  int64_t bytes = 0;  // those expected, less those copied
+  // By ring: when thread `first` makes a step of round Model::round, it has waited for the rounds below this one.
+  std::map<int, logic::Term> knows;
+};
+
+// Round n is phase n / length of the cell first + stride * (n % length).
+struct Ring {
+  ir::SymbolId memory = -1;  // -1 for the named barriers, whose numbers are its cells
+  int64_t first = 0, stride = 1, length = 1;
+  int64_t first_wait = 0;   // the round that each thread waits for first. A wait for one below 0 passes at once
+  logic::Term rounds;       // how many there are
+  logic::Term rank;         // of round Model::round: a thread waits only for lower ranks than those it owes a step
+  int64_t keeper = -1;      // a thread that waits for them all before it ends, if any
+  std::vector<Crew> crews;  // a thread belongs to the first that holds it
+};
+
+// The threads that meet at a named barrier, always at one statement.
+struct NamedTeam {
+  int64_t first = 0, count = 0;
+};
+
+struct PipelineHints {
+  std::vector<Ring> rings;
+  std::map<int, NamedTeam> teams;  // by the barrier's number
+  std::set<int> team_statements;   // the other uses of named barriers belong to rings
+
+  bool empty() const { return rings.empty() && teams.empty() && team_statements.empty(); }
+};
+
+}  // namespace kv::checker
