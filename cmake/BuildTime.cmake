@@ -11,7 +11,7 @@ set(kverify_O2 kv_logic kv_solver kv_interpreter kv_cost)
 set(kverify_Og kv_batch kv_counterexample kv_diagnostics kv_ensures_bounded kv_events kv_fixes kv_imported kv_io kv_pipeline
                kv_program kv_report kv_smt)
 set(kverify_O0 kv_cli kv_cuda kv_importer_cli kv_importer_instances kv_explore kv_gpu kv_listing kv_lsp
-               kv_programs kv_specialise kv_tune)
+               kv_programs kv_specialise kv_tune kv_contents_check)
 
 # The levels were measured with GCC.
 set(kverify_tunes_build OFF)

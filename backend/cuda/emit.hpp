@@ -32,12 +32,6 @@ std::string source(const checker::Accepted& accepted, const Options& options = {
 // The launcher's declaration, for C and C++.
 std::string header(const checker::Accepted& accepted, const Options& options = {});
 
-// The launcher's name, with a trailing underscore if Python or PyTorch has taken it.
-std::string operator_name(const std::string& launcher);
-
-// source(), followed by the PyTorch operator `torch.ops.kverify.NAME`.
-std::string torch_source(const checker::Accepted& accepted, const Options& options = {});
-
 class Writer;
 
 // For other emitters: a header that declares C functions over the kernel's arguments.

@@ -8,6 +8,7 @@
 #include "backend/cuda/kernel.hpp"
 #include "backend/cuda/launcher.hpp"
 #include "backend/cuda/limits.hpp"
+#include "backend/cuda/signature.hpp"
 #include "checker/ir/effects.hpp"
 #include "checker/ir/names.hpp"
 #include "checker/ir/query.hpp"
@@ -58,6 +59,19 @@ Json parameter(const ir::Kernel& kernel, SymbolId id, int64_t alignment) {
   if (!symbol.strides.empty()) entry["strides"] = expressions(kernel, symbol.strides);
   entry["alignment"] = alignment;
   return entry;
+}
+
+Json inferences(const ir::Kernel& kernel, const std::vector<SymbolId>& parameters) {
+  Json array = Json::array();
+  for (const cuda::Inference& each : cuda::operator_signature(kernel, parameters).inferred) {
+    array.push_back({{"name", kernel.symbols[each.symbol].name},
+                     {"buffer", kernel.symbols[each.source.buffer].name},
+                     {"from", each.source.kind == cuda::Derived::Kind::Extent ? "shape" : "strides"},
+                     {"dimension", each.source.dimension},
+                     {"offset", expression(kernel, each.offset)},
+                     {"factor", expression(kernel, each.factor)}});
+  }
+  return array;
 }
 
 Json settings(const ir::Kernel& kernel) {
@@ -139,6 +153,7 @@ std::string launch_document(const checker::Accepted& accepted, const cuda::Optio
   const ir::Kernel& kernel = accepted.kernel();
   const std::string symbol = cuda::launcher_symbol(kernel.name, options);
   Json document = head(kernel, "kernel", symbol, accepted.certificate());
+  document["inferred"] = inferences(kernel, cuda::launcher_parameters(kernel));
   Json bindings = Json::array();
   const std::vector<int64_t> alignments = ir::required_alignments(kernel);
   for (const SymbolId id : cuda::launcher_parameters(kernel)) {
@@ -156,6 +171,7 @@ std::string launch_document(const program::Accepted& accepted, const cuda::Optio
   const program::Program& program = accepted.program();
   const ir::Kernel& frame = program.frame;
   Json document = head(frame, "program", cuda::launcher_symbol(frame.name, options), accepted.certificate());
+  document["inferred"] = inferences(frame, cuda::launcher_parameters(program));
   for (const SymbolId id : cuda::launcher_parameters(program)) {
     document["arguments"].push_back(parameter(frame, id, required_alignment(program, id)));
   }

@@ -1,8 +1,14 @@
+#include "backend/cuda/torch.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "backend/cuda/emit.hpp"
+#include <set>
+
+#include "backend/cuda/contents_check.hpp"
 #include "backend/cuda/launcher.hpp"
+#include "backend/cuda/signature.hpp"
+#include "checker/ir/query.hpp"
 #include "checker/ir/text.hpp"
 
 namespace kv::cuda {
@@ -30,49 +36,174 @@ std::string torch_dtype(Type type) {
   return std::string("at::ScalarType::") + names.at(type);
 }
 
-// The operator takes the buffers that the kernel reads, then the sizes and scalars that they do not tell. It returns
-// the `out` buffers.
-class OperatorWriter {
- public:
-  OperatorWriter(const ir::Kernel& kernel, std::string symbol)
-      : kernel_(kernel), symbol_(std::move(symbol)), expr_(kernel, Side::Host, helpers_) {
-    for (const ir::SymbolId id : launcher_parameters(kernel)) {
-      const ir::Symbol& each = kernel.symbols[id];
-      (each.space != ir::Space::Buffer        ? values_
-       : each.direction == ir::Direction::Out ? outputs_
-                                              : inputs_)
-          .push_back(id);
-    }
-    for (const ir::SymbolId id : inputs_) {
-      note_sources(id, kernel.symbols[id].shape, "size");
-      note_sources(id, kernel.symbols[id].strides, "stride");
-    }
+// What an operator calls.
+struct Callee {
+  const ir::Kernel& kernel;  // or the frame of a program
+  std::string symbol;
+  std::vector<ir::SymbolId> parameters;
+  bool has_workspace = false, checks_contents = false;
+};
+
+// What the operator and its fake implementation share. Both take the buffers that the kernel reads, then the sizes and
+// scalars that those do not settle, and return the `out` buffers.
+class FunctionWriter {
+ protected:
+  explicit FunctionWriter(const Callee& callee)
+      : callee_(callee),
+        kernel_(callee.kernel),
+        signature_(operator_signature(kernel_, callee.parameters)),
+        expr_(kernel_, Side::Host, helpers_) {}
+
+  const std::string& name(ir::SymbolId id) { return expr_.names()[id]; }
+  const std::string& given(ir::SymbolId id) const { return given_.at(id); }
+
+  void require(const std::string& condition, const std::string& message) {
+    out_.line(wrapped_call("TORCH_CHECK", {condition, string_literal(callee_.symbol + ": " + message)}, ";"));
   }
 
-  std::string text() {
-    out_.verbatim(kTorchIncludes);
-    out_.line("namespace " + code_namespace(symbol_) + " {\n");
-    const std::string schema = open_function();
-    for (const ir::SymbolId id : inputs_) check_kind(id);
-    for (const ir::SymbolId id : values_) define_value(id);
-    out_.line("kv::inexact = false;");
-    for (const ir::SymbolId id : inputs_) check_layout(id);
-    announce_changes();
-    launch();
+  void open_function(const std::string& function) {
+    std::vector<std::string> parameters;
+    for (const ir::SymbolId id : signature_.inputs) parameters.push_back("const at::Tensor& " + name(id));
+    for (const ir::SymbolId id : signature_.asked) {
+      const Type type = kernel_.symbols[id].type;
+      given_[id] = expr_.names().fresh(name(id) + "_given");
+      parameters.push_back((type == Type::Bool ? "bool " : ir::is_float(type) ? "double " : "int64_t ") + given(id));
+    }
+    for (const Inference& each : signature_.inferred)
+      given_[each.symbol] = expr_.names().fresh(name(each.symbol) + "_found");
+    const std::vector<std::string> results(signature_.outputs.size(), "at::Tensor");
+    const std::string tuple = fmt::format("std::tuple<{}>", fmt::join(results, ", "));
+    const std::string result = results.empty() ? "void" : results.size() == 1 ? results[0] : tuple;
+    out_.open(wrapped_call("static " + result + " " + function, parameters, ""));
+  }
+
+  void close_function() {
+    std::vector<std::string> results;
+    for (const ir::SymbolId id : signature_.outputs) results.push_back(name(id));
+    if (results.size() == 1) out_.line("return " + results[0] + ";");
+    if (results.size() > 1) out_.line(fmt::format("return std::make_tuple({});", fmt::join(results, ", ")));
     out_.close();
-    out_.line("\n}  // namespace " + code_namespace(symbol_) + "\n");
+  }
+
+  void check_type(ir::SymbolId id) {
+    const ir::Symbol& buffer = kernel_.symbols[id];
+    require(fmt::format("{0}.scalar_type() == {1} && {0}.dim() == {2}", name(id), torch_dtype(buffer.type),
+                        buffer.shape.size()),
+            fmt::format("`{}` must be a {}-dimensional tensor of {}", buffer.name, buffer.shape.size(),
+                        ir::name(buffer.type)));
+  }
+
+  std::string measured(const Derived& source, const char* prefix) {
+    return fmt::format("{}.{}{}({})", name(source.buffer), prefix,
+                       source.kind == Derived::Kind::Extent ? "size" : "stride", source.dimension);
+  }
+
+  // The size or scalar under its own name and type.
+  std::string definition(ir::SymbolId id, const Code& value) {
+    const Type type = kernel_.symbols[id].type;
+    const Code typed =
+        is_half(type) ? call(type == Type::F16 ? "__double2half" : "__double2bfloat16", {value}) : cast(type, value);
+    return fmt::format("const {} {} = {};", type_name(type), name(id), typed.text);
+  }
+
+  static bool is_plain(const Inference& inference) {
+    const auto is = [](const ir::Expr& expr, int value) { return expr.op == ir::Op::Constant && expr.value == value; };
+    return is(inference.factor, 1) && is(inference.offset, 0);
+  }
+
+  const Callee& callee_;
+  const ir::Kernel& kernel_;
+  const OperatorSignature signature_;
+  Helpers helpers_;  // the launcher has already used them
+  Expressions expr_;
+  Writer out_;
+
+ private:
+  std::map<ir::SymbolId, std::string> given_;  // the variable that holds each size and scalar before it is checked
+};
+
+// Gives the outputs' shapes to torch.compile. Sums and products stay symbolic; any other operation fixes its operands.
+class FakeWriter : FunctionWriter {
+ public:
+  explicit FakeWriter(const Callee& callee) : FunctionWriter(callee) {}
+
+  std::string text() {
+    open_function("kverify_fake");
+    for (const ir::SymbolId id : signature_.inputs) check_type(id);
+    for (const Inference& each : signature_.inferred) {
+      std::string value = measured(each.source, "sym_");
+      if (!is_plain(each)) {
+        require(symbolic(each.factor) + " != 0", "`" + ir::text(kernel_, each.factor) + "` must not be 0");
+        value = fmt::format("({} - {}) / {}", value, symbolic(each.offset), symbolic(each.factor));
+      }
+      out_.line(fmt::format("[[maybe_unused]] const c10::SymInt {} = {};", given(each.symbol), value));
+    }
+    for (const ir::SymbolId id : signature_.outputs) {
+      const ir::Symbol& buffer = kernel_.symbols[id];
+      std::vector<std::string> layout = {symbolic_list(buffer.shape)};
+      if (!buffer.strides.empty()) layout.push_back(symbolic_list(buffer.strides));
+      layout.push_back(fmt::format("at::TensorOptions(at::kMeta).dtype({})", torch_dtype(buffer.type)));
+      const char* const strided = buffer.strides.empty() ? "" : "_strided";
+      out_.line(wrapped_call(fmt::format("at::Tensor {} = at::empty{}_symint", name(id), strided), layout, ";"));
+    }
+    close_function();
+    return out_.text();
+  }
+
+ private:
+  std::string symbolic(const ir::Expr& e) {
+    if (e.op == ir::Op::Constant && e.value.fits_sint_p()) return "c10::SymInt(" + e.value.get_str() + ")";
+    if (e.op == ir::Op::Convert && e.args[0].op == ir::Op::Read && ir::is_integer(e.args[0].type))
+      return "c10::SymInt(" + given(e.args[0].symbol) + ")";
+    if (e.op == ir::Op::Add || e.op == ir::Op::Subtract || e.op == ir::Op::Multiply)
+      return fmt::format("({} {} {})", symbolic(e.args[0]), infix_sign(e.op), symbolic(e.args[1]));
+    std::set<ir::SymbolId> read;
+    ir::walk(e, [&](const ir::Expr& part) {
+      if (part.op == ir::Op::Read && kernel_.symbols[part.symbol].space != ir::Space::Bound) read.insert(part.symbol);
+    });
+    std::string fixed;
+    for (const ir::SymbolId id : read) {
+      const bool is_integer = ir::is_integer(kernel_.symbols[id].type);
+      fixed +=
+          definition(id, {is_integer ? "c10::SymInt(" + given(id) + ").guard_int(__FILE__, __LINE__)" : given(id)});
+    }
+    return fmt::format("[&] {{ {} return c10::SymInt(int64_t({}.value)); }}()", fixed, expr_(e).at(Binding::Atom));
+  }
+
+  std::string symbolic_list(const std::vector<ir::Expr>& dimensions) {
+    std::vector<std::string> values;
+    values.reserve(dimensions.size());
+    for (const ir::Expr& each : dimensions) values.push_back(symbolic(each));
+    return fmt::format("{{{}}}", fmt::join(values, ", "));
+  }
+};
+
+class OperatorWriter : FunctionWriter {
+ public:
+  explicit OperatorWriter(const Callee& callee) : FunctionWriter(callee) {}
+
+  std::string text() {
+    const std::string space = code_namespace(callee_.symbol);
+    // Without a tensor, nothing would choose the fake implementation.
+    const bool has_fake = !signature_.inputs.empty();
+    out_.verbatim(kTorchIncludes);
+    out_.line("namespace " + space + " {\n");
+    write_function();
+    if (has_fake) out_.verbatim("\n" + FakeWriter(callee_).text());
+    out_.line("\n}  // namespace " + space + "\n");
     out_.open("TORCH_LIBRARY_FRAGMENT(kverify, library)");
-    out_.line("library.def(" + string_literal(schema) + ");");
-    out_.line(fmt::format("library.impl(\"{}\", torch::dispatch(c10::DispatchKey::{}, &{}::kverify_operator));",
-                          operator_name(symbol_), inputs_.empty() ? "CompositeExplicitAutograd" : "CUDA",
-                          code_namespace(symbol_)));
+    out_.line("library.def(" + string_literal(schema()) + ");");
+    const auto implement = [&](const char* key, const char* function) {
+      out_.line(fmt::format("library.impl(\"{}\", torch::dispatch(c10::DispatchKey::{}, &{}::{}));",
+                            operator_name(callee_.symbol), key, space, function));
+    };
+    implement(has_fake ? "CUDA" : "CompositeExplicitAutograd", "kverify_operator");
+    if (has_fake) implement("Meta", "kverify_fake");
     out_.close();
     return out_.text();
   }
 
  private:
-  const std::string& name(ir::SymbolId id) { return expr_.names()[id]; }
-
   bool is_changed(ir::SymbolId tensor) const { return kernel_.symbols[tensor].direction == ir::Direction::InOut; }
 
   // A schema that does not parse ends the process that loads it.
@@ -80,63 +211,57 @@ class OperatorWriter {
     return is_reserved_in_python(name(id)) ? expr_.names().fresh(name(id) + "_") : name(id);
   }
 
-  void note_sources(ir::SymbolId tensor, const std::vector<ir::Expr>& dimensions, const char* getter) {
-    for (size_t d = 0; d < dimensions.size(); ++d) {
-      const ir::Expr* plain = plain_dimension(dimensions[d]);
-      if (plain == nullptr || plain->op != ir::Op::Read) continue;
-      given_.try_emplace(plain->symbol, fmt::format("{}.{}({})", name(tensor), getter, d));
+  std::string schema() {
+    std::vector<std::string> parameters;
+    for (const ir::SymbolId id : signature_.inputs) {
+      parameters.push_back(
+          fmt::format("Tensor{} {}", is_changed(id) ? fmt::format("(a{}!)", id) : "", schema_name(id)));
     }
-  }
-
-  void require(const std::string& condition, const std::string& message) {
-    out_.line(wrapped_call("TORCH_CHECK", {condition, string_literal(symbol_ + ": " + message)}, ";"));
-  }
-
-  // Gives the schema.
-  std::string open_function() {
-    std::vector<std::string> parameters, schema;
-    for (const ir::SymbolId id : inputs_) {
-      parameters.push_back("const at::Tensor& " + name(id));
-      schema.push_back(fmt::format("Tensor{} {}", is_changed(id) ? fmt::format("(a{}!)", id) : "", schema_name(id)));
-    }
-    for (const ir::SymbolId id : values_) {
-      if (given_.contains(id)) continue;
+    for (const ir::SymbolId id : signature_.asked) {
       const Type type = kernel_.symbols[id].type;
-      given_[id] = expr_.names().fresh(name(id) + "_given");
-      parameters.push_back((type == Type::Bool ? "bool " : ir::is_float(type) ? "double " : "int64_t ") + given_[id]);
-      schema.push_back((type == Type::Bool ? "bool " : ir::is_float(type) ? "float " : "int ") + schema_name(id));
+      parameters.push_back((type == Type::Bool ? "bool " : ir::is_float(type) ? "float " : "int ") + schema_name(id));
     }
-    const std::vector<std::string> results(outputs_.size(), "Tensor");
-    const std::string tuple = fmt::format("std::tuple<at::{}>", fmt::join(results, ", at::"));
-    const std::string result = results.empty() ? "void" : results.size() == 1 ? "at::Tensor" : tuple;
-    out_.open(wrapped_call("static " + result + " kverify_operator", parameters, ""));
-    return fmt::format("{}({}) -> {}", operator_name(symbol_), fmt::join(schema, ", "),
+    const std::vector<std::string> results(signature_.outputs.size(), "Tensor");
+    return fmt::format("{}({}) -> {}", operator_name(callee_.symbol), fmt::join(parameters, ", "),
                        results.size() == 1 ? results[0] : fmt::format("({})", fmt::join(results, ", ")));
   }
 
-  void check_kind(ir::SymbolId id) {
-    const ir::Symbol& buffer = kernel_.symbols[id];
-    require(fmt::format("{0}.is_cuda() && {0}.device() == {1}.device()", name(id), name(inputs_[0])),
-            "`" + buffer.name + "` must be on a GPU, the same for all tensors");
-    require(fmt::format("{0}.scalar_type() == {1} && {0}.dim() == {2}", name(id), torch_dtype(buffer.type),
-                        buffer.shape.size()),
-            fmt::format("`{}` must be a {}-dimensional tensor of {}", buffer.name, buffer.shape.size(),
-                        ir::name(buffer.type)));
+  void write_function() {
+    open_function("kverify_operator");
+    for (const ir::SymbolId id : signature_.inputs) {
+      require(fmt::format("{0}.is_cuda() && {0}.device() == {1}.device()", name(id), name(signature_.inputs[0])),
+              "`" + kernel_.symbols[id].name + "` must be on a GPU, the same for all tensors");
+      check_type(id);
+    }
+    out_.line("kv::inexact = false;");
+    for (const ir::SymbolId id : signature_.asked) define_value(id);
+    for (const Inference& each : signature_.inferred) infer(each);
+    for (const ir::SymbolId id : signature_.inputs) check_layout(id);
+    announce_changes();
+    launch();
+    close_function();
+  }
+
+  void infer(const Inference& inference) {
+    Code value = {measured(inference.source, "")};
+    if (!is_plain(inference)) {
+      const Code difference = infix(ir::Op::Subtract, value, expr_(inference.offset));
+      value = {"int64_t(" + infix(ir::Op::Divide, difference, expr_(inference.factor)).at(Binding::Atom) + ".value)"};
+    }
+    out_.line(fmt::format("const int64_t {} = {};", given(inference.symbol), value.text));
+    define_value(inference.symbol);
   }
 
   void define_value(ir::SymbolId id) {
     const ir::Symbol& value = kernel_.symbols[id];
-    Code given = {given_.at(id)};
     if (ir::is_integer(value.type) && value.type != Type::I64) {
       const bool is_size = value.space == ir::Space::Size;
       const Integer low = is_size ? Integer(value.least_size()) : ir::lowest(value.type);
       const Integer high = is_size ? Integer(ir::kMaxSize) : std::min(ir::highest(value.type), ir::highest(Type::I64));
-      require(fmt::format("kv::within({}, {}, {})", given.text, low.get_str(), high.get_str()),
+      require(fmt::format("kv::within({}, {}, {})", given(id), low.get_str(), high.get_str()),
               fmt::format("`{} <= {} <= {}` does not hold", low.get_str(), value.name, high.get_str()));
     }
-    given = is_half(value.type) ? call(value.type == Type::F16 ? "__double2half" : "__double2bfloat16", {given})
-                                : cast(value.type, given);
-    out_.line(fmt::format("const {} {} = {};", type_name(value.type), name(id), given.text));
+    out_.line(definition(id, {given(id)}));
   }
 
   void check_layout(ir::SymbolId id) {
@@ -167,7 +292,7 @@ class OperatorWriter {
 
   // Autograd cannot follow the change. It can only notice, by the version, that a tensor which it saved is out of date.
   void announce_changes() {
-    for (const ir::SymbolId id : inputs_) {
+    for (const ir::SymbolId id : signature_.inputs) {
       if (!is_changed(id)) continue;
       require(fmt::format("!at::GradMode::is_enabled() || !{}.requires_grad()", name(id)),
               "`" + kernel_.symbols[id].name +
@@ -177,43 +302,62 @@ class OperatorWriter {
     }
   }
 
-  void launch() {
-    const std::string device = expr_.names().fresh("device"), status = expr_.names().fresh("status");
-    out_.line(fmt::format(
-        "const at::Device {}{};", device,
-        inputs_.empty() ? "(at::kCUDA, c10::cuda::current_device())" : " = " + name(inputs_[0]) + ".device()"));
-    out_.line(fmt::format("const c10::cuda::CUDAGuard {}({});", expr_.names().fresh("guard"), device));
-    std::vector<std::string> results, arguments;
-    for (const ir::SymbolId id : outputs_) {
+  void allocate_outputs(const std::string& device) {
+    for (const ir::SymbolId id : signature_.outputs) {
       const ir::Symbol& buffer = kernel_.symbols[id];
       std::vector<std::string> layout = {checked_list(buffer, buffer.shape)};
       if (!buffer.strides.empty()) layout.push_back(checked_list(buffer, buffer.strides));
       layout.push_back(fmt::format("at::TensorOptions({}).dtype({})", device, torch_dtype(buffer.type)));
       out_.line(wrapped_call(
           fmt::format("at::Tensor {} = at::empty{}", name(id), buffer.strides.empty() ? "" : "_strided"), layout, ";"));
-      results.push_back(name(id));
     }
-    for (const ir::SymbolId id : launcher_parameters(kernel_)) {
-      const ir::Symbol& each = kernel_.symbols[id];
-      arguments.push_back(each.space != ir::Space::Buffer
-                              ? name(id)
-                              : fmt::format("static_cast<{}*>({}.data_ptr())", type_name(each.type), name(id)));
-    }
-    arguments.emplace_back("c10::cuda::getCurrentCUDAStream().stream()");
-    const std::string launcher = code_namespace(symbol_) + "::" + symbol_;
-    out_.line(wrapped_call(fmt::format("const int {} = {}", status, launcher), arguments, ";"));
-    out_.line(fmt::format("TORCH_CHECK({0} == 0, \"{1}: \", {2}_error({0}));", status, symbol_, launcher));
-    if (results.size() == 1) out_.line("return " + results[0] + ";");
-    if (results.size() > 1) out_.line(fmt::format("return std::make_tuple({});", fmt::join(results, ", ")));
   }
 
-  const ir::Kernel& kernel_;
-  std::string symbol_;
-  Helpers helpers_;  // the launcher has already used them
-  Expressions expr_;
-  Writer out_;
-  std::vector<ir::SymbolId> inputs_, outputs_, values_;
-  std::map<ir::SymbolId, std::string> given_;  // where each size and scalar comes from
+  // Gives the arguments that stand for it. PyTorch's allocator keeps the memory until the stream has used it.
+  std::vector<std::string> allocate_workspace(const std::string& device, const std::vector<std::string>& values) {
+    const std::string bytes = expr_.names().fresh("bytes"), tensor = expr_.names().fresh("workspace");
+    out_.line(
+        wrapped_call(fmt::format("const int64_t {} = {}_workspace", bytes, qualified(callee_.symbol)), values, ";"));
+    out_.line(fmt::format("TORCH_CHECK({0} >= 0, \"{1}: \", {2}_error(int({0})));", bytes, callee_.symbol,
+                          qualified(callee_.symbol)));
+    const int64_t slack = program::kWorkspaceAlignment - 1;
+    out_.line(fmt::format("const at::Tensor {} = at::empty({{{} + {}}}, at::TensorOptions({}).dtype(at::kByte));",
+                          tensor, bytes, slack, device));
+    return {
+        fmt::format("reinterpret_cast<void*>((reinterpret_cast<uintptr_t>({0}.data_ptr()) + {1}) & ~uintptr_t({1}))",
+                    tensor, slack),
+        bytes};
+  }
+
+  std::string qualified(const std::string& function) const { return code_namespace(callee_.symbol) + "::" + function; }
+
+  void enqueue(const std::string& function, std::vector<std::string> arguments) {
+    const std::string status = expr_.names().fresh("status");
+    arguments.emplace_back("c10::cuda::getCurrentCUDAStream().stream()");
+    out_.line(wrapped_call(fmt::format("const int {} = {}", status, qualified(function)), arguments, ";"));
+    out_.line(
+        fmt::format("TORCH_CHECK({0} == 0, \"{1}: \", {2}_error({0}));", status, callee_.symbol, qualified(function)));
+  }
+
+  void launch() {
+    const std::string device = expr_.names().fresh("device");
+    out_.line(fmt::format("const at::Device {}{};", device,
+                          signature_.inputs.empty() ? "(at::kCUDA, c10::cuda::current_device())"
+                                                    : " = " + name(signature_.inputs[0]) + ".device()"));
+    out_.line(fmt::format("const c10::cuda::CUDAGuard {}({});", expr_.names().fresh("guard"), device));
+    allocate_outputs(device);
+    std::vector<std::string> arguments, values;
+    for (const ir::SymbolId id : callee_.parameters) {
+      const ir::Symbol& each = kernel_.symbols[id];
+      const bool is_buffer = each.space == ir::Space::Buffer;
+      if (!is_buffer) values.push_back(name(id));
+      arguments.push_back(is_buffer ? fmt::format("static_cast<{}*>({}.data_ptr())", type_name(each.type), name(id))
+                                    : name(id));
+    }
+    if (callee_.checks_contents) enqueue(check_symbol(callee_.symbol), arguments);
+    if (callee_.has_workspace) std::ranges::copy(allocate_workspace(device, values), std::back_inserter(arguments));
+    enqueue(callee_.symbol, arguments);
+  }
 };
 
 }  // namespace
@@ -223,9 +367,18 @@ std::string operator_name(const std::string& launcher) {
   return is_reserved_in_python(launcher) || launcher == "name" ? launcher + "_" : launcher;
 }
 
-std::string torch_source(const checker::Accepted& accepted, const Options& options) {
+std::string operator_source(const checker::Accepted& accepted, const Options& options, bool checks_contents) {
   const ir::Kernel& kernel = accepted.kernel();
-  return source(accepted, options) + OperatorWriter(kernel, launcher_symbol(kernel.name, options)).text();
+  const Callee callee = {kernel, launcher_symbol(kernel.name, options), launcher_parameters(kernel), false,
+                         checks_contents};
+  return OperatorWriter(callee).text();
+}
+
+std::string operator_source(const program::Accepted& accepted, const Options& options, bool checks_contents) {
+  const program::Program& program = accepted.program();
+  const Callee callee = {program.frame, launcher_symbol(program.frame.name, options), launcher_parameters(program),
+                         true, checks_contents};
+  return OperatorWriter(callee).text();
 }
 
 }  // namespace kv::cuda

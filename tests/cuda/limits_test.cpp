@@ -16,8 +16,7 @@ std::string refusal(const std::string& text, const char* target = "sm_80") {
   const checker::Accepted accepted = proved(pipeline::load("k.kv", text, {.target = ir::find_target(target).value()}));
   using Form = std::string (*)(const checker::Accepted&, const cuda::Options&);
   std::set<std::string> reasons;
-  for (const Form form :
-       std::array<Form, 4>{cuda::source, cuda::header, cuda::torch_source, manifest::launch_document}) {
+  for (const Form form : std::array<Form, 3>{cuda::source, cuda::header, manifest::launch_document}) {
     try {
       form(accepted, {});
       reasons.emplace();

@@ -1,7 +1,7 @@
 // The PyTorch operator.
 #include <fmt/core.h>
 
-#include "backend/cuda/emit.hpp"
+#include "backend/cuda/torch.hpp"
 #include "on_shim.hpp"
 #include "support/catch.hpp"
 #include "support/proved.hpp"
@@ -50,10 +50,14 @@ with torch.inference_mode():
 print(torch.ops.kverify.name_(y).tolist())
 )";
 
+std::string with_operator(const checker::Accepted& accepted) {
+  return cuda::source(accepted) + cuda::operator_source(accepted, {}, false);
+}
+
 }  // namespace
 
 TEST_CASE("an operator's schema has no name that Python or PyTorch has taken") {
-  const std::string text = cuda::torch_source(proved_text(kUpdate));
+  const std::string text = with_operator(proved_text(kUpdate));
   INFO(text);
   const std::string schema = "pass_(Tensor X, Tensor(a1!) as_2, Tensor(a2!) as_, float None_, int lambda_) -> ()";
   CHECK(text.find("def(\"" + schema) != std::string::npos);
@@ -63,7 +67,7 @@ TEST_CASE("an operator's schema has no name that Python or PyTorch has taken") {
 }
 
 TEST_CASE("an operator raises the version of each tensor that it changes, and of no other") {
-  const std::string text = cuda::torch_source(proved_text(kUpdate));
+  const std::string text = with_operator(proved_text(kUpdate));
   for (const std::string tensor : {"X", "as", "as_"}) {
     CHECK((text.find(" " + tensor + ".unsafeGetTensorImpl()->bump_version();") == std::string::npos) ==
           (tensor == "X"));
@@ -80,8 +84,8 @@ TEST_CASE("PyTorch loads the operators, and autograd notices what they change", 
       "f\"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}\", end=\"\")'");
   if (flags.status != 0) return skip("python3 cannot import torch");
   const std::string text =
-      cuda::torch_source(proved_text(kUpdate)) +
-      cuda::torch_source(
+      with_operator(proved_text(kUpdate)) +
+      with_operator(
           proved_text("kernel name(in X: f32[N], out Y: f32[N]) grid(N) block(1) { Y[blockIdx.x] = -X[blockIdx.x]; }"));
   folder.write("operators.cpp",
                replaced(replaced(text, ".is_cuda()", ".is_cpu()"), "DispatchKey::CUDA", "DispatchKey::CPU"));

@@ -7,6 +7,6 @@ if(KVERIFY_CUDA_INCLUDE)
   target_include_directories(mock_driver SYSTEM PRIVATE ${KVERIFY_CUDA_INCLUDE})
 endif()
 
-kverify_test(run kv_run kv_pipeline fmt::fmt)
+kverify_test(run kv_run kv_contents_check kv_pipeline fmt::fmt)
 target_compile_definitions(test_run PRIVATE KVERIFY_MOCK_DRIVER="${CMAKE_CURRENT_BINARY_DIR}/libcuda.so.1")
 add_dependencies(test_run mock_driver kverify)

@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 
 kverify_module(cli PUBLIC
   kv_batch
+  kv_contents_check
   kv_cost
   kv_events
   kv_explore

@@ -1,11 +1,16 @@
 #include <iostream>
 #include <memory>
 
+#include "backend/cuda/contents_check.hpp"
 #include "backend/cuda/manifest.hpp"
+#include "backend/cuda/parameters.hpp"
 #include "backend/cuda/program.hpp"
+#include "backend/cuda/torch.hpp"
 #include "backend/gpu/nvrtc.hpp"
 #include "base/io/files.hpp"
 #include "base/io/seal.hpp"
+#include "driver/pipeline/pipeline.hpp"
+#include "passes/contents/checking_kernel.hpp"
 #include "passes/events/graph.hpp"
 #include "passes/listing/listing.hpp"
 #include "passes/specialise/specialise.hpp"
@@ -22,7 +27,7 @@ struct EmitArguments {
   std::optional<std::string> output, form, symbol, tuned;
   std::vector<std::string> sizes;
   KernelOptions kernel;
-  bool force = false;
+  bool force = false, checks_contents = false;
 };
 
 // Without --emit, the output's extension decides.
@@ -52,24 +57,43 @@ LoadedKernel load_configured(const EmitArguments& arguments) {
   return loaded;
 }
 
+contents::CheckingKernel checking_kernel_of(const checker::Accepted& accepted) {
+  return contents::checking_kernel(accepted.kernel(), cuda::launcher_parameters(accepted.kernel()));
+}
+
+contents::CheckingKernel checking_kernel_of(const program::Accepted& accepted) {
+  return contents::checking_kernel(accepted.program().frame, cuda::launcher_parameters(accepted.program()));
+}
+
+cuda::ContentsCheck proved_check(contents::CheckingKernel check) {
+  pipeline::Outcome outcome = pipeline::try_to_prove(check.kernel);
+  if (outcome.accepted) return {std::move(*outcome.accepted), std::move(check.failures)};
+  std::cerr << "error: the kernel that checks the `requires` about contents is not proved\n"
+               "  = help: without that check, those clauses are the caller's duty\n";
+  throw Exit{ExitStatus::Unknown};
+}
+
 template <class Accepted>
-std::string text_in_form(const Accepted& accepted, const ir::Target& target, const std::string& form,
-                         const cuda::Options& options) {
-  if (form == "header") return cuda::header(accepted, options);
+std::string text_in_form(const Accepted& accepted, const ir::Kernel& interface, const std::string& form,
+                         const cuda::Options& options, bool checks_contents) {
   if (form == "launch") return manifest::launch_document(accepted, options);
-  const std::string source = cuda::source(accepted, options);
-  return form == "ptx" ? gpu::ptx(source, target) : source;
+  std::string text = form == "header" ? cuda::header(accepted, options) : cuda::source(accepted, options);
+  if (checks_contents) {
+    const auto write = form == "header" ? cuda::check_header : cuda::check_source;
+    text += write(proved_check(checking_kernel_of(accepted)), cuda::launcher_symbol(interface.name, options));
+  }
+  if (form == "torch") text += cuda::operator_source(accepted, options, checks_contents);
+  return form == "ptx" ? gpu::ptx(text, interface.target) : text;
 }
 
 std::string compiled_text(const EmitArguments& arguments, const std::string& form, const LoadedKernel& loaded) {
   if (arguments.symbol == "") throw UsageError("--name is empty");
   const cuda::Options options = {.symbol = arguments.symbol.value_or("")};
   const std::string symbol = cuda::launcher_symbol(loaded.kernel.name, options);
-  if (loaded.program && form == "torch") throw UsageError("--emit torch takes a kernel; choose one with --kernel");
-  const ir::Target& target = loaded.kernel.target;
-  std::string text = loaded.program    ? text_in_form(require_program_proof(loaded), target, form, options)
-                     : form == "torch" ? cuda::torch_source(require_proof(loaded), options)
-                                       : text_in_form(require_proof(loaded), target, form, options);
+  const auto text_of = [&](const auto& accepted) {
+    return text_in_form(accepted, loaded.kernel, form, options, arguments.checks_contents);
+  };
+  std::string text = loaded.program ? text_of(require_program_proof(loaded)) : text_of(require_proof(loaded));
   if (!arguments.symbol && symbol != loaded.kernel.name) {
     std::cerr << "note: `" << loaded.kernel.name << "` is reserved in C, C++ or CUDA, so the launcher is `" << symbol
               << "`; --name chooses another name\n";
@@ -111,6 +135,8 @@ bool takes_seal(const std::string& form, const std::string& output) {
 
 ExitStatus emit(const EmitArguments& arguments) {
   const std::string output = arguments.output.value_or("-"), form = chosen_form(arguments);
+  if (arguments.checks_contents && form != "cuda" && form != "header" && form != "torch")
+    throw UsageError("--check-contents goes with --emit cuda, header or torch");
   const LoadedKernel loaded = load_configured(arguments);
   io::Outputs outputs(arguments.force);
   declare_inputs(outputs, loaded);
@@ -138,6 +164,8 @@ Command emit_command() {
                        {"cuda", "header", "torch", "ptx", "ir", "events", "launch", "smt2"}},
                       {"--size", &arguments->sizes, "NAME=N", "Fix a size; the launcher refuses any other value"},
                       {"--tuned", &arguments->tuned, "FILE", "Take the configuration that `tune` recorded"},
+                      {"--check-contents", &arguments->checks_contents, "",
+                       "Add a function that tests each `requires` about contents on the device"},
                       {"--name", &arguments->symbol, "SYMBOL", "The launcher's name; by default, the kernel's"}},
                      [arguments] { return emit(*arguments); }};
   command.options.push_back(force_option(arguments->force));

@@ -2,6 +2,7 @@
 // more, so that text which compiles here means the same there.
 #pragma once
 
+#include <assert.h>
 #include <math.h>
 
 #include <cstring>
@@ -29,6 +30,12 @@ inline const char* cudaGetErrorString(cudaError_t error) { return error == cudaS
 
 inline cudaError_t cudaGetDevice(int* device) {
   *device = 0;
+  return cudaSuccess;
+}
+
+template <typename T>
+cudaError_t cudaGetSymbolAddress(void** address, T& symbol) {
+  *address = &symbol;
   return cudaSuccess;
 }
 
