@@ -18,5 +18,7 @@ dependencies:
   - jsonschema
   - nettle=3
   - nlohmann_json
+  - numpy
+  - pytest
   - clang-22 # reads CUDA
   - llvmdev=22 # reads CUDA

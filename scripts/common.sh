@@ -34,7 +34,11 @@ test_packages=(
   libxml2-utils
   neovim
   python3-jsonschema
+  python3-numpy
+  python3-pytest
 )
+# From conda-forge, as Debian 12 has no ruff. Other versions would disagree with them.
+python_linters=(python=3.12 numpy=2.5 mypy=1.20 ruff=0.16)
 
 # Prefixes every tool, to run it inside the conda environment if that is where the packages are.
 launcher=()
@@ -82,6 +86,17 @@ find_conda() { type -P micromamba mamba conda | head -n 1 || true; }
 
 # add_from_conda create|install PREFIX PACKAGE...
 add_from_conda() { quietly "$(find_conda)" "$1" --yes --prefix "$2" --override-channels --channel conda-forge "${@:3}"; }
+
+# conda_tools NAME PACKAGE...: keeps those packages in $build/NAME.
+conda_tools() {
+  local prefix=$build/$1
+  [[ $(cat "$prefix/packages.txt" 2>/dev/null) != "${*:2}" ]] || return 0
+  [[ $(find_conda) ]] || fail "installing ${*:2} needs micromamba, mamba or conda"
+  echo "Installing ${*:2} into $prefix" >&2
+  rm -rf "$prefix"
+  add_from_conda create "$prefix" "${@:2}"
+  echo "${*:2}" >"$prefix/packages.txt"
+}
 
 # The lines of environment.yml that only reading CUDA needs.
 importer_mark='# reads CUDA$'

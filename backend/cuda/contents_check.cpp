@@ -8,6 +8,14 @@
 namespace kv::cuda {
 namespace {
 
+constexpr const char* kAssertFailText = R"(
+#include <assert.h>
+#ifdef NDEBUG  // the check stays, although assert() and this declaration are gone
+extern "C" __host__ __device__ void __assert_fail(const char*, const char*, unsigned int, const char*) noexcept;
+#endif
+
+)";
+
 // The host function's parameters, and the arguments that it passes to the launcher of the checking kernel.
 struct CheckParameters {
   explicit CheckParameters(const ir::Kernel& kernel) : names(kernel), declared(launcher_declarations(kernel, names)) {
@@ -38,7 +46,6 @@ void write_check_comment(Writer& out, const std::string& launcher) {
 // A failure ends the context, so the flag never needs resetting, and streams can share it.
 void write_stop(Writer& out, const ContentsCheck& check, const std::string& launcher) {
   out.line("static __device__ int kverify_flag;\n");
-  out.comment("assert() would vanish under NDEBUG.");
   out.open("static __global__ void kverify_stop(const int* flag)");
   for (size_t i = 0; i < check.failures.size(); ++i) {
     out.line(fmt::format("if (*flag == {}) __assert_fail({}, \"kverify\", 0, \"{}\");", i + 1,
@@ -75,7 +82,9 @@ std::string check_source(const ContentsCheck& check, const std::string& launcher
   Writer out;
   out.line();
   if (has_clauses) out.line(source(check.kernel, {.symbol = inner, .exported = false}));
-  out.line("#ifndef __CUDACC_RTC__\nnamespace " + code_namespace(launcher) + " {");
+  out.line("#ifndef __CUDACC_RTC__");
+  if (has_clauses) out.verbatim(kAssertFailText);
+  out.line("namespace " + code_namespace(launcher) + " {");
   write_check_comment(out, launcher);
   out.line();
   if (has_clauses) write_stop(out, check, launcher);

@@ -43,21 +43,20 @@ class GpuRunner:
         self._launchers: dict[int, Launcher] = {}
         self._plans: dict[tuple[Any, ...], _Plan] = {}
 
-    def __call__(self, arguments: Sequence[Any]) -> Any:
-        key: list[Any] = []
+    def run(self, arguments: Sequence[Any], tensors: Sequence[Any]) -> Any:
+        """`tensors` are the first of the arguments."""
+        key: tuple[Any, ...] = () if tensors else (self._device(arguments),)
         pointers = []
-        for tensor in arguments[: self._tensor_count]:
+        for tensor in tensors:
             key += (tensor.shape, tensor.stride(), tensor.dtype, tensor.device)
             pointers.append(tensor.data_ptr())
-        if not pointers:
-            key.append(self._device(arguments))
         for index in self._shaping:
-            key.append(arguments[index])
-        plan = self._plans.get(tuple(key)) or self._plan(tuple(key), arguments)
+            key += (arguments[index],)
+        plan = self._plans.get(key) or self._plan(key, arguments)
         launcher, device_index, allocators, allocate_workspace, constants = plan
         if device_index != current_device():
             with torch.cuda.device(device_index):
-                return self(arguments)
+                return self.run(arguments, tensors)
 
         outputs = []
         for allocate in allocators:
@@ -77,7 +76,7 @@ class GpuRunner:
             raise
         status = launcher.launch(words)
         if status:
-            launcher.fail(status, _tensors.admit(self._interface, arguments[: self._tensor_count], scalars).values)
+            launcher.fail(status, _tensors.admit(self._interface, tensors, scalars).values)
         for index in self._changed:
             increment_version(arguments[index])
         return outputs[0] if len(outputs) == 1 else tuple(outputs) or None

@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from kverify import _numpy
 from kverify._backward import wire
-from kverify._proved import KNOWN, Proved
+from kverify._proved import Proved, remember
 
 
 class Kernel:
@@ -20,7 +20,7 @@ class Kernel:
 
     def __init__(self, proved: Proved) -> None:
         interface = proved.interface
-        self._proved = KNOWN.setdefault(proved.operator_name, proved)
+        self._proved = remember(proved)
         self._operator_name = proved.operator_name
         self._parameters = interface.parameters
         self._has_inputs = bool(interface.inputs)

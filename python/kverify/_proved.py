@@ -23,3 +23,9 @@ class Proved:
 
 # By operator name, because a string is all that torch.compile can pass out of the code that it traces.
 KNOWN: dict[str, Proved] = {}
+
+
+def remember(proved: Proved) -> Proved:
+    if proved.backward:
+        remember(proved.backward)
+    return KNOWN.setdefault(proved.operator_name, proved)

@@ -41,7 +41,7 @@ def allocators(interface: Interface, launch: Launch, device: Any) -> list[Callab
     return [
         partial(torch.empty_strided, *layout, dtype=dtype_of(buffer), device=device)
         if layout.strides
-        else partial(torch.empty, layout.shape, dtype=dtype_of(buffer), device=device)
+        else partial(torch.empty, *layout.shape, dtype=dtype_of(buffer), device=device)
         for buffer, layout in zip(interface.outputs, launch.outputs, strict=True)
     ]
 

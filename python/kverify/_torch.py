@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, is_grad_enabled
-from torch._C import _are_functorch_transforms_active, _get_tracing_state, _len_torch_dispatch_stack
+from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 from torch.nn import Parameter
@@ -38,7 +38,7 @@ class _Operator:
     def __init__(self, proved: Proved) -> None:
         self.proved = proved
         self.tensor_count = len(proved.interface.inputs)
-        self.run_on_gpu = _gpu.GpuRunner(proved)
+        self.gpu = _gpu.GpuRunner(proved)
         interface, name = proved.interface, proved.operator_name
         # The strides that the fake implementation saw must be those that the compiled graph passes.
         strides = getattr(torch.Tag, "needs_exact_strides", torch.Tag.needs_fixed_stride_order)
@@ -46,20 +46,18 @@ class _Operator:
         self.overload = getattr(torch.ops.kverify, name).default
         _LIBRARY.impl(name, self.run, "CompositeExplicitAutograd")
         torch.library.register_fake(self.overload, partial(_tensors.run_fake, interface), lib=_LIBRARY)
-        if any(each.direction == "inout" for each in interface.inputs):
-            _LIBRARY.impl(name, _autograd.refusing_gradients(interface, self.overload), "Autograd")
-        elif proved.backward:
-            backward = proved.backward
-            KNOWN.setdefault(backward.operator_name, backward)
-            gradient = _autograd.Gradient(interface, backward.interface, partial(call, _define(backward.operator_name)))
-            torch.library.register_autograd(self.overload, gradient.backward, setup_context=gradient.save, lib=_LIBRARY)
-        elif interface.outputs:
-            torch.library.register_autograd(self.overload, _autograd.without_backward(interface), lib=_LIBRARY)
+        backward = proved.backward
+        gradient = _autograd.Gradient(interface, backward.interface if backward else None, self.run_backward)
+        _LIBRARY.impl(name, _autograd.autograd_kernel(interface, self.overload, gradient), "Autograd")
+
+    def run_backward(self, arguments: Sequence[Any]) -> Any:
+        assert self.proved.backward
+        return call(self.proved.backward.operator_name, arguments)
 
     def run(self, *arguments: Any) -> Any:
         device = _tensors.split(self.proved.interface, arguments)[2]
         if device.type == _gpu.DEVICE_TYPE:
-            return self.run_on_gpu(arguments)
+            return self.gpu.run(arguments, arguments[: self.tensor_count])
         if device.type == "meta":
             return _tensors.run_fake(self.proved.interface, *arguments)
         if device.type != "cpu":
@@ -120,8 +118,8 @@ def call(name: str, arguments: Sequence[Any]) -> Any:
         or has_torch_function(tensors)
         or _len_torch_dispatch_stack()
         or _are_functorch_transforms_active()
-        or _get_tracing_state()
+        or _is_tracing()
         or forward_ad._current_level >= 0
     ):
         return operator.dispatch(arguments)
-    return operator.run_on_gpu(arguments)
+    return operator.gpu.run(arguments, tensors)

@@ -15,12 +15,14 @@ def flags(tmp_path_factory):
 
 @pytest.fixture
 def log(flags, tmp_path, monkeypatch):
-    monkeypatch.setenv("NVCC_APPEND_FLAGS", f"{flags} -DNDEBUG -Werror=all-warnings")
+    monkeypatch.setenv("NVCC_APPEND_FLAGS", f"{flags} -Werror=all-warnings")
     monkeypatch.setenv("MOCK_LOG", str(tmp_path / "log"))
     return tmp_path / "log"
 
 
-def test_the_check_goes_first_into_the_callers_stream(examples, log):
+@pytest.mark.parametrize("flag", ["", "-DNDEBUG"])
+def test_the_check_goes_first_into_the_callers_stream(examples, log, monkeypatch, flag):
+    monkeypatch.setenv("NVCC_PREPEND_FLAGS", flag)
     attention = kverify.load(examples / "paged_attention.kv").paged_attention
     q, cache = np.zeros((3, 2, 64), np.float16), np.zeros((5, 2, 16, 64), np.float16)
     launch(attention, [q, cache, cache, np.zeros((3, 4), np.int32), np.ones(3, np.int32)], [0.5])

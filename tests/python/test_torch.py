@@ -158,6 +158,11 @@ def test_no_gradient_is_lost_in_silence(m, route):
     w, y = ramp(3).requires_grad_(), ramp(3)
     with pytest.raises(RuntimeError, match="`scale` has no gradient"):
         (m.scale(w, 2.0) + w).sum().backward()
+    result = torch.compile(lambda w: m.scale(w, 2.0), fullgraph=True, backend="aot_eager")(w)
+    with pytest.raises(RuntimeError, match="`scale` has no gradient"):
+        result.sum().backward()
+    with pytest.raises(RuntimeError, match="no forward mode"):
+        torch.func.jvp(lambda x: m.scale(x, 2.0), (y,), (y,))
     with pytest.raises(RuntimeError, match="`X` requires a gradient"):
         m.saxpy(w, y, 1.0)
     loss = (w * y).sum()

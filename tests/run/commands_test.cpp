@@ -21,6 +21,10 @@ TEST_CASE("emit writes each form") {
                  "const char* matmul_error(int status);");
   project.expect("kverify emit matmul.kv --emit torch", 0, "library.def(\"matmul(Tensor A, Tensor B) -> Tensor\");");
   project.expect("kverify emit saxpy.kv --emit torch", 0, "Y, float a) -> ()\");");
+  project.expect("kverify emit gather.kv --check-contents", 0, "extern \"C\" int gather_check(");
+  project.expect("kverify emit gather.kv --check-contents --emit header", 0, "const char* gather_check_error(");
+  project.expect("kverify emit saxpy.kv --check-contents", 0, "cudaStream_t stream) {\n  return 0;\n}");
+  project.expect("kverify emit gather.kv --check-contents --emit ptx", 2, "goes with --emit cuda, header or torch");
   project.expect("kverify emit racy.kv --emit ir", 0, "sync");
   project.expect("kverify emit racy.kv --emit events", 0, "digraph");
   project.expect("kverify emit matmul.kv --name 'a b'", 2, "--name: `a b` is not a C identifier");

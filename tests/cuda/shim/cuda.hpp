@@ -2,7 +2,6 @@
 // more, so that text which compiles here means the same there.
 #pragma once
 
-#include <assert.h>
 #include <math.h>
 
 #include <cstring>
