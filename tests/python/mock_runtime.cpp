@@ -27,7 +27,8 @@ std::map<const void*, std::string>& kernel_names() {
 
 }  // namespace
 
-extern "C" void __wrap___cudaRegisterFunction(void** /*module*/, const void* kernel, char* /*entry*/, const char* name) {
+extern "C" void __wrap___cudaRegisterFunction(void** /*module*/, const void* kernel, char* /*entry*/,
+                                              const char* name) {
   kernel_names()[kernel] = name;
 }
 
@@ -40,7 +41,8 @@ extern "C" int __wrap_cudaLaunchKernelExC(const Config* config, const void* kern
   const char* const path = std::getenv("MOCK_LOG");
   if (path == nullptr) return 0;
   std::ofstream log(path, std::ios::app);
-  log << kernel_names()[kernel] << " grid " << config->grid[0] << ' ' << config->grid[1] << " stream " << config->stream;
+  log << kernel_names()[kernel] << " grid " << config->grid[0] << ' ' << config->grid[1] << " stream "
+      << config->stream;
   const char* const sizes = std::getenv("MOCK_ARGUMENTS");
   for (const char size : std::string(sizes == nullptr ? "" : sizes)) {
     uint64_t value = 0;
