@@ -148,7 +148,9 @@ void Execution::touch_registers(const ir::Access& access, const std::vector<Term
   if (access.agent != ir::Agent::Engine) {
     require(Property::Race, arithmetic().less(age, number(kIssued)), place.span,
             "no `wgmma` that uses " + name + " is in flight", place.symbol);
-    age = in_each_case(age, [&](Term old) { return choice(nonnegative(old - kIssued), old, number(kTouched)); });
+    // An operand that may be left out proves nothing about the threads that leave it out.
+    const auto unless_in_flight = [&](Term old) { return choice(nonnegative(old - kIssued), old, number(kTouched)); };
+    age = guard_ == site_.guard ? number(kTouched) : in_each_case(age, unless_in_flight);
     return;
   }
   require(Property::Race, arithmetic().at_most(number(kFenced), age), place.span,

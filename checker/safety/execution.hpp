@@ -34,6 +34,7 @@ class Execution {
   struct Site {
     StatementId statement = kContract;
     int events = 0, values = 0, quantifiers = 0;
+    Formula guard;
   };
   // A part of the text with no barrier, and no write to some memory.
   struct Stretch {

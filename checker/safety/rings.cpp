@@ -192,17 +192,15 @@ Term token_of(const Model& model, int ring, Term earlier_arrivals) {
 }
 
 Term given(Formula known, Term term) {
-  Term result = term->store->constant(term->constant);
-  for (const auto& [monomial, coefficient] : term->summands) {
-    Term product = term->store->constant(coefficient);
-    for (const logic::Atom factor : monomial->factors) {
-      const std::optional<bool> taken =
-          factor->kind == logic::AtomKind::Choice ? decided(known, factor->condition) : std::nullopt;
-      product = product * (taken ? given(known, factor->args[*taken ? 0 : 1]) : term->store->term(factor));
-    }
-    result = result + product;
-  }
-  return result;
+  logic::Substitution settled;
+  logic::AtomWalk look([&](logic::Atom atom) {
+    if (atom->kind != logic::AtomKind::Choice) return true;
+    const std::optional<bool> taken = decided(known, atom->condition);
+    if (taken) settled.bind(term->store->term(atom), given(known, atom->args[*taken ? 0 : 1]));
+    return !taken;
+  });
+  look(term);
+  return settled(term);
 }
 
 Progress progress_at(const Model& model, const Event& event, int ring, Formula known) {

@@ -63,7 +63,10 @@ Execution::Exits Execution::statements(const std::vector<ir::Stmt>& list) {
   for (const ir::Stmt& stmt : list) {
     if (all.falls.is_false()) break;
     const Site outer = std::exchange(site_, {ids_->at(&stmt)});
-    Exits exits = under(all.falls, [&] { return statement(stmt); });
+    Exits exits = under(all.falls, [&] {
+      site_.guard = guard_;
+      return statement(stmt);
+    });
     site_ = outer;
     add(all.breaks, std::move(exits.breaks));
     add(all.continues, std::move(exits.continues));

@@ -8,8 +8,10 @@
 #include <functional>
 #include <unordered_set>
 
+#include "checker/ir/asynchronous.hpp"
 #include "checker/safety/check.hpp"
 #include "execute/interpreter/contract.hpp"
+#include "kernels/behaviour.hpp"
 #include "kernels/generator.hpp"
 #include "kernels/idioms.hpp"
 #include "kernels/mutator.hpp"
@@ -86,6 +88,7 @@ class Campaign {
     }
     if (search.certificate) {
       checker::check(*search.certificate);
+      if (ir::is_pipelined(kernel) && !fault_of_pipeline(kernel).empty()) return "unsound";
       return faulty({}, kEffortOnProved) ? "unsound" : "proved";
     }
     if (judges_proofs_only()) return "unknown";
@@ -113,6 +116,8 @@ TEST_CASE("no generated kernel is both proved and faulty", "[generated]") { judg
 TEST_CASE("no kernel of idioms is both proved and faulty", "[idioms]") {
   judge_generated("idioms", generate_from_idioms);
 }
+
+TEST_CASE("no pipeline is both proved and faulty", "[pipelines]") { judge_generated("pipelines", generate_pipeline); }
 
 Campaign judge_mutants(const std::string& kind, const std::function<std::string(uint64_t)>& parent) {
   Campaign campaign(kind);
@@ -150,6 +155,12 @@ TEST_CASE("no mutant of a generated kernel is both proved and faulty", "[hybrids
 
 TEST_CASE("no mutant of a kernel of idioms is both proved and faulty", "[steered]") {
   judge_mutants("steered", generate_from_idioms);
+}
+
+TEST_CASE("no mutant of a pipeline is both proved and faulty", "[rings]") {
+  std::vector<Variant> parents = pipeline_variants();
+  std::erase_if(parents, [](const Variant& each) { return each.fault.has_value(); });
+  judge_mutants("rings", [&](uint64_t seed) { return parents[seed % parents.size()].source; });
 }
 
 }  // namespace

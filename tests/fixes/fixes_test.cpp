@@ -72,6 +72,28 @@ TEST_CASE("faulty corpus kernels get the fix that their author would make") {
   check_fix(corpus(file), expected);
 }
 
+TEST_CASE("a pipeline gets the fence or the wait that it lacks") {
+  const std::string kernel = R"(kernel k(inout Y: f16[8, 16]) target(sm_90a) grid(1) block(128) {
+  shared Bs: swizzled<f16, 32>[8, 16];
+  var acc: f32[4] = 0.0;
+  var a: f16[8] = 0.0;
+  Bs[threadIdx.x / 16, threadIdx.x % 16] = 1.0;
+  proxy_fence();
+  sync;
+  wgmma_fence();
+  wgmma(acc, a, transposed(Bs));
+  wgmma_commit();
+  wgmma_wait(0);
+  acc[0] += 1.0;
+  if threadIdx.x == 0 { tma_store(Y[0, 0], Bs); bulk_commit(); }
+  bulk_wait_read(0);
+}
+)";
+  for (const char* line : {"proxy_fence();", "wgmma_fence();", "wgmma_wait(0);", "bulk_wait_read(0);"})
+    check_fix(test::replaced(kernel, line, ""), line);
+  check_fix(test::replaced(kernel, "wgmma_wait(0)", "wgmma_wait(1)"), "wgmma_wait(0);");
+}
+
 TEST_CASE("small faults get their fixes") {
   const auto [source, expected] = GENERATE(table<std::string, std::string>({
       {"kernel k(inout X: f32[N]) grid(ceil_div(N, 8)) block(8) {\n"

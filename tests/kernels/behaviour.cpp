@@ -81,6 +81,23 @@ Behaviour behaviour(const ir::Kernel& kernel, const Inputs& inputs) {
   return seen;
 }
 
+std::string fault_of_pipeline(const ir::Kernel& kernel) {
+  const interpreter::Interpreter machine(kernel);
+  for (const int size : {1, 2, 3, 7, 12, 200}) {
+    for (uint64_t schedule = 0; schedule < (size < 200 ? 4 : 1); ++schedule) {
+      interpreter::Launch launch;
+      for (ir::SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
+        if (kernel.symbols[id].space == ir::Space::Size)
+          launch.arguments[id] = kernel.symbols[id].name == "G" ? std::min(size, 2) : size;
+      }
+      const interpreter::Result result =
+          machine.run(launch, {.max_steps = kMostSteps / 40, .describe = false, .schedule = schedule});
+      if (result.fault) return result.fault->message + "; " + result.fault->replay;
+    }
+  }
+  return "";
+}
+
 std::string difference(const Behaviour& one, const Behaviour& other) {
   if (one.ending != other.ending) {
     return fmt::format("{} ({}) against {} ({})", one.ending, one.detail, other.ending, other.detail);

@@ -29,4 +29,7 @@ Behaviour behaviour(const ir::Kernel& kernel, const Inputs& inputs);
 // The first difference, or nothing.
 std::string difference(const Behaviour& one, const Behaviour& other);
 
+// Runs a pipeline at sizes that go round its rings, in several schedules. Gives the first fault, or nothing.
+std::string fault_of_pipeline(const ir::Kernel& kernel);
+
 }  // namespace kv::test

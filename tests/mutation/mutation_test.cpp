@@ -11,6 +11,7 @@
 #include "driver/pipeline/programs.hpp"
 #include "execute/interpreter/interpreter.hpp"
 #include "execute/programs/sequence.hpp"
+#include "kernels/behaviour.hpp"
 #include "kernels/idioms.hpp"
 #include "kernels/sources.hpp"
 #include "prove/ensures/prover.hpp"
@@ -234,11 +235,17 @@ TEST_CASE("a mutant is rejected, or its kernel has no fault") {
   CHECK(launches > other_kernels);
 }
 
+std::vector<Variant> all_variants() {
+  std::vector<Variant> all = idiom_variants();
+  std::ranges::move(pipeline_variants(), std::back_inserter(all));
+  return all;
+}
+
 // Of an idiom's first right form.
 const json& certificate_of_idiom(const Variant& any_variant) {
   static const std::map<std::string, json> known = [] {
     std::map<std::string, json> all;
-    for (const Variant& each : idiom_variants()) {
+    for (const Variant& each : all_variants()) {
       if (!all.contains(each.idiom))
         all[each.idiom] = json::parse(prover::search(lower(each.source)).certificate.value());
     }
@@ -304,8 +311,55 @@ TEST_CASE("a mutant of an idiom's certificate is rejected, or its kernel has no 
   for (const Mutation& mutation : kMemoryMutations) CHECK(rejected.contains(mutation.name));
 }
 
+bool nudge_field(json& certificate, Random& random, const char* field) {
+  return change_one(
+      certificate, random, [&](const json& node) { return node.contains(field); },
+      [&](json& node) { nudge_number(node[field], random); });
+}
+
+// clang-format off
+const Mutation kPipelineMutations[] = {
+    {"change a ring's cells", [](json& c, Random& r) { return nudge_field(c, r, "cells"); }},
+    {"change a crew's threads", [](json& c, Random& r) { return nudge_field(c, r, "threads"); }},
+    {"change a crew's ranks", [](json& c, Random& r) { return nudge_field(c, r, "ranks"); }},
+    {"change a quota", [](json& c, Random& r) { return nudge_field(c, r, "quota"); }},
+    {"change a lesson", [](json& c, Random& r) { return nudge_field(c, r, "knows"); }},
+    {"change the first wait", [](json& c, Random& r) { return nudge_field(c, r, "first_wait"); }},
+    {"change the rounds", [](json& c, Random& r) { return nudge_field(c, r, "rounds"); }},
+    {"change a rank", [](json& c, Random& r) { return nudge_field(c, r, "rank"); }},
+    {"change a team", [](json& c, Random& r) { return nudge_field(c, r, "teams"); }},
+    {"drop a keeper", [](json& c, Random& r) { return change_field(c, r, "keeper", {-1}); }},
+    {"change a count", [](json& c, Random& r) { return change_field(c["kernel"], r, "count", {1, 2, 32, 64, 128}); }},
+    {"change a queue", [](json& c, Random& r) { return change_field(c["kernel"], r, "mode", {"bulk", "bulk_read"}); }},
+    {"drop a signal", [](json& c, Random& r) { return drop_statement(c, r, {"arrive", "await", "named_sync"}); }},
+    {"drop a fence", [](json& c, Random& r) { return drop_statement(c, r, {"proxy_fence", "wgmma_fence"}); }},
+};
+// clang-format on
+
+TEST_CASE("a mutant of a pipeline's certificate is rejected, or its kernel has no fault", "[pipelines]") {
+  Random random(setting("KVERIFY_SEED", 1));
+  const std::vector<Variant> variants = pipeline_variants();
+  std::set<std::string> rejected;
+  for (uint64_t i = 0; i < setting("KVERIFY_MUTANTS", 700) * 2; ++i) {
+    const Variant& subject = variants[random() % variants.size()];
+    const Mutation& mutation =
+        i % 3 == 0 ? kMutations[i / 3 % std::size(kMutations)] : kPipelineMutations[i % std::size(kPipelineMutations)];
+    json mutant = certificate_of_idiom(subject);
+    if (!mutation.apply(mutant, random)) continue;
+    INFO("mutant " << i << " of " << subject.idiom << ": " << mutation.name);
+    const Fate fate = fate_of(mutant);
+    if (fate == Fate::Rejected) rejected.insert(mutation.name);
+    if (fate != Fate::Accepted || mutant["kernel"] == certificate_of_idiom(subject)["kernel"]) continue;
+    CHECK(fault_of_pipeline(ir::kernel_from_json(mutant["kernel"])).empty());
+  }
+  for (const Mutation& mutation : kPipelineMutations) {
+    INFO(mutation.name);
+    CHECK(rejected.contains(mutation.name));
+  }
+}
+
 TEST_CASE("the proof of an idiom serves none of its slips") {
-  for (const Variant& slip : idiom_variants()) {
+  for (const Variant& slip : all_variants()) {
     if (!slip.fault) continue;
     json paired = certificate_of_idiom(slip);
     paired["kernel"] = ir::to_json(lower(slip.source));

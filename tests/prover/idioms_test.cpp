@@ -1,4 +1,4 @@
-// Each rule about memory, atomics and loops proves an idiom, and stops at its slips.
+// Each rule about memory, atomics, loops and pipelines proves an idiom, and stops at its slips.
 #include "kernels/idioms.hpp"
 
 #include <algorithm>
@@ -9,9 +9,9 @@
 #include "support/catch.hpp"
 
 namespace kv::test {
+namespace {
 
-TEST_CASE("each right form of an idiom is proved, and each slip is refuted") {
-  const std::vector<Variant> variants = idiom_variants();
+void expect_verdicts(const std::vector<Variant>& variants) {
   CHECK(variants.size() > 100);
   for (const Variant& variant : variants) {
     const KernelResult result = pipeline::verify(lower(variant.source)).result;
@@ -19,9 +19,12 @@ TEST_CASE("each right form of an idiom is proved, and each slip is refuted") {
     for (const Diagnostic& finding : result.findings) findings += name(finding.code) + ": " + finding.message + "\n";
     INFO(variant.idiom << "\n" << variant.source << findings);
     const auto is_expected = [&](const Diagnostic& finding) {
-      return finding.kind == Diagnostic::Kind::Refuted && finding.code.property() == variant.fault;
+      return (finding.kind == Diagnostic::Kind::Refuted) == variant.is_replayed &&
+             finding.code.property() == variant.fault;
     };
-    CHECK(result.verdict == (variant.fault ? Verdict::Refuted : Verdict::Proved));
+    CHECK(result.verdict == (!variant.fault        ? Verdict::Proved
+                             : variant.is_replayed ? Verdict::Refuted
+                                                   : Verdict::Unknown));
     if (!variant.fault) continue;
     CHECK(std::ranges::any_of(result.findings, is_expected));
     // `verify` stops at a fault that it sees early, which would hide a false proof.
@@ -29,4 +32,11 @@ TEST_CASE("each right form of an idiom is proved, and each slip is refuted") {
   }
 }
 
+TEST_CASE("each right form of an idiom is proved, and each slip is refuted") { expect_verdicts(idiom_variants()); }
+
+TEST_CASE("each right form of a pipeline is proved, and no slip is", "[pipelines]") {
+  expect_verdicts(pipeline_variants());
+}
+
+}  // namespace
 }  // namespace kv::test

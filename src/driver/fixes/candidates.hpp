@@ -28,6 +28,10 @@ void fill_skipped_cells(const Outline& outline, const Diagnostic& finding, Candi
 void guard_access(const Outline& outline, const Diagnostic& finding, Candidates& found);
 void round_grid_up(const Outline& outline, const Diagnostic& finding, Candidates& found);
 
+// pipelines.cpp
+void order_engines(const Outline& outline, const Diagnostic& finding, Candidates& found);
+void wait_before_the_end(const Outline& outline, const Diagnostic& finding, Candidates& found);
+
 // loops.cpp
 void mark_unbounded(const Outline& outline, const Diagnostic& finding, Candidates& found);
 

@@ -24,7 +24,7 @@ using Generator = void (*)(const Outline&, const Diagnostic&, Candidates&);
 // One fix is offered from each inner list.
 std::vector<std::vector<Generator>> generators(Property property) {
   switch (property) {
-    case Property::Race: return {{hoist_barriers, wait_for_more, add_barriers, order_updates}};
+    case Property::Race: return {{order_engines, hoist_barriers, wait_for_more, add_barriers, order_updates}};
     case Property::Ready: return {{fill_skipped_cells, hoist_barriers, wait_for_more, add_barriers, require_multiples}};
     case Property::Barrier: return {{hoist_barriers, require_multiples}};
     case Property::Bounds:
@@ -34,7 +34,7 @@ std::vector<std::vector<Generator>> generators(Property property) {
     case Property::Coverage: return {{round_grid_up, require_multiples, require_bounds}};
     case Property::Alignment: return {{require_multiples}};
     case Property::Assert: return {{require_bounds, require_multiples}};
-    case Property::Allocated: return {{wait_for_more}};
+    case Property::Allocated: return {{wait_for_more, wait_before_the_end}};
     case Property::Termination: return {{mark_unbounded}};
     case Property::Ensures: break;
   }

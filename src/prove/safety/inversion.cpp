@@ -65,6 +65,10 @@ class Inverter {
 
   Interval guarded_range(const State& state, Term term) const {
     Interval range = math_.range(term);
+    if (const Atom atom = term.as_atom(); atom != nullptr && atom->kind == AtomKind::Quotient &&
+                                          atom->args[1]->constant > 0 && atom->args[1].is_constant())
+      range.low =
+          std::max(range.low, logic::floor_divide(guarded_range(state, atom->args[0]).low, atom->args[1]->constant));
     for (const Term bound : state.lower_bounds) {
       if ((bound - term).is_constant()) range.low = std::max<Integer>(range.low, -bound->constant);
       if ((bound + term).is_constant()) range.high = std::min(range.high, bound->constant);

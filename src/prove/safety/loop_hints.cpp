@@ -95,7 +95,9 @@ Model LoopHints::settle_shape(int id, const checker::Rehearsal& rehearse, LoopHi
       } else if (!untried[i]) {
         std::vector<logic::Term> forms = closed_forms(loop, i);
         if (model.is_pipelined && loop.variables[i].symbol < 0)
-          std::ranges::transform(forms, forms.begin(), [](logic::Term form) { return by_roles(form); });
+          std::ranges::transform(forms, forms.begin(), [&](logic::Term form) {
+            return by_roles(without_idle_choices(form, model.arithmetic));
+          });
         if (!forms.empty()) untried[i].emplace(forms.rbegin(), forms.rend());
       }
       const logic::Term before = std::exchange(variable.closed_form, {});

@@ -11,6 +11,7 @@ class LoopHints {
  public:
   LoopHints(solver::Deadline deadline, bool wants_measures) : deadline_(deadline), wants_measures_(wants_measures) {}
 
+  void seek_no_invariants() { ++shaping_; }
   checker::LoopHint infer(int loop, const checker::Rehearsal& up_to_its_end);
 
  private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checker/ir/asynchronous.hpp"
 #include "checker/logic/traversal.hpp"
 #include "checker/safety/proofs.hpp"
 #include "prove/safety/advice.hpp"
@@ -133,31 +134,34 @@ Pass prove_obligations(const std::shared_ptr<Workspace>& workspace, const Option
   return pass;
 }
 
+Model with_loop_hints(Workspace& workspace, const checker::ValueHints& values, LoopHints loops) {
+  const auto infer = [&](checker::StatementId, int loop, const checker::Rehearsal& rehearse) {
+    return loops.infer(loop, rehearse);
+  };
+  return checker::derive(workspace.kernel, workspace.store, infer, values);
+}
+
 // The counts of a ring depend on its cells alone, so the loops keep their hints when the rest is filled in.
-Model with_pipeline_hints(Model plain, const std::function<Model(const checker::PipelineHints&)>& derive,
-                          const Options& options) {
-  Model model = plain.signals.empty() ? std::move(plain) : derive(ring_shapes(plain));
+Model with_pipeline_hints(Workspace& workspace, const LoopHints& loops, const Options& options) {
+  LoopHints roughly(options.deadline, false);
+  roughly.seek_no_invariants();
+  Model survey = with_loop_hints(workspace, {}, roughly);
+  Model model = with_loop_hints(workspace, {.pipeline = ring_shapes(survey)}, loops);
   if (model.pipeline.rings.empty()) return model;
   guess_crews(model);
   guess_order(model, options.deadline);
-  return checker::derive(*model.kernel, *model.store, hints_of(model), {.pipeline = model.pipeline});
+  return checker::derive(workspace.kernel, workspace.store, hints_of(model), {.pipeline = model.pipeline});
 }
 
 std::shared_ptr<Workspace> modelled(const ir::Kernel& kernel, const checker::ValueHints& values,
                                     const Options& options) {
   auto workspace = std::make_shared<Workspace>(kernel);
-  const auto derive = [&](const checker::MemoryHints& hints, const checker::PipelineHints& pipeline = {}) {
-    LoopHints loops(options.deadline, options.wants(Property::Termination));
-    const auto infer = [&](checker::StatementId, int loop, const checker::Rehearsal& rehearse) {
-      return loops.infer(loop, rehearse);
-    };
-    return checker::derive(workspace->kernel, workspace->store, infer, {hints, values.follows_shuffles, pipeline});
+  const LoopHints loops(options.deadline, options.wants(Property::Termination));
+  const auto derive = [&](const checker::MemoryHints& hints) {
+    return with_loop_hints(*workspace, {hints, values.follows_shuffles}, loops);
   };
-  workspace->model = with_inferred_hints(values.memory, derive, options.deadline);
-  if (workspace->model.is_pipelined) {
-    const auto with_rings = [&](const checker::PipelineHints& pipeline) { return derive({}, pipeline); };
-    workspace->model = with_pipeline_hints(std::move(workspace->model), with_rings, options);
-  }
+  workspace->model = ir::is_pipelined(kernel) ? with_pipeline_hints(*workspace, loops, options)
+                                              : with_inferred_hints(values.memory, derive, options.deadline);
   return workspace;
 }
 

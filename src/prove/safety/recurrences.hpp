@@ -17,6 +17,9 @@ std::vector<logic::Term> closed_forms(const checker::Loop& loop, size_t variable
 // More of those, for a stage or a parity, from how often the loop has waited for a ring.
 std::vector<logic::Term> ring_forms(const checker::Model& model, const checker::Loop& loop, size_t variable);
 
+// An equal term, without the choices that the ranges decide, or whose arms agree where they do not.
+logic::Term without_idle_choices(logic::Term count, logic::Arithmetic ranges);
+
 // An equal term, with the choices that tell threads apart on the outside, where they multiply nothing.
 logic::Term by_roles(logic::Term count, int most_splits = 4);
 

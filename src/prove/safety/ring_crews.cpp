@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "checker/safety/rings.hpp"
+#include "prove/safety/recurrences.hpp"
 #include "prove/safety/ring_inference.hpp"
 #include "prove/safety/samples.hpp"
 
@@ -25,6 +26,23 @@ struct Total {
 };
 
 using Pair = std::pair<int64_t, int64_t>;  // the ranks of a thread's block, and of the block that it serves
+
+// Other threads do not know that a `while` of this one ends, so its count is given by its condition where that is
+// linear.
+Term without_exits(const Model& model, Term term) {
+  logic::Substitution counted;
+  logic::AtomWalk([&](logic::Atom atom) {
+    if (!atom->has_role(logic::Role::Exit)) return true;
+    const checker::Loop& loop = *std::ranges::find(model.loops, atom->function.owner, &checker::Loop::statement);
+    const std::optional<Term> turn =
+        loop.continues.is_inequality() ? turning_point(loop.continues, loop.iteration) : std::nullopt;
+    logic::Substitution place;
+    for (size_t i = 0; i < atom->args.size(); ++i) place.bind(loop.exit.as_atom()->args[i], atom->args[i]);
+    if (turn) counted.bind(model.store->term(atom), place(choice(nonnegative(*turn), *turn, model.store->constant(0))));
+    return false;
+  })(term);
+  return counted(term);
+}
 
 class Crews {
  public:
@@ -166,7 +184,7 @@ class Crews {
       const Term here = place(ending.progress[index_].steps);
       if (!place(ending.guard).is_false()) steps = steps ? choice(place(ending.guard), here, steps) : here;
     }
-    return steps ? quotient(steps, model_.store->constant(crew.steps)) : ring_.rounds;
+    return steps ? quotient(without_exits(model_, steps), model_.store->constant(crew.steps)) : ring_.rounds;
   }
 
   void find_first_wait() {

@@ -65,6 +65,24 @@ std::vector<Term> ring_forms(const checker::Model& model, const checker::Loop& l
   return forms;
 }
 
+Term without_idle_choices(Term count, logic::Arithmetic ranges) {
+  logic::Substitution simpler;
+  logic::AtomWalk([&](logic::Atom atom) {
+    if (atom->kind != logic::AtomKind::Choice || !atom->condition.is_inequality()) return true;
+    // The range of an iteration leaves out the one that ends its loop.
+    if (logic::contains(atom->condition, [](logic::Atom part) { return part->has_role(logic::Role::Iteration); }))
+      return true;
+    const Term tested = atom->condition->term, gap = atom->args[0] - atom->args[1];
+    const logic::Interval range = ranges.range(tested);
+    const auto is_multiple = [&](Term of) { return gap == of || gap == -of; };
+    const bool takes_first = range.low >= 0 || (range.low == -1 && is_multiple(tested + 1));
+    const bool takes_second = range.high < 0 || (range.high == 0 && is_multiple(tested));
+    if (takes_first || takes_second) simpler.bind(count->store->term(atom), atom->args[takes_first ? 0 : 1]);
+    return !takes_first && !takes_second;
+  })(count);
+  return simpler(count);
+}
+
 Term by_roles(Term count, int most_splits) {
   const auto tells_role = [](logic::Atom atom) {
     if (atom->kind != logic::AtomKind::Choice ||

@@ -20,30 +20,55 @@ int64_t threads_of(const Model& model) {
   return count.is_constant() ? std::clamp<Integer>(count->constant, 0, ir::kMaxThreads).get_si() : 0;
 }
 
-// For each thread that may get there, the cells that the signal names as the loops go round.
-std::set<Cells> cells_named(Model& model, const Signal& signal, int64_t count) {
+// The cells that a signal names as the loops go round.
+struct Sweep {
+  int64_t first = 0, last = 0, stride = 1;
+  bool is_open = false;  // it has a stage of which nothing is known, so `last` is a guess
+  auto operator<=>(const Sweep&) const = default;
+};
+
+Sweep sweep_of(Model& model, logic::Term cell, int64_t count) {
+  Integer stride = 0;
+  for (const logic::Summand& summand : cell->summands) stride = gcd(stride, summand.coefficient);
+  logic::Substitution from_the_start;
+  bool is_open = false;
+  for (const logic::Summand& summand : cell->summands) {
+    const logic::Atom stage = summand.monomial->factors[0];
+    if (model.arithmetic.range(model.store->term(stage)).within({-count, count})) continue;
+    from_the_start.bind(model.store->term(stage), model.store->constant(0));
+    is_open = true;
+  }
+  const logic::Interval range = model.arithmetic.range(from_the_start(cell));
+  const auto clamped = [&](const Integer& value, int low) {
+    return std::clamp<Integer>(value, low, count - 1 + low).get_si();
+  };
+  return {clamped(range.low, 0), is_open ? count - 1 : clamped(range.high, 0), clamped(stride, 1), is_open};
+}
+
+// One for each thread that may get there.
+void add_sweeps(Model& model, const Signal& signal, int64_t count, std::set<Sweep>& sweeps) {
+  if (checker::is_alike_in_block(signal.cell)) {
+    sweeps.insert(sweep_of(model, signal.cell, count));
+    return;
+  }
   const checker::Event& event = model.events[signal.event];
-  std::set<Cells> found;
-  std::set<int> seen;
   for (int64_t thread = 0; thread < threads_of(model); ++thread) {
     checker::Coordinates at = model.coordinates(event.loops);
     at.thread = thread_numbered(model, model.store->constant(thread));
     logic::Substitution place = placed_at(model, event, at);
-    const bool is_alike = checker::is_alike_in_block(signal.cell);
-    const logic::Term cell = place(signal.cell);
-    if ((!is_alike && place(event.guard).is_false()) || !seen.insert(cell.id()).second) continue;
-    Integer stride = 0;
-    for (const logic::Summand& summand : cell->summands) stride = gcd(stride, summand.coefficient);
-    const logic::Interval range = model.arithmetic.range(cell);
-    Cells cells;
-    for (int64_t each = 0; each < count; ++each) {
-      if (each >= range.low && each <= range.high && (stride == 0 || (each - cell->constant) % stride == 0))
-        cells.insert(each);
-    }
-    if (!cells.empty()) found.insert(std::move(cells));
-    if (is_alike) break;
+    if (!place(event.guard).is_false()) sweeps.insert(sweep_of(model, place(signal.cell), count));
   }
-  return found;
+}
+
+// An open sweep ends where the next one starts.
+Cells cells_of(const Sweep& sweep, const std::set<Sweep>& all) {
+  Cells cells;
+  for (int64_t cell = sweep.first; cell <= sweep.last; cell += sweep.stride) {
+    const auto starts_here = [&](const Sweep& other) { return other.is_open && other.first == cell; };
+    if (sweep.is_open && cell > sweep.first && std::ranges::any_of(all, starts_here)) break;
+    cells.insert(cell);
+  }
+  return cells;
 }
 
 void join(std::vector<Cells>& groups, Cells added) {
@@ -108,15 +133,17 @@ void add_named_barriers(Model& model, checker::PipelineHints& hints) {
 checker::PipelineHints ring_shapes(Model& model) {
   constexpr int64_t kMostCells = 1024;
   constexpr size_t kMostRings = 64;
-  std::map<ir::SymbolId, std::vector<Cells>> groups;
+  std::map<ir::SymbolId, std::set<Sweep>> sweeps;
   for (const Signal& signal : model.signals) {
     if (signal.memory < 0 || signal.kind == Signal::Kind::Init) continue;
     const int64_t count = std::min(ir::element_count(model.kernel->symbols[signal.memory]), kMostCells);
-    for (const Cells& cells : cells_named(model, signal, count)) join(groups[signal.memory], cells);
+    add_sweeps(model, signal, count, sweeps[signal.memory]);
   }
   checker::PipelineHints hints;
-  for (const auto& [memory, of_memory] : groups) {
-    for (const Cells& cells : of_memory) {
+  for (const auto& [memory, of_memory] : sweeps) {
+    std::vector<Cells> groups;
+    for (const Sweep& sweep : of_memory) join(groups, cells_of(sweep, of_memory));
+    for (const Cells& cells : groups) {
       const int64_t first = *cells.begin(), stride = cells.size() > 1 ? *std::next(cells.begin()) - first : 1;
       const auto is_in_step = [&](int64_t cell) { return (cell - first) % stride == 0; };
       if (std::ranges::all_of(cells, is_in_step) && *cells.rbegin() - first == (std::ssize(cells) - 1) * stride)

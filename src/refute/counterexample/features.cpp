@@ -90,6 +90,7 @@ Features::Features(const ir::Kernel& kernel, Equations solved) : equations(std::
     if (stmt.kind == StmtKind::For) numbers.add_tile(stmt.values[2]);
     if ((stmt.kind == StmtKind::Warp || stmt.kind == StmtKind::WarpSync) && stmt.count > 1)
       numbers.tiles.insert(stmt.count);
+    has_phases = has_phases || stmt.kind == StmtKind::Await || stmt.kind == StmtKind::NamedSync;
     if (stmt.kind != StmtKind::Atomic || !decisive.contains(stmt.sources[0].symbol)) return;
     atomics_steer = true;
     const ir::SymbolId updated = stmt.sources[0].symbol;

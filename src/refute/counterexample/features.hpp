@@ -19,6 +19,7 @@ struct Features {
   // fail. The other inputs cannot change whether a launch has a fault.
   std::vector<ir::SymbolId> steering;
   bool atomics_steer = false;          // the order of atomics can reach one of those too
+  bool has_phases = false;             // which phase an arrival counts in may depend on the schedule
   std::vector<ir::SymbolId> counters;  // the steering buffers that atomics update
 
   std::vector<int64_t> tiles;           // constants that divide up the work: block and slot extents, steps, divisors

@@ -129,7 +129,7 @@ bool Hunt::fit(Trial& trial) {
 void Hunt::try_one(const Trial& arguments, uint64_t variant) {
   if (!goes_on()) return;
   Trial trial = with_contents(kernel_, features_, arguments, variant);
-  if (features_.atomics_steer && variant % 2 == 1) trial.schedule = variant;
+  if ((features_.atomics_steer || features_.has_phases) && variant % 2 == 1) trial.schedule = variant;
   if (!fit(trial)) return;
   const bool is_ordinary = usage_.oddity(trial).empty();
   if (which_ == (is_ordinary ? Launches::Unusual : Launches::Ordinary) || (!is_ordinary && found_ordinary())) return;

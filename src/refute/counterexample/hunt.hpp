@@ -55,7 +55,7 @@ class Hunt {
   void begin(Allowance allowance, Launches which);
   void allow(Allowance allowance);
   bool goes_on();
-  bool varies() const { return !features_.steering.empty() || features_.atomics_steer; }
+  bool varies() const { return !features_.steering.empty() || features_.atomics_steer || features_.has_phases; }
   bool fit(Trial& trial);
   void try_one(const Trial& arguments, uint64_t variant);
   void note(Sighting sighting, bool is_ordinary);

@@ -260,7 +260,7 @@ Counterexample Replayer::describe(const Sighting& sighting) const {
       interpreter_.run(found.launch, {.blocks = found.blocks, .only = options_.only, .schedule = found.schedule});
   if (!result.fault) throw std::logic_error("a counterexample did not replay");
   found.fault = std::move(*result.fault);
-  found.fault.notes = input_notes(kernel_, features_, sighting.trial);
+  std::ranges::move(input_notes(kernel_, features_, sighting.trial), std::back_inserter(found.fault.notes));
   return found;
 }
 

@@ -86,7 +86,9 @@ std::vector<std::string> input_notes(const ir::Kernel& kernel, const Features& f
   if (trial.hand_over != Trial::HandOver::None) {
     notes.emplace_back("two blocks were replayed, with the atomic counter as the other blocks would have left it");
   }
-  if (trial.schedule != 0) notes.emplace_back("the fault depends on the order in which atomics arrive");
+  if (trial.schedule != 0)
+    notes.emplace_back(features.has_phases ? "the fault depends on which threads run ahead"
+                                           : "the fault depends on the order in which atomics arrive");
   return notes;
 }
 

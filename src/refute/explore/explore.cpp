@@ -51,7 +51,8 @@ class Explorer {
         replayer_(kernel, features_, {plan.deadline, plan.only}),
         sweeps_(plan.max_steps, plan.launches().get_si()) {
     result_.searched = features_.steering;
-    result_.orders_searched = features_.atomics_steer;
+    result_.orders_searched = features_.atomics_steer || features_.has_phases;
+    result_.has_phases = features_.has_phases;
   }
 
   Exploration run(const Progress& progress) {
@@ -131,7 +132,7 @@ class Explorer {
     runs_ = {};
     std::optional<interpreter::Geometry> geometry;
     const int64_t fillings = features_.steering.empty() ? 1 : plan_.fillings;
-    const int64_t orders = features_.atomics_steer ? plan_.orders : 1;
+    const int64_t orders = result_.orders_searched ? plan_.orders : 1;
     for (int64_t variant = 0; variant < fillings && !runs_.ending; ++variant) {
       Trial trial = counterexample::with_contents(kernel_, features_, arguments, variant);
       interpreter::Admission admission = interpreter::admit(kernel_, {.arguments = trial.arguments},

@@ -57,6 +57,7 @@ struct Exploration {
   std::vector<ir::SymbolId> searched;  // the inputs whose values were varied; no other can change the outcome
   int64_t extremes_left_out = 0;  // launches in which the steps did not reach to an extreme element in each position
   bool orders_searched = false;
+  bool has_phases = false;  // then that is so of the threads too
   std::optional<interpreter::Refusal> first_refusal;
   std::vector<Finding> findings;  // one a cause, in source order
 

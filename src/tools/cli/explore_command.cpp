@@ -159,7 +159,10 @@ std::vector<std::string> coverage_lines(const ir::Kernel& kernel, const explore:
     lines.emplace_back("extremes   one element in each position");
   }
   lines.push_back(
-      result.orders_searched
+      result.has_phases
+          ? fmt::format("schedules  only {} orders of the threads a filling, each judged by happens-before",
+                        plan.orders)
+      : result.orders_searched
           ? fmt::format("schedules  all for races, but only {} orders of the atomics a filling", plan.orders)
           : "schedules  all, by happens-before");
   std::vector<std::string_view> checked;
@@ -284,7 +287,7 @@ Command explore_command() {
               {"--arg", &arguments->scalars, "NAME=A..B,...",
                "Values of an integer scalar (default: 0..8, and tile edges), or one of a float"},
               {"--fillings", &arguments->plan.fillings, "N", "Contents to try a launch, where they steer the kernel"},
-              {"--orders", &arguments->plan.orders, "N", "Orders of atomics to try a filling, where they steer it"},
+              {"--orders", &arguments->plan.orders, "N", "Orders to try a filling, where atomics or phases steer it"},
               {"--steps", &arguments->plan.max_steps, "N", "Give up on a run after this many operations"},
               {"--only", &arguments->only, "PROPERTY,...", "Look for these faults and pass over the rest"},
               {"--timeout", &arguments->seconds, "SECONDS", "Stop after this long"},

@@ -45,7 +45,8 @@ const std::vector<Lesson>& lessons() {
        "Two accesses to a cell by different threads need a barrier between them that both threads execute. `sync` "
        "orders one block and `warp_sync` one warp; only a release and an acquire order two blocks, and a warp does not "
        "run in lockstep. "
-       "Writing equal values is a race too. An asynchronous copy counts as an access until it is waited for.",
+       "Writing equal values is a race too. An asynchronous copy counts as an access until it is waited for. "
+       "A bulk copy or `wgmma` also needs a proxy fence after an ordinary access.",
        "Add a barrier between the accesses, give each thread its own cells, or make both accesses atomic.",
        R"(kernel reverse(inout X: f32[64]) grid(1) block(64) {
   let other = X[63 - threadIdx.x];
@@ -57,7 +58,8 @@ const std::vector<Lesson>& lessons() {
       {"barrier", "All threads reach each barrier together",
        "Every thread of a block must reach the same `sync` in the same iteration, and every lane of a warp the same "
        "`warp_sync`, shuffle, vote or tensor-core operation. A thread that has returned does not reach it. On a GPU "
-       "the result is a hang or a barrier that orders nothing.",
+       "the result is a hang or a barrier that orders nothing. Each phase of an mbarrier must get the arrivals that it "
+       "counts.",
        "Move the barrier out of conditions that differ between threads, and guard the accesses instead of returning.",
        R"(kernel rotate(inout X: f32[N]) requires N <= 64 grid(1) block(64) {
   let t = threadIdx.x;
@@ -125,11 +127,12 @@ const std::vector<Lesson>& lessons() {
 )",
        "rest > 0", "rest >= 0"},
 
-      {"termination", "Every loop ends",
+      {"termination", "Every loop ends, and no pipeline hangs",
        "A `while` needs a measure: an integer that is not negative while the loop goes on, and falls in each "
        "iteration. "
        "kverify infers it from the condition, or takes it from `decreases e`. A replay that comes back to an earlier "
-       "state refutes the loop. A `for` always ends.",
+       "state refutes the loop. A `for` always ends. A wait for a phase needs all its arrivals and bytes to come, from "
+       "threads that do not wait in turn for this one.",
        "Advance the loop in every iteration. If it waits for other threads or follows floats, write `while c "
        "unbounded`.",
        R"(kernel copy(in X: f32[N], out Y: f32[N]) grid(1) block(1) {
