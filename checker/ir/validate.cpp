@@ -671,11 +671,11 @@ class Validator {
     const char* problem = wgmma_problem(kernel_, s);
     need(problem == nullptr, problem);
     // Products in flight may share their sums only if these are the same registers, in the same shape.
-    const auto use = [&](const Place& part, int width) {
-      need(product_uses_.emplace(part.symbol, width).first->second == width, "`wgmma` uses one array in two shapes");
+    const auto use = [&](const Place& part, std::pair<int, int> shape) {
+      need(product_uses_.emplace(part.symbol, shape).first->second == shape, "`wgmma` uses one array in two shapes");
     };
-    use(*s.target, s.target->width);
-    if (!s.sources[0].box) use(s.sources[0], 0);
+    use(*s.target, {s.target->width, bytes(symbol(s.sources[1].symbol).type)});
+    if (!s.sources[0].box) use(s.sources[0], {});
     need_warpgroups();
   }
 
@@ -708,7 +708,8 @@ class Validator {
   }
 
   const Kernel& kernel_;
-  std::map<SymbolId, int> product_uses_;  // the width of an array's sums, or 0 if it is an operand
+  // The width of an array's sums and the bytes of a factor, which give n and k. Both are 0 for an operand.
+  std::map<SymbolId, std::pair<int, int>> product_uses_;
   bool sets_registers_ = false;
   std::vector<bool> introduced_, in_scope_;
   std::set<std::string> arguments_;

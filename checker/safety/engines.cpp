@@ -94,10 +94,17 @@ void Execution::require_tensor_map(const ir::Access& access, const std::vector<T
   facts_ = facts;
 }
 
-// Checks the corner, and moves it to the first cell that the access may cover.
-void Execution::locate_for_engine(const ir::Access& access, std::vector<Term>& indices,
+// The first cell that the access may cover. For a descriptor, that starts the swizzle's pattern.
+std::vector<Term> Execution::footprint_start(const ir::Access& access, std::vector<Term> corner) {
+  if (access.skew == 0) return corner;
+  const Term pattern = number(access.alignment / ir::bytes(symbol(access.place->symbol).type));
+  return {corner[0] - arithmetic().floor_remainder(corner[0], pattern)};
+}
+
+void Execution::locate_for_engine(const ir::Access& access, const std::vector<Term>& corner,
                                   const std::vector<Term>& values) {
-  if (access.is_clipped) return require_tensor_map(access, indices);
+  if (access.is_clipped) return require_tensor_map(access, corner);
+  const std::vector<Term> indices = footprint_start(access, corner);
   const ir::SymbolId id = access.place->symbol;
   const ir::Span span = access.place->span;
   const int size = ir::bytes(symbol(id).type);
@@ -105,11 +112,10 @@ void Execution::locate_for_engine(const ir::Access& access, std::vector<Term>& i
     return is_zero(arithmetic().floor_remainder(term, number(of)));
   };
   if (access.skew > 0) {
-    const Term skew = arithmetic().floor_remainder(indices[0], number(access.alignment / size));
     require(Property::Alignment,
-            arithmetic().at_most(skew, number(access.skew)) && is_multiple(indices[0] * size, ir::kBulkAlignment), span,
-            "the descriptor starts in the first row of a swizzle's pattern, at a multiple of 16 bytes", id);
-    indices[0] = indices[0] - skew;
+            arithmetic().at_most(corner[0] - indices[0], number(access.skew)) &&
+                is_multiple(corner[0] * size, ir::kBulkAlignment),
+            span, "the descriptor starts in the first row of a swizzle's pattern, at a multiple of 16 bytes", id);
   } else {
     require_alignment(id, indices, access.alignment / size, span);
   }

@@ -98,7 +98,8 @@ class Execution {
   // engines.cpp
   void count_engines();
   int commits_cell(ir::Queue queue) const;
-  void locate_for_engine(const ir::Access& access, std::vector<Term>& indices, const std::vector<Term>& values);
+  std::vector<Term> footprint_start(const ir::Access& access, std::vector<Term> corner);
+  void locate_for_engine(const ir::Access& access, const std::vector<Term>& corner, const std::vector<Term>& values);
   void require_tensor_map(const ir::Access& access, const std::vector<Term>& corner);
   Term length_of(const ir::Access& access, const std::vector<Term>& values);
   void touch_in_other_blocks(const ir::Access& access, const std::vector<Term>& indices,

@@ -50,6 +50,7 @@ struct Execution::Iteration {
 Execution::ChangedCells Execution::changed_cells(const ir::Stmt& stmt) const {
   std::set<ir::SymbolId> written;
   std::set<int> counted;
+  if (stmt.kind == StmtKind::While) add_engine_cells(stmt, {}, counted);
   ir::walk(stmt.body, [&](const ir::Stmt& inner) {
     model_.store->spend(1);
     const ir::Effects effects = ir::effects(*model_.kernel, inner);
@@ -177,7 +178,10 @@ void Execution::start_iteration(Iteration& iteration) {
       if (const int place = cell - first_ring_cell_; place % RingCells == Waits)
         model_.loops.back().waits[place / RingCells] = iteration.cells.size();
     }
-    const Term head = closed_form ? closed_form : function(carried, std::move(args), range);
+    // Through an `exit` or a ballot of a thread that never gets here, `peer` would reach the hints of a ring.
+    logic::Substitution for_one_peer;
+    if (cell < first_ring_cell_) for_one_peer.bind(model_.peer, number(0));
+    const Term head = closed_form ? for_one_peer(closed_form) : function(carried, std::move(args), range);
     const Term initial = std::exchange(state_.cells[cell], head);
     if (is_float(type)) continue;
     iteration.cells.push_back(cell);
@@ -262,6 +266,7 @@ Execution::Exits Execution::iterate(const ir::Stmt& stmt, const LoopBounds& boun
     condition = truth(stmt.values[0]);
     guard_ = guard_ && condition;
   }
+  const State tested = state_;  // the condition may have used registers that a product needs
   Exits body = statements(stmt.body);
   const Formula continued = body.continues.condition;
   const Path next = {continued || body.falls, merge(continued, body.continues, {body.falls, state_}).state};
@@ -291,7 +296,7 @@ Execution::Exits Execution::iterate(const ir::Stmt& stmt, const LoopBounds& boun
   loops_.pop_back();
   break_stretches(stmt, {site_.statement, true, loops_.size()});
 
-  const State last = merge(condition && body.breaks.condition, body.breaks, {boolean(true), head}).state;
+  const State last = merge(condition && body.breaks.condition, body.breaks, {boolean(true), tested}).state;
   state_ = before;
   for (const auto& [id, cell] : changed) state_.cells[cell] = at_exit(last.cells[cell]);
   Exits exits = falling();

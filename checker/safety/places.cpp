@@ -91,7 +91,7 @@ void Execution::require_source_bytes(const ir::Access& access, const std::vector
   guard_ = outer;
 }
 
-// The indices of the first cell, which must be fit for the access.
+// The indices of the place, which must be fit for the access.
 std::vector<Term> Execution::locate(const ir::Access& access, const std::vector<Term>& values) {
   const ir::Place& place = *access.place;
   if (access.use == ir::Use::Inspect) return std::vector<Term>(symbol(place.symbol).shape.size(), number(0));

@@ -149,6 +149,10 @@ class Protocol {
       own.guard = event.guard && in_crew(ring, index);
       const Progress mine = progress_at(model_, event, ring, own.guard);
       const Term round = quotient(mine.steps, number(crew.steps));
+      if (signal.memory < 0) {
+        require(own, Property::Barrier, store_.truth(crew.steps == 1),
+                "a warp arrives only once before the named barrier lets anyone through");
+      }
       require(own, Property::Barrier, keeps_quota(signal, mine, crew),
               "each phase of " + name + " gets the same arrivals, and the bytes that it expects", signal.memory);
       require(own, Property::Barrier, equal(signal.cell, cell_of(ring, round)) && less(round, rounds(ring)),
@@ -213,11 +217,8 @@ class Protocol {
     const std::string name = quoted(signal.memory);
     const Progress done = progress_at(model_, event, ring, event.guard);
     const Term round = done.waits, next = round + rings_[ring].length;
-    Formula is_next = equal(signal.cell, cell_of(ring, round)) && names(signal, done, ring);
-    // A warp passes a named barrier in the round of its own arrival.
-    for (size_t index = 0; signal.memory < 0 && index < rings_[ring].crews.size(); ++index)
-      is_next = is_next && (!in_crew(ring, index) || store_.truth(rings_[ring].crews[index].steps == 1));
-    require(event, Property::Barrier, is_next, "this waits for the next phase of " + name, signal.memory);
+    require(event, Property::Barrier, equal(signal.cell, cell_of(ring, round)) && names(signal, done, ring),
+            "this waits for the next phase of " + name, signal.memory);
     if (signal.memory >= 0) {
       timely(Form::Late, signal, event, less(next, rounds(ring)), {ring, model_.self.block, next},
              "this wait is over before " + name + " can end its next phase too");

@@ -123,6 +123,7 @@ void Execution::perform(const ir::Stmt& stmt) {
     indices[i] = locate(accesses[i], values);
     if (accesses[i].is_tile) corner.insert(corner.end(), indices[i].begin(), indices[i].end());
     if (accesses[i].pitch != nullptr) corner.push_back(values[0]);
+    indices[i] = footprint_start(accesses[i], std::move(indices[i]));
   }
   if (!values_first) values = index_values(stmt.values);
   if (stmt.kind == StmtKind::Wgmma) corner.push_back(values[0]);

@@ -1,1 +1,1 @@
-kverify_test(checker kv_safety kv_prover kv_frontend)
+kverify_test(checker kv_safety kv_prover kv_solver kv_frontend)

@@ -87,7 +87,8 @@ void check_pipeline(const ir::Kernel& kernel) {
   });
   if (ir::is_cooperative(kernel))
     fail(kernel.span, "a kernel with `grid_sync` cannot have a cluster, a named barrier or a pipeline");
-  std::map<ir::SymbolId, int> lives, widths;
+  std::map<ir::SymbolId, int> lives;
+  std::map<ir::SymbolId, std::pair<int, int>> shapes;
   ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
     if (stmt.kind == ir::StmtKind::Allocate || stmt.kind == ir::StmtKind::Free) ++lives[stmt.target->symbol];
   });
@@ -104,8 +105,9 @@ void check_pipeline(const ir::Kernel& kernel) {
              "declare it in the kernel's outermost scope, and do not free it");
       }
       if (access.queue != ir::Queue::Products || place.box) continue;
-      const int width = access.use == ir::Use::Write ? place.width : 0;
-      if (widths.emplace(place.symbol, width).first->second != width)
+      const int factor_bytes = bytes(kernel.symbols[stmt.sources[1].symbol].type);
+      const auto shape = access.use == ir::Use::Write ? std::pair(place.width, factor_bytes) : std::pair(0, 0);
+      if (shapes.emplace(place.symbol, shape).first->second != shape)
         fail(place.span, fmt::format("`wgmma` uses `{}` in two shapes", used.name),
              "give each shape an array of its own");
     }
