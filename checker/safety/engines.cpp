@@ -75,6 +75,10 @@ void Execution::require_tensor_map(const ir::Access& access, const std::vector<T
             arithmetic().fits(index, {stores ? Integer(0) : lowest(ir::Type::I32), highest(ir::Type::I32)}), span,
             "the corner of the box in " + name + " fits in i32" + (stores ? " and is not negative" : ""), id);
   }
+  // A wide box is copied in panels, each with a corner of its own.
+  require(Property::Bounds,
+          arithmetic().fits(corner.back() + (access.place->box->extents.back() - 1), {.high = highest(ir::Type::I32)}),
+          span, "the last column of the box in " + name + " fits in i32", id);
   require(Property::Alignment, is_aligned(corner.back()), span, "the box starts at a multiple of 16 bytes in its row",
           id);
 
