@@ -8,6 +8,7 @@
 #include "backend/cuda/kernel.hpp"
 #include "backend/cuda/launcher.hpp"
 #include "backend/cuda/limits.hpp"
+#include "backend/cuda/tensor_maps.hpp"
 #include "checker/ir/query.hpp"
 #include "checker/ir/text.hpp"
 
@@ -57,16 +58,16 @@ using uint64_t = unsigned long long;
 
 )";
 
-// C has no 16-bit floats, so there a struct of the same layout stands in.
-void declare_half_type(Writer& out, const std::string& type, const char* include) {
+// C has no narrow floats, so there a struct of the same layout stands in.
+void declare_narrow_type(Writer& out, ir::Type type, const char* include) {
   out.verbatim(fmt::format(R"(#ifdef __cplusplus
 #include <{1}>
 #elif !defined(KVERIFY{0})
 #define KVERIFY{0}
-typedef struct {{ uint16_t bits; }} {0};
+typedef struct {{ uint{2}_t bits; }} {0};
 #endif
 )",
-                           type, include));
+                           type_name(type), include, 8 * ir::bytes(type)));
 }
 
 }  // namespace
@@ -78,8 +79,11 @@ void write_declarations(Writer& out, const ir::Kernel& kernel, const std::vector
   };
 
   out.line("#pragma once\n\n#include <cuda_runtime_api.h>\n#include <stdbool.h>\n#include <stdint.h>");
-  if (takes(ir::Type::F16)) declare_half_type(out, type_name(ir::Type::F16), "cuda_fp16.h");
-  if (takes(ir::Type::BF16)) declare_half_type(out, type_name(ir::Type::BF16), "cuda_bf16.h");
+  if (takes(ir::Type::F16)) declare_narrow_type(out, ir::Type::F16, "cuda_fp16.h");
+  if (takes(ir::Type::BF16)) declare_narrow_type(out, ir::Type::BF16, "cuda_bf16.h");
+  for (const ir::Type type : {ir::Type::E4M3, ir::Type::E5M2}) {
+    if (takes(type)) declare_narrow_type(out, type, "cuda_fp8.h");
+  }
   out.line("\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n");
   for (const std::string& function : functions) out.line(function);
   out.line("\n#ifdef __cplusplus\n}\n#endif");
@@ -117,11 +121,15 @@ std::string source(const checker::Accepted& accepted, const Options& options) {
   Writer out;
   write_banner(out, kernel, symbol);
   out.verbatim(kStandardIncludes);
-  out.verbatim(half_includes(helpers));
+  out.verbatim(float_includes(helpers));
   if (ir::is_cooperative(kernel)) out.line("#include <cooperative_groups.h>");
   if (fragments) out.line("#include <mma.h>");
   out.line();
-  if (helpers.least_version > 0) {
+  if (helpers.needs_warpgroups) {
+    out.line("#if defined(__CUDA_ARCH__) && !defined(__CUDA_ARCH_FEAT_SM90_ALL)");
+    out.line("#error \"this kernel needs -gencode arch=compute_90a,code=sm_90a, and no other target\"");
+    out.line("#endif\n");
+  } else if (helpers.least_version > 0) {
     out.line(fmt::format("#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < {}0", helpers.least_version));
     out.line(fmt::format("#error \"this kernel needs -arch=sm_{} or later\"", helpers.least_version));
     out.line("#endif\n");
@@ -133,6 +141,7 @@ std::string source(const checker::Accepted& accepted, const Options& options) {
   out.verbatim(device);
   out.line("\n#ifndef __CUDACC_RTC__\n");
   out.verbatim(contract_helper_text());
+  if (helpers.portable.contains(Helper::TensorMap)) out.verbatim("\n" + encoder_text());
   out.line();
   out.verbatim(host);
   out.line("\n#endif\n\n}  // namespace " + code_namespace(symbol));

@@ -20,6 +20,19 @@ Expressions::Expressions(const ir::Kernel& kernel, Side side, Helpers& helpers)
     const char* kind = derived.kind == Derived::Kind::Extent ? "extent" : "stride";
     derived_[derived] = names_.fresh(fmt::format("{}_{}{}", symbol(derived.buffer).name, kind, derived.dimension));
   }
+  for (const ir::TensorMap& map : ir::tensor_maps(kernel)) {
+    use(Helper::TensorMap);
+    maps_.emplace_back(map, names_.fresh(symbol(map.buffer).name + "_map"));
+  }
+}
+
+const std::string& Expressions::tensor_map(const ir::TensorMap& map) const {
+  return std::ranges::find(maps_, map, &decltype(maps_)::value_type::first)->second;
+}
+
+void Expressions::use_warpgroups(const std::string& definition) {
+  use_ptx(definition);
+  helpers_.needs_warpgroups = true;
 }
 
 void Expressions::use_ptx(const std::string& definition, int least_version) {
@@ -69,7 +82,7 @@ Code Expressions::operator()(const Expr& expr) {
     case Op::Or: return infix(expr.op, (*this)(expr.args[0]), (*this)(expr.args[1]));
     case Op::Select: return choice((*this)(expr.args[0]), (*this)(expr.args[1]), (*this)(expr.args[2]));
     case Op::Convert: return convert(expr.type, expr.args[0].type, (*this)(expr.args[0]));
-    case Op::Bitcast: use(Helper::Bitcast); return call("kv::bitcast<" + type_name(expr.type) + ">", operands(expr));
+    case Op::Bitcast: return bitcast(expr.type, (*this)(expr.args[0]));
     case Op::Math: return math(expr);
     case Op::Forall: return forall(expr);
     case Op::Sum:
@@ -95,16 +108,18 @@ Code Expressions::constant(Type type, const Integer& value) {
   }
   if (ir::is_integer(type)) return integer_literal(type, value);
   const double number = ir::float_value(type, value.get_ui());
-  if (!std::isfinite(number)) {
-    use(Helper::Bitcast);
-    const Code bits = cast(unsigned_type(type), {"0x" + value.get_str(16)});
-    return call("kv::bitcast<" + type_name(type) + ">", {bits});
-  }
+  if (!std::isfinite(number) || ir::is_byte_float(type))
+    return bitcast(type, cast(unsigned_type(type), {"0x" + value.get_str(16)}));
   // The shortest digits that read back as the same value.
   std::string digits = type == Type::F64 ? fmt::format("{}", number) : fmt::format("{}", static_cast<float>(number));
   if (digits.find_first_of(".e") == std::string::npos) digits += ".0";
   if (type != Type::F64) digits += "f";
   return narrowed(type, {digits, std::signbit(number) ? Binding::Prefix : Binding::Atom});
+}
+
+Code Expressions::bitcast(Type to, const Code& operand) {
+  use(Helper::Bitcast);
+  return call("kv::bitcast<" + type_name(to) + ">", {operand});
 }
 
 Code Expressions::builtin(const char* name, const Expr& expr) const {
@@ -113,7 +128,21 @@ Code Expressions::builtin(const char* name, const Expr& expr) const {
   return {fmt::format("int({}.{})", name, "xyz"[expr.value.get_ui()])};
 }
 
+// The kv::Swizzled that holds the last two dimensions.
+Code Expressions::swizzled_tile(ir::SymbolId id, const std::vector<Expr>& indices) {
+  std::string text = names_[id] + (indices.size() == 2 ? "[0]" : "");
+  for (size_t d = 0; d + 2 < indices.size(); ++d) text += "[" + (*this)(indices[d]).text + "]";
+  return {text};
+}
+
+Code Expressions::tile_address(const ir::Place& corner) {
+  if (symbol(corner).swizzle == 0) return address(corner);
+  return call(swizzled_tile(corner.symbol, corner.indices).text + ".corner", {(*this)(corner.indices.end()[-2])});
+}
+
 Code Expressions::cell(ir::SymbolId id, const std::vector<Expr>& indices) {
+  if (symbol(id).swizzle != 0)
+    return call(swizzled_tile(id, indices).text + ".at", {(*this)(indices.end()[-2]), (*this)(indices.back())});
   std::vector<Code> printed;
   printed.reserve(indices.size());
   for (const Expr& index : indices) printed.push_back((*this)(index));
@@ -157,7 +186,18 @@ Code Expressions::dimension(const Derived& which) const {
   return integer_literal(plain->value.fits_sint_p() ? Type::I32 : Type::I64, plain->value);
 }
 
+// threadIdx.x divided by, or shifted down by, a whole number of warps.
+std::optional<Code> Expressions::in_warps(const Expr& expr) const {
+  if (warp_.empty() || (expr.op != Op::Divide && expr.op != Op::ShiftRight) || !ranges_.is_thread_x(expr.args[0]) ||
+      expr.args[1].op != Op::Constant || expr.args[1].value < 1 || expr.args[1].value > ir::kMaxThreads)
+    return std::nullopt;
+  const Integer divisor = expr.op == Op::Divide ? expr.args[1].value : Integer(Integer(1) << expr.args[1].value.get_ui());
+  if (divisor % ir::kWarpSize != 0 || divisor > ir::kMaxThreads) return std::nullopt;
+  return cast(Type::I32, infix(Op::Divide, {warp_}, integer_literal(Type::U32, divisor / ir::kWarpSize)));
+}
+
 Code Expressions::integer_arithmetic(const Expr& expr) {
+  if (const std::optional<Code> warps = in_warps(expr)) return *warps;
   const Type type = expr.type;
   const std::vector<Code> x = operands(expr);
   // C++ computes narrow types in `int`, where a product of two u16 could overflow.

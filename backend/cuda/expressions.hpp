@@ -8,6 +8,7 @@
 #include "backend/cuda/parameters.hpp"
 #include "backend/cuda/ranges.hpp"
 #include "backend/cuda/spelling.hpp"
+#include "checker/ir/asynchronous.hpp"
 
 namespace kv::cuda {
 
@@ -29,6 +30,15 @@ class Expressions {
   Code cell(const ir::Place& place) { return cell(place.symbol, place.indices); }
   Code address(const ir::Place& place) { return prefix("&", cell(place)); }
   Code first_element(const ir::Place& place);
+  Code tile_address(const ir::Place& corner);  // of a box in a slot
+  Code bitcast(ir::Type to, const Code& operand);
+
+  // The kernel's parameter for one of its ir::tensor_maps().
+  const std::string& tensor_map(const ir::TensorMap& map) const;
+
+  // From here on, the variable of that name holds threadIdx.x / 32 and stands in for it.
+  void take_warp_from(const std::string& variable) { warp_ = variable; }
+  bool has_warp_number() const { return !warp_.empty(); }
 
   // An `int` or an `int64_t`.
   Code dimension(const Derived& which) const;
@@ -40,10 +50,13 @@ class Expressions {
   Names& names() { return names_; }
   void use(Helper helper) { helpers_.portable.insert(helper); }
   void use_ptx(const std::string& definition, int least_version = 0);
+  void use_warpgroups(const std::string& definition);  // PTX that only sm_90a has
 
  private:
   std::vector<Code> operands(const ir::Expr& expr);
+  Code swizzled_tile(ir::SymbolId id, const std::vector<ir::Expr>& indices);
   Code builtin(const char* name, const ir::Expr& expr) const;
+  std::optional<Code> in_warps(const ir::Expr& expr) const;
   Code integer_arithmetic(const ir::Expr& expr);
   Code exact_arithmetic(const ir::Expr& expr);
   Code float_arithmetic(const ir::Expr& expr);
@@ -60,6 +73,8 @@ class Expressions {
   Names names_;
   Ranges ranges_;
   std::map<Derived, std::string> derived_;
+  std::vector<std::pair<ir::TensorMap, std::string>> maps_;
+  std::string warp_;
 };
 
 }  // namespace kv::cuda

@@ -1,5 +1,7 @@
 #include "backend/cuda/helpers.hpp"
 
+#include <algorithm>
+
 namespace kv::cuda {
 namespace {
 
@@ -130,6 +132,41 @@ __device__ __forceinline__ uint32_t run_mask() {
 }
 )";
 
+constexpr const char* kSwizzledText = R"(
+// Panels of `Width` bytes, each with all the rows. Within a row of a panel, the row's number permutes the 16-byte chunks.
+template <typename T, uint32_t Rows, uint32_t Columns, uint32_t Width>
+struct Swizzled {
+  static constexpr uint32_t kLine = Width / sizeof(T), kChunk = 16 / sizeof(T);
+  T cells[Rows * Columns];
+  __device__ __forceinline__ T& at(uint32_t row, uint32_t column) {
+    const uint32_t flipped = row / (128 / Width) % (Width / 16) * kChunk;
+    return cells[(column / kLine * Rows + row) * kLine + ((column % kLine) ^ flipped)];
+  }
+  // For a multiple of 8 rows, where nothing is permuted.
+  __device__ __forceinline__ T* corner(uint32_t row) { return cells + row * kLine; }
+};
+)";
+
+constexpr const char* kTensorMapText = R"(
+// A CUtensorMap.
+struct alignas(128) TensorMap {
+  uint64_t opaque[16];
+};
+)";
+
+constexpr const char* kProductText = R"(
+// One wgmma of 64 x N. An operand is transposed if k runs down its rows.
+template <int N, typename Sum, typename A, typename B, bool TransposedA, bool TransposedB>
+struct Product {};
+// Of an operand that starts `offset` bytes after an address in shared memory. All its fields count 16 bytes.
+template <int Swizzle, uint32_t Leading, uint32_t Stride>
+__device__ __forceinline__ uint64_t descriptor(uint32_t address, uint32_t offset) {
+  constexpr uint32_t kMode = Swizzle == 128 ? 1 : Swizzle == 64 ? 2 : Swizzle == 32 ? 3 : 0;
+  const uint32_t low = (address & 0x3ffff) / 16 + (offset / 16 + (Leading / 16 << 16));
+  return uint64_t(kMode << 30 | Stride / 16) << 32 | low;
+}
+)";
+
 const char* text_of(Helper helper) {
   switch (helper) {
     case Helper::Bitcast: return kBitcastText;
@@ -143,15 +180,19 @@ const char* text_of(Helper helper) {
     case Helper::Inside: return kInsideText;
     case Helper::WarpMask: return kWarpMaskText;
     case Helper::RunMask: return kRunMaskText;
+    case Helper::Swizzled: return kSwizzledText;
+    case Helper::TensorMap: return kTensorMapText;
+    case Helper::Product: return kProductText;
   }
   return "";
 }
 
 }  // namespace
 
-std::string half_includes(const Helpers& used) {
+std::string float_includes(const Helpers& used) {
   return std::string(used.types.contains(ir::Type::F16) ? "#include <cuda_fp16.h>\n" : "") +
-         (used.types.contains(ir::Type::BF16) ? "#include <cuda_bf16.h>\n" : "");
+         (used.types.contains(ir::Type::BF16) ? "#include <cuda_bf16.h>\n" : "") +
+         (std::ranges::any_of(used.types, ir::is_byte_float) ? "#include <cuda_fp8.h>\n" : "");
 }
 
 std::string helper_text(const Helpers& used) {

@@ -20,6 +20,9 @@ enum class Helper {
   Inside,
   WarpMask,
   RunMask,
+  Swizzled,
+  TensorMap,
+  Product,
 };
 
 // What the text written so far needs above it.
@@ -28,10 +31,11 @@ struct Helpers {
   // Definitions of inline PTX and whatever else only a GPU has. Any other compiler must bring its own `ptx` namespace.
   std::set<std::string> ptx;
   int least_version = 0;  // of a GPU that has all of these
+  bool needs_warpgroups = false;
   std::set<ir::Type> types;
 };
 
-std::string half_includes(const Helpers& used);
+std::string float_includes(const Helpers& used);
 std::string helper_text(const Helpers& used);
 
 // For host code: kv::Exact, the integer that contracts are computed in, and kv::Buffer, a range of addresses.

@@ -48,6 +48,7 @@ void store_result(Expressions& expr, Writer& out, const ir::Stmt& stmt, const Co
 
 void write_block_barrier(Expressions& expr, Writer& out, const ir::Stmt& stmt) {
   if (stmt.mode == Mode::Grid) return out.line("::cooperative_groups::this_grid().sync();");
+  if (stmt.mode == Mode::Cluster) return write_cluster_barrier(expr, out);
   if (!stmt.target) return out.line("__syncthreads();");
   const char* name = stmt.mode == Mode::Any   ? "__syncthreads_or"
                      : stmt.mode == Mode::All ? "__syncthreads_and"
@@ -70,11 +71,14 @@ void write_exchange(Expressions& expr, Writer& out, const ir::Stmt& stmt) {
   std::vector<Code> arguments = {team.mask != nullptr ? existing_lanes(expr, team) : named_lanes(expr, team),
                                  expr(stmt.values[0])};
   if (ir::is_shuffle(stmt.mode)) {
+    if (ir::is_byte_float(type)) arguments[1] = cast(Type::I32, expr.bitcast(Type::U8, arguments[1]));
     if (through_int) arguments[1] = cast(Type::I32, arguments[1]);
     arguments.push_back(as_int(stmt.values[1].type, expr(stmt.values[1])));
     if (team.width < ir::kWarpSize) arguments.push_back({std::to_string(team.width)});
   }
-  store_result(expr, out, stmt, call(intrinsic_name(stmt.mode), arguments), through_int);
+  Code result = call(intrinsic_name(stmt.mode), arguments);
+  if (ir::is_byte_float(type)) result = expr.bitcast(type, cast(Type::U8, result));
+  store_result(expr, out, stmt, result, through_int);
 }
 
 }  // namespace kv::cuda

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backend/cuda/instructions.hpp"
 #include "backend/cuda/statements.hpp"
 #include "checker/ir/effects.hpp"
 #include "checker/ir/query.hpp"
@@ -14,8 +15,8 @@ namespace {
 constexpr int64_t kWidestAlignment = 32;
 
 constexpr const char* kDynamicSharedText = R"(
-extern __shared__ __align__(128) unsigned char dynamic_bytes[];
-__device__ __forceinline__ unsigned char* dynamic_shared() { return dynamic_bytes; }
+extern __shared__ __align__({}) unsigned char dynamic_bytes[];
+__device__ __forceinline__ unsigned char* dynamic_shared() {{ return dynamic_bytes; }}
 )";
 
 std::vector<ir::SymbolId> slots_of(const ir::Kernel& kernel) {
@@ -26,9 +27,28 @@ std::vector<ir::SymbolId> slots_of(const ir::Kernel& kernel) {
   return slots;
 }
 
+// Swizzles act on addresses, and the blocks of a cluster name each other's slots by theirs. Such slots lie at their
+// planned offsets in dynamic shared memory, whose start is aligned for the widest pattern.
+bool needs_exact_addresses(const ir::Kernel& kernel) {
+  return ir::is_pipelined(kernel) ||
+         std::ranges::any_of(kernel.symbols, [](const ir::Symbol& each) { return each.swizzle != 0; });
+}
+
+// Of the pointer that stands for a slot in an array of bytes.
+std::string slot_pointer(Expressions& expr, ir::Symbol slot) {
+  std::string type = type_name(slot.type);
+  if (slot.swizzle != 0) {
+    expr.use(Helper::Swizzled);
+    type = fmt::format("kv::Swizzled<{}, {}, {}, {}>", type, slot.shape.end()[-2].value.get_str(),
+                       slot.shape.back().value.get_str(), slot.swizzle);
+    slot.shape.resize(slot.shape.size() - 2);
+  }
+  return slot.shape.size() <= 1 ? type + "*" : type + " (*)" + extents_text(slot, 1);
+}
+
 // Slots can be plain __shared__ arrays if none overlays another, and they fit however the compiler pads them.
 bool slots_stand_alone(const ir::Kernel& kernel) {
-  if (ir::dynamic_slot(kernel) != nullptr) return false;
+  if (ir::dynamic_slot(kernel) != nullptr || needs_exact_addresses(kernel)) return false;
   const std::vector<ir::SymbolId> slots = slots_of(kernel);
   int64_t padded = 0;
   for (const ir::SymbolId id : slots) {
@@ -44,10 +64,11 @@ bool slots_stand_alone(const ir::Kernel& kernel) {
 
 void declare_slots(Expressions& expr, const Statements& statements, Writer& out) {
   const ir::Kernel& kernel = expr.kernel();
+  if (slots_of(kernel).empty()) return;
   const bool alone = slots_stand_alone(kernel);
   const std::string arena = alone ? "" : expr.names().fresh("shared_bytes");
   if (dynamic_shared_bytes(kernel) > 0 || ir::dynamic_slot(kernel) != nullptr) {
-    expr.use_ptx(kDynamicSharedText);
+    expr.use_ptx(fmt::format(kDynamicSharedText, needs_exact_addresses(kernel) ? 1024 : 128));
     out.line(fmt::format("unsigned char* const {} = ptx::dynamic_shared();", arena));
   } else if (!alone) {
     out.line(fmt::format("__shared__ __align__(128) unsigned char {}[{}];", arena, ir::shared_bytes(kernel)));
@@ -62,8 +83,7 @@ void declare_slots(Expressions& expr, const Statements& statements, Writer& out)
       out.line(fmt::format("{}__shared__ __align__({}) {} {}{};", statements.attribute(id),
                            std::max<int64_t>(alignment, 16), type, name, extents_text(slot)));
     } else {
-      const std::string pointer = slot.shape.size() == 1 ? type + "*" : type + " (*)" + extents_text(slot, 1);
-      out.line(fmt::format("{}const auto {} = reinterpret_cast<{}>({} + {});", statements.attribute(id), name, pointer,
+      out.line(fmt::format("{}const auto {} = reinterpret_cast<{}>({} + {});", statements.attribute(id), name, slot_pointer(expr, slot),
                            arena, slot.offset));
     }
   }
@@ -112,15 +132,48 @@ std::string kernel_parameter(Expressions& expr, ir::SymbolId id) {
   // __restrict__ lets the compiler move accesses across barriers and fences, so threads must not communicate through
   // one.
   const bool communicates =
-      ir::hands_over(expr.kernel()) || BarrierSearch(expr.kernel(), id).separates(expr.kernel().body);
+      ir::hands_over(expr.kernel()) || ir::is_pipelined(expr.kernel()) || BarrierSearch(expr.kernel(), id).separates(expr.kernel().body);
   return fmt::format("{}* {}{}", type, communicates ? "" : "__restrict__ ", name);
+}
+
+// The descriptors of wgmma live in registers of the whole warp. The compiler computes them there only from values that it
+// knows all lanes to share, as it does of a shuffle's result and not of threadIdx.x / 32.
+void share_warp_number(Expressions& expr, Writer& out) {
+  bool multiplies = false;
+  ir::walk(expr.kernel().body, [&](const ir::Stmt& stmt) { multiplies = multiplies || stmt.kind == ir::StmtKind::Wgmma; });
+  const Range& width = expr.ranges().block(0);
+  if (!multiplies || width.low != width.high || width.low % ir::kWarpSize != 0) return;
+  const std::string warp = expr.names().fresh("warp_number");
+  out.line(fmt::format("[[maybe_unused]] const uint32_t {} = __shfl_sync(0xffffffffu, threadIdx.x / 32, 0);", warp));
+  expr.take_warp_from(warp);
+}
+
+// setmaxnreg counts from the registers of the launch, so those are fixed. CUDA allows no other bounds beside them.
+std::string kernel_attributes(Expressions& expr) {
+  const ir::Kernel& kernel = expr.kernel();
+  const std::string blocks = kernel.min_blocks > 0 ? fmt::format(", {}", kernel.min_blocks) : "";
+  std::string text = kernel.registers > 0
+                         ? fmt::format("__maxnreg__({})", kernel.registers)
+                         : fmt::format("__launch_bounds__({}{})", expr.ranges().most_threads(), blocks);
+  if (!has_clusters(kernel)) return text;
+  expr.use_ptx("", kHopperVersion);
+  return text + fmt::format(" __cluster_dims__({}, {}, {})", kernel.cluster[0], kernel.cluster[1], kernel.cluster[2]);
 }
 
 }  // namespace
 
+bool has_clusters(const ir::Kernel& kernel) {
+  bool found = kernel.cluster_size() > 1;
+  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
+    found = found || stmt.mode == ir::Mode::Cluster || stmt.mode == ir::Mode::Multicast;
+  });
+  return found;
+}
+
 int64_t dynamic_shared_bytes(const ir::Kernel& kernel) {
   const int64_t bytes = ir::shared_bytes(kernel);
-  return ir::dynamic_slot(kernel) != nullptr || (bytes > kMaxStaticShared && !slots_stand_alone(kernel)) ? bytes : 0;
+  if (ir::dynamic_slot(kernel) != nullptr || needs_exact_addresses(kernel)) return bytes;
+  return bytes > kMaxStaticShared && !slots_stand_alone(kernel) ? bytes : 0;
 }
 
 ir::Expr bytes_with(const ir::Symbol& dynamic_slot, int64_t before) {
@@ -136,13 +189,16 @@ std::string kernel_text(const ir::Kernel& kernel, const std::string& entry, Help
   for (const Derived& derived : derived_parameters(kernel)) {
     parameters.push_back("int64_t " + expr.dimension(derived).text);
   }
-  const std::string blocks = kernel.min_blocks > 0 ? fmt::format(", {}", kernel.min_blocks) : "";
+  for (const ir::TensorMap& map : ir::tensor_maps(kernel))
+    parameters.push_back("const __grid_constant__ kv::TensorMap " + expr.tensor_map(map));
 
   Writer out;
-  out.line(fmt::format("extern \"C\" __global__ void __launch_bounds__({}{})", expr.ranges().most_threads(), blocks));
+  out.line("extern \"C\" __global__ void " + kernel_attributes(expr));
   out.open(wrapped_call(entry, parameters, ""));
   Statements statements(expr, out);
   declare_slots(expr, statements, out);
+  prefetch_tensor_maps(expr, out);
+  share_warp_number(expr, out);
   statements.list(kernel.body);
   out.close();
   return out.text();

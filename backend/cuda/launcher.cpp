@@ -1,11 +1,13 @@
 #include "backend/cuda/launcher.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "backend/cuda/emit.hpp"
 #include "backend/cuda/kernel.hpp"
+#include "backend/cuda/tensor_maps.hpp"
 #include "checker/ir/effects.hpp"
 #include "checker/ir/query.hpp"
 #include "checker/ir/text.hpp"
@@ -77,12 +79,68 @@ void write_shared_bytes(Expressions& expr, Writer& out, Admission& admission, co
   out.line(fmt::format("{}.dynamicSmemBytes = size_t({}.value);", config, bytes));
   // The limit belongs to the function, so each call sets the same one: another host thread may be launching it too.
   const std::string device = expr.names().fresh("device"), most = expr.names().fresh("most_bytes");
-  out.open(fmt::format("if ({} > {})", bytes, kMaxStaticShared));
+  // Tensor maps need the context that these calls make current.
+  out.open(ir::tensor_maps(kernel).empty() ? fmt::format("if ({} > {})", bytes, kMaxStaticShared) : "");
   out.line(fmt::format("int {} = 0, {} = 0;", device, most));
   checked_call("cudaError_t " + status + " = cudaGetDevice", {"&" + device});
   checked_call(status + " = cudaDeviceGetAttribute", {"&" + most, "cudaDevAttrMaxSharedMemoryPerBlockOptin", device});
   checked_call(status + " = cudaFuncSetAttribute", {entry, attribute, most});
   out.close();
+}
+
+// The proof implies all of this but the upper limit on extents.
+void check_tensor_map(Expressions& expr, Admission& admission, const ir::TensorMap& map) {
+  const MapLayout layout = layout_of(expr.kernel(), map);
+  const std::string name = "`" + expr.symbol(map.buffer).name + "`";
+  for (const ir::Expr& extent : layout.extents) {
+    admission.require(within(expr(extent), "1", std::to_string(kMaxMapExtent)),
+                      fmt::format("the extent `{}` of {} is not in 1..=2^31 - 2^18, as TMA needs",
+                                  ir::text(expr.kernel(), extent), name));
+  }
+  for (const ir::Expr& stride : layout.strides) {
+    const Code rest = infix(Op::Remainder, expr(stride), {std::to_string(ir::kBulkAlignment)});
+    admission.require(infix(Op::And, within(expr(stride), "0", std::to_string(kMaxMapStride)), infix(Op::Equal, rest, {"0"})),
+                      "a stride of " + name + " is no multiple of 16 bytes below 2^40, as TMA needs");
+  }
+}
+
+// Gives its name.
+std::string define_tensor_map(Expressions& expr, Writer& out, const ir::TensorMap& map) {
+  const MapLayout layout = layout_of(expr.kernel(), map);
+  const auto list = [&](const std::vector<ir::Expr>& all) {
+    std::vector<std::string> items;
+    items.reserve(all.size());
+    for (const ir::Expr& each : all) items.push_back("uint64_t(" + expr(each).at(Binding::Atom) + ".value)");
+    return fmt::format("{{{}}}", fmt::join(items, ", "));
+  };
+  const ir::Symbol& buffer = expr.symbol(map.buffer);
+  std::string name = expr.names().fresh(buffer.name + "_map");
+  const std::string status = expr.names().fresh("status");
+  out.line("kv::TensorMap " + name + ";");
+  out.line(wrapped_call("const cudaError_t " + status + " = kv::encode",
+                        {name, std::to_string(map_data_type(ir::bytes(buffer.type))),
+                         std::to_string(map_swizzle(map.swizzle)), expr.names()[map.buffer], std::to_string(map.box.size()),
+                         list(layout.extents), list(layout.strides), fmt::format("{{{}}}", fmt::join(layout.box, ", "))},
+                        ";"));
+  out.line(fmt::format("if ({0} != cudaSuccess) return {0};", status));
+  return name;
+}
+
+// No kernel is both cooperative and in clusters.
+void write_launch_attribute(Expressions& expr, Writer& out, const std::string& config) {
+  const ir::Kernel& kernel = expr.kernel();
+  if (!ir::is_cooperative(kernel) && !has_clusters(kernel)) return;
+  const std::string attribute = expr.names().fresh("attribute");
+  out.line(fmt::format("cudaLaunchAttribute {} = {{}};", attribute));
+  if (ir::is_cooperative(kernel)) {
+    out.line(attribute + ".id = cudaLaunchAttributeCooperative;");
+    out.line(attribute + ".val.cooperative = 1;");
+  } else {
+    out.line(attribute + ".id = cudaLaunchAttributeClusterDimension;");
+    out.line(fmt::format("{}.val.clusterDim = {{{}}};", attribute, fmt::join(kernel.cluster, ", ")));
+  }
+  out.line(fmt::format("{}.attrs = &{};", config, attribute));
+  out.line(config + ".numAttrs = 1;");
 }
 
 void write_launch(Expressions& expr, Writer& out, Admission& admission, const std::string& entry,
@@ -95,6 +153,11 @@ void write_launch(Expressions& expr, Writer& out, Admission& admission, const st
   const std::string block = define_geometry(expr, out, "block", kernel.block);
   admission.require(within_limits(block, ir::kMaxBlock),
                     "`block(" + geometry_text(kernel, kernel.block) + ")` is outside CUDA's limits");
+  const std::vector<ir::TensorMap> maps = ir::tensor_maps(kernel);
+  std::set<ir::SymbolId> checked;
+  for (const ir::TensorMap& map : maps) {
+    if (checked.insert(map.buffer).second) check_tensor_map(expr, admission, map);
+  }
   out.line();
 
   const std::string config = expr.names().fresh("config");
@@ -104,14 +167,7 @@ void write_launch(Expressions& expr, Writer& out, Admission& admission, const st
         fmt::format("{0}.{1} = dim3(int({2}[0].value), int({2}[1].value), int({2}[2].value));", config, member, name));
   }
   out.line(fmt::format("{}.stream = {};", config, stream));
-  if (ir::is_cooperative(kernel)) {
-    const std::string attribute = expr.names().fresh("attribute");
-    out.line(fmt::format("cudaLaunchAttribute {} = {{}};", attribute));
-    out.line(attribute + ".id = cudaLaunchAttributeCooperative;");
-    out.line(attribute + ".val.cooperative = 1;");
-    out.line(fmt::format("{}.attrs = &{};", config, attribute));
-    out.line(config + ".numAttrs = 1;");
-  }
+  write_launch_attribute(expr, out, config);
   write_shared_bytes(expr, out, admission, entry, config);
   std::vector<std::string> arguments = {"&" + config, entry};
   for (const ir::SymbolId id : launcher_parameters(kernel)) {
@@ -120,6 +176,7 @@ void write_launch(Expressions& expr, Writer& out, Admission& admission, const st
   for (const Derived& derived : derived_parameters(kernel)) {
     arguments.push_back("int64_t(" + expr(derived.expr(kernel)).at(Binding::Atom) + ".value)");
   }
+  for (const ir::TensorMap& map : maps) arguments.push_back(define_tensor_map(expr, out, map));
   out.line(wrapped_call("return cudaLaunchKernelEx", arguments, ";"));
 }
 

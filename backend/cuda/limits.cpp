@@ -5,7 +5,9 @@
 
 #include <algorithm>
 
+#include "backend/cuda/parameters.hpp"
 #include "backend/cuda/ranges.hpp"
+#include "backend/cuda/tensor_maps.hpp"
 #include "checker/ir/query.hpp"
 
 namespace kv::cuda {
@@ -35,6 +37,17 @@ void check_local_memory(const ir::Kernel& kernel) {
       fmt::format("the local arrays of `{}` take {} bytes a thread, and on a GPU they must take less than {} (512 "
                   "KiB); the largest is `{}` at line {}",
                   kernel.name, total, kMaxLocalBytes, largest.name, largest.span.line));
+}
+
+// Without tensor maps, ir::kMaxArguments sees to this.
+void check_parameter_bytes(const ir::Kernel& kernel) {
+  constexpr int64_t kMostBytes = 32764, kWidestArgument = 8;
+  const int64_t maps = std::ssize(ir::tensor_maps(kernel));
+  if (maps == 0) return;
+  const int64_t others = std::ssize(launcher_parameters(kernel)) + std::ssize(derived_parameters(kernel));
+  if (round_up(others * kWidestArgument, kTensorMapBytes) + maps * kTensorMapBytes <= kMostBytes) return;
+  throw OverLimit(fmt::format("the {} tensor maps and {} other arguments of `{}` take more than CUDA's {} bytes", maps,
+                              others, kernel.name, kMostBytes));
 }
 
 void check_min_blocks(const ir::Kernel& kernel) {
@@ -71,6 +84,7 @@ Residency residency(const ir::Target& target, int64_t threads, int64_t shared_by
 
 void check_limits(const ir::Kernel& kernel) {
   check_local_memory(kernel);
+  check_parameter_bytes(kernel);
   check_min_blocks(kernel);
 }
 

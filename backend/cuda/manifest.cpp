@@ -9,6 +9,7 @@
 #include "backend/cuda/launcher.hpp"
 #include "backend/cuda/limits.hpp"
 #include "backend/cuda/signature.hpp"
+#include "backend/cuda/tensor_maps.hpp"
 #include "checker/ir/effects.hpp"
 #include "checker/ir/names.hpp"
 #include "checker/ir/query.hpp"
@@ -89,6 +90,16 @@ Json preconditions(const ir::Kernel& kernel) {
   return array;
 }
 
+Json tensor_map_entry(const ir::Kernel& kernel, const ir::TensorMap& map) {
+  const cuda::MapLayout layout = cuda::layout_of(kernel, map);
+  return {{"parameter", kernel.symbols[map.buffer].name},
+          {"element_bytes", ir::bytes(kernel.symbols[map.buffer].type)},
+          {"extents", expressions(kernel, layout.extents)},
+          {"stride_bytes", expressions(kernel, layout.strides)},
+          {"box", layout.box},
+          {"swizzle_bytes", map.swizzle}};
+}
+
 // The kernel's own names stand in its grid and block, and `bindings` says what the caller's are for them.
 Json launch_entry(const ir::Kernel& kernel, const std::string& symbol, Json bindings) {
   cuda::check_limits(kernel);
@@ -104,7 +115,7 @@ Json launch_entry(const ir::Kernel& kernel, const std::string& symbol, Json bind
                      {"offset", slot.offset},
                      {"bytes", with(is_dynamic(slot) ? &slot : nullptr, byte_count(slot))}});
   }
-  return {{"kernel", kernel.name},
+  Json entry = {{"kernel", kernel.name},
           {"settings", settings(kernel)},
           {"entry", cuda::entry_symbol(symbol)},
           {"bindings", std::move(bindings)},
@@ -114,6 +125,9 @@ Json launch_entry(const ir::Kernel& kernel, const std::string& symbol, Json bind
           {"shared_bytes", with(dynamic_slot(kernel), shared_bytes(kernel))},
           {"dynamic_shared_bytes", with(dynamic_slot(kernel), cuda::dynamic_shared_bytes(kernel))},
           {"slots", slots}};
+  if (cuda::has_clusters(kernel)) entry["cluster"] = kernel.cluster;
+  for (const ir::TensorMap& map : ir::tensor_maps(kernel)) entry["tensor_maps"].push_back(tensor_map_entry(kernel, map));
+  return entry;
 }
 
 Json binding(const ir::Symbol& parameter_symbol, const std::string& buffer) {
@@ -126,9 +140,12 @@ Json binding(const ir::Symbol& parameter_symbol, const ir::Kernel& caller, const
           {"value", expression(caller, value)}};
 }
 
-// Only a document that a reader of version 1 would misread has version 2.
+// A document has the lowest version whose readers do not misread it.
 void add_launch(Json& document, Json launch) {
-  if (launch["shared_bytes"].is_object()) document["version"] = 2;
+  const int version = launch.contains("cluster") || launch.contains("tensor_maps") ? 3
+                      : launch["shared_bytes"].is_object()                         ? 2
+                                                                                   : 1;
+  document["version"] = std::max(document["version"].get<int>(), version);
   document["launches"].push_back(std::move(launch));
 }
 

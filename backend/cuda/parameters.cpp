@@ -59,7 +59,9 @@ std::vector<Derived> derived_parameters(const ir::Kernel& kernel) {
     if (expr.op == Op::Read) access(expr.symbol, false);
     if (expr.op == Op::Extent) need({expr.symbol, Derived::Kind::Extent, expr.value.get_ui()});
   };
-  const auto use = [&](const ir::Access& each) { access(each.place->symbol, each.is_clipped); };
+  const auto use = [&](const ir::Access& each) {
+    if (!each.place->box) access(each.place->symbol, each.is_clipped);  // a tensor map has the shape of its buffer
+  };
   ir::walk(kernel.body, [&](const ir::Stmt& stmt) { visit_compiled(kernel, stmt, use, evaluate); });
   return {needed.begin(), needed.end()};
 }

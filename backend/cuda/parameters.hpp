@@ -30,7 +30,7 @@ struct Derived {
   }
 };
 
-// The kernel takes the launcher's parameters, with sizes as `int`, and then these.
+// The kernel takes the launcher's parameters, with sizes as `int`, then these, and last its ir::tensor_maps().
 std::vector<Derived> derived_parameters(const ir::Kernel& kernel);
 
 // The constant, size or i32 scalar that the extent or stride is, if it is no more than that.

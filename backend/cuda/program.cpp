@@ -207,7 +207,7 @@ std::string source(const program::Accepted& accepted, const Options& options) {
     out.line();
   }
   out.line("#ifndef __CUDACC_RTC__\n");
-  out.verbatim(half_includes(helpers));
+  out.verbatim(float_includes(helpers));
   out.line("namespace " + code_namespace(symbol) + " {\n");
   out.verbatim(helper_text(helpers));
   out.verbatim(contract_helper_text());

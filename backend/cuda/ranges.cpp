@@ -59,8 +59,13 @@ Ranges::Ranges(const ir::Kernel& kernel) {
       symbols_[stmt.target->symbol] = {first, std::max<Integer>(first, of(stmt.values[1]).high - 1)};
     } else if (stmt.kind == ir::StmtKind::Declare && !changes(stmt.target->symbol)) {
       symbols_[stmt.target->symbol] = of(stmt.values[0]);
+      if (is_thread_x(stmt.values[0])) thread_x_.insert(stmt.target->symbol);
     }
   });
+}
+
+bool Ranges::is_thread_x(const ir::Expr& expr) const {
+  return expr.op == Op::ThreadIdx ? expr.value == 0 : expr.op == Op::Read && thread_x_.contains(expr.symbol);
 }
 
 Range Ranges::of(const ir::Expr& expr) const {

@@ -21,6 +21,9 @@ class Ranges {
   int64_t most_threads() const;
   bool has_whole_warps() const;
 
+  // Whether it is threadIdx.x, or a local that always holds that.
+  bool is_thread_x(const ir::Expr& expr) const;
+
   // Whether anything but its declaration writes the symbol.
   bool changes(ir::SymbolId id) const { return changing_.contains(id); }
 
@@ -28,7 +31,7 @@ class Ranges {
   std::optional<Range> unclamped(const ir::Expr& expr) const;
 
   std::map<ir::SymbolId, Range> symbols_;
-  std::set<ir::SymbolId> changing_;
+  std::set<ir::SymbolId> changing_, thread_x_;
   std::array<Range, 3> grid_, block_;
 };
 

@@ -41,12 +41,17 @@ Statements::Statements(Expressions& expressions, Writer& out) : expr_(expression
   const auto use = [&](const ir::Access& access) {
     if (access.use == ir::Use::Read || access.use == ir::Use::Atomic) read_.insert(access.place->symbol);
   };
-  ir::walk(expr_.kernel().body, [&](const Stmt& stmt) { visit_compiled(expr_.kernel(), stmt, use, note); });
+  ir::walk(expr_.kernel().body, [&](const Stmt& stmt) {
+    visit_compiled(expr_.kernel(), stmt, use, note);
+    if (stmt.kind == StmtKind::Wgmma) multiplied_.insert({target(stmt).symbol, stmt.sources[0].symbol});
+  });
 }
 
 void Statements::list(const std::vector<Stmt>& body) {
   expr_.names().enter();
+  const size_t outer = multiplied_here_.size();
   for (const Stmt& stmt : body) statement(stmt);
+  multiplied_here_.resize(outer);
   expr_.names().leave();
 }
 
@@ -92,9 +97,24 @@ void Statements::statement(const Stmt& stmt) {
     case StmtKind::Warp: return write_exchange(expr_, out_, stmt);
     case StmtKind::CopyAsync:
     case StmtKind::Commit:
-    case StmtKind::Wait: return write_async_copy(expr_, out_, stmt);
+    case StmtKind::Wait:
+      if (stmt.mode == ir::Mode::Products) return write_warpgroup(expr_, out_, stmt, multiplied_here_);
+      if (stmt.mode == ir::Mode::Bulk || stmt.mode == ir::Mode::BulkRead) return write_bulk_copy(expr_, out_, stmt);
+      return write_async_copy(expr_, out_, stmt);
     case StmtKind::Fence: return write_fence(expr_, out_, stmt.reach, stmt.ordering);
-    default: return write_tensor_core(expr_, out_, stmt);
+    case StmtKind::LoadTile:
+    case StmtKind::StoreTile:
+    case StmtKind::LoadMatrix:
+    case StmtKind::Mma: return write_tensor_core(expr_, out_, stmt);
+    case StmtKind::InitBarrier:
+    case StmtKind::Arrive:
+    case StmtKind::Await: return write_mbarrier(expr_, out_, stmt);
+    case StmtKind::NamedSync: return write_named_barrier(expr_, out_, stmt);
+    case StmtKind::BulkCopy:
+    case StmtKind::ProxyFence: return write_bulk_copy(expr_, out_, stmt);
+    case StmtKind::Wgmma:
+    case StmtKind::WgmmaFence:
+    case StmtKind::SetRegisters: return write_warpgroup(expr_, out_, stmt, multiplied_here_);
   }
 }
 
@@ -102,6 +122,8 @@ void Statements::declare(const Stmt& stmt) {
   const ir::SymbolId id = target(stmt).symbol;
   const ir::Symbol& local = expr_.symbol(id);
   const bool scalar = local.shape.empty() && !local.fragment;
+  if (expr_.has_warp_number() && expr_.ranges().is_thread_x(stmt.values[0])) read_.erase(id);  // that may stand in
+  if (multiplied_.contains(id)) multiplied_here_.push_back(id);
   const std::string head =
       fmt::format("{}{}{} {}{}", attribute(id), scalar && !expr_.ranges().changes(id) ? "const " : "",
                   local_type(local), expr_.names().bind(id, local.name), extents_text(local));

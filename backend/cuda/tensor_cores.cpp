@@ -9,7 +9,7 @@ namespace {
 using ir::Mode;
 using ir::Type;
 
-constexpr int kMmaVersion = 80;
+constexpr int kMmaVersion = 80, kByteFloatMmaVersion = 89;
 
 constexpr const char* kLoadMatrixText = R"(
 template <int Matrices, bool Transposed>
@@ -38,12 +38,12 @@ __device__ __forceinline__ void ldmatrix(void* local, const void* row) {
 )";
 
 // The accumulator is four registers of type `reg`, or for f16 two that hold pairs.
-std::string mma_text(const char* accumulator, const char* input, const char* instruction, std::string_view reg) {
+std::string mma_text(const std::string& accumulator, const std::string& a, const std::string& b, const std::string& instruction, std::string_view reg) {
   const bool pairs = reg == "uint32_t";
   const char constraint = reg == "float" ? 'f' : 'r';
   return fmt::format(
       R"(
-__device__ __forceinline__ void mma({0}* d, const {1}* a, const {1}* b) {{
+__device__ __forceinline__ void mma({0}* d, const {1}* a, const {7}* b) {{
   uint32_t x[4], y[2];
   {3} z[{4}];
   memcpy(x, a, sizeof(x));
@@ -56,18 +56,17 @@ __device__ __forceinline__ void mma({0}* d, const {1}* a, const {1}* b) {{
   memcpy(static_cast<void*>(d), z, sizeof(z));
 }}
 )",
-      accumulator, input, instruction, reg, pairs ? 2 : 4,
+      accumulator, a, instruction, reg, pairs ? 2 : 4,
       pairs ? "{%0, %1}, {%2, %3, %4, %5}, {%6, %7}, {%0, %1}"
             : "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3}",
       pairs ? R"("+r"(z[0]), "+r"(z[1]))"
-            : fmt::format(R"("+{0}"(z[0]), "+{0}"(z[1]), "+{0}"(z[2]), "+{0}"(z[3]))", constraint));
+            : fmt::format(R"("+{0}"(z[0]), "+{0}"(z[1]), "+{0}"(z[2]), "+{0}"(z[3]))", constraint), b);
 }
 
-std::string mma_text(Type input, Type sum) {
-  if (input == Type::I8) return mma_text("int", "int8_t", "m16n8k32.row.col.s32.s8.s8.s32", "int");
-  if (input == Type::BF16) return mma_text("float", "__nv_bfloat16", "m16n8k16.row.col.f32.bf16.bf16.f32", "float");
-  if (sum == Type::F16) return mma_text("__half", "__half", "m16n8k16.row.col.f16.f16.f16.f16", "uint32_t");
-  return mma_text("float", "__half", "m16n8k16.row.col.f32.f16.f16.f32", "float");
+std::string mma_text(Type a, Type b, Type sum) {
+  const std::string instruction = fmt::format("m16n8k{0}.row.col.{1}.{2}.{3}.{1}", 32 / ir::bytes(a), sum_name(sum),
+                                              factor_name(a), factor_name(b));
+  return mma_text(type_name(sum), type_name(a), type_name(b), instruction, sum == Type::F16 ? "uint32_t" : type_name(sum));
 }
 
 void write_tile(Expressions& expr, Writer& out, const ir::Stmt& stmt) {
@@ -100,12 +99,19 @@ void write_mma(Expressions& expr, Writer& out, const ir::Stmt& stmt) {
   const ir::Place &sum = stmt.target.value(), &a = stmt.sources[0], &b = stmt.sources[1];
   if (expr.symbol(sum).fragment)
     return out.statement(call("wmma::mma_sync", {expr.cell(sum), expr.cell(a), expr.cell(b), expr.cell(sum)}));
-  expr.use_ptx(mma_text(expr.symbol(a).type, expr.symbol(sum).type), kMmaVersion);
+  expr.use_ptx(mma_text(expr.symbol(a).type, expr.symbol(b).type, expr.symbol(sum).type),
+               ir::is_byte_float(expr.symbol(a).type) ? kByteFloatMmaVersion : kMmaVersion);
   const auto start = [&](const ir::Place& place) { return prefix("&", expr.first_element(place)); };
   out.statement(call("ptx::mma", {start(sum), start(a), start(b)}));
 }
 
 }  // namespace
+
+std::string factor_name(Type type) {
+  return type == Type::F32 ? "tf32" : type == Type::I8 ? "s8" : std::string(ir::name(type));
+}
+
+std::string sum_name(Type type) { return type == Type::I32 ? "s32" : std::string(ir::name(type)); }
 
 void write_tensor_core(Expressions& expr, Writer& out, const ir::Stmt& stmt) {
   if (stmt.kind == ir::StmtKind::LoadMatrix) return write_load_matrix(expr, out, stmt);

@@ -9,6 +9,7 @@
 #include "backend/cuda/kernel.hpp"
 #include "backend/cuda/limits.hpp"
 #include "backend/cuda/parameters.hpp"
+#include "backend/cuda/tensor_maps.hpp"
 #include "checker/ir/query.hpp"
 
 namespace kv::gpu {
@@ -22,6 +23,10 @@ constexpr int kMaxDynamicSharedBytes = 8;
 constexpr int kOutOfMemory = 2;
 using DevicePointer = unsigned long long;
 void* const kDefaultStream = nullptr;
+
+struct alignas(cuda::kTensorMapBytes) EncodedMap {
+  std::array<std::byte, cuda::kTensorMapBytes> opaque{};
+};
 
 static_assert(std::endian::native == std::endian::little, "a narrow argument is read from the start of a uint64_t");
 
@@ -47,6 +52,7 @@ class Device::Session {
       const bool is_extent = derived.kind == cuda::Derived::Kind::Extent;
       values_.push_back((is_extent ? buffer.extents : buffer.strides).at(derived.dimension));
     }
+    for (const ir::TensorMap& map : ir::tensor_maps(kernel_)) encode(map, maps_.emplace_back());
   }
 
   void upload(bool only_written) const {
@@ -62,14 +68,16 @@ class Device::Session {
 
   void launch() {
     std::vector<void*> arguments;
-    arguments.reserve(values_.size());
+    arguments.reserve(values_.size() + maps_.size());
     for (uint64_t& value : values_) arguments.push_back(&value);
+    for (EncodedMap& map : maps_) arguments.push_back(&map);
     const auto grid = [&](size_t axis) { return static_cast<unsigned>(launch_.grid.at(axis)); };
     const auto block = [&](size_t axis) { return static_cast<unsigned>(launch_.block.at(axis)); };
     if (ir::is_cooperative(kernel_)) {
       return device_.call("cuLaunchCooperativeKernel", function_, grid(0), grid(1), grid(2), block(0), block(1),
                           block(2), static_cast<unsigned>(shared_), kDefaultStream, arguments.data());
     }
+    // The shape of a cluster is compiled into the function.
     device_.call("cuLaunchKernel", function_, grid(0), grid(1), grid(2), block(0), block(1), block(2),
                  static_cast<unsigned>(shared_), kDefaultStream, arguments.data(), static_cast<void**>(nullptr));
   }
@@ -120,6 +128,22 @@ class Device::Session {
     if (shared_ > 0) device_.call("cuFuncSetAttribute", function_, kMaxDynamicSharedBytes, static_cast<int>(shared_));
   }
 
+  void encode(const ir::TensorMap& map, EncodedMap& encoded) const {
+    const ir::Symbol& symbol = kernel_.symbols[map.buffer];
+    const Launch::Buffer& buffer = launch_.buffers.at(map.buffer);
+    if (std::ranges::max(buffer.extents) > cuda::kMaxMapExtent)
+      throw Unavailable(fmt::format("an extent of `{}` is above 2^31 - 2^18, which is too large for TMA", symbol.name));
+    const std::vector<uint64_t> extents(buffer.extents.rbegin(), buffer.extents.rend());
+    const std::vector<uint32_t> box(map.box.rbegin(), map.box.rend()), steps(box.size(), 1);
+    std::vector<uint64_t> strides(buffer.strides.rbegin(), buffer.strides.rend());
+    for (uint64_t& stride : strides) stride *= ir::bytes(symbol.type);
+    constexpr int kNotInterleaved = 0, kFillWithZeros = 0;
+    device_.call("cuTensorMapEncodeTiled", &encoded, cuda::map_data_type(ir::bytes(symbol.type)),
+                 static_cast<uint32_t>(box.size()), memory_.at(map.buffer), extents.data(), strides.data() + 1,
+                 box.data(), steps.data(), kNotInterleaved, cuda::map_swizzle(map.swizzle), cuda::kMapPromotion,
+                 kFillWithZeros);
+  }
+
   // Allocations are apart and aligned to 256 bytes, which meets the rest of the contract.
   DevicePointer allocate(ir::SymbolId id) {
     const size_t size = launch_.buffers.at(id).bytes.size();
@@ -142,6 +166,7 @@ class Device::Session {
   void* function_ = nullptr;
   std::map<ir::SymbolId, DevicePointer> memory_;
   std::vector<uint64_t> values_;
+  std::vector<EncodedMap> maps_;
   std::vector<std::shared_ptr<void>> owned_;
 };
 
@@ -179,6 +204,8 @@ int Device::attribute(int which) const {
 }
 
 void Device::require(const ir::Target& target) const {
+  if (target.has_warpgroups && version_ > target.version)
+    throw Unavailable(fmt::format("the {} is sm_{}, and code for {} runs on sm_{} alone", name_, version_, target.name, target.version));
   if (version_ >= target.version) return;
   throw Unavailable(fmt::format("the {} is sm_{}, which is older than --arch {}", name_, version_, target.name));
 }

@@ -39,7 +39,7 @@ class Device {
   const std::string& name() const { return name_; }  // "NVIDIA H100 80GB HBM3"
   int version() const { return version_; }           // 90 for sm_90
 
-  // Throws Unavailable if the device is older.
+  // Throws Unavailable if the device is older, or the target is for one version and the device has another.
   void require(const ir::Target& target) const;
 
   // Leaves the results in the host memory of the written buffers.

@@ -109,12 +109,14 @@ std::string Nvrtc::image(const checker::Accepted& accepted, int version) const {
   if (newer == known.begin()) throw Unavailable("this NVRTC cannot compile for sm_" + std::to_string(version));
   const int nearest = *std::prev(newer);
   const std::string source = cuda::source(accepted);
-  if (nearest == version) return compile(source, "sm_" + std::to_string(version)).cubin;
+  const ir::Target& target = accepted.kernel().target;
+  const std::string own = version == target.version ? std::string(target.name) : "sm_" + std::to_string(version);
+  if (nearest == version) return compile(source, own).cubin;
   return compile(source, "compute_" + std::to_string(nearest)).ptx;
 }
 
 std::string ptx(const std::string& source, const ir::Target& target) {
-  return Nvrtc().compile(source, "compute_" + std::to_string(target.version)).ptx;
+  return Nvrtc().compile(source, "compute" + std::string(target.name.substr(target.name.find('_')))).ptx;
 }
 
 }  // namespace kv::gpu

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "checker/ir/asynchronous.hpp"
 #include "checker/ir/query.hpp"
 #include "execute/cost/walker.hpp"
 
@@ -23,6 +24,7 @@ void Walker::touch(const ir::Access& access, const ir::Effects& effects, const s
   const ir::Symbol& symbol = kernel_.symbols[place.symbol];
   Access made{&symbol, place.span, offsets(place.symbol, place.indices, lanes), static_cast<int>(access.columns),
               static_cast<int>(access.rows)};
+  if (symbol.swizzle != 0) apply_swizzle(made, lanes);
   made.atomic = access.use == ir::Use::Atomic;
   if (access.byte_limit != nullptr) {
     made.widths.assign(threads_, -1);
@@ -50,6 +52,22 @@ void Walker::touch(const ir::Access& access, const ir::Effects& effects, const s
     if (!pitch.known) store(made.offsets, Value(), lane);
     count_access(made, {lane});
   }
+}
+
+// The banks repeat after eight rows, so the box may move an offset only by multiples of those.
+void Walker::apply_swizzle(Access& access, const Lanes& lanes) {
+  const ir::Symbol& slot = *access.symbol;
+  const int64_t period = ir::kSwizzleRows * slot.shape.back().value.get_si();
+  spend(4 * std::ssize(lanes));
+  Values moved;
+  for (const Lane lane : lanes) {
+    Value offset = access.offsets[lane];
+    if (!offset.known) continue;
+    box_.pin(plus(offset, box_.floor_divide(offset, period), -period));
+    offset.base = ir::swizzled_offset(slot, offset.base) / ir::bytes(slot.type);
+    store(moved, offset, lane);
+  }
+  access.offsets = std::move(moved);
 }
 
 Walker::Access Walker::access_with_fill(const ir::Place& place, const Lanes& lanes) {

@@ -49,9 +49,10 @@ void Walker::perform(const ir::Stmt& stmt, const Lanes& lanes) {
   std::vector<Values> operands, stored(1);
   operands.reserve(stmt.values.size());
   const bool picks_cells = std::ranges::any_of(effects.accesses, [](const ir::Access& access) {
-    return access.pitch != nullptr || access.byte_limit != nullptr;
+    return access.pitch != nullptr || access.byte_limit != nullptr || access.byte_count != nullptr;
   });
-  for (const ir::Expr& value : stmt.values) operands.push_back(evaluate(value, lanes, needed || picks_cells));
+  for (const ir::Expr& value : stmt.values) operands.push_back(evaluate(value, lanes, needed || picks_cells || stmt.mode == ir::Mode::Multicast));
+  if (stmt.kind == ir::StmtKind::BulkCopy) return count_bulk_copy(stmt, operands, lanes);
   if (needed && effects.result == ir::Result::Value) stored[0] = std::move(operands[0]);
   if (needed && effects.result == ir::Result::Shuffle) stored[0] = shuffled(stmt.mode, effects.team, operands, lanes);
   if (needed && effects.result == ir::Result::Vote) stored[0] = voted(stmt.mode, effects.team, operands, lanes);
@@ -59,6 +60,10 @@ void Walker::perform(const ir::Stmt& stmt, const Lanes& lanes) {
   for (const ir::Access& access : effects.accesses) {
     const ir::Place& place = *access.place;
     if (access.use == ir::Use::Inspect) continue;
+    if (place.box || kernel_.symbols[place.symbol].is_mbarrier) {
+      count_indices(place, lanes);
+      continue;
+    }
     if (ir::is_memory(kernel_.symbols[place.symbol])) {
       touch(access, effects, operands, lanes);
       continue;
@@ -73,6 +78,12 @@ void Walker::perform(const ir::Stmt& stmt, const Lanes& lanes) {
   }
   if (is_block_barrier(effects)) add_for_each(stmt.span, Metric::Barriers, 1, lanes, threads_);
   add_for_each(stmt.span, Metric::TensorOps, tensor_operations(kernel_, stmt), lanes, ir::kWarpSize);
+  add_for_each(stmt.span, Metric::SharedAccesses, product_passes(kernel_, stmt), lanes, ir::kWarpgroupSize);
+}
+
+// Where the place itself changes no count.
+void Walker::count_indices(const ir::Place& place, const Lanes& lanes) {
+  for (const ir::Expr& index : place.indices) evaluate(index, lanes, false);
 }
 
 Values Walker::shuffled(ir::Mode mode, const ir::Team& team, const std::vector<Values>& operands, const Lanes& lanes) {

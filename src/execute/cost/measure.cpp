@@ -28,11 +28,12 @@ class Meter final : public interpreter::Observer {
   void access(const interpreter::Access& access, interpreter::Column offsets,
               const interpreter::Lanes& lanes) override {
     const ir::Symbol& symbol = kernel_.symbols[access.symbol];
+    if (symbol.is_mbarrier) return;
     const int size = ir::bytes(symbol.type);
     for (auto lane = lanes.begin(); lane != lanes.end();) {
       requests_.clear();
       for (const int warp = *lane / 32; lane != lanes.end() && *lane / 32 == warp; ++lane) {
-        const Request own = {*lane % 32, symbol.offset + offsets.number(*lane) * size, access.width_of(*lane) * size};
+        const Request own = {*lane % 32, symbol.offset + ir::swizzled_offset(symbol, offsets.number(*lane)), access.width_of(*lane) * size};
         if (own.bytes > 0) add_requests(own, access.rows, access.pitch * size, requests_);
       }
       if (symbol.space == ir::Space::Buffer) {
@@ -52,12 +53,26 @@ class Meter final : public interpreter::Observer {
     for (const auto& [stmt, threads] : executions_) {
       if (is_block_barrier(ir::effects(kernel_, *stmt))) counts[Metric::Barriers].low += threads / block_threads;
       counts[Metric::TensorOps].low += Integer(threads / ir::kWarpSize) * tensor_operations(kernel_, *stmt);
+      counts[Metric::SharedAccesses].low += Integer(threads / ir::kWarpgroupSize) * product_passes(kernel_, *stmt);
+      if (stmt->kind == ir::StmtKind::BulkCopy) add_bulk_copies(*stmt, threads, counts);
     }
     for (Count& count : counts.all) count.high = count.low;
     return counts;
   }
 
  private:
+  // An observer is not told what an engine touches, so a box counts whole, and a length only if it is constant.
+  void add_bulk_copies(const ir::Stmt& copy, int64_t times, Counts& counts) const {
+    constexpr int64_t kSectorBytes = 32;
+    const ir::Place& far = ir::buffer_side(copy);
+    const int64_t bytes = far.box ? ir::cell_count(*far.box) * ir::bytes(kernel_.symbols[far.symbol].type)
+                          : copy.values[0].op == ir::Op::Constant ? copy.values[0].value.get_si()
+                                                                  : 0;
+    counts[Metric::GlobalBytes].low += Integer(times) * bytes;
+    counts[Metric::Sectors].low += Integer(times) * ((bytes + kSectorBytes - 1) / kSectorBytes);
+    counts[Metric::SharedAccesses].low += Integer(times) * engine_passes(bytes);
+  }
+
   void add(Metric metric, int64_t amount) { amounts_.at(static_cast<size_t>(metric)) += amount; }
 
   const ir::Kernel& kernel_;

@@ -1,5 +1,5 @@
 // Follows the threads of a box of blocks through a kernel, and counts. Control is in walker.cpp, the other
-// statements in instructions.cpp, expressions in values.cpp, and memory in accesses.cpp.
+// statements in instructions.cpp, expressions in values.cpp, and memory in accesses.cpp and bulk_copies.cpp.
 #pragma once
 
 #include <limits>
@@ -79,6 +79,7 @@ class Walker {
 
   // instructions.cpp
   void perform(const ir::Stmt& stmt, const Lanes& lanes);
+  void count_indices(const ir::Place& place, const Lanes& lanes);
   Values shuffled(ir::Mode mode, const ir::Team& team, const std::vector<Values>& operands, const Lanes& lanes);
   Values voted(ir::Mode mode, const ir::Team& team, const std::vector<Values>& operands, const Lanes& lanes);
 
@@ -96,10 +97,15 @@ class Walker {
   // accesses.cpp
   void touch(const ir::Access& access, const ir::Effects& effects, const std::vector<Values>& operands,
              const Lanes& lanes);
+  void apply_swizzle(Access& access, const Lanes& lanes);
   Access access_with_fill(const ir::Place& place, const Lanes& lanes);
   void count_access(const Access& access, const Lanes& lanes);
   void count_warp(const Access& access, std::span<const Lane> lanes);
   std::map<int64_t, Integer> shifts(const Value& offset, int64_t element_bytes, int64_t modulus) const;
+
+  // bulk_copies.cpp
+  void count_bulk_copy(const ir::Stmt& copy, const std::vector<Values>& operands, const Lanes& lanes);
+  void count_box(const ir::Place& place, const std::vector<Values>& corner, std::vector<int64_t> extents, Lane lane);
 
   const ir::Kernel& kernel_;
   const std::map<ir::SymbolId, interpreter::Bits>& arguments_;

@@ -29,6 +29,9 @@ void each_offset(const std::vector<int64_t>& shape, const std::vector<int64_t>& 
   }
 }
 
+// ir::float_bits saturates to a float of one byte. From this magnitude on, that is more than rounding.
+long double saturation_point(ir::Type type) { return type == ir::Type::E4M3 ? 464 : 61440; }
+
 }  // namespace
 
 uint64_t Array::bits(int64_t element) const {
@@ -62,7 +65,11 @@ Array converted(const Array& array, ir::Type type) {
   for (int64_t i = 0; i < array.size(); ++i) {
     const long double value = array.value(i);
     bool fits = true;
-    if (ir::is_float(type)) {
+    if (type == ir::Type::E5M2 && std::isinf(value)) {
+      result.set_bits(i, ir::float_bits(ir::Type::F16, static_cast<double>(value)) >> 8);
+    } else if (ir::is_byte_float(type) && std::abs(value) >= saturation_point(type)) {
+      fits = false;
+    } else if (ir::is_float(type)) {
       result.set_bits(i, ir::float_bits(type, static_cast<double>(value)));
       const long double kept = result.value(i);
       fits = ir::is_float(array.type) ? std::isinf(kept) == std::isinf(value) : kept == value;

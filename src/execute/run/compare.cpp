@@ -18,13 +18,16 @@ double default_tolerance(ir::Type type) {
   if (type == ir::Type::F64) return 1e-9;
   if (type == ir::Type::F32) return 1e-4;
   if (type == ir::Type::F16) return 4e-3;
+  if (type == ir::Type::E4M3) return 0.125;  // one step, as is the next
+  if (type == ir::Type::E5M2) return 0.25;
   return type == ir::Type::BF16 ? 3e-2 : 0;
 }
 
 // Below it, a type has fewer digits than the tolerance asks for.
 double smallest_normal(ir::Type type) {
   if (type == ir::Type::F64) return std::numeric_limits<double>::min();
-  return type == ir::Type::F16 ? 0x1p-14 : ir::is_float(type) ? std::numeric_limits<float>::min() : 0;
+  if (type == ir::Type::E4M3) return 0x1p-6;
+  return type == ir::Type::F16 || type == ir::Type::E5M2 ? 0x1p-14 : ir::is_float(type) ? std::numeric_limits<float>::min() : 0;
 }
 
 // Sums that cancel lie evenly around zero, so from zero upwards their number grows with the magnitude until the size

@@ -1,4 +1,5 @@
 #include "execute/run/memory.hpp"
+#include "execute/run/npy.hpp"
 
 #include <fmt/core.h>
 #include <sys/resource.h>
@@ -138,7 +139,7 @@ Integer bytes_needed(const ir::Kernel& kernel, const program::Program* program, 
     // What each element takes for a moment: to be spread out, or to be sorted for a tolerance, widened or saved.
     int64_t each = is_given && !buffer.strides.empty() ? int64_t{2} * ir::bytes(buffer.type) : 0;
     if (buffer.direction != ir::Direction::In) {
-      const bool takes_double = request.expected.contains(id) || buffer.type == ir::Type::BF16;
+      const bool takes_double = request.expected.contains(id) || is_saved_as_f32(buffer.type);
       each = std::max<int64_t>(each, ir::bytes(takes_double ? ir::Type::F64 : buffer.type));
     }
     Integer bytes = each;

@@ -20,11 +20,11 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kMaxDimensions = 64;  // NumPy's own limit
 constexpr size_t kHeaderAlignment = 64;
 
-// The ml_dtypes package saves bfloat16 as two opaque bytes.
+// The ml_dtypes package saves bfloat16 as two opaque bytes, float8_e4m3fn as one, and float8_e5m2 as a float.
 const std::map<std::string_view, Type> kDtypes = {
     {"b1", Type::Bool}, {"i1", Type::I8},  {"u1", Type::U8},  {"i2", Type::I16}, {"u2", Type::U16},
     {"i4", Type::I32},  {"u4", Type::U32}, {"i8", Type::I64}, {"u8", Type::U64}, {"f2", Type::F16},
-    {"f4", Type::F32},  {"f8", Type::F64}, {"V2", Type::BF16}};
+    {"f4", Type::F32},  {"f8", Type::F64}, {"V2", Type::BF16}, {"V1", Type::E4M3}, {"f1", Type::E5M2}};
 
 struct Header {
   std::string_view dtype;
@@ -164,8 +164,8 @@ Array parse_npy(std::string_view file) {
 }
 
 std::string npy_bytes(const Array& array) {
-  const Array widened = array.type == Type::BF16 ? converted(array, Type::F32) : Array();
-  const Array& saved = array.type == Type::BF16 ? widened : array;
+  const Array widened = is_saved_as_f32(array.type) ? converted(array, Type::F32) : Array();
+  const Array& saved = is_saved_as_f32(array.type) ? widened : array;
   const auto dtype = std::ranges::find(kDtypes, saved.type, [](const auto& entry) { return entry.second; });
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                    ir::bytes(saved.type) == 1 ? '|' : '<', dtype->first, fmt::join(saved.shape, ", "),

@@ -11,7 +11,9 @@ namespace kv::run {
 // Takes either byte order and either element order. Throws UsageError with the cause, but not the file's name.
 Array parse_npy(std::string_view file);
 
-// NumPy has no bf16, so that is written as f32, which holds it exactly.
+// NumPy has none of these, and f32 holds them exactly.
+constexpr bool is_saved_as_f32(ir::Type type) { return type == ir::Type::BF16 || ir::is_byte_float(type); }
+
 std::string npy_bytes(const Array& array);
 
 }  // namespace kv::run

@@ -139,6 +139,11 @@ size_t Lowering::instance(const syntax::ProgramStep& step, const syntax::Kernel&
       plain.signature.clauses, [](const syntax::Clause& each) { return each.kind == syntax::Clause::Kind::Ensures; });
   std::optional<ir::Kernel> kernel = Lowering(workspace_).lower(plain, arguments, aliases);
   if (!kernel) throw Failure();
+  if (kernel->target != kernel_.target) {
+    fail(step.name.span,
+         fmt::format("`{}` is for {}, and the program for {}", kernel->name, kernel->target.name, kernel_.target.name),
+         fmt::format("all kernels of a program have one target; pass `--arch {}`", kernel->target.name));
+  }
   if (promises > 0 && has_integer_results(*kernel)) {
     // Without the aliases, so that the clauses still tell an input from the result that overwrites it.
     const std::optional<ir::Kernel> contract = Lowering(workspace_).lower(syntax::Kernel{source.signature}, arguments);

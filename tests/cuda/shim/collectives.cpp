@@ -11,14 +11,8 @@ namespace {
 using kv::ir::Type;
 
 Type type_of(Element element) {
-  constexpr std::array kTypes = {Type::F16, Type::BF16, Type::F32, Type::I8, Type::I32};
+  constexpr std::array kTypes = {Type::F16, Type::BF16, Type::F32, Type::I8, Type::I32, Type::U8, Type::E4M3, Type::E5M2};
   return kTypes.at(static_cast<size_t>(element));
-}
-
-size_t width_of(Element element) { return kv::ir::bytes(type_of(element)); }
-
-void exchange(const void* mine, size_t bytes, void* all) {
-  if (meet({}, UINT32_MAX, mine, bytes, all) != UINT32_MAX) fail("a tensor-core instruction lacks some lanes");
 }
 
 int source_lane(Source form, int operand, int width) {
@@ -48,11 +42,21 @@ uint32_t ballot(Site site, uint32_t mask, bool vote) {
   return votes;
 }
 
+int width_of(Element element) { return kv::ir::bytes(type_of(element)); }
+
 double decode(Element element, const void* cell) {
   uint32_t bits = 0;
   std::memcpy(&bits, cell, width_of(element));
   if (element == Element::I8) return static_cast<int8_t>(bits);
+  if (element == Element::U8) return bits;
   return element == Element::I32 ? static_cast<int32_t>(bits) : kv::ir::float_value(type_of(element), bits);
+}
+
+double factor(Element element, const void* cell) {
+  if (element != Element::F32) return decode(element, cell);
+  uint32_t bits = 0;
+  std::memcpy(&bits, cell, sizeof(bits));
+  return kv::ir::float_value(Type::F32, bits >> 13 << 13);
 }
 
 void encode(Element element, double value, void* cell) {
@@ -64,7 +68,7 @@ void encode(Element element, double value, void* cell) {
 void load_matrix(void* to, const void* row, int matrices, bool transposed) {
   if (reinterpret_cast<uintptr_t>(row) % 16 != 0) fail("a row of ldmatrix is misaligned");
   std::array<std::array<uint16_t, 8>, 32> rows{};
-  exchange(row, 16, rows.data());
+  whole_warp(row, 16, rows.data());
   const int group = lane() / 4, pair = lane() % 4 * 2;
   for (int i = 0; i < 2 * matrices; ++i) {
     const int first = i / 2 * 8, along = pair + i % 2;
@@ -73,21 +77,21 @@ void load_matrix(void* to, const void* row, int matrices, bool transposed) {
   }
 }
 
-void mma(Element input, Element output, void* d, const void* a, const void* b) {
+void mma(Element left, Element right, Element output, void* d, const void* a, const void* b) {
   std::array<std::array<unsigned char, 16>, 32> all_a{};
   std::array<std::array<unsigned char, 8>, 32> all_b{};
-  exchange(a, 16, all_a.data());
-  exchange(b, 8, all_b.data());
+  whole_warp(a, 16, all_a.data());
+  whole_warp(b, 8, all_b.data());
   // A register holds `packed` neighbours along k, and the four lanes of a group cover half of k.
-  const size_t width = width_of(input), packed = 4 / width, half_k = 4 * packed;
+  const size_t width = width_of(left), packed = 4 / width, half_k = 4 * packed;
   for (size_t i = 0; i < 4; ++i) {
     const size_t row = lane() / 4 + i / 2 * 8, column = size_t{2} * (lane() % 4) + i % 2;
     void* cell = static_cast<unsigned char*>(d) + i * width_of(output);
     double sum = decode(output, cell);
     for (size_t k = 0; k < 2 * half_k; ++k) {
       const size_t holder = k % half_k / packed, byte = k % packed * width;
-      sum += decode(input, &all_a[row % 8 * 4 + holder][4 * (row / 8 + k / half_k * 2) + byte]) *
-             decode(input, &all_b[column * 4 + holder][4 * (k / half_k) + byte]);
+      sum += factor(left, &all_a[row % 8 * 4 + holder][4 * (row / 8 + k / half_k * 2) + byte]) *
+             factor(right, &all_b[column * 4 + holder][4 * (k / half_k) + byte]);
     }
     encode(output, sum, cell);
   }

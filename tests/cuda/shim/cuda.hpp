@@ -19,7 +19,7 @@
 
 // The runtime API.
 
-enum cudaError_t : int { cudaSuccess };
+enum cudaError_t : int { cudaSuccess, cudaErrorCallRequiresNewerDriver = 36 };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum cudaDeviceAttr { cudaDevAttrMaxSharedMemoryPerBlockOptin };
 using cudaStream_t = void*;
@@ -87,6 +87,14 @@ struct Half {
   uint16_t bits;
 };
 
+template <Element E>
+struct Byte {
+  Byte() = default;
+  explicit Byte(float value) { encode(E, value, this); }
+  explicit operator float() const { return static_cast<float>(decode(E, this)); }
+  uint8_t bits;
+};
+
 template <typename T>
 T update(T* cell, T value) {
   return std::exchange(*cell, value);
@@ -101,8 +109,10 @@ T shuffled(Site site, unsigned mask, Source form, T value, int operand, int widt
 
 }  // namespace shim
 
-// 16-bit floats.
+// Narrow floats.
 
+using __nv_fp8_e4m3 = shim::Byte<shim::Element::E4M3>;
+using __nv_fp8_e5m2 = shim::Byte<shim::Element::E5M2>;
 using __half = shim::Half<shim::Element::F16>;
 using __nv_bfloat16 = shim::Half<shim::Element::BF16>;
 

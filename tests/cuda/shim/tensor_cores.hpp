@@ -1,4 +1,4 @@
-// ldmatrix, mma.sync and wmma for the shim. With this, it is complete.
+// ldmatrix, mma.sync and wmma for the shim.
 #pragma once
 
 #include <type_traits>
@@ -12,6 +12,9 @@ inline constexpr Element kElement = std::is_same_v<T, __half>          ? Element
                                     : std::is_same_v<T, __nv_bfloat16> ? Element::BF16
                                     : std::is_same_v<T, float>         ? Element::F32
                                     : std::is_same_v<T, int>           ? Element::I32
+                                    : std::is_same_v<T, __nv_fp8_e4m3> ? Element::E4M3
+                                    : std::is_same_v<T, __nv_fp8_e5m2> ? Element::E5M2
+                                    : std::is_same_v<T, uint8_t> ? Element::U8
                                                                        : Element::I8;
 
 }  // namespace shim
@@ -23,9 +26,9 @@ void ldmatrix(void* to, const void* row) {
   shim::load_matrix(to, row, Matrices, Transposed);
 }
 
-template <typename Output, typename Input>
-void mma(Output* d, const Input* a, const Input* b) {
-  shim::mma(shim::kElement<Input>, shim::kElement<Output>, d, a, b);
+template <typename Output, typename A, typename B>
+void mma(Output* d, const A* a, const B* b) {
+  shim::mma(shim::kElement<A>, shim::kElement<B>, shim::kElement<Output>, d, a, b);
 }
 
 }  // namespace ptx
