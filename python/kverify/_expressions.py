@@ -53,7 +53,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
 
 
 def _is_float(dtype: str) -> bool:
-    return dtype.startswith(("f", "bf"))
+    return dtype.startswith(("f", "bf")) or dtype in ("e4m3", "e5m2")
 
 
 def _converted(value: Any, dtype: str) -> Any:

@@ -23,7 +23,10 @@ DTYPE_NAMES = {
     "bf16": "bfloat16",
     "f32": "float32",
     "f64": "float64",
+    "e4m3": "float8_e4m3fn",
+    "e5m2": "float8_e5m2",
 }
+NOT_IN_NUMPY = ("bf16", "e4m3", "e5m2")  # the package ml_dtypes has them, and float32 holds them exactly
 FLOATS = ("f16", "bf16", "f32", "f64")
 
 

@@ -42,7 +42,7 @@ def _value_text(value: Value, number: Any) -> str:
 
 
 def run(proved: Proved, arrays: Sequence[Array], launch: Launch) -> dict[str, Array]:
-    """Gives the new contents of each written buffer, dense. A bf16 buffer comes and goes as float32."""
+    """Gives the new contents of each written buffer, dense. A type that NumPy lacks comes and goes as float32."""
     interface = proved.interface
     written = [each.name for each in interface.inputs + interface.outputs if each.direction != "in"]
     options = ["--device=cpu"]

@@ -7,21 +7,22 @@ import numpy as np
 
 from kverify import _interpreter
 from kverify._errors import Error
-from kverify._interface import DTYPE_NAMES, Buffer, Interface
+from kverify._interface import DTYPE_NAMES, NOT_IN_NUMPY, Buffer, Interface
 from kverify._interpreter import Array
 from kverify._layout import Layout, plain_scalars, refuse, solve
 from kverify._proved import Proved
 
 
 def _dtype(buffer: Buffer) -> "np.dtype[Any]":
-    if buffer.dtype != "bf16":
-        return np.dtype(DTYPE_NAMES[buffer.dtype])
+    name = DTYPE_NAMES[buffer.dtype]
+    if buffer.dtype not in NOT_IN_NUMPY:
+        return np.dtype(name)
     try:
         import ml_dtypes
     except ImportError:
-        raise Error(f"`{buffer}` needs the package ml_dtypes, as NumPy has no bfloat16") from None
-    bfloat16: type[np.generic] = ml_dtypes.bfloat16
-    return np.dtype(bfloat16)
+        raise Error(f"`{buffer}` needs the package ml_dtypes, as NumPy has no {name}") from None
+    scalar: type[np.generic] = getattr(ml_dtypes, name)
+    return np.dtype(scalar)
 
 
 def _layout(interface: Interface, buffer: Buffer, array: object) -> Layout:
@@ -58,7 +59,7 @@ def call(proved: Proved, arguments: Sequence[Any]) -> Any:
     _interpreter.check_apart(
         interface, [_interpreter.span(each.ctypes.data, each.shape, each.strides, each.itemsize) for _, each in given]
     )
-    arrays = [array.astype(np.float32) if buffer.dtype == "bf16" else array for buffer, array in given]
+    arrays = [array.astype(np.float32) if buffer.dtype in NOT_IN_NUMPY else array for buffer, array in given]
     contents = _interpreter.run(proved, arrays, launch)
     outputs = [_allocate(*each) for each in zip(interface.outputs, launch.outputs, strict=True)]
     for buffer, array in [*given, *zip(interface.outputs, outputs, strict=True)]:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from kverify import _interpreter
-from kverify._interface import DTYPE_NAMES, Buffer, Interface
+from kverify._interface import DTYPE_NAMES, NOT_IN_NUMPY, Buffer, Interface
 from kverify._layout import Launch, Layout, plain_scalars, refuse, solve
 from kverify._proved import Proved
 
@@ -65,7 +65,10 @@ def run_on_cpu(proved: Proved, arguments: Sequence[Any]) -> Any:
     tensors, scalars, device = split(interface, arguments)
     launch = admit(interface, tensors, plain_scalars(interface, scalars))
     _interpreter.check_apart(interface, [_span(each) for each in tensors])
-    arrays = [(each.float() if each.dtype == torch.bfloat16 else each).numpy(force=True) for each in tensors]
+    arrays = [
+        (each.float() if buffer.dtype in NOT_IN_NUMPY else each).numpy(force=True)
+        for buffer, each in zip(interface.inputs, tensors, strict=True)
+    ]
     contents = _interpreter.run(proved, arrays, launch)
     outputs = [allocate() for allocate in allocators(interface, launch, device)]
     for buffer, tensor in zip(interface.inputs + interface.outputs, [*tensors, *outputs], strict=True):

@@ -50,7 +50,9 @@ void check_launch(const Emitted& emitted, run::Prepared compiled, const Runner& 
   const ir::Kernel& kernel = emitted.accepted.kernel();
   run::Prepared interpreted = compiled;
   Model model = model_of(kernel, compiled);
-  REQUIRE(interpreter::run(kernel, interpreted.launch).status == interpreter::Status::Finished);
+  const interpreter::Result outcome = interpreter::run(kernel, interpreted.launch);
+  INFO((outcome.fault ? outcome.fault->message : ""));
+  REQUIRE(outcome.status == interpreter::Status::Finished);
   run_compiled(emitted, compiled);
   if (emitted.test.reference) emitted.test.reference(model);
 
@@ -63,8 +65,8 @@ void check_launch(const Emitted& emitted, run::Prepared compiled, const Runner& 
   }
 }
 
-void check_all_cases(const Runner& run_compiled, bool has_rising_order = true) {
-  for (const Emitted& each : all_emitted()) {
+void check_all_cases(const std::vector<Emitted>& kernels, const Runner& run_compiled, bool has_rising_order = true) {
+  for (const Emitted& each : kernels) {
     if (each.test.needs_rising_order && !has_rising_order) continue;
     for (const std::string& arguments : each.test.launches) {
       INFO(each.test.path << " " << each.test.kernel << " " << each.test.settings << " at " << arguments);
@@ -72,6 +74,8 @@ void check_all_cases(const Runner& run_compiled, bool has_rising_order = true) {
     }
   }
 }
+
+void shim_runner(const Emitted& emitted, run::Prepared& prepared) { run_on_shim(emitted, prepared.launch); }
 
 Runner gpu_runner() {
   return [device = std::make_shared<gpu::Device>()](const Emitted& emitted, run::Prepared& prepared) {
@@ -100,11 +104,19 @@ std::vector<run::Prepared> admitted_launches(const Emitted& generated) {
 }  // namespace
 
 TEST_CASE("emitted text agrees with the interpreter and with a reference") {
-  check_all_cases([](const Emitted& emitted, run::Prepared& prepared) { run_on_shim(emitted, prepared.launch); });
+  check_all_cases(all_emitted(), shim_runner);
+}
+
+TEST_CASE("emitted pipelines agree with the interpreter and with a reference", "[pipelines]") {
+  check_all_cases(emitted_pipelines(), shim_runner);
+}
+
+TEST_CASE("on an sm_90 GPU, emitted pipelines agree with the interpreter and with a reference", "[.][hopper]") {
+  check_all_cases(emitted_pipelines(), gpu_runner());
 }
 
 TEST_CASE("on a GPU, emitted text agrees with the interpreter and with a reference", "[.][gpu]") {
-  check_all_cases(gpu_runner(), false);
+  check_all_cases(all_emitted(), gpu_runner(), false);
 }
 
 TEST_CASE("on a GPU, generated kernels agree with the interpreter", "[.][gpu][generated]") {

@@ -5,6 +5,7 @@
 
 #include "backend/cuda/emit.hpp"
 #include "checker/ir/query.hpp"
+#include "checker/ir/validate.hpp"
 #include "support/catch.hpp"
 #include "support/proved.hpp"
 
@@ -70,26 +71,45 @@ void attend(Model& model, int base, int row, int keys, int depth) {
   for (int d = 0; d < depth; ++d) o[d] /= total;
 }
 
+static void add_emitted(const std::vector<Case>& cases, bool are_pipelines, std::vector<Emitted>& found) {
+  for (const Case& test : cases) {
+    INFO(test.path << " " << test.kernel << " " << test.settings);
+    frontend::Compilation compilation = compiled_file(test.path, test.kernel, test.settings);
+    if (test.rewrite && compilation.errors.empty()) {
+      test.rewrite(compilation.kernels.at(0));
+      ir::validate(compilation.kernels[0]);
+    }
+    const checker::Accepted accepted = proved(compilation);
+    const std::string symbol = accepted.kernel().name + "_" + std::to_string(found.size());
+    found.push_back({test, accepted, symbol, cuda::source(accepted, {.symbol = symbol}), are_pipelines});
+  }
+}
+
 const std::vector<Emitted>& all_emitted() {
   static const auto all = [] {
     std::vector<Emitted> found;
-    for (const std::vector<Case>& cases : {corpus_cases(), example_cases(), construct_cases()}) {
-      for (const Case& test : cases) {
-        const checker::Accepted accepted = proved_file(test.path, test.kernel, test.settings);
-        const std::string symbol = accepted.kernel().name + "_" + std::to_string(found.size());
-        found.push_back({test, accepted, symbol, cuda::source(accepted, {.symbol = symbol})});
-      }
-    }
+    for (const std::vector<Case>& cases : {corpus_cases(), example_cases(), construct_cases()})
+      add_emitted(cases, false, found);
+    return found;
+  }();
+  return all;
+}
+
+const std::vector<Emitted>& emitted_pipelines() {
+  static const auto all = [] {
+    std::vector<Emitted> found;
+    add_emitted(pipeline_cases(), true, found);
     return found;
   }();
   return all;
 }
 
 const Emitted& emitted(const std::string& path, const std::string& kernel) {
-  const auto found = std::ranges::find_if(
-      all_emitted(), [&](const Emitted& each) { return each.test.path.ends_with(path) && each.test.kernel == kernel; });
+  const auto is_wanted = [&](const Case& test) { return test.path.ends_with(path) && test.kernel == kernel; };
+  const std::vector<Emitted>& all = std::ranges::any_of(pipeline_cases(), is_wanted) ? emitted_pipelines() : all_emitted();
+  const auto found = std::ranges::find_if(all, is_wanted, &Emitted::test);
   INFO(path << " " << kernel);
-  REQUIRE(found != all_emitted().end());
+  REQUIRE(found != all.end());
   return *found;
 }
 
@@ -130,9 +150,9 @@ run::Prepared prepared_launch(const Emitted& emitted, const std::string& argumen
   return prepared;
 }
 
-std::string joined_sources() {
+std::string joined_sources(const std::vector<Emitted>& kernels) {
   std::string text;
-  for (const Emitted& each : all_emitted()) text += each.source;
+  for (const Emitted& each : kernels) text += each.source;
   return text;
 }
 

@@ -45,6 +45,7 @@ struct Case {
   std::string kernel{}, settings{};
   Inputs inputs = Inputs::Random;
   bool needs_rising_order = false;  // of the atomics, for the result to be the reference's; a GPU has no such order
+  std::function<void(ir::Kernel&)> rewrite{};  // into a form that the language does not have, before the proof
 };
 
 inline constexpr int kEdgeValues = 20;
@@ -53,6 +54,7 @@ std::vector<Case> corpus_cases();
 std::vector<Case> steered_cases();  // some of those, by their paths within the corpus
 std::vector<Case> example_cases();
 std::vector<Case> construct_cases();
+std::vector<Case> pipeline_cases();  // up to sm_90a
 
 // Shared by them.
 void product(Model& model);
@@ -65,12 +67,14 @@ struct Emitted {
   Case test;
   checker::Accepted accepted;
   std::string symbol, source;
+  bool is_pipeline = false;
 };
 
-// Every case, proved and emitted once.
+// Every case, proved and emitted once. Those of pipeline_cases() are apart, as they compile for another target.
 const std::vector<Emitted>& all_emitted();
+const std::vector<Emitted>& emitted_pipelines();
 const Emitted& emitted(const std::string& path, const std::string& kernel = "");
-std::string joined_sources();
+std::string joined_sources(const std::vector<Emitted>& kernels = all_emitted());
 
 // One of the case's launches, with its contents.
 run::Prepared prepared_launch(const Emitted& emitted, const std::string& arguments);

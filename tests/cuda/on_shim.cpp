@@ -17,10 +17,9 @@ constexpr const char* kShimFlags =
     "-Wno-unused-parameter -Wno-type-limits -fsanitize=shift,signed-integer-overflow,integer-divide-by-zero,alignment,"
     "bounds,float-cast-overflow -fsanitize-undefined-trap-on-error";
 
-void* shim_function(const std::string& name) {
-  static void* const library = [] {
-    std::string text = joined_sources();
-    for (const Emitted& each : all_emitted()) {
+void* compiled_library(const std::vector<Emitted>& kernels) {
+    std::string text = joined_sources(kernels);
+    for (const Emitted& each : kernels) {
       text += fmt::format(
           "extern \"C\" int call_{0}(const uint64_t* bits) {{ return shim::call(kverify_{0}_code::{0}, bits); }}\n",
           each.symbol);
@@ -33,7 +32,13 @@ void* shim_function(const std::string& name) {
     INFO(compiled.err);
     CHECK(compiled.status == 0);
     return dlopen((folder / "all.so").c_str(), RTLD_NOW);
-  }();
+}
+
+void* shim_function(const Emitted& kernel, const std::string& name) {
+  static std::map<bool, void*> libraries;
+  if (!libraries.contains(kernel.is_pipeline))
+    libraries[kernel.is_pipeline] = compiled_library(kernel.is_pipeline ? emitted_pipelines() : all_emitted());
+  void* const library = libraries[kernel.is_pipeline];
   REQUIRE(library != nullptr);
   void* function = dlsym(library, name.c_str());
   REQUIRE(function != nullptr);
@@ -66,11 +71,11 @@ class DeviceCopy {
 
 int call_launcher(const Emitted& kernel, const std::vector<uint64_t>& arguments) {
   REQUIRE(arguments.size() == cuda::launcher_parameters(kernel.accepted.kernel()).size() + 1);
-  return reinterpret_cast<int (*)(const uint64_t*)>(shim_function("call_" + kernel.symbol))(arguments.data());
+  return reinterpret_cast<int (*)(const uint64_t*)>(shim_function(kernel, "call_" + kernel.symbol))(arguments.data());
 }
 
 std::string launcher_error(const Emitted& kernel, int status) {
-  return reinterpret_cast<const char* (*)(int)>(shim_function(kernel.symbol + "_error"))(status);
+  return reinterpret_cast<const char* (*)(int)>(shim_function(kernel, kernel.symbol + "_error"))(status);
 }
 
 void run_on_shim(const Emitted& kernel, interpreter::Launch& launch) {

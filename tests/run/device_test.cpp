@@ -176,6 +176,29 @@ TEST_CASE("a device newer than NVRTC gets PTX, and one too old is unavailable", 
   CHECK_THROWS_WITH(run_with_slot(1), "this NVRTC cannot compile for sm_20");
 }
 
+TEST_CASE("a kernel with TMA gets its tensor maps, and one for sm_90a runs on sm_90 alone", "[needs-nvrtc]") {
+  if (!has_nvrtc()) return;
+  const auto run_file = [](const char* file, const char* kernel, const char* arguments) {
+    const checker::Accepted accepted = proved_file(std::string("tests/cuda/pipelines/") + file, kernel);
+    run::Request request = request_of(accepted.kernel(), arguments, {});
+    request.seed = 0;
+    run::Prepared prepared = run::prepare(accepted.kernel(), request);
+    gpu::Device(KVERIFY_MOCK_DRIVER).run(accepted, run::gpu_launch(prepared));
+  };
+  {
+    const MockDriver mock("MOCK_ARGUMENTS=88444488");
+    run_file("copies.kv", "shifted", "B=2 R=21 C=80 pitch=96");
+    INFO(mock.log());
+    CHECK(mock.count("cuTensorMapEncodeTiled 1000 type 2 extents 80,21,2 strides 384,8064 box 32,16,1 steps 1,1,1 swizzle 3") == 1);
+    CHECK(mock.count("cuTensorMapEncodeTiled 2000 type 2 extents 80,21,2 strides 320,6720 box 32,16,1") == 1);
+    CHECK(mock.count("cuLaunchKernel grid 2 2 2 block 64 1 1 shared 4104 arguments 1000 2000 2 21 80 96 1000 2000") == 1);
+    run_file("products.kv", "from_slots", "");
+    CHECK(mock.count("cuModuleLoadData cubin") == 2);
+  }
+  const MockDriver mock("MOCK_VERSION=120");
+  CHECK_THROWS_WITH(run_file("products.kv", "from_slots", ""), "the Mock GPU is sm_120, and code for sm_90a runs on sm_90 alone");
+}
+
 TEST_CASE("timing warms up, and starts each launch from the same contents", "[needs-nvrtc]") {
   if (!has_nvrtc()) return;
   const MockDriver mock;

@@ -38,12 +38,17 @@ inline checker::Accepted proved_text(const std::string& text, const std::string&
   return proved(pipeline::load(path, text, {}));
 }
 
-inline checker::Accepted proved_file(const std::string& path, const std::string& kernel = "",
+inline frontend::Compilation compiled_file(const std::string& path, const std::string& kernel = "",
                                      const std::string& settings = "") {
   frontend::Options options;
   if (!kernel.empty()) options.only = kernel;
   for (const auto& setting : assignments(settings)) options.settings.insert(setting);
-  return proved(pipeline::load_file(path, options));
+  return pipeline::load_file(path, options);
+}
+
+inline checker::Accepted proved_file(const std::string& path, const std::string& kernel = "",
+                                     const std::string& settings = "") {
+  return proved(compiled_file(path, kernel, settings));
 }
 
 }  // namespace kv::test

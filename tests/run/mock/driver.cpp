@@ -47,6 +47,10 @@ static_assert(kMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(kMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 static_assert(kSharedOptIn == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
 static_assert(kDynamicShared == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+static_assert(CU_TENSOR_MAP_DATA_TYPE_UINT8 == 0 && CU_TENSOR_MAP_DATA_TYPE_UINT16 == 1 &&
+              CU_TENSOR_MAP_DATA_TYPE_UINT32 == 2 && CU_TENSOR_MAP_DATA_TYPE_UINT64 == 4);
+static_assert(CU_TENSOR_MAP_SWIZZLE_32B == 1 && CU_TENSOR_MAP_SWIZZLE_64B == 2 && CU_TENSOR_MAP_SWIZZLE_128B == 3);
+static_assert(CU_TENSOR_MAP_L2_PROMOTION_L2_128B == 2 && sizeof(CUtensorMap) == 128);
 #endif
 
 // Under names of their own, which cuda.h neither declares nor redefines.
@@ -123,6 +127,21 @@ DRIVER_CALL(cuMemcpyDtoH_v2, void* to, unsigned long long from, size_t bytes) {
   if (memory[from].size() != bytes) return kInvalidValue;
   std::memcpy(to, memory[from].data(), bytes);
   return record("cuMemcpyDtoH", from);
+}
+
+// The first 8 bytes of a map are then its base.
+DRIVER_CALL(cuTensorMapEncodeTiled, void* map, int type, uint32_t rank, unsigned long long base, const uint64_t* extents,
+            const uint64_t* strides, const uint32_t* box, const uint32_t* steps, int interleave, int swizzle,
+            int promotion, int fill) {
+  if (reinterpret_cast<uintptr_t>(map) % 64 != 0 || interleave != 0 || fill != 0) return kInvalidValue;
+  const auto list = [](const auto* numbers, uint32_t count) {
+    std::string text;
+    for (uint32_t i = 0; i < count; ++i) text += (i > 0 ? "," : "") + std::to_string(numbers[i]);
+    return text;
+  };
+  std::memcpy(map, &base, sizeof(base));
+  return record("cuTensorMapEncodeTiled", base, "type", type, "extents", list(extents, rank), "strides",
+                list(strides, rank - 1), "box", list(box, rank), "steps", list(steps, rank), "swizzle", swizzle, "promotion", promotion);
 }
 
 DRIVER_CALL(cuLaunchKernel, void* /*function*/, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
