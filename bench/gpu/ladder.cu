@@ -1,4 +1,5 @@
 // `ladder check` tests the emitted examples at small and ragged sizes. `ladder time N` tests and times them at size N.
+// Two more numbers are the seconds of PyTorch's attention at that size, without a mask and causal.
 // `ladder check-unfilled` is `check` with outputs and workspaces as cudaMalloc leaves them.
 #include <cublas_v2.h>
 
@@ -8,8 +9,13 @@
 #include <type_traits>
 
 #include "attention.h"
+#include "attention_hopper.h"
+#include "causal_attention_hopper.h"
 #include "gemm_double_buffer.h"
+#include "gemm_double_buffer_pipelined.h"
+#include "gemm_hopper.h"
 #include "gemm_mma.h"
+#include "gemm_mma_pipelined.h"
 #include "gemm_naive.h"
 #include "gemm_register_tiles.h"
 #include "gemm_wmma.h"
@@ -29,39 +35,41 @@ namespace {
 bool timed = false;
 
 // The launchers take their sizes in the order of declaration: M, K, N.
-template <typename T>
+template <typename T, typename Result = float>
 struct Rung {
   const char* name;
-  int (*launch)(const T*, const T*, float*, int64_t, int64_t, int64_t, cudaStream_t);
+  int (*launch)(const T*, const T*, Result*, int64_t, int64_t, int64_t, cudaStream_t);
 };
 
 template <typename T>
-void products(const std::vector<Rung<T>>& rungs, int m, int k, int n) {
-  constexpr bool kSingle = std::is_same_v<T, float>;
+constexpr cudaDataType kDataType = std::is_same_v<T, float> ? CUDA_R_32F : std::is_same_v<T, __half> ? CUDA_R_16F : CUDA_R_16BF;
+
+template <typename T, typename Result = float>
+void products(const char* baseline_name, const std::vector<Rung<T, Result>>& rungs, int m, int k, int n) {
   const DeviceArray<T> a(size_t(m) * k, 1), b(size_t(k) * n, 2);
-  const DeviceArray<float> c(size_t(m) * n, 3);  // filled, as the sanitizer does not watch cuBLAS write it
+  const DeviceArray<Result> c(size_t(m) * n, 3);  // filled, as the sanitizer does not watch cuBLAS write it
   cublasHandle_t handle;
   MUST(cublasCreate(&handle));
   // cuBLAS is column-major, so it is asked for the transpose, B^T x A^T. CUBLAS_COMPUTE_32F does not use TF32.
   const auto library = [&] {
     const float one = 1, zero = 0;
-    const cudaDataType input = kSingle ? CUDA_R_32F : CUDA_R_16F;
+    const cudaDataType input = kDataType<T>;
     MUST(cublasGemmEx(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, m, k, &one, b.data(), input, n, a.data(), input, k, &zero,
-                      c.data(), CUDA_R_32F, n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+                      c.data(), kDataType<Result>, n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
   };
   library();
   const std::vector<double> reference = c.values();
   const double baseline = timed ? seconds(library) : 0;
   const auto report = [&](const char* name, double time) {
-    std::printf("%-22s %9.3f ms %8.1f TFLOP/s %6.1f%% of cuBLAS\n", name, 1e3 * time, 2e-12 * m * k * n / time,
+    std::printf("%-28s %9.3f ms %8.1f TFLOP/s %6.1f%% of cuBLAS\n", name, 1e3 * time, 2e-12 * m * k * n / time,
                 100 * baseline / time);
   };
-  if (timed) report(kSingle ? "cuBLAS f32" : "cuBLAS f16", baseline);
-  for (const Rung<T>& rung : rungs) {
-    const DeviceArray<float> result(size_t(m) * n);
+  if (timed) report(baseline_name, baseline);
+  for (const Rung<T, Result>& rung : rungs) {
+    const DeviceArray<Result> result(size_t(m) * n);
     const auto launch = [&] { MUST(rung.launch(a.data(), b.data(), result.data(), m, k, n, nullptr)); };
     launch();
-    require_close(rung.name, result.values(), reference, 1e-3);
+    require_close(rung.name, result.values(), reference, std::is_same_v<Result, float> ? 1e-3 : 2e-2);
     if (timed) report(rung.name, seconds(launch));
   }
   MUST(cublasDestroy(handle));
@@ -71,10 +79,11 @@ void all_products(int m, int k, int n) {
   std::vector<Rung<float>> single = {{"gemm_naive", gemm_naive},
                                      {"matmul", matmul},
                                      {"gemm_register_tiles", gemm_register_tiles},
-                                     {"gemm_double_buffer", gemm_double_buffer}};
+                                     {"gemm_double_buffer", gemm_double_buffer},
+{"gemm_double_buffer_pipelined", gemm_double_buffer_pipelined}};
   if (m % 128 == 0 && k % 128 == 0 && n % 128 == 0) single.push_back({"the same in plain CUDA", plain_gemm});
-  products(single, m, k, n);
-  products<__half>({{"gemm_wmma", gemm_wmma}, {"gemm_mma", gemm_mma}}, m, k, n);
+  products("cuBLAS f32", single, m, k, n);
+  products<__half>("cuBLAS f16", {{"gemm_wmma", gemm_wmma}, {"gemm_mma", gemm_mma}, {"gemm_mma_pipelined", gemm_mma_pipelined}}, m, k, n);
 }
 
 void memory_bound(int rows, int columns) {
@@ -90,7 +99,7 @@ void memory_bound(int rows, int columns) {
     require_close(name, output.values(), reference, tolerance);
     if (!timed) return;
     const double time = seconds(launch);
-    std::printf("%-22s %9.3f ms %8.1f GB/s    %6.1f%% of a copy\n", name, 1e3 * time, 1e-9 * bytes / time,
+    std::printf("%-28s %9.3f ms %8.1f GB/s    %6.1f%% of a copy\n", name, 1e3 * time, 1e-9 * bytes / time,
                 100 * bytes / time / copy_rate);
   };
 
@@ -118,30 +127,53 @@ void memory_bound(int rows, int columns) {
        [&] { MUST(rmsnorm(x16.data(), weights.data(), y16.data(), rows, columns, 1e-5f, nullptr)); });
 }
 
+struct Attention {
+  const char* name;
+  int depth;
+  bool is_causal;
+  std::function<int(const __half*, const __half*, const __half*, __half*, int64_t, int64_t, cudaStream_t)> launch;
+  double torch_seconds = 0;  // if known
+};
+
 // Only the last head is compared, as the reference is slow.
-void causal_attention(int heads, int length) {
-  constexpr int kDepth = 64;
-  constexpr float kScale = 0.125f;
-  const size_t head = size_t(length) * kDepth, base = (heads - 1) * head;
+void attend(const Attention& kernel, int heads, int length) {
+  const size_t depth = kernel.depth, head = length * depth, base = (heads - 1) * head;
   const DeviceArray<__half> q(heads * head, 1), k(heads * head, 2), v(heads * head, 3), o(heads * head);
-  const auto launch = [&] { MUST(attention(q.data(), k.data(), v.data(), o.data(), heads, length, kScale, nullptr)); };
+  const auto launch = [&] { MUST(kernel.launch(q.data(), k.data(), v.data(), o.data(), heads, length, nullptr)); };
   launch();
   const std::vector<double> qs = q.values(), ks = k.values(), vs = v.values(), result = o.values();
   std::vector<double> reference(head);
-  for (size_t row = 0; row < head; row += kDepth) {
+  for (size_t row = 0; row < head; row += depth) {
     double total = 0;
-    for (size_t key = 0; key <= row; key += kDepth) {
+    for (size_t key = 0; key < (kernel.is_causal ? row + depth : head); key += depth) {
       const double* query = &qs[base + row];
-      const double weight = std::exp(kScale * std::inner_product(query, query + kDepth, &ks[base + key], 0.0));
+      const double weight = std::exp(std::inner_product(query, query + depth, &ks[base + key], 0.0) / std::sqrt(depth));
       total += weight;
-      for (int d = 0; d < kDepth; ++d) reference[row + d] += weight * vs[base + key + d];
+      for (size_t d = 0; d < depth; ++d) reference[row + d] += weight * vs[base + key + d];
     }
-    for (int d = 0; d < kDepth; ++d) reference[row + d] /= total;
+    for (size_t d = 0; d < depth; ++d) reference[row + d] /= total;
   }
-  require_close("attention", {result.begin() + base, result.end()}, reference, 2e-2);
+  require_close(kernel.name, {result.begin() + base, result.end()}, reference, 2e-2);
   if (!timed) return;
   const double time = seconds(launch);
-  std::printf("%-22s %9.3f ms %8.1f TFLOP/s\n", "attention", 1e3 * time, 2e-12 * heads * length * head / time);
+  std::printf("%-28s %9.3f ms %8.1f TFLOP/s", kernel.name, 1e3 * time,
+              (kernel.is_causal ? 2e-12 : 4e-12) * heads * length * head / time);
+  if (kernel.torch_seconds > 0) std::printf(" %6.1f%% of PyTorch", 100 * kernel.torch_seconds / time);
+  std::printf("\n");
+}
+
+void causal_attention(int heads, int length) {
+  const auto launch = [](auto q, auto k, auto v, auto o, int64_t h, int64_t s, cudaStream_t stream) {
+    return attention(q, k, v, o, h, s, 0.125f, stream);
+  };
+  attend({"attention", 64, true, launch}, heads, length);
+}
+
+// TMA needs rows of a multiple of 16 bytes.
+void hopper(int m, int k, int n, int heads, std::array<double, 2> torch_seconds = {}) {
+  products<__nv_bfloat16, __nv_bfloat16>("cuBLAS bf16", {{"gemm_hopper", gemm_hopper}}, m, (k + 7) / 8 * 8, (n + 7) / 8 * 8);
+  attend({"attention_hopper", 128, false, attention_hopper, torch_seconds[0]}, heads, m);
+  attend({"attention_hopper, causal", 128, true, causal_attention_hopper, torch_seconds[1]}, heads, m);
 }
 
 // x w + bias, with rows as long as the bias.
@@ -184,7 +216,9 @@ void perceptron(int batch, int inputs, int hidden) {
 int main(int argc, char** argv) {
   cudaDeviceProp device;
   MUST(cudaGetDeviceProperties(&device, 0));
-  timed = argc == 3 && std::string(argv[1]) == "time";
+  const bool is_hopper = device.major == 9 && device.minor == 0;
+  if (!is_hopper) std::fprintf(stderr, "SKIPPED: the kernels for sm_90a\n");
+  timed = argc >= 3 && std::string(argv[1]) == "time";
   poisons_outputs = argc != 2 || std::string(argv[1]) != "check-unfilled";
   if (timed) {
     const int size = std::atoi(argv[2]);
@@ -192,6 +226,7 @@ int main(int argc, char** argv) {
     all_products(size, size, size);
     memory_bound(4 * size, size);  // well beyond the L2 cache
     causal_attention(32, size);
+    if (is_hopper) hopper(size, size, size, 32, {argc == 5 ? std::atof(argv[3]) : 0, argc == 5 ? std::atof(argv[4]) : 0});
     return 0;
   }
   for (const auto [m, k, n] : {std::array{1, 1, 1}, {37, 19, 45}, {130, 264, 136}, {256, 384, 128}}) {
@@ -199,6 +234,8 @@ int main(int argc, char** argv) {
     memory_bound(m, k * 9);
     causal_attention(2, m);
     perceptron(m, k, n);
+    if (is_hopper) hopper(m, k, n, 2);
   }
+  if (is_hopper) hopper(700, 328, 6000, 1);  // more tiles than clusters, and rings that wrap
   std::printf("%s: every kernel agrees with its reference\n", device.name);
 }

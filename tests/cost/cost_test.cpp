@@ -181,6 +181,44 @@ TEST_CASE("strides show as sectors and bank conflicts") {
   CHECK(of("s[t * 4 +: 4] = X[t * 4 +: 4];")[Metric::SharedAccesses].low == 4);
 }
 
+TEST_CASE("a swizzle spreads a column over the banks") {
+  const auto conflicts = [](const std::string& type) {
+    const Counts total = cost_at("kernel k() grid(2) block(32) { shared s: " + type + R"([64, 32]; var x: f32[4] = 0.0;
+      for i in 0..33 { s[threadIdx.x + i, blockIdx.x * 4 +: 4] = x; } })",
+                                 {})
+                             .total;
+    CHECK(total.exact());
+    return total[Metric::BankConflicts].low;
+  };
+  CHECK(conflicts("f32") == 2 * 33 * 4 * 7);
+  CHECK(conflicts("swizzled<f32, 128>") == 0);
+  CHECK(conflicts("swizzled<f32, 32>") == 0);
+}
+
+TEST_CASE("bulk copies count what lies in the buffer, and products their operands") {
+  const Counts total = cost_at(R"(
+    kernel k(in X: f16[R, C]) target(sm_90a) grid(2) block(128) cluster(2) {
+      shared s: swizzled<f16, 128>[64, 64];
+      shared line: f16[64];
+      shared full: mbarrier<1>;
+      if threadIdx.x == 0 {
+        tma_load(s, X[blockIdx.x * 64 - 4, 0], full, multicast = 3);
+        bulk_load(line[0], X[0, 8], 16, full);
+      }
+      await(full, 0);
+      var sums: f32[32] = 0.0;
+      wgmma(sums, s, s);
+    })",
+                               {{"R", 70}, {"C", 24}})
+                           .total;
+  CHECK(total.exact());
+  CHECK(total[Metric::GlobalBytes].low == 70 * 48 + 2 * 32);
+  CHECK(total[Metric::Sectors].low == 70 * 2 + 2 * 2);
+  CHECK(total[Metric::SharedAccesses].low == 2 * (2 * 64 + 1 + 2 * 64));
+  CHECK(total[Metric::BankConflicts].low == 0);
+  CHECK(total[Metric::TensorOps].low == 2 * 2 * 64 * 64 * 64);
+}
+
 TEST_CASE("votes and shuffles keep to their teams") {
   // Each thread makes as many additions as the expression says.
   const auto additions = [](int threads, const std::string& body) {

@@ -11,6 +11,7 @@ Execution benchmark(const std::string& sanitizer) {
   folder.write("bin/emit", "#!/bin/sh\ntouch \"$4\"\n");
   folder.write("bin/nvcc", "#!/usr/bin/env bash\ncp bin/ladder \"${*: -1}\"\n");
   folder.write("bin/ladder", "#!/bin/sh\necho \"ladder $*: every kernel agrees with its reference\"\n");
+  folder.write("bin/python3", "#!/bin/sh\necho 0.5 0.25\n");
   folder.write("bin/compute-sanitizer", "#!/usr/bin/env bash\n" + sanitizer + "\n");
   return folder.run("chmod +x bin/* && PATH=$PWD/bin:$PATH KVERIFY=emit " +
                     shell_word(std::filesystem::absolute("bench/gpu/run")) + " --arch sm_90 --size 256 2>&1");
@@ -21,7 +22,7 @@ void check_benchmark(const std::string& sanitizer, int status, const std::string
   INFO(sanitizer << "\n" << run.out);
   CHECK(run.status == status);
   CHECK(run.out.find(part) != std::string::npos);
-  CHECK(run.out.find("ladder time 256") != std::string::npos);
+  CHECK(run.out.find("ladder time 256 0.5 0.25") != std::string::npos);
 }
 
 }  // namespace

@@ -173,6 +173,47 @@ TEST_CASE("documents with a slot that is sized at launch fit their schemas", "[n
   expect_run(folder, "jsonschema $(printf -- '-i %s ' *.kcert) " + from_root("specs/certificate.schema.json"), 0);
 }
 
+constexpr const char* kForHopper = R"(
+  kernel first_row<W = 32>(in X: e4m3[N, 128], out Y: f32[2, 128]) target(sm_90a) grid(2) block(128) cluster(2) {
+    shared rows: swizzled<e4m3, W>[8, 128];
+    shared full: mbarrier<1>;
+    if threadIdx.x == 0 { arrive(full, bytes = 1024); tma_load(rows, X[0, 0], full); }
+    await(full, 0);
+    Y[blockIdx.x, threadIdx.x] = f32(rows[0, threadIdx.x]);
+  }
+  kernel doubled(inout Y: f32[2, 128]) grid(2) block(128) { Y[blockIdx.x, threadIdx.x] *= 2.0; }
+)";
+constexpr const char* kMixedProgram =
+    "program both(in X: e4m3[N, 128], out Y: f32[2, 128]) { launch first_row(X, Y); launch doubled(Y); }";
+
+TEST_CASE("kernels of one file keep their own targets, and those of a program need one") {
+  const Workspace folder;
+  folder.write("k.kv", kForHopper);
+  folder.write("p.kv", std::string(kForHopper) + kMixedProgram);
+  expect_run(folder, "kverify verify k.kv --cert-dir certs", 0, "2 proved");
+  expect_run(folder, "kverify emit k.kv --kernel first_row", 0, "target sm_90a");
+  expect_run(folder, "kverify emit k.kv --kernel doubled", 0, "target sm_80");
+  expect_run(folder, "kverify emit k.kv --kernel first_row --arch sm_90", 2, "is for sm_90a, not sm_90");
+  expect_run(folder, "kverify tune k.kv --kernel first_row --size N=3 --set W=32,128 -o tuned.json", 0, "sm_90a");
+  expect_run(folder, "kverify emit k.kv --kernel first_row --tuned tuned.json", 0, "__cluster_dims__(2, 1, 1)");
+  folder.write("k.kv", replaced(kForHopper, "cluster(2)", "cluster(1)"));
+  expect_run(folder, "kverify emit k.kv --kernel first_row --tuned tuned.json", 2, "changed");
+
+  expect_run(folder, "kverify verify p.kv --kernel both", 2, "`first_row` is for sm_90a, and the program for sm_80");
+  expect_run(folder, "kverify emit p.kv --kernel both --arch sm_90a", 0, "cuTensorMapEncodeTiled");
+  expect_run(folder, "kverify run p.kv --kernel both --arch sm_90a --random --size N=3 --device cpu", 0,
+             "Y: f32[2, 128]");
+}
+
+TEST_CASE("a document with a cluster and tensor maps fits its schema", "[needs-jsonschema]") {
+  if (!has_program("jsonschema")) return;
+  const Workspace folder;
+  folder.write("p.kv", std::string(kForHopper) + kMixedProgram);
+  expect_run(folder, "kverify emit p.kv --kernel both --arch sm_90a -o p.json", 0);
+  CHECK(folder.read("p.json").find("tensor_maps") != std::string::npos);
+  expect_run(folder, "jsonschema -i p.json " + from_root("specs/launch.schema.json"), 0);
+}
+
 TEST_CASE("--size fixes sizes at emit, and the result is proved again") {
   const Workspace folder;
   const std::string outer = "kverify emit linalg --kernel outer --size ";

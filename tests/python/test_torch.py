@@ -80,6 +80,17 @@ def test_refusals_after_a_good_call(m, route):
         m.saxpy(x[:4], x[4:].numpy(), 1)
 
 
+@pytest.mark.parametrize(("name", "dtype"), [("e4m3", torch.float8_e4m3fn), ("e5m2", torch.float8_e5m2)])
+def test_floats_of_one_byte_on_the_interpreter(name, dtype):
+    source = """kernel twice<T: type = e4m3>(in X: T[N], out Y: T[N]) grid(N) block(1) {
+      Y[blockIdx.x] = T(2.0 * f32(X[blockIdx.x]));
+    }"""
+    largest = torch.finfo(dtype).max
+    y = kverify.loads(source, T=name).twice(torch.tensor([-1.5, 0.25, largest]).to(dtype))
+    assert y.dtype == dtype
+    assert y.float().tolist() == [-3, 0.5, largest]
+
+
 def test_bfloat16_on_the_interpreter(kernels):
     x = ramp(5).bfloat16()
     assert torch.equal(kverify.load(kernels, kernel="scale", T="bf16").scale(x, 3), 3 * x)

@@ -46,7 +46,7 @@ TEST_CASE("a .npy file is written as NumPy writes it, and read back") {
     for (const std::vector<int64_t>& shape : {std::vector<int64_t>{}, {3}, {2, 0}, {2, 3, 4}}) {
       const run::Array array = array_of(static_cast<Type>(type), shape, {1, 0, 0});
       CHECK(run::parse_npy(run::npy_bytes(array)) ==
-            (array.type == Type::BF16 ? run::converted(array, Type::F32) : array));
+            (run::is_saved_as_f32(array.type) ? run::converted(array, Type::F32) : array));
     }
   }
 }
@@ -60,6 +60,8 @@ TEST_CASE("other layouts of a .npy file are read right") {
         array_of(Type::U8, {2, 2, 2}, {1, 2, 3, 4, 5, 6, 7, 8}));
   CHECK(run::parse_npy(npy_file(header_of("'>f4'", "(1,)"), "\xbf\xc0\0\0"s)) == array_of(Type::F32, {1}, {-1.5}));
   CHECK(run::parse_npy(npy_file(header_of("'<V2'", "(1,)"), "\xc0\xbf")) == array_of(Type::BF16, {1}, {-1.5}));
+  CHECK(run::parse_npy(npy_file(header_of("'<V1'", "(1,)"), "\xbc")) == array_of(Type::E4M3, {1}, {-1.5}));
+  CHECK(run::parse_npy(npy_file(header_of("'<f1'", "(1,)"), "\xbe")) == array_of(Type::E5M2, {1}, {-1.5}));
   CHECK(run::parse_npy(npy_file(header_of("'|b1'", "(1,)"), "\xff")) == array_of(Type::Bool, {1}, {1}));
 }
 
@@ -118,6 +120,16 @@ TEST_CASE("sizes are inferred from shapes") {
         std::string::npos);
   CHECK(inferred("in A: f32[M, K] stride(1, pitch), pitch: i32", {{"A", {3, 4}}}).find("pitch = 3") !=
         std::string::npos);
+}
+
+TEST_CASE("an input is rounded to a float of one byte, and not saturated") {
+  const auto as = [](Type type, double value) {
+    return run::converted(array_of(Type::F32, {1}, {value}), type).value(0);
+  };
+  CHECK(as(Type::E4M3, 460) == 448);
+  CHECK(as(Type::E5M2, -HUGE_VAL) == -HUGE_VAL);
+  CHECK_THROWS_WITH(as(Type::E4M3, -500), "its dtype is f32, and element [0] is -500, which e4m3 cannot hold");
+  CHECK_THROWS_WITH(as(Type::E5M2, 65000), "its dtype is f32, and element [0] is 65000, which e5m2 cannot hold");
 }
 
 }  // namespace kv::test

@@ -18,3 +18,6 @@ if(WITH_CUDA)
 endif()
 
 kverify_add_kernels(kernels FILES scale.kv SET WIDTH=128)
+if(WITH_CUDA)
+  kverify_add_kernels(kernels FILES hopper.kv)
+endif()
