@@ -86,15 +86,28 @@ TEST_CASE("every kernel compiles to a cubin, and the fast ones as they were mean
 TEST_CASE("pipelines assemble for sm_90a with no spill, and no wgmma is serialised", "[needs-nvcc][pipelines]") {
   if (!has_program("nvcc")) return;
   const Workspace folder;
-  folder.write("all.cu", joined_sources(emitted_pipelines()));
+  // With constant operands, only one branch of an arrival would reach the assembler.
+  const auto helpers_of = [](const char* kernel) {
+    return cuda::code_namespace(emitted("copies.kv", kernel).symbol) + "::ptx";
+  };
+  folder.write("all.cu",
+               joined_sources(emitted_pipelines()) + fmt::format(R"(
+    __global__ void any_arrivals(int arrivals, int bytes, int rank) {{
+      __shared__ uint64_t barrier;
+      {}::arrive_cta(&barrier, arrivals, bytes);
+      {}::arrive_cluster(&barrier, arrivals, bytes, rank);
+    }})",
+                                                                 helpers_of("ring"), helpers_of("neighbours")));
   const std::string log =
-      must_run(folder, "nvcc -gencode arch=compute_90a,code=sm_90a -c -Werror all-warnings -Xptxas -v --keep all.cu").err;
+      must_run(folder, "nvcc -gencode arch=compute_90a,code=sm_90a -c -Werror all-warnings -Xptxas -v --keep all.cu")
+          .err;
   for (const char* complaint : {"Performance Loss", "is injected", "ignored"}) {
     const size_t at = log.find(complaint);
     CHECK((at == std::string::npos ? "" : log.substr(at, log.find('\n', at) - at)) == "");
   }
   for (const Emitted& each : emitted_pipelines()) {
-    const std::string properties = section(log, "Function properties for " + cuda::entry_symbol(each.symbol), "registers");
+    const std::string properties =
+        section(log, "Function properties for " + cuda::entry_symbol(each.symbol), "registers");
     INFO(properties);
     CHECK(properties.find(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") != std::string::npos);
     // setmaxnreg was proved from this count.
@@ -113,7 +126,8 @@ TEST_CASE("pipelines assemble for sm_90a with no spill, and no wgmma is serialis
   const Emitted& product = emitted("products.kv", "from_slots");
   CHECK(gpu::Nvrtc().image(product.accepted, 90).starts_with("\177ELF"));
   folder.write("one.cu", product.source);
-  CHECK(folder.run("nvcc -arch=sm_90 -E one.cu").err.find("needs -gencode arch=compute_90a,code=sm_90a") != std::string::npos);
+  CHECK(folder.run("nvcc -arch=sm_90 -E one.cu").err.find("needs -gencode arch=compute_90a,code=sm_90a") !=
+        std::string::npos);
 }
 
 TEST_CASE("two emitted files and a C caller link together", "[needs-nvcc]") {
@@ -140,7 +154,9 @@ TEST_CASE("two emitted files and a C caller link together", "[needs-nvcc]") {
 TEST_CASE("no macro of the headers that emitted text includes can take a user's name", "[needs-nvcc]") {
   if (!has_program("nvcc")) return;
   const Workspace folder;
-  folder.write("headers.cu", "#include <math.h>\n#include <stdint.h>\n#include <cuda_bf16.h>\n#include <cuda_fp8.h>\n#include <mma.h>\n");
+  folder.write(
+      "headers.cu",
+      "#include <math.h>\n#include <stdint.h>\n#include <cuda_bf16.h>\n#include <cuda_fp8.h>\n#include <mma.h>\n");
   std::istringstream lines(must_run(folder, "nvcc -arch=sm_80 -E -Xcompiler -dM headers.cu").out);
   int macros = 0;
   for (std::string directive, name, rest; lines >> directive >> name && std::getline(lines, rest); ++macros) {
