@@ -191,7 +191,8 @@ std::optional<Code> Expressions::in_warps(const Expr& expr) const {
   if (warp_.empty() || (expr.op != Op::Divide && expr.op != Op::ShiftRight) || !ranges_.is_thread_x(expr.args[0]) ||
       expr.args[1].op != Op::Constant || expr.args[1].value < 1 || expr.args[1].value > ir::kMaxThreads)
     return std::nullopt;
-  const Integer divisor = expr.op == Op::Divide ? expr.args[1].value : Integer(Integer(1) << expr.args[1].value.get_ui());
+  const Integer divisor =
+      expr.op == Op::Divide ? expr.args[1].value : Integer(Integer(1) << expr.args[1].value.get_ui());
   if (divisor % ir::kWarpSize != 0 || divisor > ir::kMaxThreads) return std::nullopt;
   return cast(Type::I32, infix(Op::Divide, {warp_}, integer_literal(Type::U32, divisor / ir::kWarpSize)));
 }

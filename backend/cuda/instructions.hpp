@@ -8,7 +8,8 @@ namespace kv::cuda {
 
 inline constexpr int kHopperVersion = 90;
 
-// The operands of a statement. If it takes several instructions, they are variables in a scope that lasts as long as this.
+// The operands of a statement. If it takes several instructions, they are variables in a scope that lasts as long as
+// this.
 class Operands {
  public:
   Operands(Expressions& expr, Writer& out, bool are_shared);

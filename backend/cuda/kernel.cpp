@@ -83,8 +83,8 @@ void declare_slots(Expressions& expr, const Statements& statements, Writer& out)
       out.line(fmt::format("{}__shared__ __align__({}) {} {}{};", statements.attribute(id),
                            std::max<int64_t>(alignment, 16), type, name, extents_text(slot)));
     } else {
-      out.line(fmt::format("{}const auto {} = reinterpret_cast<{}>({} + {});", statements.attribute(id), name, slot_pointer(expr, slot),
-                           arena, slot.offset));
+      out.line(fmt::format("{}const auto {} = reinterpret_cast<{}>({} + {});", statements.attribute(id), name,
+                           slot_pointer(expr, slot), arena, slot.offset));
     }
   }
 }
@@ -131,16 +131,17 @@ std::string kernel_parameter(Expressions& expr, ir::SymbolId id) {
   if (symbol.direction == ir::Direction::In) return fmt::format("const {}* __restrict__ {}", type, name);
   // __restrict__ lets the compiler move accesses across barriers and fences, so threads must not communicate through
   // one.
-  const bool communicates =
-      ir::hands_over(expr.kernel()) || ir::is_pipelined(expr.kernel()) || BarrierSearch(expr.kernel(), id).separates(expr.kernel().body);
+  const bool communicates = ir::hands_over(expr.kernel()) || ir::is_pipelined(expr.kernel()) ||
+                            BarrierSearch(expr.kernel(), id).separates(expr.kernel().body);
   return fmt::format("{}* {}{}", type, communicates ? "" : "__restrict__ ", name);
 }
 
-// The descriptors of wgmma live in registers of the whole warp. The compiler computes them there only from values that it
-// knows all lanes to share, as it does of a shuffle's result and not of threadIdx.x / 32.
+// The descriptors of wgmma live in registers of the whole warp. The compiler computes them there only from values that
+// it knows all lanes to share, as it does of a shuffle's result and not of threadIdx.x / 32.
 void share_warp_number(Expressions& expr, Writer& out) {
   bool multiplies = false;
-  ir::walk(expr.kernel().body, [&](const ir::Stmt& stmt) { multiplies = multiplies || stmt.kind == ir::StmtKind::Wgmma; });
+  ir::walk(expr.kernel().body,
+           [&](const ir::Stmt& stmt) { multiplies = multiplies || stmt.kind == ir::StmtKind::Wgmma; });
   const Range& width = expr.ranges().block(0);
   if (!multiplies || width.low != width.high || width.low % ir::kWarpSize != 0) return;
   const std::string warp = expr.names().fresh("warp_number");

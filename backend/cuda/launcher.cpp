@@ -99,8 +99,9 @@ void check_tensor_map(Expressions& expr, Admission& admission, const ir::TensorM
   }
   for (const ir::Expr& stride : layout.strides) {
     const Code rest = infix(Op::Remainder, expr(stride), {std::to_string(ir::kBulkAlignment)});
-    admission.require(infix(Op::And, within(expr(stride), "0", std::to_string(kMaxMapStride)), infix(Op::Equal, rest, {"0"})),
-                      "a stride of " + name + " is no multiple of 16 bytes below 2^40, as TMA needs");
+    admission.require(
+        infix(Op::And, within(expr(stride), "0", std::to_string(kMaxMapStride)), infix(Op::Equal, rest, {"0"})),
+        "a stride of " + name + " is no multiple of 16 bytes below 2^40, as TMA needs");
   }
 }
 
@@ -117,11 +118,12 @@ std::string define_tensor_map(Expressions& expr, Writer& out, const ir::TensorMa
   std::string name = expr.names().fresh(buffer.name + "_map");
   const std::string status = expr.names().fresh("status");
   out.line("kv::TensorMap " + name + ";");
-  out.line(wrapped_call("const cudaError_t " + status + " = kv::encode",
-                        {name, std::to_string(map_data_type(ir::bytes(buffer.type))),
-                         std::to_string(map_swizzle(map.swizzle)), expr.names()[map.buffer], std::to_string(map.box.size()),
-                         list(layout.extents), list(layout.strides), fmt::format("{{{}}}", fmt::join(layout.box, ", "))},
-                        ";"));
+  out.line(
+      wrapped_call("const cudaError_t " + status + " = kv::encode",
+                   {name, std::to_string(map_data_type(ir::bytes(buffer.type))),
+                    std::to_string(map_swizzle(map.swizzle)), expr.names()[map.buffer], std::to_string(map.box.size()),
+                    list(layout.extents), list(layout.strides), fmt::format("{{{}}}", fmt::join(layout.box, ", "))},
+                   ";"));
   out.line(fmt::format("if ({0} != cudaSuccess) return {0};", status));
   return name;
 }

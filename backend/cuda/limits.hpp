@@ -25,7 +25,8 @@ struct OverLimit : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Throws OverLimit if a thread's arrays do not fit its local memory, the arguments are too large, or the target cannot hold `min_blocks`.
+// Throws OverLimit if a thread's arrays do not fit its local memory, the arguments are too large, or the target cannot
+// hold `min_blocks`.
 void check_limits(const ir::Kernel& kernel);
 
 }  // namespace kv::cuda

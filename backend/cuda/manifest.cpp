@@ -116,17 +116,18 @@ Json launch_entry(const ir::Kernel& kernel, const std::string& symbol, Json bind
                      {"bytes", with(is_dynamic(slot) ? &slot : nullptr, byte_count(slot))}});
   }
   Json entry = {{"kernel", kernel.name},
-          {"settings", settings(kernel)},
-          {"entry", cuda::entry_symbol(symbol)},
-          {"bindings", std::move(bindings)},
-          {"derived", derived},
-          {"grid", expressions(kernel, kernel.grid)},
-          {"block", expressions(kernel, kernel.block)},
-          {"shared_bytes", with(dynamic_slot(kernel), shared_bytes(kernel))},
-          {"dynamic_shared_bytes", with(dynamic_slot(kernel), cuda::dynamic_shared_bytes(kernel))},
-          {"slots", slots}};
+                {"settings", settings(kernel)},
+                {"entry", cuda::entry_symbol(symbol)},
+                {"bindings", std::move(bindings)},
+                {"derived", derived},
+                {"grid", expressions(kernel, kernel.grid)},
+                {"block", expressions(kernel, kernel.block)},
+                {"shared_bytes", with(dynamic_slot(kernel), shared_bytes(kernel))},
+                {"dynamic_shared_bytes", with(dynamic_slot(kernel), cuda::dynamic_shared_bytes(kernel))},
+                {"slots", slots}};
   if (cuda::has_clusters(kernel)) entry["cluster"] = kernel.cluster;
-  for (const ir::TensorMap& map : ir::tensor_maps(kernel)) entry["tensor_maps"].push_back(tensor_map_entry(kernel, map));
+  for (const ir::TensorMap& map : ir::tensor_maps(kernel))
+    entry["tensor_maps"].push_back(tensor_map_entry(kernel, map));
   return entry;
 }
 

@@ -34,8 +34,8 @@ class Statements {
 
   Expressions& expr_;
   Writer& out_;
-  std::set<ir::SymbolId> read_;  // by what is compiled, so not by assertions
-  std::set<ir::SymbolId> multiplied_;           // the locals that a Wgmma uses
+  std::set<ir::SymbolId> read_;                // by what is compiled, so not by assertions
+  std::set<ir::SymbolId> multiplied_;          // the locals that a Wgmma uses
   std::vector<ir::SymbolId> multiplied_here_;  // those in scope
   std::pair<int, int> marked_ = {0, 0};
 };

@@ -38,7 +38,8 @@ __device__ __forceinline__ void ldmatrix(void* local, const void* row) {
 )";
 
 // The accumulator is four registers of type `reg`, or for f16 two that hold pairs.
-std::string mma_text(const std::string& accumulator, const std::string& a, const std::string& b, const std::string& instruction, std::string_view reg) {
+std::string mma_text(const std::string& accumulator, const std::string& a, const std::string& b,
+                     const std::string& instruction, std::string_view reg) {
   const bool pairs = reg == "uint32_t";
   const char constraint = reg == "float" ? 'f' : 'r';
   return fmt::format(
@@ -60,13 +61,15 @@ __device__ __forceinline__ void mma({0}* d, const {1}* a, const {7}* b) {{
       pairs ? "{%0, %1}, {%2, %3, %4, %5}, {%6, %7}, {%0, %1}"
             : "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3}",
       pairs ? R"("+r"(z[0]), "+r"(z[1]))"
-            : fmt::format(R"("+{0}"(z[0]), "+{0}"(z[1]), "+{0}"(z[2]), "+{0}"(z[3]))", constraint), b);
+            : fmt::format(R"("+{0}"(z[0]), "+{0}"(z[1]), "+{0}"(z[2]), "+{0}"(z[3]))", constraint),
+      b);
 }
 
 std::string mma_text(Type a, Type b, Type sum) {
   const std::string instruction = fmt::format("m16n8k{0}.row.col.{1}.{2}.{3}.{1}", 32 / ir::bytes(a), sum_name(sum),
                                               factor_name(a), factor_name(b));
-  return mma_text(type_name(sum), type_name(a), type_name(b), instruction, sum == Type::F16 ? "uint32_t" : type_name(sum));
+  return mma_text(type_name(sum), type_name(a), type_name(b), instruction,
+                  sum == Type::F16 ? "uint32_t" : type_name(sum));
 }
 
 void write_tile(Expressions& expr, Writer& out, const ir::Stmt& stmt) {

@@ -28,11 +28,14 @@ constexpr const char* kTorchIncludes = R"(
 )";
 
 std::string torch_dtype(Type type) {
-  static const std::map<Type, const char*> names = {
-      {Type::Bool, "Bool"},  {Type::I8, "Char"},  {Type::U8, "Byte"},       {Type::I16, "Short"},
-      {Type::U16, "UInt16"}, {Type::I32, "Int"},  {Type::U32, "UInt32"},    {Type::I64, "Long"},
-      {Type::U64, "UInt64"}, {Type::F16, "Half"}, {Type::BF16, "BFloat16"}, {Type::F32, "Float"},
-      {Type::F64, "Double"}, {Type::E4M3, "Float8_e4m3fn"}, {Type::E5M2, "Float8_e5m2"}};
+  static const std::map<Type, const char*> names = {{Type::Bool, "Bool"},       {Type::I8, "Char"},
+                                                    {Type::U8, "Byte"},         {Type::I16, "Short"},
+                                                    {Type::U16, "UInt16"},      {Type::I32, "Int"},
+                                                    {Type::U32, "UInt32"},      {Type::I64, "Long"},
+                                                    {Type::U64, "UInt64"},      {Type::F16, "Half"},
+                                                    {Type::BF16, "BFloat16"},   {Type::F32, "Float"},
+                                                    {Type::F64, "Double"},      {Type::E4M3, "Float8_e4m3fn"},
+                                                    {Type::E5M2, "Float8_e5m2"}};
   return std::string("at::ScalarType::") + names.at(type);
 }
 

@@ -92,16 +92,16 @@ std::string wgmma_text(const Expressions& expr, const ir::Stmt& stmt) {
   }
   const std::string a_list = operand_list("%", "", words, a_words);
   return fmt::format(
-      kWgmmaText, fmt::arg("form", product_form(expr, stmt)), fmt::arg("a_parameter", a.box ? "uint64_t" : "const void*"),
-      fmt::arg("word", word_of(sum)), fmt::arg("words", words),
-      fmt::arg("a_copy", a.box ? "" : "\n  uint32_t x[4];\n  memcpy(x, a, sizeof(x));"),
+      kWgmmaText, fmt::arg("form", product_form(expr, stmt)),
+      fmt::arg("a_parameter", a.box ? "uint64_t" : "const void*"), fmt::arg("word", word_of(sum)),
+      fmt::arg("words", words), fmt::arg("a_copy", a.box ? "" : "\n  uint32_t x[4];\n  memcpy(x, a, sizeof(x));"),
       fmt::arg("shape", fmt::format("m64n{}k{}.{}.{}.{}", 2 * sums.width, ir::kProductBytes / ir::bytes(factor),
-                                    sum_name(sum), factor_name(factor),
-                                    factor_name(expr.symbol(b).type))),
+                                    sum_name(sum), factor_name(factor), factor_name(expr.symbol(b).type))),
       fmt::arg("d_list", operand_list("%", "", 0, words, "\"\n               \"")),
       fmt::arg("a_list", a.box ? a_list : "{" + a_list + "}"), fmt::arg("b", words + a_words),
       fmt::arg("adds", words + a_words + 1), fmt::arg("tail", tail),
-      fmt::arg("outputs", operand_list(sum == Type::F32 ? "\"+f\"(d[" : "\"+r\"(d[", "])", 0, words, "\n                 ")),
+      fmt::arg("outputs",
+               operand_list(sum == Type::F32 ? "\"+f\"(d[" : "\"+r\"(d[", "])", 0, words, "\n                 ")),
       fmt::arg("a_inputs", a.box ? "\"l\"(a)" : operand_list("\"r\"(x[", "])", 0, a_words)));
 }
 

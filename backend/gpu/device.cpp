@@ -205,7 +205,8 @@ int Device::attribute(int which) const {
 
 void Device::require(const ir::Target& target) const {
   if (target.has_warpgroups && version_ > target.version)
-    throw Unavailable(fmt::format("the {} is sm_{}, and code for {} runs on sm_{} alone", name_, version_, target.name, target.version));
+    throw Unavailable(fmt::format("the {} is sm_{}, and code for {} runs on sm_{} alone", name_, version_, target.name,
+                                  target.version));
   if (version_ >= target.version) return;
   throw Unavailable(fmt::format("the {} is sm_{}, which is older than --arch {}", name_, version_, target.name));
 }

@@ -42,7 +42,9 @@ struct Rung {
 };
 
 template <typename T>
-constexpr cudaDataType kDataType = std::is_same_v<T, float> ? CUDA_R_32F : std::is_same_v<T, __half> ? CUDA_R_16F : CUDA_R_16BF;
+constexpr cudaDataType kDataType = std::is_same_v<T, float>    ? CUDA_R_32F
+                                   : std::is_same_v<T, __half> ? CUDA_R_16F
+                                                               : CUDA_R_16BF;
 
 template <typename T, typename Result = float>
 void products(const char* baseline_name, const std::vector<Rung<T, Result>>& rungs, int m, int k, int n) {
@@ -80,10 +82,12 @@ void all_products(int m, int k, int n) {
                                      {"matmul", matmul},
                                      {"gemm_register_tiles", gemm_register_tiles},
                                      {"gemm_double_buffer", gemm_double_buffer},
-{"gemm_double_buffer_pipelined", gemm_double_buffer_pipelined}};
+                                     {"gemm_double_buffer_pipelined", gemm_double_buffer_pipelined}};
   if (m % 128 == 0 && k % 128 == 0 && n % 128 == 0) single.push_back({"the same in plain CUDA", plain_gemm});
   products("cuBLAS f32", single, m, k, n);
-  products<__half>("cuBLAS f16", {{"gemm_wmma", gemm_wmma}, {"gemm_mma", gemm_mma}, {"gemm_mma_pipelined", gemm_mma_pipelined}}, m, k, n);
+  products<__half>("cuBLAS f16",
+                   {{"gemm_wmma", gemm_wmma}, {"gemm_mma", gemm_mma}, {"gemm_mma_pipelined", gemm_mma_pipelined}}, m, k,
+                   n);
 }
 
 void memory_bound(int rows, int columns) {
@@ -171,7 +175,8 @@ void causal_attention(int heads, int length) {
 
 // TMA needs rows of a multiple of 16 bytes.
 void hopper(int m, int k, int n, int heads, std::array<double, 2> torch_seconds = {}) {
-  products<__nv_bfloat16, __nv_bfloat16>("cuBLAS bf16", {{"gemm_hopper", gemm_hopper}}, m, (k + 7) / 8 * 8, (n + 7) / 8 * 8);
+  products<__nv_bfloat16, __nv_bfloat16>("cuBLAS bf16", {{"gemm_hopper", gemm_hopper}}, m, (k + 7) / 8 * 8,
+                                         (n + 7) / 8 * 8);
   attend({"attention_hopper", 128, false, attention_hopper, torch_seconds[0]}, heads, m);
   attend({"attention_hopper, causal", 128, true, causal_attention_hopper, torch_seconds[1]}, heads, m);
 }
@@ -226,7 +231,8 @@ int main(int argc, char** argv) {
     all_products(size, size, size);
     memory_bound(4 * size, size);  // well beyond the L2 cache
     causal_attention(32, size);
-    if (is_hopper) hopper(size, size, size, 32, {argc == 5 ? std::atof(argv[3]) : 0, argc == 5 ? std::atof(argv[4]) : 0});
+    if (is_hopper)
+      hopper(size, size, size, 32, {argc == 5 ? std::atof(argv[3]) : 0, argc == 5 ? std::atof(argv[4]) : 0});
     return 0;
   }
   for (const auto [m, k, n] : {std::array{1, 1, 1}, {37, 19, 45}, {130, 264, 136}, {256, 384, 128}}) {

@@ -106,7 +106,8 @@ const std::vector<Emitted>& emitted_pipelines() {
 
 const Emitted& emitted(const std::string& path, const std::string& kernel) {
   const auto is_wanted = [&](const Case& test) { return test.path.ends_with(path) && test.kernel == kernel; };
-  const std::vector<Emitted>& all = std::ranges::any_of(pipeline_cases(), is_wanted) ? emitted_pipelines() : all_emitted();
+  const std::vector<Emitted>& all =
+      std::ranges::any_of(pipeline_cases(), is_wanted) ? emitted_pipelines() : all_emitted();
   const auto found = std::ranges::find_if(all, is_wanted, &Emitted::test);
   INFO(path << " " << kernel);
   REQUIRE(found != all.end());

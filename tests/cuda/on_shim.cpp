@@ -18,20 +18,19 @@ constexpr const char* kShimFlags =
     "bounds,float-cast-overflow -fsanitize-undefined-trap-on-error";
 
 void* compiled_library(const std::vector<Emitted>& kernels) {
-    std::string text = joined_sources(kernels);
-    for (const Emitted& each : kernels) {
-      text += fmt::format(
-          "extern \"C\" int call_{0}(const uint64_t* bits) {{ return shim::call(kverify_{0}_code::{0}, bits); }}\n",
-          each.symbol);
-    }
-    const Workspace folder;
-    folder.write("all.cpp", text);
-    const Execution compiled =
-        folder.run(fmt::format("{} {} -I {} all.cpp -o all.so", shell_word(KVERIFY_HOST_COMPILER), kShimFlags,
-                               shell_word(KVERIFY_SHIM_INCLUDE)));
-    INFO(compiled.err);
-    CHECK(compiled.status == 0);
-    return dlopen((folder / "all.so").c_str(), RTLD_NOW);
+  std::string text = joined_sources(kernels);
+  for (const Emitted& each : kernels) {
+    text += fmt::format(
+        "extern \"C\" int call_{0}(const uint64_t* bits) {{ return shim::call(kverify_{0}_code::{0}, bits); }}\n",
+        each.symbol);
+  }
+  const Workspace folder;
+  folder.write("all.cpp", text);
+  const Execution compiled = folder.run(fmt::format("{} {} -I {} all.cpp -o all.so", shell_word(KVERIFY_HOST_COMPILER),
+                                                    kShimFlags, shell_word(KVERIFY_SHIM_INCLUDE)));
+  INFO(compiled.err);
+  CHECK(compiled.status == 0);
+  return dlopen((folder / "all.so").c_str(), RTLD_NOW);
 }
 
 void* shim_function(const Emitted& kernel, const std::string& name) {

@@ -85,7 +85,10 @@ class Flattener {
     const ir::TensorMap map = ir::tensor_map(kernel_, copy);
     for (int64_t column = 0; column < copy.sources[0].box.value().extents[1]; column += map.box[1]) {
       ir::Stmt& part = parts.emplace_back(copy);
-      part.target = {copy.target.value().symbol, {flat_index(copy.target.value(), 0, column)}, 1, copy.span,
+      part.target = {copy.target.value().symbol,
+                     {flat_index(copy.target.value(), 0, column)},
+                     1,
+                     copy.span,
                      ir::Box{.extents = {map.box[0] * map.box[1]}, .swizzle = map.swizzle}};
       part.sources[0].indices[1] = number(column);
       part.sources[0].box = {map.box};
@@ -101,7 +104,10 @@ class Flattener {
         const ir::Symbol& slot = kernel_.symbols[operand.symbol];
         const bool turned = operand.box.value().transposed;
         operand.indices = {flat_index(operand, turned ? k : 0, turned ? 0 : k)};
-        operand.box = {{}, turned, slot.swizzle, slot.shape.end()[-2].value.get_si() * slot.swizzle,
+        operand.box = {{},
+                       turned,
+                       slot.swizzle,
+                       slot.shape.end()[-2].value.get_si() * slot.swizzle,
                        ir::kSwizzleRows * slot.swizzle};
       }
     }
@@ -165,11 +171,13 @@ void add_products(std::vector<Case>& cases) {
     add("from_slots", settings);
   add("from_slots", "T=i8 U=u8 S=i32 BYTES=1 W=64");
   cases.back().contents["B"] = [](int e) { return small_number(e) + 200; };
-  for (const char* settings : {"", "T=bf16 BT=false W=32", "S=f16", "T=f32 E=1 W=128", "T=e4m3 E=4 K=64", "T=i8 S=i32 E=4 K=64"})
+  for (const char* settings :
+       {"", "T=bf16 BT=false W=32", "S=f16", "T=f32 E=1 W=128", "T=e4m3 E=4 K=64", "T=i8 S=i32 E=4 K=64"})
     add("from_registers", settings);
   for (const char* settings : {"", "T=e4m3 E=4", "T=e5m2 U=e4m3 E=4"}) add("by_warp", settings);
   // Random floats have the low bits that tf32 ignores.
-  cases.push_back({.path = cases.back().path, .launches = {""}, .kernel = "from_slots", .settings = "T=f32 TF32=true BYTES=4"});
+  cases.push_back(
+      {.path = cases.back().path, .launches = {""}, .kernel = "from_slots", .settings = "T=f32 TF32=true BYTES=4"});
   for (const char* type : {"T=e4m3", "T=e5m2"}) {
     cases.push_back({.path = cases.back().path,
                      .launches = {fmt::format("N={}", kEdgeValues * kEdgeValues)},
@@ -180,7 +188,8 @@ void add_products(std::vector<Case>& cases) {
 }
 
 void add_copies(std::vector<Case>& cases) {
-  const auto add = [&](const char* kernel, const char* settings, const char* launch, const std::function<void(Model&)>& reference) {
+  const auto add = [&](const char* kernel, const char* settings, const char* launch,
+                       const std::function<void(Model&)>& reference) {
     cases.push_back({"tests/cuda/pipelines/copies.kv", {launch}, reference, {}, kernel, settings});
   };
   add("ring", "", "B=2 T=11", reversed_sums);
@@ -204,9 +213,14 @@ std::vector<Case> pipeline_cases() {
       {"examples/gemm_double_buffer_pipelined.kv", {"M=37 K=19 N=45", "M=130 K=28 N=132"}, product},
       {"examples/gemm_mma_pipelined.kv", {"M=37 K=19 N=45", "M=130 K=328 N=136"}, product},
       // In the second launch one cluster takes four tiles, and its ring wraps.
-      {"examples/gemm_hopper.kv", {"M=1 K=8 N=8", "M=300 K=136 N=264"}, product, {}, "", "CLUSTERS=1", {}, false, [](ir::Kernel& k) { for (auto& s : k.symbols) if (s.name == "C") s.direction = ir::Direction::InOut; }},
+      {"examples/gemm_hopper.kv", {"M=1 K=8 N=8", "M=300 K=136 N=264"}, product, {}, "", "CLUSTERS=1"},
       {"examples/attention_hopper.kv", {"H=2 S=1", "H=1 S=300"}, attention_of(128, false), {{"Q", wide}}},
-      {"examples/attention_hopper.kv", {"H=2 S=37", "H=1 S=530"}, attention_of(64, true), {{"Q", wide}}, "", "T=bf16 D=64 CAUSAL=true STAGES=3"}};
+      {"examples/attention_hopper.kv",
+       {"H=2 S=37", "H=1 S=530"},
+       attention_of(64, true),
+       {{"Q", wide}},
+       "",
+       "T=bf16 D=64 CAUSAL=true STAGES=3"}};
   add_products(cases);
   add_copies(cases);
   return cases;

@@ -1,4 +1,5 @@
-// The shim ends the process at what CUDA forbids of masks and pipelines. Without that, agreeing with it would say little.
+// The shim ends the process at what CUDA forbids of masks and pipelines. Without that, agreeing with it would say
+// little.
 #include <unistd.h>
 
 #include <csignal>
@@ -53,7 +54,7 @@ TEST_CASE("the shim checks masks") {
 
 TEST_CASE("the shim checks pipelines") {
   alignas(16) static const std::array<uint64_t, 2> row = {5, 6};
-  const auto by_one_thread = [](const std::function<void(uint64_t* cells)>& body) {
+  const auto by_one_thread = [](const std::function<void(uint64_t * cells)>& body) {
     return complaint([&](int) {
       if (shim::thread_number() == 0) body(reinterpret_cast<uint64_t*>(shim::dynamic_shared()));
     });
@@ -71,10 +72,12 @@ TEST_CASE("the shim checks pipelines") {
   CHECK(load_expecting(16) == "loaded");
   CHECK(load_expecting(32) == "threads wait at different barriers");
   CHECK(by_one_thread([](uint64_t* cells) { shim::arrive(cells, 1, 0); }) == "an mbarrier is not initialised");
-  CHECK(by_one_thread([](uint64_t* cells) { shim::arrive(cells, 1, 0, 1); }) == "the cluster has no block of that rank");
+  CHECK(by_one_thread([](uint64_t* cells) { shim::arrive(cells, 1, 0, 1); }) ==
+        "the cluster has no block of that rank");
   CHECK(by_one_thread([](uint64_t* cells) { shim::store_bytes(cells + 2, cells, 16); }) ==
         "a block ends while a store reads its memory");
-  CHECK(by_one_thread([](uint64_t* cells) { shim::store_bytes(cells + 4, cells + 1, 16); }) == "a bulk copy is misaligned");
+  CHECK(by_one_thread([](uint64_t* cells) { shim::store_bytes(cells + 4, cells + 1, 16); }) ==
+        "a bulk copy is misaligned");
 }
 
 }  // namespace kv::test

@@ -189,9 +189,13 @@ TEST_CASE("a kernel with TMA gets its tensor maps, and one for sm_90a runs on sm
     const MockDriver mock("MOCK_ARGUMENTS=88444488");
     run_file("copies.kv", "shifted", "B=2 R=21 C=80 pitch=96");
     INFO(mock.log());
-    CHECK(mock.count("cuTensorMapEncodeTiled 1000 type 2 extents 80,21,2 strides 384,8064 box 32,16,1 steps 1,1,1 swizzle 3") == 1);
+    CHECK(
+        mock.count(
+            "cuTensorMapEncodeTiled 1000 type 2 extents 80,21,2 strides 384,8064 box 32,16,1 steps 1,1,1 swizzle 3") ==
+        1);
     CHECK(mock.count("cuTensorMapEncodeTiled 2000 type 2 extents 80,21,2 strides 320,6720 box 32,16,1") == 1);
-    CHECK(mock.count("cuLaunchKernel grid 2 2 2 block 64 1 1 shared 4104 arguments 1000 2000 2 21 80 96 1000 2000") == 1);
+    CHECK(mock.count("cuLaunchKernel grid 2 2 2 block 64 1 1 shared 4104 arguments 1000 2000 2 21 80 96 1000 2000") ==
+          1);
   }
   {
     const MockDriver mock;
@@ -199,7 +203,8 @@ TEST_CASE("a kernel with TMA gets its tensor maps, and one for sm_90a runs on sm
     CHECK(mock.count("cuModuleLoadData cubin") == 1);
   }
   const MockDriver mock("MOCK_VERSION=120");
-  CHECK_THROWS_WITH(run_file("products.kv", "from_slots", ""), "the Mock GPU is sm_120, and code for sm_90a runs on sm_90 alone");
+  CHECK_THROWS_WITH(run_file("products.kv", "from_slots", ""),
+                    "the Mock GPU is sm_120, and code for sm_90a runs on sm_90 alone");
 }
 
 TEST_CASE("timing warms up, and starts each launch from the same contents", "[needs-nvrtc]") {

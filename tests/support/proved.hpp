@@ -39,7 +39,7 @@ inline checker::Accepted proved_text(const std::string& text, const std::string&
 }
 
 inline frontend::Compilation compiled_file(const std::string& path, const std::string& kernel = "",
-                                     const std::string& settings = "") {
+                                           const std::string& settings = "") {
   frontend::Options options;
   if (!kernel.empty()) options.only = kernel;
   for (const auto& setting : assignments(settings)) options.settings.insert(setting);

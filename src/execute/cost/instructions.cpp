@@ -51,7 +51,8 @@ void Walker::perform(const ir::Stmt& stmt, const Lanes& lanes) {
   const bool picks_cells = std::ranges::any_of(effects.accesses, [](const ir::Access& access) {
     return access.pitch != nullptr || access.byte_limit != nullptr || access.byte_count != nullptr;
   });
-  for (const ir::Expr& value : stmt.values) operands.push_back(evaluate(value, lanes, needed || picks_cells || stmt.mode == ir::Mode::Multicast));
+  for (const ir::Expr& value : stmt.values)
+    operands.push_back(evaluate(value, lanes, needed || picks_cells || stmt.mode == ir::Mode::Multicast));
   if (stmt.kind == ir::StmtKind::BulkCopy) return count_bulk_copy(stmt, operands, lanes);
   if (needed && effects.result == ir::Result::Value) stored[0] = std::move(operands[0]);
   if (needed && effects.result == ir::Result::Shuffle) stored[0] = shuffled(stmt.mode, effects.team, operands, lanes);

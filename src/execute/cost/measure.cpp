@@ -33,7 +33,8 @@ class Meter final : public interpreter::Observer {
     for (auto lane = lanes.begin(); lane != lanes.end();) {
       requests_.clear();
       for (const int warp = *lane / 32; lane != lanes.end() && *lane / 32 == warp; ++lane) {
-        const Request own = {*lane % 32, symbol.offset + ir::swizzled_offset(symbol, offsets.number(*lane)), access.width_of(*lane) * size};
+        const Request own = {*lane % 32, symbol.offset + ir::swizzled_offset(symbol, offsets.number(*lane)),
+                             access.width_of(*lane) * size};
         if (own.bytes > 0) add_requests(own, access.rows, access.pitch * size, requests_);
       }
       if (symbol.space == ir::Space::Buffer) {

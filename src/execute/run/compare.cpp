@@ -27,7 +27,9 @@ double default_tolerance(ir::Type type) {
 double smallest_normal(ir::Type type) {
   if (type == ir::Type::F64) return std::numeric_limits<double>::min();
   if (type == ir::Type::E4M3) return 0x1p-6;
-  return type == ir::Type::F16 || type == ir::Type::E5M2 ? 0x1p-14 : ir::is_float(type) ? std::numeric_limits<float>::min() : 0;
+  return type == ir::Type::F16 || type == ir::Type::E5M2 ? 0x1p-14
+         : ir::is_float(type)                            ? std::numeric_limits<float>::min()
+                                                         : 0;
 }
 
 // Sums that cancel lie evenly around zero, so from zero upwards their number grows with the magnitude until the size

@@ -22,8 +22,8 @@ constexpr size_t kHeaderAlignment = 64;
 
 // The ml_dtypes package saves bfloat16 as two opaque bytes, float8_e4m3fn as one, and float8_e5m2 as a float.
 const std::map<std::string_view, Type> kDtypes = {
-    {"b1", Type::Bool}, {"i1", Type::I8},  {"u1", Type::U8},  {"i2", Type::I16}, {"u2", Type::U16},
-    {"i4", Type::I32},  {"u4", Type::U32}, {"i8", Type::I64}, {"u8", Type::U64}, {"f2", Type::F16},
+    {"b1", Type::Bool}, {"i1", Type::I8},  {"u1", Type::U8},   {"i2", Type::I16},  {"u2", Type::U16},
+    {"i4", Type::I32},  {"u4", Type::U32}, {"i8", Type::I64},  {"u8", Type::U64},  {"f2", Type::F16},
     {"f4", Type::F32},  {"f8", Type::F64}, {"V2", Type::BF16}, {"V1", Type::E4M3}, {"f1", Type::E5M2}};
 
 struct Header {

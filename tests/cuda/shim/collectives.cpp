@@ -11,7 +11,8 @@ namespace {
 using kv::ir::Type;
 
 Type type_of(Element element) {
-  constexpr std::array kTypes = {Type::F16, Type::BF16, Type::F32, Type::I8, Type::I32, Type::U8, Type::E4M3, Type::E5M2};
+  constexpr std::array kTypes = {Type::F16, Type::BF16, Type::F32,  Type::I8,
+                                 Type::I32, Type::U8,   Type::E4M3, Type::E5M2};
   return kTypes.at(static_cast<size_t>(element));
 }
 

@@ -1,6 +1,6 @@
 // A GPU on the CPU, for running emitted text in tests. Clusters run in turn, and their threads are fibers that give
-// way only at barriers, waits and atomic loads. Anything that CUDA forbids and that shows up here ends the process with a
-// message.
+// way only at barriers, waits and atomic loads. Anything that CUDA forbids and that shows up here ends the process with
+// a message.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +16,11 @@ struct dim3 {
 };
 extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 
-enum cudaLaunchAttributeID { cudaLaunchAttributeIgnore, cudaLaunchAttributeCooperative, cudaLaunchAttributeClusterDimension };
+enum cudaLaunchAttributeID {
+  cudaLaunchAttributeIgnore,
+  cudaLaunchAttributeCooperative,
+  cudaLaunchAttributeClusterDimension
+};
 struct cudaLaunchAttribute {
   cudaLaunchAttributeID id;
   struct {

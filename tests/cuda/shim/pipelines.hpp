@@ -15,7 +15,8 @@ enum { cudaEnableDefault };
 
 inline cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned /*version*/,
                                                     unsigned long long /*flags*/) {
-  *function = std::string_view(name) == "cuTensorMapEncodeTiled" ? reinterpret_cast<void*>(shim::encode_tiled) : nullptr;
+  *function =
+      std::string_view(name) == "cuTensorMapEncodeTiled" ? reinterpret_cast<void*>(shim::encode_tiled) : nullptr;
   return cudaSuccess;
 }
 
@@ -26,14 +27,14 @@ using shim::shared_address;
 // Every write is seen at once, so scopes and fences make no difference.
 inline void init(uint64_t* barrier, int arrivals) { shim::init_barrier(barrier, arrivals); }
 inline void invalidate(uint64_t* barrier) { shim::invalidate_barrier(barrier); }
-#define SHIM_OF_SCOPE(scope)                                                                                      \
-  inline uint64_t arrive_##scope(uint64_t* barrier, int arrivals, int bytes) {                                    \
-    return shim::arrive(barrier, arrivals, bytes);                                                                \
-  }                                                                                                               \
-  inline void arrive_##scope(uint64_t* barrier, int arrivals, int bytes, int rank) {                              \
-    shim::arrive(barrier, arrivals, bytes, rank);                                                                 \
-  }                                                                                                               \
-  inline void await_parity_##scope(uint64_t* barrier, uint32_t parity) { shim::await_parity(barrier, parity); }   \
+#define SHIM_OF_SCOPE(scope)                                                                                    \
+  inline uint64_t arrive_##scope(uint64_t* barrier, int arrivals, int bytes) {                                  \
+    return shim::arrive(barrier, arrivals, bytes);                                                              \
+  }                                                                                                             \
+  inline void arrive_##scope(uint64_t* barrier, int arrivals, int bytes, int rank) {                            \
+    shim::arrive(barrier, arrivals, bytes, rank);                                                               \
+  }                                                                                                             \
+  inline void await_parity_##scope(uint64_t* barrier, uint32_t parity) { shim::await_parity(barrier, parity); } \
   inline void await_token_##scope(uint64_t* barrier, uint64_t token) { shim::await_token(barrier, token); }
 SHIM_OF_SCOPE(cta)
 SHIM_OF_SCOPE(cluster)
@@ -57,7 +58,8 @@ inline void bulk_store(void* global, const void* shared, int bytes) { shim::stor
 template <typename Map>
 void prefetch(const Map& /*map*/) {}
 template <typename Map, size_t Rank>
-void tma_load(void* shared, const Map& map, const int (&corner)[Rank], uint64_t* barrier, int64_t ranks = shim::kOwnBlock) {
+void tma_load(void* shared, const Map& map, const int (&corner)[Rank], uint64_t* barrier,
+              int64_t ranks = shim::kOwnBlock) {
   shim::load_box(shared, &map, corner, barrier, ranks);
 }
 template <typename Map, size_t Rank>
@@ -77,7 +79,8 @@ void bulk_wait_read() {
 template <template <int, typename, typename, typename, bool, bool> typename Form, int N, typename Sum, typename A,
           typename B, bool TransposedA, bool TransposedB, typename Left>
 void wgmma(Form<N, Sum, A, B, TransposedA, TransposedB> /*form*/, void* sums, Left a, uint64_t b, bool adds) {
-  const shim::Product product = {N, shim::kElement<Sum>, shim::kElement<A>, shim::kElement<B>, TransposedA, TransposedB};
+  const shim::Product product = {N,           shim::kElement<Sum>, shim::kElement<A>, shim::kElement<B>,
+                                 TransposedA, TransposedB};
   if constexpr (std::is_pointer_v<Left>) {
     shim::multiply(product, sums, a, 0, b, adds);
   } else {

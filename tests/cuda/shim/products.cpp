@@ -17,7 +17,8 @@ Rows rows_from_registers(Element element, const void* registers) {
   for (int holder = 0; holder < 32; ++holder) {
     for (int i = 0; i < 16 / size; ++i) {
       const Cell cell = factor_cell(holder, i, size);
-      if (cell.row % 8 == own) rows.at(cell.row / 8).at(cell.column) = factor(element, &all.at(holder).at(size_t{1} * i * size));
+      if (cell.row % 8 == own)
+        rows.at(cell.row / 8).at(cell.column) = factor(element, &all.at(holder).at(size_t{1} * i * size));
     }
   }
   return rows;
@@ -51,7 +52,8 @@ uint32_t operand_address(uint64_t descriptor, bool transposed, int element_bytes
   const uint32_t start = field(0), leading = field(16), stride = field(32), swizzle = kSwizzles.at(descriptor >> 62);
   uint32_t offset = 0;
   if (const uint32_t byte = k * element_bytes; !transposed) {
-    offset = row / 8 * stride + (swizzle == 0 ? row % 8 * 16 + byte / 16 * leading + byte % 16 : row % 8 * swizzle + byte);
+    offset =
+        row / 8 * stride + (swizzle == 0 ? row % 8 * 16 + byte / 16 * leading + byte % 16 : row % 8 * swizzle + byte);
   } else if (const uint32_t along = row * element_bytes; swizzle == 0) {
     offset = along / 16 * stride + k / 8 * leading + k % 8 * 16 + along % 16;
   } else {
@@ -72,7 +74,8 @@ void multiply(const Product& product, void* sums, const void* a_registers, uint6
     if (a_registers != nullptr) {
       rows = rows_from_registers(product.a, a_registers);
     } else {
-      for (int h = 0; h < 2; ++h) rows.at(h) = line_from_shared(product.a, a, product.transposed_a, sum_cell(thread, 2 * h).row);
+      for (int h = 0; h < 2; ++h)
+        rows.at(h) = line_from_shared(product.a, a, product.transposed_a, sum_cell(thread, 2 * h).row);
     }
     for (int pair = 0; pair < product.n / 4; ++pair) {
       const int first = pair / 2 * 4 + pair % 2;  // and the sum 8 rows below it

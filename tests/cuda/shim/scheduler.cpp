@@ -146,7 +146,8 @@ bool all_wait(Waiting waiting) {
   const auto waits = [&](const Thread& thread) {
     return thread.waiting == waiting && (waiting == Waiting::Forever || thread.meeting.line == line);
   };
-  return std::ranges::all_of(cluster.blocks, [&](const Block& each) { return std::ranges::all_of(each.threads, waits); });
+  return std::ranges::all_of(cluster.blocks,
+                             [&](const Block& each) { return std::ranges::all_of(each.threads, waits); });
 }
 
 // Wakes the threads that wait so, and tells whether there were any.
@@ -186,7 +187,8 @@ unsigned char* start_block(Block& started, dim3 index, unsigned char* stacks) {
 
 void end_block(Block& ended) {
   for (Thread& thread : ended.threads) {
-    if (!thread.queues[static_cast<size_t>(Queue::StoreReads)].is_idle()) fail("a block ends while a store reads its memory");
+    if (!thread.queues[static_cast<size_t>(Queue::StoreReads)].is_idle())
+      fail("a block ends while a store reads its memory");
     thread.queues[static_cast<size_t>(Queue::StoreWrites)].wait(0);
   }
   const unsigned char* beyond = ended.shared.data() + state().last.dynamicSmemBytes;
@@ -254,7 +256,8 @@ void run_together(std::vector<Resident>& residents, std::span<char> statics) {
 dim3 cluster_shape(const Launch& launch) {
   if (launch.numAttrs == 0 || launch.attrs->id != cudaLaunchAttributeClusterDimension) return {};
   const auto [x, y, z] = launch.attrs->val.clusterDim;
-  if (x * y * z < 1 || size_t{x} * y * z > kClusterBlocks || gridDim.x % x != 0 || gridDim.y % y != 0 || gridDim.z % z != 0)
+  if (x * y * z < 1 || size_t{x} * y * z > kClusterBlocks || gridDim.x % x != 0 || gridDim.y % y != 0 ||
+      gridDim.z % z != 0)
     fail("invalid cluster");
   return {x, y, z};
 }
@@ -327,7 +330,8 @@ unsigned char* shared_cell(uint32_t address, int rank) {
   if (rank < 0 || rank >= std::ssize(cluster.blocks)) fail("the cluster has no block of that rank");
   Block& home = cluster.blocks[rank];
   const auto has_ended = [](const Thread& thread) { return thread.waiting == Waiting::Forever; };
-  if (cluster.rank != static_cast<size_t>(rank) && std::ranges::all_of(home.threads, has_ended)) fail("the memory of a block is used after its end");
+  if (cluster.rank != static_cast<size_t>(rank) && std::ranges::all_of(home.threads, has_ended))
+    fail("the memory of a block is used after its end");
   return &home.shared[offset];
 }
 

@@ -14,7 +14,7 @@ inline constexpr Element kElement = std::is_same_v<T, __half>          ? Element
                                     : std::is_same_v<T, int>           ? Element::I32
                                     : std::is_same_v<T, __nv_fp8_e4m3> ? Element::E4M3
                                     : std::is_same_v<T, __nv_fp8_e5m2> ? Element::E5M2
-                                    : std::is_same_v<T, uint8_t> ? Element::U8
+                                    : std::is_same_v<T, uint8_t>       ? Element::U8
                                                                        : Element::I8;
 
 }  // namespace shim

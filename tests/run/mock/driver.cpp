@@ -130,9 +130,9 @@ DRIVER_CALL(cuMemcpyDtoH_v2, void* to, unsigned long long from, size_t bytes) {
 }
 
 // The first 8 bytes of a map are then its base.
-DRIVER_CALL(cuTensorMapEncodeTiled, void* map, int type, uint32_t rank, unsigned long long base, const uint64_t* extents,
-            const uint64_t* strides, const uint32_t* box, const uint32_t* steps, int interleave, int swizzle,
-            int promotion, int fill) {
+DRIVER_CALL(cuTensorMapEncodeTiled, void* map, int type, uint32_t rank, unsigned long long base,
+            const uint64_t* extents, const uint64_t* strides, const uint32_t* box, const uint32_t* steps,
+            int interleave, int swizzle, int promotion, int fill) {
   if (reinterpret_cast<uintptr_t>(map) % 64 != 0 || interleave != 0 || fill != 0) return kInvalidValue;
   const auto list = [](const auto* numbers, uint32_t count) {
     std::string text;
@@ -141,7 +141,8 @@ DRIVER_CALL(cuTensorMapEncodeTiled, void* map, int type, uint32_t rank, unsigned
   };
   std::memcpy(map, &base, sizeof(base));
   return record("cuTensorMapEncodeTiled", base, "type", type, "extents", list(extents, rank), "strides",
-                list(strides, rank - 1), "box", list(box, rank), "steps", list(steps, rank), "swizzle", swizzle, "promotion", promotion);
+                list(strides, rank - 1), "box", list(box, rank), "steps", list(steps, rank), "swizzle", swizzle,
+                "promotion", promotion);
 }
 
 DRIVER_CALL(cuLaunchKernel, void* /*function*/, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
