@@ -98,10 +98,11 @@ void copy_box(Expressions& expr, Writer& out, const ir::Stmt& copy) {
 
   const Code tile = operands.once("tile", expr.tile_address(near));
   std::vector<Code> corner, tail;
-  for (auto index = far.indices.rbegin(); index != far.indices.rend(); ++index) {
-    Code at = as_int(index->type, expr(*index));
+  for (size_t d = far.indices.size(); d-- > 0;) {
+    const ir::Expr& index = far.indices[d];
+    Code at = as_int(index.type, expr(index));
     // No tensor reaches that far, so a later panel stays outside it without overflowing.
-    if (panels > 1 && corner.empty() && expr.ranges().of(*index).high > kMaxMapExtent)
+    if (panels > 1 && corner.empty() && expr.ranges().of(index).high > kMaxMapExtent)
       at = call("min", {at, {std::to_string(kMaxMapExtent)}});
     corner.push_back(operands.once(corner.empty() ? "column" : "row", at));
   }

@@ -133,7 +133,7 @@ __device__ __forceinline__ uint32_t run_mask() {
 )";
 
 constexpr const char* kSwizzledText = R"(
-// Panels of `Width` bytes, each with all the rows. Within a row of a panel, the row's number permutes the 16-byte chunks.
+// Panels of `Width` bytes, each with all the rows. In a panel, a row's number permutes its 16-byte chunks.
 template <typename T, uint32_t Rows, uint32_t Columns, uint32_t Width>
 struct Swizzled {
   static constexpr uint32_t kLine = Width / sizeof(T), kChunk = 16 / sizeof(T);

@@ -34,7 +34,9 @@ __device__ __forceinline__ uint64_t arrive_{0}(uint64_t* barrier, int arrivals, 
                  : "=l"(token) : "r"(at), "r"(bytes) : "memory");
     return token;
   }}
-  if (bytes != 0) asm volatile("mbarrier.expect_tx.relaxed.{0}.shared::cta.b64 [%0], %1;" ::"r"(at), "r"(bytes) : "memory");
+  if (bytes != 0) {{
+    asm volatile("mbarrier.expect_tx.relaxed.{0}.shared::cta.b64 [%0], %1;" ::"r"(at), "r"(bytes) : "memory");
+  }}
   if (arrivals == 1) {{
     asm volatile("mbarrier.arrive.release.{0}.shared::cta.b64 %0, [%1];" : "=l"(token) : "r"(at) : "memory");
   }} else if (arrivals != 0) {{
@@ -51,7 +53,8 @@ __device__ __forceinline__ void arrive_{0}(uint64_t* barrier, int arrivals, int 
   uint32_t at = uint32_t(__cvta_generic_to_shared(barrier));
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(at) : "r"(rank));
   if (arrivals == 1 && bytes != 0) {{
-    asm volatile("mbarrier.arrive.expect_tx.release.{0}.shared::cluster.b64 _, [%0], %1;" ::"r"(at), "r"(bytes) : "memory");
+    asm volatile("mbarrier.arrive.expect_tx.release.{0}.shared::cluster.b64 _, [%0], %1;"
+                 ::"r"(at), "r"(bytes) : "memory");
     return;
   }}
   if (bytes != 0) {{

@@ -13,15 +13,16 @@ static cudaError_t encode(TensorMap& map, int data_type, int swizzle, const void
   static thread_local void* function;
   if (function == nullptr) {{
 #if CUDART_VERSION >= 12050
-    const cudaError_t status = cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000, cudaEnableDefault);
+    const cudaError_t status =
+        cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000, cudaEnableDefault);
 #else
     const cudaError_t status = cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &function, cudaEnableDefault);
 #endif
     if (status != cudaSuccess) return status;
     if (function == nullptr) return cudaErrorCallRequiresNewerDriver;
   }}
-  using Encode = int(void*, int, uint32_t, const void*, const uint64_t*, const uint64_t*, const uint32_t*, const uint32_t*,
-                     int, int, int, int);
+  using Encode = int(void*, int, uint32_t, const void*, const uint64_t*, const uint64_t*, const uint32_t*,
+                     const uint32_t*, int, int, int, int);
   const uint32_t steps[] = {{1, 1, 1, 1, 1}};
   const int interleave = 0, l2_promotion = {}, fill_with_nan = 0;
   return cudaError_t(reinterpret_cast<Encode*>(function)(&map, data_type, rank, base, extents, strides, box, steps,

@@ -37,7 +37,9 @@ __device__ __forceinline__ void hold(Array& array) {
 )";
 
 constexpr const char* kSharedAddressText = R"(
-__device__ __forceinline__ uint32_t shared_address(const void* cell) { return uint32_t(__cvta_generic_to_shared(cell)); }
+__device__ __forceinline__ uint32_t shared_address(const void* cell) {
+  return uint32_t(__cvta_generic_to_shared(cell));
+}
 )";
 
 constexpr const char* kSetRegistersText = R"(

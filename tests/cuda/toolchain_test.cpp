@@ -102,8 +102,8 @@ TEST_CASE("pipelines assemble for sm_90a with no spill, and no wgmma is serialis
       must_run(folder, "nvcc -gencode arch=compute_90a,code=sm_90a -c -Werror all-warnings -Xptxas -v --keep all.cu")
           .err;
   for (const char* complaint : {"Performance Loss", "is injected", "ignored"}) {
-    const size_t at = log.find(complaint);
-    CHECK((at == std::string::npos ? "" : log.substr(at, log.find('\n', at) - at)) == "");
+    if (const size_t at = log.find(complaint); at != std::string::npos)
+      FAIL_CHECK(log.substr(at, log.find('\n', at) - at));
   }
   for (const Emitted& each : emitted_pipelines()) {
     const std::string properties =
