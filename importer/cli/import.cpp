@@ -31,6 +31,7 @@ lifted::Kernel import_kernel(const Instance& instance, HostUses uses, const lift
     kernel.launches = std::move(uses.launches);
     kernel.unread_launches = std::move(uses.unread);
     lift(*instance.function, request, alignments, places, kernel);
+    refuse_other_routes(uses, kernel);
   } catch (const Unsupported& reason) {
     kernel = instance.kernel;
     kernel.obstacle = obstacle_for(kernel.kernel, reason);

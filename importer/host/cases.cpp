@@ -88,6 +88,17 @@ Term constant_choice(Term term) {
   return nullptr;
 }
 
+// Of an object that is not from CUDA's allocators, the bytes that a kernel can reach, if they are known.
+std::optional<int64_t> reachable_bytes(const Object& object) {
+  const auto* variable = llvm::dyn_cast_or_null<llvm::GlobalVariable>(object.global);
+  if ((object.kind == Object::Kind::Foreign && !object.is_hosts) || (variable && variable->isDeclaration()))
+    return std::nullopt;
+  if (!object.is_mapped) return 0;
+  if (variable) return variable->getDataLayout().getTypeAllocSize(variable->getValueType()).getFixedValue();
+  const bool is_known = object.bytes && object.bytes->is_constant() && object.bytes->value.fits_slong_p();
+  return is_known ? std::optional(object.bytes->value.get_si()) : std::nullopt;
+}
+
 class Splitter {
  public:
   Splitter(Terms& terms, Values& values) : terms_(terms), values_(values) {}
@@ -128,7 +139,10 @@ class Splitter {
       const Object& object = values_.object(static_cast<int>(pointer.object->value.get_si()));
       if (object.is_null && algebra.simplified(object.is_null)->equals(1))
         pointer.object = algebra.number(Pointer::kNull);
-      if (object.kind != Object::Kind::Device) continue;
+      if (object.kind != Object::Kind::Device) {
+        if (!pointer.object->equals(Pointer::kNull)) pointer.most_bytes = reachable_bytes(object);
+        continue;
+      }
       pointer.bytes = algebra.select(algebra.compare(Op::Equal, freed, algebra.number(0)),
                                      algebra.either_sign(algebra.simplified(object.bytes), 64), algebra.number(0));
     }
@@ -203,14 +217,38 @@ Aliasing aliasing_of(const Sighting& one_case, Values& values) {
   return result;
 }
 
-void note_stored_addresses(const Sighting& one_case, std::set<int> variables, Values& values) {
+std::set<lifted::ArgumentPosition> pointers_reached(const Sighting& one_case, int origin, Values& values) {
+  const std::set<int>& reached = values.origins().reached(origin);
+  std::map<Term, std::set<int>> origins = origins_by_object(one_case, values);
+  std::set<lifted::ArgumentPosition> positions;
+  for (const auto& [position, pointer] : one_case.pointers) {
+    if (share_origin(origins[pointer.object], reached)) positions.insert(position);
+  }
+  return positions;
+}
+
+int origin_of_kept_pointers(const Sighting& one_case, std::set<int> variables, Values& values) {
   Origins& origins = values.origins();
-  const int any = origins.fresh();
   std::set<int> objects = std::move(variables);
   for (const auto& entry : one_case.pointers) collect_choices(entry.second.object, objects);
+  const int kept = origins.fresh();
+  for (const int id : objects) origins.draw(kept, origins.contents(values.object(id).origin));
+  return kept;
+}
+
+int origin_of_handles(const Sighting& one_case, Values& values) {
+  const int handles = values.origins().fresh();
   for (const auto& entry : one_case.numbers) {
-    if (entry.second.bits == 64) values.draw(any, {Number{entry.second.term}});
+    if (entry.second.bits == 64) values.draw(handles, {Number{entry.second.term}});
   }
+  return handles;
+}
+
+void note_stored_addresses(const Sighting& one_case, std::set<int> variables, Values& values) {
+  Origins& origins = values.origins();
+  const int any = origin_of_handles(one_case, values);
+  std::set<int> objects = std::move(variables);
+  for (const auto& entry : one_case.pointers) collect_choices(entry.second.object, objects);
   for (const int id : objects) {
     const int origin = values.object(id).origin;
     origins.draw(any, origin);
@@ -223,6 +261,10 @@ void note_stored_addresses(const Sighting& one_case, std::set<int> variables, Va
 Sighting joined(std::vector<Sighting> cases, Terms& terms) {
   Algebra algebra(terms);
   for (auto& entry : cases[0].pointers) {
+    for (const Sighting& each : cases) {
+      const std::optional<int64_t> most = each.pointers.at(entry.first).most_bytes;
+      if (most) entry.second.most_bytes = std::min(*most, entry.second.most_bytes.value_or(*most));
+    }
     const auto lacks_bytes = [&](const Sighting& each) { return !each.pointers.at(entry.first).bytes; };
     if (std::ranges::none_of(cases, lacks_bytes)) continue;
     for (Sighting& each : cases) each.pointers.at(entry.first).bytes = nullptr;

@@ -18,6 +18,12 @@ struct Aliasing {
 };
 Aliasing aliasing_of(const Sighting& one_case, Values& values);
 
+// Origins for what a kernel may find in the memory that it is given or names, and behind its integers.
+int origin_of_kept_pointers(const Sighting& one_case, std::set<int> variables, Values& values);
+int origin_of_handles(const Sighting& one_case, Values& values);
+// The pointers that may lie in an object which the origin gives.
+std::set<lifted::ArgumentPosition> pointers_reached(const Sighting& one_case, int origin, Values& values);
+
 // A case that covers them all. They must have the same allocations.
 Sighting joined(std::vector<Sighting> cases, Terms& terms);
 

@@ -153,6 +153,8 @@ class Executor {
   // runtime.cpp
   std::optional<Value> runtime_call(llvm::CallBase& site, llvm::StringRef name, const std::vector<Value>& arguments,
                                     State& state);
+  void release(State& state, int object, Term condition);
+  void map_for_kernels(const Value& address);
   std::vector<Value> extents_in(llvm::CallBase& site, const std::vector<Value>& arguments, size_t first, size_t end);
   void launch(const Value& kernel, const std::vector<Value>& configuration, const Value& arguments, State& state,
               bool is_cooperative = false);

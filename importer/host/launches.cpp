@@ -4,6 +4,7 @@
 #include "importer/host/cases.hpp"
 #include "importer/host/executor.hpp"
 #include "importer/host/specification.hpp"
+#include "importer/support/unsupported.hpp"
 
 namespace kv::importer {
 namespace host {
@@ -16,7 +17,7 @@ constexpr const char* kOverlap = "two of its pointers may lie in one buffer";
 bool is_same_launch(const lifted::Launch& a, const lifted::Launch& b) {
   const auto same_pointer = [](const auto& x, const auto& y) {
     return x.first == y.first && x.second.allocation == y.second.allocation && x.second.offset == y.second.offset &&
-           x.second.bytes == y.second.bytes;
+           x.second.bytes == y.second.bytes && x.second.most_bytes == y.second.most_bytes;
   };
   const auto parts = [](const lifted::Launch& launch) {
     return std::tie(launch.site, launch.block, launch.grid, launch.shared_bytes, launch.numbers, launch.unknowns,
@@ -41,7 +42,15 @@ class Finder {
     for (auto& entry : cases) {
       for (Sighting& each : entry.second) settle_bases(each);
     }
-    for (const auto& [kernel, its_cases] : cases) report(uses_[kernel], its_cases);
+    for (const auto& [kernel, its_cases] : cases) {
+      report(uses_[kernel], its_cases);
+      note_other_routes(uses_[kernel], its_cases, device.module ? device.module->getFunction(kernel) : nullptr);
+    }
+    for (const auto& [global, object] : values_.globals()) {
+      const Stub* stub = values_.object(object).has_attributes ? survey_.stub(global) : nullptr;
+      if (!stub) continue;
+      for (lifted::Launch& launch : uses_[stub->device_name].launches) launch.has_attributes = true;
+    }
     return std::move(uses_);
   }
 
@@ -55,6 +64,17 @@ class Finder {
       std::set<int> variables;
       if (kernel) variables = variables_of(*kernel);
       for (const Sighting& each : its_cases) note_stored_addresses(each, variables, values_);
+    }
+  }
+
+  void note_other_routes(HostUses& uses, const std::vector<Sighting>& cases, llvm::Function* kernel) {
+    const std::set<int> variables = kernel ? variables_of(*kernel) : std::set<int>{};
+    for (const Sighting& each : cases) {
+      const ir::Span site = innermost_span(each.calls, places_);
+      for (const auto& position : pointers_reached(each, origin_of_kept_pointers(each, variables, values_), values_))
+        uses.kept_in_memory.try_emplace(position, site);
+      for (const auto& position : pointers_reached(each, origin_of_handles(each, values_), values_))
+        uses.behind_handles.try_emplace(position, site);
     }
   }
 
@@ -217,6 +237,23 @@ void add_passed_variables(HostUses& uses, llvm::Function& kernel) {
   }
   for (const ir::Span& site : sites) {
     uses.unread.push_back({site, "one of its pointers may lie in a variable that it also uses by name"});
+  }
+}
+
+void refuse_other_routes(const HostUses& uses, const lifted::Kernel& kernel) {
+  using Kind = lifted::Origin::Kind;
+  const auto is_written = [&](ir::SymbolId id) { return kernel.kernel.symbols[id].direction != ir::Direction::In; };
+  for (const auto& [route_id, route] : kernel.origins) {
+    if (route.kind != Kind::Indirect && route.kind != Kind::Arbitrary) continue;
+    const bool is_kept = route.kind == Kind::Indirect;
+    const auto& sites = is_kept ? uses.kept_in_memory : uses.behind_handles;
+    for (const auto& [id, origin] : kernel.origins) {
+      const auto site = origin.kind == Kind::Argument ? sites.find(origin.position) : sites.end();
+      if (site == sites.end() || !(is_written(id) || (is_kept && is_written(route_id)))) continue;
+      throw Unsupported{"a launch in which " + std::string(is_kept ? "a pointer that is kept in memory" : "a texture") +
+                            " may lead into `" + origin.name + "`",
+                        site->second, "if it does not, state the launch with --grid and --block"};
+    }
   }
 }
 

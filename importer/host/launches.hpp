@@ -21,10 +21,15 @@ struct HostUses {
   std::vector<Label> unread;  // as lifted::Kernel::unread_launches
   std::map<std::string, std::set<ir::Span>>
       passed_variables;  // by mangled name, the launches that may pass its address
+  // The pointer arguments that the kernel may also reach by another route, each with a launch where that is so.
+  std::map<lifted::ArgumentPosition, ir::Span> kept_in_memory, behind_handles;
 };
 
 // Adds to `unread` the launches that may pass the address of a variable which `kernel`, on the device, also names.
 void add_passed_variables(HostUses& uses, llvm::Function& kernel);
+
+// Throws Unsupported if the lifted kernel takes such a route, and it or the argument is written.
+void refuse_other_routes(const HostUses& uses, const lifted::Kernel& kernel);
 
 // What the host's side needs to know of the kernels. With no module, they are taken to store no address.
 struct DeviceSide {

@@ -64,6 +64,13 @@ bool only_writes_arguments(llvm::StringRef name) {
          name == "cudaOccupancyAvailableDynamicSMemPerBlock";
 }
 
+// A method of a vector on the host's heap, whose first member points to its elements.
+bool gives_elements(const FunctionName& name) {
+  return name.scope.starts_with("std::vector<") && name.scope.find(", std::allocator<") != std::string::npos &&
+         !name.scope.starts_with("std::vector<bool") &&
+         llvm::is_contained({"data", "operator[]", "front", "at"}, name.base);
+}
+
 }  // namespace
 
 std::optional<Value> Executor::known_call(Frame& frame, llvm::CallBase& site, llvm::Function& callee,
@@ -72,6 +79,10 @@ std::optional<Value> Executor::known_call(Frame& frame, llvm::CallBase& site, ll
   // Called through a pointer without <<<>>>, the stub that nvcc makes returns at once.
   if (survey_.stub(&callee) && state.configurations.empty()) return Value{};
   if (survey_.leads_to_launch(&callee)) return {};
+  if (gives_elements(survey_.name(callee)) && !survey_.module().getFunction("cudaHostRegister")) {
+    values_.for_each_pointer(memory_.load(state, arguments[0], 8),
+                             [&](Term, const Pointer& first) { values_.object(first.object).is_hosts = true; });
+  }
   if (std::optional<Value> answer = query(frame, site, callee, arguments, state)) return answer;
   // The C library's headers may give a body for inlining, and CUDA's give this one as a long search.
   const bool is_search = survey_.name(callee) == FunctionName{"", "cudaOccupancyMaxPotentialBlockSize"};
@@ -81,6 +92,12 @@ std::optional<Value> Executor::known_call(Frame& frame, llvm::CallBase& site, ll
   if (name == "malloc" || name == "_Znwm" || name == "_Znam") {
     return Value{values_.new_object(Object::Kind::Private, {frame.body.variable(site).name},
                                     integer(frame, site.getArgOperand(0), false))};
+  }
+  if (name == "calloc" || name == "aligned_alloc")
+    return Value{values_.new_object(Object::Kind::Private, {frame.body.variable(site).name})};
+  if (name == "cudaFuncSetAttribute" && !arguments.empty()) {
+    values_.for_each_pointer(arguments[0],
+                             [&](Term, const Pointer& kernel) { values_.object(kernel.object).has_attributes = true; });
   }
   if (only_writes_arguments(name)) {
     for (unsigned i = 0; i < site.arg_size(); ++i) {

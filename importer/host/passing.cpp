@@ -55,6 +55,20 @@ bool may_hold_pointers(const Object& object) {
 
 bool holds_word(const llvm::Type* type) { return type->isIntegerTy(64) || llvm::any_of(type->subtypes(), holds_word); }
 
+// A callee that moves the object's pointers about, as a sort does, may put two into one buffer in any of its places.
+void spread_repeated(const State& state, int holder, Values& values) {
+  const auto cells = state.written.find(holder);
+  if (cells == state.written.end()) return;
+  std::vector<int> held;
+  collect_objects({Bundle{cells->second}}, held);
+  std::ranges::sort(held);
+  for (size_t i = 1; i < held.size(); ++i) {
+    const Object& buffer = values.object(held[i]);
+    if (held[i] == held[i - 1] && (buffer.kind == Object::Kind::Device || buffer.kind == Object::Kind::Foreign))
+      values.origins().draw(values.origins().every_part(values.object(holder).origin), buffer.origin);
+  }
+}
+
 // What one argument leads to.
 struct Given {
   std::set<int> sources;  // origins that the callee can read
@@ -78,8 +92,9 @@ void Executor::pass_pointers(llvm::CallBase& site, llvm::Function* callee, const
   const FunctionName name = callee ? survey_.name(*callee) : FunctionName{};
   if (allocates_anew(name)) return;
   Origins& origins = values_.origins();
+  const llvm::StringRef symbol = callee ? callee->getName() : "";
   const bool copies_bytes =
-      callee && (callee->getName().starts_with("cudaMemcpy") || callee->getName().starts_with("cuMemcpy"));
+      symbol.starts_with("cudaMemcpy") || symbol.starts_with("cuMemcpy") || symbol == "cudaCreateTextureObject";
   std::vector<Given> given(arguments.size() + 1);
   for (unsigned i = 0; i < arguments.size(); ++i) {
     const llvm::Type* type = site.getArgOperand(i)->getType();
@@ -98,13 +113,13 @@ void Executor::pass_pointers(llvm::CallBase& site, llvm::Function* callee, const
     for (const int id : direct) {
       memory_.walk(state, {id}, [&](int each) {
         given[i].add(values_.object(each), is_written || each != id, origins, copies_bytes);
+        if ((is_written || each != id) && !is_of_torch(name)) spread_repeated(state, each, values_);
       });
     }
   }
 
   if (!site.returnDoesNotAlias()) given.back().holders.insert(values_.whole_origin(result));
 
-  const llvm::StringRef symbol = callee ? callee->getName() : "";
   if (!site.doesNotThrow()) {
     for (const Given& from : given) {
       for (const int source : from.sources) origins.draw(origins.thrown(), source);

@@ -56,19 +56,30 @@ std::optional<Value> Executor::runtime_call(llvm::CallBase& site, llvm::StringRe
     values_.origins().draw_numbers(values_.origins().every_part(allocation.origin), Origins::kOwn);
     memory_.store(state, arguments[0], 8, {made});
   } else if (count >= 1 && llvm::is_contained({"cudaFree", "cudaFreeAsync", "cudaFreeHost"}, name)) {
-    values_.for_each_pointer(arguments[0], [&](Term condition, const Pointer& freed) {
-      const Value flag{Pointer{values_.object(freed.object).freed_flag, algebra_.number(0)}};
-      if (flag.as<Pointer>()->object == 0) return;
-      memory_.store(state, flag, 1,
-                    values_.choice(condition, {Number{algebra_.number(1)}}, memory_.load(state, flag, 1)));
-    });
+    values_.for_each_pointer(arguments[0],
+                             [&](Term condition, const Pointer& freed) { release(state, freed.object, condition); });
     return {};  // it also waits for kernels, as a call that is not followed may
   } else if ((name == "cudaGetSymbolAddress" || name == "cudaHostGetDevicePointer") && count >= 2) {
+    map_for_kernels(arguments[1]);
     memory_.store(state, arguments[0], 8, arguments[1]);
   } else {
+    if (name == "cudaHostRegister" && count >= 1) map_for_kernels(arguments[0]);
+    if (name == "cudaDeviceReset") {
+      for (int id = 0; id < values_.object_count(); ++id) release(state, id, algebra_.truth(true));
+    }
     return {};
   }
   return values_.unknown({"status"});
+}
+
+void Executor::release(State& state, int object, Term condition) {
+  const Value flag{Pointer{values_.object(object).freed_flag, algebra_.number(0)}};
+  if (flag.as<Pointer>()->object == 0) return;
+  memory_.store(state, flag, 1, values_.choice(condition, {Number{algebra_.number(1)}}, memory_.load(state, flag, 1)));
+}
+
+void Executor::map_for_kernels(const Value& address) {
+  values_.for_each_pointer(address, [&](Term, const Pointer& each) { values_.object(each.object).is_mapped = true; });
 }
 
 // The grid and the block, which the host's calling convention has spread over these arguments.

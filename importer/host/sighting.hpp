@@ -14,8 +14,9 @@ struct Passed {
 struct PassedPointer {
   Term object = nullptr;  // a choice between the numbers of objects
   Term offset = nullptr;
-  Term freed = nullptr;  // not 0 if the object has been. Null once `bytes` tells
-  Term bytes = nullptr;  // of the object, once that is known
+  Term freed = nullptr;               // not 0 if the object has been. Null once `bytes` tells
+  Term bytes = nullptr;               // of the object, once that is known
+  std::optional<int64_t> most_bytes;  // as in lifted::HostPointer
 };
 
 struct Sighting {

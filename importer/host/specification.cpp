@@ -260,6 +260,7 @@ lifted::Launch specified(Sighting one_case, Terms& terms, Places& places) {
   for (const auto& [position, pointer] : one_case.pointers) {
     lifted::HostPointer written{allocations[launch.pointers.size()], writer.write(pointer.offset)};
     if (pointer.bytes) written.bytes = writer.write(pointer.bytes);
+    written.most_bytes = pointer.most_bytes;
     launch.pointers[position] = std::move(written);
   }
   return launch;

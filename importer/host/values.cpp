@@ -67,6 +67,7 @@ Pointer Values::global(llvm::GlobalValue& global) {
   }
   const Pointer made = new_object(kind, described, bytes);
   object(made.object).global = &global;
+  object(made.object).is_mapped = global.getSection() == "kverify.managed";
   if (kind != Object::Kind::ReadOnly && !global.isDeclaration())
     origins_.draw_numbers(origins_.every_part(object(made.object).origin), Origins::kOwn);
   globals_[&global] = made.object;

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "importer/library/site.hpp"
+#include "importer/ptx/syntax.hpp"
 
 namespace kv::importer::library {
 namespace {
@@ -50,6 +51,24 @@ std::string expand(llvm::StringRef text, const std::map<unsigned, std::string>& 
   return result + text.str();
 }
 
+// nvcc takes a statement that is neither `volatile` nor clobbers `memory` for a pure function. It drops one whose
+// outputs are unused, and moves one out of a loop, past barriers.
+void read_as_pure(const Site& site, const std::string& text) {
+  constexpr std::array kEffects{"st", "atom", "red",  "bar",      "barrier",  "mbarrier",  "membar",    "fence",
+                                "cp", "exit", "trap", "ldmatrix", "stmatrix", "wmma.load", "wmma.store"};
+  for (const ptx::Instruction& instruction : ptx::parse(text).instructions) {
+    const std::string dotted = instruction.mnemonic + ".";
+    const auto is_it = [&](const std::string& name) { return dotted.starts_with(name + "."); };
+    const auto has = [&](const char* order) { return llvm::StringRef(dotted).contains(order); };
+    if (std::ranges::any_of(kEffects, is_it) ||
+        std::ranges::any_of(std::array{".relaxed", ".acquire", ".volatile"}, has))
+      throw Refusal{"`" + instruction.mnemonic +
+                    "` in an `asm` statement that is neither `volatile` nor clobbers `memory`"};
+  }
+  site.call.setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(site.b.getContext(), {}));
+  site.b.CollectMetadataToCopy(&site.call, {llvm::LLVMContext::MD_invariant_load});
+}
+
 }  // namespace
 
 Values lower_assembly(const Site& site) {
@@ -85,11 +104,7 @@ Values lower_assembly(const Site& site) {
     inputs.push_back(value);
   }
   const std::string text = expand(assembly.getAsmString(), constants);
-  // The compiler takes such a statement for a pure function, and may move it out of a loop that waits.
-  const auto has = [&](const char* order) { return llvm::StringRef(text).contains(order); };
-  if (site.call.doesNotAccessMemory() &&
-      std::ranges::any_of(std::array{".relaxed", ".acquire", ".release", ".acq_rel"}, has))
-    throw Refusal{"an `asm` statement with a memory ordering that is neither `volatile` nor clobbers `memory`"};
+  if (site.call.doesNotAccessMemory()) read_as_pure(site, text);
   return ptx::translate(site.b, text, outputs, inputs);
 }
 

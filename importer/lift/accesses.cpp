@@ -3,6 +3,7 @@
 
 #include "checker/ir/query.hpp"
 #include "importer/lift/lifter.hpp"
+#include "importer/support/unsupported.hpp"
 
 namespace kv::importer {
 namespace {
@@ -69,8 +70,28 @@ void Lifter::note_atomic(const Access& access) {
   facts_[access.object].atomics.insert(place);
 }
 
+// Of the current load or store.
+void Lifter::check_plain_access(const Address& address) {
+  if (llvm::getLoadStoreAddressSpace(current_) == kGenericSpace)
+    demand(is_in_form(address, false), "is_generic", "this address is converted for PTX, and is no pointer");
+  for (const ObjectId id : address.targets) {
+    Object& object = facts_[id];
+    if (object.is_local()) continue;
+    if (has_mark(*current_, Mark::MayBeElided) && request_.checks(Property::Assert)) {
+      throw Unsupported{"an access to `" + object.variable.name +
+                            "` that nvcc may elide across barriers or fences, since its pointer is `__restrict__`",
+                        out_.here, "take `__restrict__` from a pointer that is both read and written around them"};
+    }
+    if (!llvm::isa<llvm::LoadInst>(current_) || !current_->hasMetadata(llvm::LLVMContext::MD_invariant_load)) continue;
+    if (object.is_shared() && llvm::getLoadStoreAddressSpace(current_) != kGlobalSpace)
+      refuse("a read of shared memory in an `asm` statement that is neither `volatile` nor clobbers `memory`");
+    facts_.learn_member(object.cached_reads, out_.here);
+  }
+}
+
 Value Lifter::load(const llvm::LoadInst& load) {
   const Address source = address(load.getPointerOperand());
+  check_plain_access(source);
   // Clang's __ldg is a load from this space. A `const` variable lies there under nvcc.
   const auto is_table = [&](ObjectId id) { return id == kNull || facts_[id].kind == Object::Kind::Table; };
   if (load.getPointerAddressSpace() == kGlobalSpace && request_.checks(Property::Assert) &&
@@ -151,6 +172,7 @@ void Lifter::store(const llvm::StoreInst& store) {
   }
   const Value stored = value(store.getValueOperand());
   const Address target = address(store.getPointerOperand());
+  check_plain_access(target);
   llvm::Type* type = store.getValueOperand()->getType();
   const Cells before = target.targets.size() > 1 ? set_cells_ : Cells{};
   for_each_target(target, [&](ObjectId id) {

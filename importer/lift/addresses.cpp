@@ -141,6 +141,18 @@ ir::Expr Lifter::is_in_space(const Address& address, int64_t space) {
   });
 }
 
+ir::Expr Lifter::is_in_form(const Address& address, bool is_converted) {
+  using Kind = Object::Kind;
+  const auto is_right = [&](ObjectId id) {
+    const Object& object = facts_[id];
+    if (object.kind == Kind::Nowhere || object.kind == Kind::Table) return true;
+    const bool has_own_form = !object.is_buffer() || object.kind == Kind::Constant;
+    return !(is_converted && has_own_form ? address.forms.generic : address.forms.converted);
+  };
+  if (llvm::all_of(address.targets, is_right) || !request_.checks(Property::Assert)) return out_.truth(true);
+  return by_target(address, [&](ObjectId id) { return out_.truth(is_right(id)); });
+}
+
 // Nothing is known of where an object lies, but that it is aligned for its cells, or as it is declared.
 ir::Expr Lifter::as_number(const Address& address) {
   const Expr base = by_target(address, [&](ObjectId id) {
@@ -194,16 +206,20 @@ std::optional<Value> Lifter::address_arithmetic(const llvm::Operator& operation)
 ir::Expr Lifter::kept_form(ObjectId holder, const Address& address) {
   if (address.targets.contains(kUntracked)) refuse("a pointer that is made from a number, and kept in memory");
   for (const ObjectId id : address.targets) {
+    // Each thread has its own locals, at the same addresses.
+    if (facts_[holder].is_shared() && facts_[id].kind == Object::Kind::Local)
+      refuse("a pointer to the local `" + facts_[id].variable.name + "` in shared memory");
     refuse_outliving(holder, id);
     facts_.learn_member(facts_[holder].pointees, id);
   }
+  facts_.learn(facts_[holder].forms, facts_[holder].forms | address.known_forms());
   const Expr base = by_target(address, [&](ObjectId id) { return out_.wide(id * kObjectDistance); });
   return out_.binary(ir::Op::Add, base, offset(address));
 }
 
 Address Lifter::from_kept_form(ObjectId holder, Expr kept) {
   using ir::Op;
-  Address result{.targets = facts_[holder].pointees};
+  Address result{.targets = facts_[holder].pointees, .forms = facts_[holder].forms};
   kept = out_.bind(std::move(kept), name_);
   Expr id = out_.wide(*result.targets.begin());
   if (result.targets.size() > 1) {

@@ -149,6 +149,12 @@ Value Lifter::conversion(const llvm::Operator& operation) {
   llvm::Type* type = operation.getType();
   const unsigned opcode = operation.getOpcode();
   Value whole = value(operand);
+  if (opcode == Instruction::AddrSpaceCast && whole[0].address) {
+    Forms& forms = whole[0].address->forms;
+    // One that is converted twice has no right form.
+    const bool is_repeated = forms.converted && Forms::of(*operand->getType()).generic;
+    forms = Forms::of(*type) | Forms{is_repeated, is_repeated};
+  }
   if (opcode == Instruction::BitCast || opcode == Instruction::AddrSpaceCast) return whole;
   if (type->isVectorTy()) refuse("a conversion of a whole vector");
   const int64_t bytes = value_bytes(type), from_bytes = value_bytes(operand->getType());

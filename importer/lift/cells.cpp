@@ -41,6 +41,8 @@ Value Lifter::from_each_target(const llvm::Instruction& owner, const Address& ad
 void Lifter::note_write(ObjectId id) {
   Object& object = facts_[id];
   facts_.learn(object.is_written, true);
+  if (object.variable.is_constant && is_users_store(*current_))
+    refuse("a write to `" + object.variable.name + "`, which is `__grid_constant__`");
   if (request_.checks(Property::Assert) && may_be_over(id)) {
     demand(out_.read(life_of(id)), "exists",
            "`" + object.variable.name + "` is written after its block or function has ended");

@@ -147,6 +147,7 @@ Value Lifter::primitive(Primitive which, const llvm::CallInst& site) {
       return {{out_.math(ir::math_functions().at(known(site, 0)).name, type_of(site.getType()), std::move(operands))}};
     }
     case Primitive::InSpace: return {{is_in_space(address(site.getArgOperand(0)), known(site, 1))}};
+    case Primitive::InForm: return {{is_in_form(address(site.getArgOperand(0)), known(site, 1) != 0)}};
     case Primitive::Requires:
       out_.here.length = 0;  // so that an assertion from the same macro has another span
       result_.requirements.insert(out_.here);
@@ -187,6 +188,7 @@ Value Lifter::primitive(Primitive which, const llvm::CallInst& site) {
       return none;
     }
     case Primitive::Forget: forget(site); return {};
+    case Primitive::Distinct: demand_distinct(site); return {{out_.truth(true)}};
     case Primitive::Apart: demand_apart(site); return {};
     default: return tensor_core_operation(which, site);
   }

@@ -36,8 +36,10 @@ struct Address {
   int64_t constant = 0;
   bool wraps = false;  // it has been a 32-bit integer, so the offset counts modulo 2^32
   std::optional<Window> window;
+  Forms forms = {.generic = true};
 
   int64_t stride() const;
+  Forms known_forms() const { return targets == std::set{kNull} ? Forms{} : forms; }
 };
 
 // A value is its bytes in a row, in whatever pieces they came. They change type only when something computes with them.
@@ -144,6 +146,7 @@ class Lifter {
   Address unwrapped(Address address);
   Expr by_target(const Address& address, const std::function<Expr(ObjectId)>& value_for);
   Expr is_in_space(const Address& address, int64_t space);
+  Expr is_in_form(const Address& address, bool is_converted);
   Expr as_number(const Address& address);
   std::optional<Value> address_arithmetic(const llvm::Operator& operation);
   Expr address_comparison(llvm::CmpInst::Predicate predicate, const Address& a, const Address& b);
@@ -166,6 +169,7 @@ class Lifter {
   int64_t vector_width(const Access& access);
   void note_access(const Access& access, llvm::Type* type);
   void note_atomic(const Access& access);
+  void check_plain_access(const Address& address);
   Value load(const llvm::LoadInst& load);
   Value with_pointers(const Access& access, const Value& loaded);
   Value load(const Access& access, llvm::Type* type);
@@ -182,8 +186,10 @@ class Lifter {
   void refuse_earlier_life(ObjectId id);
   void refuse_outliving(ObjectId holder, ObjectId id);
   void note_local_alignment(const Access& access);
+  std::optional<int64_t> common_step(ObjectId to, ObjectId from);
   std::set<std::optional<int64_t>> distances(ObjectId to, ObjectId from, const std::string& subject);
   void demand_apart(const llvm::CallInst& site);
+  void demand_distinct(const llvm::CallInst& site);
 
   // atomics.cpp
   void fence(const llvm::FenceInst& fence);

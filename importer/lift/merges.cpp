@@ -69,6 +69,7 @@ void Lifter::merge_address(const llvm::Value& owner, size_t leaf, const Address&
   Merge& facts = facts_.merges[{&owner, leaf}];
   for (const ObjectId id : address.targets) facts_.learn_member(facts.targets, id);
   facts_.learn(facts.unit, std::gcd(facts.unit, std::gcd(address.stride(), address.constant)));
+  facts_.learn(facts.forms, facts.forms | address.known_forms());
   facts_.learn(facts.wraps, facts.wraps || address.wraps);
   if (address.targets != std::set{kNull}) {
     const int64_t bytes = address.window ? address.window->bytes : 0;
@@ -123,7 +124,8 @@ Value Lifter::merged(const llvm::Value& owner) {
       if (!owner.getType()->isPointerTy()) piece.number = read("", types[leaf]);
       continue;
     }
-    Address& address = piece.address.emplace(Address{.targets = facts.targets, .wraps = facts.wraps});
+    Address& address =
+        piece.address.emplace(Address{.targets = facts.targets, .wraps = facts.wraps, .forms = facts.forms});
     if (facts.targets.size() > 1) address.selector = read("_in", Type::I32);
     if (facts.unit != 0) address.terms.push_back({read("_at", Type::I64), facts.unit});
     if (facts.window_bytes > 0) {

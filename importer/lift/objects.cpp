@@ -4,7 +4,14 @@
 
 #include "importer/lift/writer.hpp"
 
+#include "importer/support/llvm_ir.hpp"
+
 namespace kv::importer {
+
+Forms Forms::of(const llvm::Type& pointer) {
+  const bool is_generic = llvm::is_contained({kGenericSpace, kGlobalSpace}, pointer.getPointerAddressSpace());
+  return {is_generic, !is_generic};
+}
 
 bool Footprint::may_overlap(const Footprint& other) const {
   if (end <= other.begin || other.end <= begin) return false;

@@ -15,6 +15,7 @@
 namespace llvm {
 class AllocaInst;
 class GlobalVariable;
+class Type;
 class Value;
 }  // namespace llvm
 
@@ -26,6 +27,14 @@ struct Footprint {
   int64_t begin = INT64_MIN, end = INT64_MAX;
   bool may_overlap(const Footprint& other) const;
   auto operator<=>(const Footprint&) const = default;
+};
+
+// What an address may be: an ordinary pointer, or one that `cvta` converted for shared, local or constant memory.
+struct Forms {
+  bool generic = false, converted = false;
+  Forms operator|(const Forms& other) const { return {generic || other.generic, converted || other.converted}; }
+  bool operator==(const Forms&) const = default;
+  static Forms of(const llvm::Type& pointer);
 };
 
 using ObjectId = int;
@@ -49,6 +58,7 @@ struct Object {
   std::optional<ir::Type> demanded, preferred;
 
   bool is_written = false;
+  bool is_restricted = false;    // as in lifted::Origin
   bool may_be_null = false;      // the kernel asks
   bool is_read_unset = false;    // a local that may be, and so has a flag for each cell
   bool is_given_unset = false;   // a local into which the lack of a value may be copied
@@ -56,6 +66,8 @@ struct Object {
   bool is_in_memory = false;     // a local that the compiler cannot keep in registers
   int64_t needed_alignment = 1;  // by the accesses to a local
   std::set<ObjectId> pointees;   // of the pointers that are kept in it
+  Forms forms;                   // likewise
+  std::set<ir::Span> cached_reads;
   std::set<Footprint> pointers, numbers, atomics;
 
   bool is_local() const { return kind == Kind::Local || kind == Kind::Table; }
@@ -68,6 +80,7 @@ struct Merge {
   std::set<ObjectId> targets;  // empty for a number
   int64_t unit = 0;            // divides every offset
   bool wraps = false;
+  Forms forms;
   std::optional<size_t> unset;          // a local whose lack of a value it may stand for
   std::optional<int64_t> window_bytes;  // 0 unless all its pointers are confined to arrays of one size
   int64_t window_element = 1;

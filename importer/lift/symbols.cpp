@@ -53,6 +53,7 @@ void Lifter::add_arguments() {
                                          .variable = {variable.name, pointee_of(variable.type)},
                                          .position = argument.position,
                                          .span = out_.here});
+      facts_[id].is_restricted |= is_restricted(variable.type);
       symbol_of(id);
       arguments_.push_back(pointer({{id}}));
       continue;
@@ -155,6 +156,8 @@ ir::SymbolId Lifter::symbol_of(ObjectId id) {
                             : object.kind == Kind::DynamicShared ? Origin::Kind::DynamicShared
                                                                  : Origin::Kind::Variable;
   Origin origin = origin_of(kind, object.variable, object.position);
+  origin.is_restricted = object.is_restricted;
+  origin.cached_reads = object.cached_reads;
   if (object.global != nullptr && object.variable.type == nullptr) {  // nothing describes an `extern` variable
     llvm::Type* element = object.global->getValueType();
     while (element->isArrayTy()) element = element->getArrayElementType();

@@ -49,7 +49,8 @@ Value Lifter::value(const llvm::Value* source) {
 Value Lifter::constant(const llvm::Constant& source) {
   llvm::Type* type = source.getType();
   if (llvm::isa<llvm::ConstantPointerNull>(source)) return pointer({{kNull}});
-  if (const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(&source)) return pointer({{object_of(*variable)}});
+  if (const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(&source))
+    return pointer({.targets = {object_of(*variable)}, .forms = Forms::of(*type)});
   if (const auto* alias = llvm::dyn_cast<llvm::GlobalAlias>(&source)) return value(alias->getAliasee());
   if (llvm::isa<llvm::Function>(source))
     refuse("a function pointer whose target is not known, or a function that is used as data");

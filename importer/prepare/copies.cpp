@@ -115,7 +115,8 @@ void demand_apart(llvm::MemIntrinsic& intrinsic) {
   // Clang also writes an assignment of a struct as a memcpy, and tags that one with its type.
   call(builder, Primitive::Apart, builder.getVoidTy(),
        {copy->getRawDest(), copy->getRawSource(), copy->getLength(),
-        builder.getInt1(copy->hasMetadata(llvm::LLVMContext::MD_tbaa))});
+        builder.getInt1(copy->hasMetadata(llvm::LLVMContext::MD_tbaa)),
+        builder.getInt64(std::min(copy->getDestAlign().valueOrOne(), copy->getSourceAlign().valueOrOne()).value())});
 }
 
 // A value has no padding, so each run is an access of its own.

@@ -5,6 +5,7 @@
 
 #include "importer/prepare/layout.hpp"
 #include "importer/prepare/steps.hpp"
+#include "importer/prepare/temporaries.hpp"
 #include "importer/support/primitives.hpp"
 
 namespace kv::importer {
@@ -109,34 +110,19 @@ std::vector<llvm::Instruction*> ends_of_life(const llvm::Value* local, llvm::Ins
 
 using Marks = std::vector<std::pair<llvm::Value*, llvm::Instruction*>>;  // each stands before its instruction
 
-// Nothing shows where a statement ends, but for the store that initialises a pointer or reference. The temporaries
-// that are given to the calls which make its value end there.
-void mark_temporaries(const llvm::Value& local, llvm::Instruction& start, Marks& starts, Marks& ends) {
-  const auto initialises = [&](const llvm::Instruction& each) {
-    return llvm::isa<llvm::StoreInst>(each) && each.getOperand(1) == &local;
-  };
-  const auto rest = llvm::make_range(start.getIterator(), start.getParent()->end());
-  const auto store = llvm::find_if(rest, initialises);
-  if (store == rest.end() || !store->getOperand(0)->getType()->isPointerTy()) return;
-  llvm::Instruction* end = store->getNextNode();
-  while (llvm::isa<llvm::CallInst>(end) && is_destructor(llvm::cast<llvm::CallInst>(end)->getCalledFunction()))
-    end = end->getNextNode();
-  const auto is_in_statement = [&](const llvm::User* user) {
-    const auto* each = llvm::cast<llvm::Instruction>(user);
-    return each->getParent() == start.getParent() && !each->comesBefore(&start) && each->comesBefore(end);
-  };
-  for (llvm::SmallVector<llvm::Value*> pending{store->getOperand(0)}; !pending.empty();) {
-    auto* site = llvm::dyn_cast<llvm::CallInst>(llvm::getUnderlyingObject(pending.pop_back_val()));
-    if (site == nullptr) continue;
-    for (llvm::Value* argument : site->args()) {
-      if (!argument->getType()->isPointerTy()) continue;
-      pending.push_back(argument);
-      if (!llvm::isa<llvm::AllocaInst>(argument) || !argument->getName().starts_with("ref.tmp") ||
-          !llvm::all_of(argument->users(), is_in_statement))
-        continue;
-      starts.emplace_back(argument, &start);
-      ends.emplace_back(argument, end);
-    }
+bool is_in_library(const llvm::Value& local, Places& places) {
+  return llvm::none_of(local.users(), [&](const llvm::User* user) {
+    const llvm::DebugLoc& place = llvm::cast<llvm::Instruction>(user)->getDebugLoc();
+    return place && !places.is_library(place->getFile());
+  });
+}
+
+void mark_restricted(llvm::Value& variable) {
+  for (llvm::User* user : variable.users()) {
+    auto* store = llvm::dyn_cast<llvm::StoreInst>(user);
+    if (store == nullptr || store->getPointerOperand() != &variable) continue;
+    llvm::IRBuilder<> builder(store);
+    store->setOperand(0, call(builder, Primitive::Restrict, store->getOperand(0)->getType(), store->getOperand(0)));
   }
 }
 
@@ -154,9 +140,14 @@ void read_debug_information(llvm::Function& function, Places& places, std::vecto
       if (!record.getVariable()->isParameter()) starts.emplace_back(record.getAddress(), &each);
     }
   }
-  for (const auto& [local, start] : Marks(starts)) {
-    if (places.is_library(scopes.at(local)->getFile())) continue;
-    mark_temporaries(*local, *start, starts, ends);
+  for (const auto& [local, start, its_ends, block] : find_temporaries(function)) {
+    if (!is_address_kept(*local) || is_in_library(*local, places)) continue;
+    starts.emplace_back(local, start);
+    if (block != nullptr) scopes[local] = block;
+    for (llvm::Instruction* end : its_ends) ends.emplace_back(local, end);
+  }
+  for (const auto& [local, start] : starts) {
+    if (!scopes.contains(local) || places.is_library(scopes.at(local)->getFile())) continue;
     for (llvm::Instruction* end : ends_of_life(local, *start, scopes)) ends.emplace_back(local, end);
   }
   for (llvm::Instruction& each : llvm::instructions(function)) {
@@ -187,9 +178,10 @@ void read_debug_information(llvm::Function& function, Places& places, std::vecto
     if (is_end) operands.push_back(builder.getTrue());
     call(builder, Primitive::Forget, builder.getVoidTy(), operands);
   };
-  for (const auto& [local, before] : starts) forget(local, before, false);
   for (const auto& [local, before] : ends) forget(local, before, true);
+  for (const auto& [local, before] : starts) forget(local, before, false);
   for (llvm::AllocaInst* local : allocas) {
+    if (is_restricted(locals[numbers.at(local)].type)) mark_restricted(*local);
     forget(local, local->getNextNode(), false);
     // So that an access through a pointer that outlives the call is a fault.
     for (llvm::BasicBlock& block : function) {

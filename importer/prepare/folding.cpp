@@ -30,9 +30,10 @@ bool can_fault(const Instruction& each) {
 
 bool is_removable(const Instruction& each) {
   if (const std::optional<Primitive> primitive = primitive_of(&each)) {
-    return llvm::is_contained({Primitive::Coordinate, Primitive::Arbitrary, Primitive::Math, Primitive::InSpace,
-                               Primitive::Join, Primitive::Slice, Primitive::Argument, Primitive::Unset},
-                              *primitive);
+    return llvm::is_contained(
+        {Primitive::Coordinate, Primitive::Arbitrary, Primitive::Math, Primitive::InSpace, Primitive::InForm,
+         Primitive::Join, Primitive::Slice, Primitive::Argument, Primitive::Unset},
+        *primitive);
   }
   return llvm::isa<llvm::BinaryOperator, llvm::UnaryOperator, llvm::CastInst, llvm::CmpInst, llvm::GetElementPtrInst,
                    llvm::SelectInst, llvm::PHINode, llvm::ExtractValueInst, llvm::InsertValueInst>(each) &&
@@ -179,6 +180,11 @@ llvm::Value* folded(Instruction& each) {
     const std::optional<unsigned> space = space_of(each.getOperand(0));
     return space ? llvm::ConstantInt::getBool(each.getContext(), *space == constant_operand(each, 1)) : nullptr;
   }
+  const auto is_local = [&](unsigned position) { return space_of(each.getOperand(position)) == kLocalSpace; };
+  // These would keep a local from being split.
+  if ((primitive == Primitive::InForm && is_local(0) && constant_operand(each, 1) == 0) ||
+      (primitive == Primitive::Distinct && (is_local(0) || is_local(1))))
+    return llvm::ConstantInt::getTrue(each.getContext());
   if (llvm::isa<llvm::SelectInst>(each) && is_number(each.getOperand(0))) {
     return each.getOperand(constant_operand(each, 0) != 0 ? 1 : 2);
   }

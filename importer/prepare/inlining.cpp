@@ -1,7 +1,9 @@
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "importer/prepare/steps.hpp"
+#include "importer/support/llvm_ir.hpp"
 #include "importer/support/primitives.hpp"
 
 namespace kv::importer {
@@ -26,9 +28,20 @@ llvm::Value* passed(llvm::CallInst& site, unsigned number, std::vector<Variable>
   return copy;
 }
 
+// The blocks are copies that still name the callee's own values.
+void mark_foreign_accesses(llvm::ArrayRef<llvm::BasicBlock*> blocks) {
+  for (llvm::BasicBlock* block : blocks) {
+    for (llvm::Instruction& each : *block) {
+      const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&each);
+      if (pointer != nullptr && !llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(pointer, 0)))
+        add_mark(each, Mark::InCallee);
+    }
+  }
+}
+
 }  // namespace
 
-void inline_call(llvm::CallInst& site, const llvm::Function& callee, std::vector<Variable>& locals) {
+void inline_call(llvm::CallInst& site, const llvm::Function& callee, bool may_stay, std::vector<Variable>& locals) {
   llvm::Function& caller = *site.getFunction();
   llvm::ValueToValueMapTy values;
   for (const llvm::Argument& each : callee.args()) values[&each] = passed(site, each.getArgNo(), locals);
@@ -39,6 +52,7 @@ void inline_call(llvm::CallInst& site, const llvm::Function& callee, std::vector
     values[&block] = blocks.emplace_back(llvm::CloneBasicBlock(&block, values));
     blocks.back()->insertInto(&caller, after);
   }
+  if (may_stay) mark_foreign_accesses(blocks);
   llvm::remapInstructionsInBlocks(blocks, values);
   before->getTerminator()->setSuccessor(0, blocks.front());
 

@@ -24,6 +24,10 @@ const llvm::Value* loop_condition(const llvm::BasicBlock& head) {
 
 bool ends_life(const llvm::Instruction& mark) { return llvm::cast<llvm::CallInst>(mark).arg_size() > 2; }
 
+bool is_users_store(const llvm::Instruction& access) {
+  return llvm::isa<llvm::StoreInst>(access) && access.getDebugLoc();
+}
+
 Lifetime::Lifetime(const llvm::AllocaInst& local) {
   for (const llvm::User* user : local.users()) {
     const auto* mark = llvm::cast<llvm::Instruction>(user);

@@ -12,6 +12,9 @@ namespace kv::importer {
 // Whether a Forget ends the life of its local. Any other starts it.
 bool ends_life(const llvm::Instruction& mark);
 
+// Whether it is a store of the source's, and not one that fills a parameter.
+bool is_users_store(const llvm::Instruction& access);
+
 class Lifetime {
  public:
   explicit Lifetime(const llvm::AllocaInst& local);

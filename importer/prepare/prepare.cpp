@@ -1,5 +1,6 @@
 #include "importer/prepare/prepare.hpp"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
@@ -33,6 +34,14 @@ void demand_requirements(llvm::Function& function) {
     call(builder, Primitive::Assert, builder.getVoidTy(), site->getArgOperand(0));
     site->eraseFromParent();
   }
+}
+
+bool has_outer_effect(const llvm::Instruction& each) {
+  if (const auto* site = llvm::dyn_cast<llvm::CallInst>(&each))
+    return !primitive_of(site) && !site->onlyReadsMemory() && !site->doesNotReturn();
+  const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&each);
+  return each.mayWriteToMemory() &&
+         (pointer == nullptr || !llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(pointer, 0)));
 }
 
 // CloneFunction would copy the debug information of every type and scope too.
@@ -72,6 +81,7 @@ llvm::Function* Prepared::flattened(llvm::Function& original) {
   if (&original != &kernel_) demand_requirements(*copy);
   read_debug_information(*copy, places_, locals_);
   simplify(*copy);
+  if (resolve_restrictions(*copy)) simplify(*copy);
   return copies_[&original] = copy;
 }
 
@@ -115,7 +125,12 @@ bool Prepared::inline_calls(llvm::Function& copy) {
                             " instructions, with calls inlined",
                         places_.span(site->getDebugLoc().get())};
     }
-    inline_call(*site, *body, locals_);
+    const bool is_users = callee->getSubprogram() != nullptr && !places_.is_library(callee->getSubprogram()->getFile());
+    if (is_users && callee->onlyReadsMemory() && llvm::any_of(llvm::instructions(*body), has_outer_effect)) {
+      replace_by_refusal(*site, "a call of a function that is declared `const` or `pure`, and has effects");
+      continue;
+    }
+    inline_call(*site, *body, is_users && !callee->hasFnAttribute(llvm::Attribute::AlwaysInline), locals_);
   }
   return !sites.empty();
 }
@@ -143,13 +158,15 @@ void Prepared::read_arguments(const llvm::Function& kernel) {
     }
     llvm::AllocaInst* whole = builder.CreateAlloca(parameter.getParamByValType(), nullptr, name);
     whole->setAlignment(std::max(whole->getAlign(), parameter.getParamAlign().valueOrOne()));
-    locals_.push_back({name, type});
+    locals_.push_back({name, type, false, parameter.hasAttribute("nvvm.grid_constant")});
     call(builder, Primitive::Forget, builder.getVoidTy(), {whole, builder.getInt64(locals_.size() - 1)});
     for (const auto& [byte, leaf] : leaves_of(whole->getAllocatedType(), layout)) {
       const Member member = member_at(type, byte, value_bytes(leaf));
-      builder.CreateAlignedStore(add({{name + member.suffix, member.type}, {number, byte}, leaf}),
-                                 builder.CreatePtrAdd(whole, builder.getInt64(byte)),
-                                 llvm::commonAlignment(layout.getABITypeAlign(leaf), byte));
+      builder
+          .CreateAlignedStore(add({{name + member.suffix, member.type}, {number, byte}, leaf}),
+                              builder.CreatePtrAdd(whole, builder.getInt64(byte)),
+                              llvm::commonAlignment(layout.getABITypeAlign(leaf), byte))
+          ->setDebugLoc({});
     }
     function_->getArg(number)->replaceAllUsesWith(whole);
   }

@@ -8,6 +8,7 @@
 #include "importer/prepare/layout.hpp"
 #include "importer/prepare/lifetimes.hpp"
 #include "importer/prepare/steps.hpp"
+#include "importer/support/llvm_ir.hpp"
 #include "importer/support/primitives.hpp"
 
 namespace kv::importer {
@@ -69,7 +70,8 @@ class Splitter {
       const Member member = member_at(variable_.type, begin, part.bytes.end - begin);
       const bool is_padding =
           variable_.type != nullptr && member.type == nullptr && !holds_data(variable_.type, begin, part.bytes.end);
-      locals_.push_back({variable_.name + member.suffix, member.type, variable_.may_stay_unset || is_padding});
+      locals_.push_back(
+          {variable_.name + member.suffix, member.type, variable_.may_stay_unset || is_padding, variable_.is_constant});
       part.number = locals_.size() - 1;
       part.local = llvm::IRBuilder<>(&local_).CreateAlloca(part.type, nullptr, locals_.back().name);
       if (part.is_array) part.local->setAlignment(llvm::commonAlignment(local_.getAlign(), begin));
@@ -103,6 +105,7 @@ class Splitter {
         const auto alignment = static_cast<int64_t>(llvm::getLoadStoreAlignment(user).value());
         if (!bounds.holds(bytes) || byte % alignment != 0 || llvm::getLoadStoreType(user)->isAggregateType())
           return false;
+        if (has_mark(*user, Mark::InCallee) && llvm::getLoadStoreAlignment(user) > local_.getAlign()) return false;
         accesses_.emplace_back(user, bytes);
       } else if (primitive_of(user) == Primitive::Forget) {
         variable_ = locals_[llvm::cast<llvm::ConstantInt>(user->getOperand(1))->getZExtValue()];
@@ -141,10 +144,11 @@ class Splitter {
     return follow(instruction, byte, bounds);
   }
 
-  // By a write after its life, or by a copy within it that may overlap.
+  // By a write after its life or to a constant, or by a copy within it that may overlap.
   bool may_be_misused() const {
     Lifetime lifetime(local_);
     const auto is_late = [&](const auto& access) {
+      if (variable_.is_constant && is_users_store(*access.first)) return true;
       return llvm::isa<llvm::StoreInst>(access.first) && lifetime.may_be_over_at(*access.first);
     };
     return llvm::any_of(accesses_, is_late) || llvm::any_of(copies_, [&](const auto& entry) {

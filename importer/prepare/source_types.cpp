@@ -90,6 +90,11 @@ std::optional<ir::Type> number_type(const llvm::DIType* type) {
   return std::nullopt;
 }
 
+bool is_restricted(const llvm::DIType* type) {
+  while (type != nullptr && is_alias(type) && type->getTag() != dwarf::DW_TAG_restrict_type) type = base_of(type);
+  return type != nullptr && type->getTag() == dwarf::DW_TAG_restrict_type;
+}
+
 const llvm::DIType* pointee_of(const llvm::DIType* type) {
   type = bare(type);
   return type != nullptr && is_pointer(type) ? base_of(type) : nullptr;

@@ -17,6 +17,7 @@ namespace kv::importer {
 std::string spelling(const llvm::DIType* type);
 int64_t source_bytes(const llvm::DIType* type);
 std::optional<ir::Type> number_type(const llvm::DIType* type);  // half types included
+bool is_restricted(const llvm::DIType* type);
 const llvm::DIType* pointee_of(const llvm::DIType* type);
 const llvm::DIType* without_extents(const llvm::DIType* type);
 
@@ -34,6 +35,7 @@ struct Variable {
   std::string name;
   const llvm::DIType* type = nullptr;
   bool may_stay_unset = false;  // padding, or a library's local: CUB computes with those and drops the results
+  bool is_constant = false;     // a `__grid_constant__` parameter
 };
 Variable describe(const llvm::GlobalVariable& variable);
 

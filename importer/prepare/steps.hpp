@@ -9,8 +9,11 @@ namespace kv::importer {
 // places in libraries away, so that inlining puts the caller's there.
 void read_debug_information(llvm::Function& function, Places& places, std::vector<Variable>& locals);
 
-// Copies the body as it is, where LLVM's inliner would simplify it.
-void inline_call(llvm::CallInst& site, const llvm::Function& callee, std::vector<Variable>& locals);
+// States what the function's own `__restrict__` variables promise, and forgets those variables.
+bool resolve_restrictions(llvm::Function& function);
+
+// Copies the body as it is, where LLVM's inliner would simplify it. `may_stay` says that nvcc might keep the call.
+void inline_call(llvm::CallInst& site, const llvm::Function& callee, bool may_stay, std::vector<Variable>& locals);
 
 // Turns memcpy and its kin, and accesses to whole structs, into accesses to numbers, which may be very wide.
 // One of unknown length becomes a loop only when `is_last_chance`.

@@ -71,7 +71,7 @@ struct Access {
 
 void load(Operation& op) {
   Builder& b = op.b;
-  op.take("nc");
+  const bool is_cached = op.take("nc") || op.opcode == "ldu";
   const Access access(op);
   op.need(!llvm::isReleaseOrStronger(access.order));
   Value* address = take_address(op, 1);
@@ -80,6 +80,7 @@ void load(Operation& op) {
     llvm::LoadInst* piece = b.CreateAlignedLoad(access.piece(), element_address(b, address, access.piece(), i),
                                                 access.alignment(i), access.is_volatile);
     piece->setAtomic(access.order, access.scope);
+    if (is_cached) piece->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b.getContext(), {}));
     llvm::append_range(values, b.unpack(piece, access.type.scalar));
   }
   op.out_list(values, access.type.is_signed);

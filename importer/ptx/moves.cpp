@@ -1,6 +1,7 @@
 // Moves and conversions. The prover knows that one conversion gives one result, so every rounding here is exact.
 #include "importer/ptx/operation.hpp"
 #include "importer/ptx/rounding.hpp"
+#include "importer/support/llvm_ir.hpp"
 
 namespace kv::importer::ptx {
 namespace {
@@ -124,11 +125,19 @@ void convert(Operation& op) {
   op.out(b.pack(lanes), to.is_signed);
 }
 
-// An address keeps its object in every space, so there is nothing to convert.
+// An address keeps its object in every space. One in global memory is the same in both forms.
 void convert_address(Operation& op) {
-  op.take("to");
-  op.need(!op.take({"global", "shared", "shared::cta", "const", "local"}).empty());
-  op.out(op.in(1, op.take_integer_type().scalar));
+  Builder& b = op.b;
+  const bool is_from_generic = op.take("to");
+  const std::string space = op.take({"global", "shared", "shared::cta", "const", "local"});
+  op.need(!space.empty());
+  llvm::Type* type = op.take_integer_type().scalar;
+  if (space == "global") return op.out(op.in(1, type));
+  llvm::Type *generic = b.getPtrTy(), *own = b.getPtrTy(space == "const"   ? kConstantSpace
+                                                        : space == "local" ? kLocalSpace
+                                                                           : kSharedSpace);
+  Value* given = b.as(op.in(1, type), is_from_generic ? generic : own);
+  op.out(b.as(b.as(given, is_from_generic ? own : generic), type));
 }
 
 // A hint for the caches, which only memory instructions take.

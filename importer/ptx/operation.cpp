@@ -1,5 +1,7 @@
 #include "importer/ptx/operation.hpp"
 
+#include "importer/support/llvm_ir.hpp"
+
 #include <llvm/ADT/StringExtras.h>
 
 namespace kv::importer::ptx {
@@ -136,6 +138,16 @@ Value* Operation::address(size_t index) {
   const Operand& place = operand(index);
   need(place.kind == Operand::Kind::Address && place.items.size() == 1);
   Value* base = pointer_in(place.items[0]);
+  // Only an intrinsic has an operand whose type names its space.
+  if (base->getType() == b.getPtrTy()) {
+    const auto names = [&](const char* space) { return llvm::StringRef(instruction_.mnemonic).contains(space); };
+    const bool is_converted = names(".shared") || names(".local") || names(".const");
+    assert_that(b, b.primitive(Primitive::InForm, b.getInt1Ty(), {base, b.getInt1(is_converted)}),
+                is_converted ? "this address is not converted for its kind of memory, as by `__cvta_generic_to_shared`"
+                             : "this address is converted for another kind of memory than the instruction takes");
+    // The access itself takes a pointer.
+    if (is_converted) base = b.as(b.as(b.as(base, b.getInt64Ty()), b.getPtrTy(kSharedSpace)), b.getPtrTy());
+  }
   return place.bits == 0 ? base : b.CreatePtrAdd(base, b.getInt64(place.bits));
 }
 

@@ -4,6 +4,17 @@
 #include <llvm/IR/InstIterator.h>
 
 namespace kv::importer {
+namespace {
+
+llvm::StringRef metadata_name(Mark mark) { return mark == Mark::InCallee ? "kverify.in_callee" : "kverify.elided"; }
+
+}  // namespace
+
+void add_mark(llvm::Instruction& access, Mark mark) {
+  access.setMetadata(metadata_name(mark), llvm::MDNode::get(access.getContext(), {}));
+}
+
+bool has_mark(const llvm::Instruction& access, Mark mark) { return access.hasMetadata(metadata_name(mark)); }
 
 bool holds_pointer(const llvm::Type* type) {
   return type->isPointerTy() || llvm::any_of(type->subtypes(), holds_pointer);

@@ -14,6 +14,14 @@ enum AddressSpace : unsigned {
   kLocalSpace = 5
 };
 
+// What one stage tells a later one about a load or store.
+enum class Mark {
+  InCallee,     // it stands in a function that nvcc need not inline, and its object is not that function's
+  MayBeElided,  // `__restrict__` lets nvcc take it for a repetition, although another thread may have come between
+};
+void add_mark(llvm::Instruction& access, Mark mark);
+bool has_mark(const llvm::Instruction& access, Mark mark);
+
 bool holds_pointer(const llvm::Type* type);
 
 // Keeps the roots, and what they need. False if that is all.

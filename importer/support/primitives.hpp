@@ -17,6 +17,7 @@ enum class Primitive {
   Arbitrary,   // (values that must be set...): any type. A value of which nothing is known, a new one each time
   Math,        // (INDEX into ir::math_functions(), operands...): a float, an i1 or an i32
   InSpace,     // (address, SPACE): i1. Whether it points into NVPTX's address space SPACE
+  InForm,  // (address, IS_CONVERTED): i1. Whether it has the form that such an instruction takes, as `cvta` gives it
 
   Assert,    // (i1): what fails is a fault of `assert`
   Prove,     // (i1): likewise, but never assumed
@@ -50,7 +51,9 @@ enum class Primitive {
   Argument,  // (INDEX into Prepared::arguments)
   Unset,     // (INDEX into Prepared::locals): the value of a local that has none
   Forget,    // (alloca, INDEX): from here on the local has no value. With a third operand, its life is over
-  Apart,     // (address, address, bytes, IS_ASSIGNMENT): the two ranges of a copy are the same, or do not overlap
+  Apart,     // (address, address, bytes, IS_ASSIGNMENT, ALIGNMENT): a copy's ranges are the same, or do not overlap
+  Restrict,  // (pointer): the same, as the value of a `__restrict__` variable. None is left for the lifter
+  Distinct,  // (pointer, pointer): i1. True, or refused: the first is `__restrict__`, and one is written through
 };
 
 llvm::CallInst* call(llvm::IRBuilderBase& builder, Primitive primitive, llvm::Type* result,

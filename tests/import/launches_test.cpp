@@ -85,6 +85,18 @@ TEST_CASE("launches: a long table of sizes keeps its range and its stride") {
 
 TEST_CASE("launches: corners of C++, PTX and the runtime give no proof") { check_expectations("corners", ""); }
 
+TEST_CASE("launches: a temporary ends with its statement") { check_expectations("temporaries", ""); }
+
+TEST_CASE("launches: what nvcc may drop, move or misread gives no proof") { check_expectations("liberties", ""); }
+
+TEST_CASE("launches: pointers lead to memory that the GPU has, and structs do not overlap") {
+  check_expectations("addresses", "");
+}
+
+TEST_CASE("launches: a texture or a kept pointer may lead into an argument") {
+  check_expectations("second_routes", "--only race,barrier");
+}
+
 TEST_CASE("launches: reports name the sites and their callers") {
   const Workspace folder;
   folder.write("k.cu", kTwoCallers);

@@ -92,6 +92,14 @@ TEST_CASE("misuse: a pointer that a kernel stores keeps its origin") {
   check_outcome(verify_cuda(replaced(kReadBack, "*slot = a + 1", "*a = 1"), "--only race"), 0, "2 proved");
 }
 
+TEST_CASE("misuse: the host's own memory reaches a kernel only if it is registered") {
+  const std::string text = R"(// kverify: out a: i32[64], grid(1) block(64)
+__global__ void k(int* a) { a[threadIdx.x] = 0; }
+int main() { void* p = malloc(256); cudaHostRegister(p, 256, 0); k<<<1, 64>>>((int*)p); })";
+  check_outcome(verify_cuda(text, ""), 0, "1 proved");
+  check_outcome(verify_cuda(replaced(text, "cudaHostRegister(p, 256, 0);", ""), ""), 3, "an address of the host's");
+}
+
 TEST_CASE("misuse: a contract does not cover a launch whose pointers may overlap") {
   const std::string text =
       replaced(kReadBack, "__global__ void shift",

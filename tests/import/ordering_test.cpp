@@ -85,6 +85,16 @@ TEST_CASE("an ordering in an `asm` statement that the compiler may move is not t
   check_outcome(verify_cuda(replaced(source, "asm volatile", "asm"), ""), 3, "neither `volatile` nor clobbers");
 }
 
+// PTX has one ordering for both outcomes, and nvcc gives it the stronger.
+TEST_CASE("a compare-and-swap that fails acquires if one that succeeds does") {
+  const std::string source = replaced(kFlag, "while (ready.load(cuda::memory_order_acquire) == 0) {}",
+                                      "int v = 0; while (ready.compare_exchange_strong(v, 0, "
+                                      "cuda::memory_order_acquire, cuda::memory_order_relaxed)) {}");
+  check_outcome(verify_cuda(replaced(source, "memory_order_acquire", "memory_order_release"), "--no-fixes"), 1,
+                "error[race]");
+  check_outcome(verify_cuda(source, "--no-fixes"), 0, "1 proved");
+}
+
 TEST_CASE("atomics of different sizes are found in a buffer that is passed twice") {
   const std::string source = R"(
 __global__ void k(int* x, int* y) { if (threadIdx.x) atomicAdd(x + 1, 1); else atomicAdd((unsigned long long*)y, 1); }

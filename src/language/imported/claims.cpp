@@ -16,6 +16,8 @@ namespace {
 
 using ir::Op;
 
+constexpr int64_t kDefaultSharedBytes = int64_t{48} * 1024;
+
 class ClaimWriter {
  public:
   ClaimWriter(const Kernel& kernel, const lifted::Launch* launch) : frame_(kernel, launch) {}
@@ -70,6 +72,18 @@ class ClaimWriter {
     add({.condition = combined(Op::LessEqual, host.shared_bytes, number(frame_.kernel.target.shared_bytes)),
          .fault = "this launch asks for more shared memory than the target has",
          .shown = {{"the number of bytes", host.shared_bytes}}});
+    if (host.has_attributes) return;
+    int64_t left = kDefaultSharedBytes;
+    for (const auto& [id, origin] : frame_.source.lifted.origins) {
+      const ir::Symbol& symbol = frame_.kernel.symbols[id];
+      if (origin.kind == lifted::Origin::Kind::Variable && symbol.space == ir::Space::Slot)
+        left -= ir::byte_count(symbol);
+    }
+    // Another file may make that call.
+    add({.condition = combined(Op::LessEqual, host.shared_bytes, number(std::max<int64_t>(left, 0))),
+         .fault = "this launch needs more than 48 KiB of shared memory, with no `cudaFuncSetAttribute` to allow that",
+         .shown = {{"the number of bytes", host.shared_bytes}},
+         .is_exact = false});
   }
 
   void claim_equal(std::string_view what, const Dimensions& stated, const Dimensions& given) {
@@ -112,15 +126,9 @@ class ClaimWriter {
       if (bytes && pointer.allocation < 0) {
         add({.kind = Claim::Kind::Shape, .condition = truth(false), .is_exact = false});
       }
+      if (bytes && checks_sizes()) claim_room(id, pointer, *bytes);
+      if (bytes && pointer.most_bytes > 0) claim_aligned(name, pointer.offset, alignments[id], false);
       if (!pointer.bytes) continue;
-      if (bytes && checks_sizes()) {
-        const ir::Expr room = combined(Op::Subtract, *pointer.bytes, pointer.offset);
-        add({.condition = combined(Op::And, combined(Op::GreaterEqual, pointer.offset, number(0)),
-                                   combined(Op::GreaterEqual, room, *bytes)),
-             .fault = fmt::format("this launch gives `{}` less memory than the contract states", name),
-             .place = {frame_.contract.buffers.at(id).span, "stated here"},
-             .shown = {{"the number of bytes that it has", room}, {"the contract's", *bytes}}});
-      }
       // Such a buffer runs from the pointer to the end of the allocation.
       if (!bytes && frame_.checks(Property::Bounds) && frame_.is_in_clause(id)) {
         add({.condition = combined(Op::And, combined(Op::GreaterEqual, pointer.offset, number(0)),
@@ -136,6 +144,27 @@ class ClaimWriter {
         for (size_t first = 0; first < second; ++first) claim_apart(host, pointers[first], pointers[second]);
       }
     }
+  }
+
+  void claim_room(ir::SymbolId id, const lifted::HostPointer& pointer, const ir::Expr& bytes) {
+    if (!pointer.bytes && !pointer.most_bytes) return;
+    const std::string& name = frame_.origin(id)->name;
+    const Label clause{frame_.contract.buffers.at(id).span, "stated here"};
+    // Some systems let a kernel reach all of the host's memory.
+    if (pointer.most_bytes == 0) {
+      return add(
+          {.condition = combined(Op::Equal, bytes, number(0)),
+           .fault = fmt::format("this launch gives `{}` an address of the host's, which a GPU may not reach", name),
+           .place = clause,
+           .is_exact = false});
+    }
+    const ir::Expr room =
+        combined(Op::Subtract, pointer.bytes.value_or(number(pointer.most_bytes.value_or(0))), pointer.offset);
+    add({.condition = combined(Op::And, combined(Op::GreaterEqual, pointer.offset, number(0)),
+                               combined(Op::GreaterEqual, room, bytes)),
+         .fault = fmt::format("this launch gives `{}` less memory than the contract states", name),
+         .place = clause,
+         .shown = {{"the number of bytes that it has", room}, {"the contract's", bytes}}});
   }
 
   void claim_aligned(const std::string& name, const ir::Expr& offset, int64_t alignment, bool is_exact) {

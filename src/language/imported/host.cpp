@@ -31,6 +31,7 @@ class Adoption {
       host.block[axis] = dimension(launch_.block[axis]);
     }
     host.shared_bytes = extent(launch_.shared_bytes);
+    host.has_attributes = launch_.has_attributes;
     for (const auto& [id, origin] : lifted_.origins) {
       const auto found = launch_.pointers.find(origin.position);
       const bool is_parameter =
@@ -40,6 +41,7 @@ class Adoption {
       lifted::HostPointer& adopted = host.pointers[id] = {.allocation = pointer.allocation, .offset = number(0)};
       if (pointer.allocation < 0) continue;
       adopted.offset = extent(pointer.offset);
+      adopted.most_bytes = pointer.most_bytes;
       if (pointer.bytes) adopted.bytes = extent(*pointer.bytes);
     }
     add_wary_path(host);

@@ -24,6 +24,7 @@ struct Host {
   std::vector<ir::Expr> defined;
   Dimensions grid, block;
   ir::Expr shared_bytes;
+  bool has_attributes = false;
   std::map<ir::SymbolId, lifted::HostPointer> pointers;  // by buffer
 
   std::map<ir::SymbolId, ir::Expr> arguments;  // the value of each that is no unknown of its own

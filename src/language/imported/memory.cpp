@@ -11,6 +11,7 @@
 #include "checker/ir/names.hpp"
 #include "checker/ir/query.hpp"
 #include "language/imported/redirection.hpp"
+#include "language/imported/staleness.hpp"
 #include "passes/rewrite/build.hpp"
 
 namespace kv::imported {
@@ -27,15 +28,17 @@ class MemoryBinder {
       if (origin.kind == lifted::Origin::Kind::Address) align_address(id, origin);
       if (kernel_.symbols[id].space == ir::Space::Buffer) state(id, origin);
     }
+    std::vector<std::vector<ir::SymbolId>> united;
     for (const std::vector<ir::SymbolId>& pointers : frame_.allocations()) {
       const bool is_written =
           std::ranges::any_of(pointers, [&](ir::SymbolId id) { return frame_.written.contains(id); });
       if (pointers.size() > 1 && is_written && !choice_.are_apart) {
-        unite(pointers);
+        unite(united.emplace_back(pointers));
       } else {
         for (const ir::SymbolId id : pointers) take_allocation(id);
       }
     }
+    if (!bound_.obstacle) bound_.obstacle = find_stale_access(frame_, united);
     if (const std::optional<ir::Span> place = redirect(kernel_, redirections_)) {
       bound_.obstacle = obstacle_at(*place, "this access is through one of several pointers that may overlap");
     }

@@ -56,6 +56,8 @@ struct Origin {
   std::string element_spelling;
   int64_t element_bytes = 0;
   std::optional<ir::Type> element_type;  // if it is a number, half types included
+  bool is_restricted = false;            // a `__restrict__` parameter
+  std::set<ir::Span> cached_reads;       // those that take it to be constant, as `__ldg` does
 };
 
 // A specification over Launch::unknowns, which its symbols index.
@@ -65,6 +67,7 @@ struct HostPointer {
   int allocation = -1;  // pointers of one launch that have the same are known to lie in one object. -1 if it is null
   HostExpr offset;      // in bytes, from a point that those pointers share
   std::optional<HostExpr> bytes;  // from that point to the end of the object, if its allocation starts there in sight
+  std::optional<int64_t> most_bytes;  // likewise, of any other object that is known. 0 for the host's own memory
 };
 
 // What decides one of the host's unknown values.
@@ -94,6 +97,7 @@ struct Launch {
   std::set<int> unsafe_conditions;
   int tested_demands = 0;
   bool is_cooperative = false;  // surely
+  bool has_attributes = false;  // the file may call `cudaFuncSetAttribute` on the kernel
 };
 
 // Words for a fault that the IR can only state indirectly, such as a write to constant memory.

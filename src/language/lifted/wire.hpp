@@ -9,10 +9,11 @@ namespace kv::wire {
 KVERIFY_FIELDS(lifted::Request, path, include_folders, definitions, kernel, settings, target, only, wants_launches,
                edited)
 KVERIFY_FIELDS(lifted::ArgumentPosition, parameter, byte)
-KVERIFY_FIELDS(lifted::Origin, kind, position, name, element_spelling, element_bytes, element_type)
-KVERIFY_FIELDS(lifted::HostPointer, allocation, offset, bytes)
+KVERIFY_FIELDS(lifted::Origin, kind, position, name, element_spelling, element_bytes, element_type, is_restricted,
+               cached_reads)
+KVERIFY_FIELDS(lifted::HostPointer, allocation, offset, bytes, most_bytes)
 KVERIFY_FIELDS(lifted::Launch, site, callers, unknowns, conditions, defined, grid, block, shared_bytes, numbers,
-               pointers, unfollowed, unsafe_conditions, tested_demands, is_cooperative)
+               pointers, unfollowed, unsafe_conditions, tested_demands, is_cooperative, has_attributes)
 KVERIFY_FIELDS(lifted::Remark, property, span, message)
 KVERIFY_FIELDS(lifted::Kernel, kernel, obstacle, first_line, constants, most_threads, origins, requirements, remarks,
                launches, unread_launches, notes)

@@ -31,6 +31,6 @@ typedef unsigned cuuint32_t;
 
 #include <new>
 
-// Clang takes the attribute only in HIP.
+// Clang takes the attribute only in HIP. The section tells the host's side that a kernel can follow its address.
 #undef __managed__
-#define __managed__ __device__
+#define __managed__ __device__ __attribute__((section("kverify.managed")))
