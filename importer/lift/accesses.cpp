@@ -85,7 +85,7 @@ void Lifter::check_plain_access(const Address& address) {
     if (!llvm::isa<llvm::LoadInst>(current_) || !current_->hasMetadata(llvm::LLVMContext::MD_invariant_load)) continue;
     if (object.is_shared() && llvm::getLoadStoreAddressSpace(current_) != kGlobalSpace)
       refuse("a read of shared memory in an `asm` statement that is neither `volatile` nor clobbers `memory`");
-    facts_.learn_member(object.cached_reads, out_.here);
+    if (object.is_buffer()) facts_.learn_member(object.cached_reads, out_.here);
   }
 }
 

@@ -86,13 +86,13 @@ TEST_CASE("an ordering in an `asm` statement that the compiler may move is not t
 }
 
 // PTX has one ordering for both outcomes, and nvcc gives it the stronger.
-TEST_CASE("a compare-and-swap that fails acquires if one that succeeds does") {
-  const std::string source = replaced(kFlag, "while (ready.load(cuda::memory_order_acquire) == 0) {}",
-                                      "int v = 0; while (ready.compare_exchange_strong(v, 0, "
-                                      "cuda::memory_order_acquire, cuda::memory_order_relaxed)) {}");
-  check_outcome(verify_cuda(replaced(source, "memory_order_acquire", "memory_order_release"), "--no-fixes"), 1,
-                "error[race]");
+TEST_CASE("a compare-and-swap has the stronger of its two orderings") {
+  const std::string source =
+      "#include <cuda/atomic>" + replaced(kLock, "while (atomicCAS(lock, 0, 1) != 0) {}\n  __threadfence();",
+                                          R"(cuda::atomic_ref<int, cuda::thread_scope_device> held(*lock);
+  for (int v = 0; !held.compare_exchange_strong(v, 1, cuda::memory_order_relaxed, cuda::memory_order_acquire);) v = 0;)");
   check_outcome(verify_cuda(source, "--no-fixes"), 0, "1 proved");
+  check_outcome(verify_cuda(replaced(source, "order_acquire", "order_relaxed"), "--no-fixes"), 1, "error[race]");
 }
 
 TEST_CASE("atomics of different sizes are found in a buffer that is passed twice") {

@@ -35,7 +35,7 @@ Lowered printing(const std::string& format, const std::string& value) {
 
 TEST_CASE("Loads and stores keep their size, alignment, order and scope") {
   CHECK(effects_of("ld.global.nc.L1::no_allocate.L2::128B.v4.f32 {$0, _, _, _}, [$1];", "f", "p") ==
-        "Assert(i1)\nload <4 x float>, ptr, align 16");
+        "Assert(i1)\nload <4 x float>, ptr, align 16, !invariant.load");
   CHECK(effects_of("st.volatile.v2.u8 [$0], {$1, $1};", "", "pr") == "store volatile <2 x i8>, ptr, align 2");
   CHECK(effects_of("{.reg .u32 unused; ld.u32 unused, [$0];}", "", "p") == "load i32, ptr, align 4");
   CHECK(effects_of("ld.acquire.cta.u32 $0, [$1];", "r", "p") ==

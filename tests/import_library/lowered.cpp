@@ -99,8 +99,11 @@ std::string Lowered::effects() const {
     if (primitive ? !kNames.contains(*primitive)
                   : !instruction.mayReadOrWriteMemory() && !llvm::isa<llvm::UnreachableInst>(instruction))
       continue;
+    // Every address has this check, which tests/import judges.
+    if (primitive == Primitive::Assert && importer::primitive_of(instruction.getOperand(0)) == Primitive::InForm)
+      continue;
     if (primitive) line = kNames.at(*primitive) + line.substr(line.find('('), line.find(')') + 1 - line.find('('));
-    const llvm::Regex name("^ +(%[a-z0-9]+ = )?| %[a-z0-9]+");
+    const llvm::Regex name("^ +(%[a-z0-9]+ = )?| %[a-z0-9]+| ![0-9]+");
     while (name.match(line)) line = name.sub("", line);
     lines.push_back(line);
   }

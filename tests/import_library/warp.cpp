@@ -97,6 +97,7 @@ class Warp {
       case Primitive::Arbitrary: return of_bits(0xa5a5a5a5a5a5a5a5, type);
       case Primitive::Converge: return nullptr;
       case Primitive::Assert: REQUIRE(integer(x[0]) == 1); return nullptr;
+      case Primitive::InForm:
       case Primitive::InSpace: return of_bits(1, type);
       case Primitive::Slice: return of_bits(bits_of(x[0]).lshr(8 * integer(x[1])), type);
       case Primitive::Join: {

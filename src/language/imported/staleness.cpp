@@ -72,7 +72,8 @@ std::optional<Diagnostic> stale_access(const Frame& frame, ir::SymbolId written,
   Diagnostic found = obstacle_at(*place, fmt::format("`{}` is read as if it were constant, and this may come after a "
                                                      "write through `{}`",
                                                      second.name, first.name));
-  found.help = "use a plain load in place of `__ldg`, `ld.nc` or an `asm` statement that is not `volatile`";
+  found.help =
+      "use a plain load. nvcc may move `__ldg`, `ld.nc`, `__ldcs` on halves, and any `asm` that is not `volatile`";
   return found;
 }
 
