@@ -85,6 +85,16 @@ TEST_CASE("an ordering in an `asm` statement that the compiler may move is not t
   check_outcome(verify_cuda(replaced(source, "asm volatile", "asm"), ""), 3, "neither `volatile` nor clobbers");
 }
 
+// PTX has one ordering for both outcomes, and nvcc gives it the stronger.
+TEST_CASE("a compare-and-swap has the stronger of its two orderings") {
+  const std::string source =
+      "#include <cuda/atomic>" + replaced(kLock, "while (atomicCAS(lock, 0, 1) != 0) {}\n  __threadfence();",
+                                          R"(cuda::atomic_ref<int, cuda::thread_scope_device> held(*lock);
+  for (int v = 0; !held.compare_exchange_strong(v, 1, cuda::memory_order_relaxed, cuda::memory_order_acquire);) v = 0;)");
+  check_outcome(verify_cuda(source, "--no-fixes"), 0, "1 proved");
+  check_outcome(verify_cuda(replaced(source, "order_acquire", "order_relaxed"), "--no-fixes"), 1, "error[race]");
+}
+
 TEST_CASE("atomics of different sizes are found in a buffer that is passed twice") {
   const std::string source = R"(
 __global__ void k(int* x, int* y) { if (threadIdx.x) atomicAdd(x + 1, 1); else atomicAdd((unsigned long long*)y, 1); }
