@@ -76,6 +76,12 @@ Value Executor::execute(Frame& frame, llvm::Instruction& instruction, State& sta
     frame.locals.push_back(local.object);
     return {local};
   }
+  // Body makes one for what a variable holds before it is set.
+  if (llvm::isa<llvm::FreezeInst>(instruction) && instruction.getType()->isPointerTy()) {
+    const Pointer unset = values_.new_object(Object::Kind::Foreign, frame.body.variable(instruction).pointee());
+    values_.object(unset.object).is_hosts = true;
+    return {unset};
+  }
   if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) {
     Value loaded = memory_.load(state, operand(0), size_of(load->getType()));
     if (load->isSimple()) return loaded;

@@ -87,7 +87,7 @@ struct Object {
   int origin = 0;
   int freed_flag = 0;  // of an allocation: the object whose byte is 1 once it is freed
   bool starts_as_zeros = false;
-  bool is_hosts = false;        // a Foreign one that lies in the host's own memory
+  bool is_hosts = false;        // a Foreign one that lies in the host's own memory, or nowhere
   bool has_attributes = false;  // of a kernel, as in lifted::Launch
   bool is_mapped = false;       // it is not from CUDA's allocators, and yet the host has an address for kernels
   bool is_exposed = false;      // code or pointers that are not followed may reach it

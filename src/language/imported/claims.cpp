@@ -152,11 +152,10 @@ class ClaimWriter {
     const Label clause{frame_.contract.buffers.at(id).span, "stated here"};
     // Some systems let a kernel reach all of the host's memory.
     if (pointer.most_bytes == 0) {
-      return add(
-          {.condition = combined(Op::Equal, bytes, number(0)),
-           .fault = fmt::format("this launch gives `{}` an address of the host's, which a GPU may not reach", name),
-           .place = clause,
-           .is_exact = false});
+      return add({.condition = combined(Op::Equal, bytes, number(0)),
+                  .fault = fmt::format("this launch gives `{}` an address of the host's, or an unset one", name),
+                  .place = clause,
+                  .is_exact = false});
     }
     const ir::Expr room =
         combined(Op::Subtract, pointer.bytes.value_or(number(pointer.most_bytes.value_or(0))), pointer.offset);

@@ -148,3 +148,11 @@ void run_between_resets() {
   between_resets<<<1, 64>>>(cells(64));
   cudaDeviceReset();
 }
+
+// expect: unknown | or an unset one
+// kverify: out a: i32[64], grid(1) block(64)
+__global__ void never_allocated(int* a) { a[threadIdx.x] = 0; }
+void run_never_allocated() {
+  int* p;
+  never_allocated<<<1, 64>>>(p);
+}
