@@ -30,7 +30,7 @@ class TemporaryFinder {
     std::vector<Temporary> found;
     for (llvm::Instruction& each : function_.getEntryBlock()) {
       if (!is_temporary(&each) || each.use_empty()) continue;
-      Temporary& temporary = found.emplace_back(llvm::cast<llvm::AllocaInst>(&each));
+      Temporary& temporary = found.emplace_back(Temporary{llvm::cast<llvm::AllocaInst>(&each)});
       temporary.block = extending_block(each);
       const Expression expression = expression_of(each);
       temporary.start = start_of(expression);
@@ -94,8 +94,8 @@ class TemporaryFinder {
       for (llvm::User* user : value.users()) found.insert(llvm::cast<llvm::Instruction>(user));
     };
     add_users(temporary);
-    for (size_t i = 0; i < found.size(); ++i) {
-      llvm::Instruction* each = found[i];
+    for (size_t next = 0; next < found.size();) {
+      llvm::Instruction* each = found[next++];
       add_users(*each);
       for (llvm::Value* operand : each->operand_values()) {
         llvm::Value* object = llvm::getUnderlyingObject(operand, 0);
