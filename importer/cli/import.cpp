@@ -9,6 +9,7 @@
 #include "importer/lift/lift.hpp"
 #include "importer/prepare/alignments.hpp"
 #include "importer/prepare/escapes.hpp"
+#include "importer/prepare/prepare.hpp"
 
 namespace kv::importer {
 namespace {
@@ -48,7 +49,8 @@ void import_kernels(const lifted::Request& request, Compiler& compiler, Places& 
   if (found.host) declared = declared_kernels(*found.host, request, places);
   if (request.wants_launches && !found.kernels.empty()) {
     uses = find_launches(*found.host, places,
-                         {&*found.device, [&](llvm::Function& kernel) { return may_store_addresses(kernel, places); }});
+                         {&*found.device, [&](llvm::Function& kernel) { return may_store_addresses(kernel, places); },
+                          [&](llvm::Function& kernel) { return tensor_maps_of(kernel, places); }});
   }
   const auto alignments = request.checks(Property::Alignment) ? std::make_unique<Alignments>(*found.device) : nullptr;
   for (const Instance& instance : found.kernels) {

@@ -83,10 +83,10 @@ bool Executor::should_follow(llvm::Function& callee, const llvm::CallBase& site,
     return memory_.reaches(state, argument,
                            [&](const Object& object) { return survey_.leads_to_launch(object.global); });
   };
-  const bool is_worthwhile =
-      survey_.leads_to_launch(&callee) ||
-      (!site.doesNotReturn() && (survey_.is_cheap(callee) || survey_.hands_out_pointers(callee))) ||
-      std::ranges::any_of(arguments, holds_launcher);
+  const bool is_worthwhile = survey_.leads_to_launch(&callee) ||
+                             (!site.doesNotReturn() &&
+                              (survey_.is_cheap(callee) || survey_.hands_out_pointers(callee) || makes_maps(callee))) ||
+                             std::ranges::any_of(arguments, holds_launcher);
   return is_worthwhile && survey_.body(callee).is_reducible;
 }
 

@@ -5,6 +5,7 @@
 
 #include "importer/host/memory.hpp"
 #include "importer/host/sighting.hpp"
+#include "importer/support/map_source.hpp"
 
 namespace kv::importer::host {
 
@@ -23,6 +24,7 @@ class Executor {
   // With free parameters, and memory of which nothing is known.
   void run_from(llvm::Function& root);
   void expose(llvm::GlobalValue& global);
+  void expect_maps(const Stub& stub, std::vector<MapSource> maps) { maps_[stub.device_name] = std::move(maps); }
 
   bool has_entered(const llvm::Function& function) const { return entered_.contains(&function); }
   std::vector<Escape> take_escapes() { return std::exchange(escapes_, {}); }
@@ -158,9 +160,19 @@ class Executor {
   std::vector<Value> extents_in(llvm::CallBase& site, const std::vector<Value>& arguments, size_t first, size_t end);
   void launch(const Value& kernel, const std::vector<Value>& configuration, const Value& arguments, State& state,
               bool is_cooperative = false);
+  std::optional<Value> cluster_in(const Value& configuration, const State& state);
   void read_argument(Sighting& sighting, const State& state, const Value& address, llvm::Type* type,
                      lifted::ArgumentPosition position);
   PassedPointer passed_pointer(const State& state, const Value& value);
+
+  // tensor_maps.cpp
+  bool makes_maps(llvm::Function& function);
+  std::optional<Value> tensor_map_call(llvm::CallBase& site, llvm::StringRef name, const std::vector<Value>& arguments,
+                                       State& state);
+  Value encode_map(const std::vector<Value>& arguments, State& state);
+  bool copy_maps(const Value& to, const Value& from, const Value& bytes, State& state);
+  void read_maps(Sighting& sighting, const std::vector<MapSource>& maps, const Value& arguments, const State& state);
+  void read_map(Sighting& sighting, int number, const Value& map, const State& state);
 
   Survey& survey_;
   const llvm::DataLayout& layout_;
@@ -175,6 +187,9 @@ class Executor {
   std::set<const llvm::Function*> entered_;
   std::map<Question, Value> answers_;
   std::map<std::pair<const llvm::Function*, size_t>, int> parameter_origins_;
+  std::map<std::string, std::vector<MapSource>> maps_;  // by kernel
+  std::map<const llvm::Function*, bool> making_maps_;
+  std::set<lifted::ArgumentPosition> map_pointers_;  // of the launch that is being read
 
   std::vector<Escape> escapes_;
   std::vector<std::pair<const Stub*, Sighting>> sightings_;

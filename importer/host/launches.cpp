@@ -31,6 +31,13 @@ class Finder {
   Finder(llvm::Module& module, Places& places) : places_(places), survey_(module, places) {}
 
   std::map<std::string, HostUses> find(const DeviceSide& device) {
+    if (device.module != nullptr && device.tensor_maps && mentions_ptx(*device.module, "cp.async.bulk.tensor")) {
+      for (const llvm::Function& function : survey_.module()) {
+        const Stub* stub = survey_.stub(&function);
+        llvm::Function* kernel = stub ? device.module->getFunction(stub->device_name) : nullptr;
+        if (kernel && !kernel->isDeclaration()) executor_.expect_maps(*stub, device.tensor_maps(*kernel));
+      }
+    }
     run_all();
     Cases cases;
     for (const auto& [stub, sighting] : executor_.sightings()) {
@@ -49,7 +56,10 @@ class Finder {
     for (const auto& [global, object] : values_.globals()) {
       const Stub* stub = values_.object(object).has_attributes ? survey_.stub(global) : nullptr;
       if (!stub) continue;
-      for (lifted::Launch& launch : uses_[stub->device_name].launches) launch.has_attributes = true;
+      for (lifted::Launch& launch : uses_[stub->device_name].launches) {
+        launch.has_attributes = true;
+        if (values_.object(object).has_cluster_attribute) launch.numbers.erase(lifted::cluster_position(0));
+      }
     }
     return std::move(uses_);
   }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "importer/support/map_source.hpp"
 #include "importer/support/places.hpp"
 #include "language/lifted/lifted.hpp"
 
@@ -35,6 +36,7 @@ void refuse_other_routes(const HostUses& uses, const lifted::Kernel& kernel);
 struct DeviceSide {
   llvm::Module* module = nullptr;
   std::function<bool(llvm::Function&)> may_store_addresses;
+  std::function<std::vector<MapSource>(llvm::Function&)> tensor_maps;
 };
 
 // By the kernel's mangled name on the device. `host` is Clang's unoptimised module, and may be changed.

@@ -88,6 +88,7 @@ std::optional<Value> Executor::known_call(Frame& frame, llvm::CallBase& site, ll
   const bool is_search = survey_.name(callee) == FunctionName{"", "cudaOccupancyMaxPotentialBlockSize"};
   if (!callee.isDeclarationForLinker() && !is_search) return {};
   const llvm::StringRef name = is_search ? llvm::StringRef(survey_.name(callee).base) : callee.getName();
+  if (std::optional<Value> status = tensor_map_call(site, name, arguments, state)) return status;
   if (std::optional<Value> status = runtime_call(site, name, arguments, state)) return status;
   if (name == "malloc" || name == "_Znwm" || name == "_Znam") {
     return Value{values_.new_object(Object::Kind::Private, {frame.body.variable(site).name},
@@ -95,9 +96,14 @@ std::optional<Value> Executor::known_call(Frame& frame, llvm::CallBase& site, ll
   }
   if (name == "calloc" || name == "aligned_alloc")
     return Value{values_.new_object(Object::Kind::Private, {frame.body.variable(site).name})};
-  if (name == "cudaFuncSetAttribute" && !arguments.empty()) {
-    values_.for_each_pointer(arguments[0],
-                             [&](Term, const Pointer& kernel) { values_.object(kernel.object).has_attributes = true; });
+  if (name == "cudaFuncSetAttribute" && arguments.size() > 1) {
+    constexpr int kClusterWidth = 11, kClusterDepth = 13;  // cudaFuncAttributeRequiredClusterWidth, and so on
+    const Range attribute = algebra_.range(values_.integer(arguments.at(1), 32));
+    values_.for_each_pointer(arguments[0], [&](Term, const Pointer& pointer) {
+      Object& kernel = values_.object(pointer.object);
+      kernel.has_attributes = true;
+      kernel.has_cluster_attribute |= !attribute.meet({kClusterWidth, kClusterDepth}).is_empty();
+    });
   }
   if (only_writes_arguments(name)) {
     for (unsigned i = 0; i < site.arg_size(); ++i) {

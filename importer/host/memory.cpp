@@ -161,6 +161,7 @@ void Memory::store_to(State& state, const Pointer& pointer, int64_t size, const 
 // Forgets the objects that may be this one under another name.
 void Memory::note_write(State& state, int object) {
   const Object& target = values_.object(object);
+  if (target.map_copy != 0) state.written[target.map_copy] = unknown_contents(target.map_copy);
   if (!target.is_exposed) return;
   if (target.kind == Object::Kind::Foreign) return forget_exposed(state);
   std::erase_if(state.written,
@@ -209,6 +210,8 @@ void Memory::mark_lost(const State& state) {
   for (std::vector<int> lost = values_.take_lost(); !lost.empty(); lost = values_.take_lost()) {
     walk(state, std::move(lost), [&](int id) {
       Object& object = values_.object(id);
+      if (object.kind == Object::Kind::Device) object.is_lost = true;
+      if (object.map_copy != 0) values_.lose({Pointer{object.map_copy, algebra_.number(0)}});
       if (object.global) lost_globals_.push_back(object.global);
       if (object.kind == Object::Kind::Private && !std::exchange(object.is_exposed, true)) exposed_.push_back(id);
     });

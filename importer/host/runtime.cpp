@@ -6,7 +6,8 @@ namespace {
 
 constexpr int64_t kDim3Bytes = 12;
 // The members of cudaLaunchConfig_t.
-constexpr int64_t kGridOffset = 0, kBlockOffset = 12, kSharedBytesOffset = 24;
+constexpr int64_t kGridOffset = 0, kBlockOffset = 12, kSharedBytesOffset = 24, kAttributesOffset = 40,
+                  kCountOffset = 48;
 constexpr uint64_t kMostElements = 64;  // of an array of numbers in an argument
 
 }  // namespace
@@ -39,9 +40,10 @@ std::optional<Value> Executor::runtime_call(llvm::CallBase& site, llvm::StringRe
     const auto member = [&](int64_t offset, int64_t size) {
       return memory_.load(state, advanced(arguments[0], algebra_.number(offset)), size);
     };
-    launch(arguments[1],
-           {member(kGridOffset, kDim3Bytes), member(kBlockOffset, kDim3Bytes), member(kSharedBytesOffset, 8)},
-           arguments[2], state);
+    std::vector<Value> configuration = {member(kGridOffset, kDim3Bytes), member(kBlockOffset, kDim3Bytes),
+                                        member(kSharedBytesOffset, 8)};
+    if (const std::optional<Value> cluster = cluster_in(arguments[0], state)) configuration.push_back(*cluster);
+    launch(arguments[1], configuration, arguments[2], state);
   } else if (count >= 2 && llvm::is_contained({"cudaMalloc", "cudaMallocManaged", "cudaMallocAsync", "cudaMallocHost",
                                                "cudaHostAlloc", "cudaMallocFromPoolAsync"},
                                               name)) {
@@ -101,6 +103,25 @@ std::vector<Value> Executor::extents_in(llvm::CallBase& site, const std::vector<
   return extents;
 }
 
+// The extents that the attributes of a cudaLaunchConfig_t give the cluster. Nothing if they surely give none.
+std::optional<Value> Executor::cluster_in(const Value& configuration, const State& state) {
+  constexpr int64_t kAttributeBytes = 72, kValueOffset = 8, kClusterDimension = 4, kMostAttributes = 32;
+  const auto member = [&](const Value& whole, int64_t offset, int64_t size) {
+    return memory_.load(state, advanced(whole, algebra_.number(offset)), size);
+  };
+  const Term count = values_.integer(member(configuration, kCountOffset, 4), 32);
+  if (!count->is_constant() || count->value < 0 || count->value > kMostAttributes) return values_.unknown({"cluster"});
+  std::optional<Value> cluster;
+  for (int64_t i = 0; i < count->value; ++i) {
+    const Value attributes = member(configuration, kAttributesOffset, 8);
+    const Term id = values_.integer(member(attributes, i * kAttributeBytes, 4), 32);
+    if (!id->is_constant() || (cluster && id->equals(kClusterDimension))) return values_.unknown({"cluster"});
+    if (id->equals(kClusterDimension)) cluster = member(attributes, i * kAttributeBytes + kValueOffset, kDim3Bytes);
+  }
+  return cluster;
+}
+
+// The configuration is the grid, the block, the shared bytes, and perhaps the cluster.
 void Executor::launch(const Value& kernel, const std::vector<Value>& configuration, const Value& arguments,
                       State& state, bool is_cooperative) {
   values_.for_each_pointer(kernel, [&](Term condition, const Pointer& target) {
@@ -116,7 +137,12 @@ void Executor::launch(const Value& kernel, const std::vector<Value>& configurati
     for (int64_t axis = 0; axis < 3; ++axis) {
       sighting.grid[axis] = values_.integer(values_.part({0, kDim3Bytes, configuration[0]}, 4 * axis, 4), 32);
       sighting.block[axis] = values_.integer(values_.part({0, kDim3Bytes, configuration[1]}, 4 * axis, 4), 32);
+      const Term extent = configuration.size() > 3
+                              ? values_.integer(values_.part({0, kDim3Bytes, configuration[3]}, 4 * axis, 4), 32)
+                              : algebra_.number(1);
+      if (extent->is_constant()) sighting.numbers[lifted::cluster_position(static_cast<int>(axis))] = {extent, 32};
     }
+    read_maps(sighting, maps_[stub->device_name], arguments, state);
     sighting.shared_bytes = values_.integer(configuration[2], 64);
     for (int i = 0; std::cmp_less(i, stub->parameters.size()); ++i) {
       const Value address = memory_.load(state, advanced(arguments, algebra_.number(8 * i)), 8);
@@ -137,6 +163,7 @@ void Executor::read_argument(Sighting& sighting, const State& state, const Value
   };
   if (!type) return values_.lose(address);
   if (auto* record = llvm::dyn_cast<llvm::StructType>(type)) {
+    if (record->hasName() && record->getName() == "struct.CUtensorMap_st") return;
     for (unsigned i = 0; i < record->getNumElements(); ++i) {
       read_member(record->getElementType(i), layout_.getStructLayout(record)->getElementOffset(i));
     }
@@ -159,7 +186,8 @@ void Executor::read_argument(Sighting& sighting, const State& state, const Value
     return;
   }
   const Value value = memory_.load(state, advanced(address, algebra_.number(position.byte)), size_of(type));
-  values_.lose(value);
+  // The kernel writes nothing through such a pointer.
+  if (!map_pointers_.contains(position)) values_.lose(value);
   if (type->isPointerTy()) {
     sighting.pointers[position] = passed_pointer(state, value);
   } else if (type->isIntegerTy() && is_machine_width(type->getIntegerBitWidth())) {

@@ -86,11 +86,14 @@ struct Object {
   Term bytes = nullptr;
   int origin = 0;
   int freed_flag = 0;  // of an allocation: the object whose byte is 1 once it is freed
+  int map_copy = 0;    // of device memory that was given tensor maps: the object that holds the same bytes
   bool starts_as_zeros = false;
-  bool is_hosts = false;        // a Foreign one that lies in the host's own memory, or nowhere
-  bool has_attributes = false;  // of a kernel, as in lifted::Launch
-  bool is_mapped = false;       // it is not from CUDA's allocators, and yet the host has an address for kernels
-  bool is_exposed = false;      // code or pointers that are not followed may reach it
+  bool is_hosts = false;               // a Foreign one that lies in the host's own memory, or nowhere
+  bool has_attributes = false;         // of a kernel, as in lifted::Launch
+  bool has_cluster_attribute = false;  // one of them may set the extents of its cluster
+  bool is_mapped = false;              // it is not from CUDA's allocators, and yet the host has an address for kernels
+  bool is_exposed = false;             // code or pointers that are not followed may reach it
+  bool is_lost = false;                // likewise, of an allocation
   Term address = nullptr, is_null = nullptr;
 };
 

@@ -54,8 +54,8 @@ std::string expand(llvm::StringRef text, const std::map<unsigned, std::string>& 
 // nvcc takes a statement that is neither `volatile` nor clobbers `memory` for a pure function. It drops one whose
 // outputs are unused, and moves one out of a loop, past barriers.
 void read_as_pure(const Site& site, const std::string& text) {
-  constexpr std::array kEffects{"st", "atom", "red",  "bar",      "barrier",  "mbarrier",  "membar",    "fence",
-                                "cp", "exit", "trap", "ldmatrix", "stmatrix", "wmma.load", "wmma.store"};
+  constexpr std::array kEffects{"st", "atom", "red",  "bar",      "barrier",  "mbarrier",  "membar",     "fence",
+                                "cp", "exit", "trap", "ldmatrix", "stmatrix", "wmma.load", "wmma.store", "wgmma"};
   for (const ptx::Instruction& instruction : ptx::parse(text).instructions) {
     const std::string dotted = instruction.mnemonic + ".";
     const auto is_it = [&](const std::string& name) { return dotted.starts_with(name + "."); };

@@ -15,6 +15,14 @@ const Spellings& nvvm_spellings() {
       {R"(read\.ptx\.sreg\.(.*))", R"(mov.b<out> $0, %\1)"},
 
       {R"(barrier\.cta\.sync(\.aligned)?\.(all|count))", "bar.sync *"},
+      {R"(barrier\.cta\.arrive(\.aligned)?\.count)", "bar.arrive *"},
+      {R"((barrier\.cluster\..*))", R"(\1)"},
+      {R"(mapa(\.shared\.cluster)?)", "mapa.u64 $0, *"},
+      {R"(mbarrier\.init(\.shared)?)", R"(mbarrier.init\1.b64 [$0], $1)"},
+      {R"(mbarrier\.inval(\.shared)?)", R"(mbarrier.inval\1.b64 [$0])"},
+      {R"(mbarrier\.arrive(\.shared)?)", R"(mbarrier.arrive\1.b64 $0, [$1])"},
+      {R"(mbarrier\.test\.wait(\.shared)?)", R"(mbarrier.test_wait\1.b64 $0, [$1], $2)"},
+      {R"(isspacep\.shared\.cluster)", "isspacep.shared::cluster $0, *"},
       {R"(barrier\.cta\.red\.popc.*)", "bar.red.popc.u32 $0, *"},
       {R"(barrier\.cta\.red\.(and|or).*)", R"(bar.red.\1.pred $0, *)"},
       {R"(bar\.warp\.sync)", "bar.warp.sync *"},
@@ -166,8 +174,6 @@ Results lower_nvvm(const Site& site, llvm::StringRef name) {
     return move_matrix(site, name.str());
   if (name.starts_with("shfl.sync.")) demand_width(site.b, site.args[3]);
   if (name.starts_with("move.")) return site.args;
-  if (name.starts_with("mbarrier.") || name.starts_with("wgmma."))
-    throw Refusal{"the PTX instruction `" + name.substr(0, name.find('.', name.find('.') + 1)).str() + "`"};
   return nvvm_spellings().run(site, name);
 }
 

@@ -108,6 +108,21 @@ bool syncs_grid(const llvm::Function& function) {
          function.getName().ends_with("10grid_group4syncEv");
 }
 
+// The body polls, and backs off by a clock.
+bool waits_at_barrier(const llvm::Function& function) {
+  return is_defined_in(function, "barrier_block_scope.h") &&
+         llvm::is_contained({"wait", "wait_parity"}, function.getSubprogram()->getName());
+}
+
+// A token comes by reference.
+void wait_at_barrier(const Site& site) {
+  Builder& b = site.b;
+  const bool has_token = site.args.at(1)->getType()->isPointerTy();
+  Value* operand = has_token ? b.CreateLoad(b.getInt64Ty(), site.args[1]) : b.as(site.args[1], b.getInt32Ty());
+  b.effect(Primitive::Await,
+           {b.tag(ir::Reach::Block), site.args[0], b.tag(has_token ? ir::Mode::Token : ir::Mode::None), operand});
+}
+
 bool is_literal(const Value* pointer) {
   llvm::SmallVector<const Value*> objects;
   llvm::getUnderlyingObjects(pointer, objects);
@@ -181,6 +196,10 @@ Results lower_runtime(const Site& site, const llvm::Function& callee) {
     b.effect(Primitive::GridSync);
     return Values{};
   }
+  if (waits_at_barrier(callee)) {
+    wait_at_barrier(site);
+    return Values{};
+  }
   const std::string name = name_in_source(callee);
   if (name == "__assertfail") return site.run("trap");
   if (name == "__nvvm_reflect" || name == "llvm.nvvm.reflect") return Values{reflect(site)};
@@ -203,6 +222,7 @@ Results lower_runtime(const Site& site, const llvm::Function& callee) {
 bool kv::importer::is_modelled(const llvm::Function& function, Places& places) {
   const bool has_known_name = library::atomic_as_ptx(function) || library::adds_bf16(function) ||
                               library::skips_ahead(function) || library::converts_fp8(function) ||
-                              library::syncs_grid(function) || library::refused_group(function) != nullptr;
+                              library::syncs_grid(function) || library::waits_at_barrier(function) ||
+                              library::refused_group(function) != nullptr;
   return has_known_name && places.is_library(function.getSubprogram()->getFile());
 }

@@ -136,7 +136,10 @@ Value Lifter::load(const Access& access, llvm::Type* type) {
     }
     loaded.push_back({out_.bind(out_.read(symbol, advanced(first, at)), name_.empty() ? "value" : name_)});
     if (!may_be_unset) continue;
-    loaded.back().is_set = out_.bind(out_.read(flags_of(access.object), advanced(first, at)), "is_set");
+    Expr is_set = out_.read(flags_of(access.object), advanced(first, at));
+    if (object.product_bytes > 0)
+      is_set = out_.binary(ir::Op::Or, is_set_by_product(access.object, advanced(first, at).back()), std::move(is_set));
+    loaded.back().is_set = out_.bind(std::move(is_set), "is_set");
     loaded.back().local = local_numbers_[access.object];
   }
   if (!object.is_buffer()) return object.pointers.empty() ? loaded : with_pointers(access, loaded);
@@ -256,6 +259,7 @@ void Lifter::forget(const llvm::CallInst& mark) {
   // It also keeps the array's declaration outside whatever follows.
   out_.assign(symbol_of(id), out_.constant(facts_.cell_type(id), 0));
   if (facts_[id].is_read_unset) out_.assign(flags_of(id), out_.truth(false));
+  if (facts_[id].is_read_unset && facts_[id].product_bytes > 0) out_.assign(product_flags_of(id), out_.truth(false));
 }
 
 ir::SymbolId Lifter::array_of(const Value& value, Type type) {

@@ -86,6 +86,12 @@ Address Lifter::step(const llvm::GEPOperator& operation) {
     }
     outer = index.getIndexedType();
   }
+  if (llvm::ArrayType* member = bounding_array(operation); member != nullptr && prepared_.is_pipelined() &&
+                                                           operation.getSourceElementType()->isStructTy() &&
+                                                           result.terms.empty() && result.targets.size() == 1) {
+    result.member = {result.constant, result.constant + static_cast<int64_t>(layout_.getTypeAllocSize(member)),
+                     operation.hasName() ? source_name(operation) : array};
+  }
   if (llvm::ArrayType* bounding = bounding_array(operation); bounding != nullptr && request_.checks(Property::Bounds)) {
     const bool is_member = operation.getSourceElementType()->isStructTy();
     result.window = {offset(result), static_cast<int64_t>(layout_.getTypeAllocSize(bounding)),
@@ -114,6 +120,7 @@ Address Lifter::unwrapped(Address address) {
   if (!address.wraps) return address;
   const int64_t unit = std::gcd(std::gcd(address.stride(), address.constant), 16);
   Address::Term whole{out_.bind(offset(address, unit), "at"), unit};
+  if (address.absorbed && !rewrite::is_constant(whole.index)) *address.absorbed += address.constant;
   address.terms.clear();
   address.constant = 0;
   address.wraps = false;
@@ -134,7 +141,7 @@ ir::Expr Lifter::by_target(const Address& address, const std::function<Expr(Obje
 ir::Expr Lifter::is_in_space(const Address& address, int64_t space) {
   return by_target(address, [&](ObjectId id) {
     const Object& object = facts_[id];
-    if (object.is_shared()) return out_.truth(space == kSharedSpace);
+    if (object.is_shared()) return out_.truth(space == kSharedSpace || space == kClusterSpace);
     if (object.kind == Object::Kind::Local) return out_.truth(space == kLocalSpace);
     if (!object.is_buffer()) return arbitrary(Type::Bool);
     return out_.truth(space == (object.kind == Object::Kind::Constant ? kConstantSpace : kGlobalSpace));
@@ -198,8 +205,11 @@ std::optional<Value> Lifter::address_arithmetic(const llvm::Operator& operation)
     add_term(moved, {out_.bind(out_.convert(cleared, Type::I64), name_), -1});
     return pointer(std::move(moved), left[0].number.type);
   }
-  moved.terms = {{out_.bind(integer_operation(opcode, true, offset(moved), amount), name_)}};
+  Address::Term whole{out_.bind(integer_operation(opcode, true, offset(moved), amount), name_)};
+  if (!rewrite::is_constant(whole.index)) moved.absorbed.reset();
+  moved.terms.clear();
   moved.constant = 0;
+  add_term(moved, std::move(whole));
   return pointer(std::move(moved), left[0].number.type);
 }
 
@@ -219,7 +229,7 @@ ir::Expr Lifter::kept_form(ObjectId holder, const Address& address) {
 
 Address Lifter::from_kept_form(ObjectId holder, Expr kept) {
   using ir::Op;
-  Address result{.targets = facts_[holder].pointees, .forms = facts_[holder].forms};
+  Address result{.targets = facts_[holder].pointees, .forms = facts_[holder].forms, .absorbed = std::nullopt};
   kept = out_.bind(std::move(kept), name_);
   Expr id = out_.wide(*result.targets.begin());
   if (result.targets.size() > 1) {

@@ -15,7 +15,7 @@ void Lifter::for_each_target(const Address& address, const std::function<void(Ob
     }
     if (may_be_over(id)) facts_.learn(facts_[id].is_used_late, true);
     refuse_earlier_life(id);
-    if (id != kNull) use(id);
+    if (id != kNull) use(data_part(id, address));
   };
   Writer::Statements rest = out_.nested([&] { access(*address.targets.rbegin()); });
   for (const ObjectId id : llvm::drop_begin(llvm::reverse(address.targets))) {
@@ -124,7 +124,9 @@ void Lifter::check_alignment(const Address& address, int64_t bytes) {
 }
 
 ir::Expr Lifter::flat_index(const Access& access) {
-  const Address& address = access.address;
+  if (access.bytes > 0) avoid_mbarriers(access.object, offset(access.address), out_.wide(access.bytes));
+  Address address = access.address;
+  address.constant -= facts_[access.object].start;
   const int64_t cell = ir::bytes(facts_.cell_type(access.object));
   if (std::gcd(address.stride(), address.constant) % cell == 0) return out_.bind(offset(address, cell), "at");
   if (facts_[access.object].kind != Object::Kind::Indirect) check_alignment(access.address, cell);

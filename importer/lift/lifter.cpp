@@ -40,6 +40,7 @@ Lifter::Lifter(const Prepared& prepared, const Structure& structure, const lifte
 void Lifter::run() {
   out_.here = result_.kernel.span;
   add_arguments();
+  start_pipeline();
   steps(structure_.steps);
   if (facts_.have_changed) return;
   out_.here = result_.kernel.span;
@@ -190,7 +191,7 @@ Value Lifter::primitive(Primitive which, const llvm::CallInst& site) {
     case Primitive::Forget: forget(site); return {};
     case Primitive::Distinct: demand_distinct(site); return {{out_.truth(true)}};
     case Primitive::Apart: demand_apart(site); return {};
-    default: return tensor_core_operation(which, site);
+    default: return is_of_pipeline(which) ? pipeline_operation(which, site) : tensor_core_operation(which, site);
   }
 }
 

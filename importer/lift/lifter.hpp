@@ -37,6 +37,8 @@ struct Address {
   bool wraps = false;  // it has been a 32-bit integer, so the offset counts modulo 2^32
   std::optional<Window> window;
   Forms forms = {.generic = true};
+  Stretch member;                       // of a struct in shared memory: the array that it comes from, or empty
+  std::optional<int64_t> absorbed = 0;  // the constants that have gone into its terms, if they are known
 
   int64_t stride() const;
   Forms known_forms() const { return targets == std::set{kNull} ? Forms{} : forms; }
@@ -209,6 +211,36 @@ class Lifter {
   ir::Place tile_corner(ObjectId id, const Address& corner, Type type);
   Value tile_operation(Primitive which, const llvm::CallInst& site);
 
+  // parts.cpp
+  std::optional<Stretch> confinement(ObjectId id, const Address& address, int64_t bytes);
+  ObjectId data_part(ObjectId id, const Address& address);
+  ir::Place mbarrier(const llvm::Value* operand);
+  void check_dynamic_bytes(ObjectId whole, const Expr& end);
+  bool has_holes(ObjectId id);
+  void avoid_mbarriers(ObjectId id, const Expr& first, const Expr& bytes);
+  void demand_bounds(const Expr& condition, const std::string& array, std::string fault);
+  void describe_slot(ObjectId id, ir::Symbol& slot, lifted::Origin& origin);
+
+  // pipelines.cpp
+  Value pipeline_operation(Primitive which, const llvm::CallInst& site);
+  void start_pipeline();
+  void need_hopper(const std::string& construct, bool has_warpgroups = false);
+  Expr placeholder(lifted::Origin::Kind kind, const lifted::ArgumentPosition& position, const std::string& name);
+  Address operand_address(const llvm::Value* operand);
+  Value arrive(const llvm::CallInst& site);
+  void set_registers(const llvm::CallInst& site);
+
+  // engines.cpp
+  ir::Place engine_place(ObjectId id, const Address& address);
+  void bulk_copy(const llvm::CallInst& site, bool has_map);
+  ObjectId tensor_of(size_t map);
+  ir::Place tile_operand(const llvm::Value* start, Type type, int64_t rows, bool is_transposed, uint64_t descriptor);
+  ir::Place registers_operand(const llvm::Value* first, Type type, int64_t bytes, const Expr& reads, bool is_sum);
+  void wgmma(const llvm::CallInst& site);
+  void demand_set(ObjectId id, const ir::Place& registers, Expr reads);
+  ir::SymbolId product_flags_of(ObjectId id);
+  Expr is_set_by_product(ObjectId id, const Expr& index);
+
   const Prepared& prepared_;
   const Structure& structure_;
   const lifted::Request& request_;
@@ -223,7 +255,8 @@ class Lifter {
   std::string name_;  // for what the current instruction gives
   std::vector<Value> arguments_;
   std::map<const llvm::Value*, Value> values_;
-  std::map<ObjectId, ir::SymbolId> symbols_, set_flags_, lives_;
+  std::map<ObjectId, ir::SymbolId> symbols_, set_flags_, product_flags_, lives_;
+  std::map<std::pair<lifted::Origin::Kind, lifted::ArgumentPosition>, ir::SymbolId> placeholders_;
   std::map<ObjectId, Lifetime> lifetimes_;
   std::optional<llvm::DominatorTree> dominators_;  // made when first needed
   std::map<std::pair<lifted::Origin::Kind, ObjectId>, ir::SymbolId> extra_arguments_;

@@ -15,7 +15,8 @@ bool is_used_unsigned(const llvm::Value& value) {
     const auto* test = llvm::dyn_cast<llvm::ICmpInst>(user);
     const unsigned opcode = llvm::Operator::getOpcode(user);
     using llvm::Instruction;
-    if ((test && test->isUnsigned()) || llvm::is_contained({Instruction::ZExt}, opcode) ||
+    if ((test && test->isUnsigned()) || primitive_of(user) == Primitive::Await ||
+        llvm::is_contained({Instruction::ZExt}, opcode) ||
         llvm::is_contained({Instruction::UDiv, Instruction::URem, Instruction::LShr}, opcode)) {
       ++votes;
     }
@@ -72,6 +73,8 @@ void Lifter::merge_address(const llvm::Value& owner, size_t leaf, const Address&
   facts_.learn(facts.forms, facts.forms | address.known_forms());
   facts_.learn(facts.wraps, facts.wraps || address.wraps);
   if (address.targets != std::set{kNull}) {
+    facts_.learn(facts.member,
+                 std::optional(facts.member.value_or(address.member) == address.member ? address.member : Stretch{}));
     const int64_t bytes = address.window ? address.window->bytes : 0;
     if (!facts.window_bytes && address.window) {
       facts.window_element = address.window->element;
@@ -126,6 +129,8 @@ Value Lifter::merged(const llvm::Value& owner) {
     }
     Address& address =
         piece.address.emplace(Address{.targets = facts.targets, .wraps = facts.wraps, .forms = facts.forms});
+    if (facts.targets.size() == 1) address.member = facts.member.value_or(Stretch{});
+    if (facts.unit != 0) address.absorbed.reset();
     if (facts.targets.size() > 1) address.selector = read("_in", Type::I32);
     if (facts.unit != 0) address.terms.push_back({read("_at", Type::I64), facts.unit});
     if (facts.window_bytes > 0) {

@@ -38,6 +38,23 @@ ObjectId Facts::find_or_add(const void* key, Object object) {
   return entry->second;
 }
 
+ObjectId Facts::part_of(ObjectId whole, const Stretch& stretch, bool is_mbarrier) {
+  const Object& outer = objects_[whole];
+  const std::string& name = outer.variable.name;
+  const bool is_all = stretch.end - stretch.begin == outer.bytes;
+  return find_or_add(&*parts_.emplace(whole, stretch.begin, stretch.end, is_mbarrier).first,
+                     {.kind = Object::Kind::Part,
+                      .variable = {!stretch.name.empty() ? stretch.name
+                                   : is_all              ? name
+                                                         : name + "_from_" + std::to_string(stretch.begin)},
+                      .bytes = stretch.end - stretch.begin,
+                      .span = outer.span,
+                      .cell_bytes = std::gcd(stretch.begin, 8),
+                      .whole = whole,
+                      .start = stretch.begin,
+                      .is_mbarrier = is_mbarrier});
+}
+
 Object& Facts::leader(ObjectId id) {
   while (objects_[id].leader != id) id = objects_[id].leader;
   return objects_[id];

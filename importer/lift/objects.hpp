@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "importer/lift/partition.hpp"
 #include "importer/prepare/source_types.hpp"
 #include "language/lifted/lifted.hpp"
 
@@ -42,7 +43,7 @@ inline constexpr ObjectId kNull = 0;       // a pointer to it is null, give or t
 inline constexpr ObjectId kUntracked = 1;  // a pointer to it is a mere number
 
 struct Object {
-  enum class Kind { Nowhere, Argument, Global, Constant, Indirect, Shared, DynamicShared, Local, Table };
+  enum class Kind { Nowhere, Argument, Global, Constant, Tensor, Indirect, Shared, DynamicShared, Part, Local, Table };
   Kind kind = Kind::Nowhere;
   Variable variable;
   lifted::ArgumentPosition position;
@@ -70,8 +71,15 @@ struct Object {
   std::set<ir::Span> cached_reads;
   std::set<Footprint> pointers, numbers, atomics;
 
+  Partition partition;     // of shared memory, in a pipeline
+  ObjectId whole = kNull;  // of a Part, which starts so many bytes into it:
+  int64_t start = 0;
+  bool is_mbarrier = false;   // a Part
+  int64_t product_bytes = 0;  // a local that holds sums of `wgmma`: those of one product
+  size_t rank = 0;            // of a Tensor
+
   bool is_local() const { return kind == Kind::Local || kind == Kind::Table; }
-  bool is_shared() const { return kind == Kind::Shared || kind == Kind::DynamicShared; }
+  bool is_shared() const { return kind >= Kind::Shared && kind <= Kind::Part; }
   bool is_buffer() const { return kind >= Kind::Argument && kind <= Kind::Indirect; }
 };
 
@@ -85,6 +93,7 @@ struct Merge {
   std::optional<int64_t> window_bytes;  // 0 unless all its pointers are confined to arrays of one size
   int64_t window_element = 1;
   std::string window_name;
+  std::optional<Stretch> member;  // empty unless all its pointers come from one
 };
 
 class Facts {
@@ -98,6 +107,7 @@ class Facts {
 
   // `key` tells the objects of one kind apart. `object` is used the first time.
   ObjectId find_or_add(const void* key, Object object);
+  ObjectId part_of(ObjectId whole, const Stretch& stretch, bool is_mbarrier);
 
   template <class Value>
   void learn(Value& fact, const Value& value) {
@@ -121,6 +131,7 @@ class Facts {
 
   std::deque<Object> objects_;
   std::map<std::pair<Object::Kind, const void*>, ObjectId> ids_;
+  std::set<std::tuple<ObjectId, int64_t, int64_t, bool>> parts_;  // their keys
 };
 
 }  // namespace kv::importer

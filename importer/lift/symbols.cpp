@@ -54,7 +54,11 @@ void Lifter::add_arguments() {
                                          .position = argument.position,
                                          .span = out_.here});
       facts_[id].is_restricted |= is_restricted(variable.type);
-      symbol_of(id);
+      const auto leads_to_it = [&](const MapSource& map) {
+        return map.kind == MapSource::Kind::Pointer &&
+               argument.position == lifted::ArgumentPosition{map.parameter, map.pointer_byte};
+      };
+      if (llvm::none_of(prepared_.tensor_maps(), leads_to_it)) symbol_of(id);
       arguments_.push_back(pointer({{id}}));
       continue;
     }
@@ -163,6 +167,11 @@ ir::SymbolId Lifter::symbol_of(ObjectId id) {
     while (element->isArrayTy()) element = element->getArrayElementType();
     if (element->isSized()) origin.element_bytes = static_cast<int64_t>(layout_.getTypeAllocSize(element));
   }
+  if (object.kind == Kind::Tensor) {
+    origin.kind = Origin::Kind::TensorMap;
+    symbol.shape.assign(object.rank, out_.constant(Type::Exact, 1));
+  }
+  if (object.is_shared() && prepared_.is_pipelined()) describe_slot(id, symbol, origin);
   return symbols_[id] = add_origin(std::move(symbol), std::move(origin));
 }
 
@@ -227,6 +236,8 @@ void Lifter::check_declared_alignments(const ir::Kernel& kernel) {
   const std::vector<int64_t> needed = ir::required_alignments(kernel);
   for (const auto& [id, symbol] : symbols_) {
     const Object& object = facts_[id];
+    // What a copy needs depends on its tensor map, so binding judges the slots of a pipeline.
+    if (object.is_shared() && prepared_.is_pipelined()) continue;
     if (object.global == nullptr || object.is_local() || needed[symbol] <= certain_alignment(object)) continue;
     const std::string bytes = std::to_string(needed[symbol]);
     throw Unsupported{"`" + object.variable.name + "`, which may not lie at the multiple of " + bytes +

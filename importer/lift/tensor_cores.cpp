@@ -66,6 +66,7 @@ Value Lifter::registers_of(ir::SymbolId held) {
 
 ir::Place Lifter::tile_corner(ObjectId id, const Address& corner, Type type) {
   if (facts_[id].is_local()) refuse("a tile in a local array");
+  if (has_holes(id)) refuse("a tile of wmma in memory that also holds mbarriers");
   facts_.learn(facts_[id].shape, {});
   return out_.place(symbol_of(id), {flat_index({id, corner, ir::bytes(type)})});
 }

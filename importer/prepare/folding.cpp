@@ -28,18 +28,6 @@ bool can_fault(const Instruction& each) {
          each.hasNoSignedWrap();
 }
 
-bool is_removable(const Instruction& each) {
-  if (const std::optional<Primitive> primitive = primitive_of(&each)) {
-    return llvm::is_contained(
-        {Primitive::Coordinate, Primitive::Arbitrary, Primitive::Math, Primitive::InSpace, Primitive::InForm,
-         Primitive::Join, Primitive::Slice, Primitive::Argument, Primitive::Unset},
-        *primitive);
-  }
-  return llvm::isa<llvm::BinaryOperator, llvm::UnaryOperator, llvm::CastInst, llvm::CmpInst, llvm::GetElementPtrInst,
-                   llvm::SelectInst, llvm::PHINode, llvm::ExtractValueInst, llvm::InsertValueInst>(each) &&
-         !can_fault(each);
-}
-
 bool overflows(const Instruction& each) {
   if (!llvm::isa<llvm::BinaryOperator>(each) || !llvm::isa<llvm::OverflowingBinaryOperator>(each) ||
       !each.hasNoSignedWrap()) {
@@ -178,7 +166,9 @@ llvm::Value* folded(Instruction& each) {
   if (primitive == Primitive::Join) return joined(llvm::cast<llvm::CallInst>(each));
   if (primitive == Primitive::InSpace) {
     const std::optional<unsigned> space = space_of(each.getOperand(0));
-    return space ? llvm::ConstantInt::getBool(each.getContext(), *space == constant_operand(each, 1)) : nullptr;
+    const int64_t asked =
+        constant_operand(each, 1) == kClusterSpace ? int64_t{kSharedSpace} : constant_operand(each, 1);
+    return space ? llvm::ConstantInt::getBool(each.getContext(), *space == asked) : nullptr;
   }
   const auto is_local = [&](unsigned position) { return space_of(each.getOperand(position)) == kLocalSpace; };
   // These would keep a local from being split.
@@ -204,6 +194,18 @@ llvm::Value* folded(Instruction& each) {
 }
 
 }  // namespace
+
+bool is_removable(const Instruction& each) {
+  if (const std::optional<Primitive> primitive = primitive_of(&each)) {
+    return llvm::is_contained(
+        {Primitive::Coordinate, Primitive::Arbitrary, Primitive::Math, Primitive::InSpace, Primitive::InForm,
+         Primitive::Join, Primitive::Slice, Primitive::Argument, Primitive::Unset, Primitive::ClusterExtent},
+        *primitive);
+  }
+  return llvm::isa<llvm::BinaryOperator, llvm::UnaryOperator, llvm::CastInst, llvm::CmpInst, llvm::GetElementPtrInst,
+                   llvm::SelectInst, llvm::PHINode, llvm::ExtractValueInst, llvm::InsertValueInst>(each) &&
+         !can_fault(each);
+}
 
 bool fold(llvm::Function& function) {
   bool has_changed = llvm::EliminateUnreachableBlocks(function, nullptr, true);

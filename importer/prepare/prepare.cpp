@@ -9,6 +9,7 @@
 #include "checker/ir/validate.hpp"
 #include "importer/library/library.hpp"
 #include "importer/prepare/layout.hpp"
+#include "importer/prepare/pipelines.hpp"
 #include "importer/prepare/steps.hpp"
 #include "importer/support/primitives.hpp"
 #include "importer/support/unsupported.hpp"
@@ -61,12 +62,16 @@ llvm::Function* copy_of(llvm::Function& original) {
 }  // namespace
 
 Prepared::Prepared(llvm::Function& kernel, const Alignments* alignments, Places& places)
-    : kernel_(kernel), places_(places), alignments_(alignments) {
+    : kernel_(kernel),
+      places_(places),
+      alignments_(alignments),
+      may_have_products_(mentions_ptx(*kernel.getParent(), "wgmma.mma_async")) {
   function_ = flattened(kernel);
   read_arguments(kernel);
   simplify(*function_);
   lower_library(*function_);
   simplify(*function_);
+  resolve_pipelines();
   if (expand_copies(*function_, true)) simplify(*function_);
   expand_switches(*function_);
 }
@@ -80,6 +85,7 @@ llvm::Function* Prepared::flattened(llvm::Function& original) {
     alignments_->restore(*copy);
   if (&original != &kernel_) demand_requirements(*copy);
   read_debug_information(*copy, places_, locals_);
+  if (may_have_products_) hold_registers(*copy);
   simplify(*copy);
   if (resolve_restrictions(*copy)) simplify(*copy);
   return copies_[&original] = copy;
@@ -160,11 +166,14 @@ void Prepared::read_arguments(const llvm::Function& kernel) {
     whole->setAlignment(std::max(whole->getAlign(), parameter.getParamAlign().valueOrOne()));
     locals_.push_back({name, type, false, parameter.hasAttribute("nvvm.grid_constant")});
     call(builder, Primitive::Forget, builder.getVoidTy(), {whole, builder.getInt64(locals_.size() - 1)});
+    parameters_[locals_.size() - 1] = number;
     for (const auto& [byte, leaf] : leaves_of(whole->getAllocatedType(), layout)) {
       const Member member = member_at(type, byte, value_bytes(leaf));
+      llvm::Value* given = lies_in_tensor_map(whole->getAllocatedType(), byte, layout)
+                               ? call(builder, Primitive::Arbitrary, leaf)
+                               : add({{name + member.suffix, member.type}, {number, byte}, leaf});
       builder
-          .CreateAlignedStore(add({{name + member.suffix, member.type}, {number, byte}, leaf}),
-                              builder.CreatePtrAdd(whole, builder.getInt64(byte)),
+          .CreateAlignedStore(given, builder.CreatePtrAdd(whole, builder.getInt64(byte)),
                               llvm::commonAlignment(layout.getABITypeAlign(leaf), byte))
           ->setDebugLoc({});
     }

@@ -10,6 +10,7 @@
 
 #include "importer/prepare/alignments.hpp"
 #include "importer/prepare/source_types.hpp"
+#include "importer/support/map_source.hpp"
 #include "importer/support/places.hpp"
 #include "language/lifted/lifted.hpp"
 
@@ -32,6 +33,10 @@ class Prepared {
   llvm::Function& function() const { return *function_; }
   const std::vector<Argument>& arguments() const { return arguments_; }
   const std::vector<Variable>& locals() const { return locals_; }
+  const llvm::Function& kernel() const { return kernel_; }
+  // A TensorCopy has an index into these in the place of its map.
+  const std::vector<MapSource>& tensor_maps() const { return tensor_maps_; }
+  bool is_pipelined() const { return is_pipelined_; }
 
  private:
   struct Erase {
@@ -42,6 +47,9 @@ class Prepared {
   void simplify(llvm::Function& copy);
   bool inline_calls(llvm::Function& copy);
   void read_arguments(const llvm::Function& kernel);
+  // pipelines.cpp
+  void resolve_pipelines();
+  std::optional<MapSource> source_of_map(llvm::Value* address);
 
   const llvm::Function& kernel_;
   Places& places_;
@@ -51,6 +59,12 @@ class Prepared {
   llvm::Function* function_ = nullptr;
   std::vector<Argument> arguments_;
   std::vector<Variable> locals_;
+  std::map<size_t, int> parameters_;  // by local: the parameter that it is
+  std::vector<MapSource> tensor_maps_;
+  bool may_have_products_, is_pipelined_ = false;
 };
+
+// None if the kernel cannot be prepared.
+std::vector<MapSource> tensor_maps_of(llvm::Function& kernel, Places& places);
 
 }  // namespace kv::importer

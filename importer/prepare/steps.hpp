@@ -22,6 +22,9 @@ bool expand_copies(llvm::Function& function, bool is_last_chance);
 // Splits each alloca that is only accessed at known offsets, and turns the parts into SSA values.
 bool promote_locals(llvm::Function& function, std::vector<Variable>& locals);
 
+// Whether it has no effect, and cannot fault.
+bool is_removable(const llvm::Instruction& each);
+
 // Folds constants, and drops what is unreachable, or unused and without faults.
 bool fold(llvm::Function& function);
 

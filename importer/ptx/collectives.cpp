@@ -10,6 +10,17 @@ namespace {
 
 using ir::Mode;
 
+void plain_barrier(Operation& op) {
+  Builder& b = op.b;
+  const bool waits = op.take("sync"), has_count = op.count() > 1;
+  op.need(waits || (op.take("arrive") && has_count));
+  if (!has_count && op.in32(0) == b.getInt32(0)) return b.effect(Primitive::Sync);
+  const uint64_t threads = has_count ? op.constant(1) : 0;
+  if (has_count && (threads == 0 || threads > ir::kMaxThreads || threads % ir::kWarpSize != 0))
+    throw Refusal{"a barrier whose count is no multiple of 32 from 32 to 1024"};
+  b.effect(Primitive::NamedSync, {b.tag(waits ? Mode::None : Mode::ArriveOnly), op.in32(0), b.tag(threads)});
+}
+
 // bar and barrier.
 void block_barrier(Operation& op) {
   Builder& b = op.b;
@@ -17,12 +28,10 @@ void block_barrier(Operation& op) {
     op.need(op.take("sync"));
     return b.effect(Primitive::WarpSync, {op.in32(0)});
   }
+  if (op.take("cluster")) return cluster_barrier(op);
   for (const char* modifier : {"cta", "aligned"}) op.take(modifier);
-  const bool votes = op.take("red");
-  op.need(votes || op.take("sync"));
-  if (op.count() != (votes ? 3 : 1)) throw Refusal{"a barrier with a count of threads"};
-  if (op.in32(votes ? 1 : 0) != b.getInt32(0)) throw Refusal{"a named barrier"};
-  if (!votes) return b.effect(Primitive::Sync);
+  if (!op.take("red")) return plain_barrier(op);
+  if (op.count() != 3 || op.in32(1) != b.getInt32(0)) throw Refusal{"a named barrier that votes"};
   const std::string kind = op.take({"popc", "and", "or"});
   const Type type = op.take_integer_type();
   op.need(!kind.empty() && type.scalar_width() == (kind == "popc" ? 32 : 1));

@@ -155,6 +155,11 @@ void atomic(Operation& op) {
 
 void fence(Operation& op) {
   using enum ir::Ordering;
+  if (op.take("proxy")) return fence_proxy(op);
+  if (op.take("mbarrier_init")) {
+    op.need(op.take("release") && op.take("cluster"));
+    return op.b.effect(Primitive::InitFence);
+  }
   const std::string kind = op.take({"sc", "acq_rel", "acquire", "release"});
   const std::string scope = op.take({"cta", "cluster", "gl", "gpu", "sys"});
   op.need(!scope.empty());
@@ -169,7 +174,7 @@ void fence(Operation& op) {
 void copy_async(Operation& op) {
   Builder& b = op.b;
   op.need(op.take("async"));
-  if (op.take("bulk")) throw Refusal{"the PTX instruction `cp.async.bulk`"};
+  if (op.take("bulk")) return copy_in_bulk(op);
   if (op.take("commit_group")) return b.effect(Primitive::Commit);
   if (op.take("wait_group")) return b.effect(Primitive::Wait, {b.tag(op.constant(0))});
   if (op.take("wait_all")) {
@@ -191,7 +196,7 @@ void copy_async(Operation& op) {
 // These change no value, and do not fault on a bad address.
 void prefetch(Operation& op) {
   take_space(op);
-  op.need(!op.take_prefixed("L").empty());
+  op.need(!op.take_prefixed("L").empty() || op.take("tensormap"));
   for (size_t index = 0; index < op.count(); ++index) op.ignore(index);
 }
 
@@ -199,7 +204,7 @@ void prefetch(Operation& op) {
 void order_launches(Operation& op) { op.need(!op.take({"wait", "launch_dependents"}).empty()); }
 
 void test_space(Operation& op) {
-  const std::optional<unsigned> space = take_space(op);
+  const std::optional<unsigned> space = op.take("shared::cluster") ? kClusterSpace : take_space(op);
   op.need(space.has_value());
   op.out(op.b.primitive(Primitive::InSpace, op.b.getInt1Ty(), {op.pointer(1), op.b.tag(*space)}));
 }

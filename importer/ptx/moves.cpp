@@ -129,7 +129,7 @@ void convert(Operation& op) {
 void convert_address(Operation& op) {
   Builder& b = op.b;
   const bool is_from_generic = op.take("to");
-  const std::string space = op.take({"global", "shared", "shared::cta", "const", "local"});
+  const std::string space = op.take({"global", "shared", "shared::cta", "shared::cluster", "const", "local"});
   op.need(!space.empty());
   llvm::Type* type = op.take_integer_type().scalar;
   if (space == "global") return op.out(op.in(1, type));
@@ -168,8 +168,9 @@ void read_texture(Operation& op) {
 }  // namespace
 
 const Table& moving_instructions() {
-  static const Table table = {{"mov", move_or_pack},           {"cvt", convert},      {"cvta", convert_address},
-                              {"createpolicy", create_policy}, {"tex", read_texture}, {"tld4", read_texture}};
+  static const Table table = {
+      {"mov", move_or_pack},           {"cvt", convert},      {"cvta", convert_address}, {"mapa", map_to_rank},
+      {"createpolicy", create_policy}, {"tex", read_texture}, {"tld4", read_texture}};
   return table;
 }
 

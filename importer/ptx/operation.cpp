@@ -151,6 +151,14 @@ Value* Operation::address(size_t index) {
   return place.bits == 0 ? base : b.CreatePtrAdd(base, b.getInt64(place.bits));
 }
 
+Values Operation::tensor(size_t index, size_t rank) {
+  const Operand& place = operand(index);
+  need(place.kind == Operand::Kind::Address && place.items.size() == 2);
+  Values values = {b.CreatePtrAdd(pointer_in(place.items[0]), b.getInt64(place.bits))};
+  for (const Operand& coordinate : items(place.items[1], rank)) values.push_back(read(coordinate, b.getInt32Ty()));
+  return values;
+}
+
 Value* Operation::read(const Operand& operand, llvm::Type* type) {
   const unsigned width = type->getPrimitiveSizeInBits().getFixedValue();
   switch (operand.kind) {

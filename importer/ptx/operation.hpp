@@ -58,7 +58,9 @@ class Operation {
   uint64_t constant(size_t index);
   Values in_list(size_t index, llvm::Type* type, size_t size);
   Value* pointer(size_t index) { return pointer_in(operand(index)); }
-  Value* address(size_t index);  // [pointer + offset]
+  Value* address(size_t index);              // [pointer + offset]
+  Values tensor(size_t index, size_t rank);  // [map, {coordinates}]
+  bool is_sink(size_t index) { return operand(index).kind == Operand::Kind::Sink; }
   void ignore(size_t index) { operand(index); }
 
   // The result is operand 0. A wider register gets it extended.
@@ -101,5 +103,13 @@ const Table& dividing_instructions();
 const Table& memory_instructions();
 const Table& collective_instructions();
 const Table& tensor_instructions();
+const Table& pipeline_instructions();
+
+// The parts of pipelines that share an opcode with other instructions. The modifier that names each has been taken.
+void copy_in_bulk(Operation& op);
+void fence_proxy(Operation& op);
+void cluster_barrier(Operation& op);
+void map_to_rank(Operation& op);
+void warpgroup_operation(Operation& op);
 
 }  // namespace kv::importer::ptx

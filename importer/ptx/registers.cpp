@@ -45,6 +45,24 @@ Value* Registers::special(const std::string& name) {
   const auto [stem, axis] = llvm::StringRef(name).split('.');
   if (kCoordinates.contains(stem) && (axis == "x" || axis == "y" || axis == "z"))
     return b_.coordinate(kCoordinates.at(stem), axis[0] - 'x');
+  const auto extent = [&](int along) { return b_.primitive(Primitive::ClusterExtent, b_.getInt32Ty(), b_.tag(along)); };
+  const auto in_cluster = [&](int along) {
+    return b_.CreateSRem(b_.coordinate(ir::Op::BlockIdx, along), extent(along));
+  };
+  if (axis == "x" || axis == "y" || axis == "z") {
+    const int along = axis[0] - 'x';
+    if (stem == "%cluster_nctaid") return extent(along);
+    if (stem == "%cluster_ctaid") return in_cluster(along);
+    if (stem == "%clusterid" || stem == "%nclusterid")
+      return b_.CreateSDiv(b_.coordinate(stem == "%clusterid" ? ir::Op::BlockIdx : ir::Op::GridDim, along),
+                           extent(along));
+  }
+  if (name == "%cluster_nctarank") return b_.CreateNSWMul(b_.CreateNSWMul(extent(0), extent(1)), extent(2));
+  if (name == "%cluster_ctarank") {
+    Value* rank = in_cluster(2);
+    for (const int along : {1, 0}) rank = b_.CreateNSWAdd(b_.CreateNSWMul(rank, extent(along)), in_cluster(along));
+    return rank;
+  }
   if (name == "%laneid") return b_.lane();
 
   // The bits of the lanes from `lane + offset` up.

@@ -38,6 +38,14 @@ std::optional<ir::Type> core_type(const std::string& element) {
   return found == kTypes.end() ? std::nullopt : std::optional(found->second);
 }
 
+// Of mma.sync and wgmma.
+std::optional<ir::Type> factor_type(const std::string& element) {
+  if (element == "tf32") return ir::Type::F32;
+  if (element == "e4m3" || element == "e5m2") return element == "e4m3" ? ir::Type::E4M3 : ir::Type::E5M2;
+  if (element == "u8") return ir::Type::U8;
+  return element == "f32" || element == "s32" ? std::nullopt : core_type(element);
+}
+
 ir::Mode take_layout(Operation& op) {
   const std::string layout = op.take({"row", "col"});
   op.need(!layout.empty());
@@ -88,10 +96,12 @@ void multiply_registers(Operation& op) {
   const ir::Mode left = take_layout(op), right = take_layout(op);
   const std::string d = take_element(op), x = take_element(op), y = take_element(op), c = take_element(op);
   op.need(!c.empty());
-  if (take_variant(op) || x != y || c != d || !accumulates_in(x, c) || left != ir::Mode::RowMajor ||
-      right != ir::Mode::ColumnMajor || shape != Shape{16, 8, x == "s8" ? 32U : 16U})
+  const std::optional<ir::Type> factor = factor_type(x);
+  const bool is_narrow_float = factor && (x == "tf32" || ir::is_byte_float(*factor));
+  if (take_variant(op) || !factor || x != y || c != d || !(is_narrow_float ? c == "f32" : accumulates_in(x, c)) ||
+      left != ir::Mode::RowMajor || right != ir::Mode::ColumnMajor || shape != Shape{16, 8, 32U / ir::bytes(*factor)})
     return out_unknown(op, d);
-  const Values operands = {b.tag(*core_type(x)), b.tag(*core_type(c)), joined(op, 1, x, 4), joined(op, 2, x, 2),
+  const Values operands = {b.tag(*factor), b.tag(*core_type(c)), joined(op, 1, x, 4), joined(op, 2, x, 2),
                            joined(op, 3, c, c == "f16" ? 2 : 4)};
   out_sliced(op, b.primitive(Primitive::Mma, operands.back()->getType(), operands));
 }
@@ -246,7 +256,40 @@ void transpose_matrix(Operation& op) {
   op.out(fetch_pair(b, op.in32(1), b.CreateSDiv(lane, b.getInt32(4)), b.CreateSRem(lane, b.getInt32(4)), true));
 }
 
+void multiply_in_warpgroup(Operation& op) {
+  Builder& b = op.b;
+  const Shape shape = take_shape(op);
+  const std::string d = take_element(op);
+  const std::optional<ir::Type> sum = core_type(d), left = factor_type(take_element(op));
+  const std::optional<ir::Type> right = factor_type(take_element(op));
+  op.need(sum && left && right && shape.m == 64 && shape.k * ir::bytes(*left) == 32 && shape.n > 0 && shape.n % 8 == 0);
+  const Values sums = op.in_list(0, register_type(b, d), shape.n * ir::bytes(*sum) / 8);
+  const bool is_in_registers = op.length(1) > 1;
+  Value* first = is_in_registers ? joined(op, 1, "", 4) : op.in(1, b.getInt64Ty());
+  size_t next = 4;
+  for (int scales = ir::is_float(*left) ? 2 : 0; scales > 0; --scales) {
+    if (op.constant(next++) != 1) throw Refusal{"a `wgmma` that negates an operand"};
+  }
+  const auto is_transposed = [&] { return ir::bytes(*left) == 2 && op.constant(next++) != 0; };
+  const bool is_first_transposed = !is_in_registers && is_transposed(), is_second_transposed = is_transposed();
+  b.effect(Primitive::Wgmma,
+           {b.tag(*sum), b.tag(*left), b.tag(*right), b.tag(is_first_transposed), b.tag(is_second_transposed),
+            op.predicate(3), b.pack(sums, true), first, op.in(2, b.getInt64Ty())});
+  // The sums change in their cells, and not in these registers. importer/prepare sees to it that nothing reads them.
+  op.out_list(sums);
+}
+
 }  // namespace
+
+void warpgroup_operation(Operation& op) {
+  Builder& b = op.b;
+  if (op.take("mma_async")) return multiply_in_warpgroup(op);
+  op.need(op.take("sync") && op.take("aligned"));
+  if (op.take("fence")) return b.effect(Primitive::WgmmaFence);
+  if (op.take("commit_group")) return b.effect(Primitive::CommitGroup, b.tag(ir::Mode::Products));
+  op.need(op.take("wait_group"));
+  b.effect(Primitive::WaitGroup, {b.tag(ir::Mode::Products), b.tag(op.constant(0))});
+}
 
 const Table& tensor_instructions() {
   static const Table table = {{"mma", multiply_registers},

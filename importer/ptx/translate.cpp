@@ -22,9 +22,9 @@ Translation find_pure(const Operation& op) {
 Translation find_effect(const Operation& op) {
   static const Table kEnds = {{"exit", [](Operation& end) { end.b.exit(); }},
                               {"trap", [](Operation& end) { end.b.trap(); }}};
-  return find_in(
-      {&dividing_instructions(), &memory_instructions(), &collective_instructions(), &tensor_instructions(), &kEnds},
-      op.opcode);
+  return find_in({&dividing_instructions(), &memory_instructions(), &collective_instructions(), &tensor_instructions(),
+                  &pipeline_instructions(), &kEnds},
+                 op.opcode);
 }
 
 // "mbarrier.init" of "mbarrier.init.shared.b64".

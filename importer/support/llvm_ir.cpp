@@ -1,7 +1,11 @@
 #include "importer/support/llvm_ir.hpp"
 
 #include <llvm/ADT/DenseSet.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/Instructions.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Operator.h>
 
 namespace kv::importer {
 namespace {
@@ -18,6 +22,31 @@ bool has_mark(const llvm::Instruction& access, Mark mark) { return access.hasMet
 
 bool holds_pointer(const llvm::Type* type) {
   return type->isPointerTy() || llvm::any_of(type->subtypes(), holds_pointer);
+}
+
+bool mentions_ptx(const llvm::Module& module, llvm::StringRef text) {
+  return llvm::any_of(module, [&](const llvm::Function& function) {
+    return llvm::any_of(llvm::instructions(function), [&](const llvm::Instruction& each) {
+      const auto* site = llvm::dyn_cast<llvm::CallInst>(&each);
+      return site != nullptr && site->isInlineAsm() &&
+             llvm::cast<llvm::InlineAsm>(site->getCalledOperand())->getAsmString().contains(text);
+    });
+  });
+}
+
+llvm::Value* without_casts(llvm::Value* address) {
+  using llvm::Instruction;
+  const auto is_wide = [](const llvm::Type* type) {
+    return type->isPointerTy() || type->isIntegerTy(32) || type->isIntegerTy(64);
+  };
+  while (llvm::is_contained(
+      {Instruction::Trunc, Instruction::ZExt, Instruction::PtrToInt, Instruction::IntToPtr, Instruction::AddrSpaceCast},
+      llvm::Operator::getOpcode(address))) {
+    llvm::Value* operand = llvm::cast<llvm::User>(address)->getOperand(0);
+    if (!is_wide(address->getType()) || !is_wide(operand->getType())) break;
+    address = operand;
+  }
+  return address;
 }
 
 bool erase_unneeded(llvm::Function& function, llvm::function_ref<bool(const llvm::Instruction&)> is_root) {

@@ -11,7 +11,8 @@ enum AddressSpace : unsigned {
   kGlobalSpace = 1,
   kSharedSpace = 3,
   kConstantSpace = 4,
-  kLocalSpace = 5
+  kLocalSpace = 5,
+  kClusterSpace = 7
 };
 
 // What one stage tells a later one about a load or store.
@@ -23,6 +24,12 @@ void add_mark(llvm::Instruction& access, Mark mark);
 bool has_mark(const llvm::Instruction& access, Mark mark);
 
 bool holds_pointer(const llvm::Type* type);
+
+// Whether an `asm` statement of the module holds this text.
+bool mentions_ptx(const llvm::Module& module, llvm::StringRef text);
+
+// Without the casts between pointers and integers of 32 or 64 bits that it ends in.
+llvm::Value* without_casts(llvm::Value* address);
 
 // Keeps the roots, and what they need. False if that is all.
 bool erase_unneeded(llvm::Function& function, llvm::function_ref<bool(const llvm::Instruction&)> is_root);

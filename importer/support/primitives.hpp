@@ -54,7 +54,43 @@ enum class Primitive {
   Apart,     // (address, address, bytes, IS_ASSIGNMENT, ALIGNMENT): a copy's ranges are the same, or do not overlap
   Restrict,  // (pointer): the same, as the value of a `__restrict__` variable. None is left for the lifter
   Distinct,  // (pointer, pointer): i1. True, or refused: the first is `__restrict__`, and one is written through
+
+  // Hopper's pipelines, from here to the end.
+  InitBarrier,    // (address, i32 arrivals)
+  EndBarrier,     // (address)
+  Arrive,         // (ir::Reach, address, i32 arrivals, i32 bytes, Remoteness, i32 rank): i64, the token
+  Await,          // (ir::Reach, address, MODE None or Token, i32 parity or i64 token)
+  NamedSync,      // (MODE None or ArriveOnly, i32 number, THREADS or 0 for the whole block)
+  ClusterSync,    // ()
+  ClusterExtent,  // (AXIS): i32
+  Elect,          // (): a result rests on which lane `elect.sync` takes
+  BulkCopy,       // (address in shared memory, address in global memory, i32 bytes, [mbarrier of a load, [i32 mask]])
+  TensorCopy,     // (address, tensor map, i32 coordinates joined, [mbarrier of a load, [i32 mask]])
+  CommitGroup,    // (MODE)
+  WaitGroup,      // (MODE, COUNT)
+  ProxyFence,     // (MODE)
+  WgmmaFence,     // ()
+  SetRegisters,   // (IS_INCREASE, COUNT)
+  // (TYPE of the sums, of a, of b, IS_TRANSPOSED a, b, i1 accumulates, sums, a, b). The library gives registers joined,
+  // and descriptors. importer/prepare puts addresses there, and adds (BYTES of the sums, DESCRIPTOR of a, of b), which
+  // lack their start. An `a` in registers gets no descriptor, and kInRegisters in its place.
+  Wgmma,
+  Mention,  // (address): an `asm` statement names this register of `wgmma`, and does nothing with it
+
+  // None of these is left for the lifter.
+  TryWait,        // (as Await): i1
+  MapRank,        // (address, i32 rank): the address in that block of the cluster
+  ClusterArrive,  // (IS_RELAXED)
+  ClusterWait,    // ()
+  InitFence,      // ()
+  Held,           // (address): the register that is this cell, as an operand of an `asm` statement
+  PutBack,        // (address, register): the end of that statement
 };
+
+inline bool is_of_pipeline(Primitive primitive) { return primitive >= Primitive::InitBarrier; }
+
+enum class Remoteness { Own, MayBeRemote, Remote };
+inline constexpr int64_t kInRegisters = -1;
 
 llvm::CallInst* call(llvm::IRBuilderBase& builder, Primitive primitive, llvm::Type* result,
                      llvm::ArrayRef<llvm::Value*> operands = {});

@@ -32,7 +32,8 @@ bool needs_buffers_apart(const lifted::Kernel& lifted) {
     if (symbol.space != ir::Space::Buffer) continue;
     ++buffers;
     is_written = is_written || symbol.direction != ir::Direction::In;
-    is_passed = is_passed || origin.kind == lifted::Origin::Kind::Argument;
+    is_passed =
+        is_passed || origin.kind == lifted::Origin::Kind::Argument || origin.kind == lifted::Origin::Kind::TensorMap;
   }
   return buffers > 1 && is_written && is_passed;
 }
@@ -45,6 +46,7 @@ struct Essence {
     for (const auto* extents : {&kernel.grid, &kernel.block}) {
       for (const ir::Expr& extent : *extents) lines.push_back(ir::text(kernel, extent));
     }
+    for (const int64_t extent : kernel.cluster) lines.push_back(std::to_string(extent));
     std::set<ir::SymbolId> read = imported::used_symbols(body);
     for (const ir::Clause& clause : kernel.preconditions) {
       const ir::Expr& condition = clause.condition;

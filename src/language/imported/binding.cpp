@@ -8,6 +8,7 @@
 #include "checker/ir/query.hpp"
 #include "checker/ir/validate.hpp"
 #include "language/imported/memory.hpp"
+#include "language/imported/pipelines.hpp"
 #include "language/lifted/renumbering.hpp"
 #include "passes/rewrite/build.hpp"
 #include "passes/simplify/simplify.hpp"
@@ -90,7 +91,10 @@ void add_preconditions(Frame& frame, Premises& premises, const std::vector<ir::C
   ir::Kernel& kernel = frame.kernel;
   std::set<ir::SymbolId> wanted = used_symbols(kernel.body);
   for (ir::SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
-    if (kernel.symbols[id].space != ir::Space::Scalar || frame.origin(id) != nullptr) wanted.insert(id);
+    const lifted::Origin* origin = frame.origin(id);
+    if (kernel.symbols[id].space != ir::Space::Scalar || (origin != nullptr && !origin->is_placeholder()))
+      wanted.insert(id);
+    for (const ir::Expr& stride : kernel.symbols[id].strides) wanted.merge(symbols_in(stride));
     for (const ir::Expr& extent : kernel.symbols[id].shape) wanted.merge(symbols_in(extent));
   }
   for (const Dimensions* extents : {&kernel.grid, &kernel.block}) {
@@ -172,10 +176,12 @@ Bound bind(const Kernel& kernel, const Choice& choice) {
       .choice = choice};
   if (bound.obstacle) return bound;
   Frame frame(kernel, choice.launch);
-  bound.obstacle = frame.contract.obstacle;
+  bound.obstacle = frame.contract.obstacle ? frame.contract.obstacle : find_misaligned_slot(frame);
   if (bound.obstacle) return bound;
 
   choose_launch(frame, choice, bound);
+  count_whole_blocks(frame.kernel);
+  bound.terms.assign(kernel.lifted.terms.begin(), kernel.lifted.terms.end());
   bound.contract_places = frame.contract_places();
   if (choice.host_prevails) {
     frame.contract.grid.reset();
@@ -183,6 +189,10 @@ Bound bind(const Kernel& kernel, const Choice& choice) {
   }
   Premises premises = frame.host ? frame.host->path : Premises{};
   frame.assume_it_runs(premises);
+  for (const auto& [id, map] : frame.maps) {
+    // There is no other map. The claims on a launch show that its own were made.
+    premises.add(frame.in_launch(map.is_within_limits()), frame.kernel.symbols[id].span);
+  }
   const Unsized unsized = bind_memory(frame, choice, premises, bound);
   if (bound.obstacle) return bound;
   add_preconditions(frame, premises, frame.requirements(), bound);

@@ -36,6 +36,8 @@ class ClaimWriter {
       if (frame_.contract.grid) claim_equal("grid", *frame_.contract.grid, host.grid);
       if (frame_.contract.block) claim_equal("block", *frame_.contract.block, host.block);
       claim_shared_bytes(host);
+      claim_maps(host);
+      claim_cluster(host);
       claim_pointers(host);
     } else if (const auto most = frame_.source.lifted.most_threads; most && frame_.checks(Property::Launch)) {
       add({.condition = combined(Op::LessEqual, product(frame_.block()), number(*most)),
@@ -116,6 +118,36 @@ class ClaimWriter {
          .shown = {{"the launch's number of bytes", host.shared_bytes}, {"the contract's", bytes}}});
   }
 
+  void claim_maps(const Host& host) {
+    for (const auto& [id, passed] : host.maps) {
+      const std::string& name = frame_.origin(id)->name;
+      const bool is_read = passed.sight == HostMap::Sight::Read;
+      if (is_read && frame_.checks(Property::Launch)) {
+        const ir::Expr condition = passed.map.is_within_limits();
+        add({.condition = condition,
+             .fault = fmt::format(
+                 "`cuTensorMapEncodeTiled` refuses the extents or strides of `{}`, which is used all the same", name),
+             .is_exact = is_followed(condition)});
+      }
+      const auto stated = frame_.contract.maps.find(id);
+      if (stated == frame_.contract.maps.end() || passed.sight == HostMap::Sight::Given) continue;
+      const ir::Expr condition = is_read ? frame_.in_launch(stated->second.equals(passed.map)) : truth(false);
+      add({.condition = condition,
+           .fault = fmt::format("the tensor map `{}` of this launch is not the contract's", name),
+           .place = {frame_.contract.buffers.at(id).span, "stated here"},
+           .is_exact = is_read && is_followed(condition)});
+    }
+  }
+
+  void claim_cluster(const Host& host) {
+    const auto& stated = frame_.contract.cluster;
+    if (!frame_.source.lifted.needs_cluster || !stated || host.cluster == stated) return;
+    add({.kind = host.cluster ? Claim::Kind::Shape : Claim::Kind::Other,
+         .condition = truth(false),
+         .fault = "the cluster of this launch is not the contract's",
+         .is_exact = host.cluster.has_value()});
+  }
+
   void claim_pointers(const Host& host) {
     const std::vector<int64_t> alignments = ir::required_alignments(frame_.kernel);
     for (const auto& [id, pointer] : host.pointers) {
@@ -149,7 +181,8 @@ class ClaimWriter {
   void claim_room(ir::SymbolId id, const lifted::HostPointer& pointer, const ir::Expr& bytes) {
     if (!pointer.bytes && !pointer.most_bytes) return;
     const std::string& name = frame_.origin(id)->name;
-    const Label clause{frame_.contract.buffers.at(id).span, "stated here"};
+    const bool is_stated = frame_.contract.buffers.contains(id);
+    const Label clause = is_stated ? Label{frame_.contract.buffers.at(id).span, "stated here"} : Label{};
     // Some systems let a kernel reach all of the host's memory.
     if (pointer.most_bytes == 0) {
       return add({.condition = combined(Op::Equal, bytes, number(0)),
@@ -161,9 +194,10 @@ class ClaimWriter {
         combined(Op::Subtract, pointer.bytes.value_or(number(pointer.most_bytes.value_or(0))), pointer.offset);
     add({.condition = combined(Op::And, combined(Op::GreaterEqual, pointer.offset, number(0)),
                                combined(Op::GreaterEqual, room, bytes)),
-         .fault = fmt::format("this launch gives `{}` less memory than the contract states", name),
+         .fault = fmt::format("this launch gives `{}` less memory than {} states", name,
+                              is_stated ? "the contract" : "the tensor map"),
          .place = clause,
-         .shown = {{"the number of bytes that it has", room}, {"the contract's", bytes}}});
+         .shown = {{"the number of bytes that it has", room}, {is_stated ? "the contract's" : "the map's", bytes}}});
   }
 
   void claim_aligned(const std::string& name, const ir::Expr& offset, int64_t alignment, bool is_exact) {

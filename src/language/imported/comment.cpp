@@ -48,7 +48,7 @@ bool starts_item(const Words& words, size_t at) {
   const std::string first = word(0);
   if (first == "requires" || first == "ensures") return true;
   if (first == "unbounded") return word(1).empty() || word(1) == "," || word(1) == ";" || starts_item(words, at + 1);
-  if (first == "grid" || first == "block") return word(1) == "(";
+  if (first == "grid" || first == "block" || first == "cluster") return word(1) == "(";
   return (first == "in" || first == "out" || first == "inout" || first == "shared") && word(2) == ":";
 }
 
@@ -73,7 +73,8 @@ std::vector<Words> bracketed(const Words& words, size_t& at) {
 
 InputError bad_item(const Word& word) {
   return {fmt::format("a contract cannot have `{}` here", word.text), word.span,
-          "it holds `in A: f32[M, K]`, `out`, `inout`, `shared`, `grid(...)`, `block(...)`, `requires`, `ensures` and "
+          "it holds `in A: f32[M, K]`, `out`, `inout`, `shared`, `grid(...)`, `block(...)`, `cluster(...)`, "
+          "`requires`, `ensures` and "
           "`unbounded`"};
 }
 
@@ -136,18 +137,24 @@ void Comment::add_item(const Words& item) {
   }
   if (!starts_item(item, 0) || item.size() == 1) throw bad_item(item[0]);
   if (first == "requires" || first == "ensures") return clauses.push_back(item);
-  const bool is_launch = first == "grid" || first == "block";
+  const bool is_launch = first == "grid" || first == "block" || first == "cluster";
   size_t at = is_launch ? 1 : 4;
   if (!is_launch && (item.size() <= at || item[at].text != "[")) {
     throw InputError{fmt::format("`{}` needs a type and extents, as in `f32[n]`", item[1].text), item[1].span, ""};
   }
   const std::vector<Words> parts = bracketed(item, at);
+  std::map<std::string, std::vector<Words>> options;
+  while (!is_launch && first != "shared" && at + 2 < item.size() && item[at + 2].text == "(") {
+    const Word& option = item[at + 1];
+    const bool is_known = option.text == "box" || option.text == "stride" || option.text == "swizzle";
+    if (!is_known || !options.emplace(option.text, bracketed(item, at += 2)).second) throw bad_item(option);
+  }
   if (at + 1 < item.size()) throw bad_item(item[at + 1]);
   bool is_new = false;
   if (is_launch) {
     if (parts.size() > 3) throw InputError{fmt::format("`{}` has at most 3 extents", first), item[0].span, ""};
-    is_new = std::exchange(first == "grid" ? grid : block, parts).empty();
-  } else if (const Extents extents{first, item[3].text, parts, item[1].span}; first == "shared") {
+    is_new = std::exchange(first == "grid" ? grid : first == "block" ? block : cluster, parts).empty();
+  } else if (const Extents extents{first, item[3].text, parts, item[1].span, options}; first == "shared") {
     is_new = !std::exchange(shared, extents);
   } else {
     is_new = buffers.emplace(item[1].text, extents).second;

@@ -28,6 +28,7 @@ struct Extents {
   std::string direction, type;
   std::vector<Words> shape;
   ir::Span span;
+  std::map<std::string, std::vector<Words>> options;  // of a tensor map: `box`, and perhaps `stride` and `swizzle`
 };
 
 // The words of the comment above a declaration that starts on `first_line` and has its name at `name`.
@@ -43,7 +44,7 @@ class Comment {
   std::map<std::string, Extents> buffers;
   std::optional<Extents> shared;
   std::vector<Words> clauses;  // `requires` and `ensures`
-  std::vector<Words> grid, block;
+  std::vector<Words> grid, block, cluster;
   bool is_unbounded = false;                     // the loops that do not count are not claimed to end
   std::set<std::string> names;                   // every word
   std::map<std::string, std::string> spellings;  // parameters that had to be renamed, and constants

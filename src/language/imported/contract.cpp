@@ -8,6 +8,7 @@
 #include "checker/ir/names.hpp"
 #include "language/imported/binding.hpp"
 #include "language/imported/marked_text.hpp"
+#include "passes/rewrite/build.hpp"
 #include "passes/rewrite/mutator.hpp"
 
 namespace kv::imported {
@@ -81,9 +82,12 @@ class Graft : public rewrite::Mutator {
 
   Dimensions dimensions(const Dimensions& old) { return {expr(old[0]), expr(old[1]), expr(old[2])}; }
 
+  std::vector<ir::Expr> shape(std::string_view buffer) {
+    return exprs(std::ranges::find(header_.symbols, buffer, &ir::Symbol::name)->shape);
+  }
+
   ir::Expr bytes(std::string_view buffer, int64_t element) {
-    const ir::Expr count = expr(std::ranges::find(header_.symbols, buffer, &ir::Symbol::name)->shape[0]);
-    return combined(ir::Op::Multiply, count, number(element));
+    return combined(ir::Op::Multiply, shape(buffer)[0], number(element));
   }
 
  private:
@@ -101,11 +105,12 @@ class ContractCompiler {
     for (const auto& [id, origin] : lifted_.origins) {
       const ir::Symbol& symbol = lifted_.kernel.symbols[id];
       if (origin.kind == OriginKind::DynamicShared) dynamic_ = &origin;
+      if (origin.kind == OriginKind::TensorMap) buffers_[origin.name] = id;
       const bool is_variable = origin.kind == OriginKind::Variable && symbol.space == ir::Space::Buffer;
       // A parameter hides a variable.
       if (origin.kind != OriginKind::Argument && (!is_variable || buffers_.contains(origin.name))) continue;
       comment_.spellings[origin.name] = symbol.name;
-      if (symbol.space == ir::Space::Buffer) buffers_[origin.name] = id;
+      if (symbol.space == ir::Space::Buffer && !is_map(origin.name)) buffers_[origin.name] = id;
     }
     for (const std::string_view extent : kLaunchExtents)
       comment_.spellings[std::string(extent)] = extent_parameter(extent);
@@ -129,7 +134,9 @@ class ContractCompiler {
       const lifted::Origin& origin = lifted_.origins.at(id);
       if (origin.kind == OriginKind::Argument)
         stated.bytes = graft.bytes(declared.name, element_bytes(origin, extents));
+      if (origin.kind == OriginKind::TensorMap) contract_.maps[id] = stated_map(graft, declared.name, extents);
     }
+    if (!comment_.cluster.empty()) contract_.cluster = header.cluster;
     if (comment_.shared && dynamic_ != nullptr) {
       contract_.shared = {.bytes = graft.bytes(kSharedParameter, element_bytes(*dynamic_, *comment_.shared)),
                           .span = comment_.shared->span};
@@ -142,6 +149,68 @@ class ContractCompiler {
   }
 
  private:
+  bool is_map(const std::string& name) const {
+    return buffers_.contains(name) && lifted_.origins.at(buffers_.at(name)).kind == OriginKind::TensorMap;
+  }
+
+  std::string listed(const std::vector<Words>& parts) const {
+    std::vector<std::string> texts;
+    texts.reserve(parts.size());
+    for (const Words& part : parts) texts.push_back(comment_.text(part));
+    return fmt::to_string(fmt::join(texts, ", "));
+  }
+
+  // Each option becomes the shape of one more parameter.
+  std::string map_declaration(const std::string& name, const Extents& extents) const {
+    const auto count_of = [&](const std::string& option, size_t otherwise) {
+      return extents.options.contains(option) ? extents.options.at(option).size() : otherwise;
+    };
+    const ir::Symbol& tensor = lifted_.kernel.symbols[buffers_.at(name)];
+    const size_t rank = tensor.shape.size();
+    if (!named_type(extents.type) || extents.shape.size() != rank || count_of("box", 0) != rank ||
+        count_of("stride", rank) != rank || count_of("swizzle", 1) != 1) {
+      throw InputError{fmt::format("`{}` is a tensor map of rank {}, and needs a type, extents and a box", name, rank),
+                       extents.span, fmt::format("write as in `in {}: f16[M, K] box(128, 64) swizzle(128)`", name)};
+    }
+    if (comment_.reads(name))
+      throw InputError{fmt::format("a clause cannot read the tensor map `{}`", name), extents.span, ""};
+    std::string text = fmt::format("{} {}: u8[{}]", extents.direction, tensor.name, listed(extents.shape));
+    for (const auto& [option, values] : extents.options)
+      text += fmt::format(", in {}_of_{}: u8[{}]", option, tensor.name, listed(values));
+    return marked(text, extents.span);
+  }
+
+  static TensorMap stated_map(Graft& graft, const std::string& name, const Extents& extents) {
+    constexpr int kLongestSide = 256;
+    const auto option = [&](const std::string& word) {
+      return extents.options.contains(word) ? graft.shape(word + "_of_" + name) : std::vector<ir::Expr>();
+    };
+    const auto need = [&](bool holds, const char* rule) {
+      if (!holds) throw InputError{rule, extents.span, ""};
+    };
+    TensorMap map{.extents = graft.shape(name),
+                  .element_bytes = ir::bytes(named_type(extents.type).value_or(ir::Type::U8))};
+    for (const ir::Expr& side : option("box")) {
+      need(rewrite::is_constant(side) && side.value >= 1 && side.value <= kLongestSide,
+           "the sides of a box are constants from 1 to 256");
+      map.box.push_back(side.value.get_si());
+    }
+    for (const ir::Expr& bytes : option("swizzle")) {
+      need(rewrite::is_constant(bytes, 32) || rewrite::is_constant(bytes, 64) || rewrite::is_constant(bytes, 128),
+           "a swizzle has 32, 64 or 128 bytes");
+      map.swizzle = static_cast<int>(bytes.value.get_si());
+    }
+    const std::vector<ir::Expr> strides = option("stride");
+    need(strides.empty() || rewrite::is_constant(strides.back(), 1), "the last stride of a tensor map is 1");
+    ir::Expr dense = number(1);
+    map.strides.resize(map.extents.size() - 1);
+    for (size_t i = map.strides.size(); i-- > 0;) {
+      dense = combined(ir::Op::Multiply, map.extents[i + 1], dense);
+      map.strides[i] = combined(ir::Op::Multiply, strides.empty() ? dense : strides[i], number(map.element_bytes));
+    }
+    return map;
+  }
+
   std::string stated_buffer(const std::string& name, const Extents& extents, const std::set<ir::SymbolId>& written) {
     const auto found = buffers_.find(name);
     if (found == buffers_.end()) {
@@ -150,6 +219,12 @@ class ContractCompiler {
     if (extents.direction == "in" && written.contains(found->second)) {
       throw InputError{fmt::format("`{}` is declared `in`, but the kernel writes it", name), extents.span,
                        "declare it `inout` or `out`"};
+    }
+    if (is_map(name)) return map_declaration(name, extents);
+    if (!extents.options.empty()) {
+      throw InputError{fmt::format("`{}` is for a tensor map, and the kernel does not use `{}` as one",
+                                   extents.options.begin()->first, name),
+                       extents.span, ""};
     }
     const ir::Symbol& buffer = lifted_.kernel.symbols[found->second];
     const lifted::Origin& origin = lifted_.origins.at(found->second);
@@ -214,6 +289,7 @@ class ContractCompiler {
     for (const Words& clause : comment_.clauses) clauses.push_back(comment_.text(clause));
     clauses.push_back(launch_clause("grid", comment_.grid));
     clauses.push_back(launch_clause("block", comment_.block));
+    if (!comment_.cluster.empty()) clauses.push_back(launch_clause("cluster", comment_.cluster));
     return fmt::format("kernel contract_of_the_kernel(\n{})\n{}\n{{}}\n", fmt::join(declared, ",\n"),
                        fmt::join(clauses, "\n"));
   }

@@ -3,6 +3,7 @@
 
 #include "language/imported/imported.hpp"
 #include "language/imported/specifications.hpp"
+#include "language/imported/tensor_maps.hpp"
 
 namespace kv::imported {
 
@@ -18,6 +19,8 @@ struct Contract {
   std::optional<StatedMemory> shared;
   std::vector<ir::Clause> preconditions, postconditions;
   std::optional<Dimensions> grid, block;
+  std::optional<std::array<int64_t, 3>> cluster;
+  std::map<ir::SymbolId, TensorMap> maps;  // each is among the buffers too
   std::optional<Diagnostic> obstacle;
 };
 

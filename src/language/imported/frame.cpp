@@ -1,7 +1,10 @@
 #include "language/imported/frame.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
+
+#include "language/imported/pipelines.hpp"
 
 namespace kv::imported {
 namespace {
@@ -24,11 +27,15 @@ Frame::Frame(const Kernel& imported, const lifted::Launch* launch)
   const Options& options = source.options;
   if (!options.grid.empty()) contract.grid = constant_dimensions(options.grid);
   if (!options.block.empty()) contract.block = constant_dimensions(options.block);
-  if (launch == nullptr) return;
+  if (launch == nullptr) {
+    settle_pipeline(*this);
+    return;
+  }
   host = adopt(*launch, source.lifted, kernel);
   if (!options.grid.empty()) host->grid = constant_dimensions(options.grid);
   if (!options.block.empty()) host->block = constant_dimensions(options.block);
   tie_sizes();
+  settle_pipeline(*this);
 }
 
 const lifted::Origin* Frame::origin(ir::SymbolId id) const {
@@ -37,6 +44,7 @@ const lifted::Origin* Frame::origin(ir::SymbolId id) const {
 }
 
 std::optional<ir::Expr> Frame::stated_bytes(ir::SymbolId buffer) const {
+  if (const auto map = maps.find(buffer); map != maps.end()) return in_launch(map->second.spanned_bytes());
   const auto found = contract.buffers.find(buffer);
   if (found == contract.buffers.end()) return std::nullopt;
   const std::optional<ir::Expr>& bytes = found->second.bytes;
@@ -79,6 +87,12 @@ void Frame::assume_it_runs(Premises& premises) const {
   }
   premises.add(combined(ir::Op::LessEqual, product(host->block), number(threads)), site);
   for (size_t axis = 0; axis < 3; ++axis) premises.add_within(host->grid[axis], 1, ir::kMaxGrid[axis], site);
+  for (size_t axis = 0; axis < 3; ++axis) {
+    if (exact_quotient(host->grid[axis], kernel.cluster[axis])) continue;
+    premises.add(
+        combined(ir::Op::Equal, combined(ir::Op::Remainder, host->grid[axis], number(kernel.cluster[axis])), number(0)),
+        site);
+  }
   if (dynamic_slot() >= 0 && checks(Property::Bounds)) {
     premises.add_within(host->shared_bytes, 0, kernel.target.shared_bytes, site);
   }
@@ -105,7 +119,7 @@ bool Frame::is_settled(const ir::Expr& expr) const {
   });
 }
 
-// A size that no clause links to an argument is whatever makes the contract's grid or block the host's.
+// A size that no clause links to an argument is whatever makes the contract's tensor maps, grid or block the host's.
 void Frame::tie_sizes() {
   const auto is_linked = [&](const ir::Expr& extent) {
     std::vector<ir::Expr> conditions;
@@ -118,13 +132,17 @@ void Frame::tie_sizes() {
     keep_linked(conditions, linked);
     return std::ranges::includes(linked, symbols_in(extent));
   };
-  const auto tie = [&](const Dimensions& stated, const Dimensions& given) {
-    for (size_t axis = 0; axis < 3; ++axis) {
+  const auto tie = [&](std::span<const ir::Expr> stated, std::span<const ir::Expr> given) {
+    for (size_t axis = 0; axis < std::min(stated.size(), given.size()); ++axis) {
       if (is_linked(stated[axis])) continue;
       ties_.push_back({combined(ir::Op::Equal, stated[axis], given[axis]), ""});
       ties_.back().condition.span = stated[axis].span;
     }
   };
+  for (const auto& [id, map] : contract.maps) {
+    tie(map.extents, host.value().maps.at(id).map.extents);
+    tie(map.strides, host.value().maps.at(id).map.strides);
+  }
   if (contract.grid) tie(*contract.grid, host.value().grid);
   if (contract.block) tie(*contract.block, host.value().block);
 

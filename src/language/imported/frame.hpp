@@ -38,6 +38,7 @@ struct Frame {
   Hoisted hoisted;
   std::optional<Host> host;
   std::set<ir::SymbolId> used, written;
+  std::map<ir::SymbolId, TensorMap> maps;  // those that the kernel has been given: the contract's, or else the host's
 
  private:
   void tie_sizes();

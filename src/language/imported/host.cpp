@@ -34,8 +34,11 @@ class Adoption {
     host.has_attributes = launch_.has_attributes;
     for (const auto& [id, origin] : lifted_.origins) {
       const auto found = launch_.pointers.find(origin.position);
+      const bool is_map = origin.kind == lifted::Origin::Kind::TensorMap;
+      if (is_map)
+        host.maps[id] = host_map(launch_, origin.position, [&](const ir::Expr& value) { return extent(value); });
       const bool is_parameter =
-          origin.kind == lifted::Origin::Kind::Argument && kernel_.symbols[id].space == ir::Space::Buffer;
+          is_map || (origin.kind == lifted::Origin::Kind::Argument && kernel_.symbols[id].space == ir::Space::Buffer);
       if (found == launch_.pointers.end() || (!is_parameter && origin.kind != lifted::Origin::Kind::IsNull)) continue;
       const lifted::HostPointer& pointer = found->second;
       lifted::HostPointer& adopted = host.pointers[id] = {.allocation = pointer.allocation, .offset = number(0)};
@@ -44,12 +47,24 @@ class Adoption {
       adopted.most_bytes = pointer.most_bytes;
       if (pointer.bytes) adopted.bytes = extent(*pointer.bytes);
     }
+    host.cluster = cluster();
     add_wary_path(host);
     add_unfollowed(host);
     return host;
   }
 
  private:
+  std::optional<std::array<int64_t, 3>> cluster() const {
+    std::array<int64_t, 3> extents{};
+    for (int axis = 0; axis < 3; ++axis) {
+      const auto found = launch_.numbers.find(lifted::cluster_position(axis));
+      if (found == launch_.numbers.end() || !rewrite::is_constant(found->second) || found->second.value < 1)
+        return std::nullopt;
+      extents.at(axis) = found->second.value.get_si();
+    }
+    return extents;
+  }
+
   void add_wary_path(Host& host) {
     if (launch_.tested_demands == 0) {
       host.wary_path = host.path;

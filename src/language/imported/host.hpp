@@ -3,6 +3,7 @@
 
 #include "language/imported/ranges.hpp"
 #include "language/imported/specifications.hpp"
+#include "language/imported/tensor_maps.hpp"
 #include "language/lifted/lifted.hpp"
 
 namespace kv::imported {
@@ -26,6 +27,8 @@ struct Host {
   ir::Expr shared_bytes;
   bool has_attributes = false;
   std::map<ir::SymbolId, lifted::HostPointer> pointers;  // by buffer
+  std::map<ir::SymbolId, HostMap> maps;
+  std::optional<std::array<int64_t, 3>> cluster;
 
   std::map<ir::SymbolId, ir::Expr> arguments;  // the value of each that is no unknown of its own
   // Scalars that rest on an unknown that is not Given, that is Computed or Lost, and that is Lost.

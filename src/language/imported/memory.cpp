@@ -10,6 +10,7 @@
 #include "checker/ir/effects.hpp"
 #include "checker/ir/names.hpp"
 #include "checker/ir/query.hpp"
+#include "language/imported/pipelines.hpp"
 #include "language/imported/redirection.hpp"
 #include "language/imported/staleness.hpp"
 #include "passes/rewrite/build.hpp"
@@ -178,6 +179,10 @@ class MemoryBinder {
     names.reserve(pointers.size());
     for (const ir::SymbolId id : pointers) names.push_back(kernel_.symbols[id].name);
     const std::string listed = fmt::format("`{}`", fmt::join(names, "` and `"));
+    if (std::ranges::any_of(pointers, [&](ir::SymbolId id) { return frame_.maps.contains(id); })) {
+      bound_.obstacle = obstacle_at(site(), listed + " may overlap, although one is a tensor map and one is written");
+      return;
+    }
     if (std::ranges::any_of(pointers, [&](ir::SymbolId id) { return kernel_.symbols[id].type != first.type; })) {
       bound_.obstacle = obstacle_at(site(), listed + " point into one allocation, and are used with different types");
       return;
@@ -214,12 +219,41 @@ class MemoryBinder {
     const int64_t room = kernel_.target.shared_bytes - slot.offset;
     const std::optional<StatedMemory>& stated = frame_.contract.shared;
     set_bytes(id, number(std::max(room, cell_bytes(id))));
-    if (!stated && !frame_.host) unsized_[slot.name] = draft("shared", id);
-    if (!frame_.checks(Property::Bounds)) return;
-    if (stated && stated->bytes) return set_bytes(id, frame_.in_launch(*stated->bytes));
-    if (!frame_.host) return;
-    premises_.add_within(frame_.host->shared_bytes, 0, room, site());
-    set_bytes(id, frame_.host->shared_bytes);
+    const bool is_split = frame_.origin(id)->is_split;
+    if (is_split) set_bytes(id, number(cell_bytes(id)));
+    if (!stated && !frame_.host && is_split) {
+      bound_.unsized.push_back(slot.name);
+      bound_.missing_clauses += draft("shared", id);
+    } else if (!stated && !frame_.host) {
+      unsized_[slot.name] = draft("shared", id);
+    }
+    if (!frame_.checks(Property::Bounds)) return give_dynamic_bytes(number(0));
+    if (!(stated && stated->bytes) && !frame_.host) return give_dynamic_bytes(number(kernel_.target.shared_bytes));
+    const ir::Expr bytes =
+        stated && stated->bytes ? frame_.in_launch(*stated->bytes) : frame_.host.value().shared_bytes;
+    if (!stated) premises_.add_within(bytes, 0, room + bytes_of_parts(slot.offset), site());
+    if (!is_split) set_bytes(id, bytes);
+    give_dynamic_bytes(bytes);
+  }
+
+  // Of the bytes before the dynamic slot, those that a launch counts as dynamic. Padding is taken to be among them.
+  int64_t bytes_of_parts(int64_t offset) const {
+    bool has_any = false;
+    for (const auto& [id, origin] : frame_.source.lifted.origins) {
+      has_any = has_any || origin.kind == lifted::Origin::Kind::DynamicPart;
+      if (origin.kind == lifted::Origin::Kind::Variable && kernel_.symbols[id].space == ir::Space::Slot)
+        offset -= ir::byte_count(kernel_.symbols[id]);
+    }
+    return has_any ? offset : 0;
+  }
+
+  void give_dynamic_bytes(const ir::Expr& bytes) {
+    for (const auto& [id, origin] : frame_.source.lifted.origins) {
+      if (origin.kind != lifted::Origin::Kind::DynamicBytes || !frame_.used.contains(id)) continue;
+      if (rewrite::is_constant(bytes) && rewrite::fits(bytes.value, ir::Type::I64))
+        return put_in(kernel_, id, bytes.value);
+      premises_.add(combined(ir::Op::Equal, value_of(kernel_, id), bytes), kernel_.span);
+    }
   }
 
   // All are alive for the whole launch, so they lie end to end.

@@ -86,7 +86,8 @@ class Redirector : public rewrite::Mutator {
         });
     const bool is_mixed = std::ranges::any_of(
         places, [&](const ir::Place& each) { return redirections_.contains(each.symbol) && !keeps_own(each.symbol); });
-    if (old.kind == ir::StmtKind::CopyAsync || changes_its_operands || is_mixed) refused = old.span;
+    if (old.kind == ir::StmtKind::CopyAsync || old.kind == ir::StmtKind::BulkCopy || changes_its_operands || is_mixed)
+      refused = old.span;
     out.push_back(std::move(own));
   }
 

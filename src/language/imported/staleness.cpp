@@ -21,7 +21,8 @@ class Succession {
     // A barrier is one statement for all its threads, but a release and an acquire may stand anywhere.
     bool hands_over = false;
     ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
-      hands_over = hands_over || ir::effects(kernel, stmt).ordering != ir::Ordering::Relaxed;
+      hands_over = hands_over || stmt.kind == ir::StmtKind::Await || stmt.kind == ir::StmtKind::NamedSync ||
+                   ir::effects(kernel, stmt).ordering != ir::Ordering::Relaxed;
     });
     follow(kernel.body, hands_over);
   }

@@ -34,6 +34,20 @@ struct ArgumentPosition {
   auto operator<=>(const ArgumentPosition&) const = default;
 };
 
+// Beside its arguments, a launch has numbers for the extents of its cluster, and for each tensor map a pointer and
+// numbers. One that is missing is not known.
+constexpr ArgumentPosition cluster_position(int axis) { return {-1, axis}; }
+constexpr ArgumentPosition map_position(int map, int64_t field = 0) { return {-2 - map, field}; }
+
+// The arguments of `cuTensorMapEncodeTiled`, by their bytes in a map as the importer lays it out. Arrays are as there.
+struct MapField {
+  static constexpr int64_t kAddress = 0, kMark = 8, kExtents = 16, kStrides = 56;  // of 8 bytes each
+  static constexpr int64_t kBox = 88, kRank = 108, kType = 112, kSwizzle = 116, kIsPlain = 120, kEnd = 124;  // of 4
+  // The mark, if the fields are those of a call in sight, and if the file makes no map at all.
+  static constexpr int64_t kEncoded = 0x6b76'6d61'7021, kGiven = 1;
+  static constexpr int kMostDimensions = 5;
+};
+
 // The cells of a buffer whose extents nobody has stated. No GPU has that much, and the contract's limit allows it.
 inline constexpr int64_t kUnstatedExtent = int64_t{1} << 44;
 
@@ -48,6 +62,12 @@ struct Origin {
     Address,        // a u64 that stands for the address of an object, of which nothing is known
     Arbitrary,      // an f64 whose bits the obligations take for a new unknown value at each use
     Unset,          // a slot that nothing writes, which is read where a local has no value
+    TensorMap,    // the buffer behind the map at `position`. Its extents, and the boxes of its copies, are yet to come
+    DynamicPart,  // a slot that is cut out of the dynamic shared memory
+    // Scalars that stand for what binding will know.
+    DynamicBytes,   // of the dynamic shared memory
+    BoxBytes,       // of the map at `position`
+    ClusterExtent,  // at `position`
   };
   Kind kind = Kind::Argument;
   ArgumentPosition position;
@@ -58,6 +78,10 @@ struct Origin {
   std::optional<ir::Type> element_type;  // if it is a number, half types included
   bool is_restricted = false;            // a `__restrict__` parameter
   std::set<ir::Span> cached_reads;       // those that take it to be constant, as `__ldg` does
+  int64_t alignment = 0;                 // what a slot of a pipeline certainly has, in bytes
+  bool is_split = false;                 // dynamic shared memory, all of whose accesses go to its parts
+
+  bool is_placeholder() const { return kind >= Kind::DynamicBytes; }
 };
 
 // A specification over Launch::unknowns, which its symbols index.
@@ -119,6 +143,8 @@ struct Kernel {
   std::map<ir::SymbolId, Origin> origins;  // of each buffer, slot and scalar argument
   std::set<ir::Span> requirements;         // the Asserts that stand for __requires, and are always assumed
   std::vector<Remark> remarks;
+  std::set<std::string> terms;  // what the translation takes for granted
+  bool needs_cluster = false;   // it uses its cluster, whose extents are left to the launch
 
   std::vector<Launch> launches;
   std::vector<Label> unread_launches;  // places that may launch it in ways that `launches` lacks, each with the reason

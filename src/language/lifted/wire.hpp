@@ -10,13 +10,13 @@ KVERIFY_FIELDS(lifted::Request, path, include_folders, definitions, kernel, sett
                edited)
 KVERIFY_FIELDS(lifted::ArgumentPosition, parameter, byte)
 KVERIFY_FIELDS(lifted::Origin, kind, position, name, element_spelling, element_bytes, element_type, is_restricted,
-               cached_reads)
+               cached_reads, alignment, is_split)
 KVERIFY_FIELDS(lifted::HostPointer, allocation, offset, bytes, most_bytes)
 KVERIFY_FIELDS(lifted::Launch, site, callers, unknowns, conditions, defined, grid, block, shared_bytes, numbers,
                pointers, unfollowed, unsafe_conditions, tested_demands, is_cooperative, has_attributes)
 KVERIFY_FIELDS(lifted::Remark, property, span, message)
 KVERIFY_FIELDS(lifted::Kernel, kernel, obstacle, first_line, constants, most_threads, origins, requirements, remarks,
-               launches, unread_launches, notes)
+               terms, needs_cluster, launches, unread_launches, notes)
 KVERIFY_FIELDS(lifted::File, sources, kernels, errors, settings_used, included)
 
 }  // namespace kv::wire

@@ -17,7 +17,7 @@ size_t data_count(const ir::Kernel& kernel, const Stmt& stmt) {
 
 bool is_harmless(const Faults& faults, const ir::Place& place) {
   const ir::Symbol& symbol = faults.kernel.symbols[place.symbol];
-  if (ir::is_memory(symbol)) return false;
+  if (ir::is_memory(symbol) || faults.held.contains(place.symbol)) return false;
   for (size_t i = 0; i < place.indices.size(); ++i) {
     const Expr& index = place.indices[i];
     const int cells = i + 1 == place.indices.size() ? place.width : 1;

@@ -36,7 +36,8 @@ bool can_be_marked(const Expr& expr) {
   return can_overflow(expr) || is_between_integers(expr) || (expr.op == Op::Read && !expr.args.empty());
 }
 
-Faults::Faults(const ir::Kernel& subject, std::set<Property> checked) : kernel(subject), only(std::move(checked)) {
+Faults::Faults(const ir::Kernel& subject, std::set<Property> checked)
+    : kernel(subject), only(std::move(checked)), held(product_registers(subject)) {
   for (SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
     if (kernel.symbols[id].space == ir::Space::Slot) blank.insert(id);
   }
@@ -48,6 +49,7 @@ Faults::Faults(const ir::Kernel& subject, std::set<Property> checked) : kernel(s
 bool Faults::at_root(const Expr& expr) const {
   if (expr.op != Op::Read) return expr.value == 0 && can_overflow(expr) && checks(Property::Overflow);
   if (expr.args.empty()) return false;
+  if (held.contains(expr.symbol)) return true;
   if (blank.contains(expr.symbol)) {
     return checks(Property::Ready) || checks(Property::Allocated) || checks(Property::Bounds);
   }
@@ -76,12 +78,22 @@ void for_reads(const Expr& expr, const SymbolVisitor& visit) {
 void for_reads(const Stmt& stmt, const SymbolVisitor& visit) {
   for_operands(stmt, [&](const Expr& operand) { for_reads(operand, visit); });
   for (const ir::Place& source : stmt.sources) visit(source.symbol);
-  if (stmt.kind == StmtKind::Mma) visit(stmt.target->symbol);
+  if (stmt.kind == StmtKind::Mma || stmt.kind == StmtKind::Wgmma) visit(stmt.target->symbol);
 }
 
 bool reads(const Expr& expr, SymbolId id) {
   return (expr.op == Op::Read && expr.symbol == id) ||
          std::ranges::any_of(expr.args, [&](const Expr& arg) { return reads(arg, id); });
+}
+
+std::set<SymbolId> product_registers(const ir::Kernel& kernel) {
+  std::set<SymbolId> arrays;
+  ir::walk(kernel.body, [&](const Stmt& stmt) {
+    if (stmt.kind != StmtKind::Wgmma) return;
+    arrays.insert(stmt.target->symbol);
+    if (!stmt.sources[0].box) arrays.insert(stmt.sources[0].symbol);
+  });
+  return arrays;
 }
 
 bool has_allocation(const List& list) { return std::ranges::find(list, StmtKind::Allocate, &Stmt::kind) != list.end(); }

@@ -33,6 +33,7 @@ struct Faults {
   const ir::Kernel& kernel;
   std::set<Property> only;
   std::set<SymbolId> blank;  // the slots that nothing writes, which stand for locals that have no value
+  std::set<SymbolId> held;   // the local arrays of `wgmma`: any access may be a race, so none is dropped or moved
 };
 
 inline bool is_lazy(const Expr& expr) { return expr.op == Op::And || expr.op == Op::Or || expr.op == Op::Select; }
@@ -62,6 +63,7 @@ using SymbolVisitor = std::function<void(SymbolId)>;
 void for_reads(const Expr& expr, const SymbolVisitor& visit);
 void for_reads(const Stmt& stmt, const SymbolVisitor& visit);  // its operands, its sources and an accumulator
 bool reads(const Expr& expr, SymbolId id);
+std::set<SymbolId> product_registers(const ir::Kernel& kernel);
 bool has_allocation(const List& list);
 
 // For a value that is known to fit. Conversions that keep the value are left out of the operand.

@@ -15,10 +15,11 @@ class Sinker {
 
   void run(List& body) {
     number(body, -1, 0);
+    const std::set<SymbolId> held = product_registers(kernel_);  // their declarations may not pass a fence
     for (Position& position : positions_) {
       const SymbolId id = local_set_by(kernel_, *position.stmt);
       if (id < 0 || position.stmt->kind != StmtKind::Declare || !is_constant(position.stmt->values[0])) continue;
-      if (mentions_[id].first >= 0) sink(position, id);
+      if (mentions_[id].first >= 0 && !held.contains(id)) sink(position, id);
     }
     rebuild(body);
   }

@@ -193,7 +193,8 @@ std::string ExpressionWriter::range(const std::vector<ir::Expr>& values) {
 }
 
 std::string ExpressionWriter::type(const ir::Symbol& symbol) {
-  std::string text = ir::type_text(kernel_, {.type = symbol.type, .fragment = symbol.fragment});
+  std::string text =
+      symbol.is_mbarrier ? "mbarrier" : ir::type_text(kernel_, {.type = symbol.type, .fragment = symbol.fragment});
   if (!symbol.shape.empty()) text += "[" + given(symbol.shape) + "]";
   if (!symbol.strides.empty()) text += " stride(" + given(symbol.strides) + ")";
   return text;

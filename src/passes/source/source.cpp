@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "checker/ir/asynchronous.hpp"
 #include "checker/ir/names.hpp"
 #include "passes/rewrite/build.hpp"
 #include "passes/source/names.hpp"
@@ -47,6 +48,9 @@ std::string clauses(const ir::Kernel& kernel, ExpressionWriter& exprs) {
   };
   launch_clause("grid", kernel.grid);
   launch_clause("block", kernel.block);
+  if (kernel.cluster_size() > 1) lines += fmt::format("  cluster({})\n", fmt::join(kernel.cluster, ", "));
+  if (ir::is_pipelined(kernel) || kernel.target.has_warpgroups)
+    lines += fmt::format("  target({})\n", kernel.target.name);
   if (kernel.min_blocks > 0) lines += fmt::format("  min_blocks({})\n", kernel.min_blocks);
   return lines;
 }

@@ -7,6 +7,13 @@
 
 namespace kv::source {
 
+struct Inexpressible {
+  std::string construct;  // completes "line 3 has ..."
+  ir::Span span;
+};
+// The first statement that the language has no words for. A kernel that has one has no text.
+std::optional<Inexpressible> find_inexpressible(const ir::Kernel& kernel);
+
 // Compiling the text gives a kernel with the same contract, results and faults. The kernel is valid. The exceptions:
 //  - the text may pass one of the language's limits, such as 200 operators in one expression;
 //  - a size that no shape names becomes a scalar, with a size's range as a `requires`;

@@ -9,6 +9,7 @@
 #include "checker/ir/names.hpp"
 #include "checker/ir/query.hpp"
 #include "passes/rewrite/build.hpp"
+#include "passes/source/pipelines.hpp"
 
 namespace kv::source {
 namespace {
@@ -106,6 +107,9 @@ class StatementWriter {
 
   void statement(const ir::Stmt& stmt) {
     const std::string target = stmt.target ? exprs_.place(*stmt.target) : "";
+    if (is_pipeline_call(stmt))
+      return line((stmt.target && stmt.kind == Arrive ? target + " = " : "") + pipeline_call(kernel_, stmt, exprs_) +
+                  ";");
     switch (stmt.kind) {
       case Declare: return declaration(stmt);
       case Assign: return line(target + exprs_.assigned(*stmt.target, stmt.values[0]) + ";");
@@ -145,7 +149,8 @@ class StatementWriter {
       case LoadTile: return tensor_call("load_fragment", stmt);
       case StoreTile: return tensor_call("store_fragment", stmt);
       case LoadMatrix: return tensor_call(stmt.mode == Mode::Transposed ? "ldmatrix_trans" : "ldmatrix", stmt);
-      case Mma: return tensor_call("mma", stmt);
+      case Mma:
+        return tensor_call(kernel_.symbols[stmt.sources[0].symbol].type == ir::Type::F32 ? "mma_tf32" : "mma", stmt);
       default: throw std::logic_error("no text for this statement");
     }
   }

@@ -80,7 +80,13 @@ ExitStatus run_import(const ImportArguments& arguments) {
   for (const imported::Kernel& kernel : result.kernels) {
     text += text.empty() ? "" : "\n";
     const lifted::Launch* launch = only_launch(kernel);
-    const imported::Bound bound = imported::bind(kernel, {.launch = launch, .is_for_reading = true});
+    imported::Bound bound = imported::bind(kernel, {.launch = launch, .is_for_reading = true});
+    if (const auto found = source::find_inexpressible(bound.kernel)) {
+      bound.obstacle = imported::obstacle_at(
+          found->span, fmt::format("`{}` cannot be written in the kernel language: line {} has {}", bound.kernel.name,
+                                   found->span.line, found->construct));
+      bound.obstacle->help = "`kverify verify` reads the CUDA file itself";
+    }
     if (!bound.obstacle) {
       text += with_comments(bound, launch, result.sources);
       continue;
