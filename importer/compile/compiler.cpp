@@ -78,6 +78,7 @@ std::vector<Compiler::Run> Compiler::run_once(const std::vector<Side>& sides, co
   texts_ = files_.rewritten(request_.definitions, appendix);
 
   std::vector<std::string> shared = {"-H", "-include", toolchain_.own_header("dialect.h")};
+  if (renames_assert_fail_) shared.emplace_back("-D__KVERIFY_RENAMES_ASSERT_FAIL");
   for (const std::string& folder : request_.include_folders) shared.insert(shared.end(), {"-I", folder});
   std::list<io::MemoryFile> copies;
   for (const auto& [path, text] : texts_) {
@@ -130,6 +131,8 @@ bool Compiler::mend(const Message& error, std::set<int>& moved_probes) {
     moved_probes.insert(*number);
     return true;
   }
+  if (error.text.starts_with("__host__ __device__ function '__assert_fail' cannot overload"))
+    return !std::exchange(renames_assert_fail_, true);
   UserFile* file = files_.find(error.path);
   if (file == nullptr) return false;
   const int place = file->tokens.first_from(error.line, places_.saved_column(error.path, error.line, error.column));

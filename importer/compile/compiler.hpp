@@ -82,6 +82,7 @@ class Compiler {
   std::set<std::string> probe_headers_;
   std::set<std::pair<const UserFile*, int>> mended_;
   std::vector<std::string> included_;
+  bool renames_assert_fail_ = false;
 };
 
 }  // namespace kv::importer

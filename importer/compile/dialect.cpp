@@ -51,6 +51,8 @@ class Rewriter {
       } else if (is_one_of(word, {"threadIdx", "blockIdx", "blockDim", "gridDim"})) {
         if (tokens_[i - 3] != "auto" || tokens_[i - 1] != "=" || tokens_[i + 1] != ";") continue;
         edits_.push_back(replacing(tokens_, i, fmt::format("__kverify_copy({})", word)));
+      } else if (is_one_of(word, {"cluster_dims", "maxnreg", "block_size"}) && is_attribute(i)) {
+        edits_.push_back({i, 0, 0, "__kverify_"});
       } else if (word.starts_with("__")) {
         rename(i);
       } else if (is_triple(i, "<") && tokens_[i - 1] != "operator") {
@@ -70,6 +72,14 @@ class Rewriter {
            (name == "pragma" && (is_one_of(tokens_[first], {"unroll", "nounroll"}) ||
                                  (is_one_of(tokens_[first], {"GCC", "clang"}) &&
                                   is_one_of(tokens_[first + 1], {"diagnostic", "system_header"}))));
+  }
+
+  bool is_attribute(int index) const {
+    if (tokens_[index + 1] != "(") return false;
+    for (int i = tokens_.start_of_statement(index); i < index; ++i) {
+      if (tokens_[i].starts_with("__attribute") && tokens_.closing(i + 1) > index) return true;
+    }
+    return false;
   }
 
   void rename(int index) {

@@ -1,6 +1,8 @@
 #include "importer/instances/modules.hpp"
 
 #include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/InstIterator.h>
@@ -29,12 +31,33 @@ void declare_dynamic_shared(llvm::Module& module) {
   }
 }
 
+// Those that kverify/runtime.h writes for CUDA's attributes. Their numbers become a list such as "2,1,1".
+void read_annotations(llvm::Module& module) {
+  llvm::GlobalVariable* all = module.getNamedGlobal("llvm.global.annotations");
+  if (all == nullptr) return;
+  for (llvm::Value* each : all->getInitializer()->operand_values()) {
+    const auto& entry = llvm::cast<llvm::ConstantStruct>(*each);
+    auto* function = llvm::dyn_cast<llvm::Function>(entry.getOperand(0)->stripPointerCasts());
+    llvm::StringRef name;
+    if (function == nullptr || !llvm::getConstantStringInfo(entry.getOperand(1), name)) continue;
+    std::vector<std::string> numbers;
+    if (const auto* arguments = llvm::dyn_cast<llvm::GlobalVariable>(entry.getOperand(4)->stripPointerCasts())) {
+      for (const llvm::Value* argument : arguments->getInitializer()->operand_values()) {
+        if (const auto* number = llvm::dyn_cast<llvm::ConstantInt>(argument)) numbers.push_back(std::to_string(number->getZExtValue()));
+      }
+    }
+    if (name.starts_with("nvvm.") || name.starts_with("kverify.")) function->addFnAttr(name, llvm::join(numbers, ","));
+  }
+  all->eraseFromParent();
+}
+
 }  // namespace
 
 std::unique_ptr<llvm::Module> read_module(const std::string& bitcode, llvm::LLVMContext& context) {
   auto module = llvm::parseBitcodeFile({bitcode, "Clang's output"}, context);
   if (!module) throw std::runtime_error("cannot read Clang's output: " + llvm::toString(module.takeError()));
   declare_dynamic_shared(**module);
+  if ((*module)->getTargetTriple().isNVPTX()) read_annotations(**module);
   return std::move(*module);
 }
 

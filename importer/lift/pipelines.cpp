@@ -19,7 +19,9 @@ std::vector<int64_t> numbers_of(const llvm::Function& kernel, llvm::StringRef at
 }  // namespace
 
 void Lifter::start_pipeline() {
-  llvm::copy(numbers_of(prepared_.kernel(), "nvvm.cluster_dim"), result_.kernel.cluster.begin());
+  if (prepared_.kernel().hasFnAttribute("kverify.block_size")) refuse("`__block_size__`");
+  const std::vector<int64_t> extents = numbers_of(prepared_.kernel(), "nvvm.cluster_dim");
+  llvm::copy(llvm::ArrayRef(extents).take_front(3), result_.kernel.cluster.begin());
 }
 
 void Lifter::need_hopper(const std::string& construct, bool has_warpgroups) {
@@ -70,15 +72,15 @@ void Lifter::set_registers(const llvm::CallInst& site) {
   need_hopper("`setmaxnreg`", true);
   const std::vector<int64_t> threads = numbers_of(prepared_.kernel(), "nvvm.maxntid");
   const std::vector<int64_t> blocks = numbers_of(prepared_.kernel(), "nvvm.minctasm");
-  if (threads.size() != 1) {
+  const std::vector<int64_t> most = numbers_of(prepared_.kernel(), "nvvm.maxnreg");
+  if (threads.size() + most.size() != 1) {
     throw Unsupported{"`setmaxnreg` in a kernel whose number of registers is not known", out_.here,
-                      "give the kernel `__launch_bounds__`"};
+                      "give the kernel `__launch_bounds__` or `__maxnreg__`"};
   }
   ir::Kernel& kernel = result_.kernel;
   kernel.min_blocks = blocks.empty() ? 0 : static_cast<int>(std::min<int64_t>(blocks[0], ir::kMaxResidentBlocks));
-  const int64_t resident =
-      std::max(kernel.min_blocks, 1) * static_cast<int64_t>(llvm::alignTo(threads[0], ir::kWarpgroupSize));
-  kernel.registers = static_cast<int>(std::min(ir::kRegistersInABlock / resident / kGranule * kGranule, kMostAtLaunch));
+  const int64_t share = threads.empty() ? most[0] : ir::kRegistersInABlock / std::max(kernel.min_blocks, 1) / static_cast<int64_t>(llvm::alignTo(threads[0], ir::kWarpgroupSize));
+  kernel.registers = static_cast<int>(std::min(share / kGranule * kGranule, kMostAtLaunch));
   const bool increases = known(site, 0) != 0;
   const int64_t count = known(site, 1);
   demand(out_.truth(increases ? count >= kernel.registers : count <= kernel.registers), "",

@@ -223,7 +223,7 @@ class MemoryBinder {
     if (is_split) set_bytes(id, number(cell_bytes(id)));
     if (!stated && !frame_.host && is_split) {
       bound_.unsized.push_back(slot.name);
-      bound_.missing_clauses += draft("shared", id);
+      bound_.missing_clauses += fmt::format(" shared {}: u8[...]", frame_.origin(id)->name);
     } else if (!stated && !frame_.host) {
       unsized_[slot.name] = draft("shared", id);
     }

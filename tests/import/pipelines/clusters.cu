@@ -10,6 +10,8 @@
 // twin 3 "do not follow each other" cluster.sync(); ~> cluster.barrier_arrive(); if (threadIdx.x) cluster.barrier_wait();
 // twin 3 "a `.relaxed` arrival" cluster.sync(); ~> __cluster_barrier_arrive_relaxed(); __cluster_barrier_wait();
 // twin 3 "an address in another block" cluster.sync(); ~> __shared__ float s; *cluster.map_shared_rank(&s, 0) = 1;
+// twin 0 "1 proved" __cluster_dims__(2, 1, 1) ~> __attribute__((cluster_dims(2)))
+// twin 3 "`__block_size__`" __cluster_dims__(2, 1, 1) ~> __block_size__((32, 1, 1))
 #include <cooperative_groups.h>
 
 // kverify: inout x: f32[64]

@@ -1,7 +1,7 @@
 // twin 0 "1 proved" Storage& s = *reinterpret_cast<Storage*>(memory); ~> __shared__ Storage s;
 // twin 0 "1 proved" float* stages = s.stages; ~> float* stages = reinterpret_cast<float*>(memory); ~~ *full = s.full, *empty = s.empty ~> *full = reinterpret_cast<uint64_t*>(memory + 1024), *empty = full + 2
-// twin 1 "reaches the mbarriers" float* stages = s.stages; ~> float* stages = reinterpret_cast<float*>(memory); ~~ + t]; ~> + t + 1];
-// twin 1 "error[bounds]" + t]; ~> + t + 1];
+// twin 1 "reaches the mbarriers" float* stages = s.stages; ~> float* stages = reinterpret_cast<float*>(memory); ~~ k % 2 * 128 + t] ~> k % 2 * 256 + t]
+// twin 1 "error[bounds]" k % 2 * 128 + t] ~> k % 2 * 256 + t]
 // twin 1 "error[bounds]" i < 2; ++i ~> i < 3; ++i
 // twin 1 "the dynamic shared memory ends before" u8[1056] ~> u8[1048]
 // twin 3 "shared memory: u8[...]" shared memory: u8[1056], ~>

@@ -5,6 +5,8 @@
 // twin 3 "whose number of registers is not known" __launch_bounds__(384) ~>
 // twin 1 "error[race]" y[threadIdx.x / 32] ~> y[threadIdx.x / 64 * 2]
 // twin 1 "error[barrier]" unsigned is_elected; ~> unsigned is_elected; if (threadIdx.x == 7) return;
+// twin 0 "1 proved" __launch_bounds__(384) ~> __maxnreg__(168)
+// twin 1 "error[termination]" __launch_bounds__(384) ~> __maxnreg__(160)
 // kverify: inout y: f32[12], grid(1) block(384)
 __global__ void __launch_bounds__(384) k(float* y) {
   if (threadIdx.x < 128) {

@@ -19,6 +19,11 @@ __host__ __device__ inline void __kverify_assume(bool condition) { __builtin_ass
 #define __kverify___assume(...) __kverify_assume(static_cast<bool>(__VA_ARGS__))
 #define __kverify___builtin_assume(...) __kverify_assume(static_cast<bool>(__VA_ARGS__))
 
+// Under NDEBUG, libcu++ declares this function for both sides, which Clang's own one for the device contradicts.
+#ifdef __KVERIFY_RENAMES_ASSERT_FAIL
+#define __assert_fail __kverify_assert_fail
+#endif
+
 // Hints for other verifiers.
 #define __kverify___ensures(...) ((void)0)
 #define __kverify___invariant(...) ((void)0)

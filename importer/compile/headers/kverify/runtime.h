@@ -34,3 +34,19 @@ typedef unsigned cuuint32_t;
 // Clang takes the attribute only in HIP. The section tells the host's side that a kernel can follow its address.
 #undef __managed__
 #define __managed__ __device__ __attribute__((section("kverify.managed")))
+
+// Clang passes none of these on. As annotations, they become attributes when the device's side is read.
+#ifdef __CUDA_ARCH__
+#define __kverify_attribute(...) annotate(__VA_ARGS__)
+#else
+#define __kverify_attribute(...)
+#endif
+#define __kverify_cluster_dims(...) __kverify_attribute("nvvm.cluster_dim", ##__VA_ARGS__)
+#define __kverify_maxnreg(count) __kverify_attribute("nvvm.maxnreg", count)
+#define __kverify_block_size(...) __kverify_attribute("kverify.block_size")
+#undef __cluster_dims__
+#undef __maxnreg__
+#undef __block_size__
+#define __cluster_dims__(...) __attribute__((__kverify_cluster_dims(__VA_ARGS__)))
+#define __maxnreg__(count) __attribute__((__kverify_maxnreg(count)))
+#define __block_size__(...) __attribute__((__kverify_block_size()))
