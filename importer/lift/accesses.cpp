@@ -68,6 +68,13 @@ void Lifter::note_atomic(const Access& access) {
     }
   }
   facts_[access.object].atomics.insert(place);
+  if (!facts_[access.object].exclusive_accesses.empty()) note_exclusive(facts_[access.object]);
+}
+
+void Lifter::note_exclusive(Object& object) {
+  facts_.learn_member(object.exclusive_accesses, out_.here);
+  remark(Property::Race, "two threads share a cell of `" + object.variable.name +
+                             "`, and no barrier or fence can order them while its pointer is `__restrict__`");
 }
 
 // Of the current load or store.
@@ -77,11 +84,8 @@ void Lifter::check_plain_access(const Address& address) {
   for (const ObjectId id : address.targets) {
     Object& object = facts_[id];
     if (object.is_local()) continue;
-    if (has_mark(*current_, Mark::MayBeElided) && request_.checks(Property::Assert)) {
-      throw Unsupported{"an access to `" + object.variable.name +
-                            "` that nvcc may elide across barriers or fences, since its pointer is `__restrict__`",
-                        out_.here, "take `__restrict__` from a pointer that is both read and written around them"};
-    }
+    if (has_mark(*current_, Mark::BesideFence)) facts_.learn(object.is_exclusive, true);
+    if (object.is_exclusive || has_mark(*current_, Mark::AcrossBarrier)) note_exclusive(object);
     if (!llvm::isa<llvm::LoadInst>(current_) || !current_->hasMetadata(llvm::LLVMContext::MD_invariant_load)) continue;
     if (object.is_shared() && llvm::getLoadStoreAddressSpace(current_) != kGlobalSpace)
       refuse("a read of shared memory in an `asm` statement that is neither `volatile` nor clobbers `memory`");

@@ -169,6 +169,7 @@ class Lifter {
   int64_t vector_width(const Access& access);
   void note_access(const Access& access, llvm::Type* type);
   void note_atomic(const Access& access);
+  void note_exclusive(Object& object);
   void check_plain_access(const Address& address);
   Value load(const llvm::LoadInst& load);
   Value with_pointers(const Access& access, const Value& loaded);

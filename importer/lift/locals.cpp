@@ -132,7 +132,7 @@ std::set<std::optional<int64_t>> Lifter::distances(ObjectId to, ObjectId from, c
 
 // Two arguments may overlap too, which only a launch can tell.
 void Lifter::demand_distinct(const llvm::CallInst& site) {
-  if (!request_.checks(Property::Assert)) return;
+  if (!request_.checks(Property::Race)) return;
   const Address other = unchecked_address(value(site.getArgOperand(1)));
   const Address restricted = unchecked_address(value(site.getArgOperand(0)));
   for (const ObjectId id : restricted.targets) {

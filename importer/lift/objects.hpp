@@ -59,6 +59,7 @@ struct Object {
 
   bool is_written = false;
   bool is_restricted = false;    // as in lifted::Origin
+  bool is_exclusive = false;  // all its accesses are
   bool may_be_null = false;      // the kernel asks
   bool is_read_unset = false;    // a local that may be, and so has a flag for each cell
   bool is_given_unset = false;   // a local into which the lack of a value may be copied
@@ -67,7 +68,7 @@ struct Object {
   int64_t needed_alignment = 1;  // by the accesses to a local
   std::set<ObjectId> pointees;   // of the pointers that are kept in it
   Forms forms;                   // likewise
-  std::set<ir::Span> cached_reads;
+  std::set<ir::Span> cached_reads, exclusive_accesses;
   std::set<Footprint> pointers, numbers, atomics;
 
   bool is_local() const { return kind == Kind::Local || kind == Kind::Table; }

@@ -158,6 +158,7 @@ ir::SymbolId Lifter::symbol_of(ObjectId id) {
   Origin origin = origin_of(kind, object.variable, object.position);
   origin.is_restricted = object.is_restricted;
   origin.cached_reads = object.cached_reads;
+  origin.exclusive_accesses = object.exclusive_accesses;
   if (object.global != nullptr && object.variable.type == nullptr) {  // nothing describes an `extern` variable
     llvm::Type* element = object.global->getValueType();
     while (element->isArrayTy()) element = element->getArrayElementType();

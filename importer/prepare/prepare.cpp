@@ -64,7 +64,7 @@ Prepared::Prepared(llvm::Function& kernel, const Alignments* alignments, Places&
     : kernel_(kernel), places_(places), alignments_(alignments) {
   function_ = flattened(kernel);
   read_arguments(kernel);
-  simplify(*function_);
+  settle(*function_);
   lower_library(*function_);
   simplify(*function_);
   if (expand_copies(*function_, true)) simplify(*function_);
@@ -80,14 +80,19 @@ llvm::Function* Prepared::flattened(llvm::Function& original) {
     alignments_->restore(*copy);
   if (&original != &kernel_) demand_requirements(*copy);
   read_debug_information(*copy, places_, locals_);
-  simplify(*copy);
-  if (resolve_restrictions(*copy)) simplify(*copy);
+  settle(*copy);
   return copies_[&original] = copy;
 }
 
+void Prepared::settle(llvm::Function& copy) {
+  simplify(copy, true);
+  if (resolve_restrictions(copy)) simplify(copy);
+}
+
 // Each step can make work for the others: a promoted pointer is a known callee, or frees the local that it points to.
-void Prepared::simplify(llvm::Function& copy) {
+void Prepared::simplify(llvm::Function& copy, bool marks_members) {
   for (int round = 0; round < kMostRounds; ++round) {
+    if (marks_members) mark_restricted_members(copy, locals_);
     bool has_changed = expand_copies(copy, false);
     has_changed = promote_locals(copy, locals_) || has_changed;
     has_changed = forward_bit_fields(copy) || has_changed;

@@ -39,7 +39,8 @@ class Prepared {
   };
 
   llvm::Function* flattened(llvm::Function& original);
-  void simplify(llvm::Function& copy);
+  void settle(llvm::Function& copy);
+  void simplify(llvm::Function& copy, bool marks_members = false);
   bool inline_calls(llvm::Function& copy);
   void read_arguments(const llvm::Function& kernel);
 

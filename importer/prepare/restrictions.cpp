@@ -13,67 +13,76 @@
 namespace kv::importer {
 namespace {
 
-// One to let another thread in, and one to learn that it is done.
-constexpr int kOrderingsOfExchange = 2;
-
-bool may_order_threads(const llvm::Instruction& each) {
-  if (llvm::isa<llvm::FenceInst>(each) || each.isAtomic()) return true;
+bool calls_any(const llvm::Instruction& each, std::initializer_list<const char*> words) {
   const auto* site = llvm::dyn_cast<llvm::CallInst>(&each);
   if (site == nullptr) return false;
   const auto* assembly = llvm::dyn_cast<llvm::InlineAsm>(site->getCalledOperand());
   const llvm::StringRef text = assembly != nullptr ? assembly->getAsmString() : site->getCalledOperand()->getName();
-  return llvm::any_of(std::array{"bar.", "barrier", "fence", ".acq", ".release", "grid_group"},
-                      [&](const char* word) { return text.contains(word); });
+  return llvm::any_of(words, [&](const char* word) { return text.contains(word); });
 }
 
-using Accesses = std::set<const llvm::Instruction*>;
+bool is_barrier(const llvm::Instruction& each) { return calls_any(each, {"bar.", "barrier", "grid_group"}); }
 
-Accesses accesses_through(const llvm::Instruction& pointer) {
-  Accesses accesses;
-  llvm::SetVector<const llvm::Value*> derived;
+bool may_hand_over(const llvm::Instruction& each) {
+  return each.isAtomic() || calls_any(each, {"membar", "fence", ".acq", ".release"});
+}
+
+using Accesses = std::set<llvm::Instruction*>;
+
+struct Uses {
+  Accesses accesses;  // loads and stores
+  Accesses others;    // atomics, and calls that may be
+};
+
+Uses uses_of(llvm::Instruction& pointer) {
+  Uses uses;
+  llvm::SetVector<llvm::Value*> derived;
   derived.insert(&pointer);
   for (size_t i = 0; i < derived.size(); ++i) {
-    for (const llvm::User* user : derived[i]->users()) {
+    for (llvm::User* user : derived[i]->users()) {
       if (llvm::getLoadStorePointerOperand(user) == derived[i]) {
-        accesses.insert(llvm::cast<llvm::Instruction>(user));
+        uses.accesses.insert(llvm::cast<llvm::Instruction>(user));
       } else if (llvm::isa<llvm::GetElementPtrInst, llvm::AddrSpaceCastInst, llvm::PHINode, llvm::SelectInst>(user) ||
                  primitive_of(user) == Primitive::Restrict) {
         derived.insert(user);
+      } else if (llvm::isa<llvm::CallInst, llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(user) && !primitive_of(user)) {
+        uses.others.insert(llvm::cast<llvm::Instruction>(user));
       }
     }
   }
-  return accesses;
+  return uses;
 }
 
-// The most orderings since an access, and since a store. -1 if there was none.
-struct Since {
-  int access = -1, store = -1;
-  bool operator==(const Since&) const = default;
-};
+// How far a path has come, at most.
+enum class Progress { Unused, Used, PastBarrier };
 
-void mark_exchanges(llvm::Instruction& pointer, const Accesses& accesses) {
-  if (llvm::all_of(accesses, llvm::IsaPred<llvm::LoadInst>) || llvm::all_of(accesses, llvm::IsaPred<llvm::StoreInst>))
-    return;
-  std::map<const llvm::BasicBlock*, Since> entries;
+// Both threads pass the barrier, so some path leads from the one's access over it to the other's.
+bool spans_barrier(llvm::Instruction& pointer, const Uses& uses) {
+  std::map<const llvm::BasicBlock*, Progress> entries;
   for (llvm::SmallVector<llvm::BasicBlock*> pending{pointer.getParent()}; !pending.empty();) {
     llvm::BasicBlock* block = pending.pop_back_val();
-    Since since = entries[block];
+    Progress progress = entries[block];
     for (llvm::Instruction& each : *block) {
-      if (&each == &pointer) since = {};
-      if (accesses.contains(&each) && !each.isVolatile()) {
-        const bool stores = llvm::isa<llvm::StoreInst>(each);
-        if ((stores ? since.store : since.access) == kOrderingsOfExchange) add_mark(each, Mark::MayBeElided);
-        since = {std::max(since.access, 0), stores ? std::max(since.store, 0) : since.store};
-      } else if (may_order_threads(each)) {
-        for (int* count : {&since.access, &since.store}) *count += *count >= 0 && *count < kOrderingsOfExchange ? 1 : 0;
+      if (&each == &pointer) progress = Progress::Unused;
+      if (uses.accesses.contains(&each) || uses.others.contains(&each)) {
+        if (std::exchange(progress, Progress::Used) == Progress::PastBarrier) return true;
+      } else if (progress == Progress::Used && is_barrier(each)) {
+        progress = Progress::PastBarrier;
       }
     }
     for (llvm::BasicBlock* next : llvm::successors(block)) {
       const auto [entry, is_new] = entries.try_emplace(next);
-      const Since joined{std::max(entry->second.access, since.access), std::max(entry->second.store, since.store)};
-      if (std::exchange(entry->second, joined) != joined || is_new) pending.push_back(next);
+      if (is_new || progress > entry->second) pending.push_back(next);
+      entry->second = std::max(entry->second, progress);
     }
   }
+  return false;
+}
+
+void mark_exchanges(llvm::Instruction& pointer, const Uses& uses, bool hands_over) {
+  if (llvm::all_of(uses.accesses, [](const llvm::Instruction* access) { return access->isVolatile(); })) return;
+  if (!hands_over && !spans_barrier(pointer, uses)) return;
+  for (llvm::Instruction* access : uses.accesses) add_mark(*access, hands_over ? Mark::BesideFence : Mark::AcrossBarrier);
 }
 
 // The parameters and variables that the function's other accesses start from, each with whether one of those stores.
@@ -85,7 +94,7 @@ llvm::MapVector<llvm::Value*, bool> other_starts(llvm::Function& function, const
     llvm::SmallVector<const llvm::Value*> objects;
     llvm::getUnderlyingObjects(pointer, objects, nullptr, 0);
     for (const llvm::Value* object : objects) {
-      if (llvm::isa<llvm::Argument, llvm::GlobalVariable>(object))
+      if (llvm::isa<llvm::Argument, llvm::GlobalVariable>(object) || primitive_of(object) == Primitive::Argument)
         starts[const_cast<llvm::Value*>(object)] |= llvm::isa<llvm::StoreInst>(each);
     }
   }
@@ -95,9 +104,12 @@ llvm::MapVector<llvm::Value*, bool> other_starts(llvm::Function& function, const
 void demand_distinct(llvm::Instruction& pointer, const Accesses& accesses) {
   if (accesses.empty()) return;
   const bool stores = llvm::any_of(accesses, llvm::IsaPred<llvm::StoreInst>);
-  llvm::IRBuilder<> builder(&pointer);
   for (const auto& [start, other_stores] : other_starts(*pointer.getFunction(), accesses)) {
     if (!stores && !other_stores) continue;
+    // The kernel's arguments are read one after the other.
+    auto* argument = llvm::dyn_cast<llvm::Instruction>(start);
+    const bool is_later = argument != nullptr && argument->getParent() == pointer.getParent() && pointer.comesBefore(argument);
+    llvm::IRBuilder<> builder(is_later ? argument->getNextNode() : &pointer);
     call(builder, Primitive::Assert, builder.getVoidTy(),
          call(builder, Primitive::Distinct, builder.getInt1Ty(), {pointer.getOperand(0), start}));
   }
@@ -105,14 +117,36 @@ void demand_distinct(llvm::Instruction& pointer, const Accesses& accesses) {
 
 }  // namespace
 
+void mark_restricted_members(llvm::Function& function, const std::vector<Variable>& locals) {
+  for (llvm::Instruction& each : llvm::instructions(function)) {
+    auto* store = llvm::dyn_cast<llvm::StoreInst>(&each);
+    if (store == nullptr || !store->getValueOperand()->getType()->isPointerTy() || has_mark(each, Mark::OfMember)) continue;
+    int64_t byte = 0;
+    const llvm::Value* local =
+        llvm::GetPointerBaseWithConstantOffset(store->getPointerOperand(), byte, function.getDataLayout());
+    if (!llvm::isa<llvm::AllocaInst>(local)) continue;
+    const auto mark = llvm::find_if(local->users(), [](const llvm::User* user) { return primitive_of(user) == Primitive::Forget; });
+    if (mark == local->user_end()) continue;
+    const Variable& variable = locals[llvm::cast<llvm::ConstantInt>(mark->getOperand(1))->getZExtValue()];
+    if (byte < 0 || !member_at(variable.type, byte, sizeof(int64_t)).is_restricted) continue;
+    llvm::IRBuilder<> builder(store);
+    store->setOperand(0, call(builder, Primitive::Restrict, store->getOperand(0)->getType(), store->getOperand(0)));
+    add_mark(each, Mark::OfMember);
+  }
+}
+
 bool resolve_restrictions(llvm::Function& function) {
   std::vector<llvm::Instruction*> pointers;
   for (llvm::Instruction& each : llvm::instructions(function)) {
     if (primitive_of(&each) == Primitive::Restrict) pointers.push_back(&each);
   }
   std::vector<Accesses> accesses;
-  for (llvm::Instruction* pointer : pointers)
-    mark_exchanges(*pointer, accesses.emplace_back(accesses_through(*pointer)));
+  const bool hands_over = !pointers.empty() && llvm::any_of(llvm::instructions(function), may_hand_over);
+  for (llvm::Instruction* pointer : pointers) {
+    Uses uses = uses_of(*pointer);
+    mark_exchanges(*pointer, uses, hands_over);
+    accesses.push_back(std::move(uses.accesses));
+  }
   // The value that an assignment such as `p += n` gives is the same pointer still.
   for (auto [pointer, own] : llvm::zip(pointers, accesses)) {
     const auto holds_it = [&own = own](const Accesses& other) {

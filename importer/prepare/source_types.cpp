@@ -117,6 +117,7 @@ Member member_at(const llvm::DIType* type, int64_t byte, int64_t bytes) {
   if (type == nullptr || number_type(type) || is_pointer(type)) return {"", type};
   const auto inside = [&](const std::string& name, const llvm::DIType* part, int64_t start) {
     Member member = member_at(part, byte - start, bytes);
+    member.is_restricted = member.is_restricted || is_restricted(part);
     if (!name.empty()) member.suffix.insert(0, "_" + name);
     return member;
   };

@@ -27,6 +27,7 @@ std::optional<ir::Type> uniform_type(const llvm::DIType* type);
 struct Member {
   std::string suffix;  // "_position_2"
   const llvm::DIType* type = nullptr;
+  bool is_restricted = false;
 };
 // The innermost one that holds `bytes` bytes from `byte` on. Its type is null in padding.
 Member member_at(const llvm::DIType* type, int64_t byte, int64_t bytes);

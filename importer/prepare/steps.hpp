@@ -9,6 +9,9 @@ namespace kv::importer {
 // places in libraries away, so that inlining puts the caller's there.
 void read_debug_information(llvm::Function& function, Places& places, std::vector<Variable>& locals);
 
+// Makes what is stored in a local's `__restrict__` member the value of such a variable.
+void mark_restricted_members(llvm::Function& function, const std::vector<Variable>& locals);
+
 // States what the function's own `__restrict__` variables promise, and forgets those variables.
 bool resolve_restrictions(llvm::Function& function);
 

@@ -3,10 +3,15 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/IR/InstIterator.h>
 
+#include <array>
+
 namespace kv::importer {
 namespace {
 
-llvm::StringRef metadata_name(Mark mark) { return mark == Mark::InCallee ? "kverify.in_callee" : "kverify.elided"; }
+llvm::StringRef metadata_name(Mark mark) {
+  constexpr std::array kNames{"kverify.in_callee", "kverify.across_barrier", "kverify.beside_fence", "kverify.of_member"};
+  return kNames.at(static_cast<size_t>(mark));
+}
 
 }  // namespace
 

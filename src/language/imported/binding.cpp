@@ -8,6 +8,7 @@
 #include "checker/ir/query.hpp"
 #include "checker/ir/validate.hpp"
 #include "language/imported/memory.hpp"
+#include "language/imported/ownership.hpp"
 #include "language/lifted/renumbering.hpp"
 #include "passes/rewrite/build.hpp"
 #include "passes/simplify/simplify.hpp"
@@ -181,6 +182,8 @@ Bound bind(const Kernel& kernel, const Choice& choice) {
     frame.contract.grid.reset();
     frame.contract.block.reset();
   }
+  if (!choice.is_for_reading) rehearse_restricted_accesses(frame, bound);
+  if (bound.obstacle) return bound;
   Premises premises = frame.host ? frame.host->path : Premises{};
   frame.assume_it_runs(premises);
   const Unsized unsized = bind_memory(frame, choice, premises, bound);
@@ -198,11 +201,12 @@ Bound bind(const Kernel& kernel, const Choice& choice) {
     rewrite::mark_unbounded(bound.kernel.body, [](const ir::Stmt&) { return true; });
   note_unsized(unsized, kernel.options, bound);
 
-  bound.has_arbitrary_values = std::ranges::any_of(kernel.lifted.origins, [](const auto& entry) {
+  const bool is_unmodelled = std::ranges::any_of(kernel.lifted.origins, [](const auto& entry) {
     using Kind = lifted::Origin::Kind;
     return entry.second.kind == Kind::Arbitrary || entry.second.kind == Kind::Indirect;
   });
-  if (bound.has_arbitrary_values && !bound.kernel.postconditions.empty()) {
+  bound.has_arbitrary_values = bound.has_arbitrary_values || is_unmodelled;
+  if (is_unmodelled && !bound.kernel.postconditions.empty()) {
     bound.why_no_ensures = "`" + generic.name + "` reads a texture, a clock or another value that is not modelled";
   }
   if (!bound.indirect.empty()) {

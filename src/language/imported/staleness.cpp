@@ -81,7 +81,7 @@ std::optional<Diagnostic> stale_access(const Frame& frame, ir::SymbolId written,
 
 std::optional<Diagnostic> find_stale_access(const Frame& frame,
                                             const std::vector<std::vector<ir::SymbolId>>& overlapping) {
-  if (!frame.checks(Property::Assert)) return std::nullopt;
+  if (!frame.checks(Property::Race)) return std::nullopt;
   std::vector<std::vector<ir::SymbolId>> groups = overlapping;
   for (const auto& entry : frame.source.lifted.origins) groups.push_back({entry.first});
   for (const std::vector<ir::SymbolId>& group : groups) {

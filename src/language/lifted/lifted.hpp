@@ -58,6 +58,7 @@ struct Origin {
   std::optional<ir::Type> element_type;  // if it is a number, half types included
   bool is_restricted = false;            // a `__restrict__` parameter
   std::set<ir::Span> cached_reads;       // those that take it to be constant, as `__ldg` does
+  std::set<ir::Span> exclusive_accesses;  // those that `__restrict__` frees from a barrier or fence
 };
 
 // A specification over Launch::unknowns, which its symbols index.
