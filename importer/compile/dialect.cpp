@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cctype>
+#include <map>
 
 namespace kv::importer {
 namespace {
@@ -48,6 +49,9 @@ class Rewriter {
         escape_registers(i);
       } else if (word == "__shared__") {
         mark_dynamic(i);
+        hide_addresses(i);
+      } else if (is_one_of(word, {"__device__", "__constant__", "__managed__"})) {
+        hide_addresses(i);
       } else if (is_one_of(word, {"threadIdx", "blockIdx", "blockDim", "gridDim"})) {
         if (tokens_[i - 3] != "auto" || tokens_[i - 1] != "=" || tokens_[i + 1] != ";") continue;
         edits_.push_back(replacing(tokens_, i, fmt::format("__kverify_copy({})", word)));
@@ -134,8 +138,51 @@ class Rewriter {
     if (keyword >= 0) edits_.push_back({keyword, 0, tokens_[keyword].size(), "__kverify_dynamic"});
   }
 
+  // Clang folds `tile[0]` or `s.first` into the variable's address, which loses the array that the pointer must stay
+  // in.
+  void hide_addresses(int keyword) {
+    const int directive = tokens_.at(keyword).directive;
+    std::map<std::string_view, int> ranks;
+    int i = keyword + 1;
+    for (; i < tokens_.size() && !is_one_of(tokens_[i], {";", "="}); ++i) {
+      const bool is_attribute = tokens_[i - 1].starts_with("__") || tokens_[i - 1] == "alignas";
+      if (tokens_.at(i).directive != directive || (tokens_[i] == "(" && !is_attribute)) return;
+      if (tokens_.is_name(i) && is_one_of(tokens_[i + 1], {"[", ",", ";", "="})) {
+        int& rank = ranks[tokens_[i]];
+        for (; tokens_[i + 1] == "["; i = tokens_.closing(i + 1)) ++rank;
+      } else if (is_one_of(tokens_[i], {"(", "{"})) {
+        if (tokens_[i] == "{" && tokens_[i - 1] == ")") return;
+        i = tokens_.closing(i);
+      }
+    }
+    for (int braces = 0, parentheses = 0; i < tokens_.size() && braces >= 0; ++i) {
+      if (tokens_.at(i).directive != directive) continue;
+      braces += (tokens_[i] == "{" ? 1 : 0) - (tokens_[i] == "}" ? 1 : 0);
+      parentheses += (tokens_[i] == "(" ? 1 : 0) - (tokens_[i] == ")" ? 1 : 0);
+      const auto found = ranks.find(tokens_[i]);
+      if (found == ranks.end() || !may_give_array(i, found->second)) continue;
+      // After any other token, this may be the declaration of a namesake.
+      const bool is_operand = is_one_of(tokens_[i - 1], {"=", "(", "?", "return"}) ||
+                              (tokens_[i - 1] == ":" && tokens_[i - 2] != ":") ||
+                              (tokens_[i - 1] == "," && parentheses > 0);
+      if (is_operand && hidden_.insert(i).second)
+        edits_.push_back(replacing(tokens_, i, fmt::format("__kverify_same({})", tokens_[i])));
+    }
+  }
+
+  // Whether a member or too few subscripts follow the name.
+  bool may_give_array(int name, int rank) const {
+    int next = name + 1, subscripts = 0;
+    for (; tokens_[next] == "["; next = tokens_.closing(next) + 1) ++subscripts;
+    if (tokens_[next] != "." || !tokens_.is_name(next + 1)) return subscripts > 0 && subscripts < rank;
+    while (tokens_[next] == "[" || (tokens_[next] == "." && tokens_.is_name(next + 1)))
+      next = tokens_[next] == "[" ? tokens_.closing(next) + 1 : next + 2;
+    return tokens_[next] != "(";
+  }
+
   const Tokens& tokens_;
   const std::set<std::string>& left_alone_;
+  std::set<int> hidden_;
   std::vector<Edit> edits_;
 };
 

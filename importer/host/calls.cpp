@@ -94,7 +94,7 @@ Value Executor::opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* 
                             const std::vector<Value>& arguments, State& state) {
   if (callee) {
     values_.lose(*callee);
-
+    note_unfollowed_frees(*callee, arguments, state);
     for (llvm::GlobalVariable* written : survey_.sheltered_written_by(*callee))
       memory_.scramble(state, {values_.global(*written)});
   }

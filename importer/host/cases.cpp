@@ -1,5 +1,7 @@
 #include "importer/host/cases.hpp"
 
+#include <span>
+
 namespace kv::importer::host {
 
 using ir::Op;
@@ -141,6 +143,7 @@ class Splitter {
         pointer.object = algebra.number(Pointer::kNull);
       if (object.kind != Object::Kind::Device) {
         if (!pointer.object->equals(Pointer::kNull)) pointer.most_bytes = reachable_bytes(object);
+        if (!freed->equals(0)) pointer.most_bytes = 0;
         continue;
       }
       pointer.bytes = algebra.select(algebra.compare(Op::Equal, freed, algebra.number(0)),
@@ -225,6 +228,18 @@ std::set<lifted::ArgumentPosition> pointers_reached(const Sighting& one_case, in
     if (share_origin(origins[pointer.object], reached)) positions.insert(position);
   }
   return positions;
+}
+
+void doubt_freed(Sighting& one_case, const std::vector<int>& lost_frees, Values& values) {
+  for (auto& entry : one_case.pointers) {
+    PassedPointer& pointer = entry.second;
+    if (pointer.lost_frees == 0 || !pointer.bytes) continue;
+    const int origin = values.object(static_cast<int>(pointer.object->value.get_si())).origin;
+    const auto may_be_it = [&](int freed) { return values.origins().reached(freed).contains(origin); };
+    if (std::ranges::none_of(std::span(lost_frees).first(pointer.lost_frees), may_be_it)) continue;
+    pointer.bytes = nullptr;
+    pointer.most_bytes = 0;
+  }
 }
 
 int origin_of_kept_pointers(const Sighting& one_case, std::set<int> variables, Values& values) {

@@ -18,6 +18,9 @@ struct Aliasing {
 };
 Aliasing aliasing_of(const Sighting& one_case, Values& values);
 
+// Takes the extent from each allocation that one of these origins may have freed.
+void doubt_freed(Sighting& one_case, const std::vector<int>& lost_frees, Values& values);
+
 // Origins for what a kernel may find in the memory that it is given or names, and behind its integers.
 int origin_of_kept_pointers(const Sighting& one_case, std::set<int> variables, Values& values);
 int origin_of_handles(const Sighting& one_case, Values& values);

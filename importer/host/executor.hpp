@@ -27,6 +27,8 @@ class Executor {
   bool has_entered(const llvm::Function& function) const { return entered_.contains(&function); }
   std::vector<Escape> take_escapes() { return std::exchange(escapes_, {}); }
   const std::vector<std::pair<const Stub*, Sighting>>& sightings() const { return sightings_; }
+  // The origins of what is freed by a call that is not followed, or through a pointer that is not known.
+  const std::vector<int>& lost_frees() const { return lost_frees_; }
 
  private:
   struct Abandoned {};
@@ -153,6 +155,9 @@ class Executor {
   // runtime.cpp
   std::optional<Value> runtime_call(llvm::CallBase& site, llvm::StringRef name, const std::vector<Value>& arguments,
                                     State& state);
+  void add_freed_flag(int object);
+  int note_lost_free(State& state);
+  void note_unfollowed_frees(llvm::Function& callee, const std::vector<Value>& arguments, State& state);
   void release(State& state, int object, Term condition);
   void map_for_kernels(const Value& address);
   std::vector<Value> extents_in(llvm::CallBase& site, const std::vector<Value>& arguments, size_t first, size_t end);
@@ -176,6 +181,7 @@ class Executor {
   std::map<Question, Value> answers_;
   std::map<std::pair<const llvm::Function*, size_t>, int> parameter_origins_;
 
+  std::vector<int> lost_frees_;
   std::vector<Escape> escapes_;
   std::vector<std::pair<const Stub*, Sighting>> sightings_;
 };

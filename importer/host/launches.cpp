@@ -40,7 +40,10 @@ class Finder {
     if (device.module != nullptr && may_stores_matter(cases, *device.module)) note_stores(cases, device);
     values_.origins().spread_writes();
     for (auto& entry : cases) {
-      for (Sighting& each : entry.second) settle_bases(each);
+      for (Sighting& each : entry.second) {
+        settle_bases(each);
+        doubt_freed(each, executor_.lost_frees(), values_);
+      }
     }
     for (const auto& [kernel, its_cases] : cases) {
       report(uses_[kernel], its_cases);

@@ -9,6 +9,11 @@ constexpr int64_t kDim3Bytes = 12;
 constexpr int64_t kGridOffset = 0, kBlockOffset = 12, kSharedBytesOffset = 24;
 constexpr uint64_t kMostElements = 64;  // of an array of numbers in an argument
 
+bool frees(llvm::StringRef name) {
+  name.consume_back("_ptsz");
+  return llvm::is_contained({"cudaFree", "cudaFreeAsync", "cudaFreeHost"}, name);
+}
+
 }  // namespace
 
 std::optional<Value> Executor::runtime_call(llvm::CallBase& site, llvm::StringRef name,
@@ -48,16 +53,19 @@ std::optional<Value> Executor::runtime_call(llvm::CallBase& site, llvm::StringRe
     const auto* holder = arguments[0].as<Pointer>();
     const std::string held = holder ? values_.object(holder->object).variable.name : "";
     const Pointer made = values_.new_object(Object::Kind::Device, {held}, values_.integer(arguments[1], 64));
-    const int flag = values_.new_object(Object::Kind::Private, {held + "_is_freed"}).object;
-    values_.object(flag).starts_as_zeros = true;
-    Object& allocation = values_.object(made.object);
-    allocation.freed_flag = flag;
+    add_freed_flag(made.object);
+    const Object& allocation = values_.object(made.object);
     // Kernels decide what it holds.
     values_.origins().draw_numbers(values_.origins().every_part(allocation.origin), Origins::kOwn);
     memory_.store(state, arguments[0], 8, {made});
-  } else if (count >= 1 && llvm::is_contained({"cudaFree", "cudaFreeAsync", "cudaFreeHost"}, name)) {
-    values_.for_each_pointer(arguments[0],
-                             [&](Term condition, const Pointer& freed) { release(state, freed.object, condition); });
+  } else if (count >= 1 && frees(name)) {
+    values_.for_each_pointer(arguments[0], [&](Term condition, const Pointer& freed) {
+      if (freed.object != Pointer::kNull && values_.object(freed.object).kind == Object::Kind::Foreign) {
+        add_freed_flag(freed.object);
+        values_.origins().draw(note_lost_free(state), values_.object(freed.object).origin);
+      }
+      release(state, freed.object, condition);
+    });
     return {};  // it also waits for kernels, as a call that is not followed may
   } else if ((name == "cudaGetSymbolAddress" || name == "cudaHostGetDevicePointer") && count >= 2) {
     map_for_kernels(arguments[1]);
@@ -70,6 +78,52 @@ std::optional<Value> Executor::runtime_call(llvm::CallBase& site, llvm::StringRe
     return {};
   }
   return values_.unknown({"status"});
+}
+
+void Executor::add_freed_flag(int object) {
+  if (values_.object(object).freed_flag != 0) return;
+  const int flag =
+      values_.new_object(Object::Kind::Private, {values_.object(object).variable.name + "_is_freed"}).object;
+  values_.object(flag).starts_as_zeros = true;
+  values_.object(object).freed_flag = flag;
+}
+
+// Gives the origin of what it frees. Only when all has run is it known which allocations that may be.
+int Executor::note_lost_free(State& state) {
+  for (int id = 0; id < values_.object_count(); ++id) {
+    if (values_.object(id).kind != Object::Kind::Device) continue;
+    memory_.store(state, {Pointer{values_.object(id).freed_flag, algebra_.number(1)}}, 1, {Number{algebra_.number(1)}});
+  }
+  return lost_frees_.emplace_back(values_.origins().fresh());
+}
+
+void Executor::note_unfollowed_frees(llvm::Function& callee, const std::vector<Value>& arguments, State& state) {
+  const FunctionName& name = survey_.name(callee);
+  const bool is_own = survey_.is_own(callee);
+  const bool lets_go = name.base.starts_with('~') ||
+                       llvm::is_contained({"reset", "operator=", "clear", "erase", "pop_back", "resize"}, name.base);
+  if (callee.isDeclaration() || !(is_own || lets_go)) return;
+  const Globals named = all_references_of(callee);
+  // A smart pointer may call its deleter through a pointer.
+  const bool may_free = llvm::any_of(named, [&](const llvm::GlobalValue* each) {
+    return frees(each->getName()) || each->getName().contains("_Sp_counted_base") ||
+           (each->getName().contains("unique_ptr") && each->getName().contains("PF"));
+  });
+  if (!may_free) return;
+  std::vector<int> given;
+  const int freed = note_lost_free(state);
+  for (const Value& argument : arguments) {
+    collect_objects(argument, given);
+    values_.draw(freed, argument);
+  }
+  for (llvm::GlobalValue* each : named) {
+    if (is_own && llvm::isa<llvm::GlobalVariable>(each)) given.push_back(values_.global(*each).object);
+  }
+  Origins& origins = values_.origins();
+  memory_.walk(state, given, [&](int id) {
+    origins.draw(freed, values_.object(id).origin);
+    origins.draw(freed, origins.contents(values_.object(id).origin));
+  });
 }
 
 void Executor::release(State& state, int object, Term condition) {
@@ -173,14 +227,20 @@ PassedPointer Executor::passed_pointer(const State& state, const Value& value) {
   if (const auto* chosen = value.as<Choice>()) {
     const PassedPointer then = passed_pointer(state, *chosen->then),
                         otherwise = passed_pointer(state, *chosen->otherwise);
-    return {algebra_.select(chosen->condition, then.object, otherwise.object),
-            algebra_.select(chosen->condition, then.offset, otherwise.offset),
-            algebra_.select(chosen->condition, then.freed, otherwise.freed)};
+    return {.object = algebra_.select(chosen->condition, then.object, otherwise.object),
+            .offset = algebra_.select(chosen->condition, then.offset, otherwise.offset),
+            .freed = algebra_.select(chosen->condition, then.freed, otherwise.freed),
+            .lost_frees = std::max(then.lost_frees, otherwise.lost_frees)};
   }
   const Pointer pointer = values_.pointer(value);
-  const Pointer flag{values_.object(pointer.object).freed_flag, algebra_.number(0)};
-  return {algebra_.number(pointer.object), pointer.offset,
-          flag.object == 0 ? algebra_.number(0) : values_.integer(memory_.load(state, {flag}, 1), 8)};
+  const auto flag = [&, holder = values_.object(pointer.object).freed_flag](int byte) {
+    if (holder == 0) return algebra_.number(0);
+    return values_.integer(memory_.load(state, {Pointer{holder, algebra_.number(byte)}}, 1), 8);
+  };
+  return {.object = algebra_.number(pointer.object),
+          .offset = pointer.offset,
+          .freed = flag(0),
+          .lost_frees = flag(1)->equals(0) ? 0 : lost_frees_.size()};
 }
 
 }  // namespace kv::importer::host

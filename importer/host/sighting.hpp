@@ -17,6 +17,7 @@ struct PassedPointer {
   Term freed = nullptr;               // not 0 if the object has been. Null once `bytes` tells
   Term bytes = nullptr;               // of the object, once that is known
   std::optional<int64_t> most_bytes;  // as in lifted::HostPointer
+  size_t lost_frees = 0;              // so many of Executor::lost_frees() may have come since its allocation
 };
 
 struct Sighting {

@@ -85,7 +85,7 @@ struct Object {
   llvm::Type* type = nullptr;  // of a local
   Term bytes = nullptr;
   int origin = 0;
-  int freed_flag = 0;  // of an allocation: the object whose byte is 1 once it is freed
+  int freed_flag = 0;  // of an allocation: the object whose byte 0 is 1 once it is freed, and byte 1 after a lost free
   bool starts_as_zeros = false;
   bool is_hosts = false;        // a Foreign one that lies in the host's own memory, or nowhere
   bool has_attributes = false;  // of a kernel, as in lifted::Launch

@@ -65,7 +65,8 @@ void read_as_pure(const Site& site, const std::string& text) {
         std::ranges::any_of(std::array{".relaxed", ".acquire", ".volatile"}, has))
       throw Refusal{"`" + instruction.mnemonic +
                     "` in an `asm` statement that is neither `volatile` nor clobbers `memory`"};
-    if (is_it("ld") && !(has(".global.") && std::ranges::any_of(std::array{".ca.", ".cg.", ".cs.", ".lu.", ".cv."}, has)))
+    if (is_it("ld") &&
+        !(has(".global.") && std::ranges::any_of(std::array{".ca.", ".cg.", ".cs.", ".lu.", ".cv."}, has)))
       is_coherent = false;
   }
   if (is_coherent) return;
@@ -106,6 +107,10 @@ Values lower_assembly(const Site& site) {
       if (value->getType()->isIntegerTy(1)) value = site.b.as(value, type);
     }
     inputs.push_back(value);
+  }
+  for (ptx::Output& output : outputs) {
+    if (output.first == nullptr)
+      output.first = site.b.primitive(Primitive::Unset, output.type, site.b.getInt64(kAssemblyOutput));
   }
   const std::string text = expand(assembly.getAsmString(), constants);
   if (site.call.doesNotAccessMemory()) read_as_pure(site, text);

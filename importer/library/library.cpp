@@ -87,7 +87,7 @@ void lower(llvm::Instruction& instruction) {
 bool has_no_effect(const llvm::Instruction& instruction) {
   if (const auto primitive = primitive_of(&instruction)) {
     return llvm::is_contained({Primitive::Coordinate, Primitive::Arbitrary, Primitive::Math, Primitive::InSpace,
-                               Primitive::Join, Primitive::Slice},
+                               Primitive::Join, Primitive::Slice, Primitive::Unset},
                               *primitive);
   }
   if (instruction.isIntDivRem()) {

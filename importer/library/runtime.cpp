@@ -95,7 +95,12 @@ Value* convert_fp8(const Site& site) {
 }
 
 // Cooperative groups build these from flags in memory that the driver sets aside. Refusing them here gives them a name.
+// The first two are built stronger than they promise to be, so their code would hide a race.
 const char* refused_group(const llvm::Function& function) {
+  if (function.getSubprogram() == nullptr) return nullptr;
+  if (function.getName().contains("12thread_block14barrier_arrive")) return "a half of the block's barrier";
+  if (function.getName().contains("atomic") && function.getName().contains("thread_scopeE10E"))
+    return "an atomic operation whose scope is one thread";
   if (!is_defined_in(function, "sync.h") || !function.getName().contains("cooperative_groups")) return nullptr;
   const llvm::StringRef name = function.getSubprogram()->getName();
   if (name.starts_with("sync_grids")) return "a barrier of the grid whose arrival and wait are apart";

@@ -51,7 +51,7 @@ class Prepared {
   std::map<const llvm::Function*, llvm::Function*> copies_;  // null while it is being made
   llvm::Function* function_ = nullptr;
   std::vector<Argument> arguments_;
-  std::vector<Variable> locals_;
+  std::vector<Variable> locals_ = {{"asm_output"}};  // see kAssemblyOutput
 };
 
 }  // namespace kv::importer

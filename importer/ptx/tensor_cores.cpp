@@ -134,6 +134,15 @@ void multiply_tiles(Operation& op, Shape shape) {
   out_sliced(op, b.primitive(Primitive::TileMma, operands.back()->getType(), operands));
 }
 
+// A lane that names another tile than lane 0 stays away.
+void demand_one_tile(Builder& b, Value* address, Value* pitch) {
+  for (Value* own : {b.as(address, b.getInt32Ty()), pitch}) {
+    if (llvm::isa<llvm::Constant>(own)) continue;
+    Value* first = b.shuffle(ir::Mode::Shuffle, own, b.getInt32(0), ir::kWarpSize, b.getInt32(~0U));
+    b.when(b.CreateICmpEQ(own, first), [&] { b.effect(Primitive::Converge); });
+  }
+}
+
 // Which lane reads which cell is open, so each reads them all. Lines are aligned to 16 bytes.
 void read_whole_tile(Builder& b, const Tile& tile, ir::Mode layout, Value* address, Value* pitch) {
   const int line = tile.line(layout), lines = tile.fragment.rows() * tile.fragment.columns() / line;
@@ -169,6 +178,7 @@ void move_tile(Operation& op, const Shape& shape, bool is_load) {
   if (!type || shape.m * shape.n != 256 || (is_other && role != Role::Accumulator)) {
     op.need(is_load && is_other && (tile.element_width() >= 32 || tile.element_width() <= 4));
     out_unknown(op, tile.element);
+    demand_one_tile(b, address, pitch);
     return read_whole_tile(b, tile, layout, address, pitch);
   }
   if (!is_load) {

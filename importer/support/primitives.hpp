@@ -47,7 +47,7 @@ enum class Primitive {
   Join,   // (values...): their bytes in a row, least significant first
   Slice,  // (value, BYTE): the bytes of the result's size from there on
 
-  // Made by importer/prepare alone.
+  // Made by importer/prepare alone, but for Unset of kAssemblyOutput.
   Argument,  // (INDEX into Prepared::arguments)
   Unset,     // (INDEX into Prepared::locals): the value of a local that has none
   Forget,    // (alloca, INDEX): from here on the local has no value. With a third operand, its life is over
@@ -55,6 +55,9 @@ enum class Primitive {
   Restrict,  // (pointer): the same, as the value of a `__restrict__` variable. None is left for the lifter
   Distinct,  // (pointer, pointer): i1. True, or refused: the first is `__restrict__`, and one is written through
 };
+
+// In Prepared::locals, what stands for an output that its `asm` statement does not set.
+inline constexpr int64_t kAssemblyOutput = 0;
 
 llvm::CallInst* call(llvm::IRBuilderBase& builder, Primitive primitive, llvm::Type* result,
                      llvm::ArrayRef<llvm::Value*> operands = {});

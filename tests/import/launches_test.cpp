@@ -89,6 +89,14 @@ TEST_CASE("launches: a temporary ends with its statement") { check_expectations(
 
 TEST_CASE("launches: what nvcc may drop, move or misread gives no proof") { check_expectations("liberties", ""); }
 
+TEST_CASE("launches: `__restrict__` and the read-only cache belong to `race`") {
+  check_expectations("restricted", GENERATE("", "--only race,barrier"));
+}
+
+TEST_CASE("launches: lost frees and refused launches give no proof") { check_expectations("freed", ""); }
+
+TEST_CASE("launches: inner arrays, outputs of `asm` and tiles are checked") { check_expectations("parts", ""); }
+
 TEST_CASE("launches: pointers lead to memory that the GPU has, and structs do not overlap") {
   check_expectations("addresses", "");
 }

@@ -30,7 +30,7 @@ class ClaimWriter {
       if (frame_.contract.grid && frame_.contract.block && frame_.checks(Property::Launch)) {
         premises_ = host.wary_path;
         claim_it_runs(host);
-      } else {
+      } else if (!frame_.checks(Property::Launch) || !claim_fixed_limits(host)) {
         frame_.assume_it_runs(premises_);
       }
       if (frame_.contract.grid) claim_equal("grid", *frame_.contract.grid, host.grid);
@@ -72,6 +72,30 @@ class ClaimWriter {
     add({.condition = combined(Op::LessEqual, host.shared_bytes, number(frame_.kernel.target.shared_bytes)),
          .fault = "this launch asks for more shared memory than the target has",
          .shown = {{"the number of bytes", host.shared_bytes}}});
+    claim_shared_is_allowed(host);
+  }
+
+  // Whether the launch can never run, whatever its callers give.
+  bool claim_fixed_limits(const Host& host) {
+    const auto limit = [&](const std::string& what, const ir::Expr& value, int64_t most) {
+      if (!claims_.empty() || premises_.ranges.of(value).low <= most) return;
+      add({.condition = combined(Op::LessEqual, value, number(most)),
+           .fault = fmt::format("CUDA refuses this launch, since {} is more than {}", what, most),
+           .shown = {{what, value}}});
+    };
+    limit("the number of threads in a block", product(host.block),
+          std::min(ir::kMaxThreads, frame_.source.lifted.most_threads.value_or(ir::kMaxThreads)));
+    for (size_t axis = 0; axis < 3; ++axis) {
+      limit(fmt::format("block.{}", "xyz"[axis]), host.block[axis], ir::kMaxBlock[axis]);
+      limit(fmt::format("grid.{}", "xyz"[axis]), host.grid[axis], ir::kMaxGrid[axis]);
+    }
+    limit("the number of shared bytes", host.shared_bytes, frame_.kernel.target.shared_bytes);
+    if (!claims_.empty()) return true;
+    if (rewrite::is_constant(host.shared_bytes)) claim_shared_is_allowed(host);
+    return false;
+  }
+
+  void claim_shared_is_allowed(const Host& host) {
     if (host.has_attributes) return;
     int64_t left = kDefaultSharedBytes;
     for (const auto& [id, origin] : frame_.source.lifted.origins) {
@@ -152,10 +176,11 @@ class ClaimWriter {
     const Label clause{frame_.contract.buffers.at(id).span, "stated here"};
     // Some systems let a kernel reach all of the host's memory.
     if (pointer.most_bytes == 0) {
-      return add({.condition = combined(Op::Equal, bytes, number(0)),
-                  .fault = fmt::format("this launch gives `{}` an address of the host's, or an unset one", name),
-                  .place = clause,
-                  .is_exact = false});
+      return add(
+          {.condition = combined(Op::Equal, bytes, number(0)),
+           .fault = fmt::format("this launch gives `{}` an address of the host's, or one that is unset or freed", name),
+           .place = clause,
+           .is_exact = false});
     }
     const ir::Expr room =
         combined(Op::Subtract, pointer.bytes.value_or(number(pointer.most_bytes.value_or(0))), pointer.offset);

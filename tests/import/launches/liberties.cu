@@ -111,10 +111,10 @@ __device__ void rotate(int* __restrict__ p, int* out) {
   *out = p[threadIdx.x + 1];
 }
 
-// expect: unknown | nvcc may elide across barriers
+// expect: race | while its pointer is `__restrict__`
 KERNEL(restricted_parameter, 32) { rotate(a, b + threadIdx.x); }
 
-// expect: unknown | nvcc may elide across barriers
+// expect: race | while its pointer is `__restrict__`
 KERNEL(restricted_local, 32) {
   int* __restrict__ p = a;
   for (int i = 0; i < 2; ++i) {

@@ -52,6 +52,12 @@ __host__ __device__ constexpr size_t __kverify_alignment() {
 #define __kverify_alignas(...) __attribute__((aligned(__kverify_alignment<__VA_ARGS__>())))
 #define __kverify_ignored_alignas(...)
 
+// What follows it is no constant to Clang's code generator.
+template <class T>
+__host__ __device__ __forceinline__ constexpr T& __kverify_same(T& variable) {
+  return variable;
+}
+
 // Clang's threadIdx and its kin cannot be copied.
 template <class T>
 __host__ __device__ constexpr T __kverify_copy(const T& value) {

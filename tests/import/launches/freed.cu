@@ -1,0 +1,85 @@
+// Memory that may have been freed out of sight, and launches that CUDA always refuses.
+#include <memory>
+#include <vector>
+
+static int* cells(size_t count) {
+  int* made;
+  cudaMalloc(&made, count * sizeof(int));
+  return made;
+}
+
+#define KERNEL(name) __global__ void name(int* a) { a[threadIdx.x] = 0; }
+
+// expect: unknown | the extents of `a`
+KERNEL(by_deleter)
+void run_by_deleter() {
+  int* p = std::unique_ptr<int, cudaError_t (*)(void*)>(cells(32), cudaFree).get();
+  by_deleter<<<1, 32>>>(p);
+}
+
+// expect: unknown | the extents of `a`
+KERNEL(by_shared_owner)
+void run_by_shared_owner() {
+  int* p = cells(32);
+  { const std::shared_ptr<int> owner(p, cudaFree); }
+  by_shared_owner<<<1, 32>>>(p);
+}
+
+// expect: unknown | one that is unset or freed
+// kverify: out a: i32[32], grid(1) block(32)
+KERNEL(from_container)
+void run_from_container() {
+  int* p = cells(32);
+  for (int* each : std::vector<int*>{p}) cudaFree(each);
+  from_container<<<1, 32>>>(p);
+}
+
+// expect: unknown | the extents of `a`
+KERNEL(in_earlier_trip)
+void run_in_earlier_trip(int trips) {
+  int* p = cells(32);
+  std::shared_ptr<int> owner(p, cudaFree);
+  for (int i = 0; i < trips; ++i) {
+    in_earlier_trip<<<1, 32>>>(p);
+    if (i == 50) owner.reset();
+  }
+}
+
+// expect: unknown | one that is unset or freed
+// kverify: out a: i32[32], grid(1) block(32)
+KERNEL(callers_memory)
+void run_callers_memory(int* p) {
+  cudaFree(p);
+  callers_memory<<<1, 32>>>(p);
+}
+
+// expect: proved
+KERNEL(others_or_later)
+void run_others_or_later(int* unrelated) {
+  int* p = cells(32);
+  const std::shared_ptr<int> owner(p, cudaFree);
+  cudaFree(unrelated);
+  for (int* each : std::vector<int*>{cells(1)}) cudaFree(each);
+  others_or_later<<<1, 32>>>(p);
+}
+
+// expect: launch | the number of threads in a block is more than 1024
+KERNEL(wide_block)
+void run_wide_block() {
+  wide_block<<<1, 32>>>(cells(32));
+  wide_block<<<1, dim3(64, 32)>>>(cells(64));
+}
+
+// expect: launch | grid.y is more than 65535
+KERNEL(tall_grid)
+void run_tall_grid() { tall_grid<<<dim3(1, 65536), 1>>>(cells(1)); }
+
+// expect: launch | is more than 128
+__global__ void __launch_bounds__(128) past_bounds(int* a) { a[threadIdx.x] = 0; }
+void run_past_bounds() {
+  for (int threads = 128; threads <= 256; threads *= 2) past_bounds<<<1, threads>>>(cells(256));
+}
+
+// expect: unknown | with no `cudaFuncSetAttribute`
+KERNEL(much_shared)
+void run_much_shared() { much_shared<<<1, 32, 65536>>>(cells(32)); }
