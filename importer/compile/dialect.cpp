@@ -138,43 +138,61 @@ class Rewriter {
     if (keyword >= 0) edits_.push_back({keyword, 0, tokens_[keyword].size(), "__kverify_dynamic"});
   }
 
-  // Clang folds `tile[0]` or `s.first` into the variable's address, which loses the array that the pointer must stay
-  // in.
-  void hide_addresses(int keyword) {
-    const int directive = tokens_.at(keyword).directive;
+  // The variables that are declared after the keyword, each with the number of its extents. Moves to the end.
+  std::map<std::string_view, int> declared_ranks(int& i) const {
+    const int directive = tokens_.at(i).directive;
     std::map<std::string_view, int> ranks;
-    int i = keyword + 1;
-    for (; i < tokens_.size() && !is_one_of(tokens_[i], {";", "="}); ++i) {
+    for (int angles = 0; ++i < tokens_.size() && !is_one_of(tokens_[i], {";", "="});) {
       const bool is_attribute = tokens_[i - 1].starts_with("__") || tokens_[i - 1] == "alignas";
-      if (tokens_.at(i).directive != directive || (tokens_[i] == "(" && !is_attribute)) return;
-      if (tokens_.is_name(i) && is_one_of(tokens_[i + 1], {"[", ",", ";", "="})) {
+      const bool is_function = tokens_[i] == "operator" || (tokens_[i] == "(" && !is_attribute && angles == 0) ||
+                               (tokens_[i] == "{" && tokens_[i - 1] == ")");
+      if (tokens_.at(i).directive != directive || is_function) return {};
+      angles += (tokens_[i] == "<" ? 1 : 0) - (tokens_[i] == ">" ? 1 : 0);
+      if (angles == 0 && tokens_.is_name(i) && is_one_of(tokens_[i + 1], {"[", ",", ";", "="})) {
         int& rank = ranks[tokens_[i]];
         for (; tokens_[i + 1] == "["; i = tokens_.closing(i + 1)) ++rank;
       } else if (is_one_of(tokens_[i], {"(", "{"})) {
-        if (tokens_[i] == "{" && tokens_[i - 1] == ")") return;
         i = tokens_.closing(i);
       }
     }
+    return ranks;
+  }
+
+  // Clang folds `tile[0]` or `s.first` into the variable's address, and so loses the array that bounds the pointer.
+  void hide_addresses(int keyword) {
+    const int directive = tokens_.at(keyword).directive;
+    int i = keyword;
+    const std::map<std::string_view, int> ranks = declared_ranks(i);
+    if (ranks.empty()) return;
+    const char* hider = tokens_[keyword] == "__shared__" ? "__kverify_same_shared" : "__kverify_same";
+    bool is_in_list = false;
     for (int braces = 0, parentheses = 0; i < tokens_.size() && braces >= 0; ++i) {
       if (tokens_.at(i).directive != directive) continue;
       braces += (tokens_[i] == "{" ? 1 : 0) - (tokens_[i] == "}" ? 1 : 0);
       parentheses += (tokens_[i] == "(" ? 1 : 0) - (tokens_[i] == ")" ? 1 : 0);
+      is_in_list =
+          tokens_[i] == "{" ? tokens_[i - 1] == "=" || is_in_list : is_in_list && !is_one_of(tokens_[i], {";", "}"});
       const auto found = ranks.find(tokens_[i]);
       if (found == ranks.end() || !may_give_array(i, found->second)) continue;
-      // After any other token, this may be the declaration of a namesake.
-      const bool is_operand = is_one_of(tokens_[i - 1], {"=", "(", "?", "return"}) ||
-                              (tokens_[i - 1] == ":" && tokens_[i - 2] != ":") ||
-                              (tokens_[i - 1] == "," && parentheses > 0);
-      if (is_operand && hidden_.insert(i).second)
-        edits_.push_back(replacing(tokens_, i, fmt::format("__kverify_same({})", tokens_[i])));
+      if (is_operand(i, parentheses > 0 || is_in_list) && hidden_.insert(i).second)
+        edits_.push_back(replacing(tokens_, i, fmt::format("{}({})", hider, tokens_[i])));
     }
   }
 
-  // Whether a member or too few subscripts follow the name.
+  // After any other token, the name may be that of a member, or be declared anew.
+  bool is_operand(int name, bool is_in_list) const {
+    const std::string_view last = tokens_[name - 1], before = tokens_[name - 2];
+    return is_one_of(last, {"=", "(", "{", "?", "return"}) || (last == ":" && before != ":") ||
+           (last == ")" && before == "*") || (last == "," && is_in_list);
+  }
+
+  // Whether a member or too few subscripts follow the name. An alias may hide its rank.
   bool may_give_array(int name, int rank) const {
     int next = name + 1, subscripts = 0;
+    if (tokens_[next] == ")" && tokens_[next + 1] == "-" && tokens_[next + 2] == ">")
+      return tokens_[name - 1] != "(" || tokens_[name - 2] == ">";
     for (; tokens_[next] == "["; next = tokens_.closing(next) + 1) ++subscripts;
-    if (tokens_[next] != "." || !tokens_.is_name(next + 1)) return subscripts > 0 && subscripts < rank;
+    if (tokens_[next] != "." || !tokens_.is_name(next + 1)) return subscripts > 0 && (subscripts < rank || rank == 0);
     while (tokens_[next] == "[" || (tokens_[next] == "." && tokens_.is_name(next + 1)))
       next = tokens_[next] == "[" ? tokens_.closing(next) + 1 : next + 2;
     return tokens_[next] != "(";

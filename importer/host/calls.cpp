@@ -92,9 +92,9 @@ bool Executor::should_follow(llvm::Function& callee, const llvm::CallBase& site,
 
 Value Executor::opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* callee,
                             const std::vector<Value>& arguments, State& state) {
+  note_unfollowed_frees(callee, arguments, state);
   if (callee) {
     values_.lose(*callee);
-    note_unfollowed_frees(*callee, arguments, state);
     for (llvm::GlobalVariable* written : survey_.sheltered_written_by(*callee))
       memory_.scramble(state, {values_.global(*written)});
   }

@@ -157,7 +157,7 @@ class Executor {
                                     State& state);
   void add_freed_flag(int object);
   int note_lost_free(State& state);
-  void note_unfollowed_frees(llvm::Function& callee, const std::vector<Value>& arguments, State& state);
+  void note_unfollowed_frees(llvm::Function* callee, const std::vector<Value>& arguments, State& state);
   void release(State& state, int object, Term condition);
   void map_for_kernels(const Value& address);
   std::vector<Value> extents_in(llvm::CallBase& site, const std::vector<Value>& arguments, size_t first, size_t end);

@@ -1,4 +1,6 @@
 // The launches and allocations of the CUDA runtime.
+#include <llvm/IR/InstIterator.h>
+
 #include "importer/host/executor.hpp"
 
 namespace kv::importer::host {
@@ -9,9 +11,18 @@ constexpr int64_t kDim3Bytes = 12;
 constexpr int64_t kGridOffset = 0, kBlockOffset = 12, kSharedBytesOffset = 24;
 constexpr uint64_t kMostElements = 64;  // of an array of numbers in an argument
 
-bool frees(llvm::StringRef name) {
-  name.consume_back("_ptsz");
-  return llvm::is_contained({"cudaFree", "cudaFreeAsync", "cudaFreeHost"}, name);
+bool calls_through_pointer(const llvm::GlobalValue* named) {
+  const auto* function = llvm::dyn_cast<llvm::Function>(named);
+  return function != nullptr && llvm::any_of(llvm::instructions(*function), [](const llvm::Instruction& each) {
+           const auto* site = llvm::dyn_cast<llvm::CallBase>(&each);
+           return site != nullptr && site->isIndirectCall();
+         });
+}
+
+// A library's constructor frees only when it fails.
+bool may_let_go(const FunctionName& name) {
+  return name.base.starts_with('~') ||
+         llvm::is_contained({"reset", "operator=", "operator()", "clear", "erase", "pop_back", "resize"}, name.base);
 }
 
 }  // namespace
@@ -97,19 +108,12 @@ int Executor::note_lost_free(State& state) {
   return lost_frees_.emplace_back(values_.origins().fresh());
 }
 
-void Executor::note_unfollowed_frees(llvm::Function& callee, const std::vector<Value>& arguments, State& state) {
-  const FunctionName& name = survey_.name(callee);
-  const bool is_own = survey_.is_own(callee);
-  const bool lets_go = name.base.starts_with('~') ||
-                       llvm::is_contained({"reset", "operator=", "clear", "erase", "pop_back", "resize"}, name.base);
-  if (callee.isDeclaration() || !(is_own || lets_go)) return;
-  const Globals named = all_references_of(callee);
-  // A smart pointer may call its deleter through a pointer.
-  const bool may_free = llvm::any_of(named, [&](const llvm::GlobalValue* each) {
-    return frees(each->getName()) || each->getName().contains("_Sp_counted_base") ||
-           (each->getName().contains("unique_ptr") && each->getName().contains("PF"));
-  });
-  if (!may_free) return;
+void Executor::note_unfollowed_frees(llvm::Function* callee, const std::vector<Value>& arguments, State& state) {
+  if (!survey_.leads_to_free(callee) && !survey_.may_free_through_pointer()) return;
+  const bool is_own = callee && survey_.is_own(*callee);
+  if (callee && (callee->isDeclaration() || !(is_own || may_let_go(survey_.name(*callee))))) return;
+  const Globals named = callee ? all_references_of(*callee) : Globals{};
+  if (callee && !survey_.leads_to_free(callee) && llvm::none_of(named, calls_through_pointer)) return;
   std::vector<int> given;
   const int freed = note_lost_free(state);
   for (const Value& argument : arguments) {

@@ -79,6 +79,11 @@ bool has_own_value(const llvm::GlobalVariable& variable) {
 
 }  // namespace
 
+bool frees(llvm::StringRef name) {
+  name.consume_back("_ptsz");
+  return llvm::is_contained({"cudaFree", "cudaFreeAsync", "cudaFreeHost"}, name);
+}
+
 Globals references_of(llvm::GlobalValue& global) {
   Globals found;
   if (auto* function = llvm::dyn_cast<llvm::Function>(&global)) {
@@ -102,6 +107,11 @@ Survey::Survey(llvm::Module& module, Places& places) : module_(module), places_(
   const llvm::Function* main = module.getFunction("main");
   has_main_ = main && !main->isDeclaration();
   find_sheltered();
+  for (const llvm::Function& function : module) {
+    if (frees(function.getName())) add_holders(&function, freeing_);
+  }
+  may_free_through_pointer_ = llvm::any_of(
+      module, [&](const llvm::Function& function) { return leads_to_free(&function) && function.hasAddressTaken(); });
   for (const llvm::Function& function : module) {
     std::string kernel = function.isDeclaration() ? "" : device_name(function);
     if (kernel.empty()) continue;

@@ -38,6 +38,8 @@ using Globals = llvm::SetVector<llvm::GlobalValue*>;
 Globals references_of(llvm::GlobalValue& global);
 Globals all_references_of(llvm::GlobalValue& global);  // with itself, and theirs in turn
 
+bool frees(llvm::StringRef name);  // device memory
+
 // Whether it only fills a variable that has no initialiser with a pattern.
 bool is_pattern_fill(const llvm::Instruction& instruction);
 
@@ -54,6 +56,8 @@ class Survey {
   // Whether it, or something that it names, uses one of those other than by calling it.
   bool takes_addresses(const llvm::Function& function) const { return taking_.contains(&function); }
   const std::vector<const llvm::Function*>& launchers_with_address() const { return launchers_with_address_; }
+  bool leads_to_free(const llvm::Value* global) const { return freeing_.contains(global); }
+  bool may_free_through_pointer() const { return may_free_through_pointer_; }
   bool is_read_only(llvm::GlobalVariable& variable) const;
 
   // Variables that only direct calls can change, since neither their address nor that of a writer is handed out.
@@ -84,7 +88,8 @@ class Survey {
   Places& places_;
   bool has_main_ = false;
   std::map<const llvm::Value*, Stub> stubs_;
-  std::set<const llvm::Value*> leading_, taking_;
+  std::set<const llvm::Value*> leading_, taking_, freeing_;
+  bool may_free_through_pointer_ = false;
   std::vector<const llvm::Function*> launchers_with_address_;
   llvm::MapVector<llvm::GlobalVariable*, std::set<const llvm::Value*>> writers_;  // and their callers
   std::map<const llvm::Function*, Body> bodies_;

@@ -84,7 +84,6 @@ void Lifter::check_plain_access(const Address& address) {
   for (const ObjectId id : address.targets) {
     Object& object = facts_[id];
     if (object.is_local()) continue;
-    if (has_mark(*current_, Mark::BesideFence)) facts_.learn(object.is_exclusive, true);
     if (object.is_exclusive || has_mark(*current_, Mark::AcrossBarrier)) note_exclusive(object);
     if (!llvm::isa<llvm::LoadInst>(current_) || !current_->hasMetadata(llvm::LLVMContext::MD_invariant_load)) continue;
     if (object.is_shared() && llvm::getLoadStoreAddressSpace(current_) != kGlobalSpace)

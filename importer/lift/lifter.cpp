@@ -189,6 +189,11 @@ Value Lifter::primitive(Primitive which, const llvm::CallInst& site) {
     }
     case Primitive::Forget: forget(site); return {};
     case Primitive::Distinct: demand_distinct(site); return {{out_.truth(true)}};
+    case Primitive::Exclusive: {
+      const Address restricted = unchecked_address(value(site.getArgOperand(0)));
+      for (const ObjectId id : restricted.targets) facts_.learn(facts_[id].is_exclusive, true);
+      return {{out_.truth(true)}};
+    }
     case Primitive::Apart: demand_apart(site); return {};
     default: return tensor_core_operation(which, site);
   }

@@ -183,6 +183,7 @@ llvm::Value* folded(Instruction& each) {
   const auto is_local = [&](unsigned position) { return space_of(each.getOperand(position)) == kLocalSpace; };
   // These would keep a local from being split.
   if ((primitive == Primitive::InForm && is_local(0) && constant_operand(each, 1) == 0) ||
+      (primitive == Primitive::Exclusive && is_local(0)) ||
       (primitive == Primitive::Distinct && (is_local(0) || is_local(1))))
     return llvm::ConstantInt::getTrue(each.getContext());
   if (llvm::isa<llvm::SelectInst>(each) && is_number(each.getOperand(0))) {

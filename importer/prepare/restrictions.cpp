@@ -30,8 +30,9 @@ bool may_hand_over(const llvm::Instruction& each) {
 using Accesses = std::set<llvm::Instruction*>;
 
 struct Uses {
-  Accesses accesses;  // loads and stores
-  Accesses others;    // atomics, and calls that may be
+  Accesses accesses;     // loads and stores
+  Accesses others;       // atomics, and calls that may be
+  bool is_kept = false;  // in memory, where it is lost from sight
 };
 
 Uses uses_of(llvm::Instruction& pointer) {
@@ -42,8 +43,12 @@ Uses uses_of(llvm::Instruction& pointer) {
     for (llvm::User* user : derived[i]->users()) {
       if (llvm::getLoadStorePointerOperand(user) == derived[i]) {
         uses.accesses.insert(llvm::cast<llvm::Instruction>(user));
-      } else if (llvm::isa<llvm::GetElementPtrInst, llvm::AddrSpaceCastInst, llvm::PHINode, llvm::SelectInst>(user) ||
+      } else if (llvm::isa<llvm::StoreInst>(user)) {
+        uses.is_kept = uses.is_kept || derived[i]->getType()->isPointerTy();
+      } else if (llvm::isa<llvm::GetElementPtrInst, llvm::CastInst, llvm::BinaryOperator, llvm::PHINode,
+                           llvm::SelectInst>(user) ||
                  primitive_of(user) == Primitive::Restrict) {
+        if (llvm::isa<llvm::GetElementPtrInst>(user) && user->getOperand(0) != derived[i]) continue;
         derived.insert(user);
       } else if (llvm::isa<llvm::CallInst, llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(user) && !primitive_of(user)) {
         uses.others.insert(llvm::cast<llvm::Instruction>(user));
@@ -79,10 +84,18 @@ bool spans_barrier(llvm::Instruction& pointer, const Uses& uses) {
   return false;
 }
 
-void mark_exchanges(llvm::Instruction& pointer, const Uses& uses, bool hands_over) {
-  if (llvm::all_of(uses.accesses, [](const llvm::Instruction* access) { return access->isVolatile(); })) return;
-  if (!hands_over && !spans_barrier(pointer, uses)) return;
-  for (llvm::Instruction* access : uses.accesses) add_mark(*access, hands_over ? Mark::BesideFence : Mark::AcrossBarrier);
+void mark_exchanges(llvm::Instruction& pointer, const Uses& uses) {
+  const auto is_volatile = [](const llvm::Instruction* access) { return access->isVolatile(); };
+  if (!uses.is_kept && uses.others.empty() && llvm::all_of(uses.accesses, is_volatile)) return;
+  const auto all = llvm::instructions(*pointer.getFunction());
+  // The other side of a release or acquire may stand anywhere.
+  const bool is_open = llvm::any_of(all, may_hand_over) || (uses.is_kept && llvm::any_of(all, is_barrier));
+  if (!is_open && !spans_barrier(pointer, uses)) return;
+  for (llvm::Instruction* access : uses.accesses) add_mark(*access, Mark::AcrossBarrier);
+  if (!is_open && uses.others.empty()) return;
+  llvm::IRBuilder<> builder(&pointer);
+  call(builder, Primitive::Assert, builder.getVoidTy(),
+       call(builder, Primitive::Exclusive, builder.getInt1Ty(), pointer.getOperand(0)));
 }
 
 // The parameters and variables that the function's other accesses start from, each with whether one of those stores.
@@ -108,7 +121,8 @@ void demand_distinct(llvm::Instruction& pointer, const Accesses& accesses) {
     if (!stores && !other_stores) continue;
     // The kernel's arguments are read one after the other.
     auto* argument = llvm::dyn_cast<llvm::Instruction>(start);
-    const bool is_later = argument != nullptr && argument->getParent() == pointer.getParent() && pointer.comesBefore(argument);
+    const bool is_later =
+        argument != nullptr && argument->getParent() == pointer.getParent() && pointer.comesBefore(argument);
     llvm::IRBuilder<> builder(is_later ? argument->getNextNode() : &pointer);
     call(builder, Primitive::Assert, builder.getVoidTy(),
          call(builder, Primitive::Distinct, builder.getInt1Ty(), {pointer.getOperand(0), start}));
@@ -120,12 +134,14 @@ void demand_distinct(llvm::Instruction& pointer, const Accesses& accesses) {
 void mark_restricted_members(llvm::Function& function, const std::vector<Variable>& locals) {
   for (llvm::Instruction& each : llvm::instructions(function)) {
     auto* store = llvm::dyn_cast<llvm::StoreInst>(&each);
-    if (store == nullptr || !store->getValueOperand()->getType()->isPointerTy() || has_mark(each, Mark::OfMember)) continue;
+    if (store == nullptr || !store->getValueOperand()->getType()->isPointerTy() || has_mark(each, Mark::OfMember))
+      continue;
     int64_t byte = 0;
     const llvm::Value* local =
         llvm::GetPointerBaseWithConstantOffset(store->getPointerOperand(), byte, function.getDataLayout());
     if (!llvm::isa<llvm::AllocaInst>(local)) continue;
-    const auto mark = llvm::find_if(local->users(), [](const llvm::User* user) { return primitive_of(user) == Primitive::Forget; });
+    const auto mark =
+        llvm::find_if(local->users(), [](const llvm::User* user) { return primitive_of(user) == Primitive::Forget; });
     if (mark == local->user_end()) continue;
     const Variable& variable = locals[llvm::cast<llvm::ConstantInt>(mark->getOperand(1))->getZExtValue()];
     if (byte < 0 || !member_at(variable.type, byte, sizeof(int64_t)).is_restricted) continue;
@@ -141,10 +157,9 @@ bool resolve_restrictions(llvm::Function& function) {
     if (primitive_of(&each) == Primitive::Restrict) pointers.push_back(&each);
   }
   std::vector<Accesses> accesses;
-  const bool hands_over = !pointers.empty() && llvm::any_of(llvm::instructions(function), may_hand_over);
   for (llvm::Instruction* pointer : pointers) {
     Uses uses = uses_of(*pointer);
-    mark_exchanges(*pointer, uses, hands_over);
+    mark_exchanges(*pointer, uses);
     accesses.push_back(std::move(uses.accesses));
   }
   // The value that an assignment such as `p += n` gives is the same pointer still.

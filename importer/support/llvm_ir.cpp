@@ -9,7 +9,7 @@ namespace kv::importer {
 namespace {
 
 llvm::StringRef metadata_name(Mark mark) {
-  constexpr std::array kNames{"kverify.in_callee", "kverify.across_barrier", "kverify.beside_fence", "kverify.of_member"};
+  constexpr std::array kNames{"kverify.in_callee", "kverify.across_barrier", "kverify.of_member"};
   return kNames.at(static_cast<size_t>(mark));
 }
 

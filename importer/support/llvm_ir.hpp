@@ -16,10 +16,9 @@ enum AddressSpace : unsigned {
 
 // What one stage tells a later one about a load or store.
 enum class Mark {
-  InCallee,     // it stands in a function that nvcc need not inline, and its object is not that function's
+  InCallee,       // it stands in a function that nvcc need not inline, and its object is not that function's
   AcrossBarrier,  // its pointer is `__restrict__`, and is used on both sides of a barrier
-  BesideFence,  // its pointer is `__restrict__`, in a function that releases or acquires
-  OfMember,  // it sets a `__restrict__` member, and has been seen to
+  OfMember,       // it sets a `__restrict__` member, and has been seen to
 };
 void add_mark(llvm::Instruction& access, Mark mark);
 bool has_mark(const llvm::Instruction& access, Mark mark);

@@ -48,12 +48,13 @@ enum class Primitive {
   Slice,  // (value, BYTE): the bytes of the result's size from there on
 
   // Made by importer/prepare alone, but for Unset of kAssemblyOutput.
-  Argument,  // (INDEX into Prepared::arguments)
-  Unset,     // (INDEX into Prepared::locals): the value of a local that has none
-  Forget,    // (alloca, INDEX): from here on the local has no value. With a third operand, its life is over
-  Apart,     // (address, address, bytes, IS_ASSIGNMENT, ALIGNMENT): a copy's ranges are the same, or do not overlap
-  Restrict,  // (pointer): the same, as the value of a `__restrict__` variable. None is left for the lifter
-  Distinct,  // (pointer, pointer): i1. True, or refused: the first is `__restrict__`, and one is written through
+  Argument,   // (INDEX into Prepared::arguments)
+  Unset,      // (INDEX into Prepared::locals): the value of a local that has none
+  Forget,     // (alloca, INDEX): from here on the local has no value. With a third operand, its life is over
+  Apart,      // (address, address, bytes, IS_ASSIGNMENT, ALIGNMENT): a copy's ranges are the same, or do not overlap
+  Restrict,   // (pointer): the same, as the value of a `__restrict__` variable. None is left for the lifter
+  Exclusive,  // (pointer): i1. True. It is `__restrict__`, so no barrier or fence orders any access to its object
+  Distinct,   // (pointer, pointer): i1. True, or refused: the first is `__restrict__`, and one is written through
 };
 
 // In Prepared::locals, what stands for an output that its `asm` statement does not set.

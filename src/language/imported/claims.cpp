@@ -83,11 +83,19 @@ class ClaimWriter {
            .fault = fmt::format("CUDA refuses this launch, since {} is more than {}", what, most),
            .shown = {{what, value}}});
     };
+    const auto need_some = [&](const std::string& what, const ir::Expr& value) {
+      if (!claims_.empty() || premises_.ranges.of(value).high >= 1) return;
+      add({.condition = combined(Op::GreaterEqual, value, number(1)),
+           .fault = fmt::format("CUDA refuses this launch, since its {} is empty", what),
+           .shown = {{"an extent", value}}});
+    };
     limit("the number of threads in a block", product(host.block),
           std::min(ir::kMaxThreads, frame_.source.lifted.most_threads.value_or(ir::kMaxThreads)));
     for (size_t axis = 0; axis < 3; ++axis) {
       limit(fmt::format("block.{}", "xyz"[axis]), host.block[axis], ir::kMaxBlock[axis]);
       limit(fmt::format("grid.{}", "xyz"[axis]), host.grid[axis], ir::kMaxGrid[axis]);
+      need_some("block", host.block[axis]);
+      need_some("grid", host.grid[axis]);
     }
     limit("the number of shared bytes", host.shared_bytes, frame_.kernel.target.shared_bytes);
     if (!claims_.empty()) return true;

@@ -175,25 +175,32 @@ class Rehearsal : public rewrite::Mutator {
   void admit(ir::SymbolId memory) {
     std::set<ir::Use> uses;
     std::optional<ir::Span> unforeseen;
-    bool is_exact = true;
+    bool is_exact = true, has_ordered = false, spans_ordering = false;
     ir::walk(kernel_.body, [&](const ir::Stmt& stmt) {
       const auto is_own = [&](const Touch& touch) { return touch.place.symbol == memory && is_restricted(touch); };
-      const auto has_own = [&](const ir::Stmt& inner) { return std::ranges::any_of(touches_of(kernel_, inner), is_own); };
+      const auto has_own = [&](const ir::Stmt& inner) {
+        return std::ranges::any_of(touches_of(kernel_, inner), is_own);
+      };
       if (rewrite::is_loop(stmt) && foresight_.is_open(stmt) && holds(stmt.body, has_own)) unforeseen = stmt.span;
+      const ir::Effects effects = ir::effects(kernel_, stmt);
+      has_ordered = has_ordered || (!uses.empty() && (effects.orders || effects.ordering != ir::Ordering::Relaxed));
       for (const Touch& touch : touches_of(kernel_, stmt)) {
         if (!is_own(touch)) continue;
+        spans_ordering = has_ordered;
         uses.insert(touch.use);
         is_exact = is_exact && !foresight_.is_doubtful(stmt);
         if (!foresight_.knows(touch.place.indices)) unforeseen = touch.place.span;
       }
     });
-    const bool is_one_way = uses.size() < 2;
-    if (is_one_way && (!uses.contains(ir::Use::Write) || unforeseen || !is_exact)) return;
+    // A scatter, or the last block's result, cannot be rehearsed, and is seldom meant to be overwritten.
+    const bool is_excused = !spans_ordering && (unforeseen || !is_exact);
+    if (uses.size() < 2 && (!uses.contains(ir::Use::Write) || is_excused)) return;
     const std::string& name = frame_.origin(memory)->name;
     if (unforeseen) {
-      bound_.obstacle = obstacle_at(*unforeseen, fmt::format("threads may share cells of `{}`, which barriers and fences "
-                                                             "do not order, since its pointer is `__restrict__`",
-                                                             name));
+      bound_.obstacle =
+          obstacle_at(*unforeseen, fmt::format("threads may share cells of `{}`, which barriers and fences "
+                                               "do not order, since its pointer is `__restrict__`",
+                                               name));
       bound_.obstacle->help = "take out `__restrict__`";
       return;
     }
@@ -205,8 +212,9 @@ class Rehearsal : public rewrite::Mutator {
                                               .shape = {number(lifted::kUnstatedExtent)},
                                               .direction = ir::Direction::InOut,
                                               .span = kernel_.span});
-    bound_.terms.push_back(fmt::format("`{}` stands for the cells of `{}`, which `__restrict__` gives to one thread each",
-                                       kernel_.symbols.back().name, name));
+    bound_.terms.push_back(
+        fmt::format("`{}` stands for the cells of `{}`, which `__restrict__` gives to one thread each",
+                    kernel_.symbols.back().name, name));
     if (kernel_.symbols[memory].space == ir::Space::Slot && !is_chosen_block_) choose_block();
   }
 
@@ -215,14 +223,17 @@ class Rehearsal : public rewrite::Mutator {
     is_chosen_block_ = truth(true);
     for (int axis = 0; axis < 3; ++axis) {
       const ir::SymbolId chosen = add_symbol(
-          kernel_, {.name = std::string("some_block_") + "xyz"[axis], .space = ir::Space::Scalar, .span = kernel_.span});
+          kernel_,
+          {.name = std::string("some_block_") + "xyz"[axis], .space = ir::Space::Scalar, .span = kernel_.span});
       is_chosen_block_ = both(*is_chosen_block_, compared(ir::Op::Equal, {.op = ir::Op::BlockIdx, .value = axis},
                                                           {.op = ir::Op::Read, .symbol = chosen}));
     }
   }
 
   static ir::Expr wide(const Integer& value) { return rewrite::constant(ir::Type::I64, value, {}); }
-  static ir::Expr computed(ir::Op op, const ir::Expr& a, const ir::Expr& b) { return rewrite::make(op, a.type, a.span, a, b); }
+  static ir::Expr computed(ir::Op op, const ir::Expr& a, const ir::Expr& b) {
+    return rewrite::make(op, a.type, a.span, a, b);
+  }
   static ir::Expr both(const ir::Expr& a, const ir::Expr& b) { return compared(ir::Op::And, a, b); }
   static ir::Expr compared(ir::Op op, const ir::Expr& a, const ir::Expr& b) {
     return rewrite::make(op, ir::Type::Bool, a.span, a, b);
@@ -251,8 +262,11 @@ class Rehearsal : public rewrite::Mutator {
       if (touch.use == ir::Use::Write) {
         cells.push_back(rewrite::make_assign(cell, zero, span));
       } else if (touch.use == ir::Use::Atomic) {
-        cells.push_back(
-            {.kind = ir::StmtKind::Atomic, .mode = ir::Mode::AtomicOr, .sources = {cell}, .values = {zero}, .span = span});
+        cells.push_back({.kind = ir::StmtKind::Atomic,
+                         .mode = ir::Mode::AtomicOr,
+                         .sources = {cell},
+                         .values = {zero},
+                         .span = span});
       } else {
         const ir::SymbolId unused = add_symbol(kernel_, {.name = "unused", .type = ir::Type::U32, .span = span});
         cells.push_back({.kind = ir::StmtKind::Declare,
@@ -321,7 +335,8 @@ class Rehearsal : public rewrite::Mutator {
     for (size_t i = 0; i < body.size(); ++i) {
       add(body[i], is_in_loop, out);
       if (!returns(body[i]) || (is_in_loop && !rewrite::is_loop(body[i]))) continue;
-      const ir::Expr returned{.op = ir::Op::Read, .type = ir::Type::Bool, .symbol = has_returned_, .span = body[i].span};
+      const ir::Expr returned{
+          .op = ir::Op::Read, .type = ir::Type::Bool, .symbol = has_returned_, .span = body[i].span};
       if (!is_in_loop) {
         Statements rest = sliced(body.subspan(i + 1), false);
         if (!rest.empty()) out.push_back(rewrite::make_if(negation(returned), std::move(rest), returned.span));

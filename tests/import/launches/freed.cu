@@ -1,4 +1,5 @@
 // Memory that may have been freed out of sight, and launches that CUDA always refuses.
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -83,3 +84,18 @@ void run_past_bounds() {
 // expect: unknown | with no `cudaFuncSetAttribute`
 KERNEL(much_shared)
 void run_much_shared() { much_shared<<<1, 32, 65536>>>(cells(32)); }
+
+// expect: unknown | the extents of `a`
+KERNEL(by_callback)
+void run_by_callback() {
+  int* p = cells(32);
+  const std::function<void()> done = [p] { cudaFree(p); };
+  done();
+  by_callback<<<1, 32>>>(p);
+}
+
+// expect: launch | its grid is empty
+KERNEL(rounded_to_nothing)
+void run_rounded_to_nothing() {
+  for (const int n : {256, 32}) rounded_to_nothing<<<n / 256, 256>>>(cells(256));
+}

@@ -103,3 +103,31 @@ KERNEL(written_after_arriving, 64) {
   block.barrier_wait(std::move(token));
   b[threadIdx.x] = a[63 - threadIdx.x];
 }
+
+// expect: bounds
+KERNEL(row_after_cast, 5) {
+  __shared__ __align__(16) float tile[4][16];
+  ((float4*)tile[0])[threadIdx.x] = {};
+}
+
+// expect: bounds
+KERNEL(row_in_list, 17) {
+  __shared__ float tile[3][16];
+  float* rows[2] = {tile[0], tile[1]};
+  fill(1, rows[1]);
+}
+
+using Tile = float[3][16];
+
+// expect: bounds
+KERNEL(row_of_alias_by_reference, 17) {
+  __shared__ Tile tile;
+  auto& row = tile[0];
+  fill(1, row);
+}
+
+// expect: bounds
+KERNEL(member_in_bytes, 33) {
+  __shared__ __align__(4) char bytes[sizeof(Columns)];
+  fill(1, reinterpret_cast<Columns*>(bytes)->keys);
+}

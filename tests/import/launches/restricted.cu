@@ -215,3 +215,40 @@ KERNEL(hint_in_place) {
   __nv_bfloat16* x = reinterpret_cast<__nv_bfloat16*>(b);
   for (int i = ID; i < n; i += 128) x[i] = __hneg(__ldcs(x + i));
 }
+
+// expect: race | while its pointer is `__restrict__`
+KERNEL(read_with_hint) {
+  a[ID] = 1;
+  __syncthreads();
+  b[ID] = __ldcg(a + (ID ^ 1));
+}
+
+// expect: race | while its pointer is `__restrict__`
+KERNEL(through_integer) {
+  *(int*)((size_t)a + 4 * ID) = 1;
+  __syncthreads();
+  b[ID] = a[ID ^ 1];
+}
+
+// expect: race | while its pointer is `__restrict__`
+KERNEL(through_memory) {
+  int* halves[2] = {a, a + 512};
+  halves[n & 1][ID] = 1;
+  __syncthreads();
+  b[ID] = halves[n & 1][ID ^ 1];
+}
+
+// expect: unknown | threads may share cells of `a`
+KERNEL(overwritten_at_exchanged_place) {
+  a[ID] = 1;
+  __syncwarp();
+  a[__shfl_xor_sync(~0U, ID, 1)] = 2;
+}
+
+// expect: proved
+KERNEL(scattered_in_loop) {
+  for (int i = 0; i < 2; ++i) {
+    a[i * 128 + __shfl_xor_sync(~0U, ID, 1)] = 2;
+    __syncthreads();
+  }
+}

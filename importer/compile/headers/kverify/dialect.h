@@ -57,6 +57,11 @@ template <class T>
 __host__ __device__ __forceinline__ constexpr T& __kverify_same(T& variable) {
   return variable;
 }
+// Nor is a reference that is bound to it. No constant expression may hold an address in shared memory.
+template <class T>
+__host__ __device__ __forceinline__ T& __kverify_same_shared(T& variable) {
+  return variable;
+}
 
 // Clang's threadIdx and its kin cannot be copied.
 template <class T>
