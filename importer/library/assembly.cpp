@@ -56,6 +56,7 @@ std::string expand(llvm::StringRef text, const std::map<unsigned, std::string>& 
 void read_as_pure(const Site& site, const std::string& text) {
   constexpr std::array kEffects{"st", "atom", "red",  "bar",      "barrier",  "mbarrier",  "membar",     "fence",
                                 "cp", "exit", "trap", "ldmatrix", "stmatrix", "wmma.load", "wmma.store", "wgmma"};
+  bool is_coherent = true;  // as CUDA's own `__ldcs` and its kin are
   for (const ptx::Instruction& instruction : ptx::parse(text).instructions) {
     const std::string dotted = instruction.mnemonic + ".";
     const auto is_it = [&](const std::string& name) { return dotted.starts_with(name + "."); };
@@ -64,7 +65,11 @@ void read_as_pure(const Site& site, const std::string& text) {
         std::ranges::any_of(std::array{".relaxed", ".acquire", ".volatile"}, has))
       throw Refusal{"`" + instruction.mnemonic +
                     "` in an `asm` statement that is neither `volatile` nor clobbers `memory`"};
+    if (is_it("ld") &&
+        !(has(".global.") && std::ranges::any_of(std::array{".ca.", ".cg.", ".cs.", ".lu.", ".cv."}, has)))
+      is_coherent = false;
   }
+  if (is_coherent) return;
   site.call.setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(site.b.getContext(), {}));
   site.b.CollectMetadataToCopy(&site.call, {llvm::LLVMContext::MD_invariant_load});
 }
@@ -102,6 +107,10 @@ Values lower_assembly(const Site& site) {
       if (value->getType()->isIntegerTy(1)) value = site.b.as(value, type);
     }
     inputs.push_back(value);
+  }
+  for (ptx::Output& output : outputs) {
+    if (output.first == nullptr)
+      output.first = site.b.primitive(Primitive::Unset, output.type, site.b.getInt64(kAssemblyOutput));
   }
   const std::string text = expand(assembly.getAsmString(), constants);
   if (site.call.doesNotAccessMemory()) read_as_pure(site, text);

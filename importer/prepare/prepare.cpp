@@ -68,7 +68,7 @@ Prepared::Prepared(llvm::Function& kernel, const Alignments* alignments, Places&
       may_have_products_(mentions_ptx(*kernel.getParent(), "wgmma.mma_async")) {
   function_ = flattened(kernel);
   read_arguments(kernel);
-  simplify(*function_);
+  settle(*function_);
   lower_library(*function_);
   simplify(*function_);
   resolve_pipelines();
@@ -86,14 +86,19 @@ llvm::Function* Prepared::flattened(llvm::Function& original) {
   if (&original != &kernel_) demand_requirements(*copy);
   read_debug_information(*copy, places_, locals_);
   if (may_have_products_) hold_registers(*copy);
-  simplify(*copy);
-  if (resolve_restrictions(*copy)) simplify(*copy);
+  settle(*copy);
   return copies_[&original] = copy;
 }
 
+void Prepared::settle(llvm::Function& copy) {
+  simplify(copy, true);
+  if (resolve_restrictions(copy)) simplify(copy);
+}
+
 // Each step can make work for the others: a promoted pointer is a known callee, or frees the local that it points to.
-void Prepared::simplify(llvm::Function& copy) {
+void Prepared::simplify(llvm::Function& copy, bool marks_members) {
   for (int round = 0; round < kMostRounds; ++round) {
+    if (marks_members) mark_restricted_members(copy, locals_);
     bool has_changed = expand_copies(copy, false);
     has_changed = promote_locals(copy, locals_) || has_changed;
     has_changed = forward_bit_fields(copy) || has_changed;

@@ -44,7 +44,8 @@ class Prepared {
   };
 
   llvm::Function* flattened(llvm::Function& original);
-  void simplify(llvm::Function& copy);
+  void settle(llvm::Function& copy);
+  void simplify(llvm::Function& copy, bool marks_members = false);
   bool inline_calls(llvm::Function& copy);
   void read_arguments(const llvm::Function& kernel);
   // pipelines.cpp
@@ -58,7 +59,7 @@ class Prepared {
   std::map<const llvm::Function*, llvm::Function*> copies_;  // null while it is being made
   llvm::Function* function_ = nullptr;
   std::vector<Argument> arguments_;
-  std::vector<Variable> locals_;
+  std::vector<Variable> locals_ = {{"asm_output"}};  // see kAssemblyOutput
   std::map<size_t, int> parameters_;  // by local: the parameter that it is
   std::vector<MapSource> tensor_maps_;
   bool may_have_products_, is_pipelined_ = false;

@@ -7,10 +7,15 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Operator.h>
 
+#include <array>
+
 namespace kv::importer {
 namespace {
 
-llvm::StringRef metadata_name(Mark mark) { return mark == Mark::InCallee ? "kverify.in_callee" : "kverify.elided"; }
+llvm::StringRef metadata_name(Mark mark) {
+  constexpr std::array kNames{"kverify.in_callee", "kverify.across_barrier", "kverify.of_member"};
+  return kNames.at(static_cast<size_t>(mark));
+}
 
 }  // namespace
 

@@ -47,13 +47,14 @@ enum class Primitive {
   Join,   // (values...): their bytes in a row, least significant first
   Slice,  // (value, BYTE): the bytes of the result's size from there on
 
-  // Made by importer/prepare alone.
-  Argument,  // (INDEX into Prepared::arguments)
-  Unset,     // (INDEX into Prepared::locals): the value of a local that has none
-  Forget,    // (alloca, INDEX): from here on the local has no value. With a third operand, its life is over
-  Apart,     // (address, address, bytes, IS_ASSIGNMENT, ALIGNMENT): a copy's ranges are the same, or do not overlap
-  Restrict,  // (pointer): the same, as the value of a `__restrict__` variable. None is left for the lifter
-  Distinct,  // (pointer, pointer): i1. True, or refused: the first is `__restrict__`, and one is written through
+  // Made by importer/prepare alone, but for Unset of kAssemblyOutput.
+  Argument,   // (INDEX into Prepared::arguments)
+  Unset,      // (INDEX into Prepared::locals): the value of a local that has none
+  Forget,     // (alloca, INDEX): from here on the local has no value. With a third operand, its life is over
+  Apart,      // (address, address, bytes, IS_ASSIGNMENT, ALIGNMENT): a copy's ranges are the same, or do not overlap
+  Restrict,   // (pointer): the same, as the value of a `__restrict__` variable. None is left for the lifter
+  Exclusive,  // (pointer): i1. True. It is `__restrict__`, so no barrier or fence orders any access to its object
+  Distinct,   // (pointer, pointer): i1. True, or refused: the first is `__restrict__`, and one is written through
 
   // Hopper's pipelines, from here to the end.
   InitBarrier,    // (address, i32 arrivals)
@@ -91,6 +92,9 @@ inline bool is_of_pipeline(Primitive primitive) { return primitive >= Primitive:
 
 enum class Remoteness { Own, MayBeRemote, Remote };
 inline constexpr int64_t kInRegisters = -1;
+
+// In Prepared::locals, what stands for an output that its `asm` statement does not set.
+inline constexpr int64_t kAssemblyOutput = 0;
 
 llvm::CallInst* call(llvm::IRBuilderBase& builder, Primitive primitive, llvm::Type* result,
                      llvm::ArrayRef<llvm::Value*> operands = {});

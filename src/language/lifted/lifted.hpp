@@ -78,6 +78,7 @@ struct Origin {
   std::optional<ir::Type> element_type;  // if it is a number, half types included
   bool is_restricted = false;            // a `__restrict__` parameter
   std::set<ir::Span> cached_reads;       // those that take it to be constant, as `__ldg` does
+  std::set<ir::Span> exclusive_accesses;  // those that `__restrict__` frees from a barrier or fence
   int64_t alignment = 0;                 // what a slot of a pipeline certainly has, in bytes
   bool is_split = false;                 // dynamic shared memory, all of whose accesses go to its parts
 

@@ -57,6 +57,17 @@ __host__ __device__ constexpr size_t __kverify_alignment() {
 #define __kverify_alignas(...) __attribute__((aligned(__kverify_alignment<__VA_ARGS__>())))
 #define __kverify_ignored_alignas(...)
 
+// What follows it is no constant to Clang's code generator.
+template <class T>
+__host__ __device__ __forceinline__ constexpr T& __kverify_same(T& variable) {
+  return variable;
+}
+// Nor is a reference that is bound to it. No constant expression may hold an address in shared memory.
+template <class T>
+__host__ __device__ __forceinline__ T& __kverify_same_shared(T& variable) {
+  return variable;
+}
+
 // Clang's threadIdx and its kin cannot be copied.
 template <class T>
 __host__ __device__ constexpr T __kverify_copy(const T& value) {
