@@ -33,7 +33,8 @@ std::vector<std::string> outcomes_of(const Execution& run) {
 
 TEST_CASE("each CUDA file of the corpus gets its verdict") {
   int files = 0;
-  for (const char* folder : {"tests/corpus/cuda", "tests/corpus/cuda_traps", "tests/corpus/data"}) {
+  for (const char* folder :
+       {"tests/corpus/cuda", "tests/corpus/cuda_traps", "tests/corpus/data", "tests/corpus/hopper"}) {
     for (const auto& entry : std::filesystem::directory_iterator(std::filesystem::absolute(folder))) {
       if (entry.path().extension() != ".cu") continue;
       const std::string text = contents(entry.path());
@@ -49,7 +50,7 @@ TEST_CASE("each CUDA file of the corpus gets its verdict") {
       ++files;
     }
   }
-  CHECK(files >= 48);
+  CHECK(files >= 56);
 }
 
 }  // namespace kv::test

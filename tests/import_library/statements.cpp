@@ -51,22 +51,17 @@ TEST_CASE("A register that may be unset is unknown, and nothing else is") {
 
 TEST_CASE("What is not understood is refused by name") {
   const std::map<std::string, std::string> refusals = {
-      {"mbarrier.init.shared.b64 [$1], 1;", "the PTX instruction `mbarrier.init`"},
-      {"wgmma.fence.sync.aligned;", "the PTX instruction `wgmma.fence`"},
-      {"cp.async.bulk.commit_group;", "the PTX instruction `cp.async.bulk`"},
+      {"mbarrier.complete_tx.shared.b64 [$1], 1;", "the PTX instruction `mbarrier.complete_tx.shared.b64`"},
+      {"tcgen05.fence::before_thread_sync;", "the PTX instruction `tcgen05.fence::before_thread_sync`"},
       {"cp.async.mbarrier.arrive.b64 [$1];", "the PTX instruction `cp.async.mbarrier.arrive.b64`"},
       {"activemask.b32 $0;", "the PTX instruction `activemask.b32`"},
       {"sust.b.1d.b32.trap [$1, {$1}], {$1};", "the PTX instruction `sust.b`"},
       {"ret;", "the PTX instruction `ret`"},
-      {"fence.proxy.async;", "the PTX instruction `fence.proxy.async`"},
+      {"fence.proxy.async.global;", "the PTX instruction `fence.proxy.async.global`"},
       {"ld.shared::cluster.u32 $0, [$1];", "the PTX instruction `ld.shared::cluster.u32`"},
       {"st.async.u32 [$1], $1;", "the PTX instruction `st.async.u32`"},
       {"shfl.down.b32 $0, $1, 1, 31;", "the PTX instruction `shfl.down.b32`"},
-      {"bar.arrive 0, 64;", "the PTX instruction `bar.arrive`"},
-      {"barrier.cluster.wait;", "the PTX instruction `barrier.cluster.wait`"},
-      {"bar.sync 1;", "a named barrier"},
-      {"bar.sync $1;", "a named barrier"},
-      {"bar.sync 0, 64;", "a barrier with a count of threads"},
+      {"bar.sync 1, $1;", "the PTX instruction `bar.sync` with a varying operand"},
       {"add.new.u32 $0, $1, 1;", "the PTX instruction `add.new.u32`"},
       {"add.u32 $0, $1, 1, 2;", "the PTX instruction `add.u32`"},
       {"add.u32 $0, $1;", "the PTX instruction `add.u32`"},
@@ -75,7 +70,7 @@ TEST_CASE("What is not understood is refused by name") {
       {"add.u32 $0, $1, 1", "the PTX instruction `add.u32` with operands that cannot be read"},
       {"mov.u32 $0, 1 << 2;", "the PTX instruction `mov.u32` with operands that cannot be read"},
       {"mov.u32 $0, 1; # 3", "PTX that cannot be read at `# 3`"},
-      {"mov.u32 $0, %clusterid.x;", "the PTX register `%clusterid.x`"},
+      {"mov.u32 $0, %is_explicit_cluster;", "the PTX register `%is_explicit_cluster`"},
       {"mov.u32 $0, t;", "the PTX name `t`, which its `asm` statement does not declare"},
       {"{ .reg .u32 t; } mov.u32 t, 1;", "the PTX name `t`, which its `asm` statement does not declare"},
       {"mov.u32 $1, 1;", "PTX that writes an input of its `asm` statement"},
@@ -92,8 +87,8 @@ TEST_CASE("What is not understood is refused by name") {
   CHECK(Lowered::call("void", "_Z6helperi", {"i32"}).refusal() == "a call of `helper`, which has no body");
   CHECK(Lowered::call("float", "__nv_newf", {"float"}).refusal() == "a call of `__nv_newf`, which has no body");
   CHECK(Lowered::call("ptr", "llvm.stacksave.p0", {}).refusal() == "the intrinsic `llvm.stacksave`");
-  CHECK(Lowered::call("void", "llvm.nvvm.mbarrier.init.shared", {"ptr addrspace(3) null", "i32"}).refusal() ==
-        "the PTX instruction `mbarrier.init`");
+  CHECK(Lowered::call("i32", "llvm.nvvm.mbarrier.pending.count", {"i64"}).refusal() ==
+        "the PTX instruction `mbarrier.pending.count`");
   CHECK(Lowered(R"(define void @f(ptr %p) { call void asm "", "=*m"(ptr elementtype(i32) %p) ret void })").refusal() ==
         "an `asm` operand with the constraint `m`");
 }

@@ -1,6 +1,6 @@
 // twin 0 "1 proved" __cluster_dims__(2, 1, 1) ~> ~~ k<<<2, 32>>>(x); ~> cudaLaunchKernelEx(&launch, k, x);
-// twin 1 "error[race]" __cluster_dims__(2, 1, 1) ~>
-// twin 1 "error[race]" __cluster_dims__(2, 1, 1) ~> ~~ k<<<2, 32>>>(x); ~> launch.numAttrs = 0; cudaLaunchKernelEx(&launch, k, x);
+// twin 1 "error[assert]" __cluster_dims__(2, 1, 1) ~> ~~ cluster.sync(); ~> __builtin_assume(cluster.num_blocks() == 2); return;
+// twin 1 "error[assert]" __cluster_dims__(2, 1, 1) ~> ~~ cluster.sync(); ~> __builtin_assume(cluster.num_blocks() == 2); return; ~~ k<<<2, 32>>>(x); ~> launch.numAttrs = 0; cudaLaunchKernelEx(&launch, k, x);
 // twin 3 "nothing says what cluster" __cluster_dims__(2, 1, 1) ~> ~~ k<<<2, 32>>>(x); ~> attribute.val.clusterDim.x = rand(); cudaLaunchKernelEx(&launch, k, x);
 // twin 0 "1 proved" __cluster_dims__(2, 1, 1) ~> ~~ f32[64] ~> f32[64], grid(2) block(32) cluster(2) ~~ k<<<2, 32>>>(x); ~> cudaLaunchKernelEx(&launch, k, x);
 // twin 1 "the cluster of this launch is not the contract's" __cluster_dims__(2, 1, 1) ~> ~~ f32[64] ~> f32[64], grid(2) block(32) cluster(2)

@@ -1,7 +1,7 @@
 // twin 0 "1 proved" gate.wait(std::move(token)); ~> gate.wait_parity(k % 2);
 // twin 0 "1 proved" gate.wait(std::move(token)); ~> while (!cuda::ptx::mbarrier_try_wait_parity(cuda::device::barrier_native_handle(gate), k % 2)) {}
 // twin 0 "1 proved" cuda::device::memcpy_async_tx(tile, x + k * 64, cuda::aligned_size_t<16>(256), gate); ~> cde::cp_async_bulk_global_to_shared(tile, x + k * 64, 256, gate);
-// twin 1 "error[" gate.wait(std::move(token)); ~>
+// twin 1 "error[race]" gate.wait(std::move(token)); ~>
 // twin 1 "error[termination]" init(&gate, blockDim.x) ~> init(&gate, blockDim.x + 1)
 // twin 1 "error[ready]" __syncthreads();  // it is initialised ~>
 // twin 3 "`mbarrier.arrive_drop" token = gate.arrive(); ~> gate.arrive_and_drop();

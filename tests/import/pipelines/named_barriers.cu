@@ -1,7 +1,7 @@
 // twin 0 "1 proved" bar.arrive 1, 64 ~> barrier.sync 1, 64
 // twin 0 "1 proved" bar.arrive 1, 64 ~> bar.sync 1 ~~ bar.sync 1, 64 ~> bar.sync 1
-// twin 1 "error[" bar.sync 1, 64 ~> bar.sync 2, 32
-// twin 1 "error[" bar.sync 1, 64 ~> bar.arrive 1, 64
+// twin 1 "error[race]" bar.sync 1, 64 ~> bar.sync 2, 32
+// twin 1 "error[race]" bar.sync 1, 64 ~> bar.arrive 1, 64
 // twin 1 "error[termination]" bar.arrive 1, 64 ~> bar.arrive 2, 64
 // twin 3 "no multiple of 32" bar.sync 1, 64 ~> bar.sync 1, 48
 // kverify: out y: f32[32], grid(1) block(64)

@@ -8,7 +8,7 @@
 // twin 1 "error[race]" product_fence(); ~>
 // twin 1 "error[race]" __syncthreads();  // each warp has waited ~>
 // twin 1 "error[bounds]" i < 8; ++i) pin ~> i < 9; ++i) pin
-// twin 1 "error[" describe(b + 16 * i) ~> describe(b + 512 + 16 * i)
+// twin 1 "error[bounds]" describe(b + 16 * i) ~> describe(b + 512 + 16 * i)
 // twin 3 "a descriptor of `wgmma` that is not an address" describe(a + 16 * i) ~> describe(a) + (uint64_t(depth) << 16)
 // twin 3 "a descriptor of `wgmma` that is not an address" describe(a + 16 * i) ~> in_shared(a) >> 4
 // twin 3 "with a base offset" describe(a + 16 * i) ~> describe(a) | uint64_t{1} << 49

@@ -2,7 +2,7 @@
 // twin 3 "may overlap, although one is a tensor map" map_of(y, ~> map_of(x,
 // twin 3 "two of its pointers may lie in one buffer" map_of(y, ~> map_of(somewhere(x),
 // twin 1 "error[race]" send_box(&to, 0, blockIdx.x * 16 ~> send_box(&to, 0, blockIdx.x * 8
-// twin 1 "error[" box[] = {32, 16} ~> box[] = {32, 8}
+// twin 1 "error[termination]" box[] = {32, 16} ~> box[] = {32, 8}
 // twin 1 "error[race]" proxy_fence(); ~>
 // twin 3 "may not lie at the multiple of 1024 bytes" SWIZZLE_NONE ~> SWIZZLE_128B
 // twin 3 "is of a kind that is not understood" steps[] = {1, 1} ~> steps[] = {1, 2}

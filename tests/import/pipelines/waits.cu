@@ -7,15 +7,16 @@
 // twin 3 "not in a loop which does nothing but wait" while (!try_wait(&full, k % 2)) {} ~> unsigned n = 0; while (!try_wait(&full, k % 2)) ++n; sum += tile[n];
 // twin 3 "not in a loop which does nothing but wait" while (!try_wait(&full, k % 2)) {} ~> for (unsigned p = k; !try_wait(&full, p % 2);) ++p;
 // twin 3 "not in a loop which does nothing but wait" while (!try_wait(&full, k % 2)) {} ~> while (try_wait(&full, k % 2)) {}
-// twin 1 "error[" try_wait(&full, k % 2) ~> try_wait(&full, 0)
+// twin 1 "error[termination]" try_wait(&full, k % 2) ~> try_wait(&full, 0)
 // twin 1 "error[race]" proxy_fence(); ~>
 // twin 1 "error[termination]" expect(&full, 256) ~> expect(&full, 512)
 // twin 1 "error[bounds]" x + k * 64 ~> x + k * 64 + 4
 // twin 3 "apart from all data" sum += ~> sum += full +
 // twin 0 "1 proved" y[threadIdx.x] = sum; ~> y[threadIdx.x] = sum; if (threadIdx.x == 0) asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(in_shared(&full)));
-// twin 1 "error[" __syncthreads();  // all have read ~> __syncthreads(); if (threadIdx.x == 0) asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(in_shared(&full)));
+// twin 1 "error[ready]" __syncthreads();  // all have read ~> __syncthreads(); if (threadIdx.x == 0) asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(in_shared(&full)));
 // twin 0 "1 proved" expect(&full, 256); ~> asm volatile("mbarrier.expect_tx.relaxed.cta.shared.b64 [%0], 256;" ::"r"(in_shared(&full))); arrive(&full);
 // twin 3 "`mbarrier.arrive.relaxed" expect(&full, 256); ~> asm volatile("mbarrier.arrive.relaxed.cta.shared.b64 _, [%0];" ::"r"(in_shared(&full)));
+// twin 3 "a `__restrict__` pointer into a pipeline" float sum = 0; ~> float sum = 0; const float* __restrict__ kept = tile; ~~ += tile[ ~> += kept[
 // twin 3 "may not lie at the multiple of 16 bytes" __align__(16) ~>
 #include "common.cuh"
 
