@@ -43,7 +43,8 @@ void read_annotations(llvm::Module& module) {
     std::vector<std::string> numbers;
     if (const auto* arguments = llvm::dyn_cast<llvm::GlobalVariable>(entry.getOperand(4)->stripPointerCasts())) {
       for (const llvm::Value* argument : arguments->getInitializer()->operand_values()) {
-        if (const auto* number = llvm::dyn_cast<llvm::ConstantInt>(argument)) numbers.push_back(std::to_string(number->getZExtValue()));
+        if (const auto* number = llvm::dyn_cast<llvm::ConstantInt>(argument))
+          numbers.push_back(std::to_string(number->getZExtValue()));
       }
     }
     if (name.starts_with("nvvm.") || name.starts_with("kverify.")) function->addFnAttr(name, llvm::join(numbers, ","));

@@ -79,7 +79,9 @@ void Lifter::set_registers(const llvm::CallInst& site) {
   }
   ir::Kernel& kernel = result_.kernel;
   kernel.min_blocks = blocks.empty() ? 0 : static_cast<int>(std::min<int64_t>(blocks[0], ir::kMaxResidentBlocks));
-  const int64_t share = threads.empty() ? most[0] : ir::kRegistersInABlock / std::max(kernel.min_blocks, 1) / static_cast<int64_t>(llvm::alignTo(threads[0], ir::kWarpgroupSize));
+  const int64_t share = threads.empty() ? most[0]
+                                        : ir::kRegistersInABlock / std::max(kernel.min_blocks, 1) /
+                                              static_cast<int64_t>(llvm::alignTo(threads[0], ir::kWarpgroupSize));
   kernel.registers = static_cast<int>(std::min(share / kGranule * kGranule, kMostAtLaunch));
   const bool increases = known(site, 0) != 0;
   const int64_t count = known(site, 1);

@@ -60,7 +60,7 @@ class Prepared {
   llvm::Function* function_ = nullptr;
   std::vector<Argument> arguments_;
   std::vector<Variable> locals_ = {{"asm_output"}};  // see kAssemblyOutput
-  std::map<size_t, int> parameters_;  // by local: the parameter that it is
+  std::map<size_t, int> parameters_;                 // by local: the parameter that it is
   std::vector<MapSource> tensor_maps_;
   bool may_have_products_, is_pipelined_ = false;
 };

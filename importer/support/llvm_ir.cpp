@@ -2,8 +2,8 @@
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/IR/InlineAsm.h>
-#include <llvm/IR/Instructions.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Operator.h>
 

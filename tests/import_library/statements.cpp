@@ -88,7 +88,7 @@ TEST_CASE("What is not understood is refused by name") {
   CHECK(Lowered::call("float", "__nv_newf", {"float"}).refusal() == "a call of `__nv_newf`, which has no body");
   CHECK(Lowered::call("ptr", "llvm.stacksave.p0", {}).refusal() == "the intrinsic `llvm.stacksave`");
   CHECK(Lowered::call("i32", "llvm.nvvm.mbarrier.pending.count", {"i64"}).refusal() ==
-        "the PTX instruction `mbarrier.pending.count`");
+        "the intrinsic `llvm.nvvm.mbarrier.pending.count`");
   CHECK(Lowered(R"(define void @f(ptr %p) { call void asm "", "=*m"(ptr elementtype(i32) %p) ret void })").refusal() ==
         "an `asm` operand with the constraint `m`");
 }
