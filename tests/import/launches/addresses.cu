@@ -149,7 +149,7 @@ void run_between_resets() {
   cudaDeviceReset();
 }
 
-// expect: unknown | or an unset one
+// expect: unknown | unset or freed
 // kverify: out a: i32[64], grid(1) block(64)
 __global__ void never_allocated(int* a) { a[threadIdx.x] = 0; }
 void run_never_allocated() {
