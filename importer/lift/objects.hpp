@@ -59,7 +59,7 @@ struct Object {
 
   bool is_written = false;
   bool is_restricted = false;    // as in lifted::Origin
-  bool is_exclusive = false;  // all its accesses are
+  bool is_exclusive = false;     // all its accesses are
   bool may_be_null = false;      // the kernel asks
   bool is_read_unset = false;    // a local that may be, and so has a flag for each cell
   bool is_given_unset = false;   // a local into which the lack of a value may be copied

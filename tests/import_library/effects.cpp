@@ -102,8 +102,10 @@ TEST_CASE("Tensor instructions become primitives, or else involve the whole warp
   CHECK(Lowered::call("void", "llvm.nvvm.wmma.m16n16k8.store.d.row.f32.p0", arguments).effects() ==
         "StoreTile(" + tags(16, Type::F32, Mode::RowMajor) + "ptr, i32 16, <8 x float>)");
   CHECK(Lowered::call(factors, "llvm.nvvm.wmma.m16n16k8.load.a.row.stride.tf32.p0", {"ptr", "i32 4"}).effects() ==
-        "Converge()\nAssert(i1 false)\nload <4 x float>, ptr, align 32\nload <4 x float>, ptr, align 16\nload <4 x "
-        "float>, ptr, align 16");
+        "Converge()\nShuffle(" + tags(Mode::Shuffle) +
+            "i32, i32 0, i32 32, i32 -1)\nConverge()\nAssert(i1 false)\nload <4 x float>, ptr, align 32\nload <4 x "
+            "float>, ptr, align 16\nload <4 x "
+            "float>, ptr, align 16");
 }
 
 TEST_CASE("Failed assertions are faults, and annotations reach the lifter") {

@@ -34,12 +34,20 @@ TEST_CASE("Guards, labels and branches steer the code") {
   CHECK(load.run({64, 1, 5}) == Bits{0xffffff80});
 }
 
+TEST_CASE("An output that may be unset has no value") {
+  const auto unset = [](const std::string& text) {
+    return Lowered::assembly(text, "r", "r").calls(importer::Primitive::Unset).size();
+  };
+  CHECK(unset("{ .reg .pred p; setp.eq.u32 p, $1, 0; @p mov.u32 $0, 1; }") == 1);
+  CHECK(unset("{ .reg .pred p; setp.eq.u32 p, $1, 0; @p bra END; mov.u32 $0, 1; END: }") == 1);
+  CHECK(unset("mov.u32 $0, $1;") == 0);
+}
+
 TEST_CASE("A register that may be unset is unknown, and nothing else is") {
   const auto unknowns = [](const std::string& text) {
     return Lowered::assembly(text, "r", "r").calls(importer::Primitive::Arbitrary).size();
   };
-  CHECK(unknowns("{ .reg .pred p; setp.eq.u32 p, $1, 0; @p mov.u32 $0, 1; }") == 1);
-  CHECK(unknowns("{ .reg .pred p; setp.eq.u32 p, $1, 0; @p bra END; mov.u32 $0, 1; END: }") == 1);
+  CHECK(unknowns("{ .reg .pred p; .reg .u32 t; setp.eq.u32 p, $1, 0; @p mov.u32 t, 1; mov.u32 $0, t; }") == 1);
   CHECK(unknowns("addc.u32 $0, $1, 0;") == 1);
   CHECK(unknowns("{ .reg .u32 t<8>; mov.u32 t0, %clock; mov.u32 $0, $1; }") == 0);
   CHECK(Lowered(R"(define void @f() {
