@@ -55,9 +55,9 @@ struct Origin {
   // What the source says that a pointer or variable holds, without array extents. 0 bytes for `void`.
   std::string element_spelling;
   int64_t element_bytes = 0;
-  std::optional<ir::Type> element_type;  // if it is a number, half types included
-  bool is_restricted = false;            // a `__restrict__` parameter
-  std::set<ir::Span> cached_reads;       // those that take it to be constant, as `__ldg` does
+  std::optional<ir::Type> element_type;   // if it is a number, half types included
+  bool is_restricted = false;             // a `__restrict__` parameter
+  std::set<ir::Span> cached_reads;        // those that take it to be constant, as `__ldg` does
   std::set<ir::Span> exclusive_accesses;  // those that `__restrict__` frees from a barrier or fence
 };
 
