@@ -139,7 +139,7 @@ void Executor::read_maps(Sighting& sighting, const std::vector<MapSource>& maps,
     const MapSource& source = maps[number];
     Value holder = values_.unknown();
     if (source.kind != MapSource::Kind::Variable) {
-      holder = memory_.load(state, at(arguments, 8 * source.parameter), 8);
+      holder = memory_.load(state, at(arguments, int64_t{8} * source.parameter), 8);
     } else if (auto* shadow = survey_.module().getNamedGlobal(llvm::StringRef(source.variable).split('.').first)) {
       holder = {values_.global(*shadow)};
     }

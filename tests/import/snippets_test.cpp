@@ -7,7 +7,7 @@ namespace kv::test {
 
 TEST_CASE("what cannot be translated is unknown, by name and line") {
   check_snippets(
-      {{"", "asm volatile(\"bar.arrive 1, 64;\");", 3, "line 3 has the PTX instruction `bar.arrive"},
+      {{"", "asm volatile(\"activemask.b32 _;\");", 3, "line 3 has the PTX instruction `activemask"},
        {"__device__ int f(int x) { return x ? f(x - 1) : 0; }", "a[id] = f(n);", 3, "line 1 has recursion"},
        {"struct F { __device__ static void f(void* g) { ((void (*)(void*))g)(g); } };", "F::f((void*)F::f);", 3,
         "as recursion does"},
