@@ -18,7 +18,7 @@ namespace {
 using ir::Op;
 using ir::Type;
 
-constexpr int kMachineTypes = static_cast<int>(Type::Exact);
+constexpr int kMachineTypes = static_cast<int>(Type::E4M3);  // 8-bit floats are only stored
 
 // Symbol t is a scalar of the type t.
 class RandomExpressions {

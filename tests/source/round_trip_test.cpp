@@ -50,6 +50,7 @@ TEST_CASE("the text of each kernel of the corpus and the examples stands for it"
   for (const std::string& path : paths) {
     for (ir::Kernel& kernel : frontend::compile_file(path, {.library = "library"}).kernels) {
       INFO(path);
+      if (source::find_inexpressible(kernel)) continue;
       planner::plan_slots(kernel);
       finished += check_round_trip(kernel) ? 1 : 0;
     }
