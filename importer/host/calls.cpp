@@ -83,18 +83,18 @@ bool Executor::should_follow(llvm::Function& callee, const llvm::CallBase& site,
     return memory_.reaches(state, argument,
                            [&](const Object& object) { return survey_.leads_to_launch(object.global); });
   };
-  const bool is_worthwhile =
-      survey_.leads_to_launch(&callee) ||
-      (!site.doesNotReturn() && (survey_.is_cheap(callee) || survey_.hands_out_pointers(callee))) ||
-      std::ranges::any_of(arguments, holds_launcher);
+  const bool is_worthwhile = survey_.leads_to_launch(&callee) ||
+                             (!site.doesNotReturn() &&
+                              (survey_.is_cheap(callee) || survey_.hands_out_pointers(callee) || makes_maps(callee))) ||
+                             std::ranges::any_of(arguments, holds_launcher);
   return is_worthwhile && survey_.body(callee).is_reducible;
 }
 
 Value Executor::opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* callee,
                             const std::vector<Value>& arguments, State& state) {
+  note_unfollowed_frees(callee, arguments, state);
   if (callee) {
     values_.lose(*callee);
-
     for (llvm::GlobalVariable* written : survey_.sheltered_written_by(*callee))
       memory_.scramble(state, {values_.global(*written)});
   }

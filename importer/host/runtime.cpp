@@ -1,4 +1,6 @@
 // The launches and allocations of the CUDA runtime.
+#include <llvm/IR/InstIterator.h>
+
 #include "importer/host/executor.hpp"
 
 namespace kv::importer::host {
@@ -6,8 +8,23 @@ namespace {
 
 constexpr int64_t kDim3Bytes = 12;
 // The members of cudaLaunchConfig_t.
-constexpr int64_t kGridOffset = 0, kBlockOffset = 12, kSharedBytesOffset = 24;
+constexpr int64_t kGridOffset = 0, kBlockOffset = 12, kSharedBytesOffset = 24, kAttributesOffset = 40,
+                  kCountOffset = 48;
 constexpr uint64_t kMostElements = 64;  // of an array of numbers in an argument
+
+bool calls_through_pointer(const llvm::GlobalValue* named) {
+  const auto* function = llvm::dyn_cast<llvm::Function>(named);
+  return function != nullptr && llvm::any_of(llvm::instructions(*function), [](const llvm::Instruction& each) {
+           const auto* site = llvm::dyn_cast<llvm::CallBase>(&each);
+           return site != nullptr && site->isIndirectCall();
+         });
+}
+
+// A library's constructor frees only when it fails.
+bool may_let_go(const FunctionName& name) {
+  return name.base.starts_with('~') ||
+         llvm::is_contained({"reset", "operator=", "operator()", "clear", "erase", "pop_back", "resize"}, name.base);
+}
 
 }  // namespace
 
@@ -39,36 +56,90 @@ std::optional<Value> Executor::runtime_call(llvm::CallBase& site, llvm::StringRe
     const auto member = [&](int64_t offset, int64_t size) {
       return memory_.load(state, advanced(arguments[0], algebra_.number(offset)), size);
     };
-    launch(arguments[1],
-           {member(kGridOffset, kDim3Bytes), member(kBlockOffset, kDim3Bytes), member(kSharedBytesOffset, 8)},
-           arguments[2], state);
+    std::vector<Value> configuration = {member(kGridOffset, kDim3Bytes), member(kBlockOffset, kDim3Bytes),
+                                        member(kSharedBytesOffset, 8)};
+    if (const std::optional<Value> cluster = cluster_in(arguments[0], state)) configuration.push_back(*cluster);
+    launch(arguments[1], configuration, arguments[2], state);
   } else if (count >= 2 && llvm::is_contained({"cudaMalloc", "cudaMallocManaged", "cudaMallocAsync", "cudaMallocHost",
                                                "cudaHostAlloc", "cudaMallocFromPoolAsync"},
                                               name)) {
     const auto* holder = arguments[0].as<Pointer>();
     const std::string held = holder ? values_.object(holder->object).variable.name : "";
     const Pointer made = values_.new_object(Object::Kind::Device, {held}, values_.integer(arguments[1], 64));
-    const int flag = values_.new_object(Object::Kind::Private, {held + "_is_freed"}).object;
-    values_.object(flag).starts_as_zeros = true;
-    Object& allocation = values_.object(made.object);
-    allocation.freed_flag = flag;
+    add_freed_flag(made.object);
+    const Object& allocation = values_.object(made.object);
     // Kernels decide what it holds.
     values_.origins().draw_numbers(values_.origins().every_part(allocation.origin), Origins::kOwn);
     memory_.store(state, arguments[0], 8, {made});
-  } else if (count >= 1 && llvm::is_contained({"cudaFree", "cudaFreeAsync", "cudaFreeHost"}, name)) {
+  } else if (count >= 1 && frees(name)) {
     values_.for_each_pointer(arguments[0], [&](Term condition, const Pointer& freed) {
-      const Value flag{Pointer{values_.object(freed.object).freed_flag, algebra_.number(0)}};
-      if (flag.as<Pointer>()->object == 0) return;
-      memory_.store(state, flag, 1,
-                    values_.choice(condition, {Number{algebra_.number(1)}}, memory_.load(state, flag, 1)));
+      if (freed.object != Pointer::kNull && values_.object(freed.object).kind == Object::Kind::Foreign) {
+        add_freed_flag(freed.object);
+        values_.origins().draw(note_lost_free(state), values_.object(freed.object).origin);
+      }
+      release(state, freed.object, condition);
     });
     return {};  // it also waits for kernels, as a call that is not followed may
   } else if ((name == "cudaGetSymbolAddress" || name == "cudaHostGetDevicePointer") && count >= 2) {
+    map_for_kernels(arguments[1]);
     memory_.store(state, arguments[0], 8, arguments[1]);
   } else {
+    if (name == "cudaHostRegister" && count >= 1) map_for_kernels(arguments[0]);
+    if (name == "cudaDeviceReset") {
+      for (int id = 0; id < values_.object_count(); ++id) release(state, id, algebra_.truth(true));
+    }
     return {};
   }
   return values_.unknown({"status"});
+}
+
+void Executor::add_freed_flag(int object) {
+  if (values_.object(object).freed_flag != 0) return;
+  const int flag =
+      values_.new_object(Object::Kind::Private, {values_.object(object).variable.name + "_is_freed"}).object;
+  values_.object(flag).starts_as_zeros = true;
+  values_.object(object).freed_flag = flag;
+}
+
+// Gives the origin of what it frees. Only when all has run is it known which allocations that may be.
+int Executor::note_lost_free(State& state) {
+  for (int id = 0; id < values_.object_count(); ++id) {
+    if (values_.object(id).kind != Object::Kind::Device) continue;
+    memory_.store(state, {Pointer{values_.object(id).freed_flag, algebra_.number(1)}}, 1, {Number{algebra_.number(1)}});
+  }
+  return lost_frees_.emplace_back(values_.origins().fresh());
+}
+
+void Executor::note_unfollowed_frees(llvm::Function* callee, const std::vector<Value>& arguments, State& state) {
+  if (!survey_.leads_to_free(callee) && !survey_.may_free_through_pointer()) return;
+  const bool is_own = callee && survey_.is_own(*callee);
+  if (callee && (callee->isDeclaration() || !(is_own || may_let_go(survey_.name(*callee))))) return;
+  const Globals named = callee ? all_references_of(*callee) : Globals{};
+  if (callee && !survey_.leads_to_free(callee) && llvm::none_of(named, calls_through_pointer)) return;
+  std::vector<int> given;
+  const int freed = note_lost_free(state);
+  for (const Value& argument : arguments) {
+    collect_objects(argument, given);
+    values_.draw(freed, argument);
+  }
+  for (llvm::GlobalValue* each : named) {
+    if (is_own && llvm::isa<llvm::GlobalVariable>(each)) given.push_back(values_.global(*each).object);
+  }
+  Origins& origins = values_.origins();
+  memory_.walk(state, given, [&](int id) {
+    origins.draw(freed, values_.object(id).origin);
+    origins.draw(freed, origins.contents(values_.object(id).origin));
+  });
+}
+
+void Executor::release(State& state, int object, Term condition) {
+  const Value flag{Pointer{values_.object(object).freed_flag, algebra_.number(0)}};
+  if (flag.as<Pointer>()->object == 0) return;
+  memory_.store(state, flag, 1, values_.choice(condition, {Number{algebra_.number(1)}}, memory_.load(state, flag, 1)));
+}
+
+void Executor::map_for_kernels(const Value& address) {
+  values_.for_each_pointer(address, [&](Term, const Pointer& each) { values_.object(each.object).is_mapped = true; });
 }
 
 // The grid and the block, which the host's calling convention has spread over these arguments.
@@ -90,6 +161,25 @@ std::vector<Value> Executor::extents_in(llvm::CallBase& site, const std::vector<
   return extents;
 }
 
+// The extents that the attributes of a cudaLaunchConfig_t give the cluster. Nothing if they surely give none.
+std::optional<Value> Executor::cluster_in(const Value& configuration, const State& state) {
+  constexpr int64_t kAttributeBytes = 72, kValueOffset = 8, kClusterDimension = 4, kMostAttributes = 32;
+  const auto member = [&](const Value& whole, int64_t offset, int64_t size) {
+    return memory_.load(state, advanced(whole, algebra_.number(offset)), size);
+  };
+  const Term count = values_.integer(member(configuration, kCountOffset, 4), 32);
+  if (!count->is_constant() || count->value < 0 || count->value > kMostAttributes) return values_.unknown({"cluster"});
+  std::optional<Value> cluster;
+  for (int64_t i = 0; i < count->value; ++i) {
+    const Value attributes = member(configuration, kAttributesOffset, 8);
+    const Term id = values_.integer(member(attributes, i * kAttributeBytes, 4), 32);
+    if (!id->is_constant() || (cluster && id->equals(kClusterDimension))) return values_.unknown({"cluster"});
+    if (id->equals(kClusterDimension)) cluster = member(attributes, i * kAttributeBytes + kValueOffset, kDim3Bytes);
+  }
+  return cluster;
+}
+
+// The configuration is the grid, the block, the shared bytes, and perhaps the cluster.
 void Executor::launch(const Value& kernel, const std::vector<Value>& configuration, const Value& arguments,
                       State& state, bool is_cooperative) {
   values_.for_each_pointer(kernel, [&](Term condition, const Pointer& target) {
@@ -105,7 +195,12 @@ void Executor::launch(const Value& kernel, const std::vector<Value>& configurati
     for (int64_t axis = 0; axis < 3; ++axis) {
       sighting.grid[axis] = values_.integer(values_.part({0, kDim3Bytes, configuration[0]}, 4 * axis, 4), 32);
       sighting.block[axis] = values_.integer(values_.part({0, kDim3Bytes, configuration[1]}, 4 * axis, 4), 32);
+      const Term extent = configuration.size() > 3
+                              ? values_.integer(values_.part({0, kDim3Bytes, configuration[3]}, 4 * axis, 4), 32)
+                              : algebra_.number(1);
+      if (extent->is_constant()) sighting.numbers[lifted::cluster_position(static_cast<int>(axis))] = {extent, 32};
     }
+    read_maps(sighting, maps_[stub->device_name], arguments, state);
     sighting.shared_bytes = values_.integer(configuration[2], 64);
     for (int i = 0; std::cmp_less(i, stub->parameters.size()); ++i) {
       const Value address = memory_.load(state, advanced(arguments, algebra_.number(8 * i)), 8);
@@ -126,6 +221,7 @@ void Executor::read_argument(Sighting& sighting, const State& state, const Value
   };
   if (!type) return values_.lose(address);
   if (auto* record = llvm::dyn_cast<llvm::StructType>(type)) {
+    if (record->hasName() && record->getName() == "struct.CUtensorMap_st") return;
     for (unsigned i = 0; i < record->getNumElements(); ++i) {
       read_member(record->getElementType(i), layout_.getStructLayout(record)->getElementOffset(i));
     }
@@ -148,7 +244,8 @@ void Executor::read_argument(Sighting& sighting, const State& state, const Value
     return;
   }
   const Value value = memory_.load(state, advanced(address, algebra_.number(position.byte)), size_of(type));
-  values_.lose(value);
+  // The kernel writes nothing through such a pointer.
+  if (!map_pointers_.contains(position)) values_.lose(value);
   if (type->isPointerTy()) {
     sighting.pointers[position] = passed_pointer(state, value);
   } else if (type->isIntegerTy() && is_machine_width(type->getIntegerBitWidth())) {
@@ -162,14 +259,20 @@ PassedPointer Executor::passed_pointer(const State& state, const Value& value) {
   if (const auto* chosen = value.as<Choice>()) {
     const PassedPointer then = passed_pointer(state, *chosen->then),
                         otherwise = passed_pointer(state, *chosen->otherwise);
-    return {algebra_.select(chosen->condition, then.object, otherwise.object),
-            algebra_.select(chosen->condition, then.offset, otherwise.offset),
-            algebra_.select(chosen->condition, then.freed, otherwise.freed)};
+    return {.object = algebra_.select(chosen->condition, then.object, otherwise.object),
+            .offset = algebra_.select(chosen->condition, then.offset, otherwise.offset),
+            .freed = algebra_.select(chosen->condition, then.freed, otherwise.freed),
+            .lost_frees = std::max(then.lost_frees, otherwise.lost_frees)};
   }
   const Pointer pointer = values_.pointer(value);
-  const Pointer flag{values_.object(pointer.object).freed_flag, algebra_.number(0)};
-  return {algebra_.number(pointer.object), pointer.offset,
-          flag.object == 0 ? algebra_.number(0) : values_.integer(memory_.load(state, {flag}, 1), 8)};
+  const auto flag = [&, holder = values_.object(pointer.object).freed_flag](int byte) {
+    if (holder == 0) return algebra_.number(0);
+    return values_.integer(memory_.load(state, {Pointer{holder, algebra_.number(byte)}}, 1), 8);
+  };
+  return {.object = algebra_.number(pointer.object),
+          .offset = pointer.offset,
+          .freed = flag(0),
+          .lost_frees = flag(1)->equals(0) ? 0 : lost_frees_.size()};
 }
 
 }  // namespace kv::importer::host

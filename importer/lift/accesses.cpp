@@ -3,6 +3,7 @@
 
 #include "checker/ir/query.hpp"
 #include "importer/lift/lifter.hpp"
+#include "importer/support/unsupported.hpp"
 
 namespace kv::importer {
 namespace {
@@ -67,10 +68,35 @@ void Lifter::note_atomic(const Access& access) {
     }
   }
   facts_[access.object].atomics.insert(place);
+  if (!facts_[access.object].exclusive_accesses.empty()) note_exclusive(facts_[access.object]);
+}
+
+void Lifter::note_exclusive(Object& object) {
+  if (object.is_shared() && prepared_.is_pipelined())
+    refuse("a `__restrict__` pointer into a pipeline's shared memory, which is used across its barriers");
+  facts_.learn_member(object.exclusive_accesses, out_.here);
+  remark(Property::Race, "two threads share a cell of `" + object.variable.name +
+                             "`, and no barrier or fence can order them while its pointer is `__restrict__`");
+}
+
+// Of the current load or store.
+void Lifter::check_plain_access(const Address& address) {
+  if (llvm::getLoadStoreAddressSpace(current_) == kGenericSpace)
+    demand(is_in_form(address, false), "is_generic", "this address is converted for PTX, and is no pointer");
+  for (const ObjectId id : address.targets) {
+    Object& object = facts_[id];
+    if (object.is_local()) continue;
+    if (object.is_exclusive || has_mark(*current_, Mark::AcrossBarrier)) note_exclusive(object);
+    if (!llvm::isa<llvm::LoadInst>(current_) || !current_->hasMetadata(llvm::LLVMContext::MD_invariant_load)) continue;
+    if (object.is_shared() && llvm::getLoadStoreAddressSpace(current_) != kGlobalSpace)
+      refuse("a read of shared memory in an `asm` statement that is neither `volatile` nor clobbers `memory`");
+    if (object.is_buffer()) facts_.learn_member(object.cached_reads, out_.here);
+  }
 }
 
 Value Lifter::load(const llvm::LoadInst& load) {
   const Address source = address(load.getPointerOperand());
+  check_plain_access(source);
   // Clang's __ldg is a load from this space. A `const` variable lies there under nvcc.
   const auto is_table = [&](ObjectId id) { return id == kNull || facts_[id].kind == Object::Kind::Table; };
   if (load.getPointerAddressSpace() == kGlobalSpace && request_.checks(Property::Assert) &&
@@ -115,7 +141,10 @@ Value Lifter::load(const Access& access, llvm::Type* type) {
     }
     loaded.push_back({out_.bind(out_.read(symbol, advanced(first, at)), name_.empty() ? "value" : name_)});
     if (!may_be_unset) continue;
-    loaded.back().is_set = out_.bind(out_.read(flags_of(access.object), advanced(first, at)), "is_set");
+    Expr is_set = out_.read(flags_of(access.object), advanced(first, at));
+    if (object.product_bytes > 0)
+      is_set = out_.binary(ir::Op::Or, is_set_by_product(access.object, advanced(first, at).back()), std::move(is_set));
+    loaded.back().is_set = out_.bind(std::move(is_set), "is_set");
     loaded.back().local = local_numbers_[access.object];
   }
   if (!object.is_buffer()) return object.pointers.empty() ? loaded : with_pointers(access, loaded);
@@ -151,6 +180,7 @@ void Lifter::store(const llvm::StoreInst& store) {
   }
   const Value stored = value(store.getValueOperand());
   const Address target = address(store.getPointerOperand());
+  check_plain_access(target);
   llvm::Type* type = store.getValueOperand()->getType();
   const Cells before = target.targets.size() > 1 ? set_cells_ : Cells{};
   for_each_target(target, [&](ObjectId id) {
@@ -234,6 +264,7 @@ void Lifter::forget(const llvm::CallInst& mark) {
   // It also keeps the array's declaration outside whatever follows.
   out_.assign(symbol_of(id), out_.constant(facts_.cell_type(id), 0));
   if (facts_[id].is_read_unset) out_.assign(flags_of(id), out_.truth(false));
+  if (facts_[id].is_read_unset && facts_[id].product_bytes > 0) out_.assign(product_flags_of(id), out_.truth(false));
 }
 
 ir::SymbolId Lifter::array_of(const Value& value, Type type) {

@@ -86,6 +86,12 @@ Address Lifter::step(const llvm::GEPOperator& operation) {
     }
     outer = index.getIndexedType();
   }
+  if (llvm::ArrayType* member = bounding_array(operation); member != nullptr && prepared_.is_pipelined() &&
+                                                           operation.getSourceElementType()->isStructTy() &&
+                                                           result.terms.empty() && result.targets.size() == 1) {
+    result.member = {result.constant, result.constant + static_cast<int64_t>(layout_.getTypeAllocSize(member)),
+                     operation.hasName() ? source_name(operation) : array};
+  }
   if (llvm::ArrayType* bounding = bounding_array(operation); bounding != nullptr && request_.checks(Property::Bounds)) {
     const bool is_member = operation.getSourceElementType()->isStructTy();
     result.window = {offset(result), static_cast<int64_t>(layout_.getTypeAllocSize(bounding)),
@@ -114,6 +120,7 @@ Address Lifter::unwrapped(Address address) {
   if (!address.wraps) return address;
   const int64_t unit = std::gcd(std::gcd(address.stride(), address.constant), 16);
   Address::Term whole{out_.bind(offset(address, unit), "at"), unit};
+  if (address.absorbed && !rewrite::is_constant(whole.index)) *address.absorbed += address.constant;
   address.terms.clear();
   address.constant = 0;
   address.wraps = false;
@@ -134,11 +141,23 @@ ir::Expr Lifter::by_target(const Address& address, const std::function<Expr(Obje
 ir::Expr Lifter::is_in_space(const Address& address, int64_t space) {
   return by_target(address, [&](ObjectId id) {
     const Object& object = facts_[id];
-    if (object.is_shared()) return out_.truth(space == kSharedSpace);
+    if (object.is_shared()) return out_.truth(space == kSharedSpace || space == kClusterSpace);
     if (object.kind == Object::Kind::Local) return out_.truth(space == kLocalSpace);
     if (!object.is_buffer()) return arbitrary(Type::Bool);
     return out_.truth(space == (object.kind == Object::Kind::Constant ? kConstantSpace : kGlobalSpace));
   });
+}
+
+ir::Expr Lifter::is_in_form(const Address& address, bool is_converted) {
+  using Kind = Object::Kind;
+  const auto is_right = [&](ObjectId id) {
+    const Object& object = facts_[id];
+    if (object.kind == Kind::Nowhere || object.kind == Kind::Table) return true;
+    const bool has_own_form = !object.is_buffer() || object.kind == Kind::Constant;
+    return !(is_converted && has_own_form ? address.forms.generic : address.forms.converted);
+  };
+  if (llvm::all_of(address.targets, is_right) || !request_.checks(Property::Assert)) return out_.truth(true);
+  return by_target(address, [&](ObjectId id) { return out_.truth(is_right(id)); });
 }
 
 // Nothing is known of where an object lies, but that it is aligned for its cells, or as it is declared.
@@ -186,24 +205,31 @@ std::optional<Value> Lifter::address_arithmetic(const llvm::Operator& operation)
     add_term(moved, {out_.bind(out_.convert(cleared, Type::I64), name_), -1});
     return pointer(std::move(moved), left[0].number.type);
   }
-  moved.terms = {{out_.bind(integer_operation(opcode, true, offset(moved), amount), name_)}};
+  Address::Term whole{out_.bind(integer_operation(opcode, true, offset(moved), amount), name_)};
+  if (!rewrite::is_constant(whole.index)) moved.absorbed.reset();
+  moved.terms.clear();
   moved.constant = 0;
+  add_term(moved, std::move(whole));
   return pointer(std::move(moved), left[0].number.type);
 }
 
 ir::Expr Lifter::kept_form(ObjectId holder, const Address& address) {
   if (address.targets.contains(kUntracked)) refuse("a pointer that is made from a number, and kept in memory");
   for (const ObjectId id : address.targets) {
+    // Each thread has its own locals, at the same addresses.
+    if (facts_[holder].is_shared() && facts_[id].kind == Object::Kind::Local)
+      refuse("a pointer to the local `" + facts_[id].variable.name + "` in shared memory");
     refuse_outliving(holder, id);
     facts_.learn_member(facts_[holder].pointees, id);
   }
+  facts_.learn(facts_[holder].forms, facts_[holder].forms | address.known_forms());
   const Expr base = by_target(address, [&](ObjectId id) { return out_.wide(id * kObjectDistance); });
   return out_.binary(ir::Op::Add, base, offset(address));
 }
 
 Address Lifter::from_kept_form(ObjectId holder, Expr kept) {
   using ir::Op;
-  Address result{.targets = facts_[holder].pointees};
+  Address result{.targets = facts_[holder].pointees, .forms = facts_[holder].forms, .absorbed = std::nullopt};
   kept = out_.bind(std::move(kept), name_);
   Expr id = out_.wide(*result.targets.begin());
   if (result.targets.size() > 1) {

@@ -15,7 +15,7 @@ void Lifter::for_each_target(const Address& address, const std::function<void(Ob
     }
     if (may_be_over(id)) facts_.learn(facts_[id].is_used_late, true);
     refuse_earlier_life(id);
-    if (id != kNull) use(id);
+    if (id != kNull) use(data_part(id, address));
   };
   Writer::Statements rest = out_.nested([&] { access(*address.targets.rbegin()); });
   for (const ObjectId id : llvm::drop_begin(llvm::reverse(address.targets))) {
@@ -41,6 +41,8 @@ Value Lifter::from_each_target(const llvm::Instruction& owner, const Address& ad
 void Lifter::note_write(ObjectId id) {
   Object& object = facts_[id];
   facts_.learn(object.is_written, true);
+  if (object.variable.is_constant && is_users_store(*current_))
+    refuse("a write to `" + object.variable.name + "`, which is `__grid_constant__`");
   if (request_.checks(Property::Assert) && may_be_over(id)) {
     demand(out_.read(life_of(id)), "exists",
            "`" + object.variable.name + "` is written after its block or function has ended");
@@ -122,7 +124,9 @@ void Lifter::check_alignment(const Address& address, int64_t bytes) {
 }
 
 ir::Expr Lifter::flat_index(const Access& access) {
-  const Address& address = access.address;
+  if (access.bytes > 0) avoid_mbarriers(access.object, offset(access.address), out_.wide(access.bytes));
+  Address address = access.address;
+  address.constant -= facts_[access.object].start;
   const int64_t cell = ir::bytes(facts_.cell_type(access.object));
   if (std::gcd(address.stride(), address.constant) % cell == 0) return out_.bind(offset(address, cell), "at");
   if (facts_[access.object].kind != Object::Kind::Indirect) check_alignment(access.address, cell);

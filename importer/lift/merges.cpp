@@ -15,7 +15,8 @@ bool is_used_unsigned(const llvm::Value& value) {
     const auto* test = llvm::dyn_cast<llvm::ICmpInst>(user);
     const unsigned opcode = llvm::Operator::getOpcode(user);
     using llvm::Instruction;
-    if ((test && test->isUnsigned()) || llvm::is_contained({Instruction::ZExt}, opcode) ||
+    if ((test && test->isUnsigned()) || primitive_of(user) == Primitive::Await ||
+        llvm::is_contained({Instruction::ZExt}, opcode) ||
         llvm::is_contained({Instruction::UDiv, Instruction::URem, Instruction::LShr}, opcode)) {
       ++votes;
     }
@@ -69,8 +70,11 @@ void Lifter::merge_address(const llvm::Value& owner, size_t leaf, const Address&
   Merge& facts = facts_.merges[{&owner, leaf}];
   for (const ObjectId id : address.targets) facts_.learn_member(facts.targets, id);
   facts_.learn(facts.unit, std::gcd(facts.unit, std::gcd(address.stride(), address.constant)));
+  facts_.learn(facts.forms, facts.forms | address.known_forms());
   facts_.learn(facts.wraps, facts.wraps || address.wraps);
   if (address.targets != std::set{kNull}) {
+    facts_.learn(facts.member,
+                 std::optional(facts.member.value_or(address.member) == address.member ? address.member : Stretch{}));
     const int64_t bytes = address.window ? address.window->bytes : 0;
     if (!facts.window_bytes && address.window) {
       facts.window_element = address.window->element;
@@ -123,7 +127,10 @@ Value Lifter::merged(const llvm::Value& owner) {
       if (!owner.getType()->isPointerTy()) piece.number = read("", types[leaf]);
       continue;
     }
-    Address& address = piece.address.emplace(Address{.targets = facts.targets, .wraps = facts.wraps});
+    Address& address =
+        piece.address.emplace(Address{.targets = facts.targets, .wraps = facts.wraps, .forms = facts.forms});
+    if (facts.targets.size() == 1) address.member = facts.member.value_or(Stretch{});
+    if (facts.unit != 0) address.absorbed.reset();
     if (facts.targets.size() > 1) address.selector = read("_in", Type::I32);
     if (facts.unit != 0) address.terms.push_back({read("_at", Type::I64), facts.unit});
     if (facts.window_bytes > 0) {

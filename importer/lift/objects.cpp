@@ -4,7 +4,14 @@
 
 #include "importer/lift/writer.hpp"
 
+#include "importer/support/llvm_ir.hpp"
+
 namespace kv::importer {
+
+Forms Forms::of(const llvm::Type& pointer) {
+  const bool is_generic = llvm::is_contained({kGenericSpace, kGlobalSpace}, pointer.getPointerAddressSpace());
+  return {is_generic, !is_generic};
+}
 
 bool Footprint::may_overlap(const Footprint& other) const {
   if (end <= other.begin || other.end <= begin) return false;
@@ -29,6 +36,23 @@ ObjectId Facts::find_or_add(const void* key, Object object) {
   }
   objects_.push_back(std::move(object));
   return entry->second;
+}
+
+ObjectId Facts::part_of(ObjectId whole, const Stretch& stretch, bool is_mbarrier) {
+  const Object& outer = objects_[whole];
+  const std::string& name = outer.variable.name;
+  const bool is_all = stretch.end - stretch.begin == outer.bytes;
+  return find_or_add(&*parts_.emplace(whole, stretch.begin, stretch.end, is_mbarrier).first,
+                     {.kind = Object::Kind::Part,
+                      .variable = {!stretch.name.empty() ? stretch.name
+                                   : is_all              ? name
+                                                         : name + "_from_" + std::to_string(stretch.begin)},
+                      .bytes = stretch.end - stretch.begin,
+                      .span = outer.span,
+                      .cell_bytes = std::gcd(stretch.begin, 8),
+                      .whole = whole,
+                      .start = stretch.begin,
+                      .is_mbarrier = is_mbarrier});
 }
 
 Object& Facts::leader(ObjectId id) {

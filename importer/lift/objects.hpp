@@ -9,12 +9,14 @@
 #include <string>
 #include <vector>
 
+#include "importer/lift/partition.hpp"
 #include "importer/prepare/source_types.hpp"
 #include "language/lifted/lifted.hpp"
 
 namespace llvm {
 class AllocaInst;
 class GlobalVariable;
+class Type;
 class Value;
 }  // namespace llvm
 
@@ -28,12 +30,20 @@ struct Footprint {
   auto operator<=>(const Footprint&) const = default;
 };
 
+// What an address may be: an ordinary pointer, or one that `cvta` converted for shared, local or constant memory.
+struct Forms {
+  bool generic = false, converted = false;
+  Forms operator|(const Forms& other) const { return {generic || other.generic, converted || other.converted}; }
+  bool operator==(const Forms&) const = default;
+  static Forms of(const llvm::Type& pointer);
+};
+
 using ObjectId = int;
 inline constexpr ObjectId kNull = 0;       // a pointer to it is null, give or take its offset
 inline constexpr ObjectId kUntracked = 1;  // a pointer to it is a mere number
 
 struct Object {
-  enum class Kind { Nowhere, Argument, Global, Constant, Indirect, Shared, DynamicShared, Local, Table };
+  enum class Kind { Nowhere, Argument, Global, Constant, Tensor, Indirect, Shared, DynamicShared, Part, Local, Table };
   Kind kind = Kind::Nowhere;
   Variable variable;
   lifted::ArgumentPosition position;
@@ -49,6 +59,8 @@ struct Object {
   std::optional<ir::Type> demanded, preferred;
 
   bool is_written = false;
+  bool is_restricted = false;    // as in lifted::Origin
+  bool is_exclusive = false;     // all its accesses are
   bool may_be_null = false;      // the kernel asks
   bool is_read_unset = false;    // a local that may be, and so has a flag for each cell
   bool is_given_unset = false;   // a local into which the lack of a value may be copied
@@ -56,10 +68,19 @@ struct Object {
   bool is_in_memory = false;     // a local that the compiler cannot keep in registers
   int64_t needed_alignment = 1;  // by the accesses to a local
   std::set<ObjectId> pointees;   // of the pointers that are kept in it
+  Forms forms;                   // likewise
+  std::set<ir::Span> cached_reads, exclusive_accesses;
   std::set<Footprint> pointers, numbers, atomics;
 
+  Partition partition;     // of shared memory, in a pipeline
+  ObjectId whole = kNull;  // of a Part, which starts so many bytes into it:
+  int64_t start = 0;
+  bool is_mbarrier = false;   // a Part
+  int64_t product_bytes = 0;  // a local that holds sums of `wgmma`: those of one product
+  size_t rank = 0;            // of a Tensor
+
   bool is_local() const { return kind == Kind::Local || kind == Kind::Table; }
-  bool is_shared() const { return kind == Kind::Shared || kind == Kind::DynamicShared; }
+  bool is_shared() const { return kind >= Kind::Shared && kind <= Kind::Part; }
   bool is_buffer() const { return kind >= Kind::Argument && kind <= Kind::Indirect; }
 };
 
@@ -68,10 +89,12 @@ struct Merge {
   std::set<ObjectId> targets;  // empty for a number
   int64_t unit = 0;            // divides every offset
   bool wraps = false;
+  Forms forms;
   std::optional<size_t> unset;          // a local whose lack of a value it may stand for
   std::optional<int64_t> window_bytes;  // 0 unless all its pointers are confined to arrays of one size
   int64_t window_element = 1;
   std::string window_name;
+  std::optional<Stretch> member;  // empty unless all its pointers come from one
 };
 
 class Facts {
@@ -85,6 +108,7 @@ class Facts {
 
   // `key` tells the objects of one kind apart. `object` is used the first time.
   ObjectId find_or_add(const void* key, Object object);
+  ObjectId part_of(ObjectId whole, const Stretch& stretch, bool is_mbarrier);
 
   template <class Value>
   void learn(Value& fact, const Value& value) {
@@ -108,6 +132,7 @@ class Facts {
 
   std::deque<Object> objects_;
   std::map<std::pair<Object::Kind, const void*>, ObjectId> ids_;
+  std::set<std::tuple<ObjectId, int64_t, int64_t, bool>> parts_;  // their keys
 };
 
 }  // namespace kv::importer

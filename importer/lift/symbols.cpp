@@ -53,7 +53,12 @@ void Lifter::add_arguments() {
                                          .variable = {variable.name, pointee_of(variable.type)},
                                          .position = argument.position,
                                          .span = out_.here});
-      symbol_of(id);
+      facts_[id].is_restricted |= is_restricted(variable.type);
+      const auto leads_to_it = [&](const MapSource& map) {
+        return map.kind == MapSource::Kind::Pointer &&
+               argument.position == lifted::ArgumentPosition{map.parameter, map.pointer_byte};
+      };
+      if (llvm::none_of(prepared_.tensor_maps(), leads_to_it)) symbol_of(id);
       arguments_.push_back(pointer({{id}}));
       continue;
     }
@@ -155,11 +160,19 @@ ir::SymbolId Lifter::symbol_of(ObjectId id) {
                             : object.kind == Kind::DynamicShared ? Origin::Kind::DynamicShared
                                                                  : Origin::Kind::Variable;
   Origin origin = origin_of(kind, object.variable, object.position);
+  origin.is_restricted = object.is_restricted;
+  origin.cached_reads = object.cached_reads;
+  origin.exclusive_accesses = object.exclusive_accesses;
   if (object.global != nullptr && object.variable.type == nullptr) {  // nothing describes an `extern` variable
     llvm::Type* element = object.global->getValueType();
     while (element->isArrayTy()) element = element->getArrayElementType();
     if (element->isSized()) origin.element_bytes = static_cast<int64_t>(layout_.getTypeAllocSize(element));
   }
+  if (object.kind == Kind::Tensor) {
+    origin.kind = Origin::Kind::TensorMap;
+    symbol.shape.assign(object.rank, out_.constant(Type::Exact, 1));
+  }
+  if (object.is_shared() && prepared_.is_pipelined()) describe_slot(id, symbol, origin);
   return symbols_[id] = add_origin(std::move(symbol), std::move(origin));
 }
 
@@ -224,6 +237,8 @@ void Lifter::check_declared_alignments(const ir::Kernel& kernel) {
   const std::vector<int64_t> needed = ir::required_alignments(kernel);
   for (const auto& [id, symbol] : symbols_) {
     const Object& object = facts_[id];
+    // What a copy needs depends on its tensor map, so binding judges the slots of a pipeline.
+    if (object.is_shared() && prepared_.is_pipelined()) continue;
     if (object.global == nullptr || object.is_local() || needed[symbol] <= certain_alignment(object)) continue;
     const std::string bytes = std::to_string(needed[symbol]);
     throw Unsupported{"`" + object.variable.name + "`, which may not lie at the multiple of " + bytes +

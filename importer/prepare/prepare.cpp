@@ -1,5 +1,6 @@
 #include "importer/prepare/prepare.hpp"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
@@ -8,6 +9,7 @@
 #include "checker/ir/validate.hpp"
 #include "importer/library/library.hpp"
 #include "importer/prepare/layout.hpp"
+#include "importer/prepare/pipelines.hpp"
 #include "importer/prepare/steps.hpp"
 #include "importer/support/primitives.hpp"
 #include "importer/support/unsupported.hpp"
@@ -35,6 +37,14 @@ void demand_requirements(llvm::Function& function) {
   }
 }
 
+bool has_outer_effect(const llvm::Instruction& each) {
+  if (const auto* site = llvm::dyn_cast<llvm::CallInst>(&each))
+    return !primitive_of(site) && !site->onlyReadsMemory() && !site->doesNotReturn();
+  const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&each);
+  return each.mayWriteToMemory() &&
+         (pointer == nullptr || !llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(pointer, 0)));
+}
+
 // CloneFunction would copy the debug information of every type and scope too.
 llvm::Function* copy_of(llvm::Function& original) {
   llvm::Function* copy = llvm::Function::Create(original.getFunctionType(), llvm::GlobalValue::InternalLinkage,
@@ -52,12 +62,16 @@ llvm::Function* copy_of(llvm::Function& original) {
 }  // namespace
 
 Prepared::Prepared(llvm::Function& kernel, const Alignments* alignments, Places& places)
-    : kernel_(kernel), places_(places), alignments_(alignments) {
+    : kernel_(kernel),
+      places_(places),
+      alignments_(alignments),
+      may_have_products_(mentions_ptx(*kernel.getParent(), "wgmma.mma_async")) {
   function_ = flattened(kernel);
   read_arguments(kernel);
-  simplify(*function_);
+  settle(*function_);
   lower_library(*function_);
   simplify(*function_);
+  resolve_pipelines();
   if (expand_copies(*function_, true)) simplify(*function_);
   expand_switches(*function_);
 }
@@ -71,13 +85,20 @@ llvm::Function* Prepared::flattened(llvm::Function& original) {
     alignments_->restore(*copy);
   if (&original != &kernel_) demand_requirements(*copy);
   read_debug_information(*copy, places_, locals_);
-  simplify(*copy);
+  if (may_have_products_) hold_registers(*copy);
+  settle(*copy);
   return copies_[&original] = copy;
 }
 
+void Prepared::settle(llvm::Function& copy) {
+  simplify(copy, true);
+  if (resolve_restrictions(copy)) simplify(copy);
+}
+
 // Each step can make work for the others: a promoted pointer is a known callee, or frees the local that it points to.
-void Prepared::simplify(llvm::Function& copy) {
+void Prepared::simplify(llvm::Function& copy, bool marks_members) {
   for (int round = 0; round < kMostRounds; ++round) {
+    if (marks_members) mark_restricted_members(copy, locals_);
     bool has_changed = expand_copies(copy, false);
     has_changed = promote_locals(copy, locals_) || has_changed;
     has_changed = forward_bit_fields(copy) || has_changed;
@@ -115,7 +136,12 @@ bool Prepared::inline_calls(llvm::Function& copy) {
                             " instructions, with calls inlined",
                         places_.span(site->getDebugLoc().get())};
     }
-    inline_call(*site, *body, locals_);
+    const bool is_users = callee->getSubprogram() != nullptr && !places_.is_library(callee->getSubprogram()->getFile());
+    if (is_users && callee->onlyReadsMemory() && llvm::any_of(llvm::instructions(*body), has_outer_effect)) {
+      replace_by_refusal(*site, "a call of a function that is declared `const` or `pure`, and has effects");
+      continue;
+    }
+    inline_call(*site, *body, is_users && !callee->hasFnAttribute(llvm::Attribute::AlwaysInline), locals_);
   }
   return !sites.empty();
 }
@@ -143,13 +169,18 @@ void Prepared::read_arguments(const llvm::Function& kernel) {
     }
     llvm::AllocaInst* whole = builder.CreateAlloca(parameter.getParamByValType(), nullptr, name);
     whole->setAlignment(std::max(whole->getAlign(), parameter.getParamAlign().valueOrOne()));
-    locals_.push_back({name, type});
+    locals_.push_back({name, type, false, parameter.hasAttribute("nvvm.grid_constant")});
     call(builder, Primitive::Forget, builder.getVoidTy(), {whole, builder.getInt64(locals_.size() - 1)});
+    parameters_[locals_.size() - 1] = number;
     for (const auto& [byte, leaf] : leaves_of(whole->getAllocatedType(), layout)) {
       const Member member = member_at(type, byte, value_bytes(leaf));
-      builder.CreateAlignedStore(add({{name + member.suffix, member.type}, {number, byte}, leaf}),
-                                 builder.CreatePtrAdd(whole, builder.getInt64(byte)),
-                                 llvm::commonAlignment(layout.getABITypeAlign(leaf), byte));
+      llvm::Value* given = lies_in_tensor_map(whole->getAllocatedType(), byte, layout)
+                               ? call(builder, Primitive::Arbitrary, leaf)
+                               : add({{name + member.suffix, member.type}, {number, byte}, leaf});
+      builder
+          .CreateAlignedStore(given, builder.CreatePtrAdd(whole, builder.getInt64(byte)),
+                              llvm::commonAlignment(layout.getABITypeAlign(leaf), byte))
+          ->setDebugLoc({});
     }
     function_->getArg(number)->replaceAllUsesWith(whole);
   }

@@ -90,6 +90,11 @@ std::optional<ir::Type> number_type(const llvm::DIType* type) {
   return std::nullopt;
 }
 
+bool is_restricted(const llvm::DIType* type) {
+  while (type != nullptr && is_alias(type) && type->getTag() != dwarf::DW_TAG_restrict_type) type = base_of(type);
+  return type != nullptr && type->getTag() == dwarf::DW_TAG_restrict_type;
+}
+
 const llvm::DIType* pointee_of(const llvm::DIType* type) {
   type = bare(type);
   return type != nullptr && is_pointer(type) ? base_of(type) : nullptr;
@@ -112,6 +117,7 @@ Member member_at(const llvm::DIType* type, int64_t byte, int64_t bytes) {
   if (type == nullptr || number_type(type) || is_pointer(type)) return {"", type};
   const auto inside = [&](const std::string& name, const llvm::DIType* part, int64_t start) {
     Member member = member_at(part, byte - start, bytes);
+    member.is_restricted = member.is_restricted || is_restricted(part);
     if (!name.empty()) member.suffix.insert(0, "_" + name);
     return member;
   };

@@ -9,8 +9,14 @@ namespace kv::importer {
 // places in libraries away, so that inlining puts the caller's there.
 void read_debug_information(llvm::Function& function, Places& places, std::vector<Variable>& locals);
 
-// Copies the body as it is, where LLVM's inliner would simplify it.
-void inline_call(llvm::CallInst& site, const llvm::Function& callee, std::vector<Variable>& locals);
+// Makes what is stored in a local's `__restrict__` member the value of such a variable.
+void mark_restricted_members(llvm::Function& function, const std::vector<Variable>& locals);
+
+// States what the function's own `__restrict__` variables promise, and forgets those variables.
+bool resolve_restrictions(llvm::Function& function);
+
+// Copies the body as it is, where LLVM's inliner would simplify it. `may_stay` says that nvcc might keep the call.
+void inline_call(llvm::CallInst& site, const llvm::Function& callee, bool may_stay, std::vector<Variable>& locals);
 
 // Turns memcpy and its kin, and accesses to whole structs, into accesses to numbers, which may be very wide.
 // One of unknown length becomes a loop only when `is_last_chance`.
@@ -18,6 +24,9 @@ bool expand_copies(llvm::Function& function, bool is_last_chance);
 
 // Splits each alloca that is only accessed at known offsets, and turns the parts into SSA values.
 bool promote_locals(llvm::Function& function, std::vector<Variable>& locals);
+
+// Whether it has no effect, and cannot fault.
+bool is_removable(const llvm::Instruction& each);
 
 // Folds constants, and drops what is unreachable, or unused and without faults.
 bool fold(llvm::Function& function);

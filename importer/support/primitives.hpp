@@ -17,6 +17,7 @@ enum class Primitive {
   Arbitrary,   // (values that must be set...): any type. A value of which nothing is known, a new one each time
   Math,        // (INDEX into ir::math_functions(), operands...): a float, an i1 or an i32
   InSpace,     // (address, SPACE): i1. Whether it points into NVPTX's address space SPACE
+  InForm,  // (address, IS_CONVERTED): i1. Whether it has the form that such an instruction takes, as `cvta` gives it
 
   Assert,    // (i1): what fails is a fault of `assert`
   Prove,     // (i1): likewise, but never assumed
@@ -46,12 +47,54 @@ enum class Primitive {
   Join,   // (values...): their bytes in a row, least significant first
   Slice,  // (value, BYTE): the bytes of the result's size from there on
 
-  // Made by importer/prepare alone.
-  Argument,  // (INDEX into Prepared::arguments)
-  Unset,     // (INDEX into Prepared::locals): the value of a local that has none
-  Forget,    // (alloca, INDEX): from here on the local has no value. With a third operand, its life is over
-  Apart,     // (address, address, bytes, IS_ASSIGNMENT): the two ranges of a copy are the same, or do not overlap
+  // Made by importer/prepare alone, but for Unset of kAssemblyOutput.
+  Argument,   // (INDEX into Prepared::arguments)
+  Unset,      // (INDEX into Prepared::locals): the value of a local that has none
+  Forget,     // (alloca, INDEX): from here on the local has no value. With a third operand, its life is over
+  Apart,      // (address, address, bytes, IS_ASSIGNMENT, ALIGNMENT): a copy's ranges are the same, or do not overlap
+  Restrict,   // (pointer): the same, as the value of a `__restrict__` variable. None is left for the lifter
+  Exclusive,  // (pointer): i1. True. It is `__restrict__`, so no barrier or fence orders any access to its object
+  Distinct,   // (pointer, pointer): i1. True, or refused: the first is `__restrict__`, and one is written through
+
+  // Hopper's pipelines, from here to the end.
+  InitBarrier,    // (address, i32 arrivals)
+  EndBarrier,     // (address)
+  Arrive,         // (ir::Reach, address, i32 arrivals, i32 bytes, Remoteness, i32 rank): i64, the token
+  Await,          // (ir::Reach, address, MODE None or Token, i32 parity or i64 token)
+  NamedSync,      // (MODE None or ArriveOnly, i32 number, THREADS or 0 for the whole block)
+  ClusterSync,    // ()
+  ClusterExtent,  // (AXIS): i32
+  Elect,          // (): a result rests on which lane `elect.sync` takes
+  BulkCopy,       // (address in shared memory, address in global memory, i32 bytes, [mbarrier of a load, [i32 mask]])
+  TensorCopy,     // (address, tensor map, i32 coordinates joined, [mbarrier of a load, [i32 mask]])
+  CommitGroup,    // (MODE)
+  WaitGroup,      // (MODE, COUNT)
+  ProxyFence,     // (MODE)
+  WgmmaFence,     // ()
+  SetRegisters,   // (IS_INCREASE, COUNT)
+  // (TYPE of the sums, of a, of b, IS_TRANSPOSED a, b, i1 accumulates, sums, a, b). The library gives registers joined,
+  // and descriptors. importer/prepare puts addresses there, and adds (BYTES of the sums, DESCRIPTOR of a, of b), which
+  // lack their start. An `a` in registers gets no descriptor, and kInRegisters in its place.
+  Wgmma,
+  Mention,  // (address): an `asm` statement names this register of `wgmma`, and does nothing with it
+
+  // None of these is left for the lifter.
+  TryWait,        // (as Await): i1
+  MapRank,        // (address, i32 rank): the address in that block of the cluster
+  ClusterArrive,  // (IS_RELAXED)
+  ClusterWait,    // ()
+  InitFence,      // ()
+  Held,           // (address): the register that is this cell, as an operand of an `asm` statement
+  PutBack,        // (address, register): the end of that statement
 };
+
+inline bool is_of_pipeline(Primitive primitive) { return primitive >= Primitive::InitBarrier; }
+
+enum class Remoteness { Own, MayBeRemote, Remote };
+inline constexpr int64_t kInRegisters = -1;
+
+// In Prepared::locals, what stands for an output that its `asm` statement does not set.
+inline constexpr int64_t kAssemblyOutput = 0;
 
 llvm::CallInst* call(llvm::IRBuilderBase& builder, Primitive primitive, llvm::Type* result,
                      llvm::ArrayRef<llvm::Value*> operands = {});

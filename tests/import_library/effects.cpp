@@ -35,7 +35,7 @@ Lowered printing(const std::string& format, const std::string& value) {
 
 TEST_CASE("Loads and stores keep their size, alignment, order and scope") {
   CHECK(effects_of("ld.global.nc.L1::no_allocate.L2::128B.v4.f32 {$0, _, _, _}, [$1];", "f", "p") ==
-        "Assert(i1)\nload <4 x float>, ptr, align 16");
+        "Assert(i1)\nload <4 x float>, ptr, align 16, !invariant.load");
   CHECK(effects_of("st.volatile.v2.u8 [$0], {$1, $1};", "", "pr") == "store volatile <2 x i8>, ptr, align 2");
   CHECK(effects_of("{.reg .u32 unused; ld.u32 unused, [$0];}", "", "p") == "load i32, ptr, align 4");
   CHECK(effects_of("ld.acquire.cta.u32 $0, [$1];", "r", "p") ==
@@ -102,8 +102,10 @@ TEST_CASE("Tensor instructions become primitives, or else involve the whole warp
   CHECK(Lowered::call("void", "llvm.nvvm.wmma.m16n16k8.store.d.row.f32.p0", arguments).effects() ==
         "StoreTile(" + tags(16, Type::F32, Mode::RowMajor) + "ptr, i32 16, <8 x float>)");
   CHECK(Lowered::call(factors, "llvm.nvvm.wmma.m16n16k8.load.a.row.stride.tf32.p0", {"ptr", "i32 4"}).effects() ==
-        "Converge()\nAssert(i1 false)\nload <4 x float>, ptr, align 32\nload <4 x float>, ptr, align 16\nload <4 x "
-        "float>, ptr, align 16");
+        "Converge()\nShuffle(" + tags(Mode::Shuffle) +
+            "i32, i32 0, i32 32, i32 -1)\nConverge()\nAssert(i1 false)\nload <4 x float>, ptr, align 32\nload <4 x "
+            "float>, ptr, align 16\nload <4 x "
+            "float>, ptr, align 16");
 }
 
 TEST_CASE("Failed assertions are faults, and annotations reach the lifter") {

@@ -8,6 +8,8 @@
 #include "checker/ir/query.hpp"
 #include "checker/ir/validate.hpp"
 #include "language/imported/memory.hpp"
+#include "language/imported/ownership.hpp"
+#include "language/imported/pipelines.hpp"
 #include "language/lifted/renumbering.hpp"
 #include "passes/rewrite/build.hpp"
 #include "passes/simplify/simplify.hpp"
@@ -90,7 +92,10 @@ void add_preconditions(Frame& frame, Premises& premises, const std::vector<ir::C
   ir::Kernel& kernel = frame.kernel;
   std::set<ir::SymbolId> wanted = used_symbols(kernel.body);
   for (ir::SymbolId id = 0; id < std::ssize(kernel.symbols); ++id) {
-    if (kernel.symbols[id].space != ir::Space::Scalar || frame.origin(id) != nullptr) wanted.insert(id);
+    const lifted::Origin* origin = frame.origin(id);
+    if (kernel.symbols[id].space != ir::Space::Scalar || (origin != nullptr && !origin->is_placeholder()))
+      wanted.insert(id);
+    for (const ir::Expr& stride : kernel.symbols[id].strides) wanted.merge(symbols_in(stride));
     for (const ir::Expr& extent : kernel.symbols[id].shape) wanted.merge(symbols_in(extent));
   }
   for (const Dimensions* extents : {&kernel.grid, &kernel.block}) {
@@ -172,17 +177,25 @@ Bound bind(const Kernel& kernel, const Choice& choice) {
       .choice = choice};
   if (bound.obstacle) return bound;
   Frame frame(kernel, choice.launch);
-  bound.obstacle = frame.contract.obstacle;
+  bound.obstacle = frame.contract.obstacle ? frame.contract.obstacle : find_misaligned_slot(frame);
   if (bound.obstacle) return bound;
 
   choose_launch(frame, choice, bound);
+  count_whole_blocks(frame.kernel);
+  bound.terms.assign(kernel.lifted.terms.begin(), kernel.lifted.terms.end());
   bound.contract_places = frame.contract_places();
   if (choice.host_prevails) {
     frame.contract.grid.reset();
     frame.contract.block.reset();
   }
+  if (!choice.is_for_reading) rehearse_restricted_accesses(frame, bound);
+  if (bound.obstacle) return bound;
   Premises premises = frame.host ? frame.host->path : Premises{};
   frame.assume_it_runs(premises);
+  for (const auto& [id, map] : frame.maps) {
+    // There is no other map. The claims on a launch show that its own were made.
+    premises.add(frame.in_launch(map.is_within_limits()), frame.kernel.symbols[id].span);
+  }
   const Unsized unsized = bind_memory(frame, choice, premises, bound);
   if (bound.obstacle) return bound;
   add_preconditions(frame, premises, frame.requirements(), bound);
@@ -198,11 +211,12 @@ Bound bind(const Kernel& kernel, const Choice& choice) {
     rewrite::mark_unbounded(bound.kernel.body, [](const ir::Stmt&) { return true; });
   note_unsized(unsized, kernel.options, bound);
 
-  bound.has_arbitrary_values = std::ranges::any_of(kernel.lifted.origins, [](const auto& entry) {
+  const bool is_unmodelled = std::ranges::any_of(kernel.lifted.origins, [](const auto& entry) {
     using Kind = lifted::Origin::Kind;
     return entry.second.kind == Kind::Arbitrary || entry.second.kind == Kind::Indirect;
   });
-  if (bound.has_arbitrary_values && !bound.kernel.postconditions.empty()) {
+  bound.has_arbitrary_values = bound.has_arbitrary_values || is_unmodelled;
+  if (is_unmodelled && !bound.kernel.postconditions.empty()) {
     bound.why_no_ensures = "`" + generic.name + "` reads a texture, a clock or another value that is not modelled";
   }
   if (!bound.indirect.empty()) {

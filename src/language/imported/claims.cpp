@@ -16,6 +16,8 @@ namespace {
 
 using ir::Op;
 
+constexpr int64_t kDefaultSharedBytes = int64_t{48} * 1024;
+
 class ClaimWriter {
  public:
   ClaimWriter(const Kernel& kernel, const lifted::Launch* launch) : frame_(kernel, launch) {}
@@ -28,12 +30,14 @@ class ClaimWriter {
       if (frame_.contract.grid && frame_.contract.block && frame_.checks(Property::Launch)) {
         premises_ = host.wary_path;
         claim_it_runs(host);
-      } else {
+      } else if (!frame_.checks(Property::Launch) || !claim_fixed_limits(host)) {
         frame_.assume_it_runs(premises_);
       }
       if (frame_.contract.grid) claim_equal("grid", *frame_.contract.grid, host.grid);
       if (frame_.contract.block) claim_equal("block", *frame_.contract.block, host.block);
       claim_shared_bytes(host);
+      claim_maps(host);
+      claim_cluster(host);
       claim_pointers(host);
     } else if (const auto most = frame_.source.lifted.most_threads; most && frame_.checks(Property::Launch)) {
       add({.condition = combined(Op::LessEqual, product(frame_.block()), number(*most)),
@@ -70,6 +74,50 @@ class ClaimWriter {
     add({.condition = combined(Op::LessEqual, host.shared_bytes, number(frame_.kernel.target.shared_bytes)),
          .fault = "this launch asks for more shared memory than the target has",
          .shown = {{"the number of bytes", host.shared_bytes}}});
+    claim_shared_is_allowed(host);
+  }
+
+  // Whether the launch can never run, whatever its callers give.
+  bool claim_fixed_limits(const Host& host) {
+    const auto limit = [&](const std::string& what, const ir::Expr& value, int64_t most) {
+      if (!claims_.empty() || premises_.ranges.of(value).low <= most) return;
+      add({.condition = combined(Op::LessEqual, value, number(most)),
+           .fault = fmt::format("CUDA refuses this launch, since {} is more than {}", what, most),
+           .shown = {{what, value}}});
+    };
+    const auto need_some = [&](const std::string& what, const ir::Expr& value) {
+      if (!claims_.empty() || premises_.ranges.of(value).high >= 1) return;
+      add({.condition = combined(Op::GreaterEqual, value, number(1)),
+           .fault = fmt::format("CUDA refuses this launch, since its {} is empty", what),
+           .shown = {{"an extent", value}}});
+    };
+    limit("the number of threads in a block", product(host.block),
+          std::min(ir::kMaxThreads, frame_.source.lifted.most_threads.value_or(ir::kMaxThreads)));
+    for (size_t axis = 0; axis < 3; ++axis) {
+      limit(fmt::format("block.{}", "xyz"[axis]), host.block[axis], ir::kMaxBlock[axis]);
+      limit(fmt::format("grid.{}", "xyz"[axis]), host.grid[axis], ir::kMaxGrid[axis]);
+      need_some("block", host.block[axis]);
+      need_some("grid", host.grid[axis]);
+    }
+    limit("the number of shared bytes", host.shared_bytes, frame_.kernel.target.shared_bytes);
+    if (!claims_.empty()) return true;
+    if (rewrite::is_constant(host.shared_bytes)) claim_shared_is_allowed(host);
+    return false;
+  }
+
+  void claim_shared_is_allowed(const Host& host) {
+    if (host.has_attributes) return;
+    int64_t left = kDefaultSharedBytes;
+    for (const auto& [id, origin] : frame_.source.lifted.origins) {
+      const ir::Symbol& symbol = frame_.kernel.symbols[id];
+      if (origin.kind == lifted::Origin::Kind::Variable && symbol.space == ir::Space::Slot)
+        left -= ir::byte_count(symbol);
+    }
+    // Another file may make that call.
+    add({.condition = combined(Op::LessEqual, host.shared_bytes, number(std::max<int64_t>(left, 0))),
+         .fault = "this launch needs more than 48 KiB of shared memory, with no `cudaFuncSetAttribute` to allow that",
+         .shown = {{"the number of bytes", host.shared_bytes}},
+         .is_exact = false});
   }
 
   void claim_equal(std::string_view what, const Dimensions& stated, const Dimensions& given) {
@@ -102,6 +150,36 @@ class ClaimWriter {
          .shown = {{"the launch's number of bytes", host.shared_bytes}, {"the contract's", bytes}}});
   }
 
+  void claim_maps(const Host& host) {
+    for (const auto& [id, passed] : host.maps) {
+      const std::string& name = frame_.origin(id)->name;
+      const bool is_read = passed.sight == HostMap::Sight::Read;
+      if (is_read && frame_.checks(Property::Launch)) {
+        const ir::Expr condition = passed.map.is_within_limits();
+        add({.condition = condition,
+             .fault = fmt::format(
+                 "`cuTensorMapEncodeTiled` refuses the extents or strides of `{}`, which is used all the same", name),
+             .is_exact = is_followed(condition)});
+      }
+      const auto stated = frame_.contract.maps.find(id);
+      if (stated == frame_.contract.maps.end() || passed.sight == HostMap::Sight::Given) continue;
+      const ir::Expr condition = is_read ? frame_.in_launch(stated->second.equals(passed.map)) : truth(false);
+      add({.condition = condition,
+           .fault = fmt::format("the tensor map `{}` of this launch is not the contract's", name),
+           .place = {frame_.contract.buffers.at(id).span, "stated here"},
+           .is_exact = is_read && is_followed(condition)});
+    }
+  }
+
+  void claim_cluster(const Host& host) {
+    const auto& stated = frame_.contract.cluster;
+    if (!frame_.source.lifted.needs_cluster || !stated || host.cluster == stated) return;
+    add({.kind = host.cluster ? Claim::Kind::Shape : Claim::Kind::Other,
+         .condition = truth(false),
+         .fault = "the cluster of this launch is not the contract's",
+         .is_exact = host.cluster.has_value()});
+  }
+
   void claim_pointers(const Host& host) {
     const std::vector<int64_t> alignments = ir::required_alignments(frame_.kernel);
     for (const auto& [id, pointer] : host.pointers) {
@@ -112,15 +190,9 @@ class ClaimWriter {
       if (bytes && pointer.allocation < 0) {
         add({.kind = Claim::Kind::Shape, .condition = truth(false), .is_exact = false});
       }
+      if (bytes && checks_sizes()) claim_room(id, pointer, *bytes);
+      if (bytes && pointer.most_bytes > 0) claim_aligned(name, pointer.offset, alignments[id], false);
       if (!pointer.bytes) continue;
-      if (bytes && checks_sizes()) {
-        const ir::Expr room = combined(Op::Subtract, *pointer.bytes, pointer.offset);
-        add({.condition = combined(Op::And, combined(Op::GreaterEqual, pointer.offset, number(0)),
-                                   combined(Op::GreaterEqual, room, *bytes)),
-             .fault = fmt::format("this launch gives `{}` less memory than the contract states", name),
-             .place = {frame_.contract.buffers.at(id).span, "stated here"},
-             .shown = {{"the number of bytes that it has", room}, {"the contract's", *bytes}}});
-      }
       // Such a buffer runs from the pointer to the end of the allocation.
       if (!bytes && frame_.checks(Property::Bounds) && frame_.is_in_clause(id)) {
         add({.condition = combined(Op::And, combined(Op::GreaterEqual, pointer.offset, number(0)),
@@ -136,6 +208,29 @@ class ClaimWriter {
         for (size_t first = 0; first < second; ++first) claim_apart(host, pointers[first], pointers[second]);
       }
     }
+  }
+
+  void claim_room(ir::SymbolId id, const lifted::HostPointer& pointer, const ir::Expr& bytes) {
+    if (!pointer.bytes && !pointer.most_bytes) return;
+    const std::string& name = frame_.origin(id)->name;
+    const bool is_stated = frame_.contract.buffers.contains(id);
+    const Label clause = is_stated ? Label{frame_.contract.buffers.at(id).span, "stated here"} : Label{};
+    // Some systems let a kernel reach all of the host's memory.
+    if (pointer.most_bytes == 0) {
+      return add(
+          {.condition = combined(Op::Equal, bytes, number(0)),
+           .fault = fmt::format("this launch gives `{}` an address of the host's, or one that is unset or freed", name),
+           .place = clause,
+           .is_exact = false});
+    }
+    const ir::Expr room =
+        combined(Op::Subtract, pointer.bytes.value_or(number(pointer.most_bytes.value_or(0))), pointer.offset);
+    add({.condition = combined(Op::And, combined(Op::GreaterEqual, pointer.offset, number(0)),
+                               combined(Op::GreaterEqual, room, bytes)),
+         .fault = fmt::format("this launch gives `{}` less memory than {} states", name,
+                              is_stated ? "the contract" : "the tensor map"),
+         .place = clause,
+         .shown = {{"the number of bytes that it has", room}, {is_stated ? "the contract's" : "the map's", bytes}}});
   }
 
   void claim_aligned(const std::string& name, const ir::Expr& offset, int64_t alignment, bool is_exact) {

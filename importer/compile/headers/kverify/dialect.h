@@ -19,6 +19,11 @@ __host__ __device__ inline void __kverify_assume(bool condition) { __builtin_ass
 #define __kverify___assume(...) __kverify_assume(static_cast<bool>(__VA_ARGS__))
 #define __kverify___builtin_assume(...) __kverify_assume(static_cast<bool>(__VA_ARGS__))
 
+// Under NDEBUG, libcu++ declares this function for both sides, which Clang's own one for the device contradicts.
+#ifdef __KVERIFY_RENAMES_ASSERT_FAIL
+#define __assert_fail __kverify_assert_fail
+#endif
+
 // Hints for other verifiers.
 #define __kverify___ensures(...) ((void)0)
 #define __kverify___invariant(...) ((void)0)
@@ -51,6 +56,17 @@ __host__ __device__ constexpr size_t __kverify_alignment() {
 }
 #define __kverify_alignas(...) __attribute__((aligned(__kverify_alignment<__VA_ARGS__>())))
 #define __kverify_ignored_alignas(...)
+
+// What follows it is no constant to Clang's code generator.
+template <class T>
+__host__ __device__ __forceinline__ constexpr T& __kverify_same(T& variable) {
+  return variable;
+}
+// Nor is a reference that is bound to it. No constant expression may hold an address in shared memory.
+template <class T>
+__host__ __device__ __forceinline__ T& __kverify_same_shared(T& variable) {
+  return variable;
+}
 
 // Clang's threadIdx and its kin cannot be copied.
 template <class T>
