@@ -73,6 +73,8 @@ Code Expressions::operator()(const Expr& expr) {
     case Op::Math: return math(expr);
     case Op::Forall: return forall(expr);
     case Op::Sum:
+    case Op::Greatest:
+    case Op::Least:
     case Op::Old: break;
   }
   throw std::logic_error("`ensures` reached the CUDA emitter");

@@ -43,19 +43,24 @@ void describe(const std::string& title, const std::vector<std::string>& contract
   std::cout << '\n';
 }
 
+void describe_ensures(const kv::ir::Kernel& kernel, bool ensured) {
+  if (kernel.postconditions.empty()) return;
+  std::cout << (ensured ? "  proved, with floats read as real numbers: ensures\n" : "  not proved: ensures\n");
+}
+
 void check_kernel(const std::string& path, std::string text) {
   const kv::checker::Accepted accepted = kv::checker::check(std::move(text));
   const kv::ir::Kernel& kernel = accepted.kernel();
   const bool ensured = kv::ensures::check(accepted);
   describe(path + ": accepted: kernel " + kernel.name, contract_lines(kernel), accepted.obligation_counts());
-  if (kernel.postconditions.empty()) return;
-  std::cout << (ensured ? "  proved, with floats read as real numbers: ensures\n" : "  not proved: ensures\n");
+  describe_ensures(kernel, ensured);
 }
 
 void check_program(const std::string& path, std::string text) {
   const kv::program::Accepted accepted = kv::program::check(std::move(text));
   const kv::program::Program& program = accepted.program();
   describe(path + ": accepted: program " + program.frame.name, contract_lines(program), accepted.obligation_counts());
+  describe_ensures(program.frame, accepted.is_ensured());
 }
 
 Status check_file(const std::string& path) {

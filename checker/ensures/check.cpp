@@ -20,7 +20,18 @@ void replay_goal(Goal goal, const logic::Proof& steps, size_t& next) {
   }
 }
 
-void check_section(const checker::Accepted& accepted, const nlohmann::json& document, Floats floats) {
+// The steps from `next` on prove the goals, one after another.
+void replay_all(std::vector<Goal> goals, const logic::Proof& steps, size_t next) {
+  try {
+    for (Goal& goal : goals) replay_goal(std::move(goal), steps, next);
+  } catch (const logic::BadStep& error) {
+    throw logic::BadStep("step " + std::to_string(std::max<size_t>(next, 1) - 1) + ": " + error.what());
+  }
+  demand(next == steps.size(), "steps follow the end of the proof");
+}
+
+void check_section(const checker::Accepted& accepted, const nlohmann::json& document,
+                   const std::set<size_t>& on_machine) {
   const checker::Model& model = model_of(accepted);
   const nlohmann::json& section = document.at("ensures");
   const checker::TermTable table(section.at("terms"), *model.store);
@@ -35,12 +46,16 @@ void check_section(const checker::Accepted& accepted, const nlohmann::json& docu
     }
     place = "ensures";
     const Judge is_lemma = [&](Formula formula) { return impossible.contains(formula.id()); };
-    Theory theory(model, is_lemma, floats);
+    Theory reals(model, is_lemma), machine(model, is_lemma, Floats::Machine);
+    if (section.contains("preliminaries")) {
+      for (const nlohmann::json& entry : section.at("preliminaries").get_ref<const nlohmann::json::array_t&>())
+        replay_preliminary(reals, table.proof(entry));
+    }
     const std::vector<ir::Clause>& clauses = accepted.kernel().postconditions;
     demand(section.at("clauses").size() == clauses.size(), "each clause needs one proof");
     for (size_t i = 0; i < clauses.size(); ++i) {
       place = "ensures at line " + std::to_string(clauses[i].condition.span.line);
-      replay(theory, i, table.proof(section.at("clauses").at(i)));
+      replay(on_machine.contains(i) ? machine : reals, i, table.proof(section.at("clauses").at(i)));
     }
   } catch (const logic::BadStep& error) {
     throw checker::Rejected(place + ": " + error.what());
@@ -63,21 +78,30 @@ checker::Obligation lemma(Formula formula) {
 }
 
 void replay(Theory& theory, size_t clause, const logic::Proof& steps) {
-  size_t next = 0;
-  try {
-    replay_goal(Goal::of_clause(theory, clause), steps, next);
-  } catch (const logic::BadStep& error) {
-    throw logic::BadStep("step " + std::to_string(std::max<size_t>(next, 1) - 1) + ": " + error.what());
-  }
-  demand(next == steps.size(), "steps follow the end of the proof");
+  replay_all({Goal::of_clause(theory, clause)}, steps, 0);
 }
 
-bool check(const checker::Accepted& accepted, Floats floats) {
+void replay_preliminary(Theory& theory, const logic::Proof& steps) {
+  demand(!steps.empty(), "the proof ends too early");
+  if (steps[0].rule == logic::Rule::Summary) return replay_all({Goal::of_summary(theory, steps[0])}, steps, 1);
+  demand(steps[0].rule == logic::Rule::Defined, "there is no such rule");
+  steps[0].expect(0, 0, 0);
+  replay_all(Goal::of_operands(theory), steps, 1);
+  theory.values.admit_infinities();
+}
+
+std::set<size_t> all_clauses(const ir::Kernel& kernel) {
+  std::set<size_t> all;
+  while (all.size() < kernel.postconditions.size()) all.insert(all.size());
+  return all;
+}
+
+bool check(const checker::Accepted& accepted, const std::set<size_t>& on_machine) {
   if (accepted.kernel().postconditions.empty()) return true;
   try {
     const nlohmann::json document = checker::parse_document(accepted.certificate());
     if (!document.contains("ensures")) return false;
-    check_section(accepted, document, floats);
+    check_section(accepted, document, on_machine);
     return true;
   } catch (const nlohmann::json::exception& error) {
     throw checker::Unreadable(std::string("malformed certificate: ") + error.what());

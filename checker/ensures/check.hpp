@@ -15,8 +15,13 @@ checker::Obligation lemma(Formula formula);
 // Throws logic::BadStep unless the steps prove the clause.
 void replay(Theory& theory, size_t clause, const logic::Proof& steps);
 
-// True if the certificate proves every `ensures` clause, with floats read as given, and false if it does not try to.
-// Throws checker::Rejected or checker::Unreadable.
-bool check(const checker::Accepted& accepted, Floats floats = Floats::Real);
+// The same for steps that start with `summary` or `defined`. The theory keeps what they show.
+void replay_preliminary(Theory& theory, const logic::Proof& steps);
+
+std::set<size_t> all_clauses(const ir::Kernel& kernel);
+
+// True if the certificate proves every `ensures` clause, and false if it does not try to. The clauses that are listed
+// must hold with machine floats. Throws checker::Rejected or checker::Unreadable.
+bool check(const checker::Accepted& accepted, const std::set<size_t>& on_machine = {});
 
 }  // namespace kv::ensures

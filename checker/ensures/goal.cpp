@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "checker/ensures/rewrite.hpp"
+
 namespace kv::ensures {
 
 using checker::Source;
@@ -14,7 +16,6 @@ using logic::Substitution;
 namespace {
 
 constexpr size_t kMaxGoalDepth = 48;
-constexpr size_t kMaxVariables = 24;
 constexpr size_t kMaxPieces = 16384;
 constexpr size_t kMaxResidues = 4096;
 
@@ -23,80 +24,42 @@ bool is_reserved(Atom atom) {
   return atom->has_role(logic::Role::Summed) || (atom->has_role(logic::Role::Rival) && !Memory::is_last_writer(atom));
 }
 
-Term variable_of(logic::Store& store, size_t depth, size_t position) {
-  if (position >= kMaxVariables) throw logic::TooLarge("too many sums lie inside one another");
-  return store.apply({logic::Role::Summed, static_cast<int>(depth), static_cast<int>(position)});
-}
+}  // namespace
 
-// The thread gets to the loop's head in the iteration of the carried value.
-Formula reaches_head(const Theory& theory, const Source& carried) {
-  const checker::Loop& loop = theory.model.loops[carried.moment.loops.back()];
-  const Formula executes = theory.memory.executes(carried.moment);
+Formula Theory::reaches_head(const Source& carried) const {
+  const checker::Loop& loop = model.loops[carried.moment.loops.back()];
+  const Formula executes = memory.executes(carried.moment);
   // With an open exit, the guard of the head compares the iteration with it.
   return loop.has_open_exit ? executes : executes && at_most(loop.iteration, loop.exit);
 }
 
-}  // namespace
+Term Goal::variable(size_t depth, size_t position) const {
+  if (position >= kMaxVariables) throw logic::TooLarge("too many sums lie inside one another");
+  return theory_->model.store->apply({logic::Role::Summed, static_cast<int>(depth), static_cast<int>(position)});
+}
 
-// One step on one piece. Its first operands name the piece, and `results` take the piece's place.
-struct Goal::Rewrite {
-  const Step& step;
-  Piece piece;
-  Values& values;
-  std::vector<std::pair<Piece, Rational>> results;
-  std::vector<Goal> goals;
+bool Goal::is_unbound(Atom atom, size_t variables) const {
+  if (!is_reserved(atom)) return false;
+  const auto depth = static_cast<size_t>(atom->function.owner), position = static_cast<size_t>(atom->function.index);
+  return depth > depth_ || position >= (depth < depth_ ? kMaxVariables : variables) ||
+         variable(depth, position).as_atom() != atom;
+}
 
-  // A substitution may have turned an integer factor into a polynomial or a choice.
-  void add(size_t variables, Formula guard, Term product, const Value& times) {
-    const auto as_value = [&](Term term) {
-      const Atom atom = term.as_atom();
-      const bool is_real = atom != nullptr && values.float_type(atom);
-      return is_real ? Value{{term->store->truth(true), term, 1}} : values.expand(term, Type::Exact);
-    };
-    Value value = times;
-    for (const Atom factor : factors(product)) {
-      const Term term = product->store->term(factor);
-      value = value * as_value(renaming ? (*renaming)(term) : term);
-    }
-    for (const Part& part : value)
-      results.push_back({{variables, guard && part.guard, part.product}, part.coefficient});
-  }
-  void add(size_t variables, Formula guard) {
-    add(variables, guard, piece.product, values.expand(guard->store->constant(1), Type::Exact));
-  }
+Type Goal::type_of(Term token) const {
+  const std::optional<Type> type = token.as_atom() != nullptr ? theory_->values.float_type(token.as_atom()) : std::nullopt;
+  if (!type) throw logic::BadStep("an integer is used as a float");
+  return *type;
+}
 
-  Atom factor() const {
-    demand(step.terms.size() > 1 && step.terms[1].as_atom() != nullptr, "the step names no factor");
-    return step.terms[1].as_atom();
-  }
-  const Source& source(Source::Kind kind) const {
-    const Source* found = values.source(factor());
-    demand(found != nullptr && found->kind == kind, "the factor is of the wrong kind");
-    return *found;
-  }
-  void replace_factor(size_t variables, Formula guard, const Value& value) {
-    add(variables, piece.guard && guard, without(piece.product, factor()), value);
-  }
+void Goal::require_same_indices(Formula condition, Atom first, Atom second) const {
+  demand(second != nullptr && second->applies(first->function) && first->args.size() == second->args.size(),
+         "the functions differ");
+  for (size_t i = 0; i < first->args.size(); ++i)
+    require(condition, equal(first->args[i], second->args[i]), "the indices may differ");
+}
 
-  std::optional<Substitution> renaming;  // of the product's variables
-};
-
-Term Goal::variable(size_t position) const { return variable_of(*theory_->model.store, depth_, position); }
-
-// A term from the certificate must not be captured by a sum that a later step makes.
-template <class Subject>
-Subject Goal::scoped(Subject subject, size_t variables) const {
-  const auto is_unbound = [&](Atom atom) {
-    if (!is_reserved(atom)) return false;
-    for (size_t depth = 0; depth <= depth_; ++depth) {
-      for (size_t i = 0; i < (depth < depth_ ? kMaxVariables : variables); ++i) {
-        if (variable_of(*atom->store, depth, i).as_atom() == atom) return false;
-      }
-    }
-    return true;
-  };
-  demand(!logic::contains(subject, is_unbound), "a variable is out of scope");
-  return subject;
+void Goal::start_with(const Value& value) {
+  for (const Part& part : value) pieces_[{0, part.guard, part.product}] = part.coefficient;
 }
 
 void Goal::require(Formula condition, Formula claim, const char* complaint) const {
@@ -113,7 +76,7 @@ Goal Goal::of_clause(Theory& theory, size_t clause) {
 Goal Goal::vanishing(Formula condition, const Value& value) const {
   if (depth_ >= kMaxGoalDepth) throw logic::TooLarge("too many functions lie inside one another");
   Goal goal(*theory_, context_ && condition, depth_ + 1);
-  for (const Part& part : value) goal.pieces_[{0, part.guard, part.product}] = part.coefficient;
+  goal.start_with(value);
   return goal;
 }
 
@@ -200,27 +163,39 @@ void Goal::replace(Rewrite& rewrite) const {
     demand(other && other->function == call->function, "the functions differ");
     demand(!crossed || call->commutes(), "the operands do not commute");
     rewrite.goals = equal_operands(rewrite.piece.guard, from, to, crossed);
-  } else if (rewrite.values.float_type(from)) {
-    demand(to->applies(from->function) && from->args.size() == to->args.size(), "the functions differ");
-    for (size_t i = 0; i < from->args.size(); ++i) {
-      require(rewrite.piece.guard, equal(from->args[i], to->args[i]), "the indices may differ");
+  } else if (const std::optional<Measure> measure = Values::measure(from)) {
+    const std::optional<Measure> other = Values::measure(to);
+    if (!other || other->kind != measure->kind || other->side != measure->side)
+      throw logic::BadStep("the functions differ");
+    // Only a leaf is measured by its value. Equal maxima may have different leaves.
+    if (measure->kind == Measure::Kind::Beyond && !rewrite.values.opens(*measure)) {
+      const Value& reading = rewrite.values.read(target);
+      demand(reading.size() == 1 && reading[0].product == target && !rewrite.values.opens(*other), "that is no leaf");
+      const Value leaf = rewrite.values.expand(measure->token, measure->type);
+      rewrite.goals = {vanishing(rewrite.piece.guard, leaf - rewrite.values.expand(other->token, other->type))};
+    } else {
+      demand(rewrite.values.source(rewrite.subject()) != nullptr, "the factor is of the wrong kind");
+      require_same_indices(rewrite.piece.guard, rewrite.subject(), other->token.as_atom());
     }
+  } else if (rewrite.values.float_type(from)) {
+    require_same_indices(rewrite.piece.guard, from, to);
   } else {
     demand(!rewrite.values.float_type(to), "a float is used as an integer");
     require(rewrite.piece.guard, equal(rewrite.step.terms[1], target), "the integers may differ");
   }
-  const Type type = rewrite.values.float_type(to).value_or(Type::Exact);
-  rewrite.replace_factor(rewrite.piece.variables, rewrite.piece.guard, rewrite.values.expand(target, type));
+  rewrite.replace_factor(rewrite.piece.variables, rewrite.piece.guard, rewrite.values.read(target));
 }
 
-// Rule `sum`: a `sum` of the contract gives the piece one more variable.
+// Rule `sum`: a `sum` gives the piece one more variable, and so does a `max` or `min` whose leaves are counted.
 void Goal::sum(Rewrite& rewrite) const {
   rewrite.step.expect(1, 1, 2);
-  const Source& source = rewrite.source(Source::Kind::Sum);
-  Substitution at = Values::applied(source, rewrite.factor());
+  const std::optional<Measure> measure = Values::measure(rewrite.factor());
+  demand(!measure || measure->kind != Measure::Kind::IsFinite, "the factor is of the wrong kind");
+  const Source& source = rewrite.source(measure ? fold_of(measure->side) : Source::Kind::Sum);
+  Substitution at = Values::applied(source, rewrite.subject());
   at.bind(source.operands[0], variable(rewrite.piece.variables));
   rewrite.replace_factor(rewrite.piece.variables + 1, at(source.moment.guard),
-                         rewrite.values.expand(at(source.operands[1]), source.type));
+                         rewrite.read(at(settled(source.operands[1], source.type)), source.type));
 }
 
 // Rules `previous` and `telescope`: a value that a loop carries is what the iteration before left, and so it is the
@@ -230,9 +205,9 @@ void Goal::carried(Rewrite& rewrite) const {
   const Source& source = rewrite.source(Source::Kind::Carried);
   const checker::Loop& loop = theory_->model.loops[source.moment.loops.back()];
   const bool counted = !loop.has_open_exit;
-  Substitution at = Values::applied(source, rewrite.factor());
+  Substitution at = Values::applied(source, rewrite.subject());
   const Term count = at(loop.iteration);
-  require(rewrite.piece.guard, at(reaches_head(*theory_, source)), "the loop may not get that far");
+  require(rewrite.piece.guard, at(theory_->reaches_head(source)), "the loop may not get that far");
 
   const size_t variables = rewrite.piece.variables;
   const bool telescopes = rewrite.step.rule == Rule::Telescope;
@@ -240,8 +215,8 @@ void Goal::carried(Rewrite& rewrite) const {
   Substitution then;
   const std::vector<Term>& parameters = source.application.as_atom()->args;
   for (const Term parameter : parameters) then.bind(parameter, parameter == loop.iteration ? iteration : at(parameter));
-  const Value initial = rewrite.values.expand(at(source.operands[0]), source.type);
-  const Value next = rewrite.values.expand(then(source.operands[1]), source.type);
+  const Value initial = rewrite.read(at(settled(source.operands[0], source.type)), source.type);
+  const Value next = rewrite.read(then(settled(source.operands[1], source.type)), source.type);
   if (!telescopes) {
     rewrite.replace_factor(variables, !nonnegative(iteration), initial);
     rewrite.replace_factor(variables, nonnegative(iteration), next);
@@ -250,7 +225,7 @@ void Goal::carried(Rewrite& rewrite) const {
   const Formula before = counted && count == at(loop.exit) ? then(loop.condition) : less(iteration, count);
   rewrite.replace_factor(variables, rewrite.piece.guard, initial);
   rewrite.replace_factor(variables + 1, nonnegative(iteration) && before,
-                         next - rewrite.values.expand(then(source.application), source.type));
+                         next - rewrite.read(then(source.application), source.type));
 }
 
 // Rule `load`: a load gives what its base stored, plus the changes of the updates since, if nothing else intervenes.
@@ -280,7 +255,7 @@ void Goal::load(Rewrite& rewrite) const {
   for (size_t i = 2; i < step.numbers.size(); ++i) updates.insert(&writes[step.index(i, writes.size())]);
 
   // A fault that is ruled out for every instance of the load is ruled out for this one.
-  Substitution at = Values::applied(source, rewrite.factor());
+  Substitution at = Values::applied(source, rewrite.subject());
   const Formula happens = memory.happens(source);
   const auto rule_out = [&](Formula fault, const char* complaint) {
     const Formula here = rewrite.piece.guard && at(fault);
@@ -297,15 +272,15 @@ void Goal::load(Rewrite& rewrite) const {
 
   const size_t variables = rewrite.piece.variables;
   rewrite.replace_factor(variables, rewrite.piece.guard,
-                         rewrite.values.expand(at(memory.base_value(base, source)), source.type));
+                         rewrite.read(at(memory.base_value(base, source)), source.type));
   for (const Write* write : updates) {
     demand(static_cast<bool>(write->previous), "that write is no update");
+    demand(!write->atomic || !Values::measure(rewrite.factor()), "an atomic addition has no leaves to count");
     size_t count = variables;
     const Memory::Writer each = memory.any_instance(*write, base, source, [&] { return variable(count++); });
-    Substitution place = memory.placed(each);
-    const Value after = rewrite.values.expand(at(place(write->value)), source.type);
+    const Value after = rewrite.read(at(memory.in_cell(write->value, each, source)), source.type);
     rewrite.replace_factor(count, at(memory.intervenes(each, base, source)),
-                           after - rewrite.values.expand(at(place(write->previous)), source.type));
+                           after - rewrite.read(at(memory.in_cell(write->previous, each, source)), source.type));
   }
 }
 
@@ -350,7 +325,7 @@ void Goal::learn_range(const Step& step) {
   if (source.kind == Source::Kind::Load) {
     context_ = context_ && at(implies(theory_->memory.happens(source), theory_->memory.has_origin(source)));
   } else if (const auto& hint = theory_->model.loops[source.moment.loops.back()].hint) {
-    context_ = context_ && at(implies(reaches_head(*theory_, source), context_->store->all(hint->invariants)));
+    context_ = context_ && at(implies(theory_->reaches_head(source), context_->store->all(hint->invariants)));
   }
 }
 
@@ -360,11 +335,15 @@ std::vector<Goal> Goal::apply(const Step& step) {
     return {};
   }
   if (step.rule == Rule::Equal || step.rule == Rule::Alike) return learn(step);
+  if (step.rule == Rule::AtMost) return learn_order(step);
   static const std::map<Rule, void (Goal::*)(Rewrite&) const> kRules = {
       {Rule::Drop, &Goal::drop},        {Rule::Split, &Goal::split},       {Rule::Residues, &Goal::residues},
       {Rule::Reindex, &Goal::reindex},  {Rule::Replace, &Goal::replace},   {Rule::Sum, &Goal::sum},
       {Rule::Previous, &Goal::carried}, {Rule::Telescope, &Goal::carried}, {Rule::Load, &Goal::load},
-      {Rule::Restate, &Goal::restate}};
+      {Rule::Restate, &Goal::restate}, {Rule::Recall, &Goal::recall}, {Rule::Merge, &Goal::merge},
+      {Rule::Same, &Goal::same}, {Rule::Differences, &Goal::differences}, {Rule::Exponents, &Goal::exponents},
+      {Rule::Reciprocal, &Goal::reciprocal}, {Rule::Extreme, &Goal::extreme}, {Rule::Positive, &Goal::positive},
+      {Rule::Finite, &Goal::finite}};
   const auto rule = kRules.find(step.rule);
   demand(rule != kRules.end(), "there is no such rule");
   demand(!step.formulas.empty() && !step.terms.empty(), "the step names no piece");
@@ -385,9 +364,13 @@ std::vector<Goal> Goal::apply(const Step& step) {
 
 // Integer factors count as weights. Like pieces cancel if their weights do, at every value of the variables.
 void Goal::close() const {
+  if (summarised_) {
+    theory_->summaries[*summarised_] = pieces_;
+    return;
+  }
   logic::Store& store = *theory_->model.store;
   struct Weight {
-    Term term;
+    Term real, term;
     Rational coefficient;
   };
   std::map<std::pair<int, size_t>, std::vector<Weight>> groups;
@@ -398,15 +381,16 @@ void Goal::close() const {
       Term& side = theory_->values.float_type(atom) ? real : integer;
       side = side * store.term(atom);
     }
-    groups[{real.id(), piece.variables}].push_back({choice(piece.guard, integer, store.constant(0)), coefficient});
+    groups[{real.id(), piece.variables}].push_back({real, choice(piece.guard, integer, store.constant(0)), coefficient});
   }
   for (const auto& [shape, weights] : groups) {
     Integer denominator = 1;
     for (const Weight& weight : weights) denominator = lcm(denominator, weight.coefficient.get_den());
     Term total = store.constant(0);
-    for (const auto& [term, coefficient] : weights)
+    for (const auto& [real, term, coefficient] : weights)
       total = total + term * Rational(coefficient * denominator).get_num();
-    require(store.truth(true), is_zero(total), "some terms do not cancel");
+    const bool may_exceed = is_inequality_ && signed_factors(weights[0].real).empty();
+    require(store.truth(true), may_exceed ? nonnegative(total) : is_zero(total), "some terms do not cancel");
   }
 }
 

@@ -44,18 +44,26 @@ Memory::Memory(const checker::Model& model, const checker::Provenance& provenanc
     for (int line = 1; line < event.lines; ++line) {
       Write next = writes_.back();
       next.indices[0] = next.indices[0] + event.pitch;
+      logic::Substitution one_line_on;
+      one_line_on.bind(provenance.lane, provenance.lane + event.footprint[0]);
+      if (value) next.value = one_line_on(next.value);
       writes_.push_back(std::move(next));
     }
   }
   for (const checker::LocalWrite& write : provenance.local_writes) {
-    writes_.push_back(
-        {write.symbol, write.moment, write.moment.local_writes, {write.offset}, {write.width}, write.value});
+    writes_.push_back({write.symbol, write.moment, write.moment.local_writes, {write.offset}, {write.width}});
+    if (provenance.divergent_fragments.contains(write.symbol)) continue;
+    writes_.back().value = write.value;
+    writes_.back().previous = write.previous;
   }
   std::map<ir::SymbolId, std::vector<const Source*>> loads;
   for (const auto& [function, source] : provenance.sources) {
     if (source.kind == Source::Kind::Load && !source.after_launch) loads[source.symbol].push_back(&source);
   }
-  for (Write& write : writes_) find_previous(write, loads[write.symbol]);
+  for (Write& write : writes_) {
+    if (write.value) write.value = settled(write.value, model.kernel->symbols[write.symbol].type);
+    find_previous(write, loads[write.symbol]);
+  }
 }
 
 void Memory::find_previous(Write& write, const std::vector<const Source*>& loads) const {
@@ -86,7 +94,7 @@ size_t Memory::position(const Source& load) const {
 }
 
 std::vector<Term> Memory::cell(const Source& load) const {
-  if (!is_local(load.symbol)) return load.operands;
+  if (!is_local(load.symbol) || model_.kernel->symbols[load.symbol].fragment) return load.operands;
   Term offset = model_.store->constant(0);
   for (size_t i = 0; i < load.operands.size(); ++i) offset = offset + load.operands[i] * model_.strides[load.symbol][i];
   return {offset};
@@ -149,11 +157,19 @@ Term Memory::base_value(const std::optional<Writer>& base, const Source& load) c
   }
   const Write& write = *base->write;
   demand(write.value && !write.atomic, "what that writer stores is not known");
-  logic::Substitution place = placed(*base);
-  if (!write.indices.empty()) {
-    place.bind(provenance_.lane, cell(load).back() - placed(*base)(write.indices.back()));
+  return in_cell(write.value, *base, load);
+}
+
+Term Memory::in_cell(Term value, const Writer& writer, const Source& load) const {
+  const Write& write = *writer.write;
+  const std::vector<Term> wanted = cell(load), first = placed(writer)(write.indices);
+  Term position = model_.store->constant(0);
+  for (size_t i = 0; i < first.size(); ++i) {
+    if (write.footprint[i] > 1) position = position * write.footprint[i] + wanted[i] - first[i];
   }
-  return place(write.value);
+  logic::Substitution place = placed(writer);
+  place.bind(provenance_.lane, position);
+  return place(value);
 }
 
 bool Memory::is_last_writer(Atom coordinate) {

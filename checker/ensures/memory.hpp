@@ -14,7 +14,7 @@ struct Write {
   std::vector<Term> indices;
   std::vector<int64_t> footprint;
   Term value;  // what it stores, or null
-  // Set if it changes one cell by value - previous: a load of that cell just before it, or 0 for an atomic addition.
+  // Set if it changes each cell by value - previous: a load of that cell just before it, or 0 for an atomic addition.
   Term previous;
   bool atomic = false;
 };
@@ -52,6 +52,9 @@ class Memory {
 
   // An instance of the write that intervenes, with its coordinates free.
   Formula rival(const Write& write, const std::optional<Writer>& base, const checker::Source& load) const;
+
+  // The write's `value` or `previous`, at that instance and in the load's cell.
+  Term in_cell(Term value, const Writer& writer, const checker::Source& load) const;
 
   // What the base stored in the cell or, with no base, what the buffer held at launch.
   Term base_value(const std::optional<Writer>& base, const checker::Source& load) const;

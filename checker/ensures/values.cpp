@@ -1,8 +1,8 @@
 #include "checker/ensures/values.hpp"
 
 #include <algorithm>
-#include <cmath>
 
+#include "checker/ensures/infinities.hpp"
 #include "checker/ir/query.hpp"
 
 namespace kv::ensures {
@@ -48,38 +48,28 @@ Value collected(Value parts) {
   return result;
 }
 
-// Null if the kernel has a reading in real numbers.
-const char* obstacle_to_reals(const ir::Kernel& kernel) {
-  bool is_finite = true, rounds = false;
-  const auto look = [&](const ir::Expr& root) {
-    ir::walk(root, [&](const ir::Expr& expr) {
-      if (expr.op != Op::Constant || !is_float(expr.type)) return;
-      is_finite = is_finite && std::isfinite(float_value(expr.type, expr.value.get_ui()));
-    });
-  };
-  for (const ir::Clause& clause : kernel.postconditions) look(clause.condition);
-  for (const ir::Clause& clause : kernel.preconditions) {
-    look(clause.condition);
-    // A launch is admitted in floating point. A precondition that only rounding makes true would contradict the reals.
-    ir::walk(clause.condition, [&](const ir::Expr& expr) {
-      const bool exact =
-          expr.op == Op::Constant || expr.op == Op::Read || expr.op == Op::Negate || expr.op == Op::Select;
-      rounds = rounds || (!exact && is_float(expr.type));
-    });
-  }
-  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
-    std::ranges::for_each(stmt.values, look);
-    if (stmt.target) std::ranges::for_each(stmt.target->indices, look);
-    for (const ir::Place& source : stmt.sources) std::ranges::for_each(source.indices, look);
-  });
-  if (!is_finite) return "the kernel uses an infinity or a NaN, which is no real number";
-  return rounds ? "a `requires` computes with floats, and so depends on rounding" : nullptr;
+bool is_ring_operation(Op op) { return op == Op::Negate || op == Op::Add || op == Op::Subtract || op == Op::Multiply; }
+
+int math_index(std::string_view name) {
+  const std::vector<ir::MathFunction>& all = ir::math_functions();
+  return static_cast<int>(std::ranges::find(all, name, &ir::MathFunction::name) - all.begin());
+}
+
+bool is_one_of(const Function& function, std::initializer_list<std::string_view> names) {
+  return function.role == Role::Real && function.op == Op::Math &&
+         std::ranges::count(names, ir::math_functions().at(function.index).name) > 0;
 }
 
 }  // namespace
 
 void demand(bool condition, const char* complaint) {
   if (!condition) throw logic::BadStep(complaint);
+}
+
+bool Call::is_exponential() const { return is_one_of(function, {"exp", "exp2", "exp10"}); }
+
+bool Call::is_never_negative() const {
+  return is_exponential() || is_one_of(function, {"sqrt"}) || (function.role == Role::Real && function.op == Op::Abs);
 }
 
 Value operator+(Value left, const Value& right) {
@@ -115,14 +105,17 @@ Term without(Term product, Atom factor) {
   return rest.empty() ? store.constant(1) : store.sum(0, {{store.monomial(std::move(rest)), 1}});
 }
 
-Values::Values(const checker::Model& model, const checker::Provenance& provenance, Floats floats)
+Values::Values(const checker::Model& model, const Infinities& infinities, Floats floats)
     : model_(model),
-      provenance_(provenance),
-      why_not_real_(floats == Floats::Real ? obstacle_to_reals(*model.kernel)
-                                           : "it depends on floats, which the device does not treat as real numbers") {}
+      provenance_(*model.provenance),
+      infinities_(infinities),
+      why_not_real_(floats == Floats::Real ? infinities.obstacle()
+                                           : "it depends on floats, which the device does not treat as real numbers"),
+      are_operands_finite_(infinities.operands().empty()) {}
 
 void Values::demand_reals() const {
   if (why_not_real_ != nullptr) throw NotReal(why_not_real_);
+  if (!are_operands_finite_) throw NotReal("an operation may meet an infinity, which is no real number");
 }
 
 const Source* Values::source(Atom atom) const {
@@ -160,6 +153,8 @@ std::optional<Type> Values::float_type(Atom atom) const {
   Type type = converted_to_float(atom).value_or(Type::Exact);
   if (const Source* known = source(atom)) {
     type = known->type;
+  } else if (const std::optional<Measure> measured = measure(atom)) {
+    type = measured->type;
   } else if (atom->has_role(Role::Real)) {
     type = atom->function.type;
   } else if (atom->applies(Function::argument(owner)) && owner < std::ssize(symbols)) {
@@ -176,13 +171,26 @@ Value Values::called(Op op, Type type, std::vector<Term> operands, int math_func
   return factor(model_.store->apply(Function::operation(Role::Real, op, type, math_function), std::move(operands)));
 }
 
-const Value& Values::expand(Term term, Type type) {
-  const std::pair key(term.id(), is_float(type) ? type : Type::Exact);
+const Value& Values::remembered(Term term, std::optional<Type> type, const std::function<Value()>& compute) {
+  const std::pair key(term.id(), type);
   if (const auto found = expanded_.find(key); found != expanded_.end()) return found->second;
-  if (++depth_ > kMaxExpansionDepth) throw logic::TooLarge("a value comes from too long a chain of operations");
-  const std::unique_ptr<int, void (*)(int*)> level(&depth_, [](int* depth) { --*depth; });
-  Value value = is_float(type) ? real(term, type) : integer(term);
+  const std::unique_ptr<int, void (*)(int*)> level(&++depth_, [](int* depth) { --*depth; });
+  if (depth_ > kMaxExpansionDepth) throw logic::TooLarge("a value comes from too long a chain of operations");
+  Value value = compute();
   return expanded_[key] = std::move(value);
+}
+
+const Value& Values::expand(Term term, Type type) {
+  if (!is_float(type)) return remembered(term, Type::Exact, [&] { return integer(term); });
+  return remembered(term, type, [&] { return real(term, type); });
+}
+
+const Value& Values::read(Term term) {
+  const Atom atom = term.as_atom();
+  if (atom == nullptr) return expand(term, Type::Exact);
+  const std::optional<Measure> reading = measure(atom);
+  if (reading) return remembered(term, std::nullopt, [&] { return measured(*reading); });
+  return expand(term, float_type(atom).value_or(Type::Exact));
 }
 
 Value Values::integer(Term term) {
@@ -200,63 +208,64 @@ Value Values::integer(Term term) {
   return total;
 }
 
-// What the arms have in common needs no condition, which keeps a run of guarded additions short.
 Value Values::chosen(Atom choice, Type type) {
   const Value& then = expand(choice->args[0], type);
-  const Value& otherwise = expand(choice->args[1], type);
+  return chosen(choice->condition, then, expand(choice->args[1], type));
+}
+
+// What the arms have in common needs no condition, which keeps a run of guarded additions short.
+Value Values::chosen(Formula condition, const Value& then, const Value& otherwise) const {
   Value result;
-  const auto add = [&](const Value& arm, const Value& other, Formula condition, bool keep_common) {
+  const auto add = [&](const Value& arm, const Value& other, Formula taken, bool keep_common) {
     model_.store->spend(arm.size() * other.size() / 16);
     for (const Part& part : arm) {
       const bool common = std::ranges::any_of(other, [&](const Part& each) {
         return each.guard == part.guard && each.product == part.product && each.coefficient == part.coefficient;
       });
-      if (!common) result.push_back({condition && part.guard, part.product, part.coefficient});
+      if (!common) result.push_back({taken && part.guard, part.product, part.coefficient});
       if (common && keep_common) result.push_back(part);
     }
   };
-  add(then, otherwise, choice->condition, true);
-  add(otherwise, then, !choice->condition, false);
+  add(then, otherwise, condition, true);
+  add(otherwise, then, !condition, false);
   return collected(std::move(result));
 }
 
 Value Values::real(Term token, Type type) {
   demand_reals();
   if (token.is_constant()) {
-    demand(token->constant >= 0 && token->constant <= highest(type), "those are not the bits of a float");
-    const double number = float_value(type, token->constant.get_ui());
-    demand(std::isfinite(number), "an infinity or a NaN is no real number");
-    return factor(model_.store->constant(1), number);
+    // Each infinity is read as one more unknown number, which is the extreme of nothing.
+    if (is_infinity(token, type, Side::Low)) return called(Op::Greatest, Type::F32, {});
+    if (is_infinity(token, type, Side::High)) return called(Op::Least, Type::F32, {});
+    return factor(model_.store->constant(1), float_value(type, token->constant.get_ui()));
   }
   const Atom atom = token.as_atom();
   demand(atom != nullptr, "an integer is used as a float");
   if (atom->kind == AtomKind::Choice) {
-    // A choice between the two sides of its own comparison is their minimum or maximum.
-    for (const bool holds : {true, false}) {
-      for (const Op relation : {Op::Less, Op::LessEqual}) {
-        for (const size_t low : {0U, 1U}) {
-          const Term compared = model_.store->apply(Function::operation(Role::Operation, relation, type),
-                                                    {atom->args[low], atom->args[1 - low]});
-          if (nonnegative(compared - 1) != (holds ? atom->condition : !atom->condition)) continue;
-          return called(holds == (low == 0) ? Op::Min : Op::Max, type, atom->args);
-        }
-      }
-    }
-    return chosen(atom, type);
+    const std::optional<Op> extreme = extreme_chosen(atom, type);
+    return extreme ? called(*extreme, type, atom->args) : chosen(atom, type);
   }
   const Source* known = source(atom);
   const bool is_opaque = atom->has_role(Role::Value) && known == nullptr;  // such as the result of a bitcast
-  if (is_opaque) throw NotReal("it depends on a bitcast, an atomic's result or a tensor-core operation");
-  demand(float_type(atom) == type, "that is not a float of this type");
+  if (is_opaque) throw NotReal("it depends on a bitcast, an atomic's result or the elements of a fragment");
+  demand(float_type(atom) == type && !measure(atom), "that is not a float of this type");
   if (converted_to_float(atom)) {
     demand(atom->args.size() == 1, "wrong number of arguments");
     return expand(atom->args[0], atom->function.type);
   }
+  if (const Op op = atom->function.op; atom->has_role(Role::Real) && is_ring_operation(op)) {
+    demand(atom->args.size() == (op == Op::Negate ? 1 : 2), "wrong number of arguments");
+    return operation({op, type}, atom->args);
+  }
   if (known == nullptr || (known->kind != Source::Kind::Operation && known->kind != Source::Kind::Copy)) {
     return factor(token);
   }
-  const std::vector<Term> operands = applied(*known, atom)(known->operands);
-  return known->kind == Source::Kind::Copy ? expand(operands[0], type) : operation(*known->expr, operands);
+  logic::Substitution at = applied(*known, atom);
+  const std::vector<Term> operands = at(known->operands);
+  if (known->kind == Source::Kind::Copy) return expand(operands[0], type);
+  const Value result = operation(*known->expr, operands);
+  const Term mask = infinities_.mask(*known);
+  return mask ? result * read(Measure{Measure::Kind::IsFinite, Side::Low}.of(at(mask), type)) : result;
 }
 
 Value Values::operation(const ir::Expr& expr, const std::vector<Term>& operands) {
@@ -276,7 +285,11 @@ Value Values::operation(const ir::Expr& expr, const std::vector<Term>& operands)
   if (expr.op == Op::Abs || expr.op == Op::Min || expr.op == Op::Max) return called(expr.op, expr.type, operands);
   demand(expr.op == Op::Math, "that operation has no meaning on real numbers");
   const auto function = static_cast<int>(expr.value.get_si());
-  if (ir::math_functions()[function].name == "fma") return operand(0) * operand(1) + operand(2);
+  if (function == math_index("fma")) return operand(0) * operand(1) + operand(2);
+  if (function == math_index("rsqrt")) {
+    const Function root = Function::operation(Role::Real, Op::Math, expr.type, math_index("sqrt"));
+    return called(Op::Divide, expr.type, {model_.store->apply(root, operands)});
+  }
   return called(Op::Math, expr.type, operands, function);
 }
 

@@ -49,18 +49,57 @@ struct Call {
   bool commutes() const {
     return function.role == logic::Role::Real && (function.op == ir::Op::Min || function.op == ir::Op::Max);
   }
+  bool is_reciprocal() const { return function.role == logic::Role::Real && function.op == ir::Op::Divide; }
+  bool is_exponential() const;
+  bool is_never_negative() const;
 };
+
+// Low is the side of -inf, from which a maximum starts, and High that of +inf and the minimum.
+enum class Side { Low, High };
+constexpr ir::Op extreme_of(Side side) { return side == Side::Low ? ir::Op::Max : ir::Op::Min; }
+constexpr checker::Source::Kind fold_of(Side side) {
+  return side == Side::Low ? checker::Source::Kind::Greatest : checker::Source::Kind::Least;
+}
+bool is_infinity(Term token, ir::Type type, Side side);
+
+// Min or Max, for a choice between the two sides of its own comparison.
+std::optional<ir::Op> extreme_chosen(Atom choice, ir::Type type);
+// With calls for such choices. It comes before any substitution, which could make or spoil one.
+Term settled(Term token, ir::Type type);
+
+// A factor that reads a token as the leaves of the maxima, or the minima, that made it. Their infinity has none.
+struct Measure {
+  enum class Kind {
+    Beyond,    // how many lie beyond a threshold, which may be any number
+    Leaves,    // how many there are
+    IsFinite,  // 1 if there is one, and otherwise 0
+  };
+  Kind kind = Kind::Beyond;
+  Side side = Side::Low;
+  Term token;
+  ir::Type type = ir::Type::F32;
+
+  Term of(Term other, ir::Type other_type) const;  // the factor that reads another token in this way
+};
+
+class Infinities;
 
 class Values {
  public:
-  Values(const checker::Model& model, const checker::Provenance& provenance, Floats floats);
+  Values(const checker::Model& model, const Infinities& infinities, Floats floats);
 
   // Every step that reads a float as a real number passes here. Throws NotReal if none may.
   void demand_reals() const;
+  void admit_infinities() { are_operands_finite_ = true; }  // only for rule `defined`
 
   // Stops at inputs, calls, loads, sums and carried values. Throws logic::BadStep unless the term has the type.
   const Value& expand(Term term, ir::Type type);
 
+  // As expand(), for a factor or an integer. Unlike a token, a factor may be a measure.
+  const Value& read(Term term);
+
+  static std::optional<Measure> measure(Atom atom);
+  bool opens(const Measure& measure) const;  // its token is a load, a carried value or a maximum of the clause
   std::optional<ir::Type> float_type(Atom atom) const;  // empty for an integer
   const checker::Source* source(Atom atom) const;
   static std::optional<Call> call(Atom atom);
@@ -73,14 +112,19 @@ class Values {
   Value integer(Term term);
   Value real(Term token, ir::Type type);
   Value operation(const ir::Expr& expr, const std::vector<Term>& operands);
+  Value measured(const Measure& measure);
   Value chosen(Atom choice, ir::Type type);
+  Value chosen(Formula condition, const Value& then, const Value& otherwise) const;
+  const Value& remembered(Term term, std::optional<ir::Type> type, const std::function<Value()>& compute);
   Value called(ir::Op op, ir::Type type, std::vector<Term> operands, int math_function = 0) const;
   Value factor(Term product, Rational coefficient = 1) const;
 
   const checker::Model& model_;
   const checker::Provenance& provenance_;
-  std::map<std::pair<int, ir::Type>, Value> expanded_;
-  const char* why_not_real_;  // null if floats may be read so
+  const Infinities& infinities_;
+  std::map<std::pair<int, std::optional<ir::Type>>, Value> expanded_;  // a measure has no type here
+  const char* why_not_real_;                                           // null if floats may be read so
+  bool are_operands_finite_;
   int depth_ = 0;
 };
 

@@ -70,7 +70,12 @@ enum class Op {
   Forall,   // bool. `symbol` (Bound) runs over args[0]..args[1] in args[2]. Specifications only
   Sum,      // as Forall, adding up args[2]. `ensures` only
   Old,      // args[0] with the buffers' contents at launch. `ensures` only
+  // As Sum, the maximum and the minimum of a float. The range must not be empty.
+  Greatest,
+  Least,
 };
+constexpr bool is_fold(Op op) { return op == Op::Sum || op == Op::Greatest || op == Op::Least; }
+constexpr bool is_binder(Op op) { return op == Op::Forall || is_fold(op); }
 
 struct MathFunction {
   enum class Signature {
@@ -102,7 +107,7 @@ enum class Space {
   Slot,     // shared memory
   Local,    // a thread's scalar, array, fragment or array of fragments; exactly one Declare introduces it
   Counter,  // read-only; exactly one For introduces it
-  Bound,    // Exact; exactly one Forall or Sum introduces it
+  Bound,    // Exact; exactly one Forall or fold introduces it
 };
 
 enum class Direction { In, InOut, Out };

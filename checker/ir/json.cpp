@@ -16,7 +16,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-bool stores_symbol(Op op) { return op == Op::Read || op == Op::Extent || op == Op::Forall || op == Op::Sum; }
+bool stores_symbol(Op op) { return op == Op::Read || op == Op::Extent || is_binder(op); }
 bool stores_axis(Op op) { return op >= Op::Extent && op <= Op::GridDim; }
 
 struct Writer {

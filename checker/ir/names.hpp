@@ -11,7 +11,7 @@ inline constexpr auto kOpNames = std::to_array<std::string_view>({
     "subtract", "multiply", "divide", "min", "max", "remainder", "ceil_div", "wrapping_add", "wrapping_sub",
     "wrapping_mul", "bit_not", "bit_and", "bit_or", "bit_xor", "shift_left", "shift_right", "equal", "not_equal",
     "less", "less_equal", "greater", "greater_equal", "not", "and", "or", "select", "convert", "bitcast", "math",
-    "forall", "sum", "old"});
+    "forall", "sum", "old", "greatest", "least"});
 inline constexpr auto kStmtNames = std::to_array<std::string_view>({
     "declare", "assign", "move", "block", "if", "for", "while", "break", "continue", "return", "assert", "allocate",
     "free", "materialize", "sync", "warp_sync", "atomic", "warp", "copy_async", "commit", "wait", "load_tile",
@@ -30,7 +30,7 @@ inline constexpr auto kOrderingNames =
     std::to_array<std::string_view>({"relaxed", "acquire", "release", "acq_rel", "seq_cst"});
 inline constexpr auto kRoleNames = std::to_array<std::string_view>({"a", "b", "acc"});
 
-static_assert(kOpNames.size() == static_cast<size_t>(Op::Old) + 1);
+static_assert(kOpNames.size() == static_cast<size_t>(Op::Least) + 1);
 static_assert(kStmtNames.size() == static_cast<size_t>(StmtKind::Fence) + 1);
 static_assert(kModeNames.size() == static_cast<size_t>(Mode::Grid) + 1);
 static_assert(kSpaceNames.size() == static_cast<size_t>(Space::Bound) + 1);

@@ -68,7 +68,7 @@ std::string launch_text(const Program& program, const Launch& launch) {
 
 void validate(const Program& program) {
   const ir::Kernel& frame = program.frame;
-  need(frame.body.empty() && frame.postconditions.empty(), "a program's frame has a body or a postcondition");
+  need(frame.body.empty(), "a program's frame has a body");
   need(!program.launches.empty() && program.launches.size() <= kMaxLaunches, "too few or too many launches");
   ir::validate(frame);
   // An argument and a span are well formed if a precondition may hold them.

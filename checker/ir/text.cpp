@@ -75,6 +75,7 @@ class Printer {
     if (e.op == Op::Math) return call(math_functions()[e.value.get_ui()].name);
     if (e.op == Op::Forall) return {"forall " + binder(e), kQuantifier};
     if (e.op == Op::Sum) return {"sum(" + binder(e) + ")"};
+    if (is_fold(e.op)) return {(e.op == Op::Greatest ? "max(" : "min(") + binder(e) + ")"};
     return call(name(e.op));
   }
 

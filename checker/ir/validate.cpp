@@ -60,7 +60,9 @@ class Validator {
     list(kernel_.body, false);
     for (size_t id = 0; id < kernel_.symbols.size(); ++id) {
       const Symbol& each = kernel_.symbols[id];
-      need(is_argument(each) || is_memory(each) || introduced_[id], "a variable is never introduced");
+      // A clause that is taken out of a kernel may leave its variables behind.
+      need(is_argument(each) || is_memory(each) || each.space == Space::Bound || introduced_[id],
+           "a variable is never introduced");
     }
   }
 
@@ -172,14 +174,14 @@ class Validator {
 
   void expr(const Expr& e, Context context) {
     const Node node(*this, e.span);
-    const bool binds = e.op == Op::Forall || e.op == Op::Sum;
+    const bool binds = is_binder(e.op);
     const bool coordinate = one_of(e.op, {Op::ThreadIdx, Op::BlockIdx, Op::BlockDim, Op::GridDim});
     need((e.symbol == -1 || binds || e.op == Op::Read || e.op == Op::Extent) &&
              (e.value == 0 || coordinate || one_of(e.op, {Op::Constant, Op::Extent, Op::Math})),
          "an unused field is set");
     need(!coordinate || context == Context::Code || context == Context::Assertion, "a contract reads a coordinate");
     need(context != Context::Code || (e.type != Type::Exact && !binds), "code holds a specification");
-    need(context == Context::Postcondition || (e.op != Op::Sum && e.op != Op::Old), "`sum` or `old` outside `ensures`");
+    need(context == Context::Postcondition || (!is_fold(e.op) && e.op != Op::Old), "`sum` or `old` outside `ensures`");
     need(!binds || e.args.size() == 3, "wrong number of operands");
 
     const bool takes_machine_integers = context == Context::Code || e.op == Op::Bitcast || e.op == Op::Math ||
@@ -273,6 +275,8 @@ class Validator {
       case Op::Sum:
         return arg(0) == Type::Exact && arg(1) == Type::Exact && arg(2) == e.type &&
                (e.op == Op::Forall ? e.type == Type::Bool : is_number(e.type));
+      case Op::Greatest:
+      case Op::Least: return arg(0) == Type::Exact && arg(1) == Type::Exact && arg(2) == e.type && is_float(e.type);
       case Op::Old: return uniform(1);
     }
     return false;

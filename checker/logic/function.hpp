@@ -25,6 +25,7 @@ enum class Role {
   Loaded,    // a cell of the memory `index / 2`, in the stretch that it starts; an odd index means after its loop
   Rank,      // how many of a number's lowest bits are set
   Crossing,  // where the buffer `owner` passes a value along dimension `index / 2`; an odd index means downwards
+  Measure,   // of `ensures`: the reading `owner` of a float of the type `index`
   // These tell how far the run has got, so no hint may use them.
   Reached,   // the event `index` of the statement `owner` has happened
   Repeated,  // an iteration of the loop `owner` has gone on to the next
@@ -72,9 +73,7 @@ struct Function {
 };
 
 inline constexpr auto kRoleNames = std::to_array<std::string_view>(
-    {"argument", "operation", "real",   "block", "thread",   "iteration", "exit",     "ends",   "carried", "value",
-     "copied",   "vote",      "loaded", "rank",  "crossing", "reached",   "repeated", "source", "turn",    "start",
-     "bound",    "cell",      "stored", "lane",  "mate",     "member",    "summed",   "rival"});
+    {"argument", "operation", "real", "block", "thread", "iteration", "exit", "ends", "carried", "value", "copied", "vote", "loaded", "rank", "crossing", "measure", "reached", "repeated", "source", "turn", "start", "bound", "cell", "stored", "lane", "mate", "member", "summed", "rival"});
 inline constexpr auto kCopyNames = std::to_array<std::string_view>({"own", "other", "unknown"});
 static_assert(kRoleNames.size() == static_cast<size_t>(Role::Rival) + 1);
 

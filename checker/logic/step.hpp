@@ -52,6 +52,18 @@ enum class Rule {
   Load,
   Equal,
   Alike,
+  Merge,
+  Summary,
+  Recall,
+  Same,
+  Differences,
+  Exponents,
+  Reciprocal,
+  AtMost,
+  Extreme,
+  Positive,
+  Finite,
+  Defined,
   Close,
 };
 
@@ -61,7 +73,8 @@ inline constexpr auto kRuleNames = std::to_array<std::string_view>({
     "resolve", "goal", "facts", "axiom", "range", "unordered", "unwritten", "unwritten_series", "unfinished",
     "reached", "met", "repeated", "content", "written", "overwritten", "ticket", "tickets", "turns", "ballot", "rank",
     "masked", "crossing", "drop", "restate", "split", "residues", "reindex", "replace", "sum", "previous", "telescope",
-    "load", "equal", "alike", "close"});
+    "load", "equal", "alike", "merge", "summary", "recall", "same", "differences", "exponents", "reciprocal", "at_most",
+    "extreme", "positive", "finite", "defined", "close"});
 // clang-format on
 static_assert(kRuleNames.size() == static_cast<size_t>(Rule::Close) + 1);
 inline std::string_view name(Rule rule) { return kRuleNames.at(static_cast<size_t>(rule)); }

@@ -41,7 +41,7 @@ checker::Accepted check_part(const nlohmann::json& certificate, const ir::Kernel
     checker::Accepted accepted = checker::check(certificate.dump());
     if (ir::to_json(accepted.kernel()) != ir::to_json(expected)) throw Rejected("the proof is of something else");
     // Later launches rely on the clauses, and get what the device computed.
-    if (!ensures::check(accepted, ensures::Floats::Machine)) throw Rejected("its `ensures` has no proof");
+    if (!ensures::check(accepted, ensures::all_clauses(expected))) throw Rejected("its `ensures` has no proof");
     return accepted;
   } catch (const Rejected& error) {
     throw Rejected(part + ": " + error.what());
@@ -64,6 +64,34 @@ int check_guards(const nlohmann::json& document, const Program& program) {
   }
   if (first != program.launches.size() || counts.size() != guards.size()) throw Rejected("each launch needs one guard");
   return static_cast<int>(claims);
+}
+
+// The variables of the clauses stand last, so the other symbols keep their numbers.
+nlohmann::json without_clauses(ir::Kernel kernel) {
+  kernel.postconditions.clear();
+  while (!kernel.symbols.empty() && kernel.symbols.back().space == ir::Space::Bound) kernel.symbols.pop_back();
+  return ir::to_json(kernel);
+}
+
+void check_ensures(const nlohmann::json& section, Program program) try {
+  const auto proved = [](const nlohmann::json& certificate) {
+    const checker::Accepted accepted = checker::check(certificate.dump());
+    if (!ensures::check(accepted)) throw Rejected("a clause has no proof");
+    return accepted.kernel();
+  };
+  const nlohmann::json& kernels = section.at("kernels");
+  if (!kernels.is_array() || kernels.size() != program.kernels.size()) throw Rejected("each kernel needs one entry");
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    if (kernels[i].is_null()) continue;
+    ir::Kernel promising = proved(kernels[i]);
+    if (without_clauses(promising) != without_clauses(program.kernels[i]))
+      throw Rejected("a proof is of another kernel");
+    program.kernels[i] = std::move(promising);
+  }
+  if (ir::to_json(proved(section.at("composition"))) != ir::to_json(composition(program).kernel))
+    throw Rejected("the proof is of something else");
+} catch (const Rejected& error) {
+  throw Rejected(std::string("the program's `ensures`: ") + error.what());
 }
 
 }  // namespace
@@ -103,6 +131,8 @@ Accepted check(std::string certificate) {
       }
     }
     accepted.counts_[Property::Launch] += check_guards(document, program);
+    accepted.is_ensured_ = !program.frame.postconditions.empty() && document.contains("ensures");
+    if (accepted.is_ensured_) check_ensures(document.at("ensures"), program);
     accepted.program_ = std::make_shared<const Program>(std::move(program));
   });
   accepted.certificate_ = std::make_shared<const std::string>(std::move(certificate));

@@ -14,6 +14,7 @@ class Accepted {
   const Program& program() const { return *program_; }
   const std::vector<checker::Accepted>& kernels() const { return kernels_; }  // as in Program::kernels
   const std::map<Property, int>& obligation_counts() const { return counts_; }
+  bool is_ensured() const { return is_ensured_; }  // the program has `ensures` clauses, and they are proved
   const std::string& certificate() const { return *certificate_; }
 
  private:
@@ -24,6 +25,7 @@ class Accepted {
   std::vector<checker::Accepted> kernels_;
   std::shared_ptr<const std::string> certificate_;
   std::map<Property, int> counts_;
+  bool is_ensured_ = false;
 };
 
 // Whether the text's `format` field says that it is the certificate of a program, rather than of a kernel.

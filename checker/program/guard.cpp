@@ -1,6 +1,7 @@
 #include "checker/program/guard.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -56,11 +57,43 @@ void place(Expr& expr, const ir::Span& span) {
   for (Expr& arg : expr.args) place(arg, span);
 }
 
+// `forall ...: element == value`, for an element of floats whose indices name each of the variables.
+struct Definition {
+  std::vector<const Expr*> binders;
+  const Expr* element = nullptr;
+  const Expr* value = nullptr;
+};
+
+bool names(const Expr& index, const Expr& binder) { return index.op == Op::Read && index.symbol == binder.symbol; }
+
+// The next launch would read an infinity, of which its clauses say nothing.
+bool has_infinity(const Expr& e) {
+  if (e.op == Op::Constant && is_float(e.type)) return !std::isfinite(float_value(e.type, e.value.get_ui()));
+  return std::ranges::any_of(e.args, has_infinity);
+}
+
+void find_definitions(const Expr& clause, SymbolId buffer, Definition outer, std::vector<Definition>& found) {
+  if (clause.op == Op::Forall) outer.binders.push_back(&clause);
+  if (clause.op == Op::Forall) return find_definitions(clause.args[2], buffer, outer, found);
+  for (size_t side = 0; side < 2 && (clause.op == Op::And || clause.op == Op::Equal); ++side) {
+    const Expr* element = &clause.args[side];
+    if (clause.op == Op::And) find_definitions(*element, buffer, outer, found);
+    while (element->op == Op::Convert && is_float(element->type)) element = element->args.data();
+    const auto is_named = [&](const Expr* binder) {
+      return std::ranges::any_of(element->args, [&](const Expr& index) { return names(index, *binder); });
+    };
+    if (clause.op == Op::Equal && element->op == Op::Read && element->symbol == buffer && is_float(element->type) &&
+        std::ranges::all_of(outer.binders, is_named) && !has_infinity(clause))
+      found.push_back({outer.binders, element, &clause.args[1 - side]});
+  }
+}
+
 class GuardBuilder {
  public:
   explicit GuardBuilder(const Program& program) : program_(program), frame_(program.frame) {
     ir::Kernel& kernel = guard_.kernel = frame_;
     kernel.files.emplace_back("claims");
+    kernel.postconditions.clear();
     kernel.grid = kernel.block = {exact(1), exact(1), exact(1)};
     // The guard only looks at buffers, and sees them as they were when the program started.
     for (ir::Symbol& symbol : kernel.symbols) symbol.direction = ir::Direction::In;
@@ -78,7 +111,101 @@ class GuardBuilder {
     return std::move(guard_);
   }
 
+  Composition compose() && {
+    bool reads_integers = false;
+    for (const ir::Clause& clause : frame_.postconditions) {
+      ir::walk(clause.condition, [&](const Expr& part) {
+        reads_integers = reads_integers || (part.op == Op::Read && !is_float(part.type) &&
+                                            last_writer(program_, part.symbol, program_.launches.size()));
+      });
+    }
+    for (size_t index = 0; reads_integers && index < program_.launches.size(); ++index) {
+      const ir::Kernel& kernel = program_.kernels[program_.launches[index].kernel];
+      if (std::ranges::none_of(kernel.postconditions, [&](const ir::Clause& each) { return is_fact(kernel, each); }))
+        continue;
+      if (idle_ < 0) idle_ = add_argument({.name = "idle", .space = ir::Space::Scalar});
+      guard_.lenders.insert(index);
+      used_.insert(program_.launches[index].kernel);
+      state_contract(index);
+      state_facts();
+    }
+    composes_ = true;
+    for (const ir::Clause& clause : frame_.postconditions) {
+      Expr condition = after(clause.condition, program_.launches.size());
+      if (idle_ >= 0) condition = unless_idle(std::move(condition));
+      condition.span = clause.condition.span;
+      guard_.kernel.postconditions.push_back({std::move(condition), clause.text});
+    }
+    ir::validate(guard_.kernel);
+    Composition result = {std::move(guard_.kernel), std::move(used_)};
+    for (const auto& [key, id] : stand_ins_) result.stand_ins.insert(id);
+    return result;
+  }
+
  private:
+  Expr unless_idle(Expr condition) const {
+    const Expr idle = {Op::Convert, Type::Exact, {{.op = Op::Read, .symbol = idle_}}};
+    return test(Op::Or, test(Op::NotEqual, idle, exact(0)), std::move(condition));
+  }
+
+  // A specification of the frame, once so many launches have ended.
+  Expr after(const Expr& e, size_t ended) {
+    if (e.op == Op::Old) return after(e.args[0], 0);
+    Expr result{e.op, e.type, {}, e.value, e.symbol, e.span};
+    for (const Expr& arg : e.args) result.args.push_back(after(arg, ended));
+    const std::optional<size_t> writer = e.op == Op::Read ? last_writer(program_, e.symbol, ended) : std::nullopt;
+    if (!writer) return result;
+    result.symbol = stand_in(e.symbol, *writer);
+    if (guard_.kernel.symbols[result.symbol].shape != frame_.symbols[e.symbol].shape)
+      throw ir::InvalidKernel("a result is written in another rank");
+    return defined(std::move(result), e.symbol, *writer);
+  }
+
+  // An element of what the writer left in the buffer, by the writer's clauses wherever they define it.
+  Expr defined(const Expr& read, SymbolId buffer, size_t writer) {
+    constexpr size_t kMostNested = 64;
+    if (!composes_ || defining_.size() == kMostNested || !defining_.emplace(buffer, writer).second) return read;
+    const auto outer = std::tuple(index_, ended_, launch_, callee_, renamed_, given_);
+    index_ = writer;
+    ended_ = writer + 1;
+    launch_ = &program_.launches[writer];
+    callee_ = &program_.kernels[launch_->kernel];
+    std::vector<Definition> definitions;
+    for (const auto& [parameter, given] : launch_->buffers) {
+      if (given != buffer || !has_own_rank(parameter)) continue;
+      for (const ir::Clause& clause : callee_->postconditions)
+        find_definitions(clause.condition, parameter, {}, definitions);
+    }
+    Expr result = read;
+    for (const Definition& definition : definitions) {
+      used_.insert(launch_->kernel);
+      Expr applies = covers(definition, read.args), value = translated(*definition.value);
+      if (value.type != read.type) value = {Op::Convert, read.type, {std::move(value)}};
+      result = {Op::Select, read.type, {std::move(applies), std::move(value), std::move(result)}};
+    }
+    std::tie(index_, ended_, launch_, callee_, renamed_, given_) = outer;
+    defining_.erase({buffer, writer});
+    return result;
+  }
+
+  // Gives the definition's variables their values, and says when its element is the one at these indices.
+  Expr covers(const Definition& definition, const std::vector<Expr>& indices) {
+    const std::vector<Expr>& own = definition.element->args;
+    Expr all = {.type = Type::Bool, .value = 1};
+    const auto add = [&](Op op, Expr left, Expr right) {
+      all = test(Op::And, std::move(all), test(op, std::move(left), std::move(right)));
+    };
+    given_.clear();
+    for (const Expr* binder : definition.binders) {
+      const auto named = std::ranges::find_if(own, [&](const Expr& index) { return names(index, *binder); });
+      const Expr& value = given_[binder->symbol] = indices[named - own.begin()];
+      add(Op::LessEqual, translated(binder->args[0]), value);
+      add(Op::Less, value, translated(binder->args[1]));
+    }
+    for (size_t d = 0; d < own.size(); ++d) add(Op::Equal, translated(own[d]), indices[d]);
+    return all;
+  }
+
   // In the order of admission (ir.hpp), so that each part is well defined once the earlier ones hold.
   void state_contract(size_t index) {
     ended_ = index_ = index;
@@ -108,10 +235,8 @@ class GuardBuilder {
     Claim claim = std::exchange(next_, {});
     const bool is_assumed = guard_.lenders.contains(index_);
     // So the guard's example launch needs no contents that meet the facts.
-    if (idle_ >= 0 && (is_assumed ? reads_buffer(guard_.kernel, condition) : !claim.writers.empty())) {
-      const Expr idle = {Op::Convert, Type::Exact, {{.op = Op::Read, .symbol = idle_}}};
-      condition = test(Op::Or, test(Op::NotEqual, idle, exact(0)), std::move(condition));
-    }
+    if (idle_ >= 0 && (is_assumed ? reads_buffer(guard_.kernel, condition) : !claim.writers.empty()))
+      condition = unless_idle(std::move(condition));
     place(condition, {});
     if (!stated_.insert(ir::to_json(condition).dump()).second) return;
     if (is_assumed) {
@@ -200,18 +325,20 @@ class GuardBuilder {
   Expr element(SymbolId parameter, std::vector<Expr> indices) {
     const SymbolId given = launch_->buffers.at(parameter);
     Expr read{Op::Read, frame_.symbols[given].type, std::move(indices), 0, given};
-    if (const std::optional<size_t> writer = last_writer(program_, given, ended_)) {
+    const std::optional<size_t> writer = last_writer(program_, given, ended_);
+    if (writer) {
       read.symbol = stand_in(given, *writer);
       next_.writers.insert(*writer);
       next_.reads_floats = next_.reads_floats || is_float(read.type);
     }
     const std::vector<Expr> held = guard_.kernel.symbols[read.symbol].shape;
-    if (has_own_rank(parameter) && held.size() == read.args.size()) return read;
-    if (const std::vector<Expr> seen = shape_of(parameter); seen != held) {
-      read.args = reshaped(read.args, seen, held);
-      count_nodes(read);
+    if (!has_own_rank(parameter) || held.size() != read.args.size()) {
+      if (const std::vector<Expr> seen = shape_of(parameter); seen != held) {
+        read.args = reshaped(read.args, seen, held);
+        count_nodes(read);
+      }
     }
-    return read;
+    return writer ? defined(read, given, *writer) : read;
   }
 
   ir::Symbol translated(ir::Symbol buffer) {
@@ -230,6 +357,10 @@ class GuardBuilder {
       count_nodes(value);
       return value.type == e.type ? value : Expr{Op::Convert, e.type, {value}};
     }
+    if (e.op == Op::Read && given_.contains(e.symbol)) {
+      count_nodes(given_.at(e.symbol));
+      return given_.at(e.symbol);
+    }
     if (e.op == Op::Extent)
       return {Op::Convert, e.type, {translated(callee_->symbols[e.symbol].shape[e.value.get_ui()])}};
     if (e.op == Op::Old) {
@@ -240,7 +371,7 @@ class GuardBuilder {
     }
     Expr result{e.op, e.type, {}, e.value};
     count_nodes(result);
-    if (e.op == Op::Forall) renamed_[e.symbol] = add(callee_->symbols[e.symbol]);
+    if (is_binder(e.op)) renamed_[e.symbol] = add(callee_->symbols[e.symbol]);
     for (const Expr& arg : e.args) result.args.push_back(translated(arg));
     if (launch_->buffers.contains(e.symbol)) return element(e.symbol, std::move(result.args));
     if (e.symbol >= 0) result.symbol = renamed_.at(e.symbol);
@@ -263,6 +394,10 @@ class GuardBuilder {
   std::map<std::pair<SymbolId, size_t>, SymbolId> stand_ins_;  // by buffer and writer
   std::map<SymbolId, SymbolId> renamed_;                       // from the callee's bound variables to the guard's
   int copied_ = 0;
+  bool composes_ = false;
+  std::set<size_t> used_;
+  std::set<std::pair<SymbolId, size_t>> defining_;  // the results whose definitions are being put in
+  std::map<SymbolId, Expr> given_;                  // the values of the innermost one's variables
 };
 
 }  // namespace
@@ -270,5 +405,7 @@ class GuardBuilder {
 Guard guard(const Program& program, size_t first, size_t count, size_t most_lenders) {
   return GuardBuilder(program).build(first, count, most_lenders);
 }
+
+Composition composition(const Program& program) { return GuardBuilder(program).compose(); }
 
 }  // namespace kv::program

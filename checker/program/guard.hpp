@@ -25,4 +25,14 @@ struct Guard {
 // Throws ir::InvalidKernel if the guard would be too large.
 Guard guard(const Program& program, size_t first, size_t count, size_t most_lenders);
 
+// A kernel that does nothing, and whose clauses are the program's with the kernels' own clauses put in for what the
+// launches leave. If both are proved, so are the program's.
+struct Composition {
+  ir::Kernel kernel;
+  std::set<size_t> used;               // the kernels whose clauses it relies on
+  std::set<ir::SymbolId> stand_ins;  // the buffers that stand for results where no clause defines them
+};
+// Throws as guard() does.
+Composition composition(const Program& program);
+
 }  // namespace kv::program

@@ -59,7 +59,7 @@ class Execution {
   Formula comparison(const ir::Expr& expr);
   Term integer_operation(const ir::Expr& expr);
   Term conversion(const ir::Expr& expr);
-  Formula bind(const ir::Expr& binder, const std::function<Formula()>& body);
+  Formula bind(const ir::Expr& binder, const std::function<Formula()>& body, Term* first = nullptr);
   Term function(const Function& applied, std::vector<Term> args, const logic::Interval& range);
   static logic::Interval values_of(ir::Type type);
   Term opaque(ir::Type type, Role role = Role::Value);
@@ -133,6 +133,14 @@ class Execution {
   void trace_local_write(const ir::Place& place, const std::vector<Term>& indices, Term value);
   void trace_carried(const ChangedCells& cells, const Moment& heads, const State& before, const State& head,
                      const Path& next);
+
+  // tensor_values.cpp
+  void trace_tensor_cores(const ir::Stmt& stmt, const std::vector<std::vector<Term>>& indices,
+                          const std::vector<Term>& values);
+  Term traced_product(const ir::Stmt& stmt, const std::vector<std::vector<Term>>& indices);
+  Term each_cell(ir::SymbolId id, int cells, std::vector<Term> indices);
+  Term each_cell(const ir::Place& place, std::vector<Term> indices);
+  Term cell_at(Term each, Term position, Term lane = {});
 
   template <class Action>
   auto under(Formula condition, Action action) {

@@ -58,9 +58,12 @@ Formula Execution::is_set(Term flag) {
 }
 
 // Runs `body` with the binder's variable free, and gives "in range implies body".
-Formula Execution::bind(const ir::Expr& binder, const std::function<Formula()>& body) {
+Formula Execution::bind(const ir::Expr& binder, const std::function<Formula()>& body, Term* first) {
   const Term start = value(binder.args[0]);
   const Term end = value(binder.args[1]);
+  if (first != nullptr) *first = start;
+  if (binder.op == Op::Greatest || binder.op == Op::Least)
+    require(Property::Bounds, arithmetic().less(start, end), binder.span, "the range is not empty");
   const Term variable = model_.store->apply({Role::Bound, site_.statement, site_.quantifiers++});
   const Formula in_range = at_most(start, variable) && less(variable, end);
   arithmetic().narrow(variable, {.low = arithmetic().range(start).low});
@@ -244,14 +247,20 @@ Term Execution::value(const ir::Expr& expr) {
       const Interval range = {0, expr.type == Type::Bool ? 1 : 8 * bytes(from)};
       return function(device_operation(Op::Math, from, which), std::move(operands), range);
     }
-    case Op::Sum: {
+    case Op::Sum:
+    case Op::Greatest:
+    case Op::Least: {
       std::vector<Term> operands;
       Formula in_range;
-      bind(expr, [&] {
-        operands = {bound_.back(), value(expr.args[2])};
+      Term first;
+      const auto body = [&] {
+        operands = {bound_.back(), value(expr.args[2]), first};
         return in_range = guard_;
-      });
-      return under(in_range, [&] { return traced(Source::Kind::Sum, expr.type, operands); });
+      };
+      bind(expr, body, &first);
+      const Source::Kind extreme = expr.op == Op::Greatest ? Source::Kind::Greatest : Source::Kind::Least;
+      const Source::Kind kind = expr.op == Op::Sum ? Source::Kind::Sum : extreme;
+      return under(in_range, [&] { return traced(kind, expr.type, operands); });
     }
     case Op::Old: {
       const Phase outer = std::exchange(phase_, Phase::Precondition);

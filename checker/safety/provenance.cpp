@@ -60,7 +60,10 @@ void Execution::trace_store(const Event* store, Term value) {
 
 void Execution::trace_local_write(const ir::Place& place, const std::vector<Term>& indices, Term value) {
   if (provenance_ == nullptr || symbol(place.symbol).space != ir::Space::Local) return;
-  provenance_->local_writes.push_back({place.symbol, offset(place.symbol, indices), place.width, value, moment()});
+  const std::optional<ir::Fragment>& tile = symbol(place.symbol).fragment;
+  const int cells = tile ? tile->rows() * tile->columns() : 1;
+  provenance_->local_writes.push_back(
+      {place.symbol, offset(place.symbol, indices) * cells, place.width * cells, value, moment()});
 }
 
 // `heads` is the moment at which the loop is about to test its condition.

@@ -147,6 +147,7 @@ void Execution::perform(const ir::Stmt& stmt) {
     fence.reach = stmt.reach;
     fence.ordering = effects.ordering;
   }
+  trace_tensor_cores(stmt, indices, values);
   break_stretches(stmt, {site_.statement, false, loops_.size()});
   if (effects.copies == ir::Copies::Commit) state_.cells[kCommitsCell] = state_.cells[kCommitsCell] + 1;
   if (effects.copies == ir::Copies::Wait) wait_for_copies(stmt);

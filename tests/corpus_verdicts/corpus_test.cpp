@@ -41,7 +41,7 @@ bool meets(const kv::KernelResult& kernel, const std::set<std::string>& expected
 
 TEST_CASE("each corpus file gets its verdict") {
   const std::string folder =
-      GENERATE("core", "loops", "fast", "work", "traps", "ensures", "meaning", "data", "termination");
+      GENERATE("core", "loops", "fast", "work", "traps", "ensures", "ml", "meaning", "data", "termination");
   const auto files =
       kv::batch::verify({.paths = {"tests/corpus/" + folder}, .excluded = {"*.cu"}, .jobs = 2, .fixes = false});
   for (const kv::FileResult& file : files) {

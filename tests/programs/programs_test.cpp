@@ -108,7 +108,7 @@ TEST_CASE("each launch is proved to meet its kernel's contract") {
       {vector + ") { buffer T: f32[NN]; launch scale(A, B, 1.0); }", "error: unknown name `NN`"},
       {vector + ") { buffer A: f32[N]; launch scale(A, B, 1.0); }", "error: `A` is already declared"},
       {vector + ") { buffer T: f32; launch scale(A, B, 1.0); }", "error: a `buffer` needs a shape"},
-      {vector + ") ensures B[0] == 1.0 { launch scale(A, B, 1.0); }", "error: a program's only clauses are `requires` and `allow_zero`"},
+      {vector + ") grid(1) { launch scale(A, B, 1.0); }", "error: a program's only clauses are `requires`, `ensures` and `allow_zero`"},
       {vector + ") { }", "error: `p` launches nothing"},
   };
   // clang-format on

@@ -14,24 +14,9 @@ using Status = PropertyResult::Status;
 constexpr std::string_view kAboutReals = "`ensures` reads floats as real numbers, and says nothing of rounding";
 
 Outcome with_ensures(const ir::Kernel& kernel, Outcome outcome, Status status) {
-  outcome.result.properties.at(Property::Ensures) = {status, static_cast<int>(kernel.postconditions.size())};
-  if (status == Status::Proved) {
-    outcome.result.notes.push_back(
-        {.kind = Diagnostic::Kind::Note, .code = Property::Ensures, .message = std::string(kAboutReals)});
-    return outcome;
-  }
-  outcome.result.verdict = status == Status::Refuted ? Verdict::Refuted : Verdict::Unknown;
-  outcome.accepted.reset();
+  record_ensures(kernel, outcome.result, status);
+  if (status != Status::Proved) outcome.accepted.reset();
   return outcome;
-}
-
-Diagnostic open_clause(const ir::Clause& clause, std::string reason, std::string help) {
-  return {.kind = Diagnostic::Kind::Unknown,
-          .code = Property::Ensures,
-          .message = "this `ensures` clause is not proved",
-          .labels = {{clause.condition.span, ""}},
-          .notes = {std::move(reason), std::string(kAboutReals)},
-          .help = std::move(help)};
 }
 
 // A stored or fresh certificate that the checker does not accept is merely no proof.
@@ -55,6 +40,25 @@ std::optional<checker::Accepted> proved_safe(const ir::Kernel& kernel, const Opt
 
 }  // namespace
 
+void record_ensures(const ir::Kernel& kernel, KernelResult& result, Status status) {
+  result.properties.at(Property::Ensures) = {status, static_cast<int>(kernel.postconditions.size())};
+  if (status == Status::Proved) {
+    result.notes.push_back(
+        {.kind = Diagnostic::Kind::Note, .code = Property::Ensures, .message = std::string(kAboutReals)});
+  } else {
+    result.verdict = status == Status::Refuted ? Verdict::Refuted : Verdict::Unknown;
+  }
+}
+
+Diagnostic open_clause(const ir::Clause& clause, std::string reason, std::string help) {
+  return {.kind = Diagnostic::Kind::Unknown,
+          .code = Property::Ensures,
+          .message = "this `ensures` clause is not proved",
+          .labels = {{clause.condition.span, ""}},
+          .notes = {std::move(reason), std::string(kAboutReals)},
+          .help = std::move(help)};
+}
+
 Outcome judge_ensures(const ir::Kernel& kernel, Outcome outcome, const Options& options, bool wants_reason) {
   if (kernel.postconditions.empty()) return outcome;
   if (outcome.result.properties.at(Property::Ensures).status == Status::Assumed) return outcome;
@@ -69,6 +73,13 @@ Outcome judge_ensures(const ir::Kernel& kernel, Outcome outcome, const Options& 
   if (proves_ensures(*safe, refusal)) return with_ensures(kernel, std::move(outcome), Status::Proved);
 
   outcome.result.reused = false;
+  const auto is_refuted = [&](ensures_bounded::Effort effort) {
+    const auto example = ensures_bounded::refute(kernel, options.deadline, effort);
+    if (example) findings.push_back(describe(kernel, example->fault));
+    return example.has_value();
+  };
+  // Most wrong kernels show it at once, and a search for their proof takes longest.
+  if (is_refuted(ensures_bounded::Effort::Glance)) return with_ensures(kernel, std::move(outcome), Status::Refuted);
   ensures_prover::Search search;
   if (ir::hands_over(kernel) || ir::is_cooperative(kernel)) {
     search.open.push_back(
@@ -88,10 +99,7 @@ Outcome judge_ensures(const ir::Kernel& kernel, Outcome outcome, const Options& 
   }
   if (!wants_reason) return with_ensures(kernel, std::move(outcome), Status::Unknown);
 
-  if (const auto example = ensures_bounded::refute(kernel, options.deadline)) {
-    findings.push_back(describe(kernel, example->fault));
-    return with_ensures(kernel, std::move(outcome), Status::Refuted);
-  }
+  if (is_refuted(ensures_bounded::Effort::Thorough)) return with_ensures(kernel, std::move(outcome), Status::Refuted);
   if (search.timed_out) findings.push_back(out_of_time(kernel));
   for (const auto& [clause, reason] : search.open) {
     findings.push_back(open_clause(kernel.postconditions[clause], reason,

@@ -11,4 +11,8 @@ Outcome judge_ensures(const ir::Kernel& kernel, Outcome outcome, const Options& 
 // Goes by the outcome's certificate alone. Throws checker::Unreadable or checker::Rejected.
 Outcome judge_certified_ensures(const checker::Accepted& accepted, Outcome outcome);
 
+// Enters the status of the clauses, and lowers the verdict unless they are proved.
+void record_ensures(const ir::Kernel& kernel, KernelResult& result, PropertyResult::Status status);
+Diagnostic open_clause(const ir::Clause& clause, std::string reason, std::string help);
+
 }  // namespace kv::pipeline

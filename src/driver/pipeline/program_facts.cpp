@@ -40,7 +40,7 @@ void drop_clause(program::Program& program, size_t index, size_t clause) {
   ir::Kernel& kernel = program.kernels[index];
   std::set<ir::SymbolId> bound;
   ir::walk(kernel.postconditions[clause].condition, [&](const ir::Expr& part) {
-    if (part.op == ir::Op::Forall || part.op == ir::Op::Sum) bound.insert(part.symbol);
+    if (ir::is_binder(part.op)) bound.insert(part.symbol);
   });
   kernel.postconditions.erase(kernel.postconditions.begin() + static_cast<ptrdiff_t>(clause));
   SymbolRemover remover(std::move(bound));
@@ -66,9 +66,9 @@ FactSearch search_facts(const ir::Kernel& kernel, const Options& options) try {
   prover::Search safety = prover::search(kernel, {.deadline = options.deadline, .stop_at_first = true});
   if (!safety.certificate) return {.reason = "the kernel is not proved safe with it"};
   ensures_prover::Search search = ensures_prover::search(checker::check(std::move(*safety.certificate)),
-                                                         options.deadline, ensures::Floats::Machine);
+                                                         options.deadline, ensures::all_clauses(kernel));
   if (!search.certificate) return {.culprit = search.open.at(0).clause, .reason = search.open.at(0).reason};
-  ensures::check(checker::check(*search.certificate), ensures::Floats::Machine);
+  ensures::check(checker::check(*search.certificate), ensures::all_clauses(kernel));
   return {std::move(search.certificate)};
 } catch (const checker::Rejected& error) {
   return {.reason = std::string("the checker rejected its proof: ") + error.what()};
@@ -100,7 +100,11 @@ ProgramFacts prove_facts(const program::Program& program, const Options& options
   }
   ProgramFacts facts{program};
   for (size_t index = 0; index < program.kernels.size(); ++index) {
-    if (!needed.contains(index)) drop_clauses(facts.program, index);
+    const ir::Kernel& kernel = facts.program.kernels[index];
+    for (size_t clause = kernel.postconditions.size(); clause-- > 0;) {
+      if (!needed.contains(index) || !program::is_fact(kernel, kernel.postconditions[clause]))
+        drop_clause(facts.program, index, clause);
+    }
     keep_proved_clauses(facts, index, options);
   }
   return facts;

@@ -10,6 +10,7 @@
 #include "checker/program/rules.hpp"
 #include "checker/safety/certificate.hpp"
 #include "driver/pipeline/findings.hpp"
+#include "driver/pipeline/program_ensures.hpp"
 #include "driver/pipeline/program_facts.hpp"
 #include "refute/counterexample/programs.hpp"
 
@@ -286,6 +287,7 @@ class ProgramJudge {
           ir::Op::Or, ir::Type::Bool, {is_empty, {ir::Op::Equal, ir::Type::Bool, {extent, {.type = ir::Type::Exact}}}}};
     }
     for (ir::Symbol& symbol : probe.symbols) symbol.direction = ir::Direction::In;
+    probe.postconditions.clear();
     probe.body = {{.kind = ir::StmtKind::Assert, .values = {is_empty}, .span = violation.span}};
     const KernelResult call = verify(probe, {options_.deadline}).result;
 
@@ -306,7 +308,8 @@ class ProgramJudge {
       return !finding.code.property();  // a timeout, say
     });
     for (auto& [property, entry] : result().properties) {
-      if (entry.status == Standing::Proved) entry.status = unfinished ? Standing::Unknown : Standing::Conditional;
+      if (entry.status == Standing::Proved)
+        entry.status = unfinished || property == Property::Ensures ? Standing::Unknown : Standing::Conditional;
       for (const Diagnostic& finding : findings) {
         if (finding.code != property || entry.status == Standing::Refuted) continue;
         entry.status = is_open(finding) ? Standing::Unknown : Standing::Refuted;
@@ -331,12 +334,12 @@ class ProgramJudge {
 }  // namespace
 
 ProgramOutcome verify(const program::Program& program, const Options& options) {
-  return ProgramJudge(program, options).judge(options.stored_certificate);
+  return judge_ensures(program, ProgramJudge(program, options).judge(options.stored_certificate), options);
 }
 
 ProgramOutcome verify_program_certificate(std::string certificate) {
   const program::Accepted accepted = program::check(std::move(certificate));
-  return ProgramJudge(accepted.program(), {}).judge(accepted);
+  return judge_certified_ensures(accepted, ProgramJudge(accepted.program(), {}).judge(accepted));
 }
 
 KernelResult describe(const program::Program& program) {

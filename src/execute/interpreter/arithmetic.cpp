@@ -252,6 +252,8 @@ Loop loop_for(Op op, Type type, Type from) {
     case Op::Select:
     case Op::Forall:
     case Op::Sum:
+    case Op::Greatest:
+    case Op::Least:
     case Op::Old: break;
   }
   return nullptr;

@@ -81,6 +81,8 @@ const Integer& Specification::value(const ir::Expr& expr, size_t depth) {
     result = holds_for_all(expr, depth) ? 1 : 0;
   } else if (op == Op::Sum) {
     add_up(expr, depth);
+  } else if (ir::is_fold(op)) {
+    find_extreme(expr, depth);
   } else if (op == Op::Old) {
     const bool outer = std::exchange(reads_old_, true);
     value(args[0], depth);
@@ -151,6 +153,20 @@ void Specification::add_up(const ir::Expr& expr, size_t depth) {
   }
 }
 
+void Specification::find_extreme(const ir::Expr& expr, size_t depth) {
+  if (floats_ == nullptr) throw std::logic_error("a `max` or `min` over a range needs a domain");
+  const Integer& start = value(expr.args[0], depth + 1);
+  const Integer& end = value(expr.args[1], depth + 2);
+  if (start >= end) throw Undefined{Property::Bounds, "the range of this `max` or `min` is empty", expr.span};
+  const ir::Expr pairwise = {expr.op == Op::Greatest ? Op::Max : Op::Min, expr.type};
+  Integer &counter = bound_[expr.symbol], &best = stack_[depth];
+  for (counter = start; counter < end; ++counter) {
+    scope_.iterate(std::exchange(steps_, 0));
+    const Bits term = value(expr.args[2], depth + 3).get_ui();
+    best = counter == start ? term : floats_->compute(pairwise, {best.get_ui(), term});
+  }
+}
+
 // Exact integers pass into and out of a domain as i64.
 void Specification::in_domain(const ir::Expr& expr, size_t depth) {
   const auto passed_as = [](Type type) { return type == Type::Exact ? Type::I64 : type; };
@@ -211,6 +227,8 @@ void Specification::exact(const ir::Expr& expr, const Integer& a, const Integer&
     case Op::Math:
     case Op::Forall:
     case Op::Sum:
+    case Op::Greatest:
+    case Op::Least:
     case Op::Old: break;
   }
   throw std::logic_error("an operation that exact integers do not have");

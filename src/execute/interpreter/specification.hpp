@@ -47,6 +47,7 @@ class Specification {
   void read(const ir::Expr& expr, size_t depth);
   bool holds_for_all(const ir::Expr& expr, size_t depth);
   void add_up(const ir::Expr& expr, size_t depth);
+  void find_extreme(const ir::Expr& expr, size_t depth);
   void in_domain(const ir::Expr& expr, size_t depth);
   void exact(const ir::Expr& expr, const Integer& a, const Integer& b, Integer& result) const;
   void convert(const ir::Expr& expr, const Integer& a, Integer& result) const;

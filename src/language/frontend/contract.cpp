@@ -194,7 +194,7 @@ void Lowering::declare_sizes(const syntax::Expr& expr, std::vector<std::string>&
     const ir::SymbolId id = out_.add_symbol({.name = name, .space = ir::Space::Size, .span = expr.span});
     scopes_.bind(expr.name, "size", storage_binding(id, "it is a size: copy it into a `var`"));
   }
-  const bool binds = expr.kind == Kind::Forall || expr.kind == Kind::Sum;
+  const bool binds = expr.kind >= Kind::Forall && expr.kind <= Kind::Least;
   if (binds) bound.push_back(name);
   for (const syntax::Expr& arg : expr.args) declare_sizes(arg, bound);
   if (binds) bound.pop_back();

@@ -38,6 +38,8 @@ Value Lowering::value(const syntax::Expr& expr) {
     }
     case Kind::Select: return select(expr);
     case Kind::Forall:
+    case Kind::Greatest:
+    case Kind::Least:
     case Kind::Sum: return quantifier(expr);
   }
   throw std::logic_error("no such expression");

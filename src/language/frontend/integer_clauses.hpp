@@ -14,4 +14,7 @@ bool has_integer_results(const ir::Kernel& kernel);
 void add_integer_clauses(ir::Kernel& kernel, const ir::Kernel& contract,
                          const std::map<std::string, std::string>& merged);
 
+// The same for the whole of each clause that has a float or a sum. A program's own clauses are composed from those.
+void add_real_clauses(ir::Kernel& kernel, const ir::Kernel& contract, const std::map<std::string, std::string>& merged);
+
 }  // namespace kv::frontend

@@ -63,7 +63,12 @@ std::optional<program::Program> Lowering::lower(const syntax::Program& source) {
     errors_.attempt([&] {
       if (clause.kind == syntax::Clause::Kind::Requires) return precondition(clause.values[0]);
       if (clause.kind == syntax::Clause::Kind::AllowZero) return;
-      fail(clause.span, "a program's only clauses are `requires` and `allow_zero`", "put this clause on a kernel");
+      if (clause.kind != syntax::Clause::Kind::Ensures) {
+        fail(clause.span, "a program's only clauses are `requires`, `ensures` and `allow_zero`",
+             "put this clause on a kernel");
+      }
+      kernel_.postconditions.push_back(
+          {specification(clause.values[0], Context::Postcondition, ir::Type::Bool), workspace_.text(clause.values[0])});
     });
   }
 
@@ -139,11 +144,13 @@ size_t Lowering::instance(const syntax::ProgramStep& step, const syntax::Kernel&
       plain.signature.clauses, [](const syntax::Clause& each) { return each.kind == syntax::Clause::Kind::Ensures; });
   std::optional<ir::Kernel> kernel = Lowering(workspace_).lower(plain, arguments, aliases);
   if (!kernel) throw Failure();
-  if (promises > 0 && has_integer_results(*kernel)) {
+  const bool composes = !kernel_.postconditions.empty();
+  if (promises > 0 && (composes || has_integer_results(*kernel))) {
     // Without the aliases, so that the clauses still tell an input from the result that overwrites it.
     const std::optional<ir::Kernel> contract = Lowering(workspace_).lower(syntax::Kernel{source.signature}, arguments);
     if (!contract) throw Failure();
     add_integer_clauses(*kernel, *contract, aliases);
+    if (composes) add_real_clauses(*kernel, *contract, aliases);
   }
   instances.emplace_back(&source, std::move(arguments), aliases);
   result.kernels.push_back(std::move(*kernel));

@@ -83,8 +83,8 @@ const Binding* Scopes::find_local(const std::string& name) const {
   return nullptr;
 }
 
-std::optional<Item> Scopes::find_item(const syntax::Name& name) const {
-  const std::vector<Item> items = workspace_.find(name);
+std::optional<Item> Scopes::find_item(const syntax::Name& name, bool is_called) const {
+  const std::vector<Item> items = workspace_.find(name, is_called);
   if (items.size() > 1) {
     const Sources& sources = workspace_.result.sources;
     fail(name.span,

@@ -43,7 +43,7 @@ class Scopes {
   std::map<std::string, Binding>& innermost() { return innermost_->names_; }
 
   const Binding* find_local(const std::string& name) const;
-  std::optional<Item> find_item(const syntax::Name& name) const;
+  std::optional<Item> find_item(const syntax::Name& name, bool is_called = false) const;
   std::optional<ir::Type> find_type(const syntax::Name& name);
   ir::Type scalar_type(const syntax::Name& name);
   [[noreturn]] void fail_unknown(const syntax::Name& name, std::vector<std::string> builtins) const;

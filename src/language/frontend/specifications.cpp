@@ -21,7 +21,7 @@ bool always_evaluates(const ir::Expr& expr, const ir::Expr& part, bool through_o
   if (expr.op == ir::Op::Old) return through_old && in(0);
   if (expr.op == ir::Op::And || expr.op == ir::Op::Or) return in(0);
   if (expr.op == ir::Op::Select) return in(0) || (in(1) && in(2));
-  if (expr.op == ir::Op::Forall || expr.op == ir::Op::Sum) return in(0) || in(1);
+  if (ir::is_binder(expr.op)) return in(0) || in(1);
   return std::ranges::any_of(expr.args, [&](const ir::Expr& arg) { return always_evaluates(arg, part, through_old); });
 }
 
@@ -50,15 +50,22 @@ int64_t Lowering::constant_in(const syntax::Expr& expr, int64_t lowest, int64_t 
 }
 
 Value Lowering::quantifier(const syntax::Expr& expr) {
-  const bool sums = expr.kind == syntax::ExprKind::Sum;
+  const bool sums = expr.kind == syntax::ExprKind::Sum, folds = expr.kind != syntax::ExprKind::Forall;
+  const bool is_maximum = expr.kind == syntax::ExprKind::Greatest;
+  const std::string_view extreme = is_maximum ? "max" : "min";
   if (sums && types_.context() != Context::Postcondition) {
     fail_configuration(expr.span, "`sum` is allowed only in `ensures`", "in code, add up in a `for` loop");
+  }
+  if (folds && types_.context() != Context::Postcondition) {
+    fail_configuration(expr.span, fmt::format("`{}` over a range is allowed only in `ensures`", extreme),
+                       "in code, use a `for` loop");
   }
   if (!types_.exact()) {
     fail_configuration(expr.span, "`forall` is allowed only in a contract, an `assert` or an `invariant`",
                        "in code, use a `for` loop");
   }
   ir::Expr result{.op = sums ? ir::Op::Sum : ir::Op::Forall, .span = expr.span};
+  if (folds && !sums) result.op = is_maximum ? ir::Op::Greatest : ir::Op::Least;
   for (size_t i = 0; i < 2; ++i) result.args.push_back(types_.coerce(scalar(expr.args[i]), ir::Type::Exact));
   const Scope scope(scopes_);
   result.symbol = out_.add_symbol(
@@ -66,10 +73,14 @@ Value Lowering::quantifier(const syntax::Expr& expr) {
   scopes_.bind(
       expr.name, "",
       value_binding({{.op = ir::Op::Read, .type = ir::Type::Exact, .symbol = result.symbol, .span = expr.name.span}}));
-  result.args.push_back(sums ? types_.settle(scalar(expr.args[2])) : condition(expr.args[2]));
+  result.args.push_back(folds ? types_.settle(scalar(expr.args[2])) : condition(expr.args[2]));
   result.type = result.args[2].type;
   if (sums && result.type == ir::Type::Bool) {
     fail(expr.args[2].span, "`sum` needs numbers, and this is bool", "to count, write `c ? 1 : 0`");
+  }
+  if (folds && !sums && !ir::is_float(result.type)) {
+    fail(expr.args[2].span, fmt::format("`{}` over a range needs floats", extreme),
+         "bound integers with `forall`, as in `forall k in 0..N: Y[0] >= X[k]`");
   }
   return {std::move(result)};
 }

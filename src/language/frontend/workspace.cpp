@@ -117,14 +117,23 @@ void Workspace::declare_items(Module& module) {
   for (const syntax::Program& each : module.tree.programs) declare(each.signature.name, each);
 }
 
-std::vector<Item> Workspace::find(const syntax::Name& name) const {
+// Nothing calls a kernel or a program, and nothing launches a helper, so a kernel may share its name with its imported
+// specification.
+std::vector<Item> Workspace::find(const syntax::Name& name, bool is_called) const {
   std::vector<Item> found;
+  const auto is_launched = [](const Item& item) {
+    return item.as<syntax::Kernel>() != nullptr || item.as<syntax::Program>() != nullptr;
+  };
   const auto search = [&](int index) {
     const std::map<std::string, Item>& items = modules_[index].items;
-    if (const auto item = items.find(name.text); item != items.end()) found.push_back(item->second);
+    const auto item = items.find(name.text);
+    if (item != items.end() && !(is_called && is_launched(item->second))) found.push_back(item->second);
   };
   search(name.span.file);
   if (found.empty()) std::ranges::for_each(modules_[name.span.file].imported, search);
+  if (std::ranges::any_of(found, is_launched)) {
+    std::erase_if(found, [](const Item& item) { return item.as<syntax::Function>() != nullptr; });
+  }
   return found;
 }
 

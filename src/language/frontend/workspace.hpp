@@ -38,7 +38,7 @@ class Workspace {
   std::string text(const syntax::Expr& expr) const { return file(expr.span.file).text(expr); }
 
   // The item of that name in the file where the name stands; failing that, those in the files that it imports.
-  std::vector<Item> find(const syntax::Name& name) const;
+  std::vector<Item> find(const syntax::Name& name, bool is_called = false) const;
   std::vector<std::string> names_visible_in(int index) const;
 
   // Errors come out once each, however often a helper is inlined.

@@ -96,7 +96,7 @@ Range Ranges::of_form(const ir::Expr& expr) const {
   if (expr.op == Op::BlockDim) return {1, ir::kMaxBlock.at(expr.value.get_ui())};
   if (expr.type != Type::Exact) return {ir::lowest(expr.type), ir::highest(expr.type)};
   if (expr.op == Op::Convert) return of(expr.args[0]);
-  if (expr.args.empty() || expr.op == Op::Read || expr.op == Op::Sum || expr.op == Op::Old) return everything();
+  if (expr.args.empty() || expr.op == Op::Read || ir::is_fold(expr.op) || expr.op == Op::Old) return everything();
   const Range a = of(expr.args[expr.op == Op::Select ? 1 : 0]), b = expr.args.size() > 1 ? of(expr.args.back()) : a;
   if (!is_bounded(a) || !is_bounded(b)) return everything();
   return expr.op == Op::Select ? hull({a.low, a.high, b.low, b.high}) : arithmetic_range(expr.op, a, b);

@@ -115,7 +115,7 @@ std::vector<ir::Expr> conjuncts(const ir::Expr& condition) {
 ir::Expr rewritten(const ir::Expr& expr, const std::function<ir::Expr(ir::Expr)>& change) {
   ir::Expr result{.op = expr.op, .type = expr.type, .value = expr.value, .symbol = expr.symbol, .span = expr.span};
   for (const ir::Expr& arg : expr.args) result.args.push_back(rewritten(arg, change));
-  const bool folds = expr.op != Op::Forall && expr.op != Op::Sum && expr.op != Op::Old;
+  const bool folds = !ir::is_binder(expr.op) && expr.op != Op::Old;
   result = change(folds ? rewrite::fold(std::move(result)) : std::move(result));
   result.span = expr.span;
   return result;

@@ -29,6 +29,9 @@ enum class ExprKind {
   Select,   // args[0] ? args[1] : args[2]
   Forall,   // forall name in args[0]..args[1]: args[2]
   Sum,      // sum(name in args[0]..args[1]: args[2])
+  // As Sum, with `max` and `min`.
+  Greatest,
+  Least,
 };
 
 // A span that would cross a line end stops there.

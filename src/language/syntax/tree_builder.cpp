@@ -224,10 +224,11 @@ class TreeBuilder {
       expr.kind = subscript->SLICE() != nullptr ? ExprKind::Slice : ExprKind::Index;
       expr.args = expressions(subscript->expression(), *subscript);
     } else if (auto* list = node.arguments()) {
-      if (list->range() != nullptr && expr.name.text == "sum") {
+      const std::string& callee = expr.name.text;
+      if (list->range() != nullptr && (callee == "sum" || callee == "max" || callee == "min")) {
         const Expr variable = argument(*list->argument(0));
         if (variable.kind != ExprKind::Name) report("expected a name before `in`", variable.span);
-        expr.kind = ExprKind::Sum;
+        expr.kind = callee == "sum" ? ExprKind::Sum : callee == "max" ? ExprKind::Greatest : ExprKind::Least;
         expr.name = variable.name;
         expr.args = range(*list->range());
         expr.args.push_back(expression(list->expression()));
@@ -245,7 +246,8 @@ class TreeBuilder {
   std::vector<Expr> range(P::RangeContext& node) { return expressions(node.expression(), node); }
 
   std::vector<Expr> arguments(P::ArgumentsContext& node) {
-    if (auto* bounds = node.range()) report("only `sum` takes a range", span(*bounds), "write `sum(k in a..b: e)`");
+    if (auto* bounds = node.range())
+      report("only `sum`, `max` and `min` take a range", span(*bounds), "write `sum(k in a..b: e)`");
     const std::vector<P::ArgumentContext*> nodes = node.argument();
     check_length(nodes.size(), node);
     std::vector<Expr> all;

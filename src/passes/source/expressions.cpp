@@ -153,6 +153,8 @@ ExpressionWriter::Piece ExpressionWriter::piece(const ir::Expr& expr) {
     case Op::Math: return call(ir::math_functions()[expr.value.get_ui()].name, expr);
     case Op::Forall: return {"forall " + binder(expr), ir::kQuantifier};
     case Op::Sum: return {"sum(" + binder(expr) + ")"};
+    case Op::Greatest: return {"max(" + binder(expr) + ")"};
+    case Op::Least: return {"min(" + binder(expr) + ")"};
     default: return call(ir::name(expr.op), expr);
   }
 }

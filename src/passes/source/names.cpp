@@ -61,7 +61,7 @@ class Namer {
 
   void visit(const ir::Expr& expr) {
     const size_t outer = introduced_.size();
-    if (expr.op == ir::Op::Forall || expr.op == ir::Op::Sum) introduce(expr.symbol);
+    if (ir::is_binder(expr.op)) introduce(expr.symbol);
     visit(expr.args);
     forget_from(outer);
   }

@@ -77,7 +77,7 @@ class Unroller : private Mutator {
       }
     }
     ir::Expr result{.op = old.op, .type = old.type, .value = old.value, .span = old.span};
-    const bool binds = old.op == ir::Op::Forall || old.op == ir::Op::Sum;
+    const bool binds = ir::is_binder(old.op);
     for (const ir::Expr& arg : old.args) {
       const size_t position = result.args.size();
       if (binds && position == 2) result.symbol = introduce(old.symbol);

@@ -13,14 +13,8 @@ using prover::Equation;
 
 namespace {
 
-logic::Function function_of(Atom atom) {
-  const auto call = Values::call(atom);
-  return call ? call->function : atom->function;
-}
-
-bool mentions(Term term, const std::vector<Term>& variables) {
-  return logic::contains(term, [&](Atom atom) { return std::ranges::count(variables, atom, &Term::as_atom) > 0; });
-}
+// Stands for the variable of a sum that lies inside a factor.
+Term inner_variable(logic::Store& store) { return store.apply({logic::Role::Member}); }
 
 // A piece with its variables renamed to unknowns, whose ranges its guard gives.
 struct Unknowns {
@@ -47,30 +41,55 @@ std::vector<Atom> Strategy::reals(Term product) const {
   return found;
 }
 
-// The applications to indices, at any depth of calls.
-std::vector<Atom> Strategy::inputs(Term product) {
+// The elements of buffers that it reads, at any depth of calls and loads, and of so many sums.
+std::vector<Atom> Strategy::inputs(Term product, int sums_to_enter) {
   std::vector<Atom> found;
+  const auto add = [&](Term term, int sums) {
+    for (const Atom inner : inputs(term, sums)) {
+      if (std::ranges::count(found, inner) == 0) found.push_back(inner);
+    }
+  };
+  const auto enter = [&](Term token, ir::Type type, int sums) {
+    for (const ensures::Part& part : theory_.values.expand(token, type)) add(part.product, sums);
+  };
   for (const Atom factor : ensures::factors(product)) {
-    const auto call = Values::call(factor);
-    if (!call && factor->kind == logic::AtomKind::Apply && !factor->args.empty()) found.push_back(factor);
-    for (size_t i = 0; call && i < factor->args.size(); ++i) {
-      for (const ensures::Part& part : theory_.values.expand(factor->args[i], call->operand_type)) {
-        for (const Atom inner : inputs(part.product)) {
-          if (std::ranges::count(found, inner) == 0) found.push_back(inner);
-        }
+    const checker::Source* source = theory_.values.source(factor);
+    if (const auto measure = Values::measure(factor)) {
+      if (!theory_.values.opens(*measure)) enter(measure->token, measure->type, sums_to_enter);
+    } else if (const auto call = Values::call(factor)) {
+      for (const Term operand : factor->args) enter(operand, call->operand_type, sums_to_enter);
+    } else if (source == nullptr || !is_float(source->type)) {
+      if (factor->kind == logic::AtomKind::Apply && !factor->args.empty()) found.push_back(factor);
+    } else if (source->kind == checker::Source::Kind::Load) {
+      const Summary* summary = load_summary(factor);
+      for (const auto& [piece, coefficient] : summary != nullptr ? *summary->pieces : ensures::Pieces()) {
+        if (piece.variables == 0) add(Values::applied(*source, factor)(piece.product), sums_to_enter);
       }
+    } else if (sums_to_enter > 0 && is_aggregate(factor)) {
+      const bool is_sum = source->kind == checker::Source::Kind::Sum;
+      logic::Substitution inside = Values::applied(*source, factor);
+      inside.bind(is_sum ? source->operands[0] : source->application.as_atom()->args.back(), inner_variable(store_));
+      for (size_t i = is_sum ? 1 : 0; i < 2; ++i) enter(inside(source->operands[i]), source->type, sums_to_enter - 1);
     }
   }
   return found;
 }
 
-std::vector<logic::Function> Strategy::signature(Term product) const {
-  std::vector<logic::Function> names;
-  for (const Atom factor : ensures::factors(product)) {
-    if (theory_.values.float_type(factor) || factor->is_pure_application()) names.push_back(function_of(factor));
+// Those that tell the terms of a sum apart.
+std::vector<Atom> Strategy::inputs_that_vary(const Goal& goal, const Piece& piece) {
+  constexpr int kMostSums = 3;
+  const std::vector<Term> variables = variables_of(goal, piece);
+  for (const int sums : {0, kMostSums}) {
+    std::vector<Atom> found = inputs(piece.product, sums);
+    if (variables.empty()) return found;
+    std::erase_if(found, [&](Atom input) {
+      return std::ranges::none_of(input->args, [&](Term index) {
+        return mentions(index, variables) && !mentions(index, {inner_variable(store_)});
+      });
+    });
+    if (!found.empty()) return found;
   }
-  std::ranges::sort(names);
-  return names;
+  return {};
 }
 
 // The pieces that the step made or changed.
@@ -88,10 +107,8 @@ std::optional<std::vector<Piece>> Strategy::rewritten(Goal& goal, logic::Step st
 std::vector<Strategy::Reindexing> Strategy::reindexings(const Goal& goal, const Piece& piece, const Piece& model) {
   Unknowns from(goal, piece, 0);
   Unknowns to(goal, model, 1);
-  logic::Arithmetic math = theory_.model.arithmetic;
-  math.learn(goal.context());
-  math.learn(from.guard);
-  math.learn(to.guard);
+  const Formula both = from.guard && to.guard;
+  logic::Arithmetic math = ranges_under(model_ranges_, goal.context() && both, both, {piece.product, model.product});
   Simplifier simplify(math);
   const Formula from_guard = simplify(from.guard);
 
@@ -103,18 +120,19 @@ std::vector<Strategy::Reindexing> Strategy::reindexings(const Goal& goal, const 
     const auto is_same = [&](const Reindexing& other) { return other.forth == each.forth && other.back == each.back; };
     if (std::ranges::none_of(found, is_same)) found.push_back(std::move(each));
   };
-  std::vector<Atom> wanted = inputs(model.product);
+  std::vector<Atom> wanted = inputs_that_vary(goal, model);
   // Two reads of one buffer may pair up either way.
   for (int order = 0; order < 2; ++order, std::ranges::reverse(wanted)) {
     std::vector<Atom> unpaired = wanted;
     std::vector<Equation> forwards;
     std::vector<Equation> backwards;
-    for (const Atom input : inputs(piece.product)) {
+    for (const Atom input : inputs_that_vary(goal, piece)) {
       const auto partner = std::ranges::find(unpaired, input->function, &logic::AtomNode::function);
       if (partner == unpaired.end()) continue;
       for (size_t i = 0; i < input->args.size(); ++i) {
         const Term mine = simplify(from.renamed(input->args[i]));
         const Term theirs = simplify(to.renamed((*partner)->args[i]));
+        if (mentions(mine - theirs * 2, {inner_variable(store_)})) continue;
         if (mentions(theirs, to.terms)) forwards.push_back({theirs, mine});
         if (mentions(mine, from.terms)) backwards.push_back({mine, theirs});
       }
@@ -128,41 +146,16 @@ std::vector<Strategy::Reindexing> Strategy::reindexings(const Goal& goal, const 
       for (const prover::Solution& back : prover::invert(from.terms, undone, from_guard, math)) add(forth, back);
     }
   }
+  // A term that reads nothing goes where the other terms of its sum went.
+  const auto known = reindexed_.find({piece.guard.id(), model.guard.id()});
+  if (known != reindexed_.end() && known->second.back.size() == piece.variables) found.push_back(known->second);
   if (piece.variables == model.variables) add(from.terms, to.terms);
   return found;
 }
 
-// `budget` ends the descent where a replacement gives back a factor that the model lacks.
-bool Strategy::replace_factors(Goal& goal, const Piece& piece, const Piece& model, size_t budget) {
-  if (!goal.pieces().contains(piece)) return true;
-  std::vector<Atom> wanted = ensures::factors(model.product);
-  std::vector<Atom> strays;
-  for (const Atom factor : ensures::factors(piece.product)) {
-    if (const auto found = std::ranges::find(wanted, factor); found != wanted.end()) {
-      wanted.erase(found);
-    } else if (factor->is_pure_application() || theory_.values.float_type(factor)) {
-      strays.push_back(factor);
-    }
-  }
-  if (strays.empty() || budget == 0) return strays.empty();
-  // Indices are quicker to compare than operands.
-  const Atom stray = *std::ranges::min_element(strays, {}, [](Atom atom) { return Values::call(atom).has_value(); });
-  const bool commutes = Values::call(stray) && Values::call(stray)->commutes();
-  for (const Atom target : wanted) {
-    for (int crossed = 0; function_of(target) == function_of(stray) && crossed <= (commutes ? 1 : 0); ++crossed) {
-      const auto changed =
-          rewritten(goal, step_on(piece, logic::Rule::Replace, {store_.term(stray), store_.term(target)}, {crossed}));
-      if (!changed) continue;
-      return std::ranges::all_of(*changed,
-                                 [&](const Piece& each) { return replace_factors(goal, each, model, budget - 1); });
-    }
-  }
-  return false;
-}
-
 bool Strategy::move_onto(Goal& goal, const Piece& piece, const Piece& model) {
   if (piece.variables == model.variables && piece.product == model.product) return true;
-  const size_t budget = ensures::factors(piece.product).size();
+  const size_t budget = ensures::factors(piece.product).size() + 2;
   const size_t length = steps_.size();
   const Goal before = goal;
   const auto undo = [&] {
@@ -180,7 +173,10 @@ bool Strategy::move_onto(Goal& goal, const Piece& piece, const Piece& model) {
         is_identity ? std::vector<Piece>{piece}
                     : rewritten(goal, step_on(piece, logic::Rule::Reindex, std::move(terms), {model.variables}));
     const auto finish = [&](const Piece& each) { return replace_factors(goal, each, model, budget); };
-    if (changed && std::ranges::all_of(*changed, finish)) return true;
+    if (changed && std::ranges::all_of(*changed, finish)) {
+      reindexed_[{piece.guard.id(), model.guard.id()}] = {forth, back};
+      return true;
+    }
     undo();
   }
   return false;
@@ -215,9 +211,8 @@ bool Strategy::align_by_residue(Goal& goal, const Piece& model, const std::vecto
 
 std::vector<Piece> Strategy::alignment_order(const Goal& goal) {
   const auto rank = [&](const Piece& piece) {
-    std::vector<Term> variables;
-    for (size_t i = 0; i < piece.variables; ++i) variables.push_back(goal.variable(i));
-    const std::vector<Atom> reads = inputs(piece.product);
+    const std::vector<Term> variables = variables_of(goal, piece);
+    const std::vector<Atom> reads = inputs_that_vary(goal, piece);
     // Each variable steps through some index by itself.
     const bool is_plain = std::ranges::all_of(variables, [&](Term variable) {
       return std::ranges::any_of(reads, [&](Atom read) {
@@ -231,7 +226,7 @@ std::vector<Piece> Strategy::alignment_order(const Goal& goal) {
     measure(piece.guard);
     measure(piece.product);
     const bool is_plain_sum = is_plain && piece.variables > 0;
-    return std::tuple(!is_plain_sum, piece.variables == 0, size, piece.guard->parts.size());
+    return std::tuple(!is_plain_sum, piece.variables == 0, reads.empty() ? piece.variables : 0, size, piece.guard->parts.size());
   };
   std::multimap<decltype(rank(Piece())), Piece> ranked;
   for (const auto& [piece, coefficient] : goal.pieces()) ranked.emplace(rank(piece), piece);
@@ -248,21 +243,21 @@ void Strategy::simplify_guards(Goal& goal) {
   logic::Arithmetic math = theory_.model.arithmetic;
   math.learn(goal.context());
   Simplifier simplify(math);
-  const auto size = [](Formula formula) {
-    size_t atoms = 0;
-    logic::AtomWalk([&](Atom) { return ++atoms > 0; })(formula);
-    return atoms;
-  };
   for (const auto& [piece, coefficient] : std::map(goal.pieces())) {
     logic::Step step = step_on(piece, logic::Rule::Restate);
     step.formulas.push_back(simplify(piece.guard));
-    if (size(step.formulas[1]) < size(piece.guard)) attempt(goal, std::move(step));
+    if (size_of(step.formulas[1]) < size_of(piece.guard)) attempt(goal, std::move(step));
   }
 }
 
 void Strategy::align(Goal& goal) {
-  std::map<std::vector<logic::Function>, std::vector<Piece>> kinds;
-  for (const Piece& piece : alignment_order(goal)) kinds[signature(piece.product)].push_back(piece);
+  // Kinds that read no input come last, and follow the others.
+  std::map<std::pair<bool, std::vector<logic::Function>>, std::vector<Piece>> kinds;
+  for (const Piece& piece : alignment_order(goal)) {
+    std::vector<logic::Function> names = signature(piece.product);
+    const bool reads_nothing = std::ranges::count(names, logic::Role::Argument, &logic::Function::role) == 0;
+    kinds[{reads_nothing, std::move(names)}].push_back(piece);
+  }
   for (auto& [names, pieces] : kinds) {
     if (align_by_residue(goal, pieces[0], {pieces.begin() + 1, pieces.end()})) continue;
     std::vector<Piece> models;
@@ -271,10 +266,10 @@ void Strategy::align(Goal& goal) {
       const auto is_like = [&](const Piece& model) {
         return model.variables == piece.variables && model.product == piece.product;
       };
-      // What is left of a carried value cancels as it stands.
-      const bool is_leftover = std::ranges::any_of(ensures::factors(piece.product),
-                                                   [&](Atom atom) { return theory_.values.source(atom) != nullptr; });
-      if (is_leftover || std::ranges::any_of(models, is_like)) continue;
+      const auto cancels_as_it_stands = [&](Atom factor) { return is_leftover(goal, piece, factor); };
+      if (std::ranges::any_of(ensures::factors(piece.product), cancels_as_it_stands) ||
+          std::ranges::any_of(models, is_like))
+        continue;
       if (!piece.guard.is_true() && attempt(goal, step_on(piece, logic::Rule::Drop))) continue;
       if (std::ranges::none_of(models, [&](const Piece& model) { return move_onto(goal, piece, model); })) {
         models.push_back(piece);

@@ -9,7 +9,8 @@ namespace {
 constexpr int64_t kStepsForAGuess = 300'000;
 constexpr int64_t kStepsWhenInsisting = 3'000'000;
 constexpr int64_t kMaxWastedSteps = 6'000'000;
-constexpr size_t kMaxQuestions = 30'000;
+constexpr int64_t kMaxSteps = 60'000'000;
+constexpr int64_t kStepsToStart = 1000;
 
 }  // namespace
 
@@ -18,12 +19,13 @@ bool Lemmas::impossible(Formula formula) {
   const auto [entry, is_new] = answers_.try_emplace(formula.id());
   Answer& answer = entry->second;
   if (is_new || (insists_ && !answer.is_final)) {
-    if (wasted_steps_ >= kMaxWastedSteps || answers_.size() > kMaxQuestions) throw solver::OutOfSteps{};
+    if (wasted_steps_ >= kMaxWastedSteps || spent_steps_ >= kMaxSteps) throw solver::OutOfSteps{};
     const int64_t steps = insists_ ? kStepsWhenInsisting : kStepsForAGuess;
     const checker::Obligation obligation = ensures::lemma(formula);
     prover::Attempt attempt(model_, obligation, steps);
     const solver::Outcome outcome = attempt.run(deadline_);
     if (outcome == solver::Outcome::Refuted) answer.proof = attempt.problem().proof();
+    spent_steps_ += kStepsToStart + steps - attempt.problem().steps_left();
     if (outcome == solver::Outcome::GaveUp) wasted_steps_ += steps;
     answer.is_final = insists_ || outcome != solver::Outcome::GaveUp;
   }

@@ -14,9 +14,11 @@ class Lemmas {
  public:
   Lemmas(const checker::Model& model, solver::Deadline deadline) : model_(model), deadline_(deadline) {}
 
-  // Throws solver::OutOfTime, or solver::OutOfSteps once too many questions have gone unanswered.
+  // Throws solver::OutOfTime, or solver::OutOfSteps once the questions have taken too many steps in all.
   bool impossible(Formula formula);
   const logic::Proof* proof(Formula formula) const;
+
+  void check_deadline() const { solver::check_deadline(deadline_); }
 
   // Most questions are guesses, and get few steps. This is for those on which the whole proof depends.
   void insist(bool value) { insists_ = value; }
@@ -30,7 +32,7 @@ class Lemmas {
   const checker::Model& model_;
   solver::Deadline deadline_;
   std::unordered_map<int, Answer> answers_;
-  int64_t wasted_steps_ = 0;
+  int64_t spent_steps_ = 0, wasted_steps_ = 0;
   bool insists_ = false;
 };
 

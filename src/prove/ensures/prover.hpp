@@ -3,10 +3,10 @@
 
 #include <chrono>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "checker/ensures/values.hpp"
 #include "checker/safety/check.hpp"
 
 namespace kv::ensures_prover {
@@ -22,8 +22,9 @@ struct Search {
   bool timed_out = false;
 };
 
-// The search is bounded by counted steps, so its result repeats. The deadline is only for --timeout. Thread-safe.
+// The search is bounded by counted steps, so its result repeats. The deadline is only for --timeout. The clauses
+// that are listed are proved with machine floats. Thread-safe.
 Search search(const checker::Accepted& accepted, std::optional<std::chrono::steady_clock::time_point> deadline = {},
-              ensures::Floats floats = ensures::Floats::Real);
+              const std::set<size_t>& on_machine = {});
 
 }  // namespace kv::ensures_prover

@@ -1,6 +1,9 @@
 #include "prove/ensures/strategy.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "prove/ensures/simplify.hpp"
 
 namespace kv::ensures_prover {
 
@@ -15,10 +18,6 @@ constexpr size_t kMaxLoadedIntegers = 64;
 constexpr size_t kMaxComparisons = 12;
 constexpr size_t kMaxRanges = 160;
 constexpr int kMaxRoundsOfRanges = 4;
-
-std::vector<Formula> parts_of(Formula formula) {
-  return formula.is_conjunction() ? formula->parts : std::vector<Formula>{formula};
-}
 
 // The parts of a guard that compare no floats.
 Formula integer_parts(Formula guard) {
@@ -44,9 +43,13 @@ void Strategy::report(std::string obstacle) {
 // Takes the step and proves what it relies on, or else changes nothing.
 bool Strategy::attempt(Goal& goal, Step step) {
   if (++attempts_ > kMaxAttempts) throw solver::OutOfSteps{};
+  lemmas_.check_deadline();
+  using logic::Rule;
+  constexpr std::array kRulesWithGoals = {Rule::Replace,    Rule::Equal,  Rule::Alike,   Rule::Same,     Rule::Exponents,
+                                          Rule::Reciprocal, Rule::AtMost, Rule::Extreme, Rule::Positive, Rule::Finite};
+  const Rule rule = step.rule;
   std::optional<Goal> before;
-  if (step.rule == logic::Rule::Replace || step.rule == logic::Rule::Equal || step.rule == logic::Rule::Alike)
-    before = goal;
+  if (std::ranges::count(kRulesWithGoals, rule) > 0) before = goal;
   std::vector<Goal> relied_on;
   try {
     relied_on = goal.apply(step);
@@ -58,7 +61,8 @@ bool Strategy::attempt(Goal& goal, Step step) {
   }
   const size_t length = steps_.size();
   steps_.push_back(std::move(step));
-  if (std::ranges::all_of(relied_on, [&](Goal& each) { return solve(std::move(each)); })) return true;
+  const auto prove = [&](Goal& each) { return rule == Rule::Finite ? find_leaf(std::move(each)) : solve(std::move(each)); };
+  if (std::ranges::all_of(relied_on, prove)) return true;
   steps_.resize(length);
   if (before) goal = std::move(*before);
   return false;
@@ -84,7 +88,9 @@ bool Strategy::solve(Goal goal) {
   const bool has_sums = std::ranges::any_of(goal.pieces(), [](const auto& entry) { return entry.first.variables > 0; });
   if (!has_reals && !has_sums && close(goal)) return true;
   learn_loaded_integers(goal);
+  if (goal.is_inequality()) spread_elements(goal);
   align(goal);
+  if (goal.is_inequality()) drop_positive_pieces(goal);
   simplify_guards(goal);
   return close(goal) || (learn_comparisons(goal) && close(goal));
 }
@@ -101,6 +107,10 @@ void Strategy::establish(Goal& goal, Formula claim, Formula condition) {
     const Term comparison = claim.nonnegative_term() + 1;
     const auto call = comparison.as_atom() != nullptr ? Values::call(comparison.as_atom()) : std::nullopt;
     if (call && call->compares(ir::Op::Equal)) attempt(goal, {logic::Rule::Equal, {condition}, {}, {comparison}});
+    if (call && call->compares(ir::Op::LessEqual)) establish_order(goal, comparison, condition);
+    const Term denied = -claim.nonnegative_term();
+    const auto opposite = denied.as_atom() != nullptr ? Values::call(denied.as_atom()) : std::nullopt;
+    if (opposite && opposite->compares(ir::Op::Less)) establish_order(goal, denied, condition);
     return;
   }
   const std::vector<Formula>& parts = claim->parts;
@@ -183,8 +193,40 @@ bool Strategy::close_by_ranges(Goal& goal, Formula claim) {
 }
 
 std::optional<logic::Proof> Strategy::prove_clause(size_t clause) {
-  steps_.clear();
   obstacle_.clear();
+  keeps_aggregates_ = uses_load_summaries_ = true;
+  has_kept_an_aggregate_ = false;
+  std::optional<logic::Proof> proof = try_clause(clause);
+  keeps_aggregates_ = false;
+  if (!proof && has_kept_an_aggregate_) proof = try_clause(clause);
+  uses_load_summaries_ = false;
+  if (!proof && !summaries_.empty()) proof = try_clause(clause);
+  return proof;
+}
+
+std::vector<logic::Proof> Strategy::preliminaries(const std::vector<logic::Proof>& proofs) const {
+  std::set<std::pair<int, int>> recalled;
+  const auto note = [&](const logic::Proof& proof) {
+    for (const Step& step : proof) {
+      if (step.rule != logic::Rule::Recall) continue;
+      const Atom factor = step.terms[1].as_atom();
+      const Source& source = *source_of(factor);
+      recalled.emplace(in_reading(factor, source.application, source.type).id(), step.formulas[1].id());
+    }
+  };
+  std::ranges::for_each(proofs, note);
+  std::vector<logic::Proof> needed;
+  for (size_t i = preliminaries_.size(); i-- > 0;) {
+    const Step& first = preliminaries_[i][0];
+    if (first.rule == logic::Rule::Summary && !recalled.contains({first.terms[0].id(), first.formulas[0].id()})) continue;
+    note(needed.emplace_back(preliminaries_[i]));
+  }
+  std::ranges::reverse(needed);
+  return needed;
+}
+
+std::optional<logic::Proof> Strategy::try_clause(size_t clause) {
+  steps_.clear();
   Goal goal = Goal::of_clause(theory_, clause);
   const Formula claim = theory_.provenance.claims[clause];
   establish(goal, claim, store_.truth(true));

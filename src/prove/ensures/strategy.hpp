@@ -1,5 +1,5 @@
 // Chooses the steps of a proof. It unfolds a goal until only inputs are left (unfolding.cpp), brings like terms to one
-// form (alignment.cpp), and then lets them cancel (strategy.cpp).
+// form (alignment.cpp, factors.cpp), and then lets them cancel (strategy.cpp).
 #pragma once
 
 #include <set>
@@ -15,21 +15,46 @@ using logic::Atom;
 
 class Strategy {
  public:
-  Strategy(ensures::Theory& theory, Lemmas& lemmas) : theory_(theory), lemmas_(lemmas), store_(*theory.model.store) {}
+  Strategy(ensures::Theory& theory, Lemmas& lemmas)
+      : theory_(theory), lemmas_(lemmas), store_(*theory.model.store), model_ranges_(theory.model.arithmetic) {}
 
+  // It comes first, if a clause has floats.
+  void prove_operands_finite();
   std::optional<logic::Proof> prove_clause(size_t clause);
+
+  // What those proofs rely on, each after what it relies on itself.
+  std::vector<logic::Proof> preliminaries(const std::vector<logic::Proof>& proofs) const;
 
   // Why the last clause was not proved, for people.
   const std::string& obstacle() const { return obstacle_; }
 
  private:
+  // A maximum that starts from an element counts it again, perhaps in each thread.
+  static constexpr int kRepeatsOfALeaf = 2048;
+
   using Base = std::optional<ensures::Memory::Writer>;
   // The terms of a sum's variables in another's, and back.
   struct Reindexing {
     std::vector<Term> forth, back;
   };
+  struct Summary {
+    Formula condition;
+    const ensures::Pieces* pieces = nullptr;
+  };
+  // A sum is kept times the exponential of minus `top`.
+  struct Rescaling {
+    const checker::Source* top = nullptr;
+    logic::Function base;
+  };
+  // How far to unfold.
+  enum class Depth {
+    Loads,  // up to the values that loops carry
+    Inner,  // up to those that an enclosing loop carries
+    All,
+  };
 
   // strategy.cpp
+  std::optional<logic::Proof> try_clause(size_t clause);
   bool solve(Goal goal);
   bool attempt(Goal& goal, logic::Step step);
   bool close(const Goal& goal);
@@ -43,17 +68,60 @@ class Strategy {
   static logic::Step step_on(const Piece& piece, logic::Rule rule, std::vector<Term> terms = {},
                              std::vector<Integer> numbers = {});
 
+  // kinds.cpp
+  static Atom subject_of(Atom factor);  // itself, or the token that it measures if that is an atom
+  const checker::Source* source_of(Atom factor) const;
+  const std::set<const checker::Source*>& ingredients(Term value);
+  bool is_recurrent(const checker::Source& source);
+  bool is_tree(ir::SymbolId symbol);
+  const ensures::Value& next_value(Atom factor);
+  bool is_exchanged(Atom factor);
+  bool is_aggregate(Atom factor);
+  std::optional<ensures::Side> extreme_side(Term token, ir::Type type);
+  std::optional<ensures::Side> extreme_side(Atom factor);
+  std::optional<Rescaling> rescaling_of(const checker::Source& carried);
+
   // unfolding.cpp
-  bool unfold(Goal& goal);
-  Atom unfoldable(const Goal& goal, const Piece& piece);
-  const std::set<const checker::Source*>& ingredients(const checker::Source& carried);
-  logic::Rule rule_for_carried(Atom atom);
-  void pin_variables(Goal& goal);
-  bool unfold_load(Goal& goal, const Piece& piece, Atom atom);
-  bool is_latest(const Goal& goal, const Piece& piece, Atom atom, const Base& base);
-  logic::Step load_step(const Piece& piece, Atom atom, const Base& base);
+  bool unfold(Goal& goal, Depth depth = Depth::All);
+  Atom unfoldable(const Goal& goal, const Piece& piece, Depth depth);
+  bool is_leftover(const Goal& goal, const Piece& piece, Atom factor);
+  bool unmask(Goal& goal, const Piece& piece);
+  bool unfold_factor(Goal& goal, const Piece& piece, Atom factor);
+  bool unfold_broadcast(Goal& goal, const Piece& piece, Atom factor);
+  bool unfold_carried(Goal& goal, const Piece& piece, Atom factor);
+  logic::Rule rule_for_carried(Atom factor);
+  void learn_swizzles(Goal& goal, Formula found, const checker::Source& load, Atom factor);
+  bool unfold_load(Goal& goal, const Piece& piece, Atom factor);
+  bool is_latest(const Goal& goal, const Piece& piece, Atom factor, const Base& base);
+  logic::Step load_step(const Piece& piece, Atom factor, const Base& base);
   Term loaded_integer(Atom atom);
   const Writers& writers(const checker::Source& load);
+
+  // summaries.cpp
+  static Term in_reading(Atom factor, Term token, ir::Type type);
+  const Summary* summarised(Term subject, Formula condition, const std::function<bool(Goal&)>& derive);
+  bool recall(Goal& goal, const Piece& piece, Atom factor, const Summary* summary);
+  const Summary* load_summary(Atom factor);
+  logic::Substitution in_lane(Term lane) const;
+  std::optional<int> partner(Atom factor, int level, int lane);
+  const Summary* exchange_summary(Atom factor, int levels);
+  void gather_lanes(Goal& goal);
+  bool gather(Goal& goal, const std::vector<Piece>& pieces, const checker::Source& source);
+  bool recall_exchanges(Goal& goal, const Piece& piece, Atom factor);
+  const Summary* rescaled_summary(const checker::Source& total, const Rescaling& rescaling);
+
+  // tidying.cpp
+  static std::vector<Term> variables_of(const Goal& goal, const Piece& piece);
+  static std::vector<std::vector<Piece>> like_pieces(const Goal& goal);
+  bool pin(Goal& goal, const Piece& piece, std::vector<Term> values);
+  void pin_constants(Goal& goal);
+  bool pin_by_index(Goal& goal, const Piece& piece);
+  bool bound_iterations(Goal& goal, const Piece& piece);
+  bool simplify_factor(Goal& goal, const Piece& piece);
+  Formula plain_guard(const Goal& goal, Formula guard);
+  bool merge(Goal& goal, const std::vector<Piece>& pieces, Formula guard);
+  void merge_cases(Goal& goal, const std::vector<Piece>& pieces);
+  void tidy(Goal& goal);
 
   // alignment.cpp
   void align(Goal& goal);
@@ -61,20 +129,42 @@ class Strategy {
   std::vector<Piece> alignment_order(const Goal& goal);
   bool align_by_residue(Goal& goal, const Piece& model, const std::vector<Piece>& others);
   bool move_onto(Goal& goal, const Piece& piece, const Piece& model);
-  bool replace_factors(Goal& goal, const Piece& piece, const Piece& model, size_t budget);
   std::optional<std::vector<Piece>> rewritten(Goal& goal, logic::Step step);
   std::vector<Reindexing> reindexings(const Goal& goal, const Piece& piece, const Piece& model);
   std::vector<Atom> reals(Term product) const;
-  std::vector<Atom> inputs(Term product);
-  std::vector<logic::Function> signature(Term product) const;
+  std::vector<Atom> inputs(Term product, int sums_to_enter = 0);
+  std::vector<Atom> inputs_that_vary(const Goal& goal, const Piece& piece);
+
+  // factors.cpp
+  logic::Function kind_of(Atom factor);
+  std::vector<logic::Function> signature(Term product);
+  Term missing_scale(Term product, Term model);
+  std::vector<logic::Step> replacements(const Piece& piece, const Piece& model, Atom from, Atom to);
+  bool replace_factors(Goal& goal, const Piece& piece, const Piece& model, size_t budget);
+
+  // inequalities.cpp
+  void establish_order(Goal& goal, Term comparison, Formula condition);
+  void spread_elements(Goal& goal);
+  void drop_positive_pieces(Goal& goal);
+  bool keep_first_term(Goal& goal, const Piece& piece);
+  bool find_leaf(Goal goal);
 
   ensures::Theory& theory_;
   Lemmas& lemmas_;
   logic::Store& store_;
+  logic::Arithmetic model_ranges_;
   logic::Proof steps_;
+  std::vector<logic::Proof> preliminaries_;
   std::string obstacle_;
   std::map<const checker::Source*, Writers> writers_;
-  std::map<const checker::Source*, std::set<const checker::Source*>> ingredients_;
+  std::map<int, std::set<const checker::Source*>> ingredients_;  // by term
+  std::map<const checker::Source*, std::optional<ensures::Side>> sides_;
+  std::map<std::pair<int, int>, std::optional<Summary>> summaries_;  // as in the theory
+  std::set<const checker::Source*> stepped_;                         // rescaled sums whose summary is being derived
+  std::map<std::pair<int, int>, Reindexing> reindexed_;              // by the guards of a piece and of its model
+  // A clause is tried with both first, and then without the ones that it has used.
+  bool keeps_aggregates_ = true, uses_load_summaries_ = true;
+  bool has_kept_an_aggregate_ = false;
   int64_t attempts_ = 0;
 };
 

@@ -1,6 +1,7 @@
 // Follows loads, sums and loop-carried values back to the kernel's inputs.
 #include <algorithm>
 
+#include "prove/ensures/simplify.hpp"
 #include "prove/ensures/strategy.hpp"
 
 namespace kv::ensures_prover {
@@ -13,112 +14,181 @@ const Writers& Strategy::writers(const Source& load) {
   return found != writers_.end() ? found->second : writers_[&load] = guess_writers(theory_, load);
 }
 
-// What the next value is built from, short of going through memory.
-const std::set<const Source*>& Strategy::ingredients(const Source& carried) {
-  if (const auto found = ingredients_.find(&carried); found != ingredients_.end()) return found->second;
-  std::set<const Source*> seen;
-  std::vector<Term> pending = {carried.operands[1]};
-  while (!pending.empty()) {
-    const Term term = pending.back();
-    pending.pop_back();
-    logic::AtomWalk([&](Atom atom) {
-      const Source* source = theory_.values.source(atom);
-      if (source != nullptr && seen.insert(source).second) std::ranges::copy(source->operands, back_inserter(pending));
-      return true;
-    })(term);
-  }
-  return ingredients_[&carried] = std::move(seen);
-}
-
 // A value that is only added to telescopes. One that is scaled, or exchanged between lanes, is unrolled if it can be.
-logic::Rule Strategy::rule_for_carried(Atom atom) {
+logic::Rule Strategy::rule_for_carried(Atom factor) {
   constexpr int kMostUnrolled = 32;
-  const Source& carried = *theory_.values.source(atom);
-  if (!ingredients(carried).contains(&carried)) return logic::Rule::Previous;
-  if (!atom->args.back().is_constant() || atom->args.back()->constant > kMostUnrolled) return logic::Rule::Telescope;
-  const bool is_shuffled =
-      std::ranges::any_of(ingredients(carried), [](const Source* each) { return each->kind == Source::Kind::Copy; });
-  const ensures::Value& next = theory_.values.expand(carried.operands[1], carried.type);
-  const bool is_scaled = std::ranges::any_of(next, [&](const ensures::Part& part) {
-    const bool is_kept = part.product == carried.application && part.coefficient == 1;
-    return !is_kept && std::ranges::count(ensures::factors(part.product), carried.application.as_atom()) > 0;
-  });
-  return is_shuffled || is_scaled ? logic::Rule::Previous : logic::Rule::Telescope;
-}
-
-// Where one thread of a block makes an update, its coordinate is better a constant than a variable.
-void Strategy::pin_variables(Goal& goal) {
-  for (const auto& [piece, coefficient] : std::map(goal.pieces())) {
-    logic::Arithmetic ranges;
-    ranges.learn(piece.guard);
-    std::vector<Term> forth;
-    std::vector<Term> back;
-    for (size_t i = 0; i < piece.variables; ++i) {
-      const logic::Interval range = ranges.range(goal.variable(i));
-      back.push_back(range.low == range.high ? store_.constant(range.low) : goal.variable(forth.size()));
-      if (range.low != range.high) forth.push_back(goal.variable(i));
-    }
-    const size_t kept = forth.size();
-    forth.insert(forth.end(), back.begin(), back.end());
-    if (kept < piece.variables) attempt(goal, step_on(piece, logic::Rule::Reindex, std::move(forth), {kept}));
+  const Source& carried = *source_of(factor);
+  const Term iteration = subject_of(factor)->args.back();
+  const std::optional<ensures::Measure> measure = Values::measure(factor);
+  if (!is_recurrent(carried) || stepped_.contains(&carried) || iteration == store_.constant(0) ||
+      extreme_side(factor) || (measure && measure->kind == ensures::Measure::Kind::IsFinite))
+    return logic::Rule::Previous;
+  const Term itself = in_reading(factor, carried.application, carried.type);
+  if (measure && measure->kind == ensures::Measure::Kind::Leaves) {
+    const auto keeps = [&](const ensures::Part& part) { return part.product == itself && part.guard.is_true(); };
+    const bool adds = !iteration.is_constant() && std::ranges::any_of(next_value(factor), keeps);
+    return adds ? logic::Rule::Telescope : logic::Rule::Previous;
   }
+  if (!iteration.is_constant() || iteration->constant > kMostUnrolled) return logic::Rule::Telescope;
+  const bool is_scaled = std::ranges::any_of(next_value(factor), [&](const ensures::Part& part) {
+    const bool is_kept = part.product == itself && part.coefficient == 1;
+    return !is_kept && std::ranges::count(ensures::factors(part.product), itself.as_atom()) > 0;
+  });
+  return is_exchanged(factor) || is_scaled ? logic::Rule::Previous : logic::Rule::Telescope;
 }
 
 // A carried value at the iteration that a sum runs over is left alone: it has to cancel.
-Atom Strategy::unfoldable(const Goal& goal, const Piece& piece) {
-  for (const Atom factor : ensures::factors(piece.product)) {
-    const Source* source = theory_.values.source(factor);
-    if (source == nullptr) continue;
-    bool is_summed_over = false;
-    for (size_t i = 0; source->kind == Source::Kind::Carried && i < piece.variables; ++i) {
-      is_summed_over = is_summed_over || factor->args.back() == goal.variable(i);
-    }
-    if (!is_summed_over || !ingredients(*source).contains(source)) return factor;
-  }
-  return nullptr;
+bool Strategy::is_leftover(const Goal& goal, const Piece& piece, Atom factor) {
+  const Source* source = source_of(factor);
+  return source != nullptr && is_recurrent(*source) &&
+         std::ranges::count(variables_of(goal, piece), subject_of(factor)->args.back()) > 0;
 }
 
-bool Strategy::unfold(Goal& goal) {
-  constexpr int kMaxUnfoldings = 6000;
-  for (int round = 0; round < kMaxUnfoldings; ++round) {
-    Atom atom = nullptr;
-    const auto next = std::ranges::find_if(
-        goal.pieces(), [&](const auto& entry) { return (atom = unfoldable(goal, entry.first)) != nullptr; });
-    if (next == goal.pieces().end()) return true;
-    const Piece piece = next->first;
-    const Source& source = *theory_.values.source(atom);
-    logic::Rule rule = source.kind == Source::Kind::Sum ? logic::Rule::Sum : logic::Rule::Load;
-    if (source.kind == Source::Kind::Carried) rule = rule_for_carried(atom);
-    const bool unfolded = rule == logic::Rule::Load ? unfold_load(goal, piece, atom)
-                                                    : attempt(goal, step_on(piece, rule, {store_.term(atom)}));
-    if (unfolded && rule == logic::Rule::Load && !writers(source).updates.empty()) pin_variables(goal);
-    if (unfolded || attempt(goal, step_on(piece, logic::Rule::Drop))) continue;
-    if (source.symbol >= 0) {
-      const std::string name = "`" + theory_.model.kernel->symbols[source.symbol].name + "`";
-      report(rule == logic::Rule::Load ? "no last writer was found for some cell of " + name
-                                       : "the value of " + name + " could not be followed through its loop");
+Atom Strategy::unfoldable(const Goal& goal, const Piece& piece, Depth depth) {
+  std::vector<Atom> aggregates;
+  bool has_term = false;  // an input that varies with the piece's variables
+  for (const Atom factor : ensures::factors(piece.product)) {
+    const std::optional<ensures::Measure> measure = Values::measure(factor);
+    const Source* source = source_of(factor);
+    if (measure && measure->kind == ensures::Measure::Kind::IsFinite) continue;
+    has_term = has_term || (factor->has_role(logic::Role::Argument) &&
+                            mentions(store_.term(factor), variables_of(goal, piece)));
+    if (source == nullptr || (measure && !theory_.values.opens(*measure)) || is_leftover(goal, piece, factor)) continue;
+    if (source->kind == Source::Kind::Carried) {
+      const Atom iteration = subject_of(factor)->args.back().as_atom();
+      const bool is_outer = iteration != nullptr && iteration->has_role(logic::Role::Iteration);
+      if (is_recurrent(*source) && (depth == Depth::Loads || (depth == Depth::Inner && is_outer))) continue;
     }
+    // A maximum is compared as a whole, unless a step of its loop has to cancel.
+    if (source->kind != Source::Kind::Load && extreme_side(factor)) {
+      const Term iteration = source->kind == Source::Kind::Carried ? factor->args.back() : Term();
+      const Atom before = iteration ? (iteration - 1).as_atom() : nullptr;
+      if (iteration == store_.constant(0) || (before != nullptr && before->has_role(logic::Role::Summed))) return factor;
+    } else if (depth == Depth::All && is_aggregate(factor)) {
+      aggregates.push_back(factor);
+    } else if (source->kind != Source::Kind::Load || !extreme_side(factor) || !is_tree(source->symbol)) {
+      return factor;
+    }
+  }
+  // A product of sums is better matched factor by factor than multiplied out.
+  const bool keeps = keeps_aggregates_ && aggregates.size() + (has_term ? 1 : 0) > 1;
+  has_kept_an_aggregate_ = has_kept_an_aggregate_ || keeps;
+  return keeps || aggregates.empty() ? nullptr : aggregates[0];
+}
+
+// Where each lane goes on from the value of one lane, that lane's own value telescopes.
+bool Strategy::unfold_broadcast(Goal& goal, const Piece& piece, Atom factor) {
+  const Source& carried = *source_of(factor);
+  std::vector<Atom> earlier;
+  for (const ensures::Part& part : next_value(factor)) {
+    const Atom atom = part.product.as_atom();
+    if (atom != nullptr && source_of(atom) == &carried) earlier.push_back(subject_of(atom));
+  }
+  if (earlier.size() != 1) return false;
+  const auto leader = [&](Term token) { return Values::applied(carried, token.as_atom())(store_.term(earlier[0])); };
+  const Term own = store_.term(subject_of(factor));
+  logic::Arithmetic math = ranges_under(model_ranges_, goal.context(), piece.guard, {own});
+  Simplifier simplify(math);
+  if (simplify(leader(leader(own))) != simplify(leader(own))) return false;
+  const bool leads = simplify(leader(own)) == simplify(own);
+  if (!attempt(goal, step_on(piece, leads ? logic::Rule::Telescope : logic::Rule::Previous, {store_.term(factor)})))
     return false;
+  for (const auto& [each, coefficient] : std::map(goal.pieces())) {
+    if (leads && goal.pieces().contains(each)) simplify_factor(goal, each);
+  }
+  return true;
+}
+
+bool Strategy::unfold_carried(Goal& goal, const Piece& piece, Atom factor) {
+  const Source& carried = *source_of(factor);
+  const bool is_start = subject_of(factor)->args.back() == store_.constant(0);
+  if (is_float(carried.type) && is_recurrent(carried) && !is_start && !stepped_.contains(&carried) &&
+      !extreme_side(factor)) {
+    if (is_exchanged(factor) && (unfold_broadcast(goal, piece, factor) || recall_exchanges(goal, piece, factor)))
+      return true;
+    const std::optional<Rescaling> rescaling = Values::measure(factor) ? std::nullopt : rescaling_of(carried);
+    if (rescaling && recall(goal, piece, factor, rescaled_summary(carried, *rescaling))) return true;
+  }
+  return attempt(goal, step_on(piece, rule_for_carried(factor), {store_.term(factor)}));
+}
+
+bool Strategy::unfold_factor(Goal& goal, const Piece& piece, Atom factor) {
+  const Source& source = *source_of(factor);
+  if (source.kind == Source::Kind::Carried) return unfold_carried(goal, piece, factor);
+  if (source.kind != Source::Kind::Load) return attempt(goal, step_on(piece, logic::Rule::Sum, {store_.term(factor)}));
+  if (recall(goal, piece, factor, load_summary(factor))) return true;
+  if (!unfold_load(goal, piece, factor)) return false;
+  if (writers(source).updates.empty()) return true;
+  pin_constants(goal);
+  if (!uses_load_summaries_ || is_tree(source.symbol)) return true;
+  for (const auto& [each, coefficient] : std::map(goal.pieces())) pin_by_index(goal, each);
+  return true;
+}
+
+// The latest value goes first, so that two ways to the same earlier one meet.
+bool Strategy::unfold(Goal& goal, Depth depth) {
+  constexpr int kMaxUnfoldings = 6000;
+  const auto lateness = [&](Atom factor) {
+    const Source& source = *source_of(factor);
+    return std::pair(source.after_launch && source.kind == Source::Kind::Load, subject_of(factor)->function.owner);
+  };
+  std::map<Piece, Atom> choices;
+  std::set<Piece> unmasked;
+  size_t pieces_seen = 0;
+  for (int round = 0; round < kMaxUnfoldings; ++round) {
+    if (goal.pieces().size() > pieces_seen + 1) gather_lanes(goal);
+    pieces_seen = goal.pieces().size();
+    Piece piece;
+    Atom factor = nullptr;
+    for (const auto& [each, coefficient] : goal.pieces()) {
+      const auto [entry, is_new] = choices.try_emplace(each);
+      if (is_new) entry->second = unfoldable(goal, each, depth);
+      if (entry->second == nullptr || (factor != nullptr && lateness(entry->second) <= lateness(factor))) continue;
+      std::tie(piece, factor) = *entry;
+    }
+    if (factor == nullptr) {
+      const auto lifts_mask = [&](const auto& entry) { return unmasked.insert(entry.first).second && unmask(goal, entry.first); };
+      if (depth == Depth::Loads || std::ranges::none_of(ensures::Pieces(goal.pieces()), lifts_mask)) return true;
+    } else if (!unfold_factor(goal, piece, factor) && !attempt(goal, step_on(piece, logic::Rule::Drop))) {
+      const Source& source = *source_of(factor);
+      if (source.symbol < 0) return false;
+      const std::string name = "`" + theory_.model.kernel->symbols[source.symbol].name + "`";
+      report(source.kind == Source::Kind::Load ? "no last writer was found for some cell of " + name
+                                               : "the value of " + name + " could not be followed through its loop");
+      return false;
+    }
   }
   return false;
 }
 
-logic::Step Strategy::load_step(const Piece& piece, Atom atom, const Base& base) {
+// Finds out whether the operand of an exponential is -inf.
+bool Strategy::unmask(Goal& goal, const Piece& piece) {
+  return std::ranges::any_of(ensures::factors(piece.product), [&](Atom factor) {
+    const std::optional<ensures::Measure> measure = Values::measure(factor);
+    if (!measure || measure->kind != ensures::Measure::Kind::IsFinite) return false;
+    const Source* source = source_of(factor);
+    if (source != nullptr && source->kind == Source::Kind::Load && !extreme_side(measure->token, measure->type))
+      return unfold_factor(goal, piece, factor);
+    return attempt(goal, step_on(piece, logic::Rule::Finite, {store_.term(factor)}));
+  });
+}
+
+logic::Step Strategy::load_step(const Piece& piece, Atom factor, const Base& base) {
   const ensures::Write* first = theory_.memory.writes().data();
   std::vector<Term> terms = base ? base->at.flat() : std::vector<Term>();
-  terms.insert(terms.begin(), store_.term(atom));
+  terms.insert(terms.begin(), store_.term(factor));
   std::vector<Integer> numbers = {base ? base->write - first + 1 : 0};
-  for (const ensures::Write* update : writers(*theory_.values.source(atom)).updates)
+  for (const ensures::Write* update : writers(*source_of(factor)).updates)
     numbers.emplace_back(update - first);
   return step_on(piece, logic::Rule::Load, std::move(terms), std::move(numbers));
 }
 
 // Whether nothing intervenes in the part of the piece that the base reaches.
-bool Strategy::is_latest(const Goal& goal, const Piece& piece, Atom atom, const Base& base) {
-  const Source& load = *theory_.values.source(atom);
+bool Strategy::is_latest(const Goal& goal, const Piece& piece, Atom factor, const Base& base) {
+  const Source& load = *source_of(factor);
   const ensures::Memory& memory = theory_.memory;
   const Formula found = base ? memory.reaches(*base, load) : store_.truth(true);
-  logic::Substitution at = Values::applied(load, atom);
+  logic::Substitution at = Values::applied(load, subject_of(factor));
   return std::ranges::all_of(memory.writes(), [&](const ensures::Write& write) {
     if (write.symbol != load.symbol || std::ranges::count(writers(load).updates, &write) > 0) return true;
     const Formula fault = found && memory.rival(write, base, load);
@@ -127,27 +197,45 @@ bool Strategy::is_latest(const Goal& goal, const Piece& piece, Atom atom, const 
   });
 }
 
-bool Strategy::unfold_load(Goal& goal, const Piece& piece, Atom atom) {
-  const Source& load = *theory_.values.source(atom);
+// What a swizzle comes to is slow to prove, so it is proved once and not in each side condition.
+void Strategy::learn_swizzles(Goal& goal, Formula found, const Source& load, Atom factor) {
+  const Formula happens = theory_.memory.happens(load);
+  logic::Arithmetic math = ranges_under(model_ranges_, happens, store_.truth(true));
+  Simplifier simplify(math);
+  logic::Substitution at = Values::applied(load, subject_of(factor));
+  logic::AtomWalk([&](Atom atom) {
+    if (atom->kind != logic::AtomKind::BitXor) return true;
+    const Term difference = at(store_.term(atom) - simplify(store_.term(atom)));
+    const bool is_known = (goal.context() && implies(at(happens), is_zero(difference))) == goal.context();
+    if (!is_known) attempt(goal, {logic::Rule::Equal, {at(happens)}, {}, {difference}});
+    return false;
+  })(found);
+}
+
+bool Strategy::unfold_load(Goal& goal, const Piece& piece, Atom factor) {
+  const Source& load = *source_of(factor);
   const Formula happens = theory_.memory.happens(load) && load.moment.facts;
-  logic::Substitution at = Values::applied(load, atom);
+  logic::Substitution at = Values::applied(load, subject_of(factor));
   const bool is_buffer = theory_.model.kernel->symbols[load.symbol].space == ir::Space::Buffer;
-  if (is_buffer && !load.after_launch && attempt(goal, load_step(piece, atom, std::nullopt))) return true;
+  if (is_buffer && !load.after_launch && attempt(goal, load_step(piece, factor, std::nullopt))) return true;
   for (const ensures::Memory::Writer& base : writers(load).bases) {
+    logic::Arithmetic math = ranges_under(model_ranges_, theory_.memory.happens(load), store_.truth(true));
+    Simplifier simplify(math);
     const Formula found = theory_.memory.reaches(base, load);
-    const Formula here = at(found);
+    const Formula here = at(simplify(found));
     if ((piece.guard && here).is_false()) continue;
     const bool always = (piece.guard && !here).is_false() || lemmas_.impossible(happens && !found);
     if (!always && (lemmas_.impossible(happens && found) || !possible(goal, piece.guard && here))) continue;
-    if (!is_latest(goal, piece, atom, base)) continue;
+    if (!is_latest(goal, piece, factor, base)) continue;
     if (always || !possible(goal, piece.guard && at(load.moment.facts) && !here)) {
-      return attempt(goal, load_step(piece, atom, base));
+      learn_swizzles(goal, found, load, factor);
+      return attempt(goal, load_step(piece, factor, base));
     }
     logic::Step split = step_on(piece, logic::Rule::Split);
     split.formulas.push_back(here);
     return attempt(goal, std::move(split));
   }
-  return is_buffer && possible(goal, piece.guard) && attempt(goal, load_step(piece, atom, std::nullopt));
+  return is_buffer && possible(goal, piece.guard) && attempt(goal, load_step(piece, factor, std::nullopt));
 }
 
 // The value of a load as one term, by cases on its writer. Null if updates add to it.

@@ -16,8 +16,8 @@ using logic::Term;
 class WriterGuesser {
  public:
   WriterGuesser(const ensures::Theory& theory, const checker::Source& load)
-      : theory_(theory), model_(theory.model), memory_(theory.memory), load_(load), math_(model_.arithmetic) {
-    math_.learn(load.moment.guard);
+      : theory_(theory), model_(theory.model), memory_(theory.memory), load_(load) {
+    math_ = ranges_under(ranges_, memory_.happens(load), model_.store->truth(true), load.operands);
   }
 
   Writers run() {
@@ -65,6 +65,20 @@ class WriterGuesser {
     return variable;
   }
 
+  // A ring of so many stages is filled up to that many iterations ahead.
+  int stages(const Write& write, int loop) const {
+    constexpr int kMostStages = 8;
+    int most = 1;
+    logic::AtomWalk look([&](logic::Atom atom) {
+      if (atom->kind == logic::AtomKind::Remainder && atom->args[1].is_constant() &&
+          atom->args[1]->constant <= kMostStages && mentions(atom->args[0], {model_.loops[loop].iteration}))
+        most = std::max(most, static_cast<int>(atom->args[1]->constant.get_si()) - 1);
+      return true;
+    });
+    for (const Term index : write.indices) look(index);
+    return most;
+  }
+
   // Coordinates for a writer, with unknowns where the index is to decide.
   std::vector<Coordinates> outlines(const Write& write) {
     Coordinates open = model_.coordinates(write.moment.loops);
@@ -88,7 +102,8 @@ class WriterGuesser {
     std::vector<Coordinates> all;
     if (stands_before(write)) all.push_back(in_step(shared, 0));
     for (size_t level = shared; level > lifetime_; --level) {
-      all.push_back(in_step(level, -1));
+      for (int distance = 1; distance <= stages(write, loops[level - 1]); ++distance)
+        all.push_back(in_step(level, -distance));
       all.push_back(in_step(level - 1, 0));
     }
     return all;
@@ -103,21 +118,15 @@ class WriterGuesser {
     for (size_t i = 0; i < cell.size(); ++i) {
       Term pattern = place(write.indices[i]);
       if (const auto width = static_cast<int>(write.footprint[i]); width > 1) {
-        unknowns.push_back(unknown({logic::Role::Lane, 0, width}, {0, width - 1}));
+        unknowns.push_back(unknown({logic::Role::Lane, static_cast<int>(i), width}, {0, width - 1}));
         pattern = pattern + unknowns.back();
       }
       equations.push_back({pattern, cell[i]});
     }
     Simplifier simplify(math_,
                         [&](logic::Formula claim) { return theory_.impossible(memory_.happens(load_) && !claim); });
-    const auto has_stride = [](logic::Atom atom) {
-      const bool divides = atom->kind == logic::AtomKind::Quotient || atom->kind == logic::AtomKind::Remainder;
-      return divides && !atom->args[1].is_constant();
-    };
     for (prover::Solution& solution : prover::invert(unknowns, equations, place(write.moment.guard), math_)) {
-      for (Term& term : solution) {
-        if (term && logic::contains(term, has_stride)) term = simplify(term);
-      }
+      for (Term& term : solution) term = term ? simplify(term) : term;
       for (const bool like_reader : {true, false}) {
         for (const bool last : {true, false}) complete({&write, outline}, unknowns, solution, like_reader, last);
       }

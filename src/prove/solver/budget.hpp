@@ -25,6 +25,7 @@ class Budget {
     left_ -= static_cast<int64_t>(steps);
     if (left_ < 0) throw OutOfSteps{};
   }
+  int64_t left() const { return left_; }
 
  private:
   int64_t left_;

@@ -46,6 +46,7 @@ class Problem {
   void assume(const logic::Step& step, Origin origin) { assume(step, premise(step), origin); }
 
   void spend(size_t steps) { budget_.spend(steps); }
+  int64_t steps_left() const { return budget_.left(); }
 
   // Throws OutOfTime.
   Outcome solve(Instantiator& instantiator, const Deadline& deadline);

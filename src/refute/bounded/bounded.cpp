@@ -21,7 +21,7 @@ using counterexample::Trial;
 
 constexpr int kVariedSamples = 6, kZeros = 6, kSamples = 8;
 constexpr int64_t kStepsToFillBuffers = 2'000'000;
-constexpr int64_t kStepsForARefutation = 16'000'000;
+constexpr int64_t kStepsForAGlance = 400'000, kStepsForARefutation = 16'000'000;
 constexpr int64_t kStepsForOtherContents = 2'000'000;
 constexpr int64_t kStepsForALaunch = 8'000'000;
 constexpr int64_t kStepsForShrinking = 8'000'000;
@@ -242,7 +242,7 @@ Verdict check(const ir::Kernel& kernel, const Features& features, const Trial& t
 }
 
 std::optional<Counterexample> refute(const ir::Kernel& kernel,
-                                     std::optional<std::chrono::steady_clock::time_point> deadline) {
+                                     std::optional<std::chrono::steady_clock::time_point> deadline, Effort effort) {
   const Features features(kernel);
   Sampler sampler(kernel, features, {});
   const Limits limits = {kStepsForALaunch, deadline};
@@ -252,19 +252,21 @@ std::optional<Counterexample> refute(const ir::Kernel& kernel,
     if (!sighting) return std::nullopt;
     return sampler.describe(shrunk(kernel, features, sampler, std::move(*sighting), sample, limits));
   };
+  const int64_t steps = effort == Effort::Glance ? kStepsForAGlance : kStepsForARefutation;
   std::vector<Trial> tried;
   for (Trial& trial : arguments_to_try(kernel, features)) {
-    if (!goes_on(kStepsForARefutation)) break;
+    if (!goes_on(steps)) break;
     if (!sampler.repairer().fit_arguments(trial) || std::ranges::count(tried, trial.arguments, &Trial::arguments) > 0) {
       continue;
     }
     tried.push_back(trial);
     // Every size gets the first sample, and the others take turns.
     for (const int sample : {0, 1 + static_cast<int>(tried.size() - 1) % (kVariedSamples - 1)}) {
-      if (!goes_on(kStepsForARefutation)) break;
+      if (!goes_on(steps)) break;
       if (std::optional<Counterexample> example = try_sample(trial, sample)) return example;
     }
   }
+  if (effort == Effort::Glance) return std::nullopt;
   // The first sizes then get all the contents, which matters most to a kernel that has few sizes or none.
   const int64_t end = sampler.steps + kStepsForOtherContents;
   counterexample::ExtremeSweeps sweeps(kStepsForOtherContents, 1);

@@ -25,8 +25,14 @@ struct Verdict {
 Verdict check(const ir::Kernel& kernel, const counterexample::Features& features, const counterexample::Trial& trial,
               const std::set<ir::SymbolId>& fixed, const Limits& limits, counterexample::ExtremeSweeps& sweeps);
 
+enum class Effort {
+  Glance,  // the first few launches, which cost little beside a proof
+  Thorough,
+};
+
 // Searches small launches of a safe kernel for one at which a clause is false. It is bounded by counted steps.
 std::optional<counterexample::Counterexample> refute(const ir::Kernel& kernel,
-                                                     std::optional<std::chrono::steady_clock::time_point> deadline);
+                                                     std::optional<std::chrono::steady_clock::time_point> deadline,
+ Effort effort = Effort::Thorough);
 
 }  // namespace kv::ensures_bounded

@@ -62,6 +62,7 @@ std::optional<Real> exact_unary(Reals& reals, std::string_view function, HostFun
 Real apply_function(Reals& reals, std::string_view function, HostFunction host, const std::vector<Real>& operands) {
   const Real a = operands.front(), b = operands.back();
   if (function == "fma") return reals.add(reals.multiply(a, operands[1]), b);
+  if (reals.is_minus_infinity(a) && (function == "exp" || function == "exp2" || function == "exp10")) return 0;
   std::optional<Real> exact;
   if (const std::optional<Rational> last = reals.known(b); last && operands.size() == 1) {
     exact = exact_unary(reals, function, host, *last);

@@ -72,6 +72,8 @@ Real Reals::unknown() { return node(Kind::Unknown); }
 
 // A result that is no number is an obstacle only if the clause comes to depend on it.
 Real Reals::add(Real a, Real b) {
+  if (is_minus_infinity(a) && is_number(b)) return a;
+  if (is_minus_infinity(b) && is_number(a)) return b;
   if (!is_number(a) || !is_number(b)) return node(Kind::Undefined);
   if (a == 0 || b == 0) return a == 0 ? b : a;
   return fraction(a) != nullptr && fraction(b) != nullptr ? constant(*fraction(a) + *fraction(b))

@@ -46,6 +46,7 @@ class Reals {
 
   std::optional<Rational> known(Real real) const;
   bool is_bounded(Real real) const { return fraction(real) != nullptr || nodes_[real].enclosure != 0; }
+  bool is_minus_infinity(Real real) const { return nodes_[real].kind == Kind::MinusInfinity; }
   // A constant was rounded, by up to this part of its value.
   void allow_for_rounding(double unit) { rounding_ = std::max(rounding_, unit); }
   // Whether maths functions or rounded constants could explain their difference.

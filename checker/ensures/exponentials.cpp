@@ -1,0 +1,51 @@
+// The laws of exponentials.
+#include "checker/ensures/rewrite.hpp"
+
+namespace kv::ensures {
+namespace {
+
+Call unary_call(Term term) {
+  const std::optional<Call> call = term.as_atom() != nullptr ? Values::call(term.as_atom()) : std::nullopt;
+  if (!call || term.as_atom()->args.size() != 1) throw logic::BadStep("the factor is of the wrong kind");
+  return *call;
+}
+
+}  // namespace
+
+// Rule `exponents`: two products of exponentials of one base are equal if their operands have equal sums.
+void Goal::exponents(Rewrite& rewrite) const {
+  const logic::Step& step = rewrite.step;
+  step.expect(1, 2, std::max<size_t>(step.terms.size(), 2));
+  const size_t removed = step.index(1, step.terms.size());
+  Term rest = rewrite.piece.product;
+  Value added = rewrite.values.read(rest->store->constant(1)), difference;
+  for (size_t i = 1; i < step.terms.size(); ++i) {
+    const Term term = scoped(step.terms[i], rewrite.piece.variables);
+    const Call call = unary_call(term);
+    demand(call.is_exponential() && call.function == unary_call(step.terms[1]).function,
+           "the factors are not exponentials of one base");
+    const Value& operand = rewrite.values.expand(term.as_atom()->args[0], call.operand_type);
+    difference = std::move(difference) + operand * Rational(i <= removed ? 1 : -1);
+    if (i <= removed) rest = without(rest, term.as_atom());
+    if (i > removed) added = added * real(term);
+  }
+  rewrite.goals = {vanishing(rewrite.piece.guard, difference)};
+  rewrite.add(rewrite.piece.variables, rewrite.piece.guard, rest, added);
+}
+
+// Rule `reciprocal`: 1 / a is e / (a * e), for an exponential e. With 0 for the reciprocal of 0, it holds of every a.
+void Goal::reciprocal(Rewrite& rewrite) const {
+  const logic::Step& step = rewrite.step;
+  step.expect(1, 1, 4);
+  const Term to = scoped(step.terms[2], rewrite.piece.variables), scale = scoped(step.terms[3], rewrite.piece.variables);
+  const auto divisor = [&](Term term) -> const Value& {
+    const Call call = unary_call(term);
+    demand(call.is_reciprocal(), "that is no reciprocal");
+    return rewrite.values.expand(term.as_atom()->args[0], call.operand_type);
+  };
+  demand(unary_call(scale).is_exponential(), "the scale may be 0");
+  rewrite.goals = {vanishing(rewrite.piece.guard, divisor(step.terms[1]) * real(scale) - divisor(to))};
+  rewrite.replace_factor(rewrite.piece.variables, rewrite.piece.guard, real(scale) * real(to));
+}
+
+}  // namespace kv::ensures

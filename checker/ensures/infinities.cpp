@@ -1,0 +1,164 @@
+#include "checker/ensures/infinities.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "checker/ir/query.hpp"
+
+namespace kv::ensures {
+
+using checker::Source;
+using ir::Op;
+using ir::Type;
+
+namespace {
+
+constexpr const char* kNoReals = "the kernel uses an infinity or a NaN, which is no real number";
+constexpr std::array kSides = {Side::Low, Side::High};
+
+struct Constants {
+  bool has_infinity = false, has_nan = false;
+
+  void operator()(const ir::Expr& root) {
+    ir::walk(root, [&](const ir::Expr& expr) {
+      if (expr.op != Op::Constant || !is_float(expr.type)) return;
+      const double value = float_value(expr.type, expr.value.get_ui());
+      has_infinity = has_infinity || std::isinf(value);
+      has_nan = has_nan || std::isnan(value);
+    });
+  }
+};
+
+// A launch is admitted in floating point. A precondition that only rounding makes true would contradict the reals.
+bool rounds(const ir::Clause& precondition) {
+  bool found = false;
+  ir::walk(precondition.condition, [&](const ir::Expr& expr) {
+    const bool exact = expr.op == Op::Constant || expr.op == Op::Read || expr.op == Op::Negate || expr.op == Op::Select;
+    found = found || (!exact && is_float(expr.type));
+  });
+  return found;
+}
+
+bool is_exponential(const Source& source) {
+  return source.kind == Source::Kind::Operation && source.expr->op == Op::Math &&
+         Call{logic::Function::operation(logic::Role::Real, Op::Math, Type::Exact,
+                                         static_cast<int>(source.expr->value.get_si()))}
+             .is_exponential();
+}
+
+}  // namespace
+
+Infinities::Infinities(const checker::Model& model, const Memory& memory) : model_(model), memory_(memory) {
+  const ir::Kernel& kernel = *model.kernel;
+  Constants constants;
+  for (const ir::Clause& clause : kernel.preconditions) constants(clause.condition);
+  if (std::ranges::any_of(kernel.preconditions, rounds))
+    obstacle_ = "a `requires` computes with floats, and so depends on rounding";
+  if (constants.has_infinity) obstacle_ = kNoReals;
+  for (const ir::Clause& clause : kernel.postconditions) constants(clause.condition);
+  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
+    std::ranges::for_each(stmt.values, std::ref(constants));
+    if (stmt.target) std::ranges::for_each(stmt.target->indices, std::ref(constants));
+    for (const ir::Place& place : stmt.sources) std::ranges::for_each(place.indices, std::ref(constants));
+  });
+  if (constants.has_nan) obstacle_ = kNoReals;
+  if (!constants.has_infinity || obstacle_ != nullptr) return;
+
+  spread();
+  for (const auto& [function, each] : model.provenance->sources) find_mask(each);
+  for (const auto& [function, each] : model.provenance->sources) find_operands(each, memory.happens(each));
+}
+
+const Source* Infinities::source(Atom atom) const {
+  const auto found = model_.provenance->sources.find(atom->function);
+  return atom->kind == logic::AtomKind::Apply && found != model_.provenance->sources.end() ? &found->second : nullptr;
+}
+
+// For a settled token of the model. A value that the model does not record may be anything.
+bool Infinities::may_be(Term token, Type type, Side side) {
+  if (token.is_constant()) return is_infinity(token, type, side);
+  const std::tuple key(token.id(), type, side);
+  if (const auto found = answers_.find(key); found != answers_.end()) return found->second;
+  model_.store->spend(1);
+  const Atom atom = token.as_atom();
+  const auto operands = [&](Type of) {
+    return std::ranges::count_if(atom->args, [&](Term operand) { return may_be(operand, of, side); });
+  };
+  bool result = !atom->has_role(logic::Role::Argument);
+  if (const Source* known = source(atom)) {
+    result = reaches(*known, side);
+  } else if (atom->kind == logic::AtomKind::Choice) {
+    result = operands(type) > 0;
+  } else if (atom->has_role(logic::Role::Operation)) {
+    result = is_float(atom->function.type) && operands(atom->function.type) > 0;
+  } else if (atom->has_role(logic::Role::Real)) {
+    // It is no source, so no goal could speak of its operands.
+    const auto count = operands(type);
+    if (count > 0 && atom->function.op != extreme_of(side)) obstacle_ = kNoReals;
+    result = count == 2;
+  }
+  return answers_[key] = result;
+}
+
+bool Infinities::passes_on(const Source& source, Side side) {
+  const auto operand = [&](size_t position) {
+    return may_be(settled(source.operands[position], source.type), source.type, side);
+  };
+  switch (source.kind) {
+    case Source::Kind::Operation: return source.expr->op == extreme_of(side) && operand(0) && operand(1);
+    case Source::Kind::Copy: return operand(0);
+    case Source::Kind::Load: return stored_.contains({source.symbol, side});
+    case Source::Kind::Carried: return operand(0) || operand(1);
+    case Source::Kind::Sum:
+    case Source::Kind::Greatest:
+    case Source::Kind::Least: break;
+  }
+  return source.kind == fold_of(side) && operand(1);
+}
+
+void Infinities::spread() {
+  for (bool grew = true; grew;) {
+    const size_t known = reached_.size() + stored_.size();
+    answers_.clear();
+    model_.store->spend(memory_.writes().size() + model_.provenance->sources.size());
+    for (const Side side : kSides) {
+      for (const Write& write : memory_.writes()) {
+        const Type type = model_.kernel->symbols[write.symbol].type;
+        if (is_float(type) && (!write.value || may_be(write.value, type, side))) stored_.insert({write.symbol, side});
+        if (write.atomic && stored_.contains({write.symbol, side})) obstacle_ = kNoReals;
+      }
+      for (const auto& [function, each] : model_.provenance->sources) {
+        if (is_float(each.type) && passes_on(each, side)) reached_.insert({&each, side});
+      }
+    }
+    grew = reached_.size() + stored_.size() > known;
+  }
+}
+
+// A difference that is written as the operand has no other use.
+void Infinities::find_mask(const Source& source) {
+  if (!is_exponential(source)) return;
+  const bool subtracts = source.expr->args[0].op == Op::Subtract;
+  const Source& user = subtracts ? *this->source(source.operands[0].as_atom()) : source;
+  const Term operand = settled(user.operands[0], source.type);
+  if (!may_be(operand, source.type, Side::Low)) return;
+  masks_[&source] = operand;
+  if (subtracts) masked_.insert(&user);
+}
+
+void Infinities::find_operands(const Source& source, Formula happens) {
+  if (!is_float(source.type) || source.kind == Source::Kind::Load) return;
+  const bool computes = source.kind == Source::Kind::Operation;
+  const bool folds = source.kind != Source::Kind::Copy && source.kind != Source::Kind::Carried && !computes;
+  for (const Side side : kSides) {
+    const bool is_extreme = computes ? source.expr->op == extreme_of(side) : source.kind == fold_of(side);
+    for (size_t i = folds ? 1 : 0; i < (folds ? 2 : source.operands.size()); ++i) {
+      const Term token = settled(source.operands[i], source.type);
+      if (!may_be(token, source.type, side) || is_extreme || !(computes || folds)) continue;
+      const bool is_mask = side == Side::Low && i == 0 && (is_masked(source) || mask(source) == token);
+      if (!is_mask) operands_.push_back({token, source.type, side, happens});
+    }
+  }
+}
+
+}  // namespace kv::ensures
