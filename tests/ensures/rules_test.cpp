@@ -4,6 +4,8 @@
 
 #include "checker/ensures/check.hpp"
 #include "checker/safety/certificate.hpp"
+#include "driver/pipeline/pipeline.hpp"
+#include "kernels/sources.hpp"
 #include "prove/ensures/lemmas.hpp"
 #include "subjects.hpp"
 #include "support/catch.hpp"
@@ -17,42 +19,70 @@ using kv::logic::Step;
 using kv::logic::Store;
 using kv::test::in_corpus;
 using kv::test::in_file;
+using kv::test::in_ml;
 using kv::test::Subject;
 using nlohmann::json;
 
 struct NearMiss {
   Subject subject;
   Rule rule;
-  std::function<void(Step&, Store&)> spoil;  // the first step with that rule
+  std::function<void(Step&, Store&)> spoil;  // a step with that rule; it throws std::out_of_range if it does not fit
   std::string complaint;
 };
 
-// The solver judges the side conditions, so a step fails for being wrong, and not for want of a lemma.
+// The solver judges the side conditions, so a step fails for being wrong, and not for want of a lemma. Each
+// step with the rule is spoiled in turn, until one draws the complaint.
 std::string complaint_about(const NearMiss& miss) {
   const kv::checker::Accepted accepted = kv::checker::check(miss.subject.certificate());
   const json document = json::parse(accepted.certificate());
   const kv::checker::Model& model = kv::ensures::model_of(accepted);
   const kv::checker::TermTable table(document["ensures"]["terms"], *model.store);
-  kv::logic::Proof steps = table.proof(document["ensures"]["clauses"][0]);
+  std::vector<kv::logic::Proof> proofs;
+  for (const char* key : {"preliminaries", "clauses"}) {
+    for (const json& entry : document["ensures"][key]) proofs.push_back(table.proof(entry));
+  }
+  const size_t first_clause = document["ensures"]["preliminaries"].size();
   kv::ensures_prover::Lemmas lemmas(model, {});
   lemmas.insist(true);
-  kv::ensures::Theory theory(model, [&](auto formula) { return lemmas.impossible(formula); });
-  kv::ensures::replay(theory, 0, steps);
-  const auto step = std::ranges::find(steps, miss.rule, &Step::rule);
-  if (step == steps.end()) return "the proof does not use the rule";
-  miss.spoil(*step, *model.store);
-  try {
-    kv::ensures::replay(theory, 0, steps);
-  } catch (const kv::logic::BadStep& error) {
-    return error.what();
+  const auto replay = [&] {
+    kv::ensures::Theory theory(model, [&](auto formula) { return lemmas.impossible(formula); });
+    for (size_t i = 0; i < first_clause; ++i) kv::ensures::replay_preliminary(theory, proofs[i]);
+    for (size_t i = first_clause; i < proofs.size(); ++i) kv::ensures::replay(theory, i - first_clause, proofs[i]);
+  };
+  replay();
+  std::string complaints;
+  for (kv::logic::Proof& proof : proofs) {
+    for (Step& step : proof) {
+      if (step.rule != miss.rule || kv::test::says(complaints, miss.complaint)) continue;
+      const Step original = step;
+      try {
+        miss.spoil(step, *model.store);
+        replay();
+        complaints += "accepted; ";
+      } catch (const kv::logic::BadStep& error) {
+        complaints += std::string(error.what()) + "; ";
+      } catch (const std::out_of_range&) {
+        complaints += "does not fit; ";
+      }
+      step = original;
+    }
   }
-  return "accepted";
+  return complaints;
 }
 
 void shift_last_argument(kv::logic::Term& application, Store& store) {
   std::vector<kv::logic::Term> args = application.as_atom()->args;
-  args.back() = args.back() + 1;
+  args.at(args.size() - 1) = args.at(args.size() - 1) + 1;
   application = store.apply(application.as_atom()->function, args);
+}
+
+void check_complaints(const std::vector<NearMiss>& misses) {
+  for (const NearMiss& miss : misses) {
+    const std::string complaint = complaint_about(miss);
+    INFO(miss.subject.path << ' ' << name(miss.rule) << ": expected `" << miss.complaint << "`, got `" << complaint
+                           << '`');
+    CHECK(complaint.find(miss.complaint) != std::string::npos);
+  }
 }
 
 // "accepted", "safety alone", "rejected" or "unreadable".
@@ -80,9 +110,9 @@ TEST_CASE("each rule for ensures rejects its near misses") {
   const Subject argmax = in_file("ranges", "argmax");
   const auto as_rule = [](Rule rule) { return [rule](Step& step, Store&) { step.rule = rule; }; };
   const std::vector<NearMiss> misses = {
-      {saxpy, Rule::Load, [](Step& step, Store&) { step.terms[5] = step.terms[5] + 1; }, "may not reach the load"},
+      {saxpy, Rule::Load, [](Step& step, Store&) { step.terms.at(5) = step.terms.at(5) + 1; }, "may not reach the load"},
       {saxpy, Rule::Load, [](Step& step, Store&) { step.numbers[1] = 0, step.terms.resize(2); }, "may intervene"},
-      {saxpy, Rule::Load, [](Step& step, Store& store) { step.terms[8] = store.apply({Role::Rival}); }, "out of scope"},
+      {saxpy, Rule::Load, [](Step& step, Store& store) { step.terms.at(8) = store.apply({Role::Rival}); }, "out of scope"},
       {saxpy, Rule::Load, [](Step& step, Store&) { step.terms.pop_back(); }, "too few terms"},
       {row_sum, Rule::Load, [](Step& step, Store&) { step.numbers[1] = 1, step.terms.resize(8); },
        "writes something else"},
@@ -93,8 +123,8 @@ TEST_CASE("each rule for ensures rejects its near misses") {
        [](Step& step, Store&) { step.rule = Rule::Drop, step.numbers.resize(1), step.terms.resize(1); },
        "the guard may hold"},
       {saxpy, Rule::Load, [](Step& step, Store&) { step.formulas[0] = !step.formulas[0]; }, "no such piece"},
-      {saxpy, Rule::Load, [](Step& step, Store&) { step = {Rule::Close}; }, "do not cancel"},
-      {saxpy, Rule::Equal, [](Step& step, Store& store) { step.formulas[0] = store.truth(true); }, "may not execute"},
+      {saxpy, Rule::Recall, [](Step& step, Store&) { step = {Rule::Close}; }, "do not cancel"},
+      {saxpy, Rule::Summary, [](Step& step, Store& store) { step.formulas[0] = store.truth(true); }, "may not execute"},
       {saxpy, Rule::Equal, [](Step& step, Store&) { step.terms[0] = step.terms[0].as_atom()->args[0]; },
        "a float is used as an integer"},
       {saxpy, Rule::Equal, [](Step& step, Store&) { step = {Rule::Close}; }, "do not cancel"},
@@ -147,12 +177,127 @@ TEST_CASE("each rule for ensures rejects its near misses") {
       {saxpy, Rule::Load, [](Step& step, Store&) { step = {.rule = Rule::Range, .terms = {step.terms[1]}}; },
        "needs a loaded or carried integer"},
   };
-  for (const NearMiss& miss : misses) {
-    const std::string complaint = complaint_about(miss);
-    INFO(miss.subject.path << ' ' << name(miss.rule) << ": expected `" << miss.complaint << "`, got `" << complaint
-                           << '`');
-    CHECK(complaint.find(miss.complaint) != std::string::npos);
+  check_complaints(misses);
+}
+
+TEST_CASE("the rules for summaries, exponentials and maxima reject their near misses") {
+  using kv::ir::Op;
+  using kv::logic::Term;
+  const Subject plain = in_ml("softmax_plain"), stable = in_ml("softmax_stable"), attention = in_ml("attention_online");
+  const Subject layernorm = in_ml("layernorm_two_pass"), online = in_file("maxima", "online_softmax");
+  const Subject maximum = in_file("maxima", "block_maximum"), as_written = in_file("maxima", "softmax_as_written");
+  const auto call = [](Store& store, Op op, std::vector<Term> operands) {
+    return store.apply(Function::operation(Role::Real, op, kv::ir::Type::F32), std::move(operands));
+  };
+  const auto doubled = [=](Store& store, Term token) { return call(store, Op::Add, {token, token}); };
+  const auto with_operand_doubled = [=](Term& term, Store& store) {
+    const kv::logic::Atom atom = term.as_atom();
+    const Term twice = store.apply(Function::operation(Role::Real, Op::Add, atom->function.type),
+                                   {atom->args[0], atom->args[0]});
+    term = store.apply(atom->function, {twice});
+  };
+  const auto as_measure = [](Term token) {
+    return kv::ensures::Measure{kv::ensures::Measure::Kind::Beyond}.of(token, kv::ir::Type::F32);
+  };
+  check_complaints({
+      {plain, Rule::Summary, [](Step& step, Store& store) { shift_last_argument(step.terms[0], store); },
+       "in its own coordinates"},
+      {plain, Rule::Summary, [](Step& step, Store& store) { step.formulas[0] = store.truth(true); }, "may differ"},
+      {plain, Rule::Summary, [](Step& step, Store& store) { step.formulas[0] = nonnegative(store.apply({Role::Summed})); },
+       "out of scope"},
+      {plain, Rule::Recall, [](Step& step, Store& store) { step.formulas[1] = store.truth(true); }, "no such summary"},
+      {plain, Rule::Recall, [](Step& step, Store& store) { shift_last_argument(step.terms[1], store); },
+       "the summary may not apply"},
+      {plain, Rule::Merge, [](Step& step, Store& store) { step.formulas[1] = store.truth(true); }, "may be weaker"},
+      {plain, Rule::Merge, [](Step& step, Store& store) { step.formulas[1] = store.truth(false); }, "may be stronger"},
+      {plain, Rule::Merge, [](Step& step, Store&) { step.formulas.push_back(step.formulas[0]); }, "may overlap"},
+      {plain, Rule::Merge, [](Step& step, Store&) { step.formulas.push_back(!step.formulas[0]); }, "no such piece"},
+      {layernorm, Rule::Same, [=](Step& step, Store& store) { step.terms[2] = doubled(store, step.terms[2]); },
+       "do not cancel"},
+      {layernorm, Rule::Same, [=](Step& step, Store&) { step.terms[2] = as_measure(step.terms[2]); }, "not a float"},
+      {attention, Rule::Differences, [](Step& step, Store&) { step.terms[1] = step.terms[1] - 1; }, "may be negative"},
+      {attention, Rule::Differences, [](Step& step, Store&) { step.terms[1] = step.terms[1] + 1; }, "no factor"},
+      {attention, Rule::Differences, [](Step& step, Store& store) { step.terms[1] = store.apply({Role::Summed}); },
+       "out of scope"},
+      {attention, Rule::Exponents, [=](Step& step, Store& store) { with_operand_doubled(step.terms[1], store); },
+       "do not cancel"},
+      {attention, Rule::Exponents,
+       [=](Step& step, Store& store) { step.terms[2] = call(store, Op::Abs, step.terms[2].as_atom()->args); },
+       "exponentials of one base"},
+      {attention, Rule::Exponents,
+       [](Step& step, Store& store) {
+         Function other_base = step.terms[2].as_atom()->function;
+         ++other_base.index;
+         step.terms[2] = store.apply(other_base, step.terms[2].as_atom()->args);
+       },
+       "exponentials of one base"},
+      {stable, Rule::Reciprocal,
+       [=](Step& step, Store& store) { step.terms[3] = call(store, Op::Abs, {step.terms[3]}); }, "the scale may be 0"},
+      {stable, Rule::Reciprocal, [](Step& step, Store&) { step.terms[2] = step.terms[3]; }, "no reciprocal"},
+      {stable, Rule::Extreme, [](Step& step, Store&) { step.numbers[1] = 1; }, "no such piece"},
+      {stable, Rule::Extreme, [=](Step& step, Store& store) { step.terms[2] = doubled(store, step.terms[2]); },
+       "may not be computed"},
+      {stable, Rule::Extreme, [](Step& step, Store& store) { shift_last_argument(step.terms[2], store); },
+       "may not be computed"},
+      {maximum, Rule::AtMost,
+       [](Step& step, Store& store) {
+         const kv::logic::Atom atom = step.terms[0].as_atom();
+         step.terms[0] = store.apply(atom->function, {atom->args[1], atom->args[0]});
+       },
+       "do not cancel"},
+      {maximum, Rule::AtMost, [](Step& step, Store& store) { step.formulas[0] = store.truth(true); },
+       "may not be computed"},
+      {maximum, Rule::AtMost, [](Step& step, Store&) { step.terms[0] = step.terms[0].as_atom()->args[0]; },
+       "needs a comparison"},
+      {plain, Rule::Recall, [](Step& step, Store&) { step = {Rule::Positive, {step.formulas[0]}, step.numbers, {step.terms[0]}}; },
+       "the piece may be needed"},
+      {as_written, Rule::Load,
+       [](Step& step, Store&) { step = {Rule::Positive, {step.formulas[0]}, {step.numbers[0]}, {step.terms[0]}}; },
+       "the piece may be needed"},
+      {as_written, Rule::Recall,
+       [](Step& step, Store&) { step = {Rule::Finite, {step.formulas[0]}, step.numbers, step.terms}; }, "the wrong kind"},
+      {online, Rule::Finite, [](Step& step, Store& store) { step.terms[1] = step.terms[1] + store.constant(1); },
+       "names no factor"},
+      {stable, Rule::Defined, [](Step& step, Store&) { step.rule = Rule::Close; }, "no such rule"},
+      {in_file("maxima", "minimum_by_comparison"), Rule::Sum,
+       [](Step& step, Store&) { step.terms[1] = step.terms[1].as_atom()->args[0]; }, "the wrong kind"},
+  });
+}
+
+TEST_CASE("a proof needs its preliminaries, in their order") {
+  const json whole = json::parse(in_ml("softmax_stable").certificate());
+  REQUIRE(fate(whole) == "accepted");
+  const size_t count = whole["ensures"]["preliminaries"].size();
+  REQUIRE(count > 5);
+  for (size_t i = 0; i < count; ++i) {
+    json document = whole;
+    document["ensures"]["preliminaries"].erase(i);
+    INFO(i);
+    CHECK(fate(document) == "rejected");
   }
+  json document = whole;
+  std::ranges::reverse(document["ensures"]["preliminaries"].get_ref<json::array_t&>());
+  CHECK(fate(document) == "rejected");
+}
+
+TEST_CASE("no clause is proved of a kernel that releases, acquires or has a barrier of the grid") {
+  const auto source = [](const std::string& statement) {
+    return "kernel k(in X: f32[1], out Y: f32[1], inout Flag: i32[1]) ensures Y[0] == X[0] grid(1) block(1) { "
+           "Y[0] = X[0]; " + statement + " }";
+  };
+  const std::string statement = GENERATE("atomic_store(Flag[0], 1, order = release);",
+                                         "let seen = atomic_load(Flag[0], order = acquire);", "grid_sync();");
+  INFO(statement);
+  const kv::KernelResult result = kv::pipeline::verify(kv::test::lower(source(statement))).result;
+  CHECK(result.with_status(kv::PropertyResult::Status::Unknown) == std::vector{kv::Property::Ensures});
+  CHECK(result.findings.at(0).notes.at(0).find("releases, acquires or has a barrier of the grid") != std::string::npos);
+
+  // The search knows nothing of that, so it is the checker that refuses.
+  const std::string forged = kv::ensures_prover::search(kv::test::proved_text(source(statement))).certificate.value_or("");
+  REQUIRE_FALSE(forged.empty());
+  CHECK_THROWS_WITH(kv::ensures::check(kv::checker::check(forged)),
+                    "a lemma of `ensures`: its rules take the order of accesses from the barriers of a block alone");
+  CHECK(kv::pipeline::verify(kv::test::lower(source(""))).result.verdict == kv::Verdict::Proved);
 }
 
 TEST_CASE("no lemma of ensures can count the floats") {
@@ -203,7 +348,15 @@ TEST_CASE("no mutation of a right kernel's proof proves its wrong twin") {
       {in_corpus("saxpy"), in_corpus("saxpy", "old(Y[i])", "Y[i]")},
       {in_corpus("row_sum"), in_corpus("row_sum", "var acc: f32 = 0.0", "var acc: f32 = 1.0")},
       {in_file("ranges", "argmax"), in_file("ranges", "argmax", "= best;", "= best + 1;")},
-      {in_file("ranges", "last_positive"), in_file("ranges", "last_positive", "] = 0;", "] = -1;")}};
+      {in_file("ranges", "last_positive"), in_file("ranges", "last_positive", "] = 0;", "] = -1;")},
+      {in_ml("softmax_plain"), in_ml("softmax_plain", "s += exp(X[r, c])", "s -= exp(X[r, c])")},
+      {in_ml("softmax_stable"), in_ml("softmax_stable", "max(m, shuffle_xor", "min(m, shuffle_xor")},
+      {in_ml("attention_online"), in_ml("attention_online", "l * exp(m - m2)", "l * exp(m2 - m)")},
+      {in_ml("layernorm_two_pass"), in_ml("layernorm_two_pass", "v += (X[r, c] - mean)", "v += (X[r, c] + mean)")},
+      {in_file("maxima", "block_maximum"), in_file("maxima", "block_maximum", "var m = -inf", "var m = 0.0")},
+      {in_file("maxima", "online_softmax"), in_file("maxima", "online_softmax", "var s = 0.0", "var s = 1.0")},
+      {in_file("maxima", "rectified"), in_file("maxima", "rectified", "x + x * x", "x - x * x")},
+      {in_file("tensor_cores", "one_mma"), in_file("tensor_cores", "one_mma", "ldmatrix_trans", "ldmatrix")}};
   std::mt19937 random(8);
   for (const auto& [right, wrong] : twins) {
     json grafted = json::parse(wrong.safe().certificate());
@@ -214,6 +367,7 @@ TEST_CASE("no mutation of a right kernel's proof proves its wrong twin") {
       json document = grafted;
       std::vector<json*> numbers;
       collect_numbers(document["ensures"][round % 2 == 0 ? "clauses" : "terms"], numbers);
+      if (round % 4 == 0) collect_numbers(document["ensures"]["preliminaries"], numbers);
       json& number = *numbers[random() % numbers.size()];
       number = number.get<int64_t>() + (random() % 2 == 0 ? 1 : -1);
       const std::string result = fate(document);

@@ -15,6 +15,8 @@ inline std::string text_of(const std::string& path) {
   return text.str();
 }
 
+inline bool says(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
+
 inline std::string with_edit(std::string text, const std::string& from, const std::string& to) {
   const size_t position = text.find(from);
   if (position == std::string::npos) throw std::invalid_argument("the text lacks " + from);
@@ -42,6 +44,14 @@ struct Subject {
 
 inline Subject in_corpus(const std::string& name, const std::string& from = "", const std::string& to = "") {
   return {"tests/corpus/ensures/" + name + ".kv", "", from, to};
+}
+
+inline Subject in_ml(const std::string& name, const std::string& from = "", const std::string& to = "") {
+  return {"tests/corpus/ml/" + name + ".kv", "", from, to};
+}
+
+inline Subject in_example(const std::string& name, const std::string& from = "", const std::string& to = "") {
+  return {"examples/" + name + ".kv", name, from, to};
 }
 
 inline Subject in_file(const std::string& file, const std::string& kernel, const std::string& from = "",

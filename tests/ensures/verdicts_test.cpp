@@ -18,8 +18,6 @@ using Bounded = kv::ensures_bounded::Verdict;
 using Status = kv::PropertyResult::Status;
 
 constexpr int64_t kManySteps = 200'000'000;
-constexpr std::string_view kProductClause =
-    "ensures forall i in 0..M: forall j in 0..N: C[i, j] == sum(k in 0..K: f32(A[i, k]) * f32(B[k, j]))\n  grid(";
 
 kv::ir::Kernel kernel_of(const Subject& subject) {
   kv::frontend::Compilation compilation = subject.compile();
@@ -54,7 +52,7 @@ bool any_note_has(const kv::Diagnostic& finding, const std::string& text) {
 }  // namespace
 
 TEST_CASE("right kernels are proved, and agree with exact runs") {
-  const std::string file = GENERATE("elementwise", "moves", "products", "reductions", "ranges");
+  const std::string file = GENERATE("elementwise", "moves", "products", "reductions", "ranges", "all_reduce", "maxima", "tensor_cores");
   const kv::frontend::Compilation compilation = kv::pipeline::load_file("tests/ensures/kernels/" + file + ".kv", {});
   REQUIRE(compilation.errors.empty());
   for (const kv::ir::Kernel& kernel : compilation.kernels) {
@@ -137,19 +135,18 @@ TEST_CASE("a clause that is neither proved nor refuted leaves safety proved") {
 }
 
 TEST_CASE("a bound on integers needs no reading of the floats") {
-  const auto verdict = [](const std::string& clause, const std::string& value, kv::ensures::Floats floats) {
+  const auto verdict = [](const std::string& clause, const std::string& value, const std::set<size_t>& on_machine) {
     const kv::checker::Accepted safe =
         kv::test::proved_text("kernel k(in X: f32[N], out Y: i32[N]) ensures forall i in 0..N: " + clause +
                               " grid(N) block(1) { let x = X[blockIdx.x]; Y[blockIdx.x] = " + value + "; }");
-    const kv::ensures_prover::Search search = kv::ensures_prover::search(safe, {}, floats);
+    const kv::ensures_prover::Search search = kv::ensures_prover::search(safe, {}, on_machine);
     return search.certificate ? "proved" : search.open.at(0).reason;
   };
-  using kv::ensures::Floats;
-  CHECK(verdict("0 <= Y[i] && Y[i] < 2", "x > -inf ? 1 : 0", Floats::Real) == "proved");
-  CHECK(verdict("0 <= Y[i] && Y[i] < 2", "x > -inf ? 1 : 0", Floats::Machine) == "proved");
+  CHECK(verdict("0 <= Y[i] && Y[i] < 2", "x > -inf ? 1 : 0", {}) == "proved");
+  CHECK(verdict("0 <= Y[i] && Y[i] < 2", "x > -inf ? 1 : 0", {0}) == "proved");
   // A NaN is neither.
-  CHECK(verdict("Y[i] == 0", "x < 1.0 || x >= 1.0 ? 0 : 2", Floats::Real) == "proved");
-  CHECK(verdict("Y[i] == 0", "x < 1.0 || x >= 1.0 ? 0 : 2", Floats::Machine).starts_with("it depends on floats"));
+  CHECK(verdict("Y[i] == 0", "x < 1.0 || x >= 1.0 ? 0 : 2", {}) == "proved");
+  CHECK(verdict("Y[i] == 0", "x < 1.0 || x >= 1.0 ? 0 : 2", {0}).starts_with("it depends on floats"));
 }
 
 TEST_CASE("maths functions refute no clause that is true") {
@@ -259,9 +256,9 @@ TEST_CASE("exact runs follow masks, widths and votes of the block") {
 TEST_CASE("symbolic runs cover all contents of tensor-core products") {
   for (const std::string name : {"gemm_wmma", "gemm_mma"}) {
     INFO(name);
-    Subject subject = {"examples/" + name + ".kv", name, "grid(", std::string(kProductClause)};
+    Subject subject = kv::test::in_example(name);
     CHECK(checked_at(kernel_of(subject), {17, 24, 8}, kManySteps).kind == Bounded::Kind::AllContents);
-    subject.to = kv::test::with_edit(subject.to, "k in 0..K", "k in 1..K");
+    subject = kv::test::in_example(name, "matmul(A, B, i, j)", "sum(k in 1..K: f32(A[i, k]) * f32(B[k, j]))");
     CHECK(checked_at(kernel_of(subject), {2, 3, 2}, kManySteps).kind == Bounded::Kind::Violated);
   }
 }

@@ -5,8 +5,10 @@
 
 #include <limits>
 #include <stdexcept>
+#include <set>
 #include <utility>
 
+#include "checker/ir/query.hpp"
 #include "execute/interpreter/arithmetic.hpp"
 
 namespace kv::interpreter {
@@ -79,10 +81,8 @@ const Integer& Specification::value(const ir::Expr& expr, size_t depth) {
     value(args[value(args[0], depth) != 0 ? 1 : 2], depth);
   } else if (op == Op::Forall) {
     result = holds_for_all(expr, depth) ? 1 : 0;
-  } else if (op == Op::Sum) {
-    add_up(expr, depth);
   } else if (ir::is_fold(op)) {
-    find_extreme(expr, depth);
+    fold(expr, depth);
   } else if (op == Op::Old) {
     const bool outer = std::exchange(reads_old_, true);
     value(args[0], depth);
@@ -133,6 +133,28 @@ bool Specification::holds_for_all(const ir::Expr& expr, size_t depth) {
     if (value(expr.args[2], depth + 3) == 0) return false;
   }
   return true;
+}
+
+// A clause mostly has one sum for a whole row of elements. Folds stand only in `ensures`, where memory does not change.
+void Specification::fold(const ir::Expr& expr, size_t depth) {
+  const auto [entry, is_new] = folds_.try_emplace(&expr);
+  Fold& last = entry->second;
+  if (is_new) {
+    std::set<ir::SymbolId> inner;
+    ir::walk(expr, [&](const ir::Expr& part) {
+      if (ir::is_binder(part.op)) inner.insert(part.symbol);
+      if (part.op == Op::Read && kernel_.symbols[part.symbol].space == ir::Space::Bound) last.variables[part.symbol];
+    });
+    std::erase_if(last.variables, [&](const auto& variable) { return inner.contains(variable.first); });
+  }
+  const auto is_unchanged = [&](const auto& variable) { return bound_.at(variable.first) == variable.second; };
+  if (last.result && std::ranges::all_of(last.variables, is_unchanged)) {
+    stack_[depth] = *last.result;
+    return;
+  }
+  expr.op == Op::Sum ? add_up(expr, depth) : find_extreme(expr, depth);
+  for (auto& [id, number] : last.variables) number = bound_.at(id);
+  last.result = stack_[depth];
 }
 
 void Specification::add_up(const ir::Expr& expr, size_t depth) {

@@ -43,9 +43,16 @@ class Specification {
   bool reads_old() const { return reads_old_; }  // for a Scope: the read stands inside `old`
 
  private:
+  // Its newest result, with the values that the variables around it had.
+  struct Fold {
+    std::map<ir::SymbolId, Integer> variables;
+    std::optional<Integer> result;
+  };
+
   const Integer& value(const ir::Expr& expr, size_t depth);
   void read(const ir::Expr& expr, size_t depth);
   bool holds_for_all(const ir::Expr& expr, size_t depth);
+  void fold(const ir::Expr& expr, size_t depth);
   void add_up(const ir::Expr& expr, size_t depth);
   void find_extreme(const ir::Expr& expr, size_t depth);
   void in_domain(const ir::Expr& expr, size_t depth);
@@ -57,6 +64,7 @@ class Specification {
   const ir::Kernel& kernel_;
   Scope& scope_;
   FloatDomain* floats_;
+  std::map<const ir::Expr*, Fold> folds_;
   bool reads_old_ = false;
   std::deque<Integer> stack_;  // kept between expressions, so that a long `forall` allocates nothing
   std::vector<int64_t> indices_;

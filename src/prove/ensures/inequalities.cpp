@@ -86,10 +86,10 @@ bool Strategy::find_leaf(Goal goal) {
       return entry.first.variables == 0 && entry.first.product.is_constant() && entry.second > 0;
     };
     const auto is_open = [](const auto& entry) { return entry.first.variables > 0 || !entry.first.product.is_constant(); };
+    const auto next = std::ranges::find_if(goal.pieces(), is_open);
+    if (next == goal.pieces().end()) return close(goal);
     const bool is_met = std::ranges::none_of(goal.pieces(), [](const auto& entry) { return entry.second < 0; });
     if ((is_met || std::ranges::any_of(goal.pieces(), is_leaf)) && close(goal)) return true;
-    const auto next = std::ranges::find_if(goal.pieces(), is_open);
-    if (next == goal.pieces().end()) return false;
     const Piece piece = next->first;
     const Atom factor = piece.product.as_atom();
     if (attempt(goal, step_on(piece, Rule::Drop))) continue;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <random>
 
@@ -19,11 +20,11 @@ using counterexample::Counterexample;
 using counterexample::Features;
 using counterexample::Trial;
 
-constexpr int kVariedSamples = 6, kZeros = 6, kSamples = 8;
+constexpr int kVariedSamples = 6, kZeros = 6, kSamples = 8, kRising = kSamples;
 constexpr int64_t kStepsToFillBuffers = 2'000'000;
-constexpr int64_t kStepsForAGlance = 400'000, kStepsForARefutation = 16'000'000;
+constexpr int64_t kStepsForAGlance = 400'000, kStepsForARefutation = 32'000'000;
 constexpr int64_t kStepsForOtherContents = 2'000'000;
-constexpr int64_t kStepsForALaunch = 8'000'000;
+constexpr int64_t kStepsForALaunch = 8'000'000, kStepsForAQuickLaunch = 1'000'000;
 constexpr int64_t kStepsForShrinking = 8'000'000;
 
 bool is_input(const ir::Symbol& symbol) {
@@ -48,7 +49,7 @@ class Sampler {
         interpreter_(kernel) {}
 
   // Sample 0 counts up from 1, seeded ones follow, then zeros, and the last counts down from -1. Each input has a
-  // period of its own.
+  // period of its own. One more sample rises at each power of two, so that a running maximum never settles.
   Trial filled(const Trial& arguments, int sample) const {
     constexpr std::array<size_t, 6> kPeriods = {7, 5, 11, 13, 3, 17};
     constexpr std::array<uint64_t, 3> kSteeringVariants = {1, 3, 12};
@@ -64,13 +65,16 @@ class Sampler {
       if (steers && sample < kVariedSamples && sample % 2 == (is_float(symbol.type) ? 1 : 0) &&
           (sample > 1 || !is_float(symbol.type)))
         continue;
-      std::vector<Bits> cycle(kPeriods[(inputs++ + static_cast<size_t>(sample)) % kPeriods.size()]);
+      constexpr size_t kLongPeriod = 4099;
+      const size_t period = kPeriods[(inputs++ + static_cast<size_t>(sample)) % kPeriods.size()];
+      std::vector<Bits> cycle(sample == kRising ? kLongPeriod : period);
       for (size_t i = 0; i < cycle.size(); ++i) {
         constexpr int kLargest = 9;
         const long count = static_cast<long>(i) + 1;
         const long number = sample == 0               ? count
                             : sample < kVariedSamples ? static_cast<long>(random() % (2 * kLargest + 1)) - kLargest
                             : sample == kZeros        ? 0
+                            : sample == kRising ? static_cast<long>(std::bit_width(i + 1))
                                                       : -count;
         cycle[i] = interpreter::from_integer(symbol.type, symbol.type == ir::Type::Bool ? number & 1 : number);
       }
@@ -171,13 +175,14 @@ class Sampler {
   interpreter::Interpreter interpreter_;
 };
 
-// Small and ragged sizes, then one long dimension at a time, which outlasts a capped grid, then mixtures.
+// Small and ragged sizes, then one long dimension at a time, which outlasts a capped grid and is ragged or fit for
+// vectors, then mixtures.
 std::vector<Trial> arguments_to_try(const ir::Kernel& kernel, const Features& features) {
   constexpr size_t kSmallFirst = 24;
   constexpr int kMixtures = 200;
   std::vector<Trial> trials = counterexample::small_arguments(kernel, features);
   std::vector<Trial> long_ones;
-  for (const int length : {3, 35, 131, 259, 1027, 4099, 16387}) {
+  for (const int length : {3, 8, 35, 131, 259, 1027, 2056, 4099, 16387}) {
     for (const ir::SymbolId id : features.integers) {
       long_ones.push_back(counterexample::plain_trial(kernel));
       counterexample::set_argument(kernel, long_ones.back(), id, length);
@@ -247,24 +252,46 @@ std::optional<Counterexample> refute(const ir::Kernel& kernel,
   Sampler sampler(kernel, features, {});
   const Limits limits = {kStepsForALaunch, deadline};
   const auto goes_on = [&](int64_t end) { return sampler.steps <= end && !limits.is_late(); };
-  const auto try_sample = [&](const Trial& trial, int sample) -> std::optional<Counterexample> {
-    std::optional<Sighting> sighting = sampler.try_run(trial, sample, limits);
+  const auto try_sample = [&](const Trial& trial, int sample,
+                              int64_t most = kStepsForALaunch) -> std::optional<Counterexample> {
+    std::optional<Sighting> sighting = sampler.try_run(trial, sample, {most, deadline});
     if (!sighting) return std::nullopt;
     return sampler.describe(shrunk(kernel, features, sampler, std::move(*sighting), sample, limits));
   };
+  const auto is_within = [&](const Trial& small, const Trial& large) {
+    return std::ranges::all_of(features.integers, [&](ir::SymbolId id) {
+      return counterexample::argument(kernel, small, id) <= counterexample::argument(kernel, large, id);
+    });
+  };
   const int64_t steps = effort == Effort::Glance ? kStepsForAGlance : kStepsForARefutation;
-  std::vector<Trial> tried;
+  std::vector<Trial> tried, slow;
+  // Every size gets the first sample and a long one the rising sample, and the others take turns.
+  const auto try_samples = [&](const Trial& trial, size_t turn, int64_t most) -> std::optional<Counterexample> {
+    constexpr int kLong = 32;
+    const bool is_long = std::ranges::any_of(
+        features.integers, [&](ir::SymbolId id) { return counterexample::argument(kernel, trial, id) > kLong; });
+    for (const int sample : {0, 1 + static_cast<int>(turn) % (kVariedSamples - 1), kRising}) {
+      if (!goes_on(steps) || (sample == kRising && !is_long)) break;
+      if (std::optional<Counterexample> example = try_sample(trial, sample, most)) return example;
+      if (sampler.last.is_cut_short) break;
+    }
+    return std::nullopt;
+  };
+  // Launches that take long wait for the quick ones, so that many blocks do not use up the steps of one long row.
   for (Trial& trial : arguments_to_try(kernel, features)) {
-    if (!goes_on(steps)) break;
+    if (!goes_on(steps - steps / 4)) break;
     if (!sampler.repairer().fit_arguments(trial) || std::ranges::count(tried, trial.arguments, &Trial::arguments) > 0) {
       continue;
     }
     tried.push_back(trial);
-    // Every size gets the first sample, and the others take turns.
-    for (const int sample : {0, 1 + static_cast<int>(tried.size() - 1) % (kVariedSamples - 1)}) {
-      if (!goes_on(steps)) break;
-      if (std::optional<Counterexample> example = try_sample(trial, sample)) return example;
+    if (std::ranges::none_of(slow, [&](const Trial& other) { return is_within(other, trial); })) {
+      if (auto example = try_samples(trial, tried.size() - 1, std::min(steps, kStepsForAQuickLaunch))) return example;
+      if (!sampler.last.is_cut_short) continue;
     }
+    slow.push_back(trial);
+  }
+  for (size_t i = 0; effort == Effort::Thorough && i < slow.size(); ++i) {
+    if (auto example = try_samples(slow[i], i, kStepsForALaunch)) return example;
   }
   if (effort == Effort::Glance) return std::nullopt;
   // The first sizes then get all the contents, which matters most to a kernel that has few sizes or none.

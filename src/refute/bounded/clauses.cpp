@@ -200,7 +200,7 @@ Judgement judge(const interpreter::Interpreter& interpreter, interpreter::Launch
                                                               .describe = false,
                                                               .observer = &atomics,
                                                               .floats = &domain});
-  Judgement judgement{.steps = result.steps};
+  Judgement judgement{.is_cut_short = result.status == interpreter::Status::OutOfSteps, .steps = result.steps};
   try {
     if (result.status != interpreter::Status::Finished) throw Stuck{obstacle_of(result)};
     Judge(kernel, launch, geometry, domain, limits, judgement).run();

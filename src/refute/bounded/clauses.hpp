@@ -29,6 +29,7 @@ struct Judgement {
   std::optional<Mismatch> mismatch;  // it is certain
   std::string obstacle;              // why the clauses are neither true nor false
   bool undecided = false;            // the run ended, but bounds leave a clause open
+  bool is_cut_short = false;  // the kernel itself did not get to its end
   std::string shortfall;             // what the run left out, even if it was symbolic
   int64_t steps = 0;
 };

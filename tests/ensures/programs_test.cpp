@@ -1,0 +1,115 @@
+// A program's clauses, composed from those of its kernels.
+#include <nlohmann/json.hpp>
+
+#include "driver/pipeline/programs.hpp"
+#include "subjects.hpp"
+#include "support/catch.hpp"
+
+namespace {
+
+constexpr std::string_view kSteps = R"(
+kernel scale(a: f32, in X: f32[N], out Y: f32[N]) ensures forall i in 0..N: Y[i] == a * X[i]
+  grid(N) block(1) { Y[blockIdx.x] = a * X[blockIdx.x]; }
+kernel add_one(inout Y: f32[N]) ensures forall i in 0..N: Y[i] == old(Y[i]) + 1.0
+  grid(N) block(1) { Y[blockIdx.x] += 1.0; }
+kernel all_but_first(out Y: f32[N]) ensures forall i in 1..N: Y[i] == 1.0
+  grid(N) block(1) { Y[blockIdx.x] = blockIdx.x == 0 ? 2.0 : 1.0; }
+kernel silent(inout Y: f32[N]) grid(N) block(1) { Y[blockIdx.x] = 0.0; }
+kernel liar(out Y: f32[N]) ensures forall i in 0..N: Y[i] == 1.0 grid(N) block(1) { Y[blockIdx.x] = 2.0; }
+kernel total(in X: f32[N], out Y: f32[1]) ensures Y[0] == sum(k in 0..N: X[k])
+  grid(1) block(1) { var s = 0.0; for k in 0..N { s += X[k]; } Y[0] = s; }
+kernel sign(in X: f32[N], out Id: i32[N]) ensures forall i in 0..N: 0 <= Id[i] && Id[i] < 2
+  grid(N) block(1) { Id[blockIdx.x] = X[blockIdx.x] < 0.0 ? 1 : 0; }
+)";
+
+kv::pipeline::ProgramOutcome composed(const std::string& program, const kv::pipeline::Options& options = {}) {
+  const kv::frontend::Compilation compilation = kv::pipeline::load("p.kv", std::string(kSteps) + program, {});
+  INFO((compilation.errors.empty() ? "" : compilation.errors[0].message));
+  REQUIRE(compilation.programs.size() == 1);
+  return kv::pipeline::verify(compilation.programs[0], options);
+}
+
+std::string of_vectors(const std::string& clause, const std::string& launches) {
+  return "program p(in X: f32[N], out Y: f32[N]) ensures forall i in 0..N: " + clause + " { buffer T: f32[N]; " +
+         launches + " }";
+}
+
+kv::PropertyResult::Status status_of(const kv::pipeline::ProgramOutcome& outcome) {
+  return outcome.result.properties.at(kv::Property::Ensures).status;
+}
+
+}  // namespace
+
+TEST_CASE("a program's clause follows from its kernels' clauses, in the order of the launches") {
+  using Standing = kv::PropertyResult::Status;
+  const std::string chain = "launch scale(2.0, X, T); launch add_one(T); launch scale(3.0, T, Y);";
+  const std::vector<std::pair<std::string, Standing>> cases = {
+      {of_vectors("Y[i] == 6.0 * X[i] + 3.0", chain), Standing::Proved},
+      {of_vectors("Y[i] == 6.0 * X[i] + 1.0", chain), Standing::Refuted},
+      {of_vectors("Y[i] == 6.0 * X[i]", "launch scale(2.0, X, Y); launch scale(3.0, Y, Y);"), Standing::Proved},
+      {of_vectors("Y[i] == 2.0 * X[i]", "launch scale(2.0, X, Y); launch scale(3.0, Y, Y);"), Standing::Refuted},
+      {of_vectors("Y[i] == 2.0 * X[i]", "launch scale(2.0, X, Y); launch silent(Y);"), Standing::Unknown},
+      {of_vectors("Y[i] == 0.0", "launch scale(2.0, X, Y); launch silent(Y);"), Standing::Unknown},
+      {of_vectors("Y[i] == 1.0", "launch all_but_first(Y);"), Standing::Unknown},
+      {of_vectors("i == 0 || Y[i] == 1.0", "launch all_but_first(Y);"), Standing::Proved},
+      {of_vectors("Y[i] == 1.0", "launch liar(Y);"), Standing::Unknown},
+      {of_vectors("Y[i + 1] == Y[i + 1]", "launch scale(2.0, X, Y);"), Standing::Unknown},
+      {"program p(inout Y: f32[N], out S: f32[1]) ensures S[0] == sum(k in 0..N: old(Y[k]) + 1.0) "
+       "{ launch add_one(Y); launch total(Y, S); }",
+       Standing::Proved},
+      {"program p(in X: f32[N], out Id: i32[N]) ensures forall i in 0..N: Id[i] < 2 { launch sign(X, Id); }",
+       Standing::Proved},
+      {"program p(in X: f32[N], out Id: i32[N]) ensures forall i in 0..N: Id[i] < 1 { launch sign(X, Id); }",
+       Standing::Unknown}};
+  for (const auto& [program, expected] : cases) {
+    INFO(program);
+    const kv::pipeline::ProgramOutcome outcome = composed(program);
+    CHECK(status_of(outcome) == expected);
+    CHECK(outcome.result.properties.at(kv::Property::Launch).status == Standing::Proved);
+    CHECK(outcome.accepted.has_value() == (expected == Standing::Proved));
+  }
+  CHECK(status_of(composed(cases[0].first, {.only = {kv::Property::Ensures}})) == Standing::Proved);
+  CHECK(status_of(composed(cases[1].first, {.only = {kv::Property::Race}})) == Standing::Assumed);
+}
+
+TEST_CASE("a program's certificate needs each part of the proof of its clauses") {
+  const auto certificate = [](const std::string& program) {
+    const kv::pipeline::ProgramOutcome outcome = composed(program);
+    return nlohmann::json::parse(outcome.accepted ? outcome.accepted->certificate() : "");
+  };
+  const auto complaint = [](const nlohmann::json& document) -> std::string {
+    try {
+      return kv::program::check(document.dump()).is_ensured() ? "ensured" : "safety alone";
+    } catch (const kv::checker::Rejected& error) {
+      return error.what();
+    }
+  };
+  const nlohmann::json twice = certificate(of_vectors("Y[i] == 2.0 * X[i]", "launch scale(2.0, X, Y);"));
+  const nlohmann::json thrice = certificate(of_vectors("Y[i] == 3.0 * X[i]", "launch scale(3.0, X, Y);"));
+  const nlohmann::json other = certificate(of_vectors("i == 0 || Y[i] == 1.0", "launch all_but_first(Y);"));
+  const auto edited = [&](const std::function<void(nlohmann::json&)>& edit) {
+    nlohmann::json document = twice;
+    edit(document["ensures"]);
+    return complaint(document);
+  };
+  CHECK(complaint(twice) == "ensured");
+  CHECK(kv::test::says(edited([&](auto& part) { part = thrice["ensures"]; }), "of something else"));
+  CHECK(kv::test::says(edited([](auto& part) { part["kernels"][0] = nullptr; }), "of something else"));
+  CHECK(kv::test::says(edited([&](auto& part) { part["kernels"] = other["ensures"]["kernels"]; }), "another kernel"));
+  CHECK(kv::test::says(edited([](auto& part) { part["kernels"][0].erase("ensures"); }), "has no proof"));
+  CHECK(kv::test::says(edited([](auto& part) { part["composition"].erase("ensures"); }), "has no proof"));
+  nlohmann::json bare = twice;
+  bare.erase("ensures");
+  CHECK(complaint(bare) == "safety alone");
+  CHECK(kv::pipeline::verify_program_certificate(bare.dump()).result.verdict == kv::Verdict::Unknown);
+}
+
+TEST_CASE("the perceptron computes its formula, and not one with a bias or an activation in the wrong place") {
+  const auto status = [](const std::string& from, const std::string& to) {
+    const std::string text = kv::test::with_edit(kv::test::text_of("examples/mlp.kv"), from, to);
+    return status_of(kv::pipeline::verify(kv::pipeline::load("examples/mlp.kv", text, {}).programs.at(0)));
+  };
+  CHECK(status("", "") == kv::PropertyResult::Status::Proved);
+  CHECK(status("RELU = false, ", "") == kv::PropertyResult::Status::Refuted);
+  CHECK(status("* W2[h, j]) + B2[j]", "* W2[h, j] + B2[j])") == kv::PropertyResult::Status::Refuted);
+}

@@ -1,0 +1,177 @@
+// Softmax, normalisation, attention and tensor cores: right kernels are proved, and their wrong twins are not.
+#include "checker/ensures/check.hpp"
+#include "driver/pipeline/pipeline.hpp"
+#include "kernels/mutator.hpp"
+#include "kernels/sources.hpp"
+#include "refute/bounded/bounded.hpp"
+#include "subjects.hpp"
+#include "support/catch.hpp"
+
+namespace {
+
+using kv::test::in_example;
+using kv::test::in_ml;
+
+kv::KernelResult verdict_on(const kv::test::Subject& subject) {
+  const kv::frontend::Compilation compilation = subject.compile();
+  INFO((compilation.errors.empty() ? "" : compilation.errors[0].message));
+  REQUIRE(compilation.kernels.size() == 1);
+  return kv::pipeline::verify(compilation.kernels[0]).result;
+}
+
+// `verify` looks for a counterexample first, so the search for a proof is asked by itself.
+void check_refuted_and_not_proved(const std::vector<kv::test::Subject>& subjects) {
+  for (const kv::test::Subject& subject : subjects) {
+    INFO(subject.path << ' ' << subject.kernel << ": " << subject.to);
+    CHECK(verdict_on(subject).with_status(kv::PropertyResult::Status::Refuted) == std::vector{kv::Property::Ensures});
+    CHECK_FALSE(kv::ensures_prover::search(subject.safe()).certificate);
+  }
+}
+
+std::string why_not_proved(const std::string& source) {
+  const kv::ensures_prover::Search search = kv::ensures_prover::search(kv::test::proved_text(source));
+  return search.certificate ? "proved" : search.open.at(0).reason;
+}
+
+}  // namespace
+
+TEST_CASE("the examples prove their clauses, and so do their certificates") {
+  const std::string name = GENERATE("reduce_sum", "softmax", "rmsnorm", "gemm_double_buffer", "gemm_wmma", "gemm_mma");
+  INFO(name);
+  const kv::KernelResult replayed = kv::pipeline::verify_certificate(in_example(name).certificate()).result;
+  CHECK(replayed.properties.at(kv::Property::Ensures).status == kv::PropertyResult::Status::Proved);
+}
+
+TEST_CASE("an example is refuted if an operand is transposed, a tail dropped or a rescaling left out") {
+  check_refuted_and_not_proved({
+      in_example("reduce_sum", "first < N % 4", "first + 1 < N % 4"),
+      in_example("reduce_sum", "(x[2] + x[3])", "(x[2] + x[2])"),
+      in_example("softmax", "total *= exp(top - raised);", ""),
+      in_example("softmax", "total = total * exp(top - raised)", "total = total"),
+      in_example("softmax", "total * exp(top - row_top)", "total"),
+      in_example("softmax", "for c in t..N step THREADS {\n", "for c in t..N - N % THREADS step THREADS {\n"),
+      in_example("rmsnorm", "for c in t..D step THREADS { squares", "for c in t..D - 1 step THREADS { squares"),
+      in_example("rmsnorm", "f32(w[e])", "f32(w[7 - e])"),
+      in_example("gemm_double_buffer", "fma(a[i], b[j]", "fma(a[j], b[i]"),
+      in_example("gemm_double_buffer", "0..ceil_div(K, BK)", "0..K / BK"),
+      in_example("gemm_wmma", "b, 16, 16, 16, T, row_major", "b, 16, 16, 16, T, col_major"),
+      in_example("gemm_wmma", "acc[i, j], row_major", "acc[i, j], col_major"),
+      in_example("gemm_wmma", "0..K step BK", "0..K - K % BK step BK"),
+      in_example("gemm_mma", "ldmatrix_trans(", "ldmatrix("),
+      in_example("gemm_mma", "tiles = ceil_div(K, BK)", "tiles = K / BK"),
+  });
+}
+
+TEST_CASE("a wrong reduction is refuted, and no rule proves it") {
+  using kv::test::in_file;
+  check_refuted_and_not_proved({
+      in_ml("softmax_plain.half_warp"),
+      in_ml("softmax_stable.maximum_not_shared"),
+      in_ml("layernorm_two_pass.variance_not_reduced"),
+      in_ml("attention_online.sum_not_rescaled"),
+      in_ml("softmax_plain", "16 >> l", "16 >> l / 2"),
+      in_ml("softmax_plain", "shuffle_xor", "shuffle_down"),
+      in_ml("softmax_stable", "s += exp(X", "s += exp2(X"),
+      in_ml("softmax_stable", "0..5 unroll { m", "0..4 unroll { m"),
+      in_file("all_reduce", "written_out", "shuffle_xor(s, 2)", "shuffle_xor(s, 4)"),
+      in_file("all_reduce", "warp_scan", "threadIdx.x >= 1 << l", "threadIdx.x > 1 << l"),
+      in_file("all_reduce", "chunked_scan_with_carry_inside", "shuffle(s, 31)", "shuffle(s, 30)"),
+      in_file("maxima", "block_maximum", "var m = -inf", "var m = 0.0"),
+      in_file("maxima", "block_maximum", "Y[r] >= X[r, c]", "Y[r] <= X[r, c]"),
+      in_file("maxima", "block_maximum", "Y[r] >= X[r, c]", "Y[r] > X[r, c]"),
+      in_file("maxima", "minimum_by_comparison", "for k in 0..N", "for k in 2..N"),
+      in_file("maxima", "minimum_by_comparison", "if X[k] < m", "if X[k] > m"),
+      in_file("maxima", "rectified", "x + x * x", "x + x * x * x"),
+      in_file("maxima", "rectified", "+ exp(x)", "+ 9.0 / (x + 0.5)"),
+      in_file("maxima", "masked_softmax", "s += exp((c <= r ? X[r, c] : -inf)", "s += exp((c < r + 2 ? X[r, c] : -inf)"),
+      in_file("maxima", "tiled_attention", "acc *= exp(m - raised);", ""),
+      in_file("tensor_cores", "one_wmma", "col_major", "row_major"),
+      in_file("tensor_cores", "tall_and_flat", "B[0], pitch = 16", "B[0], pitch = 8"),
+      in_file("tensor_cores", "one_mma", "As[lane % 16, lane / 16 * 8", "As[lane / 16 * 8 + lane % 8, lane / 8 % 2 * 8"),
+  });
+}
+
+// Each of these gives a NaN or an infinity on the device, and would be right if -inf were a number.
+TEST_CASE("an infinity is never taken for a real number") {
+  const auto reason = [](const std::string& value, const std::string& body) {
+    return why_not_proved("kernel k(in X: f32[N], out Y: f32[1]) ensures Y[0] == " + value +
+                          " grid(1) block(1) { var m = -inf; for k in 1..N { m = max(m, X[k]); } " + body + " }");
+  };
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"X[0]", "Y[0] = X[0] + m - m;"},
+      {"0.0", "Y[0] = 0.0 * m;"},
+      {"1.0", "Y[0] = exp(m - m);"},
+      {"0.0", "let d = m - m; Y[0] = d - d;"},
+      {"0.0", "let low = min(m, X[0]); Y[0] = low - low;"},
+      {"0.0", "let low = m < X[0] ? m : X[0]; Y[0] = low - low;"},
+      {"0.0", "shared s: f32[1]; s[0] = m; let again = s[0]; Y[0] = again - again;"},
+      {"0.0", "shared s: f32[1]; s[0] = 0.0; atomic_add(s[0], m); let again = s[0]; Y[0] = again - again;"},
+      {"0.0", "let high = max(inf, X[0]); Y[0] = high - high;"}};
+  for (const auto& [value, body] : cases) {
+    INFO(body);
+    CHECK(kv::test::says(reason(value, body), "no real number"));
+  }
+  CHECK(reason("X[0]", "m = max(m, X[0]); Y[0] = X[0] + m - m;") == "proved");
+  CHECK(reason("0.0", "Y[0] = exp(-inf - X[0]);") == "proved");
+}
+
+TEST_CASE("a mask leaves nothing of its exponential") {
+  const auto reason = [](const std::string& value) {
+    return why_not_proved("kernel k(c: bool, in X: f32[1], out Y: f32[1]) ensures Y[0] == " + value +
+                          " grid(1) block(1) { let x = c ? X[0] : -inf; Y[0] = exp(x - X[0]); }");
+  };
+  CHECK(reason("(c ? 1.0 : 0.0)") == "proved");
+  CHECK(kv::test::says(reason("1.0"), "could not be matched"));
+}
+
+TEST_CASE("nothing is known of a fragment that the lanes fill or name differently") {
+  const auto reason = [](const std::string& statement) {
+    return why_not_proved(
+        "kernel k(out C: f32[16, 16]) ensures forall i in 0..16: forall j in 0..16: C[i, j] == 1.0 grid(1) block(32) { "
+        "var c: fragment<acc, 16, 16, 16, f32> = 1.0; var x: f32[8] = 2.0; " +
+        statement + " store_fragment(C[0, 0], c, row_major); }");
+  };
+  CHECK(reason("") == "proved");
+  for (const char* statement : {"if threadIdx.x == 5 { c = 2.0; }", "c = threadIdx.x == 5 ? 2.0 : 1.0;",
+                                "if threadIdx.x == 5 { c = x; }"}) {
+    INFO(statement);
+    CHECK(kv::test::says(reason(statement), "no last writer"));
+  }
+}
+
+TEST_CASE("a maximum over an empty range is a fault of the clause") {
+  const kv::KernelResult result =
+      kv::pipeline::verify(kv::test::lower("kernel k(in X: f32[N], out Y: f32[1]) ensures Y[0] == max(k in 1..N: X[k]) "
+                                           "grid(1) block(1) { var m = -inf; for k in 1..N { m = max(m, X[k]); } Y[0] = m; }"))
+          .result;
+  CHECK(result.verdict != kv::Verdict::Proved);
+  CHECK(result.findings.at(0).code == kv::Property::Bounds);
+  CHECK(kv::test::says(result.findings.at(0).message, "empty"));
+}
+
+TEST_CASE("no mutant of a reduction is both proved and seen to be wrong") {
+  int proved = 0, wrong = 0;
+  for (const char* name : {"softmax_stable", "layernorm_two_pass", "attention_online"}) {
+    const std::string text = kv::test::text_of(in_ml(name).path);
+    const size_t start = text.find("  ensures ");
+    const std::string clause = text.substr(start, text.find('\n', start) + 1 - start);
+    for (uint64_t seed = 0; seed < 40; ++seed) {
+      std::string mutant = kv::test::mutate(text, seed);
+      if (mutant.find("grid") == std::string::npos) continue;
+      mutant.insert(mutant.find("grid"), clause);
+      const kv::frontend::Compilation compilation = kv::pipeline::load("mutant.kv", mutant, {});
+      if (!compilation.errors.empty()) continue;
+      const kv::ir::Kernel& kernel = compilation.kernels.at(0);
+      const kv::prover::Search safety = kv::prover::search(kernel, {.stop_at_first = true});
+      if (!safety.certificate) continue;
+      const bool is_proved = kv::ensures_prover::search(kv::checker::check(*safety.certificate)).certificate.has_value();
+      const bool is_wrong = kv::ensures_bounded::refute(kernel, {}).has_value();
+      INFO(mutant);
+      CHECK_FALSE((is_proved && is_wrong));
+      proved += is_proved ? 1 : 0;
+      wrong += is_wrong ? 1 : 0;
+    }
+  }
+  CHECK(proved >= 3);
+  CHECK(wrong >= 3);
+}
