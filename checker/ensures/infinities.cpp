@@ -100,6 +100,21 @@ bool Infinities::may_be(Term token, Type type, Side side) {
   return answers_[key] = result;
 }
 
+// The first write to a local array declares it. A later write than the load comes round to it only within that scope.
+bool Infinities::is_stored(const Source& load, Side side) const {
+  model_.store->spend(memory_.writes().size() / 8);
+  const Write* declaration = nullptr;
+  for (const Write& write : memory_.writes()) {
+    if (write.symbol != load.symbol) continue;
+    if (declaration == nullptr) declaration = &write;
+    const auto shared = std::ranges::mismatch(write.moment.loops, load.moment.loops).in1 - write.moment.loops.begin();
+    const bool may_reach = !memory_.is_local(load.symbol) || write.position < memory_.position(load) ||
+                           shared > std::ssize(declaration->moment.loops);
+    if (may_reach && stored_.contains({&write, side})) return true;
+  }
+  return false;
+}
+
 bool Infinities::passes_on(const Source& source, Side side) {
   const auto operand = [&](size_t position) {
     return may_be(settled(source.operands[position], source.type), source.type, side);
@@ -107,7 +122,7 @@ bool Infinities::passes_on(const Source& source, Side side) {
   switch (source.kind) {
     case Source::Kind::Operation: return source.expr->op == extreme_of(side) && operand(0) && operand(1);
     case Source::Kind::Copy: return operand(0);
-    case Source::Kind::Load: return stored_.contains({source.symbol, side});
+    case Source::Kind::Load: return is_stored(source, side);
     case Source::Kind::Carried: return operand(0) || operand(1);
     case Source::Kind::Sum:
     case Source::Kind::Greatest:
@@ -124,14 +139,18 @@ void Infinities::spread() {
     for (const Side side : kSides) {
       for (const Write& write : memory_.writes()) {
         const Type type = model_.kernel->symbols[write.symbol].type;
-        if (is_float(type) && (!write.value || may_be(write.value, type, side))) stored_.insert({write.symbol, side});
-        if (write.atomic && stored_.contains({write.symbol, side})) obstacle_ = kNoReals;
+        if (is_float(type) && (!write.value || may_be(write.value, type, side))) stored_.insert({&write, side});
       }
       for (const auto& [function, each] : model_.provenance->sources) {
         if (is_float(each.type) && passes_on(each, side)) reached_.insert({&each, side});
       }
     }
     grew = reached_.size() + stored_.size() > known;
+  }
+  std::set<ir::SymbolId> infinite;
+  for (const auto& [write, side] : stored_) infinite.insert(write->symbol);
+  for (const Write& write : memory_.writes()) {
+    if (write.atomic && infinite.contains(write.symbol)) obstacle_ = kNoReals;
   }
 }
 

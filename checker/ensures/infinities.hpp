@@ -31,6 +31,7 @@ class Infinities {
  private:
   const checker::Source* source(Atom atom) const;
   bool may_be(Term token, ir::Type type, Side side);
+  bool is_stored(const checker::Source& load, Side side) const;
   bool passes_on(const checker::Source& source, Side side);
   void spread();
   void find_mask(const checker::Source& source);
@@ -40,7 +41,7 @@ class Infinities {
   const Memory& memory_;
   const char* obstacle_ = nullptr;
   std::set<std::pair<const checker::Source*, Side>> reached_;
-  std::set<std::pair<ir::SymbolId, Side>> stored_;
+  std::set<std::pair<const Write*, Side>> stored_;
   std::map<std::tuple<int, ir::Type, Side>, bool> answers_;  // of may_be(), in one round
   std::map<const checker::Source*, Term> masks_;
   std::set<const checker::Source*> masked_;

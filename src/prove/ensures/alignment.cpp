@@ -1,6 +1,7 @@
 // Rewrites pieces that add up the same terms to have the same variables and factors. The simplest piece of each kind,
 // which is mostly the clause's own, serves as the model for the others.
 #include <algorithm>
+#include <utility>
 
 #include "prove/ensures/simplify.hpp"
 #include "prove/ensures/strategy.hpp"
@@ -63,7 +64,10 @@ std::vector<Atom> Strategy::inputs(Term product, int sums_to_enter) {
     } else if (source->kind == checker::Source::Kind::Load) {
       const Summary* summary = load_summary(factor);
       for (const auto& [piece, coefficient] : summary != nullptr ? *summary->pieces : ensures::Pieces()) {
-        if (piece.variables == 0) add(Values::applied(*source, factor)(piece.product), sums_to_enter);
+        logic::Substitution inside = Values::applied(*source, factor);
+        for (int i = 0; std::cmp_less(i, piece.variables); ++i)
+          inside.bind(store_.apply({logic::Role::Summed, 0, i}), inner_variable(store_));
+        if (piece.variables == 0 || sums_to_enter > 0) add(inside(piece.product), sums_to_enter);
       }
     } else if (sums_to_enter > 0 && is_aggregate(factor)) {
       const bool is_sum = source->kind == checker::Source::Kind::Sum;

@@ -43,6 +43,22 @@ std::vector<logic::Function> Strategy::signature(Term product) {
   return names;
 }
 
+// False for the maxima that one statement finds in different iterations, which it would take long to tell apart.
+bool Strategy::are_of_one_iteration(const Goal& goal, const Piece& piece, Atom from, Atom to) {
+  while (Values::call(from) && Values::call(to) && !from->args.empty() && !to->args.empty()) {
+    from = from->args[0].as_atom();
+    to = to->args[0].as_atom();
+    if (from == nullptr || to == nullptr) return true;
+  }
+  const checker::Source* source = theory_.values.source(from);
+  if (source == nullptr || source != theory_.values.source(to)) return true;
+  return std::ranges::all_of(source->moment.loops, [&](int loop) {
+    const Term iteration = theory_.model.loops[loop].iteration;
+    const Formula same = equal(Values::applied(*source, from)(iteration), Values::applied(*source, to)(iteration));
+    return !possible(goal, piece.guard && !same);
+  });
+}
+
 // The exponential of the maxima that the model has in its exponents and the piece has not. Null if there are none.
 Term Strategy::missing_scale(Term product, Term model) {
   std::vector<Atom> all = ensures::factors(product * model);
@@ -80,8 +96,14 @@ std::vector<logic::Step> Strategy::replacements(const Piece& piece, const Piece&
     steps.insert(has_maximum ? steps.begin() : steps.end(), step_on(piece, Rule::Reciprocal, {terms[0], terms[1], scale}));
   }
   if (const std::optional<ensures::Side> side = extreme_side(from)) {
-    for (const int repeats : {0, kRepeatsOfALeaf})
-      steps.push_back(step_on(piece, Rule::Extreme, terms, {static_cast<int>(*side), repeats}));
+    const auto is_shuffle = [&](Atom atom) {
+      const checker::Source* source = theory_.values.source(atom);
+      return source != nullptr && source->kind == checker::Source::Kind::Copy;
+    };
+    const bool is_exchanged = logic::contains(terms[0], is_shuffle);
+    steps.insert(is_exchanged ? steps.begin() : steps.end(),
+                 step_on(piece, Rule::Extreme, terms, {static_cast<int>(*side), 0}));
+    steps.push_back(step_on(piece, Rule::Extreme, terms, {static_cast<int>(*side), kRepeatsOfALeaf}));
   }
   if (is_aggregate(from)) steps.push_back(step_on(piece, Rule::Same, terms));
   return steps;
@@ -126,6 +148,7 @@ bool Strategy::replace_factors(Goal& goal, const Piece& piece, const Piece& mode
   }
   for (const Atom target : wanted) {
     if (kind_of(target) != kind_of(stray)) continue;
+    if (extreme_side(stray) && !are_of_one_iteration(goal, piece, stray, target)) continue;
     for (logic::Step& step : replacements(piece, model, stray, target)) {
       if (const auto changed = rewritten(goal, std::move(step))) return goes_on(*changed);
     }

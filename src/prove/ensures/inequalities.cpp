@@ -60,13 +60,22 @@ void Strategy::drop_positive_pieces(Goal& goal) {
   }
 }
 
-// Keeps the first term of a sum.
+// Keeps the first term of a sum: at a lower bound, or in the first lane of a group.
 bool Strategy::keep_first_term(Goal& goal, const Piece& piece) {
   const Term variable = goal.variable(piece.variables - 1);
+  std::vector<Term> firsts;
   for (const Formula part : parts_of(piece.guard)) {
     if (!part.is_inequality()) continue;
-    const Term first = variable - part.nonnegative_term();
-    if (mentions(first, {variable})) continue;
+    const Term term = part.nonnegative_term();
+    if (!mentions(variable - term, {variable})) firsts.push_back(variable - term);
+    for (const logic::Summand& summand : term->summands) {
+      const Atom group = summand.monomial->factors[0];
+      if (group->kind != logic::AtomKind::Quotient || group->args[0] != variable) continue;
+      const Term first = (store_.term(group) - term) * group->args[1];
+      if (!mentions(first, {variable})) firsts.insert(firsts.begin(), first);
+    }
+  }
+  for (const Term first : firsts) {
     logic::Step split = step_on(piece, Rule::Split);
     const Formula is_first = split.formulas.emplace_back(at_most(variable, first));
     if (!possible(goal, piece.guard && is_first) || !attempt(goal, std::move(split))) continue;
@@ -80,20 +89,30 @@ bool Strategy::keep_first_term(Goal& goal, const Piece& piece) {
 
 // One leaf will do, so this follows the first lane, and the first or the last iteration.
 bool Strategy::find_leaf(Goal goal) {
-  constexpr int kMaxSteps = 64;
+  constexpr int kMaxSteps = 128;
+  std::vector<Atom> first_factors;
+  for (const auto& [piece, coefficient] : goal.pieces()) first_factors.push_back(piece.product.as_atom());
   for (int round = 0; round < kMaxSteps; ++round) {
-    const auto is_leaf = [](const auto& entry) {
-      return entry.first.variables == 0 && entry.first.product.is_constant() && entry.second > 0;
+    gather_lanes(goal);
+    // Cases that only together give a leaf wait for the end.
+    const auto is_enough = [&](const auto& leaf) {
+      if (leaf.first.variables > 0 || !leaf.first.product.is_constant() || leaf.second < 0) return false;
+      return std::ranges::none_of(goal.pieces(), [&](const auto& wanted) {
+        return wanted.second < 0 && possible(goal, wanted.first.guard && !leaf.first.guard);
+      });
     };
     const auto is_open = [](const auto& entry) { return entry.first.variables > 0 || !entry.first.product.is_constant(); };
     const auto next = std::ranges::find_if(goal.pieces(), is_open);
     if (next == goal.pieces().end()) return close(goal);
     const bool is_met = std::ranges::none_of(goal.pieces(), [](const auto& entry) { return entry.second < 0; });
-    if ((is_met || std::ranges::any_of(goal.pieces(), is_leaf)) && close(goal)) return true;
+    if ((is_met || std::ranges::any_of(goal.pieces(), is_enough)) && close(goal)) return true;
     const Piece piece = next->first;
     const Atom factor = piece.product.as_atom();
     if (attempt(goal, step_on(piece, Rule::Drop))) continue;
-    const bool went_on = piece.variables > 0 ? keep_first_term(goal, piece) : unfold_factor(goal, piece, factor);
+    // A maximum in an array is followed for one iteration only.
+    const checker::Source* source = factor != nullptr ? source_of(factor) : nullptr;
+    const bool goes_back = source != nullptr && carrying_write(*source) != nullptr && std::ranges::count(first_factors, factor) == 0;
+    const bool went_on = piece.variables > 0 ? keep_first_term(goal, piece) : !goes_back && unfold_factor(goal, piece, factor);
     if (!went_on && !attempt(goal, step_on(piece, Rule::Positive))) return false;
   }
   return false;

@@ -37,8 +37,35 @@ const std::set<const Source*>& Strategy::ingredients(Term value) {
   return ingredients_[value.id()] = std::move(seen);
 }
 
+// A loop may keep a maximum, or a sum that it rescales, in an array. A load before that write is like a carried value.
+const ensures::Write* Strategy::carrying_write(const Source& load) {
+  if (load.kind != Source::Kind::Load || !is_float(load.type) || !theory_.memory.is_local(load.symbol)) return nullptr;
+  const auto [entry, is_new] = carrying_writes_.try_emplace(&load);
+  for (size_t i = 0; is_new && i < theory_.memory.writes().size(); ++i) {
+    const ensures::Write& write = theory_.memory.writes()[i];
+    if (write.symbol != load.symbol || !write.value || write.position < theory_.memory.position(load)) continue;
+    const std::optional<size_t> level = carrying_loop(theory_, write);
+    if (!level || *level >= load.moment.loops.size() || load.moment.loops[*level] != write.moment.loops[*level]) continue;
+    if (supersedes(theory_, write)) return entry->second = &write;
+  }
+  return entry->second;
+}
+
 bool Strategy::is_recurrent(const Source& source) {
-  return source.kind == Source::Kind::Carried && ingredients(source.operands[1]).contains(&source);
+  return source.kind == Source::Kind::Carried ? ingredients(source.operands[1]).contains(&source)
+                                              : carrying_write(source) != nullptr;
+}
+
+// The variable of the loop that carries it.
+Term Strategy::iteration_of(const Source& source) {
+  const ensures::Write* write = carrying_write(source);
+  const size_t level = write != nullptr ? carrying_loop(theory_, *write).value_or(0) : source.moment.loops.size() - 1;
+  return theory_.model.loops[source.moment.loops[level]].iteration;
+}
+
+Term Strategy::iteration_of(Atom factor) {
+  const Source& source = *source_of(factor);
+  return Values::applied(source, subject_of(factor))(iteration_of(source));
 }
 
 // Some write to it adds up other cells of it, as in a tree.
@@ -116,17 +143,17 @@ bool Strategy::is_aggregate(Atom factor) {
 // The next value has the exponential of a maximum that the same loop carries.
 std::optional<Strategy::Rescaling> Strategy::rescaling_of(const Source& carried) {
   if (!is_float(carried.type) || !is_recurrent(carried)) return std::nullopt;
+  const ensures::Write* write = carrying_write(carried);
+  const std::set<const Source*>& parts = ingredients(write != nullptr ? write->value : carried.operands[1]);
   for (const auto& [function, each] : theory_.provenance.sources) {
-    if (!ingredients(carried.operands[1]).contains(&each) || each.kind != Source::Kind::Operation ||
-        each.expr->op != ir::Op::Math)
-      continue;
+    if (!parts.contains(&each) || each.kind != Source::Kind::Operation || each.expr->op != ir::Op::Math) continue;
     const ensures::Call call = {logic::Function::operation(logic::Role::Real, ir::Op::Math, ir::Type::Exact,
                                                            static_cast<int>(each.expr->value.get_si()))};
     if (!call.is_exponential()) continue;
     for (const ensures::Part& part : theory_.values.expand(each.operands[0], each.type)) {
       const Source* top = part.product.as_atom() != nullptr ? theory_.values.source(part.product.as_atom()) : nullptr;
-      if (top != nullptr && top != &carried && top->kind == Source::Kind::Carried && part.coefficient == 1 &&
-          top->moment.loops == carried.moment.loops && top->application == part.product)
+      if (top != nullptr && top != &carried && (top->kind == Source::Kind::Carried || is_recurrent(*top)) &&
+          part.coefficient == 1 && iteration_of(*top) == iteration_of(carried) && top->application == part.product)
         return Rescaling{top, call.function};
     }
   }

@@ -207,6 +207,16 @@ Term Simplifier::with_digits_joined(Term term) {
   logic::Store& store = *term->store;
   for (const logic::Summand& lower : term->summands) {
     const Atom low = sole_factor(lower);
+    // A number without its high digits.
+    for (const logic::Summand& upper : term->summands) {
+      const Atom high = sole_factor(upper);
+      const Integer* unit = high != nullptr ? constant_divisor(high, AtomKind::Quotient) : nullptr;
+      if (unit == nullptr || low == nullptr || high->args[0].as_atom() != low ||
+          upper.coefficient != -lower.coefficient * *unit)
+        continue;
+      const Term rest = remainder(high->args[0], high->args[1]);
+      return with_digits_joined(term - store.sum(0, {lower, upper}) + rest * lower.coefficient);
+    }
     const Integer* span = low != nullptr ? constant_divisor(low, AtomKind::Remainder) : nullptr;
     for (size_t i = 0; span != nullptr && i < term->summands.size(); ++i) {
       const logic::Summand& upper = term->summands[i];

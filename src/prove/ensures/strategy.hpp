@@ -72,7 +72,10 @@ class Strategy {
   static Atom subject_of(Atom factor);  // itself, or the token that it measures if that is an atom
   const checker::Source* source_of(Atom factor) const;
   const std::set<const checker::Source*>& ingredients(Term value);
+  const ensures::Write* carrying_write(const checker::Source& load);
   bool is_recurrent(const checker::Source& source);
+  Term iteration_of(const checker::Source& source);
+  Term iteration_of(Atom factor);
   bool is_tree(ir::SymbolId symbol);
   const ensures::Value& next_value(Atom factor);
   bool is_exchanged(Atom factor);
@@ -105,9 +108,11 @@ class Strategy {
   logic::Substitution in_lane(Term lane) const;
   std::optional<int> partner(Atom factor, int level, int lane);
   const Summary* exchange_summary(Atom factor, int levels);
+  void cancel_twins(Goal& goal);
   void gather_lanes(Goal& goal);
   bool gather(Goal& goal, const std::vector<Piece>& pieces, const checker::Source& source);
   bool recall_exchanges(Goal& goal, const Piece& piece, Atom factor);
+  const Summary* mask_summary(Atom factor);
   const Summary* rescaled_summary(const checker::Source& total, const Rescaling& rescaling);
 
   // tidying.cpp
@@ -115,8 +120,9 @@ class Strategy {
   static std::vector<std::vector<Piece>> like_pieces(const Goal& goal);
   bool pin(Goal& goal, const Piece& piece, std::vector<Term> values);
   void pin_constants(Goal& goal);
+  bool pin_to_iteration(Goal& goal, const Piece& piece, size_t position, const std::vector<Term>& iterations);
   bool pin_by_index(Goal& goal, const Piece& piece);
-  bool bound_iterations(Goal& goal, const Piece& piece);
+  void liken_elements(Goal& goal);
   bool simplify_factor(Goal& goal, const Piece& piece);
   Formula plain_guard(const Goal& goal, Formula guard);
   bool merge(Goal& goal, const std::vector<Piece>& pieces, Formula guard);
@@ -138,6 +144,7 @@ class Strategy {
   // factors.cpp
   logic::Function kind_of(Atom factor);
   std::vector<logic::Function> signature(Term product);
+  bool are_of_one_iteration(const Goal& goal, const Piece& piece, Atom from, Atom to);
   Term missing_scale(Term product, Term model);
   std::vector<logic::Step> replacements(const Piece& piece, const Piece& model, Atom from, Atom to);
   bool replace_factors(Goal& goal, const Piece& piece, const Piece& model, size_t budget);
@@ -158,6 +165,7 @@ class Strategy {
   std::string obstacle_;
   std::map<const checker::Source*, Writers> writers_;
   std::map<int, std::set<const checker::Source*>> ingredients_;  // by term
+  std::map<const checker::Source*, const ensures::Write*> carrying_writes_;
   std::map<const checker::Source*, std::optional<ensures::Side>> sides_;
   std::map<std::pair<int, int>, std::optional<Summary>> summaries_;  // as in the theory
   std::set<const checker::Source*> stepped_;                         // rescaled sums whose summary is being derived

@@ -70,10 +70,11 @@ bool Strategy::recall(Goal& goal, const Piece& piece, Atom factor, const Summary
 
 const Strategy::Summary* Strategy::load_summary(Atom factor) {
   const Source& load = *source_of(factor);
-  if (!uses_load_summaries_ || !is_float(load.type) || is_tree(load.symbol)) return nullptr;
+  if (!uses_load_summaries_ || !is_float(load.type) || is_tree(load.symbol) || is_recurrent(load)) return nullptr;
+  const std::optional<ensures::Measure> measure = Values::measure(factor);
+  if (measure && measure->kind == ensures::Measure::Kind::IsFinite) return nullptr;
   const Term subject = in_reading(factor, load.application, load.type);
   return summarised(subject, theory_.memory.happens(load), [&](Goal& goal) {
-    // The subject comes back as a factor only if the load depends on itself.
     if (!unfold(goal, Depth::Loads)) return false;
     tidy(goal);
     return true;
@@ -191,9 +192,24 @@ void Strategy::gather_lanes(Goal& goal) {
     if (pieces.size() < kFewestLanes || pieces.size() > ir::kWarpSize || !std::ranges::all_of(pieces, is_there)) continue;
     const Goal before = goal;
     const size_t length = steps_.size();
-    if (gather(goal, pieces, *std::get<0>(key))) continue;
-    goal = before;
-    steps_.resize(length);
+    if (gather(goal, pieces, *std::get<0>(key))) {
+      cancel_twins(goal);
+    } else {
+      goal = before;
+      steps_.resize(length);
+    }
+  }
+}
+
+// Two lanes that gather from the same lanes say so in different words.
+void Strategy::cancel_twins(Goal& goal) {
+  const ensures::Pieces pieces = goal.pieces();
+  if (pieces.empty()) return;
+  for (auto next = pieces.begin(), last = next++; next != pieces.end(); last = next++) {
+    const auto& [piece, coefficient] = *last;
+    if (piece.product == next->first.product && piece.variables == next->first.variables &&
+        coefficient == -next->second && goal.pieces().contains(piece))
+      merge(goal, {piece}, next->first.guard);
   }
 }
 
@@ -260,37 +276,60 @@ bool Strategy::gather(Goal& goal, const std::vector<Piece>& pieces, const Source
   return true;
 }
 
+// A running maximum is what it starts as until an iteration is over, and finite from then on.
+const Strategy::Summary* Strategy::mask_summary(Atom factor) {
+  const Source& top = *source_of(factor);
+  const Term subject = in_reading(factor, top.application, top.type);
+  const Formula condition = top.kind == Source::Kind::Load ? theory_.memory.happens(top) : theory_.reaches_head(top);
+  return summarised(subject, condition, [&](Goal& goal) {
+    const Formula has_run = nonnegative(iteration_of(top) - 1);
+    logic::Step split = step_on({0, store_.truth(true), subject}, Rule::Split);
+    split.formulas.push_back(has_run);
+    logic::Substitution at_first;
+    at_first.bind(iteration_of(top), store_.constant(0));
+    const Term first = at_first(subject);
+    return attempt(goal, std::move(split)) && attempt(goal, step_on({0, has_run, subject}, Rule::Finite, {subject})) &&
+           attempt(goal, step_on({0, !has_run, subject}, Rule::Replace, {subject, first}, {0})) &&
+           unfold_factor(goal, {0, !has_run, first}, first.as_atom());
+  });
+}
+
 // The loop keeps `total * exp(top)` as a plain sum, so that product telescopes.
 const Strategy::Summary* Strategy::rescaled_summary(const Source& total, const Rescaling& rescaling) {
-  return summarised(total.application, theory_.reaches_head(total), [&](Goal& goal) {
+  const bool is_loaded = total.kind == Source::Kind::Load;
+  const Formula condition = is_loaded ? theory_.memory.happens(total) : theory_.reaches_head(total);
+  return summarised(total.application, condition, [&](Goal& goal) {
     const Source& top = *rescaling.top;
-    const Term count = total.application.as_atom()->args.back(), j = goal.variable(0);
+    const Term count = iteration_of(total), j = goal.variable(0);
+    const auto at = [&](Term iteration, Term token) {
+      logic::Substitution substitution;
+      substitution.bind(count, iteration);
+      return substitution(token);
+    };
     const auto raised = [&](Term exponent) { return exponential(rescaling.base, {exponent, top.type}); };
     const Term scale = raised(top.application), unscale = raised(negated({top.application, top.type}).term);
-    const Term earlier = with_iteration(total.application, j), top_then = with_iteration(top.application, j);
+    const Term earlier = at(j, total.application), top_then = at(j, top.application);
     if (!attempt(goal, step_on(goal.pieces().begin()->first, Rule::Exponents, {scale, unscale}, {0})) ||
         !attempt(goal, step_on(goal.pieces().begin()->first, Rule::Differences, {count, earlier, raised(top_then)})))
       return false;
     stepped_.insert(&total);
-    bool is_unfolded = unfold(goal, Depth::Inner);
-    // A mask hides nothing once the first iteration is over, and until then there is nothing to rescale.
-    if (is_unfolded && theory_.infinities.reaches(top, ensures::Side::Low)) {
+    const bool is_unfolded = unfold(goal, Depth::Inner);
+    // Until the first iteration is over the top may be -inf, but then there is nothing to rescale.
+    if (theory_.infinities.reaches(top, ensures::Side::Low)) {
       for (const auto& [piece, coefficient] : ensures::Pieces(goal.pieces())) {
         if (std::ranges::count(ensures::factors(piece.product), earlier.as_atom()) == 0) continue;
         logic::Step split = step_on(piece, Rule::Split);
         split.formulas.push_back(nonnegative(j - 1));
         attempt(goal, std::move(split));
-        attempt(goal, step_on({piece.variables, piece.guard && !nonnegative(j - 1), piece.product}, Rule::Previous,
-                              {earlier}));
+        const Piece first = {piece.variables, piece.guard && !nonnegative(j - 1), piece.product};
+        if (goal.pieces().contains(first)) unfold_factor(goal, first, earlier.as_atom());
       }
-      is_unfolded = unfold(goal, Depth::Inner);
     }
     stepped_.erase(&total);
 
     // What the iteration takes off an exponent, it also adds to the top.
-    logic::Substitution then;
-    then.bind(count, j);
-    const Term after = raised(with_iteration(top.application, j + 1));
+    const Term after = raised(at(j + 1, top.application));
+    const Token top_next = {at(j, top.kind == Source::Kind::Load ? carrying_write(top)->value : top.operands[1]), top.type};
     for (const auto& [piece, coefficient] : ensures::Pieces(goal.pieces())) {
       std::vector<Term> terms;
       Token exponent = {store_.constant(0), top.type};
@@ -298,13 +337,14 @@ const Strategy::Summary* Strategy::rescaled_summary(const Source& total, const R
         const Term term = store_.term(each);
         if (term == unscale) continue;
         terms.push_back(term);
-        exponent = plus(exponent, term == after ? Token{then(top.operands[1]), top.type} : operand_of(each));
+        exponent = plus(exponent, term == after ? top_next : operand_of(each));
       }
       const size_t count_removed = terms.size();
       const bool is_top = (theory_.values.expand(exponent.term, exponent.type) - theory_.values.read(top_then)).empty();
       terms.push_back(is_top ? raised(top_then) : exponential(rescaling.base, exponent));
       if (count_removed > 1) attempt(goal, step_on(piece, Rule::Exponents, std::move(terms), {count_removed}));
     }
+    tidy(goal);
     return is_unfolded;
   });
 }

@@ -43,6 +43,15 @@ void Strategy::pin_constants(Goal& goal) {
   }
 }
 
+bool Strategy::pin_to_iteration(Goal& goal, const Piece& piece, size_t position, const std::vector<Term>& iterations) {
+  return std::ranges::any_of(iterations, [&](Term iteration) {
+    std::vector<Term> values(piece.variables);
+    values[position] = iteration;
+    return !possible(goal, piece.guard && !equal(goal.variable(position), iteration)) &&
+           pin(goal, piece, std::move(values));
+  });
+}
+
 // An update covers the cell only at the coordinates that its index gives.
 bool Strategy::pin_by_index(Goal& goal, const Piece& piece) {
   const std::vector<Term> variables = variables_of(goal, piece);
@@ -76,17 +85,20 @@ bool Strategy::pin_by_index(Goal& goal, const Piece& piece) {
   return false;
 }
 
-// The stages that are filled before a loop are read in its first round, where an iteration is its own stage.
-bool Strategy::bound_iterations(Goal& goal, const Piece& piece) {
-  Formula guard = piece.guard;
-  logic::AtomWalk([&](Atom atom) {
-    const Atom dividend = atom->kind == logic::AtomKind::Remainder ? atom->args[0].as_atom() : nullptr;
-    if (dividend == nullptr || !dividend->has_role(logic::Role::Iteration)) return true;
-    const Formula is_early = less(atom->args[0], atom->args[1]);
-    if (!possible(goal, piece.guard && !is_early)) guard = guard && is_early;
-    return true;
-  })(piece.product);
-  return guard != piece.guard && merge(goal, {piece}, guard);
+// A stage that is filled before a loop holds what the loop would have put there, in other words.
+void Strategy::liken_elements(Goal& goal) {
+  const ensures::Pieces pieces = goal.pieces();
+  for (const auto& [piece, coefficient] : pieces) {
+    const Atom element = piece.product.as_atom();
+    if (element == nullptr || !element->has_role(logic::Role::Argument)) continue;
+    for (const auto& [other, unused] : pieces) {
+      const Atom target = other.product.as_atom();
+      if (target == nullptr || target == element || !target->applies(element->function) ||
+          other.variables != piece.variables || !goal.pieces().contains(other))
+        continue;
+      if (attempt(goal, step_on(piece, Rule::Replace, {piece.product, other.product}, {0}))) break;
+    }
+  }
 }
 
 bool Strategy::simplify_factor(Goal& goal, const Piece& piece) {
@@ -163,10 +175,11 @@ void Strategy::tidy(Goal& goal) {
     const Piece piece = next->first;
     done.insert(piece);
     if (!piece.guard.is_true() && attempt(goal, step_on(piece, Rule::Drop))) continue;
-    if (simplify_factor(goal, piece) || bound_iterations(goal, piece)) continue;
+    if (simplify_factor(goal, piece)) continue;
     const Formula guard = plain_guard(goal, piece.guard);
     if (merge(goal, {piece}, guard)) done.insert({piece.variables, guard, piece.product});
   }
+  liken_elements(goal);
   for (const std::vector<Piece>& pieces : like_pieces(goal)) {
     if (pieces.size() > 1) merge_cases(goal, pieces);
   }

@@ -41,7 +41,7 @@ logic::Rule Strategy::rule_for_carried(Atom factor) {
 bool Strategy::is_leftover(const Goal& goal, const Piece& piece, Atom factor) {
   const Source* source = source_of(factor);
   return source != nullptr && is_recurrent(*source) &&
-         std::ranges::count(variables_of(goal, piece), subject_of(factor)->args.back()) > 0;
+         std::ranges::count(variables_of(goal, piece), iteration_of(factor)) > 0;
 }
 
 Atom Strategy::unfoldable(const Goal& goal, const Piece& piece, Depth depth) {
@@ -54,14 +54,15 @@ Atom Strategy::unfoldable(const Goal& goal, const Piece& piece, Depth depth) {
     has_term = has_term || (factor->has_role(logic::Role::Argument) &&
                             mentions(store_.term(factor), variables_of(goal, piece)));
     if (source == nullptr || (measure && !theory_.values.opens(*measure)) || is_leftover(goal, piece, factor)) continue;
-    if (source->kind == Source::Kind::Carried) {
-      const Atom iteration = subject_of(factor)->args.back().as_atom();
-      const bool is_outer = iteration != nullptr && iteration->has_role(logic::Role::Iteration);
-      if (is_recurrent(*source) && (depth == Depth::Loads || (depth == Depth::Inner && is_outer))) continue;
+    const bool is_carried = source->kind == Source::Kind::Carried || is_recurrent(*source);
+    const Term iteration = is_carried ? iteration_of(factor) : Term();
+    if (is_recurrent(*source)) {
+      const bool is_outer = iteration.as_atom() != nullptr && iteration.as_atom()->has_role(logic::Role::Iteration);
+      if (depth == Depth::Loads || (depth == Depth::Inner && is_outer)) continue;
     }
     // A maximum is compared as a whole, unless a step of its loop has to cancel.
-    if (source->kind != Source::Kind::Load && extreme_side(factor)) {
-      const Term iteration = source->kind == Source::Kind::Carried ? factor->args.back() : Term();
+    const bool is_in_array = is_carried && source->kind == Source::Kind::Load;
+    if (((is_carried || source->kind != Source::Kind::Load) && extreme_side(factor)) || (is_in_array && measure)) {
       const Atom before = iteration ? (iteration - 1).as_atom() : nullptr;
       if (iteration == store_.constant(0) || (before != nullptr && before->has_role(logic::Role::Summed))) return factor;
     } else if (depth == Depth::All && is_aggregate(factor)) {
@@ -116,12 +117,32 @@ bool Strategy::unfold_factor(Goal& goal, const Piece& piece, Atom factor) {
   const Source& source = *source_of(factor);
   if (source.kind == Source::Kind::Carried) return unfold_carried(goal, piece, factor);
   if (source.kind != Source::Kind::Load) return attempt(goal, step_on(piece, logic::Rule::Sum, {store_.term(factor)}));
-  if (recall(goal, piece, factor, load_summary(factor))) return true;
+  if (is_recurrent(source) && !Values::measure(factor) && !stepped_.contains(&source) && !extreme_side(factor)) {
+    if (const std::optional<Rescaling> rescaling = rescaling_of(source))
+      return recall(goal, piece, factor, rescaled_summary(source, *rescaling));
+  }
+  const Summary* summary = load_summary(factor);
+  if ((summary != nullptr || Values::measure(factor)) && simplify_factor(goal, piece)) return true;
+  if (recall(goal, piece, factor, summary)) return true;
+  const ensures::Pieces before = goal.pieces();
   if (!unfold_load(goal, piece, factor)) return false;
   if (writers(source).updates.empty()) return true;
   pin_constants(goal);
   if (!uses_load_summaries_ || is_tree(source.symbol)) return true;
-  for (const auto& [each, coefficient] : std::map(goal.pieces())) pin_by_index(goal, each);
+  // The additions since a rescaling belong to its iteration.
+  std::vector<Term> iterations;
+  for (const ensures::Memory::Writer& base : writers(source).bases) {
+    const std::optional<size_t> level = supersedes(theory_, *base.write) ? carrying_loop(theory_, *base.write) : std::nullopt;
+    if (level) iterations.push_back(Values::applied(source, subject_of(factor))(base.at.iterations[*level]));
+  }
+  const auto is_pinned = [&](const auto& entry) {
+    const Piece& each = entry.first;
+    return each.variables > piece.variables && !before.contains(each) &&
+           ((!iterations.empty() && attempt(goal, step_on(each, logic::Rule::Drop))) || pin_by_index(goal, each) ||
+            pin_to_iteration(goal, each, piece.variables, iterations));
+  };
+  while (std::ranges::any_of(ensures::Pieces(goal.pieces()), is_pinned)) {
+  }
   return true;
 }
 
@@ -167,6 +188,9 @@ bool Strategy::unmask(Goal& goal, const Piece& piece) {
     const std::optional<ensures::Measure> measure = Values::measure(factor);
     if (!measure || measure->kind != ensures::Measure::Kind::IsFinite) return false;
     const Source* source = source_of(factor);
+    if (source != nullptr && is_recurrent(*source) && (source->kind == Source::Kind::Load || !is_exchanged(factor)) &&
+        recall(goal, piece, factor, mask_summary(factor)))
+      return true;
     if (source != nullptr && source->kind == Source::Kind::Load && !extreme_side(measure->token, measure->type))
       return unfold_factor(goal, piece, factor);
     return attempt(goal, step_on(piece, logic::Rule::Finite, {store_.term(factor)}));

@@ -46,17 +46,9 @@ class WriterGuesser {
     return load_.after_launch || write.position < memory_.position(load_);
   }
 
-  // An update that a loop may bring back to one cell has no last instance worth naming.
+  // An addition that a loop may bring back to one cell has no last instance worth naming.
   bool accumulates(const Write& write) const {
-    if (!write.previous) return false;
-    const auto ignored = [&](int loop) {
-      return std::ranges::none_of(write.indices, [&](Term index) {
-        return logic::contains(index, [&](logic::Atom atom) { return atom == model_.loops[loop].iteration.as_atom(); });
-      });
-    };
-    const std::vector<int>& loops = write.moment.loops;
-    const auto outside = static_cast<ptrdiff_t>(std::min(lifetime_, loops.size()));
-    return write.atomic || std::any_of(loops.begin() + outside, loops.end(), ignored);
+    return write.previous && !supersedes(theory_, write) && (write.atomic || carrying_loop(theory_, write));
   }
 
   Term unknown(const logic::Function& function, const logic::Interval& range) {
@@ -167,6 +159,27 @@ class WriterGuesser {
 };
 
 }  // namespace
+
+std::optional<size_t> carrying_loop(const ensures::Theory& theory, const Write& write) {
+  const Write& first = *std::ranges::find(theory.memory.writes(), write.symbol, &Write::symbol);
+  const size_t lifetime = theory.memory.is_local(write.symbol) ? first.moment.loops.size()
+                                                                : theory.model.events[first.position].allocation.depth;
+  for (size_t level = lifetime; level < write.moment.loops.size(); ++level) {
+    const Term iteration = theory.model.loops[write.moment.loops[level]].iteration;
+    if (std::ranges::none_of(write.indices, [&](Term index) { return mentions(index, {iteration}); })) return level;
+  }
+  return std::nullopt;
+}
+
+bool supersedes(const ensures::Theory& theory, const Write& write) {
+  const logic::Atom value = write.value ? write.value.as_atom() : nullptr;
+  const checker::Source* source = value != nullptr ? theory.values.source(value) : nullptr;
+  if (source == nullptr || source->kind != checker::Source::Kind::Operation || !theory.memory.is_local(write.symbol))
+    return false;
+  const ir::Op op = source->expr->op;
+  return std::ranges::count(source->operands, write.previous) > 0 ? op == ir::Op::Multiply
+                                                                  : op == ir::Op::Max || op == ir::Op::Min;
+}
 
 Writers guess_writers(const ensures::Theory& theory, const checker::Source& load) {
   return WriterGuesser(theory, load).run();

@@ -10,6 +10,11 @@ struct Writers {
   std::vector<const ensures::Write*> updates;
 };
 
+// The level of the outermost loop that may bring the write back to a cell, within one lifetime of the cell.
+std::optional<size_t> carrying_loop(const ensures::Theory& theory, const ensures::Write& write);
+// It rescales a cell of a local array, or stores a maximum that was found elsewhere. That is no mere addition.
+bool supersedes(const ensures::Theory& theory, const ensures::Write& write);
+
 Writers guess_writers(const ensures::Theory& theory, const checker::Source& load);
 
 }  // namespace kv::ensures_prover
