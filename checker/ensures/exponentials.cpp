@@ -37,7 +37,8 @@ void Goal::exponents(Rewrite& rewrite) const {
 void Goal::reciprocal(Rewrite& rewrite) const {
   const logic::Step& step = rewrite.step;
   step.expect(1, 1, 4);
-  const Term to = scoped(step.terms[2], rewrite.piece.variables), scale = scoped(step.terms[3], rewrite.piece.variables);
+  const Term to = scoped(step.terms[2], rewrite.piece.variables),
+             scale = scoped(step.terms[3], rewrite.piece.variables);
   const auto divisor = [&](Term term) -> const Value& {
     const Call call = unary_call(term);
     demand(call.is_reciprocal(), "that is no reciprocal");

@@ -46,7 +46,8 @@ bool Goal::is_unbound(Atom atom, size_t variables) const {
 }
 
 Type Goal::type_of(Term token) const {
-  const std::optional<Type> type = token.as_atom() != nullptr ? theory_->values.float_type(token.as_atom()) : std::nullopt;
+  const std::optional<Type> type =
+      token.as_atom() != nullptr ? theory_->values.float_type(token.as_atom()) : std::nullopt;
   if (!type) throw logic::BadStep("an integer is used as a float");
   return *type;
 }
@@ -275,7 +276,11 @@ void Goal::load(Rewrite& rewrite) const {
                          rewrite.read(at(memory.base_value(base, source)), source.type));
   for (const Write* write : updates) {
     demand(static_cast<bool>(write->previous), "that write is no update");
-    demand(!write->atomic || !Values::measure(rewrite.factor()), "an atomic addition has no leaves to count");
+    const std::optional<Measure> measure = Values::measure(rewrite.factor());
+    demand(!write->atomic || !measure, "an atomic addition has no leaves to count");
+    // A load of a local array that no infinity reaches counts as one leaf, whatever was stored.
+    demand(!measure || measure->kind != Measure::Kind::Leaves || !memory.is_local(source.symbol),
+           "the leaves in a local array do not telescope");
     size_t count = variables;
     const Memory::Writer each = memory.any_instance(*write, base, source, [&] { return variable(count++); });
     const Value after = rewrite.read(at(memory.in_cell(write->value, each, source)), source.type);
@@ -337,12 +342,15 @@ std::vector<Goal> Goal::apply(const Step& step) {
   if (step.rule == Rule::Equal || step.rule == Rule::Alike) return learn(step);
   if (step.rule == Rule::AtMost) return learn_order(step);
   static const std::map<Rule, void (Goal::*)(Rewrite&) const> kRules = {
-      {Rule::Drop, &Goal::drop},        {Rule::Split, &Goal::split},       {Rule::Residues, &Goal::residues},
-      {Rule::Reindex, &Goal::reindex},  {Rule::Replace, &Goal::replace},   {Rule::Sum, &Goal::sum},
-      {Rule::Previous, &Goal::carried}, {Rule::Telescope, &Goal::carried}, {Rule::Load, &Goal::load},
-      {Rule::Restate, &Goal::restate}, {Rule::Recall, &Goal::recall}, {Rule::Merge, &Goal::merge},
-      {Rule::Same, &Goal::same}, {Rule::Differences, &Goal::differences}, {Rule::Exponents, &Goal::exponents},
-      {Rule::Reciprocal, &Goal::reciprocal}, {Rule::Extreme, &Goal::extreme}, {Rule::Positive, &Goal::positive},
+      {Rule::Drop, &Goal::drop},           {Rule::Split, &Goal::split},
+      {Rule::Residues, &Goal::residues},   {Rule::Reindex, &Goal::reindex},
+      {Rule::Replace, &Goal::replace},     {Rule::Sum, &Goal::sum},
+      {Rule::Previous, &Goal::carried},    {Rule::Telescope, &Goal::carried},
+      {Rule::Load, &Goal::load},           {Rule::Restate, &Goal::restate},
+      {Rule::Recall, &Goal::recall},       {Rule::Merge, &Goal::merge},
+      {Rule::Same, &Goal::same},           {Rule::Differences, &Goal::differences},
+      {Rule::Exponents, &Goal::exponents}, {Rule::Reciprocal, &Goal::reciprocal},
+      {Rule::Extreme, &Goal::extreme},     {Rule::Positive, &Goal::positive},
       {Rule::Finite, &Goal::finite}};
   const auto rule = kRules.find(step.rule);
   demand(rule != kRules.end(), "there is no such rule");
@@ -381,7 +389,8 @@ void Goal::close() const {
       Term& side = theory_->values.float_type(atom) ? real : integer;
       side = side * store.term(atom);
     }
-    groups[{real.id(), piece.variables}].push_back({real, choice(piece.guard, integer, store.constant(0)), coefficient});
+    groups[{real.id(), piece.variables}].push_back(
+        {real, choice(piece.guard, integer, store.constant(0)), coefficient});
   }
   for (const auto& [shape, weights] : groups) {
     Integer denominator = 1;

@@ -84,7 +84,8 @@ std::vector<Goal> Goal::learn_order(const logic::Step& step) {
     const Value above = theory_->values.expand(high, type);
     goals = {at_least_zero(condition, above - theory_->values.expand(low, type))};
   } else {
-    goals = {side == Side::Low ? covering(condition, higher, lower, repeats) : covering(condition, lower, higher, repeats)};
+    goals = {side == Side::Low ? covering(condition, higher, lower, repeats)
+                               : covering(condition, lower, higher, repeats)};
   }
   context_ = context_ && implies(condition, holds ? nonnegative(step.terms[0] - 1) : !nonnegative(step.terms[0] - 1));
   return goals;
@@ -136,7 +137,8 @@ void Goal::positive(Rewrite& rewrite) const {
 }
 
 Goal Goal::having_a_leaf(Formula condition, const Measure& measure) const {
-  const Value leaves = theory_->values.read(Measure{Measure::Kind::Leaves, measure.side}.of(measure.token, measure.type));
+  const Value leaves =
+      theory_->values.read(Measure{Measure::Kind::Leaves, measure.side}.of(measure.token, measure.type));
   return at_least_zero(condition, leaves - theory_->values.read(condition->store->constant(1)));
 }
 

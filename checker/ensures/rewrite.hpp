@@ -26,7 +26,7 @@ struct Goal::Rewrite {
     return value;
   }
   void add(size_t variables, Formula guard, Term product, const Value& times) {
-    for (const Part& part : times * value_of(product, renaming ? &*renaming : nullptr))
+    for (const Part& part : times* value_of(product, renaming ? &*renaming : nullptr))
       results.push_back({{variables, guard && part.guard, part.product}, part.coefficient});
   }
   void add(size_t variables, Formula guard) {

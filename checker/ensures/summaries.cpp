@@ -7,7 +7,8 @@ namespace kv::ensures {
 Goal Goal::of_summary(Theory& theory, const logic::Step& step) {
   step.expect(1, 0, 1);
   const Term subject = step.terms[0];
-  const std::optional<Measure> measure = subject.as_atom() != nullptr ? Values::measure(subject.as_atom()) : std::nullopt;
+  const std::optional<Measure> measure =
+      subject.as_atom() != nullptr ? Values::measure(subject.as_atom()) : std::nullopt;
   const Term token = measure ? measure->token : subject;
   const checker::Source* source = token.as_atom() != nullptr ? theory.values.source(token.as_atom()) : nullptr;
   demand(source != nullptr && source->application == token && is_float(source->type),

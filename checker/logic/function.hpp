@@ -73,7 +73,9 @@ struct Function {
 };
 
 inline constexpr auto kRoleNames = std::to_array<std::string_view>(
-    {"argument", "operation", "real", "block", "thread", "iteration", "exit", "ends", "carried", "value", "copied", "vote", "loaded", "rank", "crossing", "measure", "reached", "repeated", "source", "turn", "start", "bound", "cell", "stored", "lane", "mate", "member", "summed", "rival"});
+    {"argument", "operation", "real",   "block",  "thread",   "iteration", "exit",    "ends",     "carried", "value",
+     "copied",   "vote",      "loaded", "rank",   "crossing", "measure",   "reached", "repeated", "source",  "turn",
+     "start",    "bound",     "cell",   "stored", "lane",     "mate",      "member",  "summed",   "rival"});
 inline constexpr auto kCopyNames = std::to_array<std::string_view>({"own", "other", "unknown"});
 static_assert(kRoleNames.size() == static_cast<size_t>(Role::Rival) + 1);
 

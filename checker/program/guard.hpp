@@ -29,7 +29,7 @@ Guard guard(const Program& program, size_t first, size_t count, size_t most_lend
 // launches leave. If both are proved, so are the program's.
 struct Composition {
   ir::Kernel kernel;
-  std::set<size_t> used;               // the kernels whose clauses it relies on
+  std::set<size_t> used;             // the kernels whose clauses it relies on
   std::set<ir::SymbolId> stand_ins;  // the buffers that stand for results where no clause defines them
 };
 // Throws as guard() does.

@@ -28,7 +28,7 @@ struct Source {
     Sum,        // operands[1], added up over the values of the variable operands[0] that meet the guard
     Greatest,   // as Sum, but their maximum. All three have the variable's first value for operands[2]
     Least,
-    Carried,    // at the head of the innermost loop: operands[0] at first, then operands[1] of the iteration before
+    Carried,  // at the head of the innermost loop: operands[0] at first, then operands[1] of the iteration before
   };
   Kind kind = Kind::Operation;
   ir::Type type = ir::Type::F32;
@@ -56,7 +56,7 @@ struct Provenance {
   std::map<size_t, Term> stored;  // by event: what a write stores or an atomic adds, if that is known
   std::vector<LocalWrite> local_writes;
   std::set<ir::SymbolId> divergent_fragments;  // the lanes of a warp may disagree about their tiles
-  std::vector<Formula> claims;  // by `ensures` clause, with the variables of its outer `forall`s free
+  std::vector<Formula> claims;                 // by `ensures` clause, with the variables of its outer `forall`s free
 };
 
 }  // namespace kv::checker

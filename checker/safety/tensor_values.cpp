@@ -87,7 +87,8 @@ void Execution::trace_tensor_cores(const ir::Stmt& stmt, const std::vector<std::
   for (size_t i = 0; is_collective && i < stmt.sources.size(); ++i)
     agree = agree && names_one_tile(stmt.sources[i].symbol, indices[i]);
   if (target.fragment && !is_collective) {
-    const bool all_fill = stmt.kind == StmtKind::Declare || (stmt.kind == StmtKind::Assign && !differs_by_thread(guard_));
+    const bool all_fill =
+        stmt.kind == StmtKind::Declare || (stmt.kind == StmtKind::Assign && !differs_by_thread(guard_));
     agree = agree && all_fill && !differs_by_thread(values[0]);
   }
   if (target.fragment && !agree) provenance_->divergent_fragments.insert(stmt.target->symbol);
@@ -97,7 +98,8 @@ void Execution::trace_tensor_cores(const ir::Stmt& stmt, const std::vector<std::
   const bool by_columns = stmt.mode == ir::Mode::ColumnMajor;
   if (stmt.kind == StmtKind::StoreTile) {
     const ir::Fragment& tile = *symbol(stmt.sources[0].symbol).fragment;
-    const Term cell = by_columns ? modulo(position, tile.rows()) * tile.columns() + over(position, tile.rows()) : position;
+    const Term cell =
+        by_columns ? modulo(position, tile.rows()) * tile.columns() + over(position, tile.rows()) : position;
     const Event& last = model_.events.back();
     if (last.kind == EventKind::Write) trace_store(&last, cell_at(each_cell(stmt.sources[0], indices[0]), cell));
     return;

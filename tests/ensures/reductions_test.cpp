@@ -36,7 +36,8 @@ std::string why_not_proved(const std::string& source) {
 }  // namespace
 
 TEST_CASE("the examples prove their clauses, and so do their certificates") {
-  const std::string name = GENERATE("reduce_sum", "softmax", "rmsnorm", "gemm_double_buffer", "gemm_wmma", "gemm_mma");
+  const std::string name =
+      GENERATE("reduce_sum", "softmax", "rmsnorm", "gemm_double_buffer", "gemm_wmma", "gemm_mma", "attention");
   INFO(name);
   const kv::KernelResult replayed = kv::pipeline::verify_certificate(in_example(name).certificate()).result;
   CHECK(replayed.properties.at(kv::Property::Ensures).status == kv::PropertyResult::Status::Proved);
@@ -62,6 +63,14 @@ TEST_CASE("an example is refuted if an operand is transposed, a tail dropped or 
   });
 }
 
+TEST_CASE("attention is refuted if an operand is transposed or a rescaling left out") {
+  for (const auto& subject : {in_example("attention", "ldmatrix_trans(", "ldmatrix("),
+                              in_example("attention", "acc[j, h * 2 + e] *= shrink;", "")}) {
+    INFO(subject.from);
+    CHECK(verdict_on(subject).with_status(kv::PropertyResult::Status::Refuted) == std::vector{kv::Property::Ensures});
+  }
+}
+
 TEST_CASE("a wrong reduction is refuted, and no rule proves it") {
   using kv::test::in_file;
   check_refuted_and_not_proved({
@@ -83,11 +92,13 @@ TEST_CASE("a wrong reduction is refuted, and no rule proves it") {
       in_file("maxima", "minimum_by_comparison", "if X[k] < m", "if X[k] > m"),
       in_file("maxima", "rectified", "x + x * x", "x + x * x * x"),
       in_file("maxima", "rectified", "+ exp(x)", "+ 9.0 / (x + 0.5)"),
-      in_file("maxima", "masked_softmax", "s += exp((c <= r ? X[r, c] : -inf)", "s += exp((c < r + 2 ? X[r, c] : -inf)"),
+      in_file("maxima", "masked_softmax", "s += exp((c <= r ? X[r, c] : -inf)",
+              "s += exp((c < r + 2 ? X[r, c] : -inf)"),
       in_file("maxima", "tiled_attention", "acc *= exp(m - raised);", ""),
       in_file("tensor_cores", "one_wmma", "col_major", "row_major"),
       in_file("tensor_cores", "tall_and_flat", "B[0], pitch = 16", "B[0], pitch = 8"),
-      in_file("tensor_cores", "one_mma", "As[lane % 16, lane / 16 * 8", "As[lane / 16 * 8 + lane % 8, lane / 8 % 2 * 8"),
+      in_file("tensor_cores", "one_mma", "As[lane % 16, lane / 16 * 8",
+              "As[lane / 16 * 8 + lane % 8, lane / 8 % 2 * 8"),
   });
 }
 
@@ -111,6 +122,10 @@ TEST_CASE("an infinity is never taken for a real number") {
     INFO(body);
     CHECK(kv::test::says(reason(value, body), "no real number"));
   }
+  // An array hands it from one iteration to the next, unless each has its own.
+  const std::string use = "let x = a[0]; y = x - x; a[0] = -inf; } Y[0] = y;";
+  CHECK(kv::test::says(reason("0.0", "var y = 0.0; var a: f32[1] = 0.0; for r in 0..N { " + use), "no real number"));
+  CHECK(reason("0.0", "var y = 0.0; for r in 0..N { var a: f32[1] = 0.0; " + use) == "proved");
   CHECK(reason("X[0]", "m = max(m, X[0]); Y[0] = X[0] + m - m;") == "proved");
   CHECK(reason("0.0", "Y[0] = exp(-inf - X[0]);") == "proved");
 }
@@ -132,8 +147,8 @@ TEST_CASE("nothing is known of a fragment that the lanes fill or name differentl
         statement + " store_fragment(C[0, 0], c, row_major); }");
   };
   CHECK(reason("") == "proved");
-  for (const char* statement : {"if threadIdx.x == 5 { c = 2.0; }", "c = threadIdx.x == 5 ? 2.0 : 1.0;",
-                                "if threadIdx.x == 5 { c = x; }"}) {
+  for (const char* statement :
+       {"if threadIdx.x == 5 { c = 2.0; }", "c = threadIdx.x == 5 ? 2.0 : 1.0;", "if threadIdx.x == 5 { c = x; }"}) {
     INFO(statement);
     CHECK(kv::test::says(reason(statement), "no last writer"));
   }
@@ -141,8 +156,9 @@ TEST_CASE("nothing is known of a fragment that the lanes fill or name differentl
 
 TEST_CASE("a maximum over an empty range is a fault of the clause") {
   const kv::KernelResult result =
-      kv::pipeline::verify(kv::test::lower("kernel k(in X: f32[N], out Y: f32[1]) ensures Y[0] == max(k in 1..N: X[k]) "
-                                           "grid(1) block(1) { var m = -inf; for k in 1..N { m = max(m, X[k]); } Y[0] = m; }"))
+      kv::pipeline::verify(
+          kv::test::lower("kernel k(in X: f32[N], out Y: f32[1]) ensures Y[0] == max(k in 1..N: X[k]) "
+                          "grid(1) block(1) { var m = -inf; for k in 1..N { m = max(m, X[k]); } Y[0] = m; }"))
           .result;
   CHECK(result.verdict != kv::Verdict::Proved);
   CHECK(result.findings.at(0).code == kv::Property::Bounds);
@@ -164,7 +180,8 @@ TEST_CASE("no mutant of a reduction is both proved and seen to be wrong") {
       const kv::ir::Kernel& kernel = compilation.kernels.at(0);
       const kv::prover::Search safety = kv::prover::search(kernel, {.stop_at_first = true});
       if (!safety.certificate) continue;
-      const bool is_proved = kv::ensures_prover::search(kv::checker::check(*safety.certificate)).certificate.has_value();
+      const bool is_proved =
+          kv::ensures_prover::search(kv::checker::check(*safety.certificate)).certificate.has_value();
       const bool is_wrong = kv::ensures_bounded::refute(kernel, {}).has_value();
       INFO(mutant);
       CHECK_FALSE((is_proved && is_wrong));

@@ -110,9 +110,11 @@ TEST_CASE("each rule for ensures rejects its near misses") {
   const Subject argmax = in_file("ranges", "argmax");
   const auto as_rule = [](Rule rule) { return [rule](Step& step, Store&) { step.rule = rule; }; };
   const std::vector<NearMiss> misses = {
-      {saxpy, Rule::Load, [](Step& step, Store&) { step.terms.at(5) = step.terms.at(5) + 1; }, "may not reach the load"},
+      {saxpy, Rule::Load, [](Step& step, Store&) { step.terms.at(5) = step.terms.at(5) + 1; },
+       "may not reach the load"},
       {saxpy, Rule::Load, [](Step& step, Store&) { step.numbers[1] = 0, step.terms.resize(2); }, "may intervene"},
-      {saxpy, Rule::Load, [](Step& step, Store& store) { step.terms.at(8) = store.apply({Role::Rival}); }, "out of scope"},
+      {saxpy, Rule::Load, [](Step& step, Store& store) { step.terms.at(8) = store.apply({Role::Rival}); },
+       "out of scope"},
       {saxpy, Rule::Load, [](Step& step, Store&) { step.terms.pop_back(); }, "too few terms"},
       {row_sum, Rule::Load, [](Step& step, Store&) { step.numbers[1] = 1, step.terms.resize(8); },
        "writes something else"},
@@ -192,8 +194,8 @@ TEST_CASE("the rules for summaries, exponentials and maxima reject their near mi
   const auto doubled = [=](Store& store, Term token) { return call(store, Op::Add, {token, token}); };
   const auto with_operand_doubled = [=](Term& term, Store& store) {
     const kv::logic::Atom atom = term.as_atom();
-    const Term twice = store.apply(Function::operation(Role::Real, Op::Add, atom->function.type),
-                                   {atom->args[0], atom->args[0]});
+    const Term twice =
+        store.apply(Function::operation(Role::Real, Op::Add, atom->function.type), {atom->args[0], atom->args[0]});
     term = store.apply(atom->function, {twice});
   };
   const auto as_measure = [](Term token) {
@@ -203,8 +205,8 @@ TEST_CASE("the rules for summaries, exponentials and maxima reject their near mi
       {plain, Rule::Summary, [](Step& step, Store& store) { shift_last_argument(step.terms[0], store); },
        "in its own coordinates"},
       {plain, Rule::Summary, [](Step& step, Store& store) { step.formulas[0] = store.truth(true); }, "may differ"},
-      {plain, Rule::Summary, [](Step& step, Store& store) { step.formulas[0] = nonnegative(store.apply({Role::Summed})); },
-       "out of scope"},
+      {plain, Rule::Summary,
+       [](Step& step, Store& store) { step.formulas[0] = nonnegative(store.apply({Role::Summed})); }, "out of scope"},
       {plain, Rule::Recall, [](Step& step, Store& store) { step.formulas[1] = store.truth(true); }, "no such summary"},
       {plain, Rule::Recall, [](Step& step, Store& store) { shift_last_argument(step.terms[1], store); },
        "the summary may not apply"},
@@ -249,19 +251,41 @@ TEST_CASE("the rules for summaries, exponentials and maxima reject their near mi
        "may not be computed"},
       {maximum, Rule::AtMost, [](Step& step, Store&) { step.terms[0] = step.terms[0].as_atom()->args[0]; },
        "needs a comparison"},
-      {plain, Rule::Recall, [](Step& step, Store&) { step = {Rule::Positive, {step.formulas[0]}, step.numbers, {step.terms[0]}}; },
+      {plain, Rule::Recall,
+       [](Step& step, Store&) {
+         step = {Rule::Positive, {step.formulas[0]}, step.numbers, {step.terms[0]}};
+       },
        "the piece may be needed"},
       {as_written, Rule::Load,
-       [](Step& step, Store&) { step = {Rule::Positive, {step.formulas[0]}, {step.numbers[0]}, {step.terms[0]}}; },
+       [](Step& step, Store&) {
+         step = {Rule::Positive, {step.formulas[0]}, {step.numbers[0]}, {step.terms[0]}};
+       },
        "the piece may be needed"},
       {as_written, Rule::Recall,
-       [](Step& step, Store&) { step = {Rule::Finite, {step.formulas[0]}, step.numbers, step.terms}; }, "the wrong kind"},
+       [](Step& step, Store&) {
+         step = {Rule::Finite, {step.formulas[0]}, step.numbers, step.terms};
+       },
+       "the wrong kind"},
       {online, Rule::Finite, [](Step& step, Store& store) { step.terms[1] = step.terms[1] + store.constant(1); },
        "names no factor"},
       {stable, Rule::Defined, [](Step& step, Store&) { step.rule = Rule::Close; }, "no such rule"},
       {in_file("maxima", "minimum_by_comparison"), Rule::Sum,
        [](Step& step, Store&) { step.terms[1] = step.terms[1].as_atom()->args[0]; }, "the wrong kind"},
   });
+}
+
+// The stored maximum has two leaves and its load one, so the difference would leave the -inf a leaf.
+TEST_CASE("the leaves in a local array are not counted through an update") {
+  const kv::checker::Accepted accepted = kv::test::proved_text(
+      "kernel k(x: f32, y: f32, out Y: f32[1]) ensures Y[0] == 0.0 grid(1) block(1) { var a: f32[1] = x > y ? x : y; "
+      "let old_value = a[0]; a[0] = -inf; let low = a[0]; Y[0] = low - low + 0.0 * old_value; }");
+  kv::ensures::Theory theory(kv::ensures::model_of(accepted), [](auto) { return true; });
+  kv::ensures::Goal goal = kv::ensures::Goal::of_operands(theory).at(0);
+  const kv::ensures::Piece piece =
+      std::ranges::find_if(goal.pieces(), [](const auto& entry) { return entry.second > 0; })->first;
+  Step step = {Rule::Load, {piece.guard}, {0, 2, 2}, {piece.product, piece.product}};
+  step.terms.resize(8, theory.model.store->constant(0));
+  CHECK_THROWS_WITH(goal.apply(step), "the leaves in a local array do not telescope");
 }
 
 TEST_CASE("a proof needs its preliminaries, in their order") {
@@ -283,7 +307,8 @@ TEST_CASE("a proof needs its preliminaries, in their order") {
 TEST_CASE("no clause is proved of a kernel that releases, acquires or has a barrier of the grid") {
   const auto source = [](const std::string& statement) {
     return "kernel k(in X: f32[1], out Y: f32[1], inout Flag: i32[1]) ensures Y[0] == X[0] grid(1) block(1) { "
-           "Y[0] = X[0]; " + statement + " }";
+           "Y[0] = X[0]; " +
+           statement + " }";
   };
   const std::string statement = GENERATE("atomic_store(Flag[0], 1, order = release);",
                                          "let seen = atomic_load(Flag[0], order = acquire);", "grid_sync();");
@@ -293,7 +318,8 @@ TEST_CASE("no clause is proved of a kernel that releases, acquires or has a barr
   CHECK(result.findings.at(0).notes.at(0).find("releases, acquires or has a barrier of the grid") != std::string::npos);
 
   // The search knows nothing of that, so it is the checker that refuses.
-  const std::string forged = kv::ensures_prover::search(kv::test::proved_text(source(statement))).certificate.value_or("");
+  const std::string forged =
+      kv::ensures_prover::search(kv::test::proved_text(source(statement))).certificate.value_or("");
   REQUIRE_FALSE(forged.empty());
   CHECK_THROWS_WITH(kv::ensures::check(kv::checker::check(forged)),
                     "a lemma of `ensures`: its rules take the order of accesses from the barriers of a block alone");

@@ -4,8 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <limits>
-#include <stdexcept>
 #include <set>
+#include <stdexcept>
 #include <utility>
 
 #include "checker/ir/query.hpp"

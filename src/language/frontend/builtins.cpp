@@ -55,7 +55,8 @@ void Lowering::need_code(const syntax::Expr& call) const {
 
 std::optional<Value> Lowering::call(const syntax::Expr& expr, bool wants_value) {
   const std::string& name = expr.name.text;
-  if (const std::optional<Item> item = scopes_.find_item(expr.name, true); item && item->as<syntax::Function>() != nullptr) {
+  if (const std::optional<Item> item = scopes_.find_item(expr.name, true);
+      item && item->as<syntax::Function>() != nullptr) {
     return inline_call(expr, *item->as<syntax::Function>());
   }
   if (std::ranges::count(atomic_call_names(), name) > 0) return atomic_call(expr, wants_value);

@@ -87,7 +87,8 @@ void add_integer_clauses(ir::Kernel& kernel, const ir::Kernel& contract,
   }
 }
 
-void add_real_clauses(ir::Kernel& kernel, const ir::Kernel& contract, const std::map<std::string, std::string>& merged) {
+void add_real_clauses(ir::Kernel& kernel, const ir::Kernel& contract,
+                      const std::map<std::string, std::string>& merged) {
   ClauseMover mover(kernel, contract, merged);
   for (const ir::Clause& clause : contract.postconditions) {
     if (needs_reals(clause.condition)) kernel.postconditions.push_back({mover.expr(clause.condition), clause.text});

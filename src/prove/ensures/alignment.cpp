@@ -233,7 +233,8 @@ std::vector<Piece> Strategy::alignment_order(const Goal& goal) {
     const bool is_bare = std::ranges::all_of(variables, [&](Term variable) {
       return std::ranges::any_of(reads, [&](Atom read) { return std::ranges::count(read->args, variable) > 0; });
     });
-    return std::tuple(!is_plain_sum, !(is_plain_sum && is_bare), piece.variables == 0, reads.empty() ? piece.variables : 0, size, piece.guard->parts.size());
+    return std::tuple(!is_plain_sum, !(is_plain_sum && is_bare), piece.variables == 0,
+                      reads.empty() ? piece.variables : 0, size, piece.guard->parts.size());
   };
   std::multimap<decltype(rank(Piece())), Piece> ranked;
   for (const auto& [piece, coefficient] : goal.pieces()) ranked.emplace(rank(piece), piece);

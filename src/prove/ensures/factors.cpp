@@ -76,7 +76,8 @@ Term Strategy::missing_scale(Term product, Term model) {
   // A shift need not be a maximum, but where there is one the other terms only get in the way.
   ensures::Value maxima = difference;
   std::erase_if(maxima, [&](const ensures::Part& part) {
-    return std::ranges::none_of(ensures::factors(part.product), [&](Atom atom) { return extreme_side(atom).has_value(); });
+    return std::ranges::none_of(ensures::factors(part.product),
+                                [&](Atom atom) { return extreme_side(atom).has_value(); });
   });
   const std::optional<Token> exponent = token_of(maxima.empty() ? difference : maxima, theory_.values, store_);
   return exponent && !difference.empty() ? exponential(base, *exponent) : Term();
@@ -93,7 +94,8 @@ std::vector<logic::Step> Strategy::replacements(const Piece& piece, const Piece&
   }
   if (const Term scale = call && call->is_reciprocal() ? missing_scale(piece.product, model.product) : Term()) {
     const bool has_maximum = logic::contains(scale, [&](Atom atom) { return extreme_side(atom).has_value(); });
-    steps.insert(has_maximum ? steps.begin() : steps.end(), step_on(piece, Rule::Reciprocal, {terms[0], terms[1], scale}));
+    steps.insert(has_maximum ? steps.begin() : steps.end(),
+                 step_on(piece, Rule::Reciprocal, {terms[0], terms[1], scale}));
   }
   if (const std::optional<ensures::Side> side = extreme_side(from)) {
     const auto is_shuffle = [&](Atom atom) {
@@ -125,7 +127,8 @@ bool Strategy::replace_factors(Goal& goal, const Piece& piece, const Piece& mode
   if (strays.empty() && lacking == wanted.end()) return true;
   if (budget == 0) return false;
   const auto goes_on = [&](const std::vector<Piece>& changed) {
-    return std::ranges::all_of(changed, [&](const Piece& each) { return replace_factors(goal, each, model, budget - 1); });
+    return std::ranges::all_of(changed,
+                               [&](const Piece& each) { return replace_factors(goal, each, model, budget - 1); });
   };
 
   // Indices are quicker to compare than operands, and the exponentials have to take up what a reciprocal leaves.

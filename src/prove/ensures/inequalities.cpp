@@ -45,8 +45,8 @@ void Strategy::spread_elements(Goal& goal) {
     const Term target = in_reading(factor, store_.apply(element->function, indices),
                                    theory_.model.kernel->symbols[element->function.owner].type);
     const size_t count = forth.size();
-    for (const Piece& each : rewritten(goal, step_on(piece, Rule::Reindex, std::move(forth), {count})).value_or(
-             std::vector<Piece>()))
+    for (const Piece& each :
+         rewritten(goal, step_on(piece, Rule::Reindex, std::move(forth), {count})).value_or(std::vector<Piece>()))
       attempt(goal, step_on(each, Rule::Replace, {piece.product, target}, {0}));
   }
 }
@@ -101,7 +101,9 @@ bool Strategy::find_leaf(Goal goal) {
         return wanted.second < 0 && possible(goal, wanted.first.guard && !leaf.first.guard);
       });
     };
-    const auto is_open = [](const auto& entry) { return entry.first.variables > 0 || !entry.first.product.is_constant(); };
+    const auto is_open = [](const auto& entry) {
+      return entry.first.variables > 0 || !entry.first.product.is_constant();
+    };
     const auto next = std::ranges::find_if(goal.pieces(), is_open);
     if (next == goal.pieces().end()) return close(goal);
     const bool is_met = std::ranges::none_of(goal.pieces(), [](const auto& entry) { return entry.second < 0; });
@@ -111,8 +113,10 @@ bool Strategy::find_leaf(Goal goal) {
     if (attempt(goal, step_on(piece, Rule::Drop))) continue;
     // A maximum in an array is followed for one iteration only.
     const checker::Source* source = factor != nullptr ? source_of(factor) : nullptr;
-    const bool goes_back = source != nullptr && carrying_write(*source) != nullptr && std::ranges::count(first_factors, factor) == 0;
-    const bool went_on = piece.variables > 0 ? keep_first_term(goal, piece) : !goes_back && unfold_factor(goal, piece, factor);
+    const bool goes_back =
+        source != nullptr && carrying_write(*source) != nullptr && std::ranges::count(first_factors, factor) == 0;
+    const bool went_on =
+        piece.variables > 0 ? keep_first_term(goal, piece) : !goes_back && unfold_factor(goal, piece, factor);
     if (!went_on && !attempt(goal, step_on(piece, Rule::Positive))) return false;
   }
   return false;

@@ -45,7 +45,8 @@ const ensures::Write* Strategy::carrying_write(const Source& load) {
     const ensures::Write& write = theory_.memory.writes()[i];
     if (write.symbol != load.symbol || !write.value || write.position < theory_.memory.position(load)) continue;
     const std::optional<size_t> level = carrying_loop(theory_, write);
-    if (!level || *level >= load.moment.loops.size() || load.moment.loops[*level] != write.moment.loops[*level]) continue;
+    if (!level || *level >= load.moment.loops.size() || load.moment.loops[*level] != write.moment.loops[*level])
+      continue;
     if (supersedes(theory_, write)) return entry->second = &write;
   }
   return entry->second;

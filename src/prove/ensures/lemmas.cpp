@@ -9,7 +9,7 @@ namespace {
 constexpr int64_t kStepsForAGuess = 300'000;
 constexpr int64_t kStepsWhenInsisting = 3'000'000;
 constexpr int64_t kMaxWastedSteps = 6'000'000;
-constexpr int64_t kMaxSteps = 60'000'000;
+constexpr int64_t kMaxSteps = 30'000'000;
 constexpr int64_t kStepsToStart = 1000;
 
 }  // namespace

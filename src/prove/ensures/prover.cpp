@@ -11,8 +11,8 @@ namespace kv::ensures_prover {
 namespace {
 
 // The search proves lemmas on paths that it abandons. Replaying the finished proofs shows which are needed.
-std::string section_text(const checker::Model& model, const Lemmas& lemmas, const std::vector<logic::Proof>& preliminaries,
- const std::vector<logic::Proof>& proofs) {
+std::string section_text(const checker::Model& model, const Lemmas& lemmas,
+                         const std::vector<logic::Proof>& preliminaries, const std::vector<logic::Proof>& proofs) {
   prover::TermTableWriter table;
   std::unordered_set<int> written;
   std::string lemma_list;

@@ -45,8 +45,9 @@ bool Strategy::attempt(Goal& goal, Step step) {
   if (++attempts_ > kMaxAttempts) throw solver::OutOfSteps{};
   lemmas_.check_deadline();
   using logic::Rule;
-  constexpr std::array kRulesWithGoals = {Rule::Replace,    Rule::Equal,  Rule::Alike,   Rule::Same,     Rule::Exponents,
-                                          Rule::Reciprocal, Rule::AtMost, Rule::Extreme, Rule::Positive, Rule::Finite};
+  constexpr std::array kRulesWithGoals = {Rule::Replace,   Rule::Equal,      Rule::Alike,  Rule::Same,
+                                          Rule::Exponents, Rule::Reciprocal, Rule::AtMost, Rule::Extreme,
+                                          Rule::Positive,  Rule::Finite};
   const Rule rule = step.rule;
   std::optional<Goal> before;
   if (std::ranges::count(kRulesWithGoals, rule) > 0) before = goal;
@@ -61,7 +62,9 @@ bool Strategy::attempt(Goal& goal, Step step) {
   }
   const size_t length = steps_.size();
   steps_.push_back(std::move(step));
-  const auto prove = [&](Goal& each) { return rule == Rule::Finite ? find_leaf(std::move(each)) : solve(std::move(each)); };
+  const auto prove = [&](Goal& each) {
+    return rule == Rule::Finite ? find_leaf(std::move(each)) : solve(std::move(each));
+  };
   if (std::ranges::all_of(relied_on, prove)) return true;
   steps_.resize(length);
   if (before) goal = std::move(*before);
@@ -218,7 +221,8 @@ std::vector<logic::Proof> Strategy::preliminaries(const std::vector<logic::Proof
   std::vector<logic::Proof> needed;
   for (size_t i = preliminaries_.size(); i-- > 0;) {
     const Step& first = preliminaries_[i][0];
-    if (first.rule == logic::Rule::Summary && !recalled.contains({first.terms[0].id(), first.formulas[0].id()})) continue;
+    if (first.rule == logic::Rule::Summary && !recalled.contains({first.terms[0].id(), first.formulas[0].id()}))
+      continue;
     note(needed.emplace_back(preliminaries_[i]));
   }
   std::ranges::reverse(needed);

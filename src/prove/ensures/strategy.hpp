@@ -98,7 +98,7 @@ class Strategy {
   bool is_latest(const Goal& goal, const Piece& piece, Atom factor, const Base& base);
   logic::Step load_step(const Piece& piece, Atom factor, const Base& base);
   Term loaded_integer(Atom atom);
-  const Writers& writers(const checker::Source& load);
+  const Writers& writers(Atom factor);
 
   // summaries.cpp
   static Term in_reading(Atom factor, Term token, ir::Type type);
@@ -163,8 +163,8 @@ class Strategy {
   logic::Proof steps_;
   std::vector<logic::Proof> preliminaries_;
   std::string obstacle_;
-  std::map<const checker::Source*, Writers> writers_;
-  std::map<int, std::set<const checker::Source*>> ingredients_;  // by term
+  std::map<std::pair<const checker::Source*, bool>, Writers> writers_;  // with and without updates
+  std::map<int, std::set<const checker::Source*>> ingredients_;         // by term
   std::map<const checker::Source*, const ensures::Write*> carrying_writes_;
   std::map<const checker::Source*, std::optional<ensures::Side>> sides_;
   std::map<std::pair<int, int>, std::optional<Summary>> summaries_;  // as in the theory

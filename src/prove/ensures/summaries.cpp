@@ -47,10 +47,12 @@ Term Strategy::in_reading(Atom factor, Term token, ir::Type type) {
   return measure ? measure->of(token, type) : token;
 }
 
-const Strategy::Summary* Strategy::summarised(Term subject, Formula condition, const std::function<bool(Goal&)>& derive) {
+const Strategy::Summary* Strategy::summarised(Term subject, Formula condition,
+                                              const std::function<bool(Goal&)>& derive) {
   const std::pair key(subject.id(), condition.id());
   // While it is being derived it counts as missing, so a value that depends on itself is unfolded in place.
-  if (const auto [entry, is_new] = summaries_.try_emplace(key); !is_new) return entry->second ? &*entry->second : nullptr;
+  if (const auto [entry, is_new] = summaries_.try_emplace(key); !is_new)
+    return entry->second ? &*entry->second : nullptr;
   const logic::Step first = {Rule::Summary, {condition}, {}, {subject}};
   logic::Proof outer = std::exchange(steps_, {first});
   Goal goal = Goal::of_summary(theory_, first);
@@ -157,8 +159,8 @@ const Strategy::Summary* Strategy::exchange_summary(Atom factor, int levels) {
       return levels > 0 ? recall(goal, piece, piece.product.as_atom(), before)
                         : attempt(goal, step_on(piece, Rule::Reindex, {lane}, {1}));
     };
-    const Formula among = is_scan ? at_most(lane - reach, other) && at_most(other, lane)
-                                  : simplify(agree(lane, other, mask, false));
+    const Formula among =
+        is_scan ? at_most(lane - reach, other) && at_most(other, lane) : simplify(agree(lane, other, mask, false));
     return for_each_piece([&](const Piece& piece) { return replace(piece, now); }) &&
            (levels == 0 || for_each_piece(step_back)) && for_each_piece(spread) &&
            for_each_piece([&](const Piece& piece) { return replace(piece, each); }) &&
@@ -189,7 +191,8 @@ void Strategy::gather_lanes(Goal& goal) {
   }
   for (const auto& [key, pieces] : groups) {
     const auto is_there = [&](const Piece& piece) { return goal.pieces().contains(piece); };
-    if (pieces.size() < kFewestLanes || pieces.size() > ir::kWarpSize || !std::ranges::all_of(pieces, is_there)) continue;
+    if (pieces.size() < kFewestLanes || pieces.size() > ir::kWarpSize || !std::ranges::all_of(pieces, is_there))
+      continue;
     const Goal before = goal;
     const size_t length = steps_.size();
     if (gather(goal, pieces, *std::get<0>(key))) {
@@ -269,7 +272,8 @@ bool Strategy::gather(Goal& goal, const std::vector<Piece>& pieces, const Source
   for (int bit = 1, done = 0; bit < ir::kWarpSize; done |= mask & bit, bit *= 2) {
     for (const auto& [flips, piece] : by_flips) {
       if ((mask & bit) == 0 || (flips & (done | bit)) != 0) continue;
-      const std::vector<Piece> pair = {{count, among(flips, done), product}, {count, among(flips | bit, done), product}};
+      const std::vector<Piece> pair = {{count, among(flips, done), product},
+                                       {count, among(flips | bit, done), product}};
       if (!merge(goal, pair, among(flips, done | bit))) return false;
     }
   }
@@ -329,7 +333,8 @@ const Strategy::Summary* Strategy::rescaled_summary(const Source& total, const R
 
     // What the iteration takes off an exponent, it also adds to the top.
     const Term after = raised(at(j + 1, top.application));
-    const Token top_next = {at(j, top.kind == Source::Kind::Load ? carrying_write(top)->value : top.operands[1]), top.type};
+    const Token top_next = {at(j, top.kind == Source::Kind::Load ? carrying_write(top)->value : top.operands[1]),
+                            top.type};
     for (const auto& [piece, coefficient] : ensures::Pieces(goal.pieces())) {
       std::vector<Term> terms;
       Token exponent = {store_.constant(0), top.type};

@@ -9,12 +9,14 @@ using ir::Type;
 logic::Term converted(Token token, Type type) {
   if (token.type == type) return token.term;
   return token.term->store->apply(
-      logic::Function::operation(logic::Role::Operation, Op::Convert, token.type, static_cast<int>(type)), {token.term});
+      logic::Function::operation(logic::Role::Operation, Op::Convert, token.type, static_cast<int>(type)),
+      {token.term});
 }
 
 Token combined(Op op, Token a, Token b) {
-  return {a.term->store->apply(logic::Function::operation(logic::Role::Real, op, a.type), {a.term, converted(b, a.type)}),
-          a.type};
+  return {
+      a.term->store->apply(logic::Function::operation(logic::Role::Real, op, a.type), {a.term, converted(b, a.type)}),
+      a.type};
 }
 
 }  // namespace

@@ -9,9 +9,14 @@ namespace kv::ensures_prover {
 using checker::Source;
 using ensures::Values;
 
-const Writers& Strategy::writers(const Source& load) {
-  const auto found = writers_.find(&load);
-  return found != writers_.end() ? found->second : writers_[&load] = guess_writers(theory_, load);
+const Writers& Strategy::writers(Atom factor) {
+  const Source& load = *source_of(factor);
+  const std::optional<ensures::Measure> measure = Values::measure(factor);
+  const bool takes_updates =
+      !measure || measure->kind != ensures::Measure::Kind::Leaves || !theory_.memory.is_local(load.symbol);
+  const std::pair key(&load, takes_updates);
+  const auto found = writers_.find(key);
+  return found != writers_.end() ? found->second : writers_[key] = guess_writers(theory_, load, takes_updates);
 }
 
 // A value that is only added to telescopes. One that is scaled, or exchanged between lanes, is unrolled if it can be.
@@ -51,8 +56,8 @@ Atom Strategy::unfoldable(const Goal& goal, const Piece& piece, Depth depth) {
     const std::optional<ensures::Measure> measure = Values::measure(factor);
     const Source* source = source_of(factor);
     if (measure && measure->kind == ensures::Measure::Kind::IsFinite) continue;
-    has_term = has_term || (factor->has_role(logic::Role::Argument) &&
-                            mentions(store_.term(factor), variables_of(goal, piece)));
+    has_term = has_term ||
+               (factor->has_role(logic::Role::Argument) && mentions(store_.term(factor), variables_of(goal, piece)));
     if (source == nullptr || (measure && !theory_.values.opens(*measure)) || is_leftover(goal, piece, factor)) continue;
     const bool is_carried = source->kind == Source::Kind::Carried || is_recurrent(*source);
     const Term iteration = is_carried ? iteration_of(factor) : Term();
@@ -64,7 +69,8 @@ Atom Strategy::unfoldable(const Goal& goal, const Piece& piece, Depth depth) {
     const bool is_in_array = is_carried && source->kind == Source::Kind::Load;
     if (((is_carried || source->kind != Source::Kind::Load) && extreme_side(factor)) || (is_in_array && measure)) {
       const Atom before = iteration ? (iteration - 1).as_atom() : nullptr;
-      if (iteration == store_.constant(0) || (before != nullptr && before->has_role(logic::Role::Summed))) return factor;
+      if (iteration == store_.constant(0) || (before != nullptr && before->has_role(logic::Role::Summed)))
+        return factor;
     } else if (depth == Depth::All && is_aggregate(factor)) {
       aggregates.push_back(factor);
     } else if (source->kind != Source::Kind::Load || !extreme_side(factor) || !is_tree(source->symbol)) {
@@ -126,13 +132,14 @@ bool Strategy::unfold_factor(Goal& goal, const Piece& piece, Atom factor) {
   if (recall(goal, piece, factor, summary)) return true;
   const ensures::Pieces before = goal.pieces();
   if (!unfold_load(goal, piece, factor)) return false;
-  if (writers(source).updates.empty()) return true;
+  if (writers(factor).updates.empty()) return true;
   pin_constants(goal);
   if (!uses_load_summaries_ || is_tree(source.symbol)) return true;
   // The additions since a rescaling belong to its iteration.
   std::vector<Term> iterations;
-  for (const ensures::Memory::Writer& base : writers(source).bases) {
-    const std::optional<size_t> level = supersedes(theory_, *base.write) ? carrying_loop(theory_, *base.write) : std::nullopt;
+  for (const ensures::Memory::Writer& base : writers(factor).bases) {
+    const std::optional<size_t> level =
+        supersedes(theory_, *base.write) ? carrying_loop(theory_, *base.write) : std::nullopt;
     if (level) iterations.push_back(Values::applied(source, subject_of(factor))(base.at.iterations[*level]));
   }
   const auto is_pinned = [&](const auto& entry) {
@@ -168,7 +175,9 @@ bool Strategy::unfold(Goal& goal, Depth depth) {
       std::tie(piece, factor) = *entry;
     }
     if (factor == nullptr) {
-      const auto lifts_mask = [&](const auto& entry) { return unmasked.insert(entry.first).second && unmask(goal, entry.first); };
+      const auto lifts_mask = [&](const auto& entry) {
+        return unmasked.insert(entry.first).second && unmask(goal, entry.first);
+      };
       if (depth == Depth::Loads || std::ranges::none_of(ensures::Pieces(goal.pieces()), lifts_mask)) return true;
     } else if (!unfold_factor(goal, piece, factor) && !attempt(goal, step_on(piece, logic::Rule::Drop))) {
       const Source& source = *source_of(factor);
@@ -202,8 +211,7 @@ logic::Step Strategy::load_step(const Piece& piece, Atom factor, const Base& bas
   std::vector<Term> terms = base ? base->at.flat() : std::vector<Term>();
   terms.insert(terms.begin(), store_.term(factor));
   std::vector<Integer> numbers = {base ? base->write - first + 1 : 0};
-  for (const ensures::Write* update : writers(*source_of(factor)).updates)
-    numbers.emplace_back(update - first);
+  for (const ensures::Write* update : writers(factor).updates) numbers.emplace_back(update - first);
   return step_on(piece, logic::Rule::Load, std::move(terms), std::move(numbers));
 }
 
@@ -214,7 +222,7 @@ bool Strategy::is_latest(const Goal& goal, const Piece& piece, Atom factor, cons
   const Formula found = base ? memory.reaches(*base, load) : store_.truth(true);
   logic::Substitution at = Values::applied(load, subject_of(factor));
   return std::ranges::all_of(memory.writes(), [&](const ensures::Write& write) {
-    if (write.symbol != load.symbol || std::ranges::count(writers(load).updates, &write) > 0) return true;
+    if (write.symbol != load.symbol || std::ranges::count(writers(factor).updates, &write) > 0) return true;
     const Formula fault = found && memory.rival(write, base, load);
     return lemmas_.impossible(memory.happens(load) && load.moment.facts && fault) ||
            !possible(goal, piece.guard && at(load.moment.facts && fault));
@@ -242,7 +250,7 @@ bool Strategy::unfold_load(Goal& goal, const Piece& piece, Atom factor) {
   logic::Substitution at = Values::applied(load, subject_of(factor));
   const bool is_buffer = theory_.model.kernel->symbols[load.symbol].space == ir::Space::Buffer;
   if (is_buffer && !load.after_launch && attempt(goal, load_step(piece, factor, std::nullopt))) return true;
-  for (const ensures::Memory::Writer& base : writers(load).bases) {
+  for (const ensures::Memory::Writer& base : writers(factor).bases) {
     logic::Arithmetic math = ranges_under(model_ranges_, theory_.memory.happens(load), store_.truth(true));
     Simplifier simplify(math);
     const Formula found = theory_.memory.reaches(base, load);
@@ -266,10 +274,10 @@ bool Strategy::unfold_load(Goal& goal, const Piece& piece, Atom factor) {
 Term Strategy::loaded_integer(Atom atom) {
   const Source& load = *theory_.values.source(atom);
   const ensures::Memory& memory = theory_.memory;
-  if (!writers(load).updates.empty()) return {};
+  if (!writers(atom).updates.empty()) return {};
   std::vector<std::pair<Formula, Term>> cases;
   Formula left = memory.happens(load) && load.moment.facts;
-  for (const ensures::Memory::Writer& base : writers(load).bases) {
+  for (const ensures::Memory::Writer& base : writers(atom).bases) {
     const Formula found = memory.reaches(base, load);
     if (lemmas_.impossible(left && found)) continue;
     cases.emplace_back(found, memory.base_value(base, load));

@@ -20,7 +20,7 @@ class WriterGuesser {
     math_ = ranges_under(ranges_, memory_.happens(load), model_.store->truth(true), load.operands);
   }
 
-  Writers run() {
+  Writers run(bool takes_updates) {
     std::vector<const Write*> writes;
     for (const Write& write : memory_.writes()) {
       if (write.symbol == load_.symbol) writes.push_back(&write);
@@ -32,7 +32,7 @@ class WriterGuesser {
     std::ranges::reverse(writes);
     std::stable_partition(writes.begin(), writes.end(), [&](const Write* write) { return stands_before(*write); });
     for (const Write* write : writes) {
-      if (accumulates(*write)) {
+      if (takes_updates && accumulates(*write)) {
         result_.updates.push_back(write);
       } else if (write->value && !write->atomic) {
         for (const Coordinates& outline : outlines(*write)) solve(*write, outline);
@@ -163,7 +163,7 @@ class WriterGuesser {
 std::optional<size_t> carrying_loop(const ensures::Theory& theory, const Write& write) {
   const Write& first = *std::ranges::find(theory.memory.writes(), write.symbol, &Write::symbol);
   const size_t lifetime = theory.memory.is_local(write.symbol) ? first.moment.loops.size()
-                                                                : theory.model.events[first.position].allocation.depth;
+                                                               : theory.model.events[first.position].allocation.depth;
   for (size_t level = lifetime; level < write.moment.loops.size(); ++level) {
     const Term iteration = theory.model.loops[write.moment.loops[level]].iteration;
     if (std::ranges::none_of(write.indices, [&](Term index) { return mentions(index, {iteration}); })) return level;
@@ -181,8 +181,8 @@ bool supersedes(const ensures::Theory& theory, const Write& write) {
                                                                   : op == ir::Op::Max || op == ir::Op::Min;
 }
 
-Writers guess_writers(const ensures::Theory& theory, const checker::Source& load) {
-  return WriterGuesser(theory, load).run();
+Writers guess_writers(const ensures::Theory& theory, const checker::Source& load, bool takes_updates) {
+  return WriterGuesser(theory, load).run(takes_updates);
 }
 
 }  // namespace kv::ensures_prover

@@ -15,6 +15,7 @@ std::optional<size_t> carrying_loop(const ensures::Theory& theory, const ensures
 // It rescales a cell of a local array, or stores a maximum that was found elsewhere. That is no mere addition.
 bool supersedes(const ensures::Theory& theory, const ensures::Write& write);
 
-Writers guess_writers(const ensures::Theory& theory, const checker::Source& load);
+// Without `takes_updates`, each write is a base.
+Writers guess_writers(const ensures::Theory& theory, const checker::Source& load, bool takes_updates);
 
 }  // namespace kv::ensures_prover

@@ -25,6 +25,7 @@ constexpr int64_t kStepsToFillBuffers = 2'000'000;
 constexpr int64_t kStepsForAGlance = 400'000, kStepsForARefutation = 32'000'000;
 constexpr int64_t kStepsForOtherContents = 2'000'000;
 constexpr int64_t kStepsForALaunch = 8'000'000, kStepsForAQuickLaunch = 1'000'000;
+constexpr int64_t kStepsForALongLaunch = 32'000'000;
 constexpr int64_t kStepsForShrinking = 8'000'000;
 
 bool is_input(const ir::Symbol& symbol) {
@@ -38,7 +39,7 @@ struct Sighting {
   interpreter::Geometry geometry;
 };
 
-// Runs launches on small whole numbers, which every type holds exactly and a reader can follow.
+// Runs launches on small numbers, which every type holds exactly and a reader can follow.
 class Sampler {
  public:
   Sampler(const ir::Kernel& kernel, const Features& features, std::set<ir::SymbolId> fixed)
@@ -49,7 +50,8 @@ class Sampler {
         interpreter_(kernel) {}
 
   // Sample 0 counts up from 1, seeded ones follow, then zeros, and the last counts down from -1. Each input has a
-  // period of its own. One more sample rises at each power of two, so that a running maximum never settles.
+  // period of its own. One more sample rises at each power of two, so that a running maximum never settles. It
+  // counts in sixteenths, which keeps the exponential of a long product within bounds.
   Trial filled(const Trial& arguments, int sample) const {
     constexpr std::array<size_t, 6> kPeriods = {7, 5, 11, 13, 3, 17};
     constexpr std::array<uint64_t, 3> kSteeringVariants = {1, 3, 12};
@@ -69,14 +71,16 @@ class Sampler {
       const size_t period = kPeriods[(inputs++ + static_cast<size_t>(sample)) % kPeriods.size()];
       std::vector<Bits> cycle(sample == kRising ? kLongPeriod : period);
       for (size_t i = 0; i < cycle.size(); ++i) {
-        constexpr int kLargest = 9;
+        constexpr int kLargest = 9, kSixteenths = 16;
         const long count = static_cast<long>(i) + 1;
         const long number = sample == 0               ? count
                             : sample < kVariedSamples ? static_cast<long>(random() % (2 * kLargest + 1)) - kLargest
                             : sample == kZeros        ? 0
-                            : sample == kRising ? static_cast<long>(std::bit_width(i + 1))
+                            : sample == kRising       ? static_cast<long>(std::bit_width(i + 1))
                                                       : -count;
         cycle[i] = interpreter::from_integer(symbol.type, symbol.type == ir::Type::Bool ? number & 1 : number);
+        if (sample == kRising && is_float(symbol.type))
+          cycle[i] = ir::float_bits(symbol.type, static_cast<double>(number) / kSixteenths);
       }
       if (symbol.space == ir::Space::Scalar) {
         trial.arguments[id] = cycle[1];
@@ -195,6 +199,28 @@ std::vector<Trial> arguments_to_try(const ir::Kernel& kernel, const Features& fe
   return trials;
 }
 
+constexpr int kLong = 32;  // a size beyond a warp
+
+// Of those with one long size, the shortest for each size and number of blocks, with the fewest blocks first.
+std::vector<Trial> one_for_each_grid(const ir::Kernel& kernel, const Features& features,
+                                     const std::vector<Trial>& trials) {
+  std::map<std::pair<int64_t, ir::SymbolId>, Trial> chosen;
+  for (const Trial& trial : trials) {
+    const auto size = [&](const Trial& of, ir::SymbolId id) { return counterexample::argument(kernel, of, id); };
+    std::vector<ir::SymbolId> above_one = features.integers;
+    std::erase_if(above_one, [&](ir::SymbolId id) { return size(trial, id) <= 1; });
+    if (above_one.size() != 1 || size(trial, above_one[0]) <= kLong) continue;
+    const auto grid =
+        interpreter::admit(kernel, {.arguments = trial.arguments}, {.check_contents = false}).geometry.grid;
+    Trial& best = chosen.try_emplace({grid[0] * grid[1] * grid[2], above_one[0]}, trial).first->second;
+    if (size(trial, above_one[0]) < size(best, above_one[0])) best = trial;
+  }
+  std::vector<Trial> found;
+  found.reserve(chosen.size());
+  for (auto& [key, trial] : chosen) found.push_back(std::move(trial));
+  return found;
+}
+
 // Lowers one argument at a time, by bisection, while the clauses still fail.
 Sighting shrunk(const ir::Kernel& kernel, const Features& features, Sampler& sampler, Sighting best, int sample,
                 const Limits& limits) {
@@ -229,7 +255,7 @@ Verdict check(const ir::Kernel& kernel, const Features& features, const Trial& t
   sampler.steps = 0;
   int64_t steps_a_run = 0;  // of the samples that hold
   std::string obstacle, doubt;
-  for (int sample = 0; sample < kSamples && (steps_a_run > 0 || sampler.steps < limits.max_steps); ++sample) {
+  for (int sample = 0; sample <= kRising && (steps_a_run > 0 || sampler.steps < limits.max_steps); ++sample) {
     if (const std::optional<Sighting> sighting = sampler.try_run(trial, sample, limits)) {
       return {Verdict::Kind::Violated, "", sampler.describe(*sighting)};
     }
@@ -252,9 +278,8 @@ std::optional<Counterexample> refute(const ir::Kernel& kernel,
   Sampler sampler(kernel, features, {});
   const Limits limits = {kStepsForALaunch, deadline};
   const auto goes_on = [&](int64_t end) { return sampler.steps <= end && !limits.is_late(); };
-  const auto try_sample = [&](const Trial& trial, int sample,
-                              int64_t most = kStepsForALaunch) -> std::optional<Counterexample> {
-    std::optional<Sighting> sighting = sampler.try_run(trial, sample, {most, deadline});
+  const auto try_sample = [&](const Trial& trial, int sample, const Limits& own) -> std::optional<Counterexample> {
+    std::optional<Sighting> sighting = sampler.try_run(trial, sample, own);
     if (!sighting) return std::nullopt;
     return sampler.describe(shrunk(kernel, features, sampler, std::move(*sighting), sample, limits));
   };
@@ -265,14 +290,13 @@ std::optional<Counterexample> refute(const ir::Kernel& kernel,
   };
   const int64_t steps = effort == Effort::Glance ? kStepsForAGlance : kStepsForARefutation;
   std::vector<Trial> tried, slow;
-  // Every size gets the first sample and a long one the rising sample, and the others take turns.
+  // Every size gets the first sample and a long or undecided one the rising sample, and the others take turns.
   const auto try_samples = [&](const Trial& trial, size_t turn, int64_t most) -> std::optional<Counterexample> {
-    constexpr int kLong = 32;
     const bool is_long = std::ranges::any_of(
         features.integers, [&](ir::SymbolId id) { return counterexample::argument(kernel, trial, id) > kLong; });
     for (const int sample : {0, 1 + static_cast<int>(turn) % (kVariedSamples - 1), kRising}) {
-      if (!goes_on(steps) || (sample == kRising && !is_long)) break;
-      if (std::optional<Counterexample> example = try_sample(trial, sample, most)) return example;
+      if (!goes_on(steps) || (sample == kRising && !is_long && sampler.last.obstacle.empty())) break;
+      if (std::optional<Counterexample> example = try_sample(trial, sample, {most, deadline})) return example;
       if (sampler.last.is_cut_short) break;
     }
     return std::nullopt;
@@ -290,17 +314,24 @@ std::optional<Counterexample> refute(const ir::Kernel& kernel,
     }
     slow.push_back(trial);
   }
-  for (size_t i = 0; effort == Effort::Thorough && i < slow.size(); ++i) {
+  if (effort == Effort::Glance) return std::nullopt;
+  // Where even the smallest launch is slow, the steps would run out long before a loop had a second tile.
+  const int64_t steps_so_far = sampler.steps;
+  for (const Trial& trial : one_for_each_grid(kernel, features, slow)) {
+    if (!goes_on(steps_so_far + kStepsForALongLaunch / 2)) break;
+    if (auto example = try_sample(trial, kRising, {kStepsForALongLaunch, deadline, true})) return example;
+  }
+  sampler.steps = steps_so_far;
+  for (size_t i = 0; i < slow.size(); ++i) {
     if (auto example = try_samples(slow[i], i, kStepsForALaunch)) return example;
   }
-  if (effort == Effort::Glance) return std::nullopt;
   // The first sizes then get all the contents, which matters most to a kernel that has few sizes or none.
   const int64_t end = sampler.steps + kStepsForOtherContents;
   counterexample::ExtremeSweeps sweeps(kStepsForOtherContents, 1);
   for (const Trial& trial : tried) {
     for (int sample = kSamples - 1; sample > 0; --sample) {
       if (!goes_on(end)) return std::nullopt;
-      if (std::optional<Counterexample> example = try_sample(trial, sample)) return example;
+      if (std::optional<Counterexample> example = try_sample(trial, sample, limits)) return example;
     }
     if (const auto sighting = sampler.try_extremes(trial, sweeps, sampler.last.steps, limits, end)) {
       return sampler.describe(*sighting);

@@ -33,6 +33,6 @@ enum class Effort {
 // Searches small launches of a safe kernel for one at which a clause is false. It is bounded by counted steps.
 std::optional<counterexample::Counterexample> refute(const ir::Kernel& kernel,
                                                      std::optional<std::chrono::steady_clock::time_point> deadline,
- Effort effort = Effort::Thorough);
+                                                     Effort effort = Effort::Thorough);
 
 }  // namespace kv::ensures_bounded

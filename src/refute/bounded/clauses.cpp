@@ -103,7 +103,8 @@ class Judge final : interpreter::Specification::Scope {
       const Integer start = specification_.evaluate(forall.args[0]), end = specification_.evaluate(forall.args[1]);
       const Answer decisive = wanted ? Answer::No : Answer::Yes;
       Answer answer = wanted ? Answer::Yes : Answer::No;
-      for (Integer variable = start; variable < end; ++variable) {
+      for (Integer done = 0; start + done < end; ++done) {
+        const Integer variable = limits_.only_last_elements ? Integer(end - 1 - done) : Integer(start + done);
         specification_.bind(forall.symbol, variable);
         mismatch_ = {};
         const Answer each = is(wanted, forall.args[2]);
@@ -203,7 +204,11 @@ Judgement judge(const interpreter::Interpreter& interpreter, interpreter::Launch
   Judgement judgement{.is_cut_short = result.status == interpreter::Status::OutOfSteps, .steps = result.steps};
   try {
     if (result.status != interpreter::Status::Finished) throw Stuck{obstacle_of(result)};
-    Judge(kernel, launch, geometry, domain, limits, judgement).run();
+    constexpr int64_t kStepsForLastElements = 1'000'000;
+    Limits for_clauses = limits;
+    judgement.steps += domain.take_steps();
+    if (limits.only_last_elements) for_clauses.max_steps = judgement.steps + kStepsForLastElements;
+    Judge(kernel, launch, geometry, domain, for_clauses, judgement).run();
   } catch (const Stuck& stuck) {
     judgement.obstacle = stuck.reason;
   } catch (const interpreter::Undefined& undefined) {

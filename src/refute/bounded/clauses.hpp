@@ -10,6 +10,7 @@ namespace kv::ensures_bounded {
 struct Limits {
   int64_t max_steps = 0;
   std::optional<std::chrono::steady_clock::time_point> deadline;
+  bool only_last_elements = false;  // each `forall` counts down, and the clauses get few steps
 
   bool is_late() const { return deadline && std::chrono::steady_clock::now() > *deadline; }
 };
@@ -29,7 +30,7 @@ struct Judgement {
   std::optional<Mismatch> mismatch;  // it is certain
   std::string obstacle;              // why the clauses are neither true nor false
   bool undecided = false;            // the run ended, but bounds leave a clause open
-  bool is_cut_short = false;  // the kernel itself did not get to its end
+  bool is_cut_short = false;         // the kernel itself did not get to its end
   std::string shortfall;             // what the run left out, even if it was symbolic
   int64_t steps = 0;
 };
