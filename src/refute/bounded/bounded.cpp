@@ -67,7 +67,7 @@ class Sampler {
       if (steers && sample < kVariedSamples && sample % 2 == (is_float(symbol.type) ? 1 : 0) &&
           (sample > 1 || !is_float(symbol.type)))
         continue;
-      constexpr size_t kLongPeriod = 4099;
+      constexpr size_t kLongPeriod = 16411;
       const size_t period = kPeriods[(inputs++ + static_cast<size_t>(sample)) % kPeriods.size()];
       std::vector<Bits> cycle(sample == kRising ? kLongPeriod : period);
       for (size_t i = 0; i < cycle.size(); ++i) {
