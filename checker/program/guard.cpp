@@ -158,7 +158,7 @@ class GuardBuilder {
     result.symbol = stand_in(e.symbol, *writer);
     if (guard_.kernel.symbols[result.symbol].shape != frame_.symbols[e.symbol].shape)
       throw ir::InvalidKernel("a result is written in another rank");
-    return defined(std::move(result), e.symbol, *writer);
+    return defined(result, e.symbol, *writer);
   }
 
   // An element of what the writer left in the buffer, by the writer's clauses wherever they define it.
