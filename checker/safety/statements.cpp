@@ -165,6 +165,7 @@ void Execution::perform(const ir::Stmt& stmt) {
     fence.reach = stmt.reach;
     fence.ordering = effects.ordering;
   }
+  trace_tensor_cores(stmt, indices, values);
   break_stretches(stmt, {site_.statement, false, loops_.size()});
   if (effects.copies == ir::Copies::Commit) {
     Term& commits = state_.cells[commits_cell(effects.queue)];

@@ -4,9 +4,11 @@
 #include <fmt/ranges.h>
 
 #include <limits>
+#include <set>
 #include <stdexcept>
 #include <utility>
 
+#include "checker/ir/query.hpp"
 #include "execute/interpreter/arithmetic.hpp"
 
 namespace kv::interpreter {
@@ -79,8 +81,8 @@ const Integer& Specification::value(const ir::Expr& expr, size_t depth) {
     value(args[value(args[0], depth) != 0 ? 1 : 2], depth);
   } else if (op == Op::Forall) {
     result = holds_for_all(expr, depth) ? 1 : 0;
-  } else if (op == Op::Sum) {
-    add_up(expr, depth);
+  } else if (ir::is_fold(op)) {
+    fold(expr, depth);
   } else if (op == Op::Old) {
     const bool outer = std::exchange(reads_old_, true);
     value(args[0], depth);
@@ -133,6 +135,28 @@ bool Specification::holds_for_all(const ir::Expr& expr, size_t depth) {
   return true;
 }
 
+// A clause mostly has one sum for a whole row of elements. Folds stand only in `ensures`, where memory does not change.
+void Specification::fold(const ir::Expr& expr, size_t depth) {
+  const auto [entry, is_new] = folds_.try_emplace(&expr);
+  Fold& last = entry->second;
+  if (is_new) {
+    std::set<ir::SymbolId> inner;
+    ir::walk(expr, [&](const ir::Expr& part) {
+      if (ir::is_binder(part.op)) inner.insert(part.symbol);
+      if (part.op == Op::Read && kernel_.symbols[part.symbol].space == ir::Space::Bound) last.variables[part.symbol];
+    });
+    std::erase_if(last.variables, [&](const auto& variable) { return inner.contains(variable.first); });
+  }
+  const auto is_unchanged = [&](const auto& variable) { return bound_.at(variable.first) == variable.second; };
+  if (last.result && std::ranges::all_of(last.variables, is_unchanged)) {
+    stack_[depth] = *last.result;
+    return;
+  }
+  expr.op == Op::Sum ? add_up(expr, depth) : find_extreme(expr, depth);
+  for (auto& [id, number] : last.variables) number = bound_.at(id);
+  last.result = stack_[depth];
+}
+
 void Specification::add_up(const ir::Expr& expr, size_t depth) {
   const bool of_floats = ir::is_float(expr.type);
   if (of_floats && floats_ == nullptr) throw std::logic_error("a `sum` of floats needs a domain");
@@ -148,6 +172,20 @@ void Specification::add_up(const ir::Expr& expr, size_t depth) {
     } else {
       total += term;
     }
+  }
+}
+
+void Specification::find_extreme(const ir::Expr& expr, size_t depth) {
+  if (floats_ == nullptr) throw std::logic_error("a `max` or `min` over a range needs a domain");
+  const Integer& start = value(expr.args[0], depth + 1);
+  const Integer& end = value(expr.args[1], depth + 2);
+  if (start >= end) throw Undefined{Property::Bounds, "the range of this `max` or `min` is empty", expr.span};
+  const ir::Expr pairwise = {expr.op == Op::Greatest ? Op::Max : Op::Min, expr.type};
+  Integer &counter = bound_[expr.symbol], &best = stack_[depth];
+  for (counter = start; counter < end; ++counter) {
+    scope_.iterate(std::exchange(steps_, 0));
+    const Bits term = value(expr.args[2], depth + 3).get_ui();
+    best = counter == start ? term : floats_->compute(pairwise, {best.get_ui(), term});
   }
 }
 
@@ -211,6 +249,8 @@ void Specification::exact(const ir::Expr& expr, const Integer& a, const Integer&
     case Op::Math:
     case Op::Forall:
     case Op::Sum:
+    case Op::Greatest:
+    case Op::Least:
     case Op::Old: break;
   }
   throw std::logic_error("an operation that exact integers do not have");

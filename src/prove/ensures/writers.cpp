@@ -16,11 +16,11 @@ using logic::Term;
 class WriterGuesser {
  public:
   WriterGuesser(const ensures::Theory& theory, const checker::Source& load)
-      : theory_(theory), model_(theory.model), memory_(theory.memory), load_(load), math_(model_.arithmetic) {
-    math_.learn(load.moment.guard);
+      : theory_(theory), model_(theory.model), memory_(theory.memory), load_(load) {
+    math_ = ranges_under(ranges_, memory_.happens(load), model_.store->truth(true), load.operands);
   }
 
-  Writers run() {
+  Writers run(bool takes_updates) {
     std::vector<const Write*> writes;
     for (const Write& write : memory_.writes()) {
       if (write.symbol == load_.symbol) writes.push_back(&write);
@@ -32,7 +32,7 @@ class WriterGuesser {
     std::ranges::reverse(writes);
     std::stable_partition(writes.begin(), writes.end(), [&](const Write* write) { return stands_before(*write); });
     for (const Write* write : writes) {
-      if (accumulates(*write)) {
+      if (takes_updates && accumulates(*write)) {
         result_.updates.push_back(write);
       } else if (write->value && !write->atomic) {
         for (const Coordinates& outline : outlines(*write)) solve(*write, outline);
@@ -46,23 +46,29 @@ class WriterGuesser {
     return load_.after_launch || write.position < memory_.position(load_);
   }
 
-  // An update that a loop may bring back to one cell has no last instance worth naming.
+  // An addition that a loop may bring back to one cell has no last instance worth naming.
   bool accumulates(const Write& write) const {
-    if (!write.previous) return false;
-    const auto ignored = [&](int loop) {
-      return std::ranges::none_of(write.indices, [&](Term index) {
-        return logic::contains(index, [&](logic::Atom atom) { return atom == model_.loops[loop].iteration.as_atom(); });
-      });
-    };
-    const std::vector<int>& loops = write.moment.loops;
-    const auto outside = static_cast<ptrdiff_t>(std::min(lifetime_, loops.size()));
-    return write.atomic || std::any_of(loops.begin() + outside, loops.end(), ignored);
+    return write.previous && !supersedes(theory_, write) && (write.atomic || carrying_loop(theory_, write));
   }
 
   Term unknown(const logic::Function& function, const logic::Interval& range) {
     const Term variable = model_.store->apply(function.as(logic::Copy::Unknown));
     math_.narrow(variable, range);
     return variable;
+  }
+
+  // A ring of so many stages is filled up to that many iterations ahead.
+  int stages(const Write& write, int loop) const {
+    constexpr int kMostStages = 8;
+    int most = 1;
+    logic::AtomWalk look([&](logic::Atom atom) {
+      if (atom->kind == logic::AtomKind::Remainder && atom->args[1].is_constant() &&
+          atom->args[1]->constant <= kMostStages && mentions(atom->args[0], {model_.loops[loop].iteration}))
+        most = std::max(most, static_cast<int>(atom->args[1]->constant.get_si()) - 1);
+      return true;
+    });
+    for (const Term index : write.indices) look(index);
+    return most;
   }
 
   // Coordinates for a writer, with unknowns where the index is to decide.
@@ -88,7 +94,8 @@ class WriterGuesser {
     std::vector<Coordinates> all;
     if (stands_before(write)) all.push_back(in_step(shared, 0));
     for (size_t level = shared; level > lifetime_; --level) {
-      all.push_back(in_step(level, -1));
+      for (int distance = 1; distance <= stages(write, loops[level - 1]); ++distance)
+        all.push_back(in_step(level, -distance));
       all.push_back(in_step(level - 1, 0));
     }
     return all;
@@ -103,21 +110,15 @@ class WriterGuesser {
     for (size_t i = 0; i < cell.size(); ++i) {
       Term pattern = place(write.indices[i]);
       if (const auto width = static_cast<int>(write.footprint[i]); width > 1) {
-        unknowns.push_back(unknown({logic::Role::Lane, 0, width}, {0, width - 1}));
+        unknowns.push_back(unknown({logic::Role::Lane, static_cast<int>(i), width}, {0, width - 1}));
         pattern = pattern + unknowns.back();
       }
       equations.push_back({pattern, cell[i]});
     }
     Simplifier simplify(math_,
                         [&](logic::Formula claim) { return theory_.impossible(memory_.happens(load_) && !claim); });
-    const auto has_stride = [](logic::Atom atom) {
-      const bool divides = atom->kind == logic::AtomKind::Quotient || atom->kind == logic::AtomKind::Remainder;
-      return divides && !atom->args[1].is_constant();
-    };
     for (prover::Solution& solution : prover::invert(unknowns, equations, place(write.moment.guard), math_)) {
-      for (Term& term : solution) {
-        if (term && logic::contains(term, has_stride)) term = simplify(term);
-      }
+      for (Term& term : solution) term = term ? simplify(term) : term;
       for (const bool like_reader : {true, false}) {
         for (const bool last : {true, false}) complete({&write, outline}, unknowns, solution, like_reader, last);
       }
@@ -159,8 +160,29 @@ class WriterGuesser {
 
 }  // namespace
 
-Writers guess_writers(const ensures::Theory& theory, const checker::Source& load) {
-  return WriterGuesser(theory, load).run();
+std::optional<size_t> carrying_loop(const ensures::Theory& theory, const Write& write) {
+  const Write& first = *std::ranges::find(theory.memory.writes(), write.symbol, &Write::symbol);
+  const size_t lifetime = theory.memory.is_local(write.symbol) ? first.moment.loops.size()
+                                                               : theory.model.events[first.position].allocation.depth;
+  for (size_t level = lifetime; level < write.moment.loops.size(); ++level) {
+    const Term iteration = theory.model.loops[write.moment.loops[level]].iteration;
+    if (std::ranges::none_of(write.indices, [&](Term index) { return mentions(index, {iteration}); })) return level;
+  }
+  return std::nullopt;
+}
+
+bool supersedes(const ensures::Theory& theory, const Write& write) {
+  const logic::Atom value = write.value ? write.value.as_atom() : nullptr;
+  const checker::Source* source = value != nullptr ? theory.values.source(value) : nullptr;
+  if (source == nullptr || source->kind != checker::Source::Kind::Operation || !theory.memory.is_local(write.symbol))
+    return false;
+  const ir::Op op = source->expr->op;
+  return std::ranges::count(source->operands, write.previous) > 0 ? op == ir::Op::Multiply
+                                                                  : op == ir::Op::Max || op == ir::Op::Min;
+}
+
+Writers guess_writers(const ensures::Theory& theory, const checker::Source& load, bool takes_updates) {
+  return WriterGuesser(theory, load).run(takes_updates);
 }
 
 }  // namespace kv::ensures_prover

@@ -10,6 +10,12 @@ struct Writers {
   std::vector<const ensures::Write*> updates;
 };
 
-Writers guess_writers(const ensures::Theory& theory, const checker::Source& load);
+// The level of the outermost loop that may bring the write back to a cell, within one lifetime of the cell.
+std::optional<size_t> carrying_loop(const ensures::Theory& theory, const ensures::Write& write);
+// It rescales a cell of a local array, or stores a maximum that was found elsewhere. That is no mere addition.
+bool supersedes(const ensures::Theory& theory, const ensures::Write& write);
+
+// Without `takes_updates`, each write is a base.
+Writers guess_writers(const ensures::Theory& theory, const checker::Source& load, bool takes_updates);
 
 }  // namespace kv::ensures_prover
