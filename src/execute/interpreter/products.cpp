@@ -134,7 +134,7 @@ void Machine::multiply_by_warpgroups(const Instruction& instruction, const Lanes
     const int slice = static_cast<int>(ir::kProductBytes) / ir::bytes(left_type), held = slice / 2;
     for (int thread = 0; in_registers && thread < ir::kWarpgroupSize; ++thread) {
       for (int i = 0; i < left.width; ++i) {
-        const int place = mma_position(ir::Fragment::Role::A, slice, thread % ir::kWarpSize, i % held);
+        const int place = mma_position(ir::Fragment::Role::A, slice, static_cast<int>(thread % kWarp), i % held);
         const Bits bits = local(left.symbol, factors.number(group[thread]) + i, group[thread]);
         a[(thread / kWarp * kWarpRows + place / slice) * k + int64_t{i} / held * slice + place % slice] =
             matrix_number(left_type, as_factor(left_type, bits));
@@ -146,7 +146,7 @@ void Machine::multiply_by_warpgroups(const Instruction& instruction, const Lanes
         fail_at(Action::Collective, Property::Barrier,
                 "the threads of a warpgroup disagree on whether `wgmma` accumulates", stmt.span, lane);
       for (int i = 0; i < target.width; ++i) {
-        const int place = mma_position(ir::Fragment::Role::Accumulator, slice, thread % ir::kWarpSize, i % 4);
+        const int place = mma_position(ir::Fragment::Role::Accumulator, slice, static_cast<int>(thread % kWarp), i % 4);
         const double *row = &a[(thread / kWarp * kWarpRows + place / 8) * k], *other = &b[(i / 4 * 8 + place % 8) * k];
         Bits& bits = local(target.symbol, sums.number(lane) + i, lane);
         double sum = adds[lane] != 0 ? matrix_number(type, bits) : 0;
