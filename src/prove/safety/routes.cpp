@@ -116,6 +116,7 @@ struct Walk {
     }
     add_new(numbers, start_of(ir::kWarpSize));
     std::vector<Triple> threads;
+    threads.reserve(numbers.size());
     for (const Term each : numbers) threads.push_back(thread_numbered(model(), each));
     return threads;
   }
