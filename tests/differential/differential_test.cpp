@@ -158,6 +158,7 @@ TEST_CASE("no mutant of a kernel of idioms is both proved and faulty", "[steered
 }
 
 TEST_CASE("no mutant of a pipeline is both proved and faulty", "[rings]") {
+  // Nearly every change to a ring breaks it, so few mutants can be proved.
   std::vector<Variant> parents = pipeline_variants();
   std::erase_if(parents, [](const Variant& each) { return each.fault.has_value(); });
   judge_mutants("rings", [&](uint64_t seed) { return parents[seed % parents.size()].source; });
