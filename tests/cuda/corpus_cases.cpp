@@ -24,6 +24,32 @@ double outer(Model& m, int e) {
   return m["X"](e / columns) * m["Y"](e / columns / m.size("M") * columns + e % columns);
 }
 
+double softmax_cell(Model& m, int e) {
+  const int columns = m.size("N");
+  return std::exp(m["X"](e)) / total(columns, [&](int k) { return std::exp(m["X"](e / columns, k)); });
+}
+
+double layernorm_cell(Model& m, int e) {
+  const int columns = m.size("N"), row = e / columns;
+  const double mean = total(columns, [&](int k) { return m["X"](row, k); }) / columns;
+  const double variance = total(columns, [&](int k) { return std::pow(m["X"](row, k) - mean, 2); }) / columns;
+  return (m["X"](e) - mean) / std::sqrt(variance + m.arguments.at("eps")) * m["W"](e % columns);
+}
+
+double attention_cell(Model& m, int e) {
+  const int query = e / 32;
+  const auto weight = [&](int key) {
+    return std::exp(total(32, [&](int k) { return m["Q"](query, k) * m["K"](key, k); }));
+  };
+  return total(query + 1, [&](int key) { return weight(key) * m["V"](key, e % 32); }) / total(query + 1, weight);
+}
+
+double first_greatest(Model& m, int row) {
+  int best = 0;
+  for (int e = 1; e < m.size("E"); ++e) best = m["Logit"](row, e) > m["Logit"](row, best) ? e : best;
+  return best;
+}
+
 double mirrored_dots(Model& m, int e) {
   return total(m.size("K"), [&](int k) { return k % 8 == 7 - e % 8 ? m["A"](e / 8, k) : 0; });
 }
@@ -144,6 +170,11 @@ std::vector<Case> corpus_cases() {
        each("Y", [](Model& m,
                     int e) { return std::exp(m["X"](e)) / total(19, [&](int i) { return std::exp(m["X"](i)); }); })},
       {"meaning/square_of_root.kv", {""}, each("Y", [](Model&, int e) { return e == 2 ? 1 : e; })},  // rounded in f32
+      {"ml/argmax_range.kv", {"T=145 E=7"}, each("Expert", first_greatest)},
+      {"ml/attention_online.kv", {"S=19"}, each("O", attention_cell)},
+      {"ml/layernorm_two_pass.kv", {"R=3 N=45 eps=0.125"}, each("Y", layernorm_cell)},
+      {"ml/softmax_plain.kv", {"R=3 N=45"}, each("Y", softmax_cell)},
+      {"ml/softmax_stable.kv", {"R=3 N=45"}, each("Y", softmax_cell)},
       {"work/flash_causal.kv", {"B=3 H=2 S=19"}, padded_attention, {{"Len", [](int b) { return 19 - 7 * b; }}}},
       {"work/int4_matvec.kv", {"N=5 K=304"}, each("Y", dequantised_row), {{"Wq", hashed}, {"Zero", hashed}}},
       {"work/rmsnorm.kv", {"R=3 D=536"}, normalised_rows},

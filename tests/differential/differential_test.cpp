@@ -119,7 +119,8 @@ TEST_CASE("no kernel of idioms is both proved and faulty", "[idioms]") {
 
 TEST_CASE("no pipeline is both proved and faulty", "[pipelines]") { judge_generated("pipelines", generate_pipeline); }
 
-Campaign judge_mutants(const std::string& kind, const std::function<std::string(uint64_t)>& parent) {
+Campaign judge_mutants(const std::string& kind, const std::function<std::string(uint64_t)>& parent,
+                       double least_proved = 10) {
   Campaign campaign(kind);
   const auto count = static_cast<int>(setting("KVERIFY_KERNELS", 150));
   for (uint64_t seed = setting("KVERIFY_SEED", 0); campaign.total < count; ++seed) {
@@ -134,7 +135,7 @@ Campaign judge_mutants(const std::string& kind, const std::function<std::string(
     campaign.judge(seed, source, kernel);
   }
   campaign.print();
-  campaign.check_shares(10);
+  campaign.check_shares(least_proved);
   return campaign;
 }
 
@@ -161,7 +162,8 @@ TEST_CASE("no mutant of a pipeline is both proved and faulty", "[rings]") {
   // Nearly every change to a ring breaks it, so few mutants can be proved.
   std::vector<Variant> parents = pipeline_variants();
   std::erase_if(parents, [](const Variant& each) { return each.fault.has_value(); });
-  judge_mutants("rings", [&](uint64_t seed) { return parents[seed % parents.size()].source; });
+  judge_mutants(
+      "rings", [&](uint64_t seed) { return parents[seed % parents.size()].source; }, 5);
 }
 
 }  // namespace
