@@ -31,6 +31,8 @@ inline std::string rendered(const lifted::Launch& launch) {
 
   std::map<lifted::ArgumentPosition, std::string> arguments;
   for (const auto& [position, value] : launch.numbers) arguments[position] = number(value);
+  // The extents of a cluster stand among the numbers, but are no arguments.
+  for (int axis = 0; axis < 3; ++axis) arguments.erase(lifted::cluster_position(axis));
   for (const auto& [position, pointer] : launch.pointers) {
     std::string& shown = arguments[position] =
         pointer.allocation < 0 ? "null" : "@" + std::to_string(pointer.allocation);
