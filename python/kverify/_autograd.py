@@ -8,7 +8,8 @@ from torch.autograd import forward_ad
 
 from kverify import _tensors
 from kverify._backward import Role, wire
-from kverify._interface import FLOATS, Interface
+from kverify._dtypes import FLOATS
+from kverify._interface import Interface
 
 
 def _raise(gradient: Any, shape: Sequence[int], dtype: Any, reason: str) -> NoReturn:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from kverify._dtypes import FLOATS, integer_limits
 from kverify._errors import Error
 
 Tree = int | str | dict[str, Any]
@@ -52,18 +53,13 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _is_float(dtype: str) -> bool:
-    return dtype.startswith(("f", "bf")) or dtype in ("e4m3", "e5m2")
-
-
 def _converted(value: Any, dtype: str) -> Any:
     if dtype == "bool":
         return value != 0
     if dtype == "exact":
         return int(value)  # of a bool: the document leaves out the conversions of integers
-    count = 1 << int(dtype[1:])
-    low = 0 if dtype.startswith("u") else -count // 2
-    return (int(value) - low) % count + low
+    low, high = integer_limits(dtype)
+    return (int(value) - low) % (high - low + 1) + low
 
 
 def _names(tree: Tree) -> Iterator[str]:
@@ -96,7 +92,7 @@ class Expression:
         if isinstance(tree, str):
             return values[tree]
         op, operands = tree["op"], tree.get("args", ())
-        if any(_is_float(self._type(each)) for each in (tree, *operands)):
+        if any(self._type(each) in FLOATS for each in (tree, *operands)):
             raise Unsupported(f"`{self.text}` computes with floats, which Python cannot do for a shape")
 
         def operand(index: int) -> Any:

@@ -10,6 +10,7 @@ import torch
 from torch.autograd.graph import increment_version
 
 from kverify import _tensors
+from kverify._interface import result
 from kverify._launcher import Launcher
 from kverify._layout import plain_scalars
 from kverify._proved import Proved
@@ -79,7 +80,7 @@ class GpuRunner:
             launcher.fail(status, _tensors.admit(self._interface, tensors, scalars).values)
         for index in self._changed:
             increment_version(arguments[index])
-        return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
+        return result(outputs)
 
     def _device(self, arguments: Sequence[Any]) -> Any:
         device = _tensors.split(self._interface, arguments)[2]

@@ -5,29 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from kverify._dtypes import DTYPE_NAMES, FLOATS, integer_limits
 from kverify._errors import Error
 from kverify._expressions import Expression
-
-# NumPy's and PyTorch's name for each type.
-DTYPE_NAMES = {
-    "bool": "bool",
-    "i8": "int8",
-    "u8": "uint8",
-    "i16": "int16",
-    "u16": "uint16",
-    "i32": "int32",
-    "u32": "uint32",
-    "i64": "int64",
-    "u64": "uint64",
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "f32": "float32",
-    "f64": "float64",
-    "e4m3": "float8_e4m3fn",
-    "e5m2": "float8_e5m2",
-}
-NOT_IN_NUMPY = ("bf16", "e4m3", "e5m2")  # the package ml_dtypes has them, and float32 holds them exactly
-FLOATS = ("f16", "bf16", "f32", "f64")
 
 
 @dataclass(frozen=True)
@@ -80,6 +60,11 @@ class Interface:
     workspace_alignment: int | None  # of a program
 
 
+def result(outputs: Sequence[Any]) -> Any:
+    """What a call returns."""
+    return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
+
+
 def python_names(names: Sequence[str]) -> list[str]:
     """A name that Python or PyTorch's schemas have taken, or that is there twice, gains underscores."""
     chosen: list[str] = []
@@ -100,10 +85,7 @@ def _limits(entry: dict[str, Any]) -> tuple[int, int] | None:
     dtype = entry["dtype"]
     if entry["kind"] == "size":
         return entry["min"], entry["max"]
-    if dtype == "bool" or dtype in FLOATS:
-        return None
-    count = 1 << int(dtype[1:])
-    return (0, count - 1) if dtype.startswith("u") else (-count // 2, count // 2 - 1)
+    return None if dtype == "bool" or dtype in FLOATS else integer_limits(dtype)
 
 
 def read_interface(document: dict[str, Any]) -> Interface:

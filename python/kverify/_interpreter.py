@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kverify import _program
+from kverify._dtypes import FLOATS
 from kverify._errors import Error
-from kverify._interface import FLOATS, Interface, Value
+from kverify._interface import Interface, Value
 from kverify._layout import Launch, refuse
 from kverify._program import Status
 from kverify._proved import Proved

@@ -5,8 +5,9 @@ import struct
 from typing import Any, NoReturn
 
 from kverify import _nvcc, _program
+from kverify._dtypes import FLOATS
 from kverify._errors import CudaError
-from kverify._interface import FLOATS, Buffer, Interface, Value
+from kverify._interface import Buffer, Interface, Value
 from kverify._layout import Launch, refuse, with_sizes
 from kverify._proved import Proved
 

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
+from kverify._dtypes import FLOATS
 from kverify._errors import ContractError
 from kverify._expressions import Expression, Unsupported
-from kverify._interface import FLOATS, Buffer, Inference, Interface, Value
+from kverify._interface import Buffer, Inference, Interface, Value
 
 
 class Layout(NamedTuple):

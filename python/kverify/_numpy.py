@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from kverify import _interpreter
+from kverify._dtypes import DTYPE_NAMES, NOT_IN_NUMPY
 from kverify._errors import Error
-from kverify._interface import DTYPE_NAMES, NOT_IN_NUMPY, Buffer, Interface
+from kverify._interface import Buffer, Interface, result
 from kverify._interpreter import Array
 from kverify._layout import Layout, plain_scalars, refuse, solve
 from kverify._proved import Proved
@@ -65,4 +66,4 @@ def call(proved: Proved, arguments: Sequence[Any]) -> Any:
     for buffer, array in [*given, *zip(interface.outputs, outputs, strict=True)]:
         if buffer.direction != "in":
             array[...] = contents[buffer.name]
-    return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
+    return result(outputs)

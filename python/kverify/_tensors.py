@@ -7,7 +7,8 @@ from typing import Any
 import torch
 
 from kverify import _interpreter
-from kverify._interface import DTYPE_NAMES, NOT_IN_NUMPY, Buffer, Interface
+from kverify._dtypes import DTYPE_NAMES, NOT_IN_NUMPY
+from kverify._interface import Buffer, Interface, result
 from kverify._layout import Launch, Layout, plain_scalars, refuse, solve
 from kverify._proved import Proved
 
@@ -44,10 +45,6 @@ def allocators(interface: Interface, launch: Launch, device: Any) -> list[Callab
         else partial(torch.empty, *layout.shape, dtype=dtype_of(buffer), device=device)
         for buffer, layout in zip(interface.outputs, launch.outputs, strict=True)
     ]
-
-
-def result(outputs: Sequence[Any]) -> Any:
-    return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
 
 
 def run_fake(interface: Interface, *arguments: Any) -> Any:

@@ -14,8 +14,9 @@ from torch.nn import Parameter
 from torch.overrides import has_torch_function
 
 from kverify import _autograd, _gpu, _tensors
+from kverify._dtypes import FLOATS
 from kverify._errors import Error
-from kverify._interface import FLOATS, Interface
+from kverify._interface import Interface
 from kverify._layout import plain_scalars
 from kverify._proved import KNOWN, Proved
 

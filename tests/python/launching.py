@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kverify._interface import DTYPE_NAMES
+from kverify._dtypes import DTYPE_NAMES
 from kverify._launcher import Launcher
 from kverify._layout import Layout, solve
 from stand_ins import STREAM
