@@ -5,6 +5,7 @@
 
 #include "importer/cli/declared.hpp"
 #include "importer/host/launches.hpp"
+#include "importer/host/linkage.hpp"
 #include "importer/instances/instances.hpp"
 #include "importer/lift/lift.hpp"
 #include "importer/prepare/alignments.hpp"
@@ -40,6 +41,12 @@ lifted::Kernel import_kernel(const Instance& instance, HostUses uses, const lift
   return kernel;
 }
 
+bool has_allocation_in_sight(const lifted::Kernel& kernel) {
+  return std::ranges::any_of(kernel.launches, [](const lifted::Launch& launch) {
+    return std::ranges::any_of(launch.pointers, [](const auto& entry) { return entry.second.bytes.has_value(); });
+  });
+}
+
 void import_kernels(const lifted::Request& request, Compiler& compiler, Places& places, lifted::File& file) {
   llvm::LLVMContext context;
   const Instances found = find_instances(request, compiler, places, context);
@@ -56,6 +63,13 @@ void import_kernels(const lifted::Request& request, Compiler& compiler, Places& 
   for (const Instance& instance : found.kernels) {
     const std::string mangled = instance.function == nullptr ? "" : instance.function->getName().str();
     file.kernels.push_back(import_kernel(instance, uses[mangled], request, alignments.get(), places));
+  }
+  if (std::ranges::any_of(file.kernels, has_allocation_in_sight) && request.checks(Property::Bounds) &&
+      host::calls_other_files(*found.host, places.library_folders())) {
+    for (lifted::Kernel& kernel : file.kernels) {
+      if (has_allocation_in_sight(kernel))
+        kernel.terms.insert("no other file frees the memory that it is launched with");
+    }
   }
   std::ranges::move(declared, std::back_inserter(file.kernels));
 }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <cctype>
-#include <map>
 
 namespace kv::importer {
 namespace {
@@ -49,9 +48,6 @@ class Rewriter {
         escape_registers(i);
       } else if (word == "__shared__") {
         mark_dynamic(i);
-        hide_addresses(i);
-      } else if (is_one_of(word, {"__device__", "__constant__", "__managed__"})) {
-        hide_addresses(i);
       } else if (is_one_of(word, {"threadIdx", "blockIdx", "blockDim", "gridDim"})) {
         if (tokens_[i - 3] != "auto" || tokens_[i - 1] != "=" || tokens_[i + 1] != ";") continue;
         edits_.push_back(replacing(tokens_, i, fmt::format("__kverify_copy({})", word)));
@@ -148,69 +144,8 @@ class Rewriter {
     if (keyword >= 0) edits_.push_back({keyword, 0, tokens_[keyword].size(), "__kverify_dynamic"});
   }
 
-  // The variables that are declared after the keyword, each with the number of its extents. Moves to the end.
-  std::map<std::string_view, int> declared_ranks(int& i) const {
-    const int directive = tokens_.at(i).directive;
-    std::map<std::string_view, int> ranks;
-    for (int angles = 0; ++i < tokens_.size() && !is_one_of(tokens_[i], {";", "="});) {
-      const bool is_attribute = tokens_[i - 1].starts_with("__") || tokens_[i - 1] == "alignas";
-      const bool is_function = tokens_[i] == "operator" || (tokens_[i] == "(" && !is_attribute && angles == 0) ||
-                               (tokens_[i] == "{" && tokens_[i - 1] == ")");
-      if (tokens_.at(i).directive != directive || is_function) return {};
-      angles += (tokens_[i] == "<" ? 1 : 0) - (tokens_[i] == ">" ? 1 : 0);
-      if (angles == 0 && tokens_.is_name(i) && is_one_of(tokens_[i + 1], {"[", ",", ";", "="})) {
-        int& rank = ranks[tokens_[i]];
-        for (; tokens_[i + 1] == "["; i = tokens_.closing(i + 1)) ++rank;
-      } else if (is_one_of(tokens_[i], {"(", "{"})) {
-        i = tokens_.closing(i);
-      }
-    }
-    return ranks;
-  }
-
-  // Clang folds `tile[0]` or `s.first` into the variable's address, and so loses the array that bounds the pointer.
-  void hide_addresses(int keyword) {
-    const int directive = tokens_.at(keyword).directive;
-    int i = keyword;
-    const std::map<std::string_view, int> ranks = declared_ranks(i);
-    if (ranks.empty()) return;
-    const char* hider = tokens_[keyword] == "__shared__" ? "__kverify_same_shared" : "__kverify_same";
-    bool is_in_list = false;
-    for (int braces = 0, parentheses = 0; i < tokens_.size() && braces >= 0; ++i) {
-      if (tokens_.at(i).directive != directive) continue;
-      braces += (tokens_[i] == "{" ? 1 : 0) - (tokens_[i] == "}" ? 1 : 0);
-      parentheses += (tokens_[i] == "(" ? 1 : 0) - (tokens_[i] == ")" ? 1 : 0);
-      is_in_list =
-          tokens_[i] == "{" ? tokens_[i - 1] == "=" || is_in_list : is_in_list && !is_one_of(tokens_[i], {";", "}"});
-      const auto found = ranks.find(tokens_[i]);
-      if (found == ranks.end() || !may_give_array(i, found->second)) continue;
-      if (is_operand(i, parentheses > 0 || is_in_list) && hidden_.insert(i).second)
-        edits_.push_back(replacing(tokens_, i, fmt::format("{}({})", hider, tokens_[i])));
-    }
-  }
-
-  // After any other token, the name may be that of a member, or be declared anew.
-  bool is_operand(int name, bool is_in_list) const {
-    const std::string_view last = tokens_[name - 1], before = tokens_[name - 2];
-    return is_one_of(last, {"=", "(", "{", "?", "return"}) || (last == ":" && before != ":") ||
-           (last == ")" && before == "*") || (last == "," && is_in_list);
-  }
-
-  // Whether a member or too few subscripts follow the name. An alias may hide its rank.
-  bool may_give_array(int name, int rank) const {
-    int next = name + 1, subscripts = 0;
-    if (tokens_[next] == ")" && tokens_[next + 1] == "-" && tokens_[next + 2] == ">")
-      return tokens_[name - 1] != "(" || tokens_[name - 2] == ">";
-    for (; tokens_[next] == "["; next = tokens_.closing(next) + 1) ++subscripts;
-    if (tokens_[next] != "." || !tokens_.is_name(next + 1)) return subscripts > 0 && (subscripts < rank || rank == 0);
-    while (tokens_[next] == "[" || (tokens_[next] == "." && tokens_.is_name(next + 1)))
-      next = tokens_[next] == "[" ? tokens_.closing(next) + 1 : next + 2;
-    return tokens_[next] != "(";
-  }
-
   const Tokens& tokens_;
   const std::set<std::string>& left_alone_;
-  std::set<int> hidden_;
   std::vector<Edit> edits_;
 };
 

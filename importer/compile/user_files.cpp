@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "importer/compile/hiding.hpp"
+
 namespace kv::importer {
 namespace {
 
@@ -78,11 +80,17 @@ std::map<std::string, std::string> UserFiles::rewritten(const std::vector<std::s
   std::set<std::string> left_alone;
   for (const std::string& definition : definitions)
     left_alone.insert(definition.substr(0, definition.find_first_of("=(")));
-  for (const UserFile& file : files_) left_alone.merge(own_annotations(file.tokens));
+  std::vector<const Tokens*> all_tokens;
+  for (const UserFile& file : files_) {
+    left_alone.merge(own_annotations(file.tokens));
+    all_tokens.push_back(&file.tokens);
+  }
+  const AddressHiding hiding(all_tokens);
   std::map<std::string, std::string> texts;
   for (const UserFile& file : files_) {
     std::vector<Edit> edits = file.edits;
     std::ranges::move(dialect_edits(file.tokens, left_alone), std::back_inserter(edits));
+    std::ranges::move(hiding.edits(file.tokens), std::back_inserter(edits));
     std::vector<Shift> shifts;
     std::string text = edited(file, std::move(edits), shifts);
     if (&file == &files_.front() && !appendix.empty()) text += "\n\n" + appendix;

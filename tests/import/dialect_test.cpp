@@ -78,6 +78,13 @@ TEST_CASE("a test of the compiler takes nvcc's branch, or is refused") {
                  kRaces);
 }
 
+TEST_CASE("a row keeps its bounds if another file declares its variable") {
+  const Workspace folder;
+  folder.write("table.cuh", "__device__ int table[2][8];\n");
+  folder.write("k.cu", "#include \"table.cuh\"\n__global__ void k() { int* row = table[0]; row[threadIdx.x] = 0; }\n");
+  check_outcome(folder.run("kverify verify k.cu --no-fixes --grid 1 --block 9"), 1, "`table[8]` is outside");
+}
+
 TEST_CASE("a file that needs C++20 is read as that") {
   check_snippets({{"consteval int zero() { return 0; }", "a[id * zero()] = 1;", 1, "refuted: k"}}, kRaces);
 }

@@ -95,6 +95,8 @@ TEST_CASE("launches: `__restrict__` and the read-only cache belong to `race`") {
 
 TEST_CASE("launches: lost frees and refused launches give no proof") { check_expectations("freed", ""); }
 
+TEST_CASE("launches: macros do not hide the bounds of a row") { check_expectations("rows", ""); }
+
 TEST_CASE("launches: inner arrays, outputs of `asm` and tiles are checked") { check_expectations("parts", ""); }
 
 TEST_CASE("launches: pointers lead to memory that the GPU has, and structs do not overlap") {

@@ -99,3 +99,13 @@ KERNEL(rounded_to_nothing)
 void run_rounded_to_nothing() {
   for (const int n : {256, 32}) rounded_to_nothing<<<n / 256, 256>>>(cells(256));
 }
+
+void defined_elsewhere(int* a);
+
+// expect: proved | no other file frees the memory
+KERNEL(after_other_file)
+void run_after_other_file() {
+  int* p = cells(32);
+  defined_elsewhere(p);
+  after_other_file<<<1, 32>>>(p);
+}

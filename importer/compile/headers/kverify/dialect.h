@@ -1,4 +1,4 @@
-// What the rewrites of dialect.cpp refer to. In the user's files a NAME of theirs becomes __kverify_NAME, so the
+// What the rewrites of the text refer to. In the user's files a NAME of theirs becomes __kverify_NAME, so the
 // libraries, which have names such as __assert too, are left alone.
 #pragma once
 #pragma clang system_header
