@@ -41,10 +41,22 @@ lifted::Kernel import_kernel(const Instance& instance, HostUses uses, const lift
   return kernel;
 }
 
-bool has_allocation_in_sight(const lifted::Kernel& kernel) {
-  return std::ranges::any_of(kernel.launches, [](const lifted::Launch& launch) {
-    return std::ranges::any_of(launch.pointers, [](const auto& entry) { return entry.second.bytes.has_value(); });
+template <class Test>
+bool is_given(const lifted::Kernel& kernel, const Test& test) {
+  return std::ranges::any_of(kernel.launches, [&](const lifted::Launch& launch) {
+    return std::ranges::any_of(launch.pointers, [&](const auto& entry) { return test(entry.second); });
   });
+}
+
+void state_terms_of_allocations(std::vector<lifted::Kernel>& kernels, const llvm::Module& host, Places& places) {
+  std::optional<bool> has_other_files;  // it takes a search of CUDA's headers
+  for (lifted::Kernel& kernel : kernels) {
+    if (is_given(kernel, [](const lifted::HostPointer& pointer) { return pointer.is_lost; }))
+      kernel.terms.insert("a pointer that is not followed from its allocation to the launch has the stated extents");
+    if (!is_given(kernel, [](const lifted::HostPointer& pointer) { return pointer.bytes.has_value(); })) continue;
+    if (!has_other_files) has_other_files = host::calls_other_files(host, places.library_folders());
+    if (*has_other_files) kernel.terms.insert("no other file frees the memory that it is launched with");
+  }
 }
 
 void import_kernels(const lifted::Request& request, Compiler& compiler, Places& places, lifted::File& file) {
@@ -56,7 +68,7 @@ void import_kernels(const lifted::Request& request, Compiler& compiler, Places& 
   if (found.host) declared = declared_kernels(*found.host, request, places);
   if (request.wants_launches && !found.kernels.empty()) {
     uses = find_launches(*found.host, places,
-                         {&*found.device, [&](llvm::Function& kernel) { return may_store_addresses(kernel, places); },
+                         {&*found.device, [&](llvm::Function& kernel) { return stores_of(kernel, places); },
                           [&](llvm::Function& kernel) { return tensor_maps_of(kernel, places); }});
   }
   const auto alignments = request.checks(Property::Alignment) ? std::make_unique<Alignments>(*found.device) : nullptr;
@@ -64,13 +76,7 @@ void import_kernels(const lifted::Request& request, Compiler& compiler, Places& 
     const std::string mangled = instance.function == nullptr ? "" : instance.function->getName().str();
     file.kernels.push_back(import_kernel(instance, uses[mangled], request, alignments.get(), places));
   }
-  if (std::ranges::any_of(file.kernels, has_allocation_in_sight) && request.checks(Property::Bounds) &&
-      host::calls_other_files(*found.host, places.library_folders())) {
-    for (lifted::Kernel& kernel : file.kernels) {
-      if (has_allocation_in_sight(kernel))
-        kernel.terms.insert("no other file frees the memory that it is launched with");
-    }
-  }
+  if (found.host && request.checks(Property::Bounds)) state_terms_of_allocations(file.kernels, *found.host, places);
   std::ranges::move(declared, std::back_inserter(file.kernels));
 }
 

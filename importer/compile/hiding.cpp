@@ -1,7 +1,5 @@
 #include "importer/compile/hiding.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 namespace kv::importer {
@@ -54,23 +52,56 @@ bool is_parameter(const Tokens& tokens, int index) {
   return false;
 }
 
-// After any other token, the name may be that of a member, or be declared anew.
-bool is_operand(const Tokens& tokens, int name, bool is_in_list) {
-  const std::string_view last = tokens[name - 1], before = tokens[name - 2];
-  return is_one_of(last, {"=", "(", "{", "?", "return"}) || (last == ":" && before != ":") ||
-         (last == ")" && before == "*") || (last == "," && is_in_list) || starts_macro_body(tokens, name);
+bool is_keyword(std::string_view word) { return is_one_of(word, {"return", "else", "if", "while", "for", "switch"}); }
+
+// Of the `)` at the index, or -1.
+int opening(const Tokens& tokens, int index) {
+  for (int depth = 0; index >= 0; --index) {
+    depth += (tokens[index] == ")" ? 1 : 0) - (tokens[index] == "(" ? 1 : 0);
+    if (depth == 0) break;
+  }
+  return index;
 }
 
-// Whether a member or too few subscripts follow the name. An alias may hide its rank.
+// With the namespaces before it.
+int start_of_name(const Tokens& tokens, int name) {
+  while (tokens[name - 1] == ":" && tokens[name - 2] == ":" &&
+         tokens.at(name - 1).offset == tokens.at(name - 2).offset + 1)
+    name -= tokens.is_name(name - 3) && !is_keyword(tokens[name - 3]) ? 3 : 2;
+  return name;
+}
+
+// Whether an operand starts here. After any other token, a name may be that of a member, or be declared anew.
+bool starts_operand(const Tokens& tokens, int index, bool is_in_list) {
+  if (starts_macro_body(tokens, index)) return true;
+  const std::string_view last = tokens[index - 1];
+  if (last == "*" || last == "&") return tokens[index - 2] == ";" || starts_operand(tokens, index - 1, is_in_list);
+  if (last == ")") {  // a cast or a condition, and no attribute
+    const int before = opening(tokens, index - 1) - 1;
+    return !tokens.is_name(before) || is_keyword(tokens[before]);
+  }
+  if (last != "(") return is_one_of(last, {"=", "{", "?", ":", "+", "-", "[", "return"}) || (last == "," && is_in_list);
+  const bool is_declarator = is_one_of(tokens[index], {"*", "&"}) && tokens[tokens.closing(index - 1) + 1] == "[" &&
+                             !starts_operand(tokens, index - 1, is_in_list);
+  return !is_declarator && !is_one_of(tokens[index - 2], {"decltype", "alignof", "__alignof__", "defined"});
+}
+
+// Whether its expression may take a row or member of it, or bind a reference that does. An alias may hide its rank.
 bool may_give_array(const Tokens& tokens, int name, int rank) {
+  const int start = start_of_name(tokens, name);
   int next = name + 1, subscripts = 0;
-  if (tokens[next] == ")" && tokens[next + 1] == "-" && tokens[next + 2] == ">")
-    return tokens[name - 1] != "(" || tokens[name - 2] == ">";
   for (; tokens[next] == "["; next = tokens.closing(next) + 1) ++subscripts;
-  if (tokens[next] != "." || !tokens.is_name(next + 1)) return subscripts > 0 && (subscripts < rank || rank == 0);
-  while (tokens[next] == "[" || (tokens[next] == "." && tokens.is_name(next + 1)))
-    next = tokens[next] == "[" ? tokens.closing(next) + 1 : next + 2;
-  return tokens[next] != "(";
+  if (tokens[next] == "." && tokens.is_name(next + 1)) {
+    while (tokens[next] == "[" || (tokens[next] == "." && tokens.is_name(next + 1)))
+      next = tokens[next] == "[" ? tokens.closing(next) + 1 : next + 2;
+    return tokens[next] != "(";
+  }
+  if (subscripts > 0 && (subscripts < rank || rank == 0)) return true;
+  const bool is_bound = tokens[start - 1] == "=" && tokens[start - 3] == "&";
+  if (is_bound || tokens[start - 1] == "*" || (subscripts == 0 && rank > 0 && is_one_of(tokens[next], {"+", "-"})))
+    return true;
+  while (tokens[next] == ")") ++next;
+  return is_one_of(tokens[next], {"[", "."}) || (tokens[next] == "-" && tokens[next + 1] == ">");
 }
 
 // Whether a comma before each token would separate operands.
@@ -186,7 +217,7 @@ std::vector<Edit> AddressHiding::edits(const Tokens& tokens) const {
   std::map<int, bool> is_hidden;
   for (int i = 0; i < tokens.size(); ++i) {
     const auto rank = ranks_.find(tokens[i]);
-    if (rank == ranks_.end() || !is_operand(tokens, i, is_in_list[i])) continue;
+    if (rank == ranks_.end() || !starts_operand(tokens, start_of_name(tokens, i), is_in_list[i])) continue;
     const bool may_be_it = tokens.at(i).directive < 0 ? far_.contains(tokens[i]) : !is_parameter(tokens, i);
     if (!in_sight.contains(i) && !may_be_it) continue;
     if (may_give_array(tokens, i, in_sight.contains(i) ? in_sight.at(i).rank : rank->second)) is_hidden[i] = true;
@@ -197,10 +228,10 @@ std::vector<Edit> AddressHiding::edits(const Tokens& tokens) const {
   });
   std::vector<Edit> edits;
   for (const auto& [i, hides] : is_hidden) {
+    if (!hides) continue;
     const bool is_shared = in_sight.contains(i) && in_sight.at(i).is_shared;
-    if (hides)
-      edits.push_back(
-          {i, 0, tokens[i].size(), fmt::format("__kverify_same{}({})", is_shared ? "_shared" : "", tokens[i])});
+    edits.push_back({start_of_name(tokens, i), 0, 0, is_shared ? " __kverify_same_shared(" : " __kverify_same("});
+    edits.push_back({i, tokens[i].size(), 0, ")"});
   }
   return edits;
 }

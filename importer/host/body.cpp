@@ -45,10 +45,6 @@ void promote_scalars(llvm::Function& function, llvm::DominatorTree& dominators, 
   for (llvm::AllocaInst* alloca : scalars) {
     const auto next = std::next(alloca->getIterator());
     auto* unset = new llvm::FreezeInst(llvm::PoisonValue::get(alloca->getAllocatedType()), "", next);
-    for (llvm::User* user : alloca->users()) {
-      auto* store = llvm::dyn_cast<llvm::StoreInst>(user);
-      if (store && is_pattern_fill(*store)) store->setOperand(0, unset);
-    }
     new llvm::StoreInst(unset, alloca, next);
     const Variable variable = body.variable(*alloca);
     body.variables[unset] = variable;
@@ -62,11 +58,6 @@ void promote_scalars(llvm::Function& function, llvm::DominatorTree& dominators, 
 }
 
 }  // namespace
-
-bool is_pattern_fill(const llvm::Instruction& instruction) {
-  const llvm::MDNode* notes = instruction.getMetadata(llvm::LLVMContext::MD_annotation);
-  return notes && llvm::any_of(notes->operands(), [](const auto& note) { return note.equalsStr("auto-init"); });
-}
 
 Body::Body(llvm::Function& function) {
   find_variables(function, *this);

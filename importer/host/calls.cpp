@@ -1,5 +1,6 @@
 // Chooses which calls to follow, and allows for all that the others may do.
 #include "importer/host/executor.hpp"
+#include "importer/host/sequencing.hpp"
 
 namespace kv::importer::host {
 namespace {
@@ -54,6 +55,9 @@ Executor::Edges Executor::call_target(Frame& frame, llvm::CallBase& site, llvm::
                                       bool is_caught) {
   std::vector<Value> arguments;
   for (llvm::Value* argument : site.args()) arguments.push_back(value_of(frame, argument));
+  const auto [unsequenced, is_new] = unsequenced_.try_emplace(&site);
+  if (is_new) unsequenced->second = unsequenced_arguments(site, survey_);
+  for (const unsigned i : unsequenced->second) arguments[i] = values_.standing_for(arguments[i], 8, {"in_any_order"});
   std::optional<Value> result = callee ? known_call(frame, site, *callee, arguments, state) : std::nullopt;
   if (!result && callee && should_follow(*callee, site, state, arguments)) {
     return run_function(*callee, std::move(state), arguments, is_caught);

@@ -90,15 +90,20 @@ Term constant_choice(Term term) {
   return nullptr;
 }
 
+std::optional<int64_t> constant_bytes(const Object& object) {
+  const bool is_known = object.bytes && object.bytes->is_constant() && object.bytes->value.fits_slong_p();
+  return is_known ? std::optional(object.bytes->value.get_si()) : std::nullopt;
+}
+
 // Of an object that is not from CUDA's allocators, the bytes that a kernel can reach, if they are known.
 std::optional<int64_t> reachable_bytes(const Object& object) {
   const auto* variable = llvm::dyn_cast_or_null<llvm::GlobalVariable>(object.global);
   if ((object.kind == Object::Kind::Foreign && !object.is_hosts) || (variable && variable->isDeclaration()))
     return std::nullopt;
-  if (!object.is_mapped) return 0;
-  if (variable) return variable->getDataLayout().getTypeAllocSize(variable->getValueType()).getFixedValue();
-  const bool is_known = object.bytes && object.bytes->is_constant() && object.bytes->value.fits_slong_p();
-  return is_known ? std::optional(object.bytes->value.get_si()) : std::nullopt;
+  int64_t bytes = constant_bytes(object).value_or(INT64_MAX);
+  if (variable) bytes = static_cast<int64_t>(variable->getDataLayout().getTypeAllocSize(variable->getValueType()));
+  bytes = std::min(bytes, object.mapped_bytes);
+  return bytes > ir::kMaxBufferBytes ? std::nullopt : std::optional(bytes);
 }
 
 class Splitter {
@@ -230,15 +235,29 @@ std::set<lifted::ArgumentPosition> pointers_reached(const Sighting& one_case, in
   return positions;
 }
 
-void doubt_freed(Sighting& one_case, const std::vector<int>& lost_frees, Values& values) {
+void doubt_allocations(Sighting& one_case, const std::vector<int>& lost_frees, Values& values) {
   for (auto& entry : one_case.pointers) {
     PassedPointer& pointer = entry.second;
-    if (pointer.lost_frees == 0 || !pointer.bytes) continue;
-    const int origin = values.object(static_cast<int>(pointer.object->value.get_si())).origin;
-    const auto may_be_it = [&](int freed) { return values.origins().reached(freed).contains(origin); };
-    if (std::ranges::none_of(std::span(lost_frees).first(pointer.lost_frees), may_be_it)) continue;
-    pointer.bytes = nullptr;
-    pointer.most_bytes = 0;
+    if (pointer.most_bytes) continue;
+    std::set<int> objects, origins;
+    collect_choices(pointer.object, objects);
+    for (const int id : objects) {
+      const std::set<int>& reached = values.origins().reached(values.object(id).origin);
+      origins.insert(reached.begin(), reached.end());
+    }
+    for (int id = 0; id < values.object_count(); ++id) {
+      const Object& allocation = values.object(id);
+      if (allocation.kind != Object::Kind::Device || !origins.contains(allocation.origin)) continue;
+      if (!pointer.bytes) {
+        pointer.is_lost = true;
+        if (const auto bytes = constant_bytes(allocation))
+          pointer.most_bytes = std::min(*bytes, pointer.most_bytes.value_or(*bytes));
+      }
+      const auto may_be_it = [&](int freed) { return values.origins().reached(freed).contains(allocation.origin); };
+      if (std::ranges::none_of(std::span(lost_frees).first(pointer.lost_frees), may_be_it)) continue;
+      pointer.bytes = nullptr;
+      pointer.most_bytes = 0;
+    }
   }
 }
 
@@ -259,17 +278,19 @@ int origin_of_handles(const Sighting& one_case, Values& values) {
   return handles;
 }
 
-void note_stored_addresses(const Sighting& one_case, std::set<int> variables, Values& values) {
+void note_stored_addresses(const Sighting& one_case, Stores stores, std::set<int> variables, Values& values) {
   Origins& origins = values.origins();
   const int any = origin_of_handles(one_case, values);
   std::set<int> objects = std::move(variables);
   for (const auto& entry : one_case.pointers) collect_choices(entry.second.object, objects);
   for (const int id : objects) {
     const int origin = values.object(id).origin;
-    origins.draw(any, origin);
+    if (stores == Stores::Addresses) origins.draw(any, origin);
     origins.draw(any, origins.contents(origin));
     origins.draw(origins.every_depth(origin), any);
-    origins.draw(origins.written_through(origin), any);
+    // A tensor's data has the origin of the tensor, whose own pointers no kernel writes.
+    if (stores == Stores::Addresses || !values.object(id).is_tensor_data)
+      origins.draw(origins.written_through(origin), any);
   }
 }
 
@@ -278,6 +299,7 @@ Sighting joined(std::vector<Sighting> cases, Terms& terms) {
   for (auto& entry : cases[0].pointers) {
     for (const Sighting& each : cases) {
       const std::optional<int64_t> most = each.pointers.at(entry.first).most_bytes;
+      entry.second.is_lost = entry.second.is_lost || each.pointers.at(entry.first).is_lost;
       if (most) entry.second.most_bytes = std::min(*most, entry.second.most_bytes.value_or(*most));
     }
     const auto lacks_bytes = [&](const Sighting& each) { return !each.pointers.at(entry.first).bytes; };
@@ -295,6 +317,7 @@ Sighting joined(std::vector<Sighting> cases, Terms& terms) {
   std::vector<std::vector<Term>> columns;
   Sighting result = cases[0];
   for (Sighting& each : cases) {
+    result.allowed_shared_bytes = std::min(result.allowed_shared_bytes, each.allowed_shared_bytes);
     size_t position = 0;
     each.for_each_value([&](Term& term) {
       columns.resize(std::max(columns.size(), position + 1));

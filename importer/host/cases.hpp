@@ -3,6 +3,7 @@
 
 #include "importer/host/sighting.hpp"
 #include "importer/host/values.hpp"
+#include "importer/support/stores.hpp"
 
 namespace kv::importer::host {
 
@@ -18,8 +19,9 @@ struct Aliasing {
 };
 Aliasing aliasing_of(const Sighting& one_case, Values& values);
 
-// Takes the extent from each allocation that one of these origins may have freed.
-void doubt_freed(Sighting& one_case, const std::vector<int>& lost_frees, Values& values);
+// Takes the extent from each allocation that one of these origins may have freed. An unknown pointer has no more room
+// than the smallest of the file's allocations that it may lie in.
+void doubt_allocations(Sighting& one_case, const std::vector<int>& lost_frees, Values& values);
 
 // Origins for what a kernel may find in the memory that it is given or names, and behind its integers.
 int origin_of_kept_pointers(const Sighting& one_case, std::set<int> variables, Values& values);
@@ -32,6 +34,6 @@ Sighting joined(std::vector<Sighting> cases, Terms& terms);
 
 // Records that the kernel may store any address that it is given or can read, wherever it can write. `variables` are
 // the objects that it uses by name.
-void note_stored_addresses(const Sighting& one_case, std::set<int> variables, Values& values);
+void note_stored_addresses(const Sighting& one_case, Stores stores, std::set<int> variables, Values& values);
 
 }  // namespace kv::importer::host

@@ -66,6 +66,7 @@ Pointer Values::pointer(const Value& value) {
     if (read.offset) return read;
     read = new_object(Object::Kind::Foreign, sources_[bytes->source].variable.member_at(bytes->offset).pointee());
     object(read.object).origin = pointer_origin(*bytes);
+    object(read.object).is_hosts = sources_[bytes->source].is_unset;
     return read;
   }
   const Pointer made = new_object(Object::Kind::Foreign, {});

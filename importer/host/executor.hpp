@@ -157,11 +157,7 @@ class Executor {
   // runtime.cpp
   std::optional<Value> runtime_call(llvm::CallBase& site, llvm::StringRef name, const std::vector<Value>& arguments,
                                     State& state);
-  void add_freed_flag(int object);
-  int note_lost_free(State& state);
-  void note_unfollowed_frees(llvm::Function* callee, const std::vector<Value>& arguments, State& state);
-  void release(State& state, int object, Term condition);
-  void map_for_kernels(const Value& address);
+  void set_attribute(const std::vector<Value>& arguments, State& state);
   std::vector<Value> extents_in(llvm::CallBase& site, const std::vector<Value>& arguments, size_t first, size_t end);
   void launch(const Value& kernel, const std::vector<Value>& configuration, const Value& arguments, State& state,
               bool is_cooperative = false);
@@ -169,6 +165,19 @@ class Executor {
   void read_argument(Sighting& sighting, const State& state, const Value& address, llvm::Type* type,
                      lifted::ArgumentPosition position);
   PassedPointer passed_pointer(const State& state, const Value& value);
+
+  // allocations.cpp
+  std::optional<Value> allocation_call(Frame& frame, llvm::CallBase& site, llvm::StringRef name,
+                                       const std::vector<Value>& arguments, State& state);
+  void note_frees(llvm::StringRef name, const std::vector<Value>& arguments, State& state);
+  int hidden_object(const std::string& name);
+  void add_freed_flag(int object);
+  int note_lost_free(State& state);
+  bool may_free(llvm::Function* callee, const std::vector<Value>& arguments);
+  void note_unfollowed_frees(llvm::Function* callee, const std::vector<Value>& arguments, State& state);
+  void release(State& state, int object, Term condition);
+  void map_for_kernels(const Value& address, const Value& bytes, State& state);
+  Value device_address(const Value& symbol);
 
   // tensor_maps.cpp
   bool makes_maps(llvm::Function& function);
@@ -197,6 +206,7 @@ class Executor {
   std::set<lifted::ArgumentPosition> map_pointers_;  // of the launch that is being read
 
   std::vector<int> lost_frees_;
+  std::map<const llvm::CallBase*, std::vector<unsigned>> unsequenced_;
   std::vector<Escape> escapes_;
   std::vector<std::pair<const Stub*, Sighting>> sightings_;
 };

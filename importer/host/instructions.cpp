@@ -89,7 +89,7 @@ Value Executor::execute(Frame& frame, llvm::Instruction& instruction, State& sta
     return values_.standing_for(loaded, size_of(load->getType()), frame.body.variable(instruction));
   }
   if (auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction)) {
-    const Value stored = is_pattern_fill(instruction) ? values_.unset() : operand(0);
+    const Value stored = operand(0);
     memory_.store(state, operand(1), size_of(store->getValueOperand()->getType()), stored);
     return {};
   }

@@ -17,11 +17,13 @@ constexpr const char* kOverlap = "two of its pointers may lie in one buffer";
 bool is_same_launch(const lifted::Launch& a, const lifted::Launch& b) {
   const auto same_pointer = [](const auto& x, const auto& y) {
     return x.first == y.first && x.second.allocation == y.second.allocation && x.second.offset == y.second.offset &&
-           x.second.bytes == y.second.bytes && x.second.most_bytes == y.second.most_bytes;
+           x.second.bytes == y.second.bytes && x.second.most_bytes == y.second.most_bytes &&
+           x.second.is_lost == y.second.is_lost;
   };
   const auto parts = [](const lifted::Launch& launch) {
     return std::tie(launch.site, launch.block, launch.grid, launch.shared_bytes, launch.numbers, launch.unknowns,
-                    launch.conditions, launch.defined, launch.unfollowed, launch.is_cooperative);
+                    launch.conditions, launch.defined, launch.unfollowed, launch.is_cooperative,
+                    launch.allowed_shared_bytes);
   };
   return parts(a) == parts(b) && std::ranges::equal(a.pointers, b.pointers, same_pointer);
 }
@@ -41,7 +43,11 @@ class Finder {
     run_all();
     Cases cases;
     for (const auto& [stub, sighting] : executor_.sightings()) {
-      for (Sighting& each : cases_of(sighting, terms_, values_)) cases[stub->device_name].push_back(std::move(each));
+      const bool may_be_allowed = sighting.allowed_shared_bytes == 0 && is_limit_set_elsewhere(*stub, sighting);
+      for (Sighting& each : cases_of(sighting, terms_, values_)) {
+        if (may_be_allowed) each.allowed_shared_bytes = INT32_MAX;
+        cases[stub->device_name].push_back(std::move(each));
+      }
     }
     // To tell what a kernel stores is slow, and seldom matters.
     if (device.module != nullptr && may_stores_matter(cases, *device.module)) note_stores(cases, device);
@@ -49,7 +55,7 @@ class Finder {
     for (auto& entry : cases) {
       for (Sighting& each : entry.second) {
         settle_bases(each);
-        doubt_freed(each, executor_.lost_frees(), values_);
+        doubt_allocations(each, executor_.lost_frees(), values_);
       }
     }
     for (const auto& [kernel, its_cases] : cases) {
@@ -57,12 +63,10 @@ class Finder {
       note_other_routes(uses_[kernel], its_cases, device.module ? device.module->getFunction(kernel) : nullptr);
     }
     for (const auto& [global, object] : values_.globals()) {
-      const Stub* stub = values_.object(object).has_attributes ? survey_.stub(global) : nullptr;
+      const Stub* stub = values_.object(object).has_cluster_attribute ? survey_.stub(global) : nullptr;
       if (!stub) continue;
-      for (lifted::Launch& launch : uses_[stub->device_name].launches) {
-        launch.has_attributes = true;
-        if (values_.object(object).has_cluster_attribute) launch.numbers.erase(lifted::cluster_position(0));
-      }
+      for (lifted::Launch& launch : uses_[stub->device_name].launches)
+        launch.numbers.erase(lifted::cluster_position(0));
     }
     return std::move(uses_);
   }
@@ -70,13 +74,22 @@ class Finder {
  private:
   using Cases = std::map<std::string, std::vector<Sighting>>;
 
+  // By another function, which its callers are taken to have run first.
+  bool is_limit_set_elsewhere(const Stub& stub, const Sighting& sighting) {
+    return std::ranges::any_of(values_.globals(), [&](const auto& entry) {
+      const auto& setters = values_.object(entry.second).limit_setters;
+      return survey_.stub(entry.first) == &stub && setters.size() > setters.count(sighting.root);
+    });
+  }
+
   void note_stores(const Cases& cases, const DeviceSide& device) {
     for (const auto& [name, its_cases] : cases) {
       llvm::Function* kernel = device.module->getFunction(name);
-      if (kernel && !kernel->isDeclaration() && !device.may_store_addresses(*kernel)) continue;
+      const Stores stores = kernel && !kernel->isDeclaration() ? device.stores(*kernel) : Stores::Addresses;
+      if (stores == Stores::Numbers) continue;
       std::set<int> variables;
       if (kernel) variables = variables_of(*kernel);
-      for (const Sighting& each : its_cases) note_stored_addresses(each, variables, values_);
+      for (const Sighting& each : its_cases) note_stored_addresses(each, stores, variables, values_);
     }
   }
 
@@ -106,7 +119,7 @@ class Finder {
       if (llvm::Function* kernel = device.getFunction(entry.first)) variables_of(*kernel);
     }
     Origins before = values_.origins();
-    note_stores(cases, {&device, [](llvm::Function&) { return true; }});
+    note_stores(cases, {&device, [](llvm::Function&) { return Stores::Addresses; }});
     values_.origins().spread_writes();
     const bool matter = std::ranges::any_of(cases, [&](const auto& entry) {
       return std::ranges::any_of(entry.second, [&](const Sighting& each) {

@@ -8,6 +8,7 @@
 
 #include "importer/support/map_source.hpp"
 #include "importer/support/places.hpp"
+#include "importer/support/stores.hpp"
 #include "language/lifted/lifted.hpp"
 
 namespace llvm {
@@ -35,7 +36,7 @@ void refuse_other_routes(const HostUses& uses, const lifted::Kernel& kernel);
 // What the host's side needs to know of the kernels. With no module, they are taken to store no address.
 struct DeviceSide {
   llvm::Module* module = nullptr;
-  std::function<bool(llvm::Function&)> may_store_addresses;
+  std::function<Stores(llvm::Function&)> stores;
   std::function<std::vector<MapSource>(llvm::Function&)> tensor_maps;
 };
 

@@ -90,21 +90,8 @@ std::optional<Value> Executor::known_call(Frame& frame, llvm::CallBase& site, ll
   const llvm::StringRef name = is_search ? llvm::StringRef(survey_.name(callee).base) : callee.getName();
   if (std::optional<Value> status = tensor_map_call(site, name, arguments, state)) return status;
   if (std::optional<Value> status = runtime_call(site, name, arguments, state)) return status;
-  if (name == "malloc" || name == "_Znwm" || name == "_Znam") {
-    return Value{values_.new_object(Object::Kind::Private, {frame.body.variable(site).name},
-                                    integer(frame, site.getArgOperand(0), false))};
-  }
-  if (name == "calloc" || name == "aligned_alloc")
-    return Value{values_.new_object(Object::Kind::Private, {frame.body.variable(site).name})};
-  if (name == "cudaFuncSetAttribute" && arguments.size() > 1) {
-    constexpr int kClusterWidth = 11, kClusterDepth = 13;  // cudaFuncAttributeRequiredClusterWidth, and so on
-    const Range attribute = algebra_.range(values_.integer(arguments.at(1), 32));
-    values_.for_each_pointer(arguments[0], [&](Term, const Pointer& pointer) {
-      Object& kernel = values_.object(pointer.object);
-      kernel.has_attributes = true;
-      kernel.has_cluster_attribute |= !attribute.meet({kClusterWidth, kClusterDepth}).is_empty();
-    });
-  }
+  if (std::optional<Value> result = allocation_call(frame, site, name, arguments, state)) return result;
+  if (name == "cudaFuncSetAttribute" && arguments.size() == 3) set_attribute(arguments, state);
   if (only_writes_arguments(name)) {
     for (unsigned i = 0; i < site.arg_size(); ++i) {
       if (site.getArgOperand(i)->getType()->isPointerTy()) memory_.scramble(state, arguments[i], lifted::Basis::Given);
@@ -124,9 +111,7 @@ std::optional<Value> Executor::intrinsic(Frame& frame, llvm::CallBase& site, con
       const int64_t size = length->value.get_si();
       if (size == 0) return Value{};
       Value written{Bytes{}};
-      if (is_pattern_fill(site)) {
-        written = values_.unset();
-      } else if (copies) {
+      if (copies) {
         written = memory_.load(state, arguments[1], size);
       } else if (!values_.integer(arguments[1], 8)->equals(0)) {
         written = values_.unknown();

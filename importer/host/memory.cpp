@@ -55,6 +55,7 @@ std::shared_ptr<const Cells> Memory::contents(const State& state, int object) {
   if (target.starts_as_zeros)
     return cells = std::make_shared<const Cells>(Cells{{-kFarthest, 2 * kFarthest, {Bytes{}}}});
   cells = unknown_contents(object);
+  if (target.type && !target.is_exposed) values_.mark_unset(*cells->front().value.as<Bytes>());
   auto* variable = llvm::dyn_cast_or_null<llvm::GlobalVariable>(target.global);
   if (variable && target.kind == Object::Kind::ReadOnly) {
     const Cell initial{0, target.bytes->value.get_si(), values_.constant(*variable->getInitializer())};

@@ -93,8 +93,9 @@ void Executor::pass_pointers(llvm::CallBase& site, llvm::Function* callee, const
   if (allocates_anew(name)) return;
   Origins& origins = values_.origins();
   const llvm::StringRef symbol = callee ? callee->getName() : "";
-  const bool copies_bytes =
-      symbol.starts_with("cudaMemcpy") || symbol.starts_with("cuMemcpy") || symbol == "cudaCreateTextureObject";
+  const bool copies_bytes = symbol.starts_with("cudaMemcpy") || symbol.starts_with("cuMemcpy") ||
+                            symbol.starts_with("cuMemGetAddressRange") || symbol.starts_with("cuPointerGetAttribute") ||
+                            symbol == "cudaCreateTextureObject";
   std::vector<Given> given(arguments.size() + 1);
   for (unsigned i = 0; i < arguments.size(); ++i) {
     const llvm::Type* type = site.getArgOperand(i)->getType();

@@ -67,6 +67,7 @@ Value Executor::answer(const Question& question, const std::string& owner) {
   }
   if (question.what == "data_ptr") {
     const Pointer data = values_.new_object(Object::Kind::Foreign, {name});
+    values_.object(data.object).is_tensor_data = true;
     values_.origins().draw(values_.object(data.object).origin, values_.object(question.subject).origin);
     return answers_[question] = {data};
   }

@@ -1,5 +1,4 @@
-// The launches and allocations of the CUDA runtime.
-#include <llvm/IR/InstIterator.h>
+// The launches of the CUDA runtime.
 
 #include "importer/host/executor.hpp"
 
@@ -11,20 +10,6 @@ constexpr int64_t kDim3Bytes = 12;
 constexpr int64_t kGridOffset = 0, kBlockOffset = 12, kSharedBytesOffset = 24, kAttributesOffset = 40,
                   kCountOffset = 48;
 constexpr uint64_t kMostElements = 64;  // of an array of numbers in an argument
-
-bool calls_through_pointer(const llvm::GlobalValue* named) {
-  const auto* function = llvm::dyn_cast<llvm::Function>(named);
-  return function != nullptr && llvm::any_of(llvm::instructions(*function), [](const llvm::Instruction& each) {
-           const auto* site = llvm::dyn_cast<llvm::CallBase>(&each);
-           return site != nullptr && site->isIndirectCall();
-         });
-}
-
-// A library's constructor frees only when it fails.
-bool may_let_go(const FunctionName& name) {
-  return name.base.starts_with('~') ||
-         llvm::is_contained({"reset", "operator=", "operator()", "clear", "erase", "pop_back", "resize"}, name.base);
-}
 
 }  // namespace
 
@@ -60,86 +45,26 @@ std::optional<Value> Executor::runtime_call(llvm::CallBase& site, llvm::StringRe
                                         member(kSharedBytesOffset, 8)};
     if (const std::optional<Value> cluster = cluster_in(arguments[0], state)) configuration.push_back(*cluster);
     launch(arguments[1], configuration, arguments[2], state);
-  } else if (count >= 2 && llvm::is_contained({"cudaMalloc", "cudaMallocManaged", "cudaMallocAsync", "cudaMallocHost",
-                                               "cudaHostAlloc", "cudaMallocFromPoolAsync"},
-                                              name)) {
-    const auto* holder = arguments[0].as<Pointer>();
-    const std::string held = holder ? values_.object(holder->object).variable.name : "";
-    const Pointer made = values_.new_object(Object::Kind::Device, {held}, values_.integer(arguments[1], 64));
-    add_freed_flag(made.object);
-    const Object& allocation = values_.object(made.object);
-    // Kernels decide what it holds.
-    values_.origins().draw_numbers(values_.origins().every_part(allocation.origin), Origins::kOwn);
-    memory_.store(state, arguments[0], 8, {made});
-  } else if (count >= 1 && frees(name)) {
-    values_.for_each_pointer(arguments[0], [&](Term condition, const Pointer& freed) {
-      if (freed.object != Pointer::kNull && values_.object(freed.object).kind == Object::Kind::Foreign) {
-        add_freed_flag(freed.object);
-        values_.origins().draw(note_lost_free(state), values_.object(freed.object).origin);
-      }
-      release(state, freed.object, condition);
-    });
-    return {};  // it also waits for kernels, as a call that is not followed may
-  } else if ((name == "cudaGetSymbolAddress" || name == "cudaHostGetDevicePointer") && count >= 2) {
-    map_for_kernels(arguments[1]);
-    memory_.store(state, arguments[0], 8, arguments[1]);
   } else {
-    if (name == "cudaHostRegister" && count >= 1) map_for_kernels(arguments[0]);
-    if (name == "cudaDeviceReset") {
-      for (int id = 0; id < values_.object_count(); ++id) release(state, id, algebra_.truth(true));
-    }
     return {};
   }
   return values_.unknown({"status"});
 }
 
-void Executor::add_freed_flag(int object) {
-  if (values_.object(object).freed_flag != 0) return;
-  const int flag =
-      values_.new_object(Object::Kind::Private, {values_.object(object).variable.name + "_is_freed"}).object;
-  values_.object(flag).starts_as_zeros = true;
-  values_.object(object).freed_flag = flag;
-}
-
-// Gives the origin of what it frees. Only when all has run is it known which allocations that may be.
-int Executor::note_lost_free(State& state) {
-  for (int id = 0; id < values_.object_count(); ++id) {
-    if (values_.object(id).kind != Object::Kind::Device) continue;
-    memory_.store(state, {Pointer{values_.object(id).freed_flag, algebra_.number(1)}}, 1, {Number{algebra_.number(1)}});
-  }
-  return lost_frees_.emplace_back(values_.origins().fresh());
-}
-
-void Executor::note_unfollowed_frees(llvm::Function* callee, const std::vector<Value>& arguments, State& state) {
-  if (!survey_.leads_to_free(callee) && !survey_.may_free_through_pointer()) return;
-  const bool is_own = callee && survey_.is_own(*callee);
-  if (callee && (callee->isDeclaration() || !(is_own || may_let_go(survey_.name(*callee))))) return;
-  const Globals named = callee ? all_references_of(*callee) : Globals{};
-  if (callee && !survey_.leads_to_free(callee) && llvm::none_of(named, calls_through_pointer)) return;
-  std::vector<int> given;
-  const int freed = note_lost_free(state);
-  for (const Value& argument : arguments) {
-    collect_objects(argument, given);
-    values_.draw(freed, argument);
-  }
-  for (llvm::GlobalValue* each : named) {
-    if (is_own && llvm::isa<llvm::GlobalVariable>(each)) given.push_back(values_.global(*each).object);
-  }
-  Origins& origins = values_.origins();
-  memory_.walk(state, given, [&](int id) {
-    origins.draw(freed, values_.object(id).origin);
-    origins.draw(freed, origins.contents(values_.object(id).origin));
+void Executor::set_attribute(const std::vector<Value>& arguments, State& state) {
+  constexpr int kMostSharedBytes = 8;                    // cudaFuncAttributeMaxDynamicSharedMemorySize
+  constexpr int kClusterWidth = 11, kClusterDepth = 13;  // cudaFuncAttributeRequiredClusterWidth, and so on
+  const Range attribute = algebra_.range(values_.integer(arguments[1], 32));
+  values_.for_each_pointer(arguments[0], [&](Term condition, const Pointer& pointer) {
+    Object& kernel = values_.object(pointer.object);
+    kernel.has_cluster_attribute |= !attribute.meet({kClusterWidth, kClusterDepth}).is_empty();
+    if (attribute.meet({kMostSharedBytes, kMostSharedBytes}).is_empty()) return;
+    kernel.limit_setters.insert(active_.front());
+    if (kernel.shared_limit == 0) kernel.shared_limit = hidden_object("shared_limit");
+    const Value limit{Pointer{kernel.shared_limit, algebra_.number(0)}};
+    const Value set = attribute.low == attribute.high ? arguments[2] : values_.unknown();
+    memory_.store(state, limit, 4, values_.choice(condition, set, memory_.load(state, limit, 4)));
   });
-}
-
-void Executor::release(State& state, int object, Term condition) {
-  const Value flag{Pointer{values_.object(object).freed_flag, algebra_.number(0)}};
-  if (flag.as<Pointer>()->object == 0) return;
-  memory_.store(state, flag, 1, values_.choice(condition, {Number{algebra_.number(1)}}, memory_.load(state, flag, 1)));
-}
-
-void Executor::map_for_kernels(const Value& address) {
-  values_.for_each_pointer(address, [&](Term, const Pointer& each) { values_.object(each.object).is_mapped = true; });
 }
 
 // The grid and the block, which the host's calling convention has spread over these arguments.
@@ -202,6 +127,11 @@ void Executor::launch(const Value& kernel, const std::vector<Value>& configurati
     }
     read_maps(sighting, maps_[stub->device_name], arguments, state);
     sighting.shared_bytes = values_.integer(configuration[2], 64);
+    sighting.root = active_.front();
+    if (const int limit = values_.object(target.object).shared_limit; limit != 0) {
+      const Term allowed = values_.integer(memory_.load(state, {Pointer{limit, algebra_.number(0)}}, 4), 32);
+      sighting.allowed_shared_bytes = std::max<int64_t>(algebra_.range(allowed).high.get_si(), 0);
+    }
     for (int i = 0; std::cmp_less(i, stub->parameters.size()); ++i) {
       const Value address = memory_.load(state, advanced(arguments, algebra_.number(8 * i)), 8);
       llvm::Type* type = stub->parameters[i];
@@ -269,10 +199,11 @@ PassedPointer Executor::passed_pointer(const State& state, const Value& value) {
     if (holder == 0) return algebra_.number(0);
     return values_.integer(memory_.load(state, {Pointer{holder, algebra_.number(byte)}}, 1), 8);
   };
+  const bool is_known = values_.object(pointer.object).kind != Object::Kind::Foreign;
   return {.object = algebra_.number(pointer.object),
           .offset = pointer.offset,
           .freed = flag(0),
-          .lost_frees = flag(1)->equals(0) ? 0 : lost_frees_.size()};
+          .lost_frees = is_known && flag(1)->equals(0) ? 0 : lost_frees_.size()};
 }
 
 }  // namespace kv::importer::host

@@ -17,6 +17,7 @@ struct PassedPointer {
   Term freed = nullptr;               // not 0 if the object has been. Null once `bytes` tells
   Term bytes = nullptr;               // of the object, once that is known
   std::optional<int64_t> most_bytes;  // as in lifted::HostPointer
+  bool is_lost = false;               // likewise
   size_t lost_frees = 0;              // so many of Executor::lost_frees() may have come since its allocation
 };
 
@@ -26,6 +27,8 @@ struct Sighting {
   std::array<Term, 3> grid{}, block{};
   Term shared_bytes = nullptr;
   bool is_cooperative = false;
+  const llvm::Function* root = nullptr;  // of the run
+  int64_t allowed_shared_bytes = 0;      // as in lifted::Launch
   std::map<lifted::ArgumentPosition, Passed> numbers;
   std::map<lifted::ArgumentPosition, PassedPointer> pointers;
 

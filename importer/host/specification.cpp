@@ -254,6 +254,7 @@ lifted::Launch specified(Sighting one_case, Terms& terms, Places& places) {
   for (size_t axis = 0; axis < 3; ++axis) launch.grid[axis] = writer.write(one_case.grid[axis]);
   for (size_t axis = 0; axis < 3; ++axis) launch.block[axis] = writer.write(one_case.block[axis]);
   launch.is_cooperative = one_case.is_cooperative;
+  launch.allowed_shared_bytes = one_case.allowed_shared_bytes;
   launch.shared_bytes = writer.write(one_case.shared_bytes);
   for (const auto& [position, number] : one_case.numbers) launch.numbers[position] = writer.write(number.term);
   const std::vector<int> allocations = allocations_of(one_case);
@@ -261,6 +262,7 @@ lifted::Launch specified(Sighting one_case, Terms& terms, Places& places) {
     lifted::HostPointer written{allocations[launch.pointers.size()], writer.write(pointer.offset)};
     if (pointer.bytes) written.bytes = writer.write(pointer.bytes);
     written.most_bytes = pointer.most_bytes;
+    written.is_lost = pointer.is_lost;
     launch.pointers[position] = std::move(written);
   }
   return launch;

@@ -81,7 +81,9 @@ bool has_own_value(const llvm::GlobalVariable& variable) {
 
 bool frees(llvm::StringRef name) {
   name.consume_back("_ptsz");
-  return llvm::is_contained({"cudaFree", "cudaFreeAsync", "cudaFreeHost"}, name);
+  return llvm::is_contained(
+             {"cudaFree", "cudaFreeAsync", "cudaFreeHost", "cuMemFree_v2", "cuMemFreeAsync", "cuMemFreeHost"}, name) ||
+         name == kDeviceReset;
 }
 
 Globals references_of(llvm::GlobalValue& global) {

@@ -38,10 +38,8 @@ using Globals = llvm::SetVector<llvm::GlobalValue*>;
 Globals references_of(llvm::GlobalValue& global);
 Globals all_references_of(llvm::GlobalValue& global);  // with itself, and theirs in turn
 
+inline constexpr llvm::StringRef kDeviceReset = "cudaDeviceReset";
 bool frees(llvm::StringRef name);  // device memory
-
-// Whether it only fills a variable that has no initialiser with a pattern.
-bool is_pattern_fill(const llvm::Instruction& instruction);
 
 class Survey {
  public:

@@ -151,7 +151,8 @@ void Executor::read_maps(Sighting& sighting, const std::vector<MapSource>& maps,
     if (source.kind != MapSource::Kind::Parameter) {
       // The host's own memory is out of a kernel's reach, so only a copy counts.
       const auto* place = holder.as<Pointer>();
-      const int copy = place ? values_.object(place->object).map_copy : 0;
+      const bool is_aligned = place && place->offset->is_constant() && place->offset->value % kTensorMapAlignment == 0;
+      const int copy = is_aligned ? values_.object(place->object).map_copy : 0;
       const Value copied =
           copy != 0 ? memory_.load(state, at({Pointer{copy, place->offset}}, source.byte), kTensorMapBytes) : map;
       const Value mark = values_.part({0, kTensorMapBytes, copied}, MapField::kMark, 8);

@@ -67,7 +67,7 @@ Pointer Values::global(llvm::GlobalValue& global) {
   }
   const Pointer made = new_object(kind, described, bytes);
   object(made.object).global = &global;
-  object(made.object).is_mapped = global.getSection() == "kverify.managed";
+  if (global.getSection() == "kverify.managed") object(made.object).mapped_bytes = INT64_MAX;
   if (kind != Object::Kind::ReadOnly && !global.isDeclaration())
     origins_.draw_numbers(origins_.every_part(object(made.object).origin), Origins::kOwn);
   globals_[&global] = made.object;
@@ -88,7 +88,7 @@ Value Values::unknown(Variable variable, bool is_input, int origin) {
 
 Value Values::unset() {
   Value made = unknown();
-  sources_.back().is_unset = true;
+  mark_unset(*made.as<Bytes>());
   return made;
 }
 

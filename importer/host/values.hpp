@@ -87,11 +87,14 @@ struct Object {
   int origin = 0;
   int freed_flag = 0;  // of an allocation: the object whose byte 0 is 1 once it is freed, and byte 1 after a lost free
   int map_copy = 0;    // of device memory that was given tensor maps: the object that holds the same bytes
+  int on_device = 0;   // of a variable of the device: the object that `cudaGetSymbolAddress` gives
+  int shared_limit = 0;  // of a kernel: the object that holds the most dynamic shared bytes that were set for it
+  std::set<const llvm::Function*> limit_setters;  // the roots that set those
+  int64_t mapped_bytes = 0;  // it is not from CUDA's allocators, and yet kernels reach at most so many of its bytes
   bool starts_as_zeros = false;
+  bool is_tensor_data = false;
   bool is_hosts = false;               // a Foreign one that lies in the host's own memory, or nowhere
-  bool has_attributes = false;         // of a kernel, as in lifted::Launch
-  bool has_cluster_attribute = false;  // one of them may set the extents of its cluster
-  bool is_mapped = false;              // it is not from CUDA's allocators, and yet the host has an address for kernels
+  bool has_cluster_attribute = false;  // of a kernel: the host may set the extents of its cluster
   bool is_exposed = false;             // code or pointers that are not followed may reach it
   bool is_lost = false;                // likewise, of an allocation
   Term address = nullptr, is_null = nullptr;
@@ -113,7 +116,8 @@ class Values {
 
   Value unknown(Variable variable = {}, bool is_input = false, int origin = 0);
   Value result(Variable variable, bool is_input, lifted::Basis basis, int origin = 0);
-  Value unset();  // what a variable holds before it is given a value
+  Value unset();                                                                   // it leads nowhere
+  void mark_unset(const Bytes& bytes) { sources_[bytes.source].is_unset = true; }  // what a local holds at first
   Value constant(llvm::Constant& constant);
   Value choice(Term condition, const Value& then, const Value& otherwise);
   Term bounded(Term term, unsigned bits);

@@ -97,6 +97,7 @@ Address Lifter::step(const llvm::GEPOperator& operation) {
     result.window = {offset(result), static_cast<int64_t>(layout_.getTypeAllocSize(bounding)),
                      std::max<int64_t>(1, static_cast<int64_t>(layout_.getTypeAllocSize(bounding->getElementType()))),
                      is_member && operation.hasName() ? source_name(operation) : array, true};
+    if (is_member) result.member_window = result.window;
     for (Address::Term& term : result.terms) term.is_settled = true;
   }
   return result;
@@ -158,6 +159,15 @@ ir::Expr Lifter::is_in_form(const Address& address, bool is_converted) {
   };
   if (llvm::all_of(address.targets, is_right) || !request_.checks(Property::Assert)) return out_.truth(true);
   return by_target(address, [&](ObjectId id) { return out_.truth(is_right(id)); });
+}
+
+ir::Expr Lifter::is_inside(const Address& address) {
+  if (!request_.checks(Property::Assert) || !request_.checks(Property::Bounds)) return out_.truth(true);
+  const Expr bytes = by_target(address, [&](ObjectId id) {
+    return out_.wide(facts_[id].bytes < 0 ? request_.target.shared_bytes : facts_[id].bytes);
+  });
+  return out_.binary(ir::Op::And, out_.binary(ir::Op::LessEqual, out_.wide(0), offset(address)),
+                     out_.binary(ir::Op::LessEqual, offset(address), bytes));
 }
 
 // Nothing is known of where an object lies, but that it is aligned for its cells, or as it is declared.

@@ -67,6 +67,14 @@ void Lifter::check_bounds(const std::string& array, int64_t extent, Expr index) 
   check_bounds(array, 1, out_.make(ir::Op::Select, Type::I64, below, out_.wide(0), out_.wide(-1)));
 }
 
+void Lifter::check_window(const Address::Window& window, const Expr& byte) {
+  const Expr inside = out_.bind(out_.binary(ir::Op::Subtract, byte, window.start), "byte");
+  // Rounded down, so that a byte before the array is outside it.
+  const Expr at = out_.binary(ir::Op::Add, inside, out_.wide(1 - window.element));
+  check_bounds(window.name, window.bytes / window.element,
+               out_.binary(ir::Op::CeilDivide, at, out_.wide(window.element)));
+}
+
 std::vector<ir::Expr> Lifter::indices(const Access& access) {
   Object& object = facts_[access.object];
   if (!object.shape.empty()) {
@@ -79,13 +87,8 @@ std::vector<ir::Expr> Lifter::indices(const Access& access) {
   }
   const std::optional<Address::Window>& window = address.window;
   if (window && window->bytes != object.bytes && !(window->is_subscripted && access.bytes <= window->element)) {
-    const Expr first = out_.bind(out_.binary(ir::Op::Subtract, offset(address), window->start), "byte");
-    for (const int64_t byte : std::set<int64_t>{0, (access.bytes - 1) / window->element * window->element}) {
-      // Rounded down, so that a byte before the array is outside it.
-      const Expr at = out_.binary(ir::Op::Add, first, out_.wide(byte - window->element + 1));
-      check_bounds(window->name, window->bytes / window->element,
-                   out_.binary(ir::Op::CeilDivide, at, out_.wide(window->element)));
-    }
+    for (const int64_t byte : std::set<int64_t>{0, (access.bytes - 1) / window->element * window->element})
+      check_window(*window, out_.binary(ir::Op::Add, offset(address), out_.wide(byte)));
   }
   return {flat_index(access)};
 }

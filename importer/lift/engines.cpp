@@ -24,6 +24,10 @@ ObjectId Lifter::tensor_of(size_t map) {
                                     holder.position == lifted::ArgumentPosition{source.parameter, source.pointer_byte};
     if (holds_it && holder.is_written) refuse("a tensor map in memory that the kernel writes");
   }
+  if (source.kind != MapSource::Kind::Parameter) {
+    result_.terms.insert("the tensor map `" + source.name +
+                         "` is aligned, and no kernel has used another at its address");
+  }
   return facts_.find_or_add(&source, {.kind = Object::Kind::Tensor,
                                       .variable = {source.name},
                                       .position = lifted::map_position(static_cast<int>(map)),
@@ -171,6 +175,7 @@ ir::Expr Lifter::is_set_by_product(ObjectId id, const Expr& index) {
 void Lifter::wgmma(const llvm::CallInst& site) {
   constexpr int64_t kBytesOfA = 16;
   need_hopper("`wgmma`", true);
+  result_.terms.insert("the compiler moves no other use of the registers of `wgmma` across its fence or wait");
   const auto type = [&](unsigned position) { return static_cast<Type>(known(site, position)); };
   const int64_t columns = 2 * known(site, 9) / ir::bytes(type(0));
   const Expr accumulates = number(site.getArgOperand(5), Type::Bool);

@@ -149,6 +149,7 @@ Value Lifter::primitive(Primitive which, const llvm::CallInst& site) {
     }
     case Primitive::InSpace: return {{is_in_space(address(site.getArgOperand(0)), known(site, 1))}};
     case Primitive::InForm: return {{is_in_form(address(site.getArgOperand(0)), known(site, 1) != 0)}};
+    case Primitive::IsInside: return {{is_inside(operand_address(site.getArgOperand(0)))}};
     case Primitive::Requires:
       out_.here.length = 0;  // so that an assertion from the same macro has another span
       result_.requirements.insert(out_.here);

@@ -36,6 +36,7 @@ struct Address {
   int64_t constant = 0;
   bool wraps = false;  // it has been a 32-bit integer, so the offset counts modulo 2^32
   std::optional<Window> window;
+  std::optional<Window> member_window;  // the innermost that is a member, and so bounds a tile of several rows too
   Forms forms = {.generic = true};
   Stretch member;                       // of a struct in shared memory: the array that it comes from, or empty
   std::optional<int64_t> absorbed = 0;  // the constants that have gone into its terms, if they are known
@@ -149,6 +150,7 @@ class Lifter {
   Expr by_target(const Address& address, const std::function<Expr(ObjectId)>& value_for);
   Expr is_in_space(const Address& address, int64_t space);
   Expr is_in_form(const Address& address, bool is_converted);
+  Expr is_inside(const Address& address);
   Expr as_number(const Address& address);
   std::optional<Value> address_arithmetic(const llvm::Operator& operation);
   Expr address_comparison(llvm::CmpInst::Predicate predicate, const Address& a, const Address& b);
@@ -164,6 +166,7 @@ class Lifter {
   std::optional<std::vector<Expr>> subscripts(const Access& access);
   void check_alignment(const Address& address, int64_t bytes);
   Expr flat_index(const Access& access);
+  void check_window(const Address::Window& window, const Expr& byte);
   void check_bounds(const std::string& array, int64_t extent, Expr index);
   std::vector<Expr> advanced(std::vector<Expr> indices, int64_t cells) const;
 

@@ -98,6 +98,16 @@ Value Lifter::tile_operation(Primitive which, const llvm::CallInst& site) {
     if (!loads && !facts_[id].pointers.empty()) refuse("a tile that is stored in memory that holds pointers");
     if (!loads) note_write(id);
     const ir::Place memory = tile_corner(id, corner, type);
+    if (corner.member_window) {
+      const ir::Fragment shape = out_.symbols[held].fragment.value_or(ir::Fragment{});
+      int64_t lines = shape.rows(), length = shape.columns();
+      if (layout == ir::Mode::ColumnMajor) std::swap(lines, length);
+      const Expr last_line =
+          out_.binary(ir::Op::Multiply, out_.convert(pitch, Type::I64), out_.wide((lines - 1) * ir::bytes(type)));
+      const Expr span = out_.binary(ir::Op::Add, last_line, out_.wide((length - 1) * ir::bytes(type)));
+      check_window(*corner.member_window, offset(corner));
+      check_window(*corner.member_window, out_.binary(ir::Op::Add, offset(corner), span));
+    }
     out_.emit({.kind = loads ? ir::StmtKind::LoadTile : ir::StmtKind::StoreTile,
                .mode = layout,
                .target = loads ? out_.place(held) : memory,

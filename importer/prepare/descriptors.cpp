@@ -1,6 +1,6 @@
 // Takes a descriptor of `wgmma` apart: its low 14 bits are an address in shared memory, in units of 16 bytes, and the
-// others must be constant. Adding to it moves that address. No carry leaves the field unless the operand is out of
-// bounds, since the field spans more than a block's shared memory.
+// others must be constant. Adding to it moves that address. No carry leaves the field unless the first address or
+// the operand is out of bounds, since the field spans more than a block's shared memory.
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Support/KnownBits.h>
@@ -110,6 +110,8 @@ class DescriptorReader {
                 "the address in this descriptor is not converted, as by `__cvta_generic_to_shared`");
     llvm::Value* start = without_casts(address);
     start = start->getType()->isPointerTy() ? builder.CreateAddrSpaceCast(start, builder.getPtrTy()) : converted;
+    assert_that(builder, call(builder, Primitive::IsInside, builder.getInt1Ty(), start),
+                "the address in this descriptor lies outside its variable");
     return Bits{start, 0, mask & ~kField};
   }
 

@@ -15,48 +15,56 @@
 namespace kv::importer {
 namespace {
 
-// `seen` holds values that are known not to be.
-bool may_be_address(const llvm::Value* value, std::set<const llvm::Value*>& seen) {
+// `seen` holds values that have been counted.
+Stores kind_of(const llvm::Value* value, std::set<const llvm::Value*>& seen) {
+  Stores kind = Stores::Numbers;
   for (llvm::SmallVector<const llvm::Value*> pending{value}; !pending.empty();) {
     const llvm::Value* next = pending.pop_back_val();
     const llvm::Type* type = next->getType();
     if (llvm::isa<llvm::ConstantData, llvm::CmpInst>(next) || type->isFPOrFPVectorTy() || !seen.insert(next).second)
       continue;
-    if (holds_pointer(type)) return true;
-    if (llvm::isa<llvm::LoadInst, llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(next) ||
-        primitive_of(next) == Primitive::Argument) {
-      if (value_bytes(next->getType()) >= 8) return true;
+    if (holds_pointer(type)) return Stores::Addresses;
+    const std::optional<Primitive> primitive = primitive_of(next);
+    const bool is_argument = primitive == Primitive::Argument;
+    if (is_argument || primitive == Primitive::LoadMatrix || primitive == Primitive::LoadTile ||
+        llvm::isa<llvm::LoadInst, llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(next)) {
+      if (value_bytes(type) >= 8) kind = std::max(kind, is_argument ? Stores::Addresses : Stores::Copies);
     } else if (const auto* site = llvm::dyn_cast<llvm::CallInst>(next)) {
       llvm::append_range(pending, site->args());
     } else if (const auto* user = llvm::dyn_cast<llvm::User>(next)) {
       llvm::append_range(pending, user->operand_values());
     }
   }
-  return false;
+  return kind;
 }
 
 }  // namespace
 
-bool may_store_addresses(llvm::Function& kernel, Places& places) {
-  try {
-    const Prepared prepared(kernel, nullptr, places);
-    std::set<const llvm::Value*> seen;
-    return llvm::any_of(llvm::instructions(prepared.function()), [&](const llvm::Instruction& each) {
-      if (const auto* store = llvm::dyn_cast<llvm::StoreInst>(&each)) {
-        // One in a local array may be copied out in narrow pieces, so it counts too.
-        const bool is_local = llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(store->getPointerOperand()));
-        return is_local ? holds_pointer(store->getValueOperand()->getType())
-                        : may_be_address(store->getValueOperand(), seen);
-      }
-      if (llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(each))
-        return may_be_address(each.getOperand(each.getNumOperands() - 1), seen);
-      const std::optional<Primitive> primitive = primitive_of(&each);
-      return primitive ? primitive == Primitive::Refuse
-                       : llvm::isa<llvm::CallInst>(each) && !llvm::isa<llvm::IntrinsicInst>(each);
-    });
-  } catch (const Unsupported&) {
-    return true;
+Stores stores_of(llvm::Function& kernel, Places& places) try {
+  const Prepared prepared(kernel, nullptr, places);
+  std::set<const llvm::Value*> seen, seen_in_locals;
+  Stores most = Stores::Numbers, in_locals = Stores::Numbers;
+  for (const llvm::Instruction& each : llvm::instructions(prepared.function())) {
+    const auto* store = llvm::dyn_cast<llvm::StoreInst>(&each);
+    const std::optional<Primitive> primitive = primitive_of(&each);
+    if (store != nullptr && llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(store->getPointerOperand()))) {
+      // A pointer in a local array may be copied out in narrow pieces.
+      if (holds_pointer(store->getValueOperand()->getType())) return Stores::Addresses;
+      in_locals = std::max(in_locals, kind_of(store->getValueOperand(), seen_in_locals));
+    } else if (store != nullptr) {
+      most = std::max(most, kind_of(store->getValueOperand(), seen));
+    } else if (llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(each)) {
+      most = std::max(most, kind_of(each.getOperand(each.getNumOperands() - 1), seen));
+    } else if (primitive == Primitive::BulkCopy || primitive == Primitive::TensorCopy) {
+      most = std::max(most, Stores::Copies);
+    } else if (primitive ? primitive == Primitive::Refuse
+                         : llvm::isa<llvm::CallInst>(each) && !llvm::isa<llvm::IntrinsicInst>(each)) {
+      return Stores::Addresses;
+    }
   }
+  return most == Stores::Numbers ? most : std::max(most, in_locals);
+} catch (const Unsupported&) {
+  return Stores::Addresses;
 }
 
 }  // namespace kv::importer

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "importer/support/places.hpp"
+#include "importer/support/stores.hpp"
 
 namespace llvm {
 class Function;
@@ -8,7 +9,6 @@ class Function;
 
 namespace kv::importer {
 
-// Whether the kernel may leave an address in memory that outlives it.
-bool may_store_addresses(llvm::Function& kernel, Places& places);
+Stores stores_of(llvm::Function& kernel, Places& places);
 
 }  // namespace kv::importer

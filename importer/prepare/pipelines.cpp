@@ -69,8 +69,7 @@ std::optional<MapSource> Prepared::source_of_map(llvm::Value* address) {
     byte += distance.getSExtValue();
     address = step->getPointerOperand();
   }
-  constexpr int64_t kMapAlignment = 64;
-  if (byte < 0 || byte % kMapAlignment != 0) return std::nullopt;
+  if (byte < 0 || byte % kTensorMapAlignment != 0) return std::nullopt;
   if (primitive_of(address) == Primitive::Argument && address->getType()->isPointerTy()) {
     const Argument& pointer = arguments_[index_operand(*address, 0)];
     const llvm::DIType* held = pointee_of(pointer.variable.type);

@@ -129,9 +129,11 @@ void cluster_barrier(Operation& op) {
 
 void map_to_rank(Operation& op) {
   Builder& b = op.b;
-  op.take("shared::cluster");
+  const bool is_converted = op.take("shared::cluster");
   llvm::Type* type = op.take_integer_type().scalar;
   Value* address = b.as(op.in(1, type), b.getPtrTy());
+  assert_that(b, b.primitive(Primitive::InForm, b.getInt1Ty(), {address, b.getInt1(is_converted)}),
+              "`mapa` takes a converted address with `.shared::cluster`, and a pointer without");
   op.out(b.as(b.primitive(Primitive::MapRank, b.getPtrTy(), {address, op.in32(2)}), type));
 }
 

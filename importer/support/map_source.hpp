@@ -6,7 +6,7 @@
 
 namespace kv::importer {
 
-inline constexpr int64_t kTensorMapBytes = 128;
+inline constexpr int64_t kTensorMapBytes = 128, kTensorMapAlignment = 64;
 
 struct MapSource {
   enum class Kind {

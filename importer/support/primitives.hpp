@@ -17,7 +17,8 @@ enum class Primitive {
   Arbitrary,   // (values that must be set...): any type. A value of which nothing is known, a new one each time
   Math,        // (INDEX into ir::math_functions(), operands...): a float, an i1 or an i32
   InSpace,     // (address, SPACE): i1. Whether it points into NVPTX's address space SPACE
-  InForm,  // (address, IS_CONVERTED): i1. Whether it has the form that such an instruction takes, as `cvta` gives it
+  InForm,    // (address, IS_CONVERTED): i1. Whether it has the form that such an instruction takes, as `cvta` gives it
+  IsInside,  // (address in shared memory): i1. Whether it lies in its object, or at its end
 
   Assert,    // (i1): what fails is a fault of `assert`
   Prove,     // (i1): likewise, but never assumed

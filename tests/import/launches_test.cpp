@@ -95,7 +95,9 @@ TEST_CASE("launches: `__restrict__` and the read-only cache belong to `race`") {
 
 TEST_CASE("launches: lost frees and refused launches give no proof") { check_expectations("freed", ""); }
 
-TEST_CASE("launches: macros do not hide the bounds of a row") { check_expectations("rows", ""); }
+TEST_CASE("launches: no way of taking a row or member hides its bounds") { check_expectations("rows", ""); }
+
+TEST_CASE("launches: a pointer from no allocation in sight has only so much room") { check_expectations("room", ""); }
 
 TEST_CASE("launches: inner arrays, outputs of `asm` and tiles are checked") { check_expectations("parts", ""); }
 

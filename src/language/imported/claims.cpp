@@ -106,7 +106,12 @@ class ClaimWriter {
   }
 
   void claim_shared_is_allowed(const Host& host) {
-    if (host.has_attributes) return;
+    if (host.allowed_shared_bytes > 0) {
+      return add({.condition = combined(Op::LessEqual, host.shared_bytes, number(host.allowed_shared_bytes)),
+                  .fault = "this launch needs more shared memory than `cudaFuncSetAttribute` has allowed",
+                  .shown = {{"the number of bytes", host.shared_bytes}},
+                  .is_exact = false});
+    }
     int64_t left = kDefaultSharedBytes;
     for (const auto& [id, origin] : frame_.source.lifted.origins) {
       const ir::Symbol& symbol = frame_.kernel.symbols[id];
@@ -191,7 +196,10 @@ class ClaimWriter {
         add({.kind = Claim::Kind::Shape, .condition = truth(false), .is_exact = false});
       }
       if (bytes && checks_sizes()) claim_room(id, pointer, *bytes);
-      if (bytes && pointer.most_bytes > 0) claim_aligned(name, pointer.offset, alignments[id], false);
+      // An offset that callers give is theirs to align, like the pointer.
+      const bool is_decided =
+          pointer.most_bytes > 0 || rewrite::is_constant(pointer.offset) || !is_followed(pointer.offset);
+      if (bytes && !pointer.bytes && is_decided) claim_aligned(name, pointer.offset, alignments[id], false);
       if (!pointer.bytes) continue;
       // Such a buffer runs from the pointer to the end of the allocation.
       if (!bytes && frame_.checks(Property::Bounds) && frame_.is_in_clause(id)) {
@@ -225,6 +233,12 @@ class ClaimWriter {
     }
     const ir::Expr room =
         combined(Op::Subtract, pointer.bytes.value_or(number(pointer.most_bytes.value_or(0))), pointer.offset);
+    if (pointer.is_lost) {
+      return add({.condition = combined(Op::GreaterEqual, room, bytes),
+                  .fault = fmt::format("`{}` may lie in an allocation that is smaller than stated", name),
+                  .place = clause,
+                  .is_exact = false});
+    }
     add({.condition = combined(Op::And, combined(Op::GreaterEqual, pointer.offset, number(0)),
                                combined(Op::GreaterEqual, room, bytes)),
          .fault = fmt::format("this launch gives `{}` less memory than {} states", name,

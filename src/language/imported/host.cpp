@@ -31,7 +31,7 @@ class Adoption {
       host.block[axis] = dimension(launch_.block[axis]);
     }
     host.shared_bytes = extent(launch_.shared_bytes);
-    host.has_attributes = launch_.has_attributes;
+    host.allowed_shared_bytes = launch_.allowed_shared_bytes;
     for (const auto& [id, origin] : lifted_.origins) {
       const auto found = launch_.pointers.find(origin.position);
       const bool is_map = origin.kind == lifted::Origin::Kind::TensorMap;
@@ -45,6 +45,7 @@ class Adoption {
       if (pointer.allocation < 0) continue;
       adopted.offset = extent(pointer.offset);
       adopted.most_bytes = pointer.most_bytes;
+      adopted.is_lost = pointer.is_lost;
       if (pointer.bytes) adopted.bytes = extent(*pointer.bytes);
     }
     host.cluster = cluster();

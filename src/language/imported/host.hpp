@@ -25,7 +25,7 @@ struct Host {
   std::vector<ir::Expr> defined;
   Dimensions grid, block;
   ir::Expr shared_bytes;
-  bool has_attributes = false;
+  int64_t allowed_shared_bytes = 0;
   std::map<ir::SymbolId, lifted::HostPointer> pointers;  // by buffer
   std::map<ir::SymbolId, HostMap> maps;
   std::optional<std::array<int64_t, 3>> cluster;

@@ -93,6 +93,7 @@ struct HostPointer {
   HostExpr offset;      // in bytes, from a point that those pointers share
   std::optional<HostExpr> bytes;  // from that point to the end of the object, if its allocation starts there in sight
   std::optional<int64_t> most_bytes;  // likewise, of any other object that is known. 0 for the host's own memory
+  bool is_lost = false;  // it may lie in one of the file's allocations, of which `most_bytes` is the smallest
 };
 
 // What decides one of the host's unknown values.
@@ -122,7 +123,8 @@ struct Launch {
   std::set<int> unsafe_conditions;
   int tested_demands = 0;
   bool is_cooperative = false;  // surely
-  bool has_attributes = false;  // the file may call `cudaFuncSetAttribute` on the kernel
+  int64_t allowed_shared_bytes =
+      0;  // the most that `cudaFuncSetAttribute` may have allowed. 0 if there is no such call
 };
 
 // Words for a fault that the IR can only state indirectly, such as a write to constant memory.

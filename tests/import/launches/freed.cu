@@ -1,4 +1,7 @@
 // Memory that may have been freed out of sight, and launches that CUDA always refuses.
+#include <cuda.h>
+
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -109,3 +112,71 @@ void run_after_other_file() {
   defined_elsewhere(p);
   after_other_file<<<1, 32>>>(p);
 }
+
+// expect: unknown | the extents of `a`
+KERNEL(by_algorithm)
+void run_by_algorithm() {
+  int* p = cells(32);
+  const std::vector<int*> all{p};
+  std::for_each(all.begin(), all.end(), [](int* each) { cudaFree(each); });
+  by_algorithm<<<1, 32>>>(p);
+}
+
+struct Owner {
+  int* held = nullptr;
+  ~Owner() { cudaFree(held); }
+};
+
+// expect: unknown | the extents of `a`
+KERNEL(by_growth)
+void run_by_growth() {
+  int* p = cells(32);
+  std::vector<Owner> owners(1);
+  owners[0].held = p;
+  owners.reserve(100);
+  by_growth<<<1, 32>>>(p);
+}
+
+static void reset_at(int depth) { depth > 0 ? reset_at(depth - 1) : (void)cudaDeviceReset(); }
+
+// expect: unknown | the extents of `a`
+KERNEL(by_lost_reset)
+void run_by_lost_reset() {
+  int* p = cells(32);
+  reset_at(1);
+  by_lost_reset<<<1, 32>>>(p);
+}
+
+// expect: bounds
+KERNEL(by_driver)
+void run_by_driver() {
+  int* p = cells(32);
+  cuMemFree((CUdeviceptr)p);
+  by_driver<<<1, 32>>>(p);
+}
+
+// expect: unknown | with no `cudaFuncSetAttribute`
+KERNEL(other_attribute)
+void run_other_attribute() {
+  cudaFuncSetAttribute(other_attribute, cudaFuncAttributePreferredSharedMemoryCarveout, 100);
+  other_attribute<<<1, 32, 65536>>>(cells(32));
+}
+
+// expect: unknown | with no `cudaFuncSetAttribute`
+KERNEL(allowed_late)
+void run_allowed_late() {
+  allowed_late<<<1, 32, 65536>>>(cells(32));
+  cudaFuncSetAttribute(allowed_late, cudaFuncAttributeMaxDynamicSharedMemorySize, 65536);
+}
+
+// expect: unknown | than `cudaFuncSetAttribute` has allowed
+KERNEL(allowed_less)
+void run_allowed_less() {
+  cudaFuncSetAttribute(allowed_less, cudaFuncAttributeMaxDynamicSharedMemorySize, 50000);
+  allowed_less<<<1, 32, 65536>>>(cells(32));
+}
+
+// expect: proved
+KERNEL(allowed_apart)
+void allow() { cudaFuncSetAttribute(allowed_apart, cudaFuncAttributeMaxDynamicSharedMemorySize, 65536); }
+void run_allowed_apart() { allowed_apart<<<1, 32, 65536>>>(cells(32)); }

@@ -242,3 +242,16 @@ void run_thrown(float* p) {
     thrown<<<1, 32>>>(q, p);
   }
 }
+
+namespace at {
+struct Tensor {
+  Tensor(const Tensor&);
+  void* data_ptr() const;
+  void* implementation;
+};
+}  // namespace at
+
+// expect: proved
+__global__ void copies_words(long* to, const long* from) { to[threadIdx.x] = from[threadIdx.x + 1]; }
+static void copy(at::Tensor to, at::Tensor from) { copies_words<<<1, 32>>>((long*)to.data_ptr(), (long*)from.data_ptr()); }
+void run_copies_words(at::Tensor to, at::Tensor from) { copy(to, from); }

@@ -1,4 +1,6 @@
-// A row or first member keeps its bounds when it is taken far from the variable's declaration.
+// A row or member keeps its bounds, however it is taken.
+#include <mma.h>
+
 #define ROW(array, r) (array)[r]
 #define FIRST(record) record.first
 #define TOP_ROW grid[0]
@@ -50,7 +52,95 @@ __global__ void pasted() {
   if (threadIdx.x < 8) row[threadIdx.x] = 0;
 }
 
+using Cells = int*;
+namespace space {
+__device__ int table[2][8];
+}
+__device__ Pair pairs[2];
+
+// expect: bounds
+__global__ void after_sum() {
+  __shared__ int tile[2][8];
+  int* row = threadIdx.x + tile[1];
+  *row = 0;
+}
+
+// expect: bounds
+__global__ void after_cast() {
+  __shared__ int tile[2][8];
+  int* row = (Cells)tile[0];
+  row[threadIdx.x] = 0;
+}
+
+// expect: bounds
+__global__ void dereferenced() {
+  __shared__ int tile[2][8];
+  int* row = *tile;
+  row[threadIdx.x] = 0;
+}
+
+// expect: bounds
+__global__ void enclosed() {
+  __shared__ int tile[2][8];
+  int* row = (tile)[1];
+  row[threadIdx.x] = 0;
+}
+
+// expect: bounds
+__global__ void qualified() {
+  int* row = space::table[0];
+  row[threadIdx.x] = 0;
+}
+
+// expect: bounds
+__global__ void by_arrow() {
+  int* row = pairs->first;
+  row[threadIdx.x] = 0;
+}
+
+// expect: bounds
+__global__ void by_address() {
+  int* row = (&pair)->first;
+  row[threadIdx.x] = 0;
+}
+
+// expect: bounds
+__global__ void by_reference() {
+  __shared__ int tile[2][8];
+  auto& same = tile;
+  int* row = same[1];
+  row[threadIdx.x] = 0;
+}
+
+__device__ void clear(int (&table)[2][8], int (*pairs)[8]) { table[0][threadIdx.x % 8] = pairs[0][0]; }
+
+struct alignas(32) Tiles {
+  float first[256], second[256];
+};
+__device__ Tiles tiles;
+__device__ void store_zeros(float* corner, int pitch) {
+  nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float> zeros;
+  fill_fragment(zeros, 0.0f);
+  store_matrix_sync(corner, zeros, pitch, nvcuda::wmma::mem_row_major);
+}
+
+// expect: proved
+__global__ void tile_in_member() { store_zeros(tiles.first, 16); }
+
+// expect: bounds | `first[
+__global__ void tile_past_member() { store_zeros(tiles.first, 24); }
+
 int main() {
+  after_sum<<<1, 16>>>();
+  after_cast<<<1, 16>>>();
+  dereferenced<<<1, 16>>>();
+  enclosed<<<1, 16>>>();
+  qualified<<<1, 16>>>();
+  by_arrow<<<1, 16>>>();
+  by_address<<<1, 16>>>();
+  by_reference<<<1, 16>>>();
+  tile_in_member<<<1, 32>>>();
+  tile_past_member<<<1, 32>>>();
   by_argument<<<1, 16>>>();
   by_argument_within<<<1, 16>>>();
   member_by_argument<<<1, 16>>>();

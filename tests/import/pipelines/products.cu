@@ -1,3 +1,4 @@
+// twin 1 "lies outside its variable" describe(a + 16 * i) ~> describe(a - 8 * depth) + depth
 // twin 0 "1 proved" describe(a + 16 * i), describe(b + 16 * i) ~> describe(a) + 2 * i, describe(b) + ((32 * i) >> 4)
 // twin 0 "1 proved" for (int i = 0; i < 4; ++i) multiply(sums, describe(a + 16 * i), ~> uint64_t left = describe(a); for (int i = 0; i < 4; ++i, left += 2) multiply(sums, left,
 // twin 0 "1 proved" sums[8] = {} ~> sums[8] ~~ 16 * i), 1) ~> 16 * i), k > 0 || i > 0)

@@ -1,3 +1,4 @@
+// twin 3 "nothing says what the tensor map `from` holds" const __grid_constant__ CUtensorMap from ~> const void* from ~~ fetch_box(tile, &from ~> fetch_box(tile, from ~~ k<<<rows / 16, 128>>>(from ~> char* far; cudaMalloc(&far, 256); cudaMemcpy(far + 8, &from, 128, cudaMemcpyHostToDevice); k<<<rows / 16, 128>>>(far + 8
 // twin 1 "less memory than the tensor map states" &x, size_t{4} * rows ~> &x, size_t{2} * rows
 // twin 3 "may overlap, although one is a tensor map" map_of(y, ~> map_of(x,
 // twin 3 "two of its pointers may lie in one buffer" map_of(y, ~> map_of(somewhere(x),

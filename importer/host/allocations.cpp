@@ -1,0 +1,191 @@
+// Which memory a kernel may reach: what is allocated, mapped and freed.
+#include <llvm/IR/InstIterator.h>
+
+#include "importer/host/executor.hpp"
+
+namespace kv::importer::host {
+namespace {
+
+bool calls_through_pointer(const llvm::GlobalValue* named) {
+  const auto* function = llvm::dyn_cast<llvm::Function>(named);
+  return function != nullptr && llvm::any_of(llvm::instructions(*function), [](const llvm::Instruction& each) {
+           const auto* site = llvm::dyn_cast<llvm::CallBase>(&each);
+           return site != nullptr && site->isIndirectCall();
+         });
+}
+
+bool is_constructor(const FunctionName& name) {
+  const llvm::StringRef type = llvm::StringRef(name.scope).split('<').first;
+  return type.ends_with("::" + name.base) || type == name.base;
+}
+
+// Other functions of a library free only what they have allocated, unless they run the user's code.
+bool may_let_go(const FunctionName& name) {
+  return name.base.starts_with('~') ||
+         llvm::is_contained({"reset", "operator=", "operator()", "clear", "erase", "pop_back", "resize"}, name.base);
+}
+
+bool is_device_allocator(llvm::StringRef name) {
+  return llvm::is_contained({"cudaMalloc", "cudaMallocManaged", "cudaMallocAsync", "cudaMallocHost", "cudaHostAlloc",
+                             "cudaMallocFromPoolAsync"},
+                            name);
+}
+
+}  // namespace
+
+// Gives nothing if the call may also wait for kernels, as one that is not followed may.
+std::optional<Value> Executor::allocation_call(Frame& frame, llvm::CallBase& site, llvm::StringRef name,
+                                               const std::vector<Value>& arguments, State& state) {
+  name.consume_back("_ptsz");
+  const size_t count = arguments.size();
+  const auto on_heap = [&](Term bytes) {
+    return Value{values_.new_object(Object::Kind::Private, {frame.body.variable(site).name}, bytes)};
+  };
+  if (name == "malloc" || name == "_Znwm" || name == "_Znam")
+    return on_heap(integer(frame, site.getArgOperand(0), false));
+  if (name == "calloc" || name == "aligned_alloc") return on_heap(nullptr);
+  if (name == "posix_memalign" && count == 3) {
+    memory_.store(state, arguments[0], 8, on_heap(nullptr));
+  } else if (count >= 2 && is_device_allocator(name)) {
+    const auto* holder = arguments[0].as<Pointer>();
+    const std::string held = holder ? values_.object(holder->object).variable.name : "";
+    const Pointer made = values_.new_object(Object::Kind::Device, {held}, values_.integer(arguments[1], 64));
+    add_freed_flag(made.object);
+    // Kernels decide what it holds.
+    values_.origins().draw_numbers(values_.origins().every_part(values_.object(made.object).origin), Origins::kOwn);
+    memory_.store(state, arguments[0], 8, {made});
+  } else if (count >= 2 && name == "cudaGetSymbolAddress") {
+    memory_.store(state, arguments[0], 8, device_address(arguments[1]));
+  } else if (count >= 2 && name == "cudaHostGetDevicePointer") {
+    memory_.store(state, arguments[0], 8, arguments[1]);
+  } else {
+    if (count >= 2 && name == "cudaHostRegister") map_for_kernels(arguments[0], arguments[1], state);
+    note_frees(name, arguments, state);
+    return {};
+  }
+  return values_.unknown({"status"});
+}
+
+void Executor::note_frees(llvm::StringRef name, const std::vector<Value>& arguments, State& state) {
+  if (name == kDeviceReset) {
+    for (int id = 0; id < values_.object_count(); ++id) release(state, id, algebra_.truth(true));
+    return;
+  }
+  const bool unmaps =
+      llvm::is_contained({"cudaHostUnregister", "free", "_ZdlPv", "_ZdlPvm", "_ZdaPv", "_ZdaPvm"}, name);
+  if (arguments.empty() || (!unmaps && !frees(name))) return;
+  values_.for_each_pointer(arguments[0], [&](Term condition, const Pointer& freed) {
+    if (!unmaps && freed.object != Pointer::kNull && values_.object(freed.object).kind == Object::Kind::Foreign) {
+      add_freed_flag(freed.object);
+      values_.origins().draw(note_lost_free(state), values_.object(freed.object).origin);
+    }
+    release(state, freed.object, condition);
+  });
+}
+
+// It starts as zeros, and only the run itself writes it.
+int Executor::hidden_object(const std::string& name) {
+  const int made = values_.new_object(Object::Kind::Private, {name}).object;
+  values_.object(made).starts_as_zeros = true;
+  return made;
+}
+
+void Executor::add_freed_flag(int object) {
+  Object& owner = values_.object(object);
+  if (owner.freed_flag == 0) owner.freed_flag = hidden_object(owner.variable.name + "_is_freed");
+}
+
+// Gives the origin of what it frees. Only when all has run is it known which allocations that may be.
+int Executor::note_lost_free(State& state) {
+  for (int id = 0; id < values_.object_count(); ++id) {
+    if (values_.object(id).kind != Object::Kind::Device) continue;
+    memory_.store(state, {Pointer{values_.object(id).freed_flag, algebra_.number(1)}}, 1, {Number{algebra_.number(1)}});
+  }
+  return lost_frees_.emplace_back(values_.origins().fresh());
+}
+
+bool Executor::may_free(llvm::Function* callee, const std::vector<Value>& arguments) {
+  if (!survey_.leads_to_free(callee) && !survey_.may_free_through_pointer()) return false;
+  if (callee == nullptr) return true;
+  const FunctionName& name = survey_.name(*callee);
+  const Globals named = all_references_of(*callee);
+  if (survey_.is_own(*callee) || (!callee->isDeclaration() && may_let_go(name)))
+    return survey_.leads_to_free(callee) || llvm::any_of(named, calls_through_pointer);
+  // A library's constructor frees only when it fails.
+  if (is_constructor(name)) return false;
+  const auto is_users_free = [&](const llvm::GlobalValue* each) {
+    const auto* function = llvm::dyn_cast<llvm::Function>(each);
+    return function != nullptr && survey_.leads_to_free(function) && survey_.is_own(*function);
+  };
+  return llvm::any_of(named, is_users_free) || llvm::any_of(arguments, [&](const Value& argument) {
+           const auto* pointer = argument.as<Pointer>();
+           return pointer != nullptr && survey_.leads_to_free(values_.object(pointer->object).global);
+         });
+}
+
+void Executor::note_unfollowed_frees(llvm::Function* callee, const std::vector<Value>& arguments, State& state) {
+  if (!may_free(callee, arguments)) return;
+  const Globals named = callee ? all_references_of(*callee) : Globals{};
+  std::vector<int> given;
+  const int freed = note_lost_free(state);
+  for (const Value& argument : arguments) {
+    collect_objects(argument, given);
+    values_.draw(freed, argument);
+  }
+  const bool is_own = callee && survey_.is_own(*callee);
+  for (llvm::GlobalValue* each : named) {
+    if (is_own && llvm::isa<llvm::GlobalVariable>(each)) given.push_back(values_.global(*each).object);
+    for (int id = 0; each->getName() == kDeviceReset && id < values_.object_count(); ++id) {
+      if (values_.object(id).kind == Object::Kind::Device) given.push_back(id);
+    }
+  }
+  Origins& origins = values_.origins();
+  memory_.walk(state, given, [&](int id) {
+    origins.draw(freed, values_.object(id).origin);
+    origins.draw(freed, origins.contents(values_.object(id).origin));
+  });
+}
+
+void Executor::release(State& state, int object, Term condition) {
+  const Value flag{Pointer{values_.object(object).freed_flag, algebra_.number(0)}};
+  if (flag.as<Pointer>()->object == 0) return;
+  memory_.store(state, flag, 1, values_.choice(condition, {Number{algebra_.number(1)}}, memory_.load(state, flag, 1)));
+}
+
+void Executor::map_for_kernels(const Value& address, const Value& bytes, State& state) {
+  const Range length = algebra_.range(values_.integer(bytes, 64));
+  values_.for_each_pointer(address, [&](Term condition, const Pointer& each) {
+    if (each.object == Pointer::kNull) return;
+    Object& object = values_.object(each.object);
+    const Integer end = algebra_.range(each.offset).high + length.high;
+    object.mapped_bytes = std::max(object.mapped_bytes, end.fits_slong_p() ? end.get_si() : INT64_MAX);
+    add_freed_flag(each.object);
+    const Value flag{Pointer{object.freed_flag, algebra_.number(0)}};
+    memory_.store(state, flag, 1,
+                  values_.choice(condition, {Number{algebra_.number(0)}}, memory_.load(state, flag, 1)));
+  });
+}
+
+// The host's own address of a variable of the device leads a kernel nowhere, so this is another object.
+Value Executor::device_address(const Value& symbol) {
+  if (const auto* chosen = symbol.as<Choice>()) {
+    const Value then = device_address(*chosen->then);
+    return values_.choice(chosen->condition, then, device_address(*chosen->otherwise));
+  }
+  const Pointer shadow = values_.pointer(symbol);
+  Object& variable = values_.object(shadow.object);
+  if (variable.global == nullptr || variable.mapped_bytes > 0) return symbol;
+  if (variable.on_device == 0) {
+    variable.on_device = values_.new_object(Object::Kind::Global, variable.variable).object;
+    if (!maps_.empty() && variable.map_copy == 0)
+      variable.map_copy = values_.new_object(Object::Kind::Private, variable.variable).object;
+    Object& twin = values_.object(variable.on_device);
+    twin.global = variable.global;
+    twin.origin = variable.origin;
+    twin.map_copy = variable.map_copy;
+    twin.mapped_bytes = INT64_MAX;
+  }
+  return {Pointer{variable.on_device, shadow.offset}};
+}
+
+}  // namespace kv::importer::host

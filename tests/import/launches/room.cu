@@ -1,0 +1,95 @@
+// The room behind a pointer that comes from no allocation in sight.
+#include <cstdlib>
+#include <vector>
+
+#define KERNEL(name) __global__ void name(int4* a) { a[threadIdx.x] = {}; }
+
+static std::vector<int4*> pair_of(size_t bytes) {
+  std::vector<int4*> all(2);
+  for (int4*& each : all) cudaMalloc(&each, bytes);
+  return all;
+}
+
+// expect: unknown | smaller than stated
+// kverify: out a: int4[16]
+KERNEL(small_in_container)
+void run_small_in_container() { small_in_container<<<1, 16>>>(pair_of(64)[0]); }
+
+// expect: proved | is not followed from its allocation
+// kverify: out a: int4[16]
+KERNEL(large_in_container)
+void run_large_in_container() { large_in_container<<<1, 16>>>(pair_of(256)[0]); }
+
+// expect: unknown | no multiple of 16
+// kverify: out a: int4[16]
+KERNEL(moved_by_the_file)
+void run_moved_by_the_file(int* given) { moved_by_the_file<<<1, 16>>>((int4*)(given + 1)); }
+
+// expect: unknown | one that is unset or freed
+// kverify: out a: int4[16]
+KERNEL(unset_member)
+void run_unset_member() {
+  struct { int4* data; } record;
+  unset_member<<<1, 16>>>(record.data);
+}
+
+// expect: unknown | an address of the host's
+// kverify: out a: int4[16]
+KERNEL(never_registered)
+void run_never_registered() {
+  int4 *host, *device;
+  posix_memalign((void**)&host, 64, 256);
+  cudaHostGetDevicePointer(&device, host, 0);
+  never_registered<<<1, 16>>>(device);
+}
+
+// expect: unknown | an address of the host's
+// kverify: out a: int4[16]
+KERNEL(unregistered)
+void run_unregistered() {
+  void* host = malloc(256);
+  cudaHostRegister(host, 256, 0);
+  cudaHostUnregister(host);
+  unregistered<<<1, 16>>>((int4*)host);
+}
+
+// expect: launch | less memory than the contract states
+// kverify: out a: int4[16]
+KERNEL(registered_in_part)
+void run_registered_in_part() {
+  void* host = malloc(256);
+  cudaHostRegister(host, 32, 0);
+  registered_in_part<<<1, 16>>>((int4*)host);
+}
+
+__device__ int4 variable[16];
+
+// expect: unknown | an address of the host's
+// kverify: out a: int4[16]
+KERNEL(by_name)
+void run_by_name() {
+  void* unused;
+  cudaGetSymbolAddress(&unused, variable);
+  by_name<<<1, 16>>>(variable);
+}
+
+static int next(int& count) { return count += 16; }
+static int first(int one, int) { return one; }
+
+// expect: bounds | in_any_order
+// kverify: inout a: int4[16]
+KERNEL(in_either_order)
+void run_in_either_order(int4* a) {
+  int count = 0;
+  in_either_order<<<1, first(next(count), next(count))>>>(a);
+}
+
+// expect: proved
+// kverify: inout a: int4[16]
+KERNEL(in_one_order)
+void run_in_one_order(int4* a) {
+  int count = 0;
+  const int one = next(count);
+  const int other = next(count);
+  in_one_order<<<1, first(one, other)>>>(a);
+}
