@@ -27,7 +27,8 @@ bool may_let_go(const FunctionName& name) {
 
 bool is_device_allocator(llvm::StringRef name) {
   return llvm::is_contained({"cudaMalloc", "cudaMallocManaged", "cudaMallocAsync", "cudaMallocHost", "cudaHostAlloc",
-                             "cudaMallocFromPoolAsync"},
+                             "cudaMallocFromPoolAsync", "cuMemAlloc_v2", "cuMemAllocManaged", "cuMemAllocAsync",
+                             "cuMemAllocHost_v2", "cuMemHostAlloc"},
                             name);
 }
 
@@ -39,21 +40,22 @@ std::optional<Value> Executor::allocation_call(Frame& frame, llvm::CallBase& sit
   name.consume_back("_ptsz");
   const size_t count = arguments.size();
   const auto on_heap = [&](Term bytes) {
-    return Value{values_.new_object(Object::Kind::Private, {frame.body.variable(site).name}, bytes)};
+    const Pointer made = values_.new_object(Object::Kind::Private, {frame.body.variable(site).name}, bytes);
+    values_.object(made.object).is_hosts = true;
+    return Value{made};
   };
-  if (name == "malloc" || name == "_Znwm" || name == "_Znam")
+  if (name == "malloc" || name.starts_with("_Znwm") || name.starts_with("_Znam"))
     return on_heap(integer(frame, site.getArgOperand(0), false));
-  if (name == "calloc" || name == "aligned_alloc") return on_heap(nullptr);
+  if (llvm::is_contained({"calloc", "aligned_alloc", "memalign", "valloc"}, name)) return on_heap(nullptr);
   if (name == "posix_memalign" && count == 3) {
     memory_.store(state, arguments[0], 8, on_heap(nullptr));
   } else if (count >= 2 && is_device_allocator(name)) {
-    const auto* holder = arguments[0].as<Pointer>();
-    const std::string held = holder ? values_.object(holder->object).variable.name : "";
-    const Pointer made = values_.new_object(Object::Kind::Device, {held}, values_.integer(arguments[1], 64));
-    add_freed_flag(made.object);
-    // Kernels decide what it holds.
-    values_.origins().draw_numbers(values_.origins().every_part(values_.object(made.object).origin), Origins::kOwn);
-    memory_.store(state, arguments[0], 8, {made});
+    allocate(arguments[0], values_.integer(arguments[1], 64), state);
+  } else if (count >= 4 && (name == "cudaMallocPitch" || name == "cuMemAllocPitch_v2")) {
+    const Term pitch = pitch_for(values_.integer(arguments[2], 64));
+    memory_.store(state, arguments[1], 8, {Number{pitch}});
+    const Term rows = algebra_.wrap(values_.integer(arguments[3], 64), ir::Type::U64);
+    allocate(arguments[0], algebra_.arithmetic(ir::Op::Multiply, pitch, rows), state);
   } else if (count >= 2 && name == "cudaGetSymbolAddress") {
     memory_.store(state, arguments[0], 8, device_address(arguments[1]));
   } else if (count >= 2 && name == "cudaHostGetDevicePointer") {
@@ -64,6 +66,27 @@ std::optional<Value> Executor::allocation_call(Frame& frame, llvm::CallBase& sit
     return {};
   }
   return values_.unknown({"status"});
+}
+
+void Executor::allocate(const Value& result, Term bytes, State& state) {
+  const auto* holder = result.as<Pointer>();
+  const std::string held = holder ? values_.object(holder->object).variable.name : "";
+  const Pointer made = values_.new_object(Object::Kind::Device, {held}, bytes);
+  add_freed_flag(made.object);
+  // Kernels decide what it holds.
+  values_.origins().draw_numbers(values_.origins().every_part(values_.object(made.object).origin), Origins::kOwn);
+  memory_.store(state, result, 8, {made});
+}
+
+// The device decides how far it pads each row, beyond aligning it.
+Term Executor::pitch_for(Term width) {
+  constexpr int kLeastAlignment = 32, kMostPadding = 1 << 10;
+  const Term unit = algebra_.number(kLeastAlignment);
+  const Term padding =
+      algebra_.terms().unknown("padding", ir::Type::I32, true, Range{0, kMostPadding}, lifted::Basis::Given);
+  const Term rounded = algebra_.add(algebra_.wrap(width, ir::Type::U64), algebra_.number(kLeastAlignment - 1));
+  return algebra_.arithmetic(ir::Op::Multiply,
+                             algebra_.add(algebra_.arithmetic(ir::Op::Divide, rounded, unit), padding), unit);
 }
 
 void Executor::note_frees(llvm::StringRef name, const std::vector<Value>& arguments, State& state) {

@@ -244,10 +244,15 @@ void doubt_allocations(Sighting& one_case, const std::vector<int>& lost_frees, V
     for (const int id : objects) {
       const std::set<int>& reached = values.origins().reached(values.object(id).origin);
       origins.insert(reached.begin(), reached.end());
+      const Object& object = values.object(id);
+      pointer.is_lost = pointer.is_lost || (!pointer.bytes && !object.is_parameter && !object.is_tensor_data);
     }
     for (int id = 0; id < values.object_count(); ++id) {
       const Object& allocation = values.object(id);
-      if (allocation.kind != Object::Kind::Device || !origins.contains(allocation.origin)) continue;
+      if (!origins.contains(allocation.origin)) continue;
+      if (allocation.kind == Object::Kind::Private && allocation.is_hosts && allocation.mapped_bytes == 0)
+        pointer.most_bytes = 0;
+      if (allocation.kind != Object::Kind::Device) continue;
       if (!pointer.bytes) {
         pointer.is_lost = true;
         if (const auto bytes = constant_bytes(allocation))

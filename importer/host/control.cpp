@@ -30,6 +30,7 @@ void Executor::run_from(llvm::Function& root) {
     } else if (argument.getType()->isPointerTy() && !argument.getName().contains(".coerce")) {
       const Pointer given = values_.new_object(Object::Kind::Foreign, variable.pointee());
       values_.object(given.object).origin = values_.origins().part(origin, 0);
+      values_.object(given.object).is_parameter = true;
       arguments.push_back({given});
     } else {
       arguments.push_back(values_.unknown(variable, true, origin));

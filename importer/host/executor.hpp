@@ -169,6 +169,8 @@ class Executor {
   // allocations.cpp
   std::optional<Value> allocation_call(Frame& frame, llvm::CallBase& site, llvm::StringRef name,
                                        const std::vector<Value>& arguments, State& state);
+  void allocate(const Value& result, Term bytes, State& state);
+  Term pitch_for(Term width);
   void note_frees(llvm::StringRef name, const std::vector<Value>& arguments, State& state);
   int hidden_object(const std::string& name);
   void add_freed_flag(int object);

@@ -68,7 +68,7 @@ bool only_writes_arguments(llvm::StringRef name) {
 bool gives_elements(const FunctionName& name) {
   return name.scope.starts_with("std::vector<") && name.scope.find(", std::allocator<") != std::string::npos &&
          !name.scope.starts_with("std::vector<bool") &&
-         llvm::is_contained({"data", "operator[]", "front", "at"}, name.base);
+         llvm::is_contained({"data", "operator[]", "front", "back", "at", "begin", "cbegin", "end"}, name.base);
 }
 
 }  // namespace

@@ -92,8 +92,9 @@ struct Object {
   std::set<const llvm::Function*> limit_setters;  // the roots that set those
   int64_t mapped_bytes = 0;  // it is not from CUDA's allocators, and yet kernels reach at most so many of its bytes
   bool starts_as_zeros = false;
+  bool is_parameter = false;  // of a function that is called out of sight
   bool is_tensor_data = false;
-  bool is_hosts = false;               // a Foreign one that lies in the host's own memory, or nowhere
+  bool is_hosts = false;               // it lies on the host's heap, or is a Foreign one that lies nowhere
   bool has_cluster_attribute = false;  // of a kernel: the host may set the extents of its cluster
   bool is_exposed = false;             // code or pointers that are not followed may reach it
   bool is_lost = false;                // likewise, of an allocation

@@ -43,6 +43,10 @@ void Lifter::note_access(const Access& access, llvm::Type* type) {
   if (needed > vector_width(access) * ir::bytes(facts_.cell_type(access.object)) &&
       facts_[access.object].kind != Object::Kind::Indirect) {
     check_alignment(access.address, needed);
+    // That speaks of the offset, so the object's start must be aligned too.
+    Object& object = facts_[access.object];
+    if (object.local == nullptr)
+      facts_.learn(object.needed_alignment, std::max(object.needed_alignment, std::gcd(needed, 16)));
   }
   const int64_t leaf = value_bytes(type->getScalarType());
   // A `memcpy` through `void*` claims no alignment. In a local, the offset shows whether it splits a cell.

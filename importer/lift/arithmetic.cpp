@@ -121,6 +121,15 @@ ir::Expr Lifter::float_comparison(CmpInst::Predicate predicate, const Expr& a, c
 ir::Expr Lifter::address_comparison(CmpInst::Predicate predicate, const Address& a, const Address& b) {
   const Op op = relation(predicate);
   const bool is_equality = op == Op::Equal || op == Op::NotEqual;
+  // A variable may lie at the address 0 of shared memory, and nvcc compares such addresses without a sign.
+  for (const Address* side : {&a, &b}) {
+    if (is_equality || !request_.checks(Property::Bounds)) break;
+    const Expr is_within = by_target(*side, [&](ObjectId id) {
+      return facts_[id].is_shared() ? out_.binary(Op::LessEqual, out_.wide(0), offset(*side)) : out_.truth(true);
+    });
+    demand_bounds(is_within, facts_[*side->targets.rbegin()].variable.name,
+                  "this pointer lies before its variable in shared memory, so its order may be reversed");
+  }
   return by_target(a, [&](ObjectId first) {
     return by_target(b, [&](ObjectId second) {
       Address left = a, right = b;
@@ -168,6 +177,8 @@ Value Lifter::conversion(const llvm::Operator& operation) {
     const bool is_shared = llvm::all_of(kept.targets, [&](ObjectId id) { return facts_[id].is_shared(); });
     if (bytes == 8 || (bytes == 4 && is_shared)) {  // shared memory has addresses of 32 bits
       kept.wraps = kept.wraps || bytes == 4;
+      // Cut short, an ordinary pointer has no right form.
+      if (bytes == 4 && kept.forms.generic) kept.forms.converted = true;
       whole[0].number = out_.constant(integer_type(bytes, false), 0);
       return whole;
     }

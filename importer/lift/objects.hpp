@@ -66,7 +66,7 @@ struct Object {
   bool is_given_unset = false;   // a local into which the lack of a value may be copied
   bool is_used_late = false;     // a local that may be accessed after its life
   bool is_in_memory = false;     // a local that the compiler cannot keep in registers
-  int64_t needed_alignment = 1;  // by the accesses to a local
+  int64_t needed_alignment = 1;  // by the accesses to a local, or by those that do not show it in the IR
   std::set<ObjectId> pointees;   // of the pointers that are kept in it
   Forms forms;                   // likewise
   std::set<ir::Span> cached_reads, exclusive_accesses;

@@ -161,6 +161,7 @@ ir::SymbolId Lifter::symbol_of(ObjectId id) {
                                                                  : Origin::Kind::Variable;
   Origin origin = origin_of(kind, object.variable, object.position);
   origin.is_restricted = object.is_restricted;
+  origin.needed_alignment = object.needed_alignment;
   origin.cached_reads = object.cached_reads;
   origin.exclusive_accesses = object.exclusive_accesses;
   if (object.global != nullptr && object.variable.type == nullptr) {  // nothing describes an `extern` variable
@@ -222,9 +223,11 @@ int64_t Lifter::certain_alignment(const Object& variable) {
     }
   } else {
     for (const llvm::GlobalVariable& other : variable.global->getParent()->globals()) {
-      if (&other == variable.global || other.isDeclaration() ||
-          other.getAddressSpace() != variable.global->getAddressSpace())
-        continue;
+      // Clang and nvcc put `const` variables in different spaces.
+      const bool may_lie_beside = other.getAddressSpace() == variable.global->getAddressSpace() || other.isConstant() ||
+                                  variable.global->isConstant();
+      const bool is_users = !other.getName().starts_with("llvm.") && !other.getName().starts_with("__kverify");
+      if (&other == variable.global || other.isDeclaration() || !may_lie_beside || !is_users) continue;
       by_neighbours = std::gcd(by_neighbours, static_cast<int64_t>(layout_.getTypeAllocSize(other.getValueType())));
     }
   }
@@ -239,8 +242,9 @@ void Lifter::check_declared_alignments(const ir::Kernel& kernel) {
     const Object& object = facts_[id];
     // What a copy needs depends on its tensor map, so binding judges the slots of a pipeline.
     if (object.is_shared() && prepared_.is_pipelined()) continue;
-    if (object.global == nullptr || object.is_local() || needed[symbol] <= certain_alignment(object)) continue;
-    const std::string bytes = std::to_string(needed[symbol]);
+    const int64_t alignment = std::max(object.is_local() ? 1 : needed[symbol], object.needed_alignment);
+    if (object.global == nullptr || alignment <= certain_alignment(object)) continue;
+    const std::string bytes = std::to_string(alignment);
     throw Unsupported{"`" + object.variable.name + "`, which may not lie at the multiple of " + bytes +
                           " bytes that its accesses need",
                       object.span, "declare it `__align__(" + bytes + ")`"};

@@ -80,6 +80,7 @@ Prepared::Prepared(llvm::Function& kernel, const Alignments* alignments, Places&
 llvm::Function* Prepared::flattened(llvm::Function& original) {
   if (const auto [known, is_new] = copies_.try_emplace(&original); !is_new) return known->second;
   llvm::Function* copy = owned_.emplace_back(copy_of(original)).get();
+  restore_signed_operations(*copy);
   const llvm::DISubprogram* description = original.getSubprogram();
   if (alignments_ != nullptr && description != nullptr && !places_.is_library(description->getFile()))
     alignments_->restore(*copy);

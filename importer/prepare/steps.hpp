@@ -5,6 +5,8 @@
 
 namespace kv::importer {
 
+void restore_signed_operations(llvm::Function& function);
+
 // Marks where each local has no value, and adds it to `locals`. Gives an access the place of its operand, and takes
 // places in libraries away, so that inlining puts the caller's there.
 void read_debug_information(llvm::Function& function, Places& places, std::vector<Variable>& locals);

@@ -97,6 +97,10 @@ TEST_CASE("launches: lost frees and refused launches give no proof") { check_exp
 
 TEST_CASE("launches: no way of taking a row or member hides its bounds") { check_expectations("rows", ""); }
 
+TEST_CASE("launches: what Clang folds or lays out otherwise than nvcc is not proved") {
+  check_expectations("folded", "");
+}
+
 TEST_CASE("launches: a pointer from no allocation in sight has only so much room") { check_expectations("room", ""); }
 
 TEST_CASE("launches: inner arrays, outputs of `asm` and tiles are checked") { check_expectations("parts", ""); }

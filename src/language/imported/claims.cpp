@@ -196,10 +196,12 @@ class ClaimWriter {
         add({.kind = Claim::Kind::Shape, .condition = truth(false), .is_exact = false});
       }
       if (bytes && checks_sizes()) claim_room(id, pointer, *bytes);
+      const int64_t alignment =
+          std::max<int64_t>(bytes ? alignments[id] : ir::bytes(buffer.type), frame_.origin(id)->needed_alignment);
       // An offset that callers give is theirs to align, like the pointer.
       const bool is_decided =
           pointer.most_bytes > 0 || rewrite::is_constant(pointer.offset) || !is_followed(pointer.offset);
-      if (bytes && !pointer.bytes && is_decided) claim_aligned(name, pointer.offset, alignments[id], false);
+      if (bytes && !pointer.bytes && is_decided) claim_aligned(name, pointer.offset, alignment, false);
       if (!pointer.bytes) continue;
       // Such a buffer runs from the pointer to the end of the allocation.
       if (!bytes && frame_.checks(Property::Bounds) && frame_.is_in_clause(id)) {
@@ -209,7 +211,7 @@ class ClaimWriter {
              .property = Property::Bounds,
              .is_exact = false});
       }
-      claim_aligned(name, pointer.offset, bytes ? alignments[id] : ir::bytes(buffer.type), true);
+      claim_aligned(name, pointer.offset, alignment, true);
     }
     for (const std::vector<ir::SymbolId>& pointers : frame_.allocations()) {
       for (size_t second = 0; second < pointers.size(); ++second) {

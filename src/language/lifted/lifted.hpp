@@ -80,6 +80,7 @@ struct Origin {
   std::set<ir::Span> cached_reads;        // those that take it to be constant, as `__ldg` does
   std::set<ir::Span> exclusive_accesses;  // those that `__restrict__` frees from a barrier or fence
   int64_t alignment = 0;                  // what a slot of a pipeline certainly has, in bytes
+  int64_t needed_alignment = 1;           // of its start, for accesses to members, which the IR makes one by one
   bool is_split = false;                  // dynamic shared memory, all of whose accesses go to its parts
 
   bool is_placeholder() const { return kind >= Kind::DynamicBytes; }
@@ -93,7 +94,7 @@ struct HostPointer {
   HostExpr offset;      // in bytes, from a point that those pointers share
   std::optional<HostExpr> bytes;  // from that point to the end of the object, if its allocation starts there in sight
   std::optional<int64_t> most_bytes;  // likewise, of any other object that is known. 0 for the host's own memory
-  bool is_lost = false;  // it may lie in one of the file's allocations, of which `most_bytes` is the smallest
+  bool is_lost = false;  // no caller gives it, and `most_bytes` is of the smallest allocation that it may lie in
 };
 
 // What decides one of the host's unknown values.

@@ -93,3 +93,43 @@ void run_in_one_order(int4* a) {
   const int other = next(count);
   in_one_order<<<1, first(one, other)>>>(a);
 }
+
+// expect: launch | less memory than the contract states
+// kverify: out a: int4[16]
+KERNEL(pitched)
+void run_pitched() {
+  int4* a;
+  size_t pitch;
+  cudaMallocPitch(&a, &pitch, 16, 2);
+  pitched<<<1, 16>>>(a);
+}
+
+// expect: proved
+__global__ void pitched_rows(char* a, size_t pitch) { ((int4*)(a + blockIdx.x * pitch))[threadIdx.x] = {}; }
+void run_pitched_rows() {
+  char* a;
+  size_t pitch;
+  cudaMallocPitch(&a, &pitch, 80, 7);
+  pitched_rows<<<7, 5>>>(a, pitch);
+}
+
+int4* from_a_pool();
+
+// expect: proved | is not followed from its allocation
+// kverify: out a: int4[16]
+KERNEL(pooled)
+void run_pooled() { pooled<<<1, 16>>>(from_a_pool()); }
+
+// expect: unknown | an address of the host's
+// kverify: out a: int4[16]
+KERNEL(without_exceptions)
+void run_without_exceptions() { without_exceptions<<<1, 16>>>(new (std::nothrow) int4[16]); }
+
+// expect: unknown | an address of the host's
+// kverify: out a: int4[16]
+KERNEL(one_of_many)
+void run_one_of_many() {
+  void* all[20];
+  for (void*& each : all) each = malloc(256);
+  one_of_many<<<1, 16>>>((int4*)all[3]);
+}

@@ -1,10 +1,17 @@
-// The loads and stores with a cache hint that Clang does not declare. A hint does not change what they mean.
+// The loads and stores with a cache hint that Clang does not declare. They are plain ones of global memory.
 #pragma once
 
+template <class T>
+__device__ inline T* __kverify_global(T* address) {
+  const bool is_global = __nvvm_isspacep_global(address);
+  __builtin_assume(is_global);
+  return address;
+}
+
 #define __KVERIFY_LOAD(name, T) \
-  inline __device__ T name(const T* address) { return *address; }
+  inline __device__ T name(const T* address) { return *__kverify_global(address); }
 #define __KVERIFY_STORE(name, T) \
-  inline __device__ void name(T* address, T value) { *address = value; }
+  inline __device__ void name(T* address, T value) { *__kverify_global(address) = value; }
 #define __KVERIFY_HINTS(T)   \
   __KVERIFY_LOAD(__ldca, T)  \
   __KVERIFY_LOAD(__ldlu, T)  \
