@@ -32,6 +32,7 @@ lifted::Kernel import_kernel(const Instance& instance, HostUses uses, const lift
     add_passed_variables(uses, *instance.function);
     kernel.launches = std::move(uses.launches);
     kernel.unread_launches = std::move(uses.unread);
+    if (request.checks(Property::Launch) || request.checks(Property::Bounds)) kernel.terms = std::move(uses.terms);
     lift(*instance.function, request, alignments, places, kernel);
     refuse_other_routes(uses, kernel);
   } catch (const Unsupported& reason) {

@@ -1,6 +1,7 @@
 // Which memory a kernel may reach: what is allocated, mapped and freed.
 #include <llvm/IR/InstIterator.h>
 
+#include "importer/host/cases.hpp"
 #include "importer/host/executor.hpp"
 
 namespace kv::importer::host {
@@ -61,7 +62,9 @@ std::optional<Value> Executor::allocation_call(Frame& frame, llvm::CallBase& sit
   } else if (count >= 2 && name == "cudaHostGetDevicePointer") {
     memory_.store(state, arguments[0], 8, arguments[1]);
   } else {
-    if (count >= 2 && name == "cudaHostRegister") map_for_kernels(arguments[0], arguments[1], state);
+    if (count == 3 && name == "cudaHostRegister") map_for_kernels(arguments, state);
+    if (name.starts_with(kBeginCapture)) first_captured_ = std::min(first_captured_, sightings_.size());
+    if (name == "cudaGraphLaunch") doubt_captured(state);
     note_frees(name, arguments, state);
     return {};
   }
@@ -91,7 +94,10 @@ Term Executor::pitch_for(Term width) {
 
 void Executor::note_frees(llvm::StringRef name, const std::vector<Value>& arguments, State& state) {
   if (name == kDeviceReset) {
-    for (int id = 0; id < values_.object_count(); ++id) release(state, id, algebra_.truth(true));
+    for (int id = 0; id < values_.object_count(); ++id) {
+      if (values_.object(id).is_parameter) add_freed_flag(id);
+      release(state, id, algebra_.truth(true));
+    }
     return;
   }
   const bool unmaps =
@@ -107,15 +113,16 @@ void Executor::note_frees(llvm::StringRef name, const std::vector<Value>& argume
 }
 
 // It starts as zeros, and only the run itself writes it.
-int Executor::hidden_object(const std::string& name) {
-  const int made = values_.new_object(Object::Kind::Private, {name}).object;
+int Executor::hidden_object(int owner, const std::string& role) {
+  const int made = values_.new_object(Object::Kind::Private, {values_.object(owner).variable.name + role}).object;
+  values_.object(made).owner = owner;
   values_.object(made).starts_as_zeros = true;
   return made;
 }
 
 void Executor::add_freed_flag(int object) {
   Object& owner = values_.object(object);
-  if (owner.freed_flag == 0) owner.freed_flag = hidden_object(owner.variable.name + "_is_freed");
+  if (owner.freed_flag == 0) owner.freed_flag = hidden_object(object, "_is_freed");
 }
 
 // Gives the origin of what it frees. Only when all has run is it known which allocations that may be.
@@ -175,13 +182,32 @@ void Executor::release(State& state, int object, Term condition) {
   memory_.store(state, flag, 1, values_.choice(condition, {Number{algebra_.number(1)}}, memory_.load(state, flag, 1)));
 }
 
-void Executor::map_for_kernels(const Value& address, const Value& bytes, State& state) {
-  const Range length = algebra_.range(values_.integer(bytes, 64));
-  values_.for_each_pointer(address, [&](Term condition, const Pointer& each) {
+// A launch that was captured runs again, with the memory that is left.
+void Executor::doubt_captured(const State& state) {
+  for (size_t i = first_captured_; i < sightings_.size(); ++i) {
+    for (auto& entry : sightings_[i].second.pointers) {
+      PassedPointer& then = entry.second;
+      for (const int id : choices_of(then.object)) {
+        const PassedPointer now = passed_pointer(state, {Pointer{id, algebra_.number(0)}});
+        then.lost_frees = std::max(then.lost_frees, now.lost_frees);
+        if (!now.freed->equals(0)) then.most_bytes = 0;
+      }
+    }
+  }
+}
+
+// An object counts as mapped only as far as every registration of it reaches from its start.
+void Executor::map_for_kernels(const std::vector<Value>& arguments, State& state) {
+  constexpr int kReadOnly = 8;  // cudaHostRegisterReadOnly
+  const Term length = values_.integer(arguments[1], 64), flags = values_.integer(arguments[2], 32);
+  values_.for_each_pointer(arguments[0], [&](Term condition, const Pointer& each) {
     if (each.object == Pointer::kNull) return;
     Object& object = values_.object(each.object);
-    const Integer end = algebra_.range(each.offset).high + length.high;
-    object.mapped_bytes = std::max(object.mapped_bytes, end.fits_slong_p() ? end.get_si() : INT64_MAX);
+    const Integer least = std::clamp<Integer>(algebra_.range(length).low, 0, INT64_MAX);
+    int64_t bytes =
+        object.bytes && unwrapped(object.bytes->plain, 64) == unwrapped(length->plain, 64) ? INT64_MAX : least.get_si();
+    if (!each.offset->equals(0) || !flags->is_constant() || (flags->value & kReadOnly) != 0) bytes = 0;
+    object.mapped_bytes = object.freed_flag == 0 ? bytes : std::min(object.mapped_bytes, bytes);
     add_freed_flag(each.object);
     const Value flag{Pointer{object.freed_flag, algebra_.number(0)}};
     memory_.store(state, flag, 1,
@@ -197,7 +223,8 @@ Value Executor::device_address(const Value& symbol) {
   }
   const Pointer shadow = values_.pointer(symbol);
   Object& variable = values_.object(shadow.object);
-  if (variable.global == nullptr || variable.mapped_bytes > 0) return symbol;
+  const auto* declared = llvm::dyn_cast_or_null<llvm::GlobalVariable>(variable.global);
+  if (declared == nullptr || has_own_value(*declared) || variable.mapped_bytes > 0) return symbol;
   if (variable.on_device == 0) {
     variable.on_device = values_.new_object(Object::Kind::Global, variable.variable).object;
     if (!maps_.empty() && variable.map_copy == 0)

@@ -146,6 +146,7 @@ class Splitter {
       const Object& object = values_.object(static_cast<int>(pointer.object->value.get_si()));
       if (object.is_null && algebra.simplified(object.is_null)->equals(1))
         pointer.object = algebra.number(Pointer::kNull);
+      if (pointer.most_bytes) continue;
       if (object.kind != Object::Kind::Device) {
         if (!pointer.object->equals(Pointer::kNull)) pointer.most_bytes = reachable_bytes(object);
         if (!freed->equals(0)) pointer.most_bytes = 0;
@@ -194,6 +195,12 @@ std::map<Term, std::set<int>> origins_by_object(const Sighting& one_case, Values
 }
 
 }  // namespace
+
+std::set<int> choices_of(Term object) {
+  std::set<int> objects;
+  collect_choices(object, objects);
+  return objects;
+}
 
 std::vector<Sighting> cases_of(const Sighting& sighting, Terms& terms, Values& values) {
   Splitter splitter(terms, values);

@@ -7,6 +7,8 @@
 
 namespace kv::importer::host {
 
+std::set<int> choices_of(Term object);  // as in PassedPointer
+
 // Together they cover the sighting. Their terms are as simple as their conditions allow.
 std::vector<Sighting> cases_of(const Sighting& sighting, Terms& terms, Values& values);
 

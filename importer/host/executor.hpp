@@ -172,13 +172,14 @@ class Executor {
   void allocate(const Value& result, Term bytes, State& state);
   Term pitch_for(Term width);
   void note_frees(llvm::StringRef name, const std::vector<Value>& arguments, State& state);
-  int hidden_object(const std::string& name);
+  int hidden_object(int owner, const std::string& role);
   void add_freed_flag(int object);
   int note_lost_free(State& state);
   bool may_free(llvm::Function* callee, const std::vector<Value>& arguments);
   void note_unfollowed_frees(llvm::Function* callee, const std::vector<Value>& arguments, State& state);
   void release(State& state, int object, Term condition);
-  void map_for_kernels(const Value& address, const Value& bytes, State& state);
+  void doubt_captured(const State& state);
+  void map_for_kernels(const std::vector<Value>& arguments, State& state);
   Value device_address(const Value& symbol);
 
   // tensor_maps.cpp
@@ -208,6 +209,7 @@ class Executor {
   std::set<lifted::ArgumentPosition> map_pointers_;  // of the launch that is being read
 
   std::vector<int> lost_frees_;
+  size_t first_captured_ = SIZE_MAX;  // among the sightings
   std::map<const llvm::CallBase*, std::vector<unsigned>> unsequenced_;
   std::vector<Escape> escapes_;
   std::vector<std::pair<const Stub*, Sighting>> sightings_;

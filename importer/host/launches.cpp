@@ -43,9 +43,12 @@ class Finder {
     run_all();
     Cases cases;
     for (const auto& [stub, sighting] : executor_.sightings()) {
-      const bool may_be_allowed = sighting.allowed_shared_bytes == 0 && is_limit_set_elsewhere(*stub, sighting);
+      const int64_t elsewhere = sighting.allowed_shared_bytes == 0 ? limit_set_elsewhere(*stub, sighting) : 0;
+      if (elsewhere > 0 || !sighting.is_limit_sure)
+        uses_[stub->device_name].terms.insert(
+            "`cudaFuncSetAttribute` has allowed its shared memory before each launch");
       for (Sighting& each : cases_of(sighting, terms_, values_)) {
-        if (may_be_allowed) each.allowed_shared_bytes = INT32_MAX;
+        each.allowed_shared_bytes = std::max(each.allowed_shared_bytes, elsewhere);
         cases[stub->device_name].push_back(std::move(each));
       }
     }
@@ -68,6 +71,7 @@ class Finder {
       for (lifted::Launch& launch : uses_[stub->device_name].launches)
         launch.numbers.erase(lifted::cluster_position(0));
     }
+    note_streams_and_graphs();
     return std::move(uses_);
   }
 
@@ -75,11 +79,37 @@ class Finder {
   using Cases = std::map<std::string, std::vector<Sighting>>;
 
   // By another function, which its callers are taken to have run first.
-  bool is_limit_set_elsewhere(const Stub& stub, const Sighting& sighting) {
-    return std::ranges::any_of(values_.globals(), [&](const auto& entry) {
-      const auto& setters = values_.object(entry.second).limit_setters;
-      return survey_.stub(entry.first) == &stub && setters.size() > setters.count(sighting.root);
+  int64_t limit_set_elsewhere(const Stub& stub, const Sighting& sighting) {
+    int64_t most = 0;
+    for (const auto& [global, object] : values_.globals()) {
+      for (const auto& [root, limit] : values_.object(object).limits_by_root) {
+        if (survey_.stub(global) == &stub && root != sighting.root) most = std::max(most, limit);
+      }
+    }
+    return most;
+  }
+
+  bool calls_any(std::initializer_list<llvm::StringRef> starts) const {
+    return llvm::any_of(survey_.module(), [&](const llvm::Function& function) {
+      return llvm::any_of(starts, [&](llvm::StringRef start) { return function.getName().starts_with(start); });
     });
+  }
+
+  // The run takes each call to have its effect at once, and on one device.
+  void note_streams_and_graphs() {
+    const bool may_edit =
+        calls_any({kBeginCapture}) && calls_any({"cudaGraphKernelNodeSetParams", "cudaGraphExecKernelNodeSetParams",
+                                                 "cudaGraphNodeSetParams", "cudaGraphExecNodeSetParams"});
+    const bool may_differ = calls_any({kBeginCapture, "cudaMallocAsync", "cudaMallocFromPoolAsync", "cudaFreeAsync",
+                                       "cuMemAllocAsync", "cuMemFreeAsync", "cudaSetDevice"});
+    for (auto& entry : uses_) {
+      HostUses& uses = entry.second;
+      if (uses.launches.empty()) continue;
+      if (may_edit)
+        add_unread(uses, uses.launches[0].site, "it may be captured in a graph, whose nodes the file edits");
+      if (may_differ)
+        uses.terms.insert("its memory is allocated, and within its device's reach, for as long as it runs");
+    }
   }
 
   void note_stores(const Cases& cases, const DeviceSide& device) {

@@ -153,7 +153,9 @@ bool Executor::widen(std::vector<Carried>& carried, const Edge& start, const Edg
     const int object = entry.first;
     const std::shared_ptr<const Cells> before = memory_.contents(start.state, object);
     const Object& written = values_.object(object);
-    if ((object >= older_objects && !written.global) || written.is_exposed || before == entry.second) continue;
+    const int owner = written.owner != 0 ? written.owner : object;
+    if ((owner >= older_objects && !values_.object(owner).global) || written.is_exposed || before == entry.second)
+      continue;
     memory_.for_each_run(*before, *entry.second, [&](const Cell& old, const Value& now) {
       const auto holds_run = [&](const Carried& each) {
         return !each.phi && each.index == object && each.offset <= old.offset &&

@@ -59,10 +59,11 @@ void Executor::set_attribute(const std::vector<Value>& arguments, State& state) 
     Object& kernel = values_.object(pointer.object);
     kernel.has_cluster_attribute |= !attribute.meet({kClusterWidth, kClusterDepth}).is_empty();
     if (attribute.meet({kMostSharedBytes, kMostSharedBytes}).is_empty()) return;
-    kernel.limit_setters.insert(active_.front());
-    if (kernel.shared_limit == 0) kernel.shared_limit = hidden_object("shared_limit");
+    if (kernel.shared_limit == 0) kernel.shared_limit = hidden_object(pointer.object, "_shared_limit");
     const Value limit{Pointer{kernel.shared_limit, algebra_.number(0)}};
     const Value set = attribute.low == attribute.high ? arguments[2] : values_.unknown();
+    int64_t& most = kernel.limits_by_root[active_.front()];
+    most = std::max<int64_t>(most, algebra_.range(values_.integer(set, 32)).high.get_si());
     memory_.store(state, limit, 4, values_.choice(condition, set, memory_.load(state, limit, 4)));
   });
 }
@@ -131,6 +132,7 @@ void Executor::launch(const Value& kernel, const std::vector<Value>& configurati
     if (const int limit = values_.object(target.object).shared_limit; limit != 0) {
       const Term allowed = values_.integer(memory_.load(state, {Pointer{limit, algebra_.number(0)}}, 4), 32);
       sighting.allowed_shared_bytes = std::max<int64_t>(algebra_.range(allowed).high.get_si(), 0);
+      sighting.is_limit_sure = allowed->is_constant();
     }
     for (int i = 0; std::cmp_less(i, stub->parameters.size()); ++i) {
       const Value address = memory_.load(state, advanced(arguments, algebra_.number(8 * i)), 8);

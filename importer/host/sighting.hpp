@@ -29,6 +29,7 @@ struct Sighting {
   bool is_cooperative = false;
   const llvm::Function* root = nullptr;  // of the run
   int64_t allowed_shared_bytes = 0;      // as in lifted::Launch
+  bool is_limit_sure = true;             // on every path, it is just that
   std::map<lifted::ArgumentPosition, Passed> numbers;
   std::map<lifted::ArgumentPosition, PassedPointer> pointers;
 

@@ -71,13 +71,13 @@ bool find_writes(const llvm::Value& address, std::vector<const llvm::User*>& wri
   });
 }
 
+}  // namespace
+
 // The host's stand-in for a variable of the device has an undefined initialiser.
 bool has_own_value(const llvm::GlobalVariable& variable) {
   return variable.hasDefinitiveInitializer() && !llvm::isa<llvm::UndefValue>(variable.getInitializer()) &&
          !variable.hasAppendingLinkage();
 }
-
-}  // namespace
 
 bool frees(llvm::StringRef name) {
   name.consume_back("_ptsz");

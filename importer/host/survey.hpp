@@ -38,7 +38,9 @@ using Globals = llvm::SetVector<llvm::GlobalValue*>;
 Globals references_of(llvm::GlobalValue& global);
 Globals all_references_of(llvm::GlobalValue& global);  // with itself, and theirs in turn
 
-inline constexpr llvm::StringRef kDeviceReset = "cudaDeviceReset";
+bool has_own_value(const llvm::GlobalVariable& variable);
+
+inline constexpr llvm::StringRef kDeviceReset = "cudaDeviceReset", kBeginCapture = "cudaStreamBeginCapture";
 bool frees(llvm::StringRef name);  // device memory
 
 class Survey {

@@ -88,8 +88,9 @@ struct Object {
   int freed_flag = 0;  // of an allocation: the object whose byte 0 is 1 once it is freed, and byte 1 after a lost free
   int map_copy = 0;    // of device memory that was given tensor maps: the object that holds the same bytes
   int on_device = 0;   // of a variable of the device: the object that `cudaGetSymbolAddress` gives
+  int owner = 0;       // of an object that only the run itself writes: the one that it speaks of
   int shared_limit = 0;  // of a kernel: the object that holds the most dynamic shared bytes that were set for it
-  std::set<const llvm::Function*> limit_setters;  // the roots that set those
+  std::map<const llvm::Function*, int64_t> limits_by_root;  // the most that each may set
   int64_t mapped_bytes = 0;  // it is not from CUDA's allocators, and yet kernels reach at most so many of its bytes
   bool starts_as_zeros = false;
   bool is_parameter = false;  // of a function that is called out of sight

@@ -31,6 +31,12 @@ bool has_natural_sign(const ir::Expr& a, const ir::Expr& b) {
   return is_signed((rewrite::is_constant(a) ? b : a).type);
 }
 
+// Otherwise it is a `bool` that the kernel has kept in registers, or an argument.
+bool may_be_any_byte(const llvm::Value& byte) {
+  return byte.getType()->isIntegerTy(8) &&
+         (llvm::isa<llvm::LoadInst, llvm::TruncInst>(byte) || primitive_of(&byte) == Primitive::Slice);
+}
+
 }  // namespace
 
 Value Lifter::binary(const llvm::Operator& operation) {
@@ -186,7 +192,12 @@ Value Lifter::conversion(const llvm::Operator& operation) {
   switch (opcode) {
     case Instruction::PtrToInt:
     case Instruction::Trunc:
-      if (type->isIntegerTy(1)) return {{number(slice(whole, 0, 1), Type::Bool)}};
+      if (type->isIntegerTy(1)) {
+        // nvcc may use the whole byte.
+        if (!rewrite::is_constant(whole[0].number) && may_be_any_byte(*operand))
+          result_.terms.insert("each `bool` in memory is 0 or 1");
+        return {{number(slice(whole, 0, 1), Type::Bool)}};
+      }
       if (type->getIntegerBitWidth() % 8 != 0) refuse("an integer that fills no whole bytes");
       return slice(whole, 0, bytes);
     case Instruction::ZExt:

@@ -101,6 +101,16 @@ TEST_CASE("launches: what Clang folds or lays out otherwise than nvcc is not pro
   check_expectations("folded", "");
 }
 
+TEST_CASE("launches: a captured one whose node may be edited is not read") {
+  const std::string text = R"(__global__ void k(int* a) { a[threadIdx.x] = 0; }
+void run(int* a, cudaStream_t stream, cudaGraphNode_t node, cudaKernelNodeParams* other) {
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  k<<<1, 32, 0, stream>>>(a);
+  cudaGraphKernelNodeSetParams(node, other);
+})";
+  check_outcome(verify_cuda(text, "--only race"), 3, "whose nodes the file edits");
+}
+
 TEST_CASE("launches: a pointer from no allocation in sight has only so much room") { check_expectations("room", ""); }
 
 TEST_CASE("launches: inner arrays, outputs of `asm` and tiles are checked") { check_expectations("parts", ""); }

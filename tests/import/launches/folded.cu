@@ -20,6 +20,9 @@ __global__ void in_a_table(int* a, int) { ((float4*)a)[threadIdx.x] = ((const fl
 // expect: alignment | no multiple of 8
 __global__ void members_only(int2* a, int) { a[threadIdx.x].x = a[threadIdx.x].y; }
 
+// expect: proved | each `bool` in memory is 0 or 1
+__global__ void by_a_flag(int* a, const bool* flags) { a[threadIdx.x * 2 + flags[0]] = 0; }
+
 // expect: bounds | lies before its variable
 __global__ void downwards(int*, int) {
   __shared__ int cells[8];
@@ -47,6 +50,9 @@ void run(int n) {
   after_a_constant<<<1, 32>>>(a, n);
   in_a_table<<<1, 2>>>(a, n);
   members_only<<<1, 2>>>((int2*)(a + 1), n);
+  bool* flags;
+  cudaMalloc(&flags, 1);
+  by_a_flag<<<1, 16>>>(a, flags);
   downwards<<<1, 32>>>(a, n);
   hint_for_shared<<<1, 32>>>(a, n);
   cut_short<<<1, 32>>>(a, n);

@@ -176,7 +176,17 @@ void run_allowed_less() {
   allowed_less<<<1, 32, 65536>>>(cells(32));
 }
 
-// expect: proved
+// expect: proved | has allowed its shared memory | for as long as it runs
 KERNEL(allowed_apart)
 void allow() { cudaFuncSetAttribute(allowed_apart, cudaFuncAttributeMaxDynamicSharedMemorySize, 65536); }
 void run_allowed_apart() { allowed_apart<<<1, 32, 65536>>>(cells(32)); }
+
+// expect: unknown | the extents of `a`
+KERNEL(captured)
+void run_captured(cudaStream_t stream, cudaGraphExec_t graph) {
+  int* p = cells(32);
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  captured<<<1, 32, 0, stream>>>(p);
+  cudaFree(p);
+  cudaGraphLaunch(graph, stream);
+}

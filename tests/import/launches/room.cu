@@ -122,8 +122,8 @@ void run_pooled() { pooled<<<1, 16>>>(from_a_pool()); }
 
 // expect: unknown | an address of the host's
 // kverify: out a: int4[16]
-KERNEL(without_exceptions)
-void run_without_exceptions() { without_exceptions<<<1, 16>>>(new (std::nothrow) int4[16]); }
+KERNEL(over_aligned)
+void run_over_aligned() { over_aligned<<<1, 16>>>(new (std::align_val_t{64}) int4[16]); }
 
 // expect: unknown | an address of the host's
 // kverify: out a: int4[16]
@@ -132,4 +132,51 @@ void run_one_of_many() {
   void* all[20];
   for (void*& each : all) each = malloc(256);
   one_of_many<<<1, 16>>>((int4*)all[3]);
+}
+
+// expect: unknown | an address of the host's
+// kverify: out a: int4[16]
+KERNEL(other_half)
+void run_other_half() {
+  int4* host = (int4*)malloc(512);
+  cudaHostRegister(host + 16, 256, 0);
+  other_half<<<1, 16>>>(host);
+}
+
+// expect: proved
+// kverify: out a: int4[16]
+KERNEL(registered_whole)
+void run_registered_whole(int count) {
+  void* host = malloc(count * sizeof(int4));
+  cudaHostRegister(host, count * sizeof(int4), 0);
+  registered_whole<<<1, 16>>>((int4*)host);
+}
+
+static int4 not_of_the_device[16];
+
+// expect: unknown | an address of the host's
+// kverify: out a: int4[16]
+KERNEL(no_symbol)
+void run_no_symbol() {
+  void* address;
+  cudaGetSymbolAddress(&address, not_of_the_device);
+  no_symbol<<<1, 16>>>((int4*)address);
+}
+
+// expect: unknown | one that is unset or freed
+// kverify: out a: int4[16]
+KERNEL(freed_in_a_trip)
+void run_freed_in_a_trip(int4* a, int trips) {
+  for (int i = 0; i < trips; ++i) {
+    freed_in_a_trip<<<1, 16>>>(a);
+    if (i == 20) cudaFree(a);
+  }
+}
+
+// expect: unknown | one that is unset or freed
+// kverify: out a: int4[16]
+KERNEL(after_reset)
+void run_after_reset(int4* a) {
+  cudaDeviceReset();
+  after_reset<<<1, 16>>>(a);
 }
