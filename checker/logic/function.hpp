@@ -10,6 +10,7 @@ namespace kv::logic {
 
 enum class Role {
   Argument,   // the size or scalar `owner`, or that buffer's contents at launch
+  Total,      // of the series `owner` of a pipeline's hints: in a cluster, the sum of its first so many terms
   Operation,  // `op` on operands of `type`, as the device computes it
   Real,       // `op` on real numbers, which floats of `type` stand for. Divide is the reciprocal
   Block,      // the coordinate on axis `owner`
@@ -76,10 +77,10 @@ struct Function {
 };
 
 inline constexpr auto kRoleNames = std::to_array<std::string_view>(
-    {"argument", "operation", "real",     "block",  "thread", "iteration", "exit",     "ends",
-     "carried",  "value",     "copied",   "vote",   "loaded", "rank",      "crossing", "token",
-     "measure",  "reached",   "repeated", "source", "turn",   "start",     "bound",    "cell",
-     "stored",   "lane",      "mate",     "peer",   "round",  "member",    "summed",   "rival"});
+    {"argument", "total",    "operation", "real",   "block",  "thread", "iteration", "exit",   "ends",
+     "carried",  "value",    "copied",    "vote",   "loaded", "rank",   "crossing",  "token",  "measure",
+     "reached",  "repeated", "source",    "turn",   "start",  "bound",  "cell",      "stored", "lane",
+     "mate",     "peer",     "round",     "member", "summed", "rival"});
 inline constexpr auto kCopyNames = std::to_array<std::string_view>({"own", "other", "unknown"});
 static_assert(kRoleNames.size() == static_cast<size_t>(Role::Rival) + 1);
 

@@ -100,10 +100,13 @@ PipelineHints pipeline_hints(const json& entry, const TermTable& table) {
                  at("quota", 0),   at("quota", 1),   at("quota", 2)};
     for (const json& pair : list(fields.at("knows")))
       expect(read.knows.emplace(small_integer(pair.at(0)), table.term(pair.at(1))).second, "a lesson is repeated");
+    read.runs_ahead = fields.value("runs_ahead", false);
+    if (fields.contains("turn")) read.turn = small_integer(fields.at("turn"));
     return read;
   };
   PipelineHints hints = {each(entry.at("rings"), [&](const json& fields) {
     const auto cells = [&](size_t position) { return small_integer(fields.at("cells").at(position)); };
+    const bool has_turns = fields.contains("turns");
     return Ring{small_integer(fields.at("symbol")),
                 cells(0),
                 cells(1),
@@ -111,8 +114,10 @@ PipelineHints pipeline_hints(const json& entry, const TermTable& table) {
                 small_integer(fields.at("first_wait")),
                 table.term(fields.at("rounds")),
                 table.term(fields.at("rank")),
-                small_integer(fields.at("keeper")),
-                each(fields.at("crews"), crew)};
+                fields.contains("keeper") ? table.term(fields.at("keeper")) : Term(),
+                each(fields.at("crews"), crew),
+                has_turns ? small_integer(fields.at("turns").at(0)) : 1,
+                has_turns ? table.term(fields.at("turns").at(1)) : Term()};
   })};
   for (const json& team : list(entry.at("teams"))) {
     expect(
@@ -122,6 +127,11 @@ PipelineHints pipeline_hints(const json& entry, const TermTable& table) {
   }
   for (const json& statement : list(entry.at("team_statements")))
     hints.team_statements.insert(small_integer(statement));
+  for (const json& skip : list(entry.at("skips"))) {
+    hints.skips[small_integer(skip.at("statement"))].push_back(
+        {small_integer(skip.at("ring")), skip.at("of_waits").get<bool>(), table.term(skip.at("count"))});
+  }
+  hints.series = each(entry.at("series"), [&](const json& reference) { return table.term(reference); });
   return hints;
 }
 

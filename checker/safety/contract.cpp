@@ -53,6 +53,7 @@ Execution::Execution(const ir::Kernel& kernel, logic::Store& store, const HintSo
 Model Execution::run() && {
   assume_contract();
   enter_launch();
+  define_totals();
   guard_ = statements(model_.kernel->body).falls;
   note_ending(model_.kernel->span);
   return std::move(model_);

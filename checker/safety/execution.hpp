@@ -110,6 +110,9 @@ class Execution {
 
   // signals.cpp
   void count_rings(const PipelineHints& hints);
+  void define_totals();
+  void skip_rounds(ir::Span span);
+  std::vector<int> skipped_cells(const Skip& skip) const;
   Progress progress_in(size_t ring) const;
   void note_signal(const ir::Stmt& stmt, const std::vector<std::vector<Term>>& indices,
                    const std::vector<Term>& values);

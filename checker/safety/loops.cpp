@@ -104,7 +104,9 @@ void Execution::check_closed_form(Term closed_form, const LoopBounds& bounds, Te
     }
   }
   const auto is_unknown = [&](logic::Atom atom) {
-    if (atom->kind != logic::AtomKind::Apply || atom->has_role(Role::Operation) || settled.contains(atom)) return false;
+    if (atom->kind != logic::AtomKind::Apply || atom->has_role(Role::Operation) || atom->has_role(Role::Total) ||
+        settled.contains(atom))
+      return false;
     const ir::SymbolId id = atom->function.owner;
     return !atom->applies(Function::argument(id)) || id >= std::ssize(model_.kernel->symbols) ||
            symbol(id).space > ir::Space::Buffer || atom->args.size() != symbol(id).shape.size();

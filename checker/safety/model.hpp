@@ -169,6 +169,7 @@ struct Obligation {
     Coverage,  // premise `unwritten`, on the cell; axioms of termination
     Copy,      // premise `unfinished`, on one subject
     Early,     // premise `untimely`, from `round` to the subject
+    Known,     // as Early, but an order in time is not enough
     Late,      // premise `untimely`, from the subject to `round`
     Lemma,     // of `ensures`: axioms of termination
   };
@@ -202,9 +203,12 @@ struct Obligation {
 struct Axiom {
   std::vector<Term> variables;
   Formula body;
-  int loop = -1;  // the loop whose exit it describes, or -1 for the contract
+  int loop = -1;  // the loop whose exit it describes, if any
   bool needs_termination = false;
-  ir::Span span;  // of the clause or buffer that it comes from
+  ir::Span span;    // of the clause or buffer that it comes from
+  int series = -1;  // whose total it defines. Its variables are then the total's arguments, and a second count
+
+  bool is_of_contract() const { return loop < 0 && series < 0; }
 };
 
 // What the prover says about a loop. Each part gives rise to an obligation or a syntactic check.
@@ -295,9 +299,10 @@ struct Model {
   PipelineHints pipeline;
   Term peer, round;  // stand for any rank of the cluster, and any round
   std::vector<Signal> signals;
-  std::vector<Event> endings;              // where a thread may end, if there are rings
-  std::set<ir::SymbolId> remote_barriers;  // some step may be towards another block
-  std::set<ir::SymbolId> narrow_barriers;  // some arrival or wait has the scope of a block
+  std::vector<std::pair<int, Skip>> skips;  // each with its event
+  std::vector<Event> endings;               // where a thread may end, if there are rings
+  std::set<ir::SymbolId> remote_barriers;   // some step may be towards another block
+  std::set<ir::SymbolId> narrow_barriers;   // some arrival or wait has the scope of a block
   std::vector<Obligation> obligations;
   int evident_races = 0;                   // pairs of series whose obligation is false as it stands, and is not stored
   std::shared_ptr<Provenance> provenance;  // exactly if the kernel has `ensures` clauses

@@ -124,8 +124,8 @@ Formula unordered(const Obligation& obligation, Operands& operands) {
 
 Formula untimely(const Model& model, const Obligation& obligation, Operands& operands) {
   const Instance& subject = obligation.subjects[0];
-  const bool is_early = obligation.form == Form::Early;
-  Route route(model, is_early ? Stop(obligation.round) : Stop(subject));
+  const bool is_early = obligation.form != Form::Late;
+  Route route(model, is_early ? Stop(obligation.round) : Stop(subject), obligation.form != Form::Known);
   const Formula in_cluster = operands.follow(route, subject.at.block);
   return !(in_cluster && (is_early ? route.ending_at(subject) : route.ending_at(obligation.round)));
 }
@@ -205,7 +205,9 @@ Formula named_premise(const Model& model, const Obligation& obligation, Rule rul
     case Rule::Axiom: return axiom(model, obligation, operands);
     case Rule::Range: return range(model, operands);
     case Rule::Unordered: need_form({Form::Race, Form::Overlay}); return unordered(obligation, operands);
-    case Rule::Untimely: need_form({Form::Early, Form::Late}); return untimely(model, obligation, operands);
+    case Rule::Untimely:
+      need_form({Form::Early, Form::Known, Form::Late});
+      return untimely(model, obligation, operands);
     case Rule::Unwritten:
     case Rule::UnwrittenSeries:
       need_form({Form::Ready, Form::Coverage});

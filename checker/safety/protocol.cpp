@@ -21,6 +21,8 @@ class Protocol {
     for (int ring = 0; ring < ring_count(); ++ring) add_up(ring);
     for (const Signal& signal : model_.signals) judge(signal);
     if (rings_.empty()) return;
+    for (const auto& [event, skip] : model_.skips)
+      skip.of_waits ? skipped_waits(event, skip) : skipped_steps(event, skip);
     for (int event = 0; event < std::ssize(model_.events); ++event) {
       if (model_.events[event].team.scope != ir::Scope::Thread) meeting(event);
     }
@@ -45,6 +47,13 @@ class Protocol {
   }
   Formula in_crew(int ring, size_t crew) const { return is_in_crew(model_, ring, crew, thread_, rank_, model_.peer); }
   Term rounds(int ring) const { return rounds_of(model_, ring, model_.self.block); }
+  Formula serves(int ring, size_t crew, Term round) const {
+    return has_turn(model_, ring, crew, model_.self.block, round);
+  }
+  // No round from `first` up to `end` is the crew's. Model::round is free in each obligation.
+  Formula has_no_turn(int ring, size_t crew, Term first, Term end) const {
+    return !(at_most(first, model_.round) && less(model_.round, end) && serves(ring, crew, model_.round));
+  }
   Term cell_of(int ring, Term round) const {
     return remainder(round, number(rings_[ring].length)) * rings_[ring].stride + rings_[ring].first;
   }
@@ -62,32 +71,43 @@ class Protocol {
                                                       .of_hint = property == Property::Barrier});
   }
 
-  // The arrivals that each block's ring gets in a round. Its bytes must cancel.
+  // The arrivals that a round of that turn gets in the block of rank `peer`. Its bytes must cancel.
+  int64_t arrivals_of(int ring, int64_t peer, int64_t turn) const {
+    const std::vector<Crew>& crews = rings_[ring].crews;
+    const int64_t ranks = model_.kernel->cluster_size();
+    const int64_t count = crews.empty() ? 0 : model_.thread_count()->constant.get_si();
+    store_.spend(static_cast<size_t>(ranks * count) * crews.size() / 16);
+    int64_t arrivals = 0, bytes = 0, members = 0, ahead = 0;
+    for (int64_t member = 0; member < ranks * count; ++member) {
+      const int64_t rank = member / count, thread = member % count;
+      const auto crew = std::ranges::find_if(crews, [&](const Crew& each) {
+        return thread >= each.first && thread <= each.last && (thread - each.first) % each.step == 0 &&
+               (each.from >> rank & 1) != 0 && (each.to >> peer & 1) != 0 &&
+               (rank == peer || (!each.at_home && is_remote(model_, ring)));
+      });
+      if (crew == crews.end() || (crew->turn >= 0 && crew->turn != turn)) continue;
+      arrivals += crew->arrivals;
+      bytes += crew->bytes;
+      ++members;
+      ahead += crew->runs_ahead ? 1 : 0;
+    }
+    if (bytes != 0 || (members > 0 && arrivals == 0)) throw BadHint("the bytes of a round do not add up");
+    if (members > 0 && ahead == members) throw BadHint("all who serve a ring run ahead");
+    return arrivals;
+  }
+
   void add_up(int ring) {
     const Term threads = model_.thread_count();
-    const std::vector<Crew>& crews = rings_[ring].crews;
-    if (!crews.empty() &&
-        (!threads.is_constant() || threads->constant > ir::kMaxThreads || rings_[ring].keeper >= threads->constant))
-      throw BadHint("a ring needs a block of constant size, which holds its keeper");
-    if (crews.empty() && rings_[ring].keeper >= 0) throw BadHint("a ring with no crew has a keeper");
-    const int64_t ranks = model_.kernel->cluster_size(), count = crews.empty() ? 0 : threads->constant.get_si();
-    store_.spend(static_cast<size_t>(ranks * ranks * count) * crews.size() / 16);
+    const Ring& hint = rings_[ring];
+    if (!hint.crews.empty() && (!threads.is_constant() || threads->constant > ir::kMaxThreads))
+      throw BadHint("a ring needs a block of constant size");
+    if (hint.crews.empty() && hint.keeper) throw BadHint("a ring with no crew has a keeper");
     Term total;
-    for (int64_t peer = 0; peer < ranks; ++peer) {
-      int64_t arrivals = 0, bytes = 0, members = 0;
-      for (int64_t member = 0; member < ranks * count; ++member) {
-        const int64_t rank = member / count, thread = member % count;
-        const auto crew = std::ranges::find_if(crews, [&](const Crew& each) {
-          return thread >= each.first && thread <= each.last && (thread - each.first) % each.step == 0 &&
-                 (each.from >> rank & 1) != 0 && (each.to >> peer & 1) != 0 &&
-                 (rank == peer || (!each.at_home && is_remote(model_, ring)));
-        });
-        if (crew == crews.end()) continue;
-        arrivals += crew->arrivals;
-        bytes += crew->bytes;
-        ++members;
+    for (int64_t peer = 0; peer < model_.kernel->cluster_size(); ++peer) {
+      const int64_t arrivals = arrivals_of(ring, peer, 0);
+      for (int64_t turn = 1; turn < hint.turns; ++turn) {
+        if (arrivals_of(ring, peer, turn) != arrivals) throw BadHint("the turns of a ring differ in their arrivals");
       }
-      if (bytes != 0 || (members > 0 && arrivals == 0)) throw BadHint("the bytes of a round do not add up");
       total = total ? choice(is_zero(rank_ - peer), number(arrivals), total) : number(arrivals);
     }
     arrivals_.push_back(total);
@@ -155,8 +175,12 @@ class Protocol {
       }
       require(own, Property::Barrier, keeps_quota(signal, mine, crew),
               "each phase of " + name + " gets the same arrivals, and the bytes that it expects", signal.memory);
-      require(own, Property::Barrier, equal(signal.cell, cell_of(ring, round)) && less(round, rounds(ring)),
+      const Formula ends = less(round, rounds(ring));
+      require(own, Property::Barrier,
+              store_.all({equal(signal.cell, cell_of(ring, round)), serves(ring, index, round),
+                          crew.runs_ahead ? store_.truth(true) : ends}),
               "this goes to the next phase of " + name + ", in which all take part", signal.memory);
+      if (hint.keeper && crew.runs_ahead) require_home(signal, own, ends);
       for (const auto& [other, known] : crew.knows) {
         const Term waits = progress_at(model_, event, other, own.guard).waits;
         require(
@@ -165,7 +189,7 @@ class Protocol {
             "the thread has waited for " + quoted(rings_[other].memory) + " as far as was inferred", signal.memory);
       }
       const Term before = round - hint.length;
-      timely(Form::Early, signal, own, nonnegative(before),
+      timely(Form::Early, signal.event, own, nonnegative(before),
              {ring, is_remote(model_, ring) ? block_of_rank(model_, model_.self.block, model_.peer) : model_.self.block,
               before},
              "the phase before has ended when this reaches " + name);
@@ -173,10 +197,42 @@ class Protocol {
     require(event, Property::Barrier, is_member && nonnegative(done.steps),
             "each phase of " + name + " gets its arrivals and bytes from the same threads, and they add up",
             signal.memory);
-    if (hint.keeper >= 0 || (signal.kind != Signal::Kind::Copy && !signal.is_remote)) return;
+    if (!hint.keeper) require_home(signal, event, store_.truth(false));
+  }
+
+  // `is_kept` says that the keeper waits for the step's round.
+  void require_home(const Signal& signal, const Event& event, Formula is_kept) {
+    if (signal.kind != Signal::Kind::Copy && !signal.is_remote) return;
     require(event, Property::Allocated,
-            signal.kind == Signal::Kind::Copy ? store_.truth(false) : meets_cluster_after(signal.event),
-            "the block that holds " + name + " does not end before this is over", signal.memory);
+            signal.kind == Signal::Kind::Copy ? is_kept : is_kept || meets_cluster_after(signal.event),
+            "the block that holds " + quoted(signal.memory) + " does not end before this is over", signal.memory);
+  }
+
+  // The thread must know as much as if it had waited for those rounds.
+  void skipped_waits(int index, const Skip& skip) {
+    const Event& event = model_.events[index];
+    const ir::SymbolId memory = rings_[skip.ring].memory;
+    const Term from = progress_at(model_, event, skip.ring, event.guard).waits, round = model_.round;
+    const Term to = skip.count + rings_[skip.ring].first_wait;
+    require(event, Property::Barrier, at_most(from, to),
+            "the thread waits for no phase of " + quoted(memory) + " twice", memory);
+    timely(Form::Known, index, event, store_.all({nonnegative(round), at_most(from, round), less(round, to)}),
+           {skip.ring, model_.self.block, round},
+           "the phases of " + quoted(memory) + " that this thread leaves to others have ended");
+  }
+
+  void skipped_steps(int index, const Skip& skip) {
+    const Ring& hint = rings_[skip.ring];
+    for (size_t crew = 0; crew < hint.crews.size(); ++crew) {
+      Event own = model_.events[index];
+      own.guard = own.guard && in_crew(skip.ring, crew);
+      const Term from = progress_at(model_, own, skip.ring, own.guard).steps;
+      require(own, Property::Barrier,
+              store_.all({store_.truth(hint.crews[crew].turn >= 0), at_most(from, skip.count),
+                          has_no_turn(skip.ring, crew, from, skip.count)}),
+              "the phases of " + quoted(hint.memory) + " that this thread leaves out are served by others",
+              hint.memory);
+    }
   }
 
   Formula meets_cluster_after(int position) const {
@@ -187,11 +243,10 @@ class Protocol {
     return store_.any(std::move(guards));
   }
 
-  void timely(Form form, const Signal& signal, const Event& event, Formula matters, const Round& round,
-              std::string text) {
-    Obligation& obligation = require(event, Property::Barrier, !matters, std::move(text), signal.memory);
+  void timely(Form form, int subject, const Event& event, Formula matters, const Round& round, std::string text) {
+    Obligation& obligation = require(event, Property::Barrier, !matters, std::move(text), rings_[round.ring].memory);
     obligation.form = form;
-    obligation.subjects = {own_instance(model_, signal.event)};
+    obligation.subjects = {own_instance(model_, subject)};
     obligation.round = round;
   }
 
@@ -220,7 +275,7 @@ class Protocol {
     require(event, Property::Barrier, equal(signal.cell, cell_of(ring, round)) && names(signal, done, ring),
             "this waits for the next phase of " + name, signal.memory);
     if (signal.memory >= 0) {
-      timely(Form::Late, signal, event, less(next, rounds(ring)), {ring, model_.self.block, next},
+      timely(Form::Late, signal.event, event, less(next, rounds(ring)), {ring, model_.self.block, next},
              "this wait is over before " + name + " can end its next phase too");
     }
     require(event, Property::Termination,
@@ -236,10 +291,14 @@ class Protocol {
     std::vector<Formula> parts;
     for (int owed = 0; owed < ring_count(); ++owed) {
       for (size_t index = 0; index < rings_[owed].crews.size(); ++index) {
-        const Formula serves = in_crew(owed, index);
-        const Term next = quotient(progress_at(model_, event, owed, event.guard && serves).steps,
-                                   number(rings_[owed].crews[index].steps));
-        parts.push_back(implies(serves && less(next, rounds(owed)), less(awaited, rank_of_round(model_, owed, next))));
+        const Crew& crew = rings_[owed].crews[index];
+        Formula owes = in_crew(owed, index);
+        Term next = quotient(progress_at(model_, event, owed, event.guard && owes).steps, number(crew.steps));
+        if (crew.turn >= 0) {
+          owes = owes && at_most(next, model_.round) && serves(owed, index, model_.round);
+          next = model_.round;
+        }
+        parts.push_back(implies(owes && less(next, rounds(owed)), less(awaited, rank_of_round(model_, owed, next))));
       }
     }
     return implies(nonnegative(round), store_.all(parts));
@@ -278,14 +337,16 @@ class Protocol {
       for (size_t index = 0; index < hint.crews.size(); ++index) {
         Event own = ending;
         own.guard = ending.guard && in_crew(ring, index);
-        require(own, Property::Termination,
-                equal(progress_at(model_, ending, ring, own.guard).steps, rounds(ring) * hint.crews[index].steps),
+        const Crew& crew = hint.crews[index];
+        const Term steps = progress_at(model_, ending, ring, own.guard).steps, all = rounds(ring) * crew.steps;
+        require(own, Property::Termination, crew.turn >= 0 ? has_no_turn(ring, index, steps, all) : at_most(all, steps),
                 "the thread has served each phase of " + quoted(hint.memory) + " when it ends", hint.memory);
       }
-      if (hint.keeper < 0) continue;
+      if (!hint.keeper) continue;
       require(ending, Property::Allocated,
-              implies(is_zero(thread_ - hint.keeper) && !is_zero(arrivals_[ring]),
-                      at_most(rounds(ring), progress_at(model_, ending, ring, ending.guard).waits)),
+              below(hint.keeper, model_.thread_count()) &&
+                  implies(equal(thread_, hint.keeper) && !is_zero(arrivals_[ring]),
+                          at_most(rounds(ring), progress_at(model_, ending, ring, ending.guard).waits)),
               "the block waits for each phase of " + quoted(hint.memory) + " before it ends", hint.memory);
     }
   }

@@ -17,6 +17,8 @@ struct Crew {
   int64_t bytes = 0;  // those expected, less those copied
   // By ring: when thread `first` makes a step of round Model::round, it has waited for the rounds below this one.
   std::map<int, logic::Term> knows;
+  bool runs_ahead = false;  // it may also make steps of rounds that never end
+  int64_t turn = -1;        // if any, it serves only the rounds of this turn, with one arrival each
 };
 
 // Round n is phase n / length of the cell first + stride * (n % length).
@@ -26,8 +28,17 @@ struct Ring {
   int64_t first_wait = 0;   // the round that each thread waits for first. A wait for one below 0 passes at once
   logic::Term rounds;       // how many there are
   logic::Term rank;         // of round Model::round: a thread waits only for lower ranks than those it owes a step
-  int64_t keeper = -1;      // a thread that waits for them all before it ends, if any
+  logic::Term keeper;       // a thread that waits for them all before it ends, if any
   std::vector<Crew> crews;  // a thread belongs to the first that holds it
+  int64_t turns = 1;        // round n belongs to turn n / turn_length % turns
+  logic::Term turn_length;
+};
+
+// Before a statement, the thread leaves rounds to others: one of its counts rises to `count`.
+struct Skip {
+  int ring = -1;
+  bool of_waits = false;  // or else of its steps and arrivals
+  logic::Term count;
 };
 
 // The threads that meet at a named barrier, always at one statement.
@@ -37,10 +48,14 @@ struct NamedTeam {
 
 struct PipelineHints {
   std::vector<Ring> rings;
-  std::map<int, NamedTeam> teams;  // by the barrier's number
-  std::set<int> team_statements;   // the other uses of named barriers belong to rings
+  std::map<int, NamedTeam> teams;          // by the barrier's number
+  std::set<int> team_statements;           // the other uses of named barriers belong to rings
+  std::map<int, std::vector<Skip>> skips;  // by statement
+  std::vector<logic::Term> series;  // each in Model::round. Role::Total adds up those of its terms that are positive
 
-  bool empty() const { return rings.empty() && teams.empty() && team_statements.empty(); }
+  bool empty() const {
+    return rings.empty() && teams.empty() && team_statements.empty() && skips.empty() && series.empty();
+  }
 };
 
 }  // namespace kv::checker

@@ -7,7 +7,8 @@
 namespace kv::checker {
 namespace {
 
-constexpr size_t kMostRings = 64, kMostCrews = 64;
+constexpr size_t kMostRings = 64, kMostCrews = 64, kMostSeries = 16;
+constexpr int64_t kMostTurns = 8;
 
 void need(bool holds, const char* complaint) {
   if (!holds) throw BadHint(complaint);
@@ -42,6 +43,31 @@ void check_crew(const Model& model, const Ring& ring, const Crew& crew) {
     check_term(model, known, true);
   }
   need(ring.memory >= 0 || crew.bytes == 0, "a named barrier counts no bytes");
+  need(crew.turn == -1 || (ring.turns > 1 && within(crew.turn, 0, ring.turns - 1) && crew.steps == 1 &&
+                           crew.arrivals == 1 && crew.bytes == 0),
+       "a crew cannot take that turn");
+}
+
+// Closed forms may use its total, so it must not rest on any loop.
+void check_series(const Model& model, Term term) {
+  check_term(model, term, true);
+  need(!logic::contains(term,
+                        [](logic::Atom atom) {
+                          return atom->kind == logic::AtomKind::Apply && !atom->function.is_variable() &&
+                                 !atom->has_role(Role::Argument) && !atom->has_role(Role::Operation);
+                        }),
+       "a series depends on more than the launch");
+}
+
+void check_skips(const Model& model, const std::vector<const ir::Stmt*>& statements) {
+  const std::vector<Ring>& rings = model.pipeline.rings;
+  for (const auto& [id, skips] : model.pipeline.skips) {
+    need(id > 0 && id < std::ssize(statements) && skips.size() <= 2 * rings.size(), "a skip is out of range");
+    for (const Skip& skip : skips) {
+      need(skip.ring >= 0 && skip.ring < std::ssize(rings) && rings[skip.ring].memory >= 0 && skip.count,
+           "a skip is for no ring of mbarriers");
+    }
+  }
 }
 
 Formula has_rank(const Model& model, int64_t mask, Term rank) {
@@ -59,6 +85,12 @@ Term in_block(const Model& model, Term term, const Triple& block, Term round) {
   for (size_t axis = 0; axis < 3; ++axis) place.bind(model.self.block[axis], block[axis]);
   place.bind(model.round, round);
   return place(term);
+}
+
+// All blocks that serve a ring must agree on its rounds.
+Term for_all_servers(const Model& model, int ring, Term term, const Triple& block) {
+  const Triple first = is_remote(model, ring) ? block_of_rank(model, block, model.store->constant(0)) : block;
+  return in_block(model, term, first, model.round);
 }
 
 std::optional<bool> decided(Formula known, Formula condition) {
@@ -106,7 +138,10 @@ void check_ring_hints(const Model& model) {
   need(hints.rings.size() <= kMostRings && (model.is_pipelined || hints.empty()), "a kernel has too many rings");
   std::set<std::pair<ir::SymbolId, int64_t>> cells;
   const std::vector<const ir::Stmt*> statements =
-      hints.team_statements.empty() ? std::vector<const ir::Stmt*>() : statements_of(*model.kernel);
+      hints.empty() ? std::vector<const ir::Stmt*>() : statements_of(*model.kernel);
+  check_skips(model, statements);
+  need(hints.series.size() <= kMostSeries, "a kernel has too many series");
+  for (const Term term : hints.series) check_series(model, term);
   for (const StatementId id : hints.team_statements) {
     need(id > 0 && id < std::ssize(statements) && statements[id]->kind == ir::StmtKind::NamedSync &&
              statements[id]->mode == ir::Mode::None,
@@ -125,13 +160,16 @@ void check_ring_hints(const Model& model) {
     constexpr int64_t kMostCells = 1 << 15;
     need(ring.first >= 0 && ring.first < kMostCells && ring.stride >= 1 && ring.stride < kMostCells &&
              ring.length >= 1 && ring.length <= (is_named ? 1 : kMostCells) && ring.first_wait <= 0 &&
-             ring.first_wait >= (is_named ? 0 : -ring.length) && ring.keeper >= -1 && ring.crews.size() <= kMostCrews,
+             ring.first_wait >= (is_named ? 0 : -ring.length) && ring.turns >= 1 &&
+             ring.turns <= (is_named ? 1 : kMostTurns) && ring.crews.size() <= kMostCrews,
          "a ring is out of range");
     model.store->spend(ring.length);
     for (int64_t place = 0; place < ring.length; ++place)
       need(cells.emplace(ring.memory, ring.first + place * ring.stride).second, "a barrier has two hints");
     check_term(model, ring.rounds, false);
     check_term(model, ring.rank, true);
+    if (ring.keeper) check_term(model, ring.keeper, false);
+    if (ring.turns > 1) check_term(model, ring.turn_length, false);
     for (const Crew& crew : ring.crews) check_crew(model, ring, crew);
   }
 }
@@ -171,9 +209,25 @@ Formula is_in_crew(const Model& model, int ring, size_t crew, Term thread, Term 
   return result;
 }
 
+Formula has_turn(const Model& model, int ring, size_t crew, const Triple& block, Term round) {
+  const Ring& hint = model.pipeline.rings[ring];
+  if (hint.crews[crew].turn < 0) return model.store->truth(true);
+  const Term laps = quotient(round, for_all_servers(model, ring, hint.turn_length, block));
+  return is_zero(remainder(laps, model.store->constant(hint.turns)) - hint.crews[crew].turn);
+}
+
+Term total_of(const Model& model, int series, const Triple& block, Term count) {
+  std::vector<Term> args;
+  for (size_t axis = 0; axis < 3; ++axis) {
+    if (!model.self.block[axis].is_constant())
+      args.push_back(quotient(block[axis], model.store->constant(model.kernel->cluster[axis])));
+  }
+  args.push_back(count);
+  return model.store->apply({Role::Total, series}, std::move(args));
+}
+
 Term rounds_of(const Model& model, int ring, const Triple& block) {
-  const Triple first = is_remote(model, ring) ? block_of_rank(model, block, model.store->constant(0)) : block;
-  return in_block(model, model.pipeline.rings[ring].rounds, first, model.round);
+  return for_all_servers(model, ring, model.pipeline.rings[ring].rounds, block);
 }
 
 Term rank_of_round(const Model& model, int ring, Term round) {

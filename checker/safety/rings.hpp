@@ -19,6 +19,11 @@ Formula is_in_ring(const Ring& ring, Term cell);
 // The thread of a block of that rank belongs to the crew, for the ring of the block `peer`.
 Formula is_in_crew(const Model& model, int ring, size_t crew, Term thread, Term rank, Term peer);
 
+// The round is of the crew's turn, if it has one. `block` is any that the crew lies in or serves in that round.
+Formula has_turn(const Model& model, int ring, size_t crew, const Triple& block, Term round);
+
+Term total_of(const Model& model, int series, const Triple& block, Term count);
+
 // The terms of the hint, in a block.
 Term rounds_of(const Model& model, int ring, const Triple& block);
 Term rank_of_round(const Model& model, int ring, Term round);  // in the thread's own cluster

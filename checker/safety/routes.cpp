@@ -13,11 +13,11 @@ void must(bool holds, const char* complaint) {
 
 }  // namespace
 
-Route::Route(const Model& model, Stop start)
-    : model_(&model), at_(std::move(start)), whole_warp_(model.store->truth(false)) {}
+Route::Route(const Model& model, Stop start, bool in_time)
+    : model_(&model), at_(std::move(start)), whole_warp_(model.store->truth(false)), in_time_(in_time) {}
 
 Route::Route(const Model& model, const Instance& first, const Instance& second, bool needs_block_barrier)
-    : Route(model, first) {
+    : Route(model, first, false) {
   const Event &a = event(first), &b = event(second);
   const ir::Symbol& memory = model.kernel->symbols[a.memory];
   must(!a.invalidates, "nothing may follow the end of an mbarrier");
@@ -66,6 +66,7 @@ Formula Route::signals(const Instance& from, const Round& round) const {
     if (!in_time_ && crew.arrivals == 0) continue;
     cases.push_back(is_in_crew(*model_, round.ring, index, model_->thread_id(from.at.thread),
                                rank_of(*model_, from.at.block), peer) &&
+                    has_turn(*model_, round.ring, index, round.block, round.number) &&
                     (in_time_ ? less(done.steps, (round.number + 1) * crew.steps)
                               : less(done.arrivals, (round.number + 1) * crew.arrivals)));
   }
@@ -86,7 +87,7 @@ Formula Route::teaches(const Round& earlier, const Round& round) const {
       {crosses ? in_one_cluster(*model_, earlier.block, round.block) : same(earlier.block, round.block),
        is_in_crew(*model_, round.ring, round.crew, model_->store->constant(crew.first), rank_of(*model_, earlier.block),
                   rank_of(*model_, round.block)),
-       nonnegative(round.number),
+       nonnegative(round.number), has_turn(*model_, round.ring, round.crew, round.block, round.number),
        less(earlier.number, lesson_of(*model_, crew.knows.at(earlier.ring), earlier.block, round.number))});
 }
 

@@ -15,8 +15,8 @@ class Route {
  public:
   // From one access towards another.
   Route(const Model& model, const Instance& first, const Instance& second, bool needs_block_barrier);
-  // From a wait or the end of a round. It shows an order in time alone.
-  Route(const Model& model, Stop start);
+  // From a wait or the end of a round.
+  Route(const Model& model, Stop start, bool in_time);
 
   void go(const Stop& next);
   Formula holds() const { return model_->store->all(parts_); }
@@ -44,7 +44,7 @@ class Route {
   Stop at_;
   std::vector<Formula> parts_;
   Formula whole_warp_;  // all lanes of the warp have got here
-  bool in_time_ = true, in_flight_ = false, any_lane_ = false, needs_block_barrier_ = false, in_buffer_ = false;
+  bool in_time_, in_flight_ = false, any_lane_ = false, needs_block_barrier_ = false, in_buffer_ = false;
   Fence fence_ = Fence::None;
 };
 

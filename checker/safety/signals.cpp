@@ -27,12 +27,55 @@ void Execution::count_rings(const PipelineHints& hints) {
   });
 }
 
+// These hold of the sum by its definition. They name no total but those of their own two counts.
+void Execution::define_totals() {
+  const Term few = model_.round, many = model_.store->apply(few.as_atom()->function.as(logic::Copy::Other));
+  for (int series = 0; series < std::ssize(model_.pipeline.series); ++series) {
+    arithmetic().declare({Role::Total, series}, {.low = 0});
+    Triple first = model_.self.block;  // the variables stand for a cluster's coordinates
+    for (size_t axis = 0; axis < 3; ++axis) first[axis] = first[axis] * model_.kernel->cluster[axis];
+    const Term term = lesson_of(model_, model_.pipeline.series[series], first, few);
+    const Term before = total_of(model_, series, first, few), after = total_of(model_, series, first, many);
+    const Term gap = after - before - choice(nonnegative(term), term, number(0));
+    std::vector<Term> variables = before.as_atom()->args;
+    variables.push_back(many);
+    const Formula rises = nonnegative(gap) && implies(equal(many, few + 1), is_zero(gap));
+    model_.axioms.push_back({.variables = std::move(variables),
+                             .body = implies(is_zero(few), is_zero(before)) && implies(below(few, many), rises),
+                             .series = series});
+  }
+}
+
+void Execution::skip_rounds(ir::Span span) {
+  const auto found = model_.pipeline.skips.find(site_.statement);
+  if (found == model_.pipeline.skips.end()) return;
+  int ordinal = -static_cast<int>(found->second.size());  // so that the statement's own events keep their names
+  for (Skip skip : found->second) {
+    check_closed_form(skip.count, {}, {});
+    logic::Substitution for_one_peer;
+    for_one_peer.bind(model_.peer, number(0));
+    skip.count = for_one_peer(skip.count);
+    model_.skips.emplace_back(static_cast<int>(model_.events.size()), skip);
+    model_.events.push_back(here(EventKind::Signal, span));
+    model_.events.back().key.ordinal = ordinal++;
+    for (const int cell : skipped_cells(skip)) state_.cells[cell] = skip.count;
+  }
+}
+
+std::vector<int> Execution::skipped_cells(const Skip& skip) const {
+  if (skip.of_waits) return {ring_cell(skip.ring, Waits)};
+  return {ring_cell(skip.ring, Steps), ring_cell(skip.ring, Arrivals)};
+}
+
 Progress Execution::progress_in(size_t ring) const {
   const auto cell = [&](RingCell which) { return state_.cells[ring_cell(ring, which)]; };
   return {cell(Steps), cell(Arrivals), cell(Bytes), cell(Waits)};
 }
 
 void Execution::add_ring_cells(const ir::Stmt& stmt, std::set<int>& cells) const {
+  if (const auto found = model_.pipeline.skips.find(ids_->at(&stmt)); found != model_.pipeline.skips.end()) {
+    for (const Skip& skip : found->second) std::ranges::copy(skipped_cells(skip), std::inserter(cells, cells.end()));
+  }
   const bool is_named = stmt.kind == StmtKind::NamedSync;
   if (!is_named && (stmt.sources.empty() || stmt.kind < StmtKind::Arrive)) return;
   for (size_t ring = 0; ring < model_.pipeline.rings.size(); ++ring) {

@@ -65,6 +65,7 @@ Execution::Exits Execution::statements(const std::vector<ir::Stmt>& list) {
     const Site outer = std::exchange(site_, {ids_->at(&stmt)});
     Exits exits = under(all.falls, [&] {
       site_.guard = guard_;
+      skip_rounds(stmt.span);
       return statement(stmt);
     });
     site_ = outer;

@@ -313,8 +313,14 @@ TEST_CASE("a mutant of an idiom's certificate is rejected, or its kernel has no 
 
 bool nudge_field(json& certificate, Random& random, const char* field) {
   return change_one(
-      certificate, random, [&](const json& node) { return node.contains(field); },
+      certificate, random, [&](const json& node) { return node.contains(field) && !node[field].empty(); },
       [&](json& node) { nudge_number(node[field], random); });
+}
+
+bool drop_field(json& certificate, Random& random, const char* field) {
+  return change_one(
+      certificate, random, [&](const json& node) { return node.contains(field); },
+      [&](json& node) { node.erase(field); });
 }
 
 // clang-format off
@@ -328,7 +334,13 @@ const Mutation kPipelineMutations[] = {
     {"change the rounds", [](json& c, Random& r) { return nudge_field(c, r, "rounds"); }},
     {"change a rank", [](json& c, Random& r) { return nudge_field(c, r, "rank"); }},
     {"change a team", [](json& c, Random& r) { return nudge_field(c, r, "teams"); }},
-    {"drop a keeper", [](json& c, Random& r) { return change_field(c, r, "keeper", {-1}); }},
+    {"change a keeper", [](json& c, Random& r) { return nudge_field(c, r, "keeper"); }},
+    {"drop a keeper", [](json& c, Random& r) { return drop_field(c, r, "keeper"); }},
+    {"hold a crew back", [](json& c, Random& r) { return drop_field(c, r, "runs_ahead"); }},
+    {"change a turn", [](json& c, Random& r) { return nudge_field(c, r, "turn"); }},
+    {"change the turns", [](json& c, Random& r) { return nudge_field(c, r, "turns"); }},
+    {"change a skip", [](json& c, Random& r) { return nudge_field(c, r, "skips"); }},
+    {"change a series", [](json& c, Random& r) { return nudge_field(c, r, "series"); }},
     {"change a count", [](json& c, Random& r) { return change_field(c["kernel"], r, "count", {1, 2, 32, 64, 128}); }},
     {"change a queue", [](json& c, Random& r) { return change_field(c["kernel"], r, "mode", {"bulk", "bulk_read"}); }},
     {"drop a signal", [](json& c, Random& r) { return drop_statement(c, r, {"arrive", "await", "named_sync"}); }},

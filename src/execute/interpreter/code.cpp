@@ -84,8 +84,10 @@ class Compiler {
 
   Instruction instruction(const ir::Stmt& stmt) {
     Instruction made{.kind = stmt.kind, .number = count_++, .together = together_in(stmt), .source = &stmt};
-    made.may_block = stmt.mode == ir::Mode::Grid || stmt.mode == ir::Mode::Cluster || stmt.kind == StmtKind::Await ||
-                     stmt.kind == StmtKind::NamedSync || stmt.kind == StmtKind::SetRegisters;
+    const bool joins_blocks =
+        stmt.mode == ir::Mode::Grid || (stmt.mode == ir::Mode::Cluster && kernel_.cluster_size() > 1);
+    made.may_block = joins_blocks || stmt.kind == StmtKind::Await || stmt.kind == StmtKind::NamedSync ||
+                     stmt.kind == StmtKind::SetRegisters;
     if (stmt.kind == StmtKind::WarpSync || stmt.kind == StmtKind::Warp) {
       const size_t operands = stmt.kind == StmtKind::WarpSync ? 0 : ir::is_shuffle(stmt.mode) ? 2 : 1;
       made.masked = stmt.values.size() > operands;

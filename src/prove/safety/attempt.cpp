@@ -206,6 +206,9 @@ bool Attempt::refine_exit(size_t index, Valuation& point, bool speculate) {
         if (turn) iterations.push_back(placed(*turn));
       }
     }
+    for (const Formula test : sentinel_tests(loop)) {
+      if (const std::optional<Term> turn = turning_point(test, loop.iteration)) iterations.push_back(placed(*turn));
+    }
     Binding values = placed(axiom.variables);
     for (const Term iteration : iterations) {
       values.back() = iteration;
@@ -213,6 +216,26 @@ bool Attempt::refine_exit(size_t index, Valuation& point, bool speculate) {
     }
   }
   return false;
+}
+
+// Relates each two totals that the problem has, and each to the empty one.
+bool Attempt::refine_total(size_t index, Valuation& point, bool speculate) {
+  std::vector<Atom> totals;
+  std::ranges::copy_if(problem_.atoms(), std::back_inserter(totals), [&](Atom atom) {
+    return atom->applies({logic::Role::Total, model_.axioms[index].series});
+  });
+  const auto offer = [&](Binding values, Term few, Term many) {
+    values.back() = few;
+    values.push_back(many);
+    return offer_axiom(index, values, point, speculate);
+  };
+  bool added = false;
+  for (const Atom total : totals) {
+    const Term count = total->args.back();
+    added = offer(total->args, count * 0, count) || added;
+    for (const Atom other : totals) added = (other != total && offer(total->args, count, other->args.back())) || added;
+  }
+  return added;
 }
 
 bool Attempt::refine_witnesses(Candidate& candidate, Valuation& point, bool speculate) {
@@ -236,8 +259,11 @@ bool Attempt::refine(solver::Problem& /*problem*/, Valuation& point, bool specul
   bool added = has_values_ && !ignores_values_ && axiom_count_ == model_.axioms.size() &&
                values_.refine(setting(), problem_, point, speculate);
   for (size_t i = 0; i < axiom_count_; ++i) {
-    added =
-        (model_.axioms[i].loop < 0 ? refine_contract(i, point, speculate) : refine_exit(i, point, speculate)) || added;
+    const Axiom& axiom = model_.axioms[i];
+    const auto way = axiom.is_of_contract() ? &Attempt::refine_contract
+                     : axiom.loop >= 0      ? &Attempt::refine_exit
+                                            : &Attempt::refine_total;
+    added = (this->*way)(i, point, speculate) || added;
   }
   if (added || obligation_.form == Form::Plain || paths_ == nullptr) return added;
   // A point that a witness already rules out has a wrong product in it; another witness would not mend that.

@@ -34,6 +34,7 @@ class Attempt final : private solver::Instantiator {
   bool offer_axiom(size_t index, const Binding& values, solver::Valuation& point, bool speculate);
   bool refine_contract(size_t index, solver::Valuation& point, bool speculate);
   bool refine_exit(size_t index, solver::Valuation& point, bool speculate);
+  bool refine_total(size_t index, solver::Valuation& point, bool speculate);
   bool refine_witnesses(Candidate& candidate, solver::Valuation& point, bool speculate);
   bool search_for_writer(solver::Valuation& point);
   std::vector<Binding> matches(const checker::Axiom& axiom);

@@ -100,22 +100,36 @@ std::string crew_text(const checker::Crew& crew, TermTableWriter& table) {
   });
   return R"({"threads":)" + numbers({crew.first, crew.last, crew.step}) + R"(,"ranks":)" +
          numbers({crew.from, crew.to}) + R"(,"at_home":)" + (crew.at_home ? "true" : "false") + R"(,"quota":)" +
-         numbers({crew.steps, crew.arrivals, crew.bytes}) + R"(,"knows":)" + knows + "}";
+         numbers({crew.steps, crew.arrivals, crew.bytes}) + R"(,"knows":)" + knows +
+         (crew.runs_ahead ? R"(,"runs_ahead":true)" : "") + (crew.turn >= 0 ? R"(,"turn":)" + number(crew.turn) : "") +
+         "}";
 }
 
 std::string pipeline_text(const checker::PipelineHints& hints, TermTableWriter& table) {
   const std::string rings = joined(hints.rings, [&](const checker::Ring& ring) {
     const int rounds = table.term(ring.rounds), rank = table.term(ring.rank);
+    const std::string keeper = ring.keeper ? R"(,"keeper":)" + number(table.term(ring.keeper)) : "";
+    const std::string turns =
+        ring.turns > 1 ? R"(,"turns":)" + numbers({ring.turns, table.term(ring.turn_length)}) : "";
     return R"({"symbol":)" + number(ring.memory) + R"(,"cells":)" + numbers({ring.first, ring.stride, ring.length}) +
            R"(,"first_wait":)" + number(ring.first_wait) + R"(,"rounds":)" + number(rounds) + R"(,"rank":)" +
-           number(rank) + R"(,"keeper":)" + number(ring.keeper) + R"(,"crews":)" +
+           number(rank) + keeper + turns + R"(,"crews":)" +
            joined(ring.crews, [&](const checker::Crew& crew) { return crew_text(crew, table); }) + "}";
   });
   const std::string teams = joined(hints.teams, [](const auto& team) {
     return numbers({team.first, team.second.first, team.second.count});
   });
+  std::vector<std::string> skips;
+  for (const auto& [statement, before_it] : hints.skips) {
+    for (const checker::Skip& skip : before_it) {
+      skips.push_back(R"({"statement":)" + number(statement) + R"(,"ring":)" + number(skip.ring) + R"(,"of_waits":)" +
+                      (skip.of_waits ? "true" : "false") + R"(,"count":)" + number(table.term(skip.count)) + "}");
+    }
+  }
+  const std::string series = joined(hints.series, [&](Term term) { return number(table.term(term)); });
   return R"({"rings":)" + rings + R"(,"teams":)" + teams + R"(,"team_statements":)" +
-         joined(hints.team_statements, number) + "}";
+         joined(hints.team_statements, number) + R"(,"skips":)" + joined(skips, std::identity()) + R"(,"series":)" +
+         series + "}";
 }
 
 }  // namespace

@@ -134,16 +134,24 @@ bool accumulates(Term next, Term head, int& budget) {
   return false;
 }
 
-std::optional<Term> counted_by_thresholds(Term k, Term initial, Term head, Term next) {
-  int budget = 128;
-  if (!accumulates(next, head, budget)) return std::nullopt;
-  logic::Substitution from_zero;
-  from_zero.bind(head, k * 0);
-  const std::optional<Term> sum = summed(k, from_zero(next), {}, budget);
-  return sum ? std::optional(initial + *sum) : std::nullopt;
+constexpr int kMostBranches = 128;
+
+std::optional<Term> counted_by_thresholds(Term k, const Loop::Variable& variable) {
+  int budget = kMostBranches;
+  const Term step = increment_of(variable);
+  const std::optional<Term> sum = step ? summed(k, step, {}, budget) : std::nullopt;
+  return sum ? std::optional(variable.initial + *sum) : std::nullopt;
 }
 
 }  // namespace
+
+Term increment_of(const Loop::Variable& variable) {
+  int budget = kMostBranches;
+  if (variable.head.as_atom() == nullptr || !accumulates(variable.next, variable.head, budget)) return {};
+  logic::Substitution from_zero;
+  from_zero.bind(variable.head, variable.head * 0);
+  return from_zero(variable.next);
+}
 
 Integer slope(Term term, Term k) {
   const auto found = std::ranges::find(term->summands, k->summands[0].monomial, &logic::Summand::monomial);
@@ -165,7 +173,9 @@ std::vector<Term> closed_forms(const Loop& loop, size_t variable) {
   const auto is_steady = [&](Term term) { return !mentions(term, k); };
   if (is_steady(next - head)) return {initial + k * (next - head)};
 
-  if (const std::optional<Term> count = counted_by_thresholds(k, initial, head, next)) return {*count};
+  if (const std::optional<Term> count = counted_by_thresholds(k, loop.variables[variable])) return {*count};
+
+  if (std::vector<Term> forms = sentinel_forms(loop, variable); !forms.empty()) return forms;
 
   // Unsigned counters, and rings with a symbolic start or length.
   const Atom wrap = (next - next->constant).as_atom();

@@ -94,6 +94,7 @@ Model LoopHints::settle_shape(int id, const checker::Rehearsal& rehearse, LoopHi
         if (proved) continue;
       } else if (!untried[i]) {
         std::vector<logic::Term> forms = closed_forms(loop, i);
+        if (forms.empty()) forms = series_forms(model, loop, i);
         if (model.is_pipelined && loop.variables[i].symbol < 0)
           std::ranges::transform(forms, forms.begin(), [&](logic::Term form) {
             return by_roles(without_idle_choices(form, model.arithmetic));

@@ -56,6 +56,7 @@ std::vector<Term> measure_candidates(checker::Model& model, const checker::Loop&
     }
   }
   add_new(found, all_tests);
+  for (const Formula test : sentinel_tests(loop)) add_new(found, test.nonnegative_term());
 
   // A variable that only moves one way ends at the edge of its type.
   Term sum = zero;

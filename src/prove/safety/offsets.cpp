@@ -36,7 +36,7 @@ std::optional<size_t> sole_difference(Atom a, Atom b, const std::function<bool(T
 std::vector<Term> demands_on_contents(const checker::Model& model) {
   std::vector<Term> found;
   for (const checker::Axiom& axiom : model.axioms) {
-    if (axiom.loop >= 0 || axiom.variables.empty()) continue;
+    if (!axiom.is_of_contract() || axiom.variables.empty()) continue;
     for (const logic::Formula each : inequalities_of(axiom.body)) found.push_back(each.nonnegative_term());
   }
   return found;

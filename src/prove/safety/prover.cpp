@@ -141,14 +141,20 @@ Model with_loop_hints(Workspace& workspace, const checker::ValueHints& values, L
   return checker::derive(workspace.kernel, workspace.store, infer, values);
 }
 
-// The counts of a ring depend on its cells alone, so the loops keep their hints when the rest is filled in.
+// The counts of a ring depend on its cells, the series and the skips alone, so the loops keep their hints when the rest
+// is filled in.
 Model with_pipeline_hints(Workspace& workspace, const LoopHints& loops, const Options& options) {
   LoopHints roughly(options.deadline, false);
   roughly.seek_no_invariants();
   Model survey = with_loop_hints(workspace, {}, roughly);
   Model model = with_loop_hints(workspace, {.pipeline = ring_shapes(survey)}, loops);
   if (model.pipeline.rings.empty()) return model;
+  if (guess_series(model)) model = with_loop_hints(workspace, {.pipeline = model.pipeline}, loops);
   guess_crews(model);
+  if (const Turns turns = guess_turns(model); !turns.empty()) {
+    guess_crews(model, turns);
+    model = with_loop_hints(workspace, {.pipeline = model.pipeline}, loops);
+  }
   guess_order(model, options.deadline);
   return checker::derive(workspace.kernel, workspace.store, hints_of(model), {.pipeline = model.pipeline});
 }

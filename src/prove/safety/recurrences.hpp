@@ -14,8 +14,21 @@ std::optional<logic::Term> turning_point(logic::Formula inequality, logic::Term 
 // Candidates for the value of a variable at the start of an iteration, the simplest first.
 std::vector<logic::Term> closed_forms(const checker::Loop& loop, size_t variable);
 
-// More of those, for a stage or a parity, from how often the loop has waited for a ring.
+// What an iteration adds to the variable. Null if it changes in any other way.
+logic::Term increment_of(const checker::Loop::Variable& variable);
+
+// More candidates, for a loop that ends on a special value, and the tests by which that is chosen.
+std::vector<logic::Term> sentinel_forms(const checker::Loop& loop, size_t variable);
+std::vector<logic::Formula> sentinel_tests(const checker::Loop& loop);
+
+// More, from the totals of the pipeline's series.
+std::vector<logic::Term> series_forms(const checker::Model& model, const checker::Loop& loop, size_t variable);
+
+// More, for a stage or a parity, from how often the loop has waited for a ring.
 std::vector<logic::Term> ring_forms(const checker::Model& model, const checker::Loop& loop, size_t variable);
+
+// Other threads do not know that a `while` of this one ends, so its count is given by its tests where they are linear.
+logic::Term without_exits(const checker::Model& model, logic::Term term);
 
 // An equal term, without the choices that the ranges decide, or whose arms agree where they do not.
 logic::Term without_idle_choices(logic::Term count, logic::Arithmetic ranges);

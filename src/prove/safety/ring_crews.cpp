@@ -22,32 +22,18 @@ constexpr size_t kMostCrews = 64;
 struct Total {
   int64_t steps = 0, arrivals = 0, bytes = 0;
   std::vector<int64_t> waits;  // by ring. Threads that differ in these have different things to teach
+  bool runs_ahead = false;
+  int64_t turn = -1;
   auto operator<=>(const Total&) const = default;
 };
 
 using Pair = std::pair<int64_t, int64_t>;  // the ranks of a thread's block, and of the block that it serves
 
-// Other threads do not know that a `while` of this one ends, so its count is given by its condition where that is
-// linear.
-Term without_exits(const Model& model, Term term) {
-  logic::Substitution counted;
-  logic::AtomWalk([&](logic::Atom atom) {
-    if (!atom->has_role(logic::Role::Exit)) return true;
-    const checker::Loop& loop = *std::ranges::find(model.loops, atom->function.owner, &checker::Loop::statement);
-    const std::optional<Term> turn =
-        loop.continues.is_inequality() ? turning_point(loop.continues, loop.iteration) : std::nullopt;
-    logic::Substitution place;
-    for (size_t i = 0; i < atom->args.size(); ++i) place.bind(loop.exit.as_atom()->args[i], atom->args[i]);
-    if (turn) counted.bind(model.store->term(atom), place(choice(nonnegative(*turn), *turn, model.store->constant(0))));
-    return false;
-  })(term);
-  return counted(term);
-}
-
 class Crews {
  public:
-  Crews(Model& model, int ring)
+  Crews(Model& model, int ring, const Turns& turns)
       : model_(model),
+        turns_(turns),
         index_(ring),
         ring_(model.pipeline.rings[ring]),
         sample_(model, Sample::Size::Larger),
@@ -63,14 +49,10 @@ class Crews {
     }
     if (ring_.crews.size() > kMostCrews) ring_.crews.clear();
     if (ring_.crews.empty()) return;
-    ring_.rounds = rounds();
+    if (ring_.turns == 1) ring_.rounds = rounds();
     find_first_wait();
-    const auto needs_keeper = [&](const Signal& each) {
-      return each.memory == ring_.memory && (each.kind == Signal::Kind::Copy || each.is_remote);
-    };
-    if (waiter_ >= 0 && most_waits_ + ring_.first_wait >= sampled_rounds_ &&
-        std::ranges::any_of(model_.signals, needs_keeper))
-      ring_.keeper = waiter_;
+    if (waiter_ >= 0 && most_waits_ + ring_.first_wait >= sampled_rounds_ && needs_keeper(model_, ring_))
+      ring_.keeper = model_.store->constant(waiter_);
   }
 
  private:
@@ -78,9 +60,8 @@ class Crews {
 
   std::optional<Total> total(int64_t thread, int64_t rank, int64_t peer) {
     sample_.move_to(thread, rank, peer);
-    const auto ending =
-        std::ranges::find_if(model_.endings, [&](const checker::Event& each) { return sample_.holds(each.guard); });
-    if (ending == model_.endings.end()) return std::nullopt;
+    const checker::Event* ending = sample_.ending();
+    if (ending == nullptr) return std::nullopt;
     const checker::Progress& done = ending->progress[index_];
     const auto steps = sample_.value(done.steps), arrivals = sample_.value(done.arrivals),
                bytes = sample_.value(done.bytes);
@@ -107,6 +88,41 @@ class Crews {
     return found;
   }
 
+  std::optional<Total> quota_of(Total done, int64_t thread, int64_t rounds) const {
+    if (ring_.turns > 1 && turns_.contains(thread)) return Total{1, 1, 0, done.waits, false, turns_.at(thread)};
+    for (int64_t served = rounds; served <= rounds + ring_.length; ++served) {
+      if (done.steps % served != 0 || done.arrivals % served != 0 || done.bytes % served != 0) continue;
+      for (int64_t* amount : {&done.steps, &done.arrivals, &done.bytes}) {
+        if (std::abs(*amount /= served) > ir::kMaxArrivals) return std::nullopt;
+      }
+      done.runs_ahead = served > rounds;
+      return done.arrivals > 0 || (done.arrivals == 0 && done.bytes < 0) ? std::optional(done) : std::nullopt;
+    }
+    return std::nullopt;
+  }
+
+  // Empty unless each of so many rounds gets `count` arrivals, and no further one does.
+  std::optional<std::map<Pair, Total>> quotas_of(std::map<Pair, Total> totals, int64_t rounds, int64_t count) const {
+    if (rounds < 1) return std::nullopt;
+    for (auto& [place, done] : totals) {
+      const std::optional<Total> quota = quota_of(done, place.second, rounds);
+      if (!quota) return std::nullopt;
+      done = *quota;
+    }
+    for (int64_t turn = 0; turn < ring_.turns; ++turn) {
+      int64_t arrivals = 0, bytes = 0;
+      bool stops = false;
+      for (const auto& [place, quota] : totals) {
+        if (quota.turn >= 0 && quota.turn != turn) continue;
+        arrivals += quota.arrivals;
+        bytes += quota.bytes;
+        stops = stops || !quota.runs_ahead;
+      }
+      if (arrivals != count || bytes != 0 || !stops) return std::nullopt;
+    }
+    return totals;
+  }
+
   // False if the totals towards that block are no whole number of like rounds.
   bool divide(int64_t peer) {
     std::map<Pair, Total> totals;  // by rank and thread
@@ -123,16 +139,18 @@ class Crews {
     if (totals.empty()) return true;
     sample_.move_to(0, peer);
     const int64_t each = count();
-    if (each < 1 || arrivals < each || arrivals % each != 0 || bytes != 0) return false;
-    const int64_t rounds = sampled_rounds_ = arrivals / each;
+    if (each < 1 || arrivals < each || bytes != 0) return false;
+    // Where some run ahead, the rounds that end are about those that are waited for.
+    std::vector<int64_t> guesses = {arrivals / each};
+    for (int64_t more = -ring_.length; more <= ring_.length; ++more) guesses.push_back(most_waits_ + more);
+    std::optional<std::map<Pair, Total>> quotas;
+    for (auto guess = guesses.begin(); guess != guesses.end() && !quotas; ++guess)
+      quotas = quotas_of(totals, sampled_rounds_ = *guess, each);
+    if (!quotas) return false;
     std::map<std::pair<int64_t, Total>, std::vector<int64_t>> alike;
-    for (auto [place, done] : totals) {
-      for (int64_t* amount : {&done.steps, &done.arrivals, &done.bytes}) {
-        if (*amount % rounds != 0 || std::abs(*amount /= rounds) > ir::kMaxArrivals) return false;
-      }
-      if (done.arrivals < 0 || (done.arrivals == 0 && done.bytes >= 0)) return false;
-      for (int64_t& waits : done.waits) waits = std::min<int64_t>(waits, 1);
-      alike[{place.first, done}].push_back(place.second);
+    for (auto& [place, quota] : *quotas) {
+      for (int64_t& waits : quota.waits) waits = std::min<int64_t>(waits, 1);
+      alike[{place.first, quota}].push_back(place.second);
     }
     for (const auto& [key, threads] : alike) {
       for (const Run& run : runs_of(threads)) groups_[{run, key.second}].emplace(key.first, peer);
@@ -165,12 +183,23 @@ class Crews {
       ranks_with[at_home ? (1 << ranks_) - 1 : peers] |= int64_t{1} << rank;
     }
     for (const auto& [to, from] : ranks_with)
-      ring_.crews.push_back({run[0], run[1], run[2], from, to, at_home, quota.steps, quota.arrivals, quota.bytes});
+      ring_.crews.push_back({run[0],
+                             run[1],
+                             run[2],
+                             from,
+                             to,
+                             at_home,
+                             quota.steps,
+                             quota.arrivals,
+                             quota.bytes,
+                             {},
+                             quota.runs_ahead,
+                             quota.turn});
   }
 
-  // What the first member of the first crew has done by its end, over its quota.
+  // What the first member of a crew has done by its end, over its quota.
   Term rounds() const {
-    const Crew& crew = ring_.crews.front();
+    const Crew& crew = *std::ranges::min_element(ring_.crews, {}, &Crew::runs_ahead);
     const auto lowest = [&](int64_t mask) {
       return model_.store->constant(std::countr_zero(static_cast<uint64_t>(mask)));
     };
@@ -204,6 +233,7 @@ class Crews {
   }
 
   Model& model_;
+  const Turns& turns_;
   int index_;
   Ring& ring_;
   Sample sample_;
@@ -214,10 +244,18 @@ class Crews {
 
 }  // namespace
 
-void guess_crews(Model& model) {
+bool needs_keeper(const Model& model, const Ring& ring) {
+  return std::ranges::any_of(model.signals, [&](const Signal& each) {
+    return each.memory == ring.memory && (each.kind == Signal::Kind::Copy || each.is_remote);
+  });
+}
+
+void guess_crews(Model& model, const Turns& turns) {
   const Term threads = model.thread_count();
   if (!threads.is_constant() || threads->constant > ir::kMaxThreads) return;
-  for (int ring = 0; ring < std::ssize(model.pipeline.rings); ++ring) Crews(model, ring).guess();
+  for (int ring = 0; ring < std::ssize(model.pipeline.rings); ++ring) {
+    if (model.pipeline.rings[ring].crews.empty()) Crews(model, ring, turns).guess();
+  }
 }
 
 }  // namespace kv::prover

@@ -26,14 +26,41 @@ std::vector<Term> readings_of(Term position, int64_t stages) {
   return forms;
 }
 
+// The first lane of the last warp that waits in the loop, since others may start it with values that mean nothing.
+int64_t some_waiter(const checker::Model& model, const checker::Loop& loop) {
+  if (model.skips.empty()) return 0;
+  Sample sample(model, Sample::Size::Larger);
+  for (const checker::Loop& each : model.loops) sample.set(each.iteration, 0);
+  const auto waits_here = [&](const checker::Signal& signal) {
+    return signal.is_wait() && signal.event >= loop.first_event && sample.holds(model.events[signal.event].guard);
+  };
+  int64_t found = 0;
+  for (int64_t thread = 0; thread < model.thread_count()->constant; thread += ir::kWarpSize) {
+    sample.move_to(thread);
+    if (std::ranges::any_of(model.signals, waits_here)) found = thread;
+  }
+  return found;
+}
+
+// Where the ring may stand at the head of an iteration, for a thread that has waited or skipped so far.
+std::vector<Term> positions_at(const checker::Model& model, const checker::Loop& loop, int ring, Term waits) {
+  std::vector<Term> positions;
+  for (const auto& [event, skip] : model.skips) {
+    if (event >= loop.first_event && skip.ring == ring && skip.of_waits) positions.push_back(skip.count);
+  }
+  positions.insert(positions.end(), {waits, waits + 1, waits - 1});
+  return positions;
+}
+
 // It must be right on entry, and not wrong where the next value is known.
 bool fits_samples(const checker::Model& model, const checker::Loop& loop, const checker::Loop::Variable& variable,
-                  Term form) {
+                  Term form, int64_t thread) {
   constexpr int kIterations = 20;
   logic::Substitution guessed;
   guessed.bind(variable.head, form);
   const Term next = guessed(variable.next);
   Sample sample(model, Sample::Size::Larger);
+  sample.move_to(thread);
   for (int outer = 0; outer < 4; ++outer) {
     for (const checker::Loop& each : model.loops) sample.set(each.iteration, outer);
     std::optional<Integer> expected = sample.value(variable.initial);
@@ -51,18 +78,42 @@ bool fits_samples(const checker::Model& model, const checker::Loop& loop, const 
 
 std::vector<Term> ring_forms(const checker::Model& model, const checker::Loop& loop, size_t variable) {
   std::vector<Term> forms;
+  const int64_t thread = some_waiter(model, loop);
   for (const auto& [ring, counter] : loop.waits) {
     const int64_t stages = model.pipeline.rings[ring].length;
     const Term waits = loop.variables[counter].head;
     if (loop.variables[variable].symbol < 0 || loop.variables[counter].next == waits) continue;
-    for (const int ahead : {0, 1, -1}) {
-      for (const Term form : readings_of(waits + ahead, stages)) {
-        if (std::ranges::count(forms, form) == 0 && fits_samples(model, loop, loop.variables[variable], form))
+    for (const Term position : positions_at(model, loop, ring, waits)) {
+      for (const Term form : readings_of(position, stages)) {
+        if (std::ranges::count(forms, form) == 0 && fits_samples(model, loop, loop.variables[variable], form, thread))
           forms.push_back(form);
       }
     }
   }
   return forms;
+}
+
+Term without_exits(const checker::Model& model, Term term) {
+  logic::Substitution counted;
+  logic::AtomWalk([&](logic::Atom atom) {
+    if (!atom->has_role(logic::Role::Exit)) return true;
+    const checker::Loop& loop = *std::ranges::find(model.loops, atom->function.owner, &checker::Loop::statement);
+    logic::Substitution place;
+    for (size_t i = 0; i < atom->args.size(); ++i) place.bind(loop.exit.as_atom()->args[i], atom->args[i]);
+    const auto count_by = [&](logic::Formula test) {
+      const std::optional<Term> turn = test.is_inequality() ? turning_point(test, loop.iteration) : std::nullopt;
+      return turn ? place(choice(nonnegative(*turn), *turn, model.store->constant(0))) : Term();
+    };
+    const Term exit = model.store->term(atom);
+    Term count = count_by(loop.continues);
+    for (const logic::Formula test : count ? std::vector<logic::Formula>() : sentinel_tests(loop)) {
+      Sample sample(model, Sample::Size::Larger);
+      if (const Term guess = count_by(test); guess && sample.value(guess) == sample.value(exit)) count = guess;
+    }
+    if (count) counted.bind(exit, count);
+    return false;
+  })(term);
+  return counted(term);
 }
 
 Term without_idle_choices(Term count, logic::Arithmetic ranges) {

@@ -181,6 +181,14 @@ class Orders {
     return model_.round;
   }
 
+  Integer next_round(Sample& sample, const Event& event, int ring, const Crew& crew) const {
+    Integer next = sample.value(event.progress[ring].steps).value_or(0) / crew.steps;
+    const Integer length = crew.turn >= 0 ? sample.value(rings_[ring].turn_length).value_or(0) : 0;
+    while (length > 0 && next >= 0 && next / length % rings_[ring].turns != crew.turn)
+      next = (next / length + 1) * length;
+    return next;
+  }
+
   // The thread may be held up by that round while it has yet to serve others, whose offsets must then be higher.
   void note_wait(Sample& sample, const Event& event, int ring, const Integer& round) {
     const auto place = [&](int which, const Integer& number) {
@@ -190,7 +198,7 @@ class Orders {
     for (int owed = 0; owed < ring_count() && round >= 0; ++owed) {
       for (size_t crew = 0; crew < rings_[owed].crews.size(); ++crew) {
         if (!sample.holds(in_crew(owed, crew))) continue;
-        const Integer next = sample.value(event.progress[owed].steps).value_or(0) / rings_[owed].crews[crew].steps;
+        const Integer next = next_round(sample, event, owed, rings_[owed].crews[crew]);
         if (next >= sample.value(rings_[owed].rounds).value_or(0)) continue;
         const Integer gap = (place(ring, round) - place(owed, next)) * (ring_count() + 1) + 1;
         Integer& least = gaps_.try_emplace({ring, owed}, gap).first->second;

@@ -112,7 +112,7 @@ struct Walk {
         add_new(numbers, number(crew.first));
         if (crew.step > ir::kWarpSize) add_new(numbers, start_of(crew.step) + crew.first % crew.step);
       }
-      if (ring.keeper >= 0 && beyond_warp) add_new(numbers, number(ring.keeper));
+      if (ring.keeper && ring.keeper.is_constant() && beyond_warp) add_new(numbers, ring.keeper);
     }
     add_new(numbers, start_of(ir::kWarpSize));
     std::vector<Triple> threads;
@@ -182,10 +182,12 @@ struct Walk {
     for (int rank = 0;
          is_remote(model(), later.ring) && rank < model().kernel->cluster_size() && length > path.size() + 1; ++rank)
       add_new(blocks, block_of_rank(model(), later.block, number(rank)));
-    std::set<std::tuple<int, int, int64_t, int64_t, bool>> taken;
+    std::set<std::tuple<int, int, int64_t, int64_t, bool, int64_t>> taken;
     for (size_t crew = 0; crew < crews.size(); ++crew) {
       for (const auto& [ring, knows] : crews[crew].knows) {
-        if (!taken.emplace(ring, knows.id(), crews[crew].from, crews[crew].to, crews[crew].at_home).second) continue;
+        if (!taken.emplace(ring, knows.id(), crews[crew].from, crews[crew].to, crews[crew].at_home, crews[crew].turn)
+                 .second)
+          continue;
         for (const Triple& block : blocks) {
           std::vector<Round> longer = path;
           longer.front().crew = static_cast<int>(crew);
@@ -196,7 +198,7 @@ struct Walk {
     }
   }
 
-  // A copy and a given round fix the first number; a thread may lead to any round.
+  // A copy and a given round fix the first number; a thread may lead to any round that it serves.
   std::vector<std::vector<Stop>> from_here(const std::vector<Round>& path) const {
     std::vector<Stop> stops(path.begin(), path.end());
     if (const auto* start = std::get_if<Round>(&route.position())) {
@@ -204,10 +206,11 @@ struct Walk {
       return start->ring == path.front().ring ? std::vector<std::vector<Stop>>{stops}
                                               : std::vector<std::vector<Stop>>();
     }
-    if (!route.is_in_flight()) return {stops};
     std::vector<std::vector<Stop>> all;
+    if (!route.is_in_flight()) all.push_back(stops);
     std::set<int64_t> quotas;
     auto& first = std::get<Round>(stops.front());
+    if (!route.is_in_flight() && rings()[first.ring].turns == 1) return all;
     for (const checker::Crew& crew : rings()[first.ring].crews) {
       if (!quotas.insert(crew.steps).second) continue;
       first.number =
@@ -311,8 +314,9 @@ Candidates routes(const Setting& setting, const logic::Step& step, const Instanc
 Candidates timely_routes(const Setting& setting) {
   const checker::Obligation& obligation = *setting.obligation;
   Stop start = obligation.subjects[0], goal = obligation.round;
-  if (obligation.form == checker::Obligation::Form::Early) std::swap(start, goal);
-  return Walk{setting, {logic::Rule::Untimely}, checker::Route(*setting.model, start), goal}.onwards();
+  if (obligation.form != checker::Obligation::Form::Late) std::swap(start, goal);
+  const bool in_time = obligation.form != checker::Obligation::Form::Known;
+  return Walk{setting, {logic::Rule::Untimely}, checker::Route(*setting.model, start, in_time), goal}.onwards();
 }
 
 std::vector<checker::Coordinates> in_awaited_round(const Setting& setting, const Event& writer,

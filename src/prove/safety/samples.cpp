@@ -9,6 +9,8 @@ using logic::AtomKind;
 using logic::Role;
 using logic::Term;
 
+constexpr int kMostSampledIterations = 20'000;
+
 checker::Triple thread_numbered(const checker::Model& model, Term number) {
   checker::Triple thread;
   for (size_t axis = 0; axis < 3; ++axis) {
@@ -22,11 +24,19 @@ checker::Triple thread_numbered(const checker::Model& model, Term number) {
   return thread;
 }
 
+Term in_thread(const checker::Model& model, Term term, int64_t number) {
+  const checker::Triple thread = thread_numbered(model, model.store->constant(number));
+  logic::Substitution place;
+  for (size_t axis = 0; axis < 3; ++axis) place.bind(model.self.thread[axis], thread[axis]);
+  return place(term);
+}
+
 Sample::Sample(const checker::Model& model, Size size)
     : model_(&model),
       size_(size),
       ranges_(std::make_shared<logic::Arithmetic>(model.arithmetic)),
-      exits_(std::make_shared<decltype(exits_)::element_type>()) {
+      exits_(std::make_shared<decltype(exits_)::element_type>()),
+      totals_(std::make_shared<decltype(totals_)::element_type>()) {
   move_to(0);
 }
 
@@ -47,19 +57,45 @@ void Sample::move_to(int64_t thread, int64_t rank, int64_t peer) {
 }
 
 std::optional<Integer> Sample::exit(Atom atom, const std::vector<Integer>& args) {
-  constexpr int kMostIterations = 20'000;
   const auto [entry, is_new] = exits_->try_emplace({atom->function.owner, args});
   const auto loop = std::ranges::find(model_->loops, atom->function.owner, &checker::Loop::statement);
   if (!is_new || loop == model_->loops.end() || loop->continues == logic::Formula()) return entry->second;
   Sample inside = *this;
   for (size_t i = 0; i < args.size(); ++i) inside.set(loop->exit.as_atom()->args[i], args[i]);
-  for (int iteration = 0; iteration < kMostIterations; ++iteration) {
+  for (int iteration = 0; iteration < kMostSampledIterations; ++iteration) {
     inside.set(loop->iteration, iteration);
     const std::optional<bool> continues = inside.truth(loop->continues);
     if (continues == false) entry->second = iteration;
     if (continues != true) break;
   }
   return entry->second;
+}
+
+const checker::Event* Sample::ending() {
+  const auto found =
+      std::ranges::find_if(model_->endings, [&](const checker::Event& each) { return holds(each.guard); });
+  return found == model_->endings.end() ? nullptr : &*found;
+}
+
+std::optional<Integer> Sample::total(Atom atom, std::vector<Integer> args) {
+  const Integer count = args.back();
+  args.pop_back();
+  if (count < 0 || count > kMostSampledIterations) return std::nullopt;
+  std::vector<Integer>& sums = totals_->try_emplace({atom->function.owner, args}, 1).first->second;
+  if (count < sums.size()) return sums[count.get_ui()];
+  Sample inside = *this;
+  auto cluster = args.begin();
+  for (size_t axis = 0; axis < 3; ++axis) {
+    const Term block = model_->self.block[axis];
+    if (!block.is_constant()) inside.set(block, *cluster++ * model_->kernel->cluster[axis]);
+  }
+  while (sums.size() <= count) {
+    inside.set(model_->round, sums.size() - 1);
+    const std::optional<Integer> term = inside.value(model_->pipeline.series[atom->function.owner]);
+    if (!term) return std::nullopt;
+    sums.emplace_back(Integer(sums.back() + std::max<Integer>(*term, 0)));
+  }
+  return sums.back();
 }
 
 std::optional<Integer> Sample::application(Atom atom) {
@@ -72,6 +108,7 @@ std::optional<Integer> Sample::application(Atom atom) {
   }
   if (atom->has_role(Role::Ends)) return 1;
   if (atom->has_role(Role::Exit)) return exit(atom, args);
+  if (atom->has_role(Role::Total)) return total(atom, std::move(args));
   if (!atom->has_role(Role::Argument)) return std::nullopt;
   // Multiples of the usual tiles. A buffer's values rise, as offsets do.
   constexpr int kLarger = 7680, kSmaller = 5376;

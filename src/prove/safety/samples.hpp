@@ -21,6 +21,9 @@ class Sample {
   std::optional<Integer> value(logic::Term term);
   bool holds(logic::Formula formula) { return truth(formula) == true; }
 
+  // Where the thread ends; null if that is not known.
+  const checker::Event* ending();
+
   // Calls `visit` in some early, middle and last iterations of the loops.
   void in_some_iterations(std::span<const int> loops, const std::function<void()>& visit);
 
@@ -29,6 +32,7 @@ class Sample {
   std::optional<Integer> value_of(logic::Atom atom);
   std::optional<Integer> application(logic::Atom atom);
   std::optional<Integer> exit(logic::Atom atom, const std::vector<Integer>& args);
+  std::optional<Integer> total(logic::Atom atom, std::vector<Integer> args);
 
   const checker::Model* model_;
   Size size_;
@@ -36,9 +40,11 @@ class Sample {
   std::unordered_map<logic::Atom, std::optional<Integer>> known_;
   std::shared_ptr<logic::Arithmetic> ranges_;
   std::shared_ptr<std::map<std::pair<int, std::vector<Integer>>, std::optional<Integer>>> exits_;
+  std::shared_ptr<std::map<std::pair<int, std::vector<Integer>>, std::vector<Integer>>> totals_;
 };
 
 // The coordinates of the thread with that number.
 checker::Triple thread_numbered(const checker::Model& model, logic::Term number);
+logic::Term in_thread(const checker::Model& model, logic::Term term, int64_t number);
 
 }  // namespace kv::prover

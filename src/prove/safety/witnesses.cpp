@@ -43,6 +43,7 @@ class Proposer {
       case Form::Plain:
       case Form::Lemma: break;
       case Form::Early:
+      case Form::Known:
       case Form::Late: return timely_routes(setting_);
       case Form::Race:
       case Form::Overlay:
