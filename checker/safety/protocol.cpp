@@ -111,6 +111,11 @@ class Protocol {
       total = total ? choice(is_zero(rank_ - peer), number(arrivals), total) : number(arrivals);
     }
     arrivals_.push_back(total);
+    if (hint.turns > 1) {
+      require(everywhere(model_.kernel->span), Property::Barrier,
+              implies(nonnegative(hint.rounds - 1), nonnegative(hint.turn_length - 1)),
+              "a turn at " + quoted(hint.memory) + " has a phase at least");
+    }
     const Term round = model_.round;
     require(everywhere(model_.kernel->span), Property::Termination,
             implies(nonnegative(round),

@@ -46,6 +46,7 @@ void check_crew(const Model& model, const Ring& ring, const Crew& crew) {
   need(crew.turn == -1 || (ring.turns > 1 && within(crew.turn, 0, ring.turns - 1) && crew.steps == 1 &&
                            crew.arrivals == 1 && crew.bytes == 0),
        "a crew cannot take that turn");
+  need(ring.turns == 1 || !crew.runs_ahead, "a crew runs ahead of turns");
 }
 
 // Closed forms may use its total, so it must not rest on any loop.
@@ -212,8 +213,8 @@ Formula is_in_crew(const Model& model, int ring, size_t crew, Term thread, Term 
 Formula has_turn(const Model& model, int ring, size_t crew, const Triple& block, Term round) {
   const Ring& hint = model.pipeline.rings[ring];
   if (hint.crews[crew].turn < 0) return model.store->truth(true);
-  const Term laps = quotient(round, for_all_servers(model, ring, hint.turn_length, block));
-  return is_zero(remainder(laps, model.store->constant(hint.turns)) - hint.crews[crew].turn);
+  const Term length = for_all_servers(model, ring, hint.turn_length, block);
+  return below(remainder(round, length * hint.turns) - length * hint.crews[crew].turn, length);
 }
 
 Term total_of(const Model& model, int series, const Triple& block, Term count) {

@@ -134,6 +134,15 @@ bool accumulates(Term next, Term head, int& budget) {
   return false;
 }
 
+// A bit that flips, whatever it starts as.
+bool toggles(const Loop::Variable& variable) {
+  return variable.head.as_atom() != nullptr && std::ranges::all_of(std::array{0, 1}, [&](int bit) {
+           logic::Substitution set;
+           set.bind(variable.head, variable.head * 0 + bit);
+           return set(variable.next) == variable.head * 0 + (1 - bit);
+         });
+}
+
 constexpr int kMostBranches = 128;
 
 std::optional<Term> counted_by_thresholds(Term k, const Loop::Variable& variable) {
@@ -190,6 +199,8 @@ std::vector<Term> closed_forms(const Loop& loop, size_t variable) {
   }
   if (const std::optional<Term> orbit = simulated(loop, variable)) return {*orbit};
   if (is_steady(next + head)) return {table(remainder(k, k->store->constant(2)), {initial, next + head - initial})};
+
+  if (toggles(loop.variables[variable])) return {remainder(initial + k, k->store->constant(2))};
 
   // Set afresh in each iteration, from the counter and from what the loop does not change.
   const bool from_counter = !logic::contains(next, [&](Atom atom) {

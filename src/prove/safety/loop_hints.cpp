@@ -182,8 +182,9 @@ LoopHint LoopHints::infer(int id, const checker::Rehearsal& up_to_its_end) {
   for (size_t i = 0; i < hint.variables.size(); ++i) {
     if (!hint.variables[i].closed_form) opaque.push_back(i);
   }
-  if (shaping_ == 0 && !opaque.empty()) {
-    hint.invariants = invariant_candidates(model, model.loops[id], opaque);
+  if (shaping_ == 0) {
+    if (!opaque.empty()) hint.invariants = invariant_candidates(model, model.loops[id], opaque);
+    std::ranges::copy(series_bounds(model, model.loops[id]), std::back_inserter(hint.invariants));
     prune_invariants(id, rehearse, hint);
   }
   if (wants_measures_ && depth_ == 1 && model.loops[id].ending && !model.loops[id].declared_measure) {

@@ -24,7 +24,10 @@ std::vector<logic::Formula> sentinel_tests(const checker::Loop& loop);
 // More, from the totals of the pipeline's series.
 std::vector<logic::Term> series_forms(const checker::Model& model, const checker::Loop& loop, size_t variable);
 
-// More, for a stage or a parity, from how often the loop has waited for a ring.
+// Candidate invariants that keep a counter with such a form from overflowing.
+std::vector<logic::Formula> series_bounds(checker::Model& model, const checker::Loop& loop);
+
+// More closed forms, for a stage or a parity, from how often the loop has waited for a ring.
 std::vector<logic::Term> ring_forms(const checker::Model& model, const checker::Loop& loop, size_t variable);
 
 // Other threads do not know that a `while` of this one ends, so its count is given by its tests where they are linear.

@@ -148,7 +148,13 @@ class Crews {
       quotas = quotas_of(totals, sampled_rounds_ = *guess, each);
     if (!quotas) return false;
     std::map<std::pair<int64_t, Total>, std::vector<int64_t>> alike;
+    // Whether the others get ahead of one that both serves and waits may depend on the sizes.
+    const auto waits_for_all = [&](const auto& entry) {
+      return entry.second.waits[index_] >= sampled_rounds_ && !entry.second.runs_ahead;
+    };
+    const bool is_paced = ring_.turns == 1 && std::ranges::any_of(*quotas, waits_for_all);
     for (auto& [place, quota] : *quotas) {
+      quota.runs_ahead = quota.runs_ahead || (is_paced && quota.waits[index_] == 0);
       for (int64_t& waits : quota.waits) waits = std::min<int64_t>(waits, 1);
       alike[{place.first, quota}].push_back(place.second);
     }

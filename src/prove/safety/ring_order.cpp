@@ -76,6 +76,7 @@ class Orders {
     Term round;
   };
 
+  // Those in the most loops come first.
   std::vector<Site> sites_of(const Witness& witness) {
     std::vector<Site> sites;
     for (const Signal& signal : model_.signals) {
@@ -88,6 +89,7 @@ class Orders {
           {&event, guard,
            quotient(progress_at(model_, event, witness.ring, guard).steps, number(crew_of(witness).steps))});
     }
+    std::ranges::stable_sort(sites, std::greater(), [](const Site& each) { return each.event->loops.size(); });
     return sites;
   }
 
@@ -157,6 +159,20 @@ class Orders {
     if (found != guesses.end()) rings_[witness.ring].crews[witness.crew].knows[other] = *found;
   }
 
+  // Where a tile may have no rounds of the fastest ring, it then counts as if it had one.
+  Term even_if_empty(Term position) {
+    for (const logic::Summand& summand : position->summands) {
+      const std::vector<logic::Atom>& factors = summand.monomial->factors;
+      if (factors.size() != 2 || std::ranges::count(factors, model_.round.as_atom()) != 1) continue;
+      const Term length = model_.store->term(factors[factors[0] == model_.round.as_atom() ? 1 : 0]);
+      if (model_.arithmetic.range(length).low >= 1) continue;
+      logic::Substitution as_one;
+      as_one.bind(length, number(1));
+      return choice(nonnegative(length - 1), position, as_one(position));
+    }
+    return position;
+  }
+
   // Where round Model::round of the ring lies among the rounds of the ring that has the most.
   Term position(int ring, int fastest) {
     const auto rounds = [&](int which, size_t sample) {
@@ -165,20 +181,26 @@ class Orders {
     if (rounds(fastest, 0) - rounds(ring, 0) == rounds(fastest, 1) - rounds(ring, 1) &&
         2 * rounds(ring, 0) > rounds(fastest, 0))
       return model_.round;
+    // A round ends with the step of its last crew.
+    Term latest;
+    const auto sampled = [&](Term place) {
+      samples_[0].set(model_.round, 2);
+      return samples_[0].value(place).value_or(0);
+    };
     for (const Witness& witness : witnesses_) {
       const std::vector<Site> sites = witness.ring == ring ? sites_of(witness) : std::vector<Site>();
       if (sites.empty()) continue;
-      const Site& site =
-          *std::ranges::max_element(sites, {}, [](const Site& each) { return each.event->loops.size(); });
+      const Site& site = sites.front();
       const checker::Progress done = progress_at(model_, *site.event, fastest, site.guard);
       Term reached = done.waits - rings_[fastest].first_wait;
       for (const Witness& other : witnesses_) {
         if (other.ring == fastest && other.thread == witness.thread)
           reached = quotient(done.steps, number(crew_of(other).steps));
       }
-      if (const Term found = by_round(witness, site, reached)) return found;
+      const Term found = by_round(witness, site, reached);
+      if (found && (!latest || sampled(found) > sampled(latest))) latest = found;
     }
-    return model_.round;
+    return latest ? even_if_empty(latest) : model_.round;
   }
 
   Integer next_round(Sample& sample, const Event& event, int ring, const Crew& crew) const {

@@ -70,6 +70,19 @@ std::vector<Term> series_forms(const Model& model, const Loop& loop, size_t vari
   return sum ? std::vector{loop.variables[variable].initial + sum} : std::vector<Term>();
 }
 
+std::vector<logic::Formula> series_bounds(Model& model, const Loop& loop) {
+  std::vector<logic::Formula> bounds;
+  if (model.pipeline.series.empty()) return bounds;
+  for (const Loop::Variable& variable : loop.variables) {
+    const auto is_total = [](Atom atom) { return atom->has_role(logic::Role::Total); };
+    if (variable.symbol < 0 || !logic::contains(variable.head - variable.initial, is_total)) continue;
+    const Integer most = model.arithmetic.range(variable.next - variable.head).high;
+    if (most > 0 && most <= highest(ir::Type::I32))
+      bounds.push_back(at_most(variable.head, variable.initial + loop.iteration * most));
+  }
+  return bounds;
+}
+
 bool guess_series(Model& model) {
   constexpr size_t kMostSeries = 8;
   const Term threads = model.thread_count();

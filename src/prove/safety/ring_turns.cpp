@@ -135,10 +135,10 @@ class TurnTakers {
   void choose_keeper(Term length) {
     checker::Ring& ring = model_.pipeline.rings[ring_];
     if (!needs_keeper(model_, ring)) return;
-    const Term last = remainder(quotient(ring.rounds - 1, length), model_.store->constant(count()));
+    const Term last = remainder(ring.rounds - 1, length * count());
     ring.keeper = model_.store->constant(groups_[0][0]);
     for (int64_t turn = 1; turn < count(); ++turn)
-      ring.keeper = choice(nonnegative(last - turn), model_.store->constant(groups_[turn][0]), ring.keeper);
+      ring.keeper = choice(nonnegative(last - length * turn), model_.store->constant(groups_[turn][0]), ring.keeper);
   }
 
   Model& model_;

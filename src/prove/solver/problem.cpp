@@ -71,12 +71,12 @@ bool Problem::notice_new_atoms(Instantiator& instantiator) {
   return assumed_ids_.size() > before;
 }
 
-// A formula cannot be judged at a point that lacks one of its sizes or scalars.
+// A formula cannot be judged at a point that lacks one of its sizes or scalars, or the round of a ring.
 bool Problem::notice_missing_arguments(Instantiator& instantiator, Valuation& point) {
   std::vector<Atom> missing;
   logic::AtomWalk look([&](Atom atom) {
-    if (atom->has_role(logic::Role::Argument) && atom->args.empty() && !noticed_.contains(atom))
-      missing.push_back(atom);
+    const bool is_wanted = atom->has_role(logic::Role::Argument) || atom->has_role(logic::Role::Round);
+    if (is_wanted && atom->args.empty() && !noticed_.contains(atom)) missing.push_back(atom);
     return true;
   });
   for (const Assumption& each : assumptions_) {
