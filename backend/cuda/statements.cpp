@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backend/cuda/instructions.hpp"
+#include "checker/ir/held_arrays.hpp"
 #include "checker/ir/query.hpp"
 
 namespace kv::cuda {
@@ -36,7 +37,8 @@ std::string extents_text(const ir::Symbol& symbol, size_t first) {
   return text;
 }
 
-Statements::Statements(Expressions& expressions, Writer& out) : expr_(expressions), out_(out) {
+Statements::Statements(Expressions& expressions, Writer& out)
+    : expr_(expressions), out_(out), unrolled_(ir::held_arrays(expressions.kernel()).counters) {
   const auto note = [&](const Expr& expr) { read_.insert(expr.symbol); };
   const auto use = [&](const ir::Access& access) {
     if (access.use == ir::Use::Read || access.use == ir::Use::Atomic) read_.insert(access.place->symbol);
@@ -199,7 +201,8 @@ void Statements::branch(const Stmt& stmt) {
 }
 
 void Statements::unroll_advice(const Stmt& stmt) {
-  if (stmt.count == ir::kUnrollFully) out_.line("#pragma unroll");
+  const bool indexes_registers = stmt.count == 0 && stmt.target && unrolled_.contains(stmt.target->symbol);
+  if (stmt.count == ir::kUnrollFully || indexes_registers) out_.line("#pragma unroll");
   if (stmt.count > 0) out_.line(fmt::format("#pragma unroll {}", stmt.count));
 }
 

@@ -37,6 +37,7 @@ class Statements {
   std::set<ir::SymbolId> read_;                // by what is compiled, so not by assertions
   std::set<ir::SymbolId> multiplied_;          // the locals that a Wgmma uses
   std::vector<ir::SymbolId> multiplied_here_;  // those in scope
+  std::set<ir::SymbolId> unrolled_;            // the counters that index them
   std::pair<int, int> marked_ = {0, 0};
 };
 

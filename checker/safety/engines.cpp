@@ -79,6 +79,14 @@ void Execution::require_tensor_map(const ir::Access& access, const std::vector<T
   require(Property::Bounds,
           arithmetic().fits(corner.back() + (access.place->box->extents.back() - 1), {.high = highest(ir::Type::I32)}),
           span, "the last column of the box in " + name + " fits in i32", id);
+  // An index that wrapped round could be taken for one inside the buffer.
+  for (size_t i = 0; i + 1 < corner.size(); ++i) {
+    const logic::Interval signed_range = {.high = highest(ir::Type::I32)};
+    require(Property::Bounds,
+            arithmetic().fits(model_.extents[id][i] - 1, signed_range) ||
+                arithmetic().fits(corner[i] + (access.place->box->extents[i] - 1), signed_range),
+            span, "the last row of the box in " + name + " fits in i32", id);
+  }
   require(Property::Alignment, is_aligned(corner.back()), span, "the box starts at a multiple of 16 bytes in its row",
           id);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checker/ir/held_arrays.hpp"
 #include "checker/logic/traversal.hpp"
 
 namespace kv::checker {
@@ -18,9 +19,25 @@ Formula in_warpgroup(const Model& model, Formula guard, int64_t group) {
   return place(guard);
 }
 
+// In memory, the array would be loaded after the fence and stored before the wait.
+void require_settled_indices(Model& model) {
+  if (!model.is_pipelined) return;
+  for (const auto& [stmt, array] : ir::held_arrays(*model.kernel).varying) {
+    model.obligations.push_back(
+        {.property = Property::Race,
+         .span = stmt->span,
+         .symbol = array,
+         .claim = "`" + model.kernel->symbols[array].name + "` stays in registers, as `wgmma` needs: each of its " +
+                  "indices must be made of constants and of the counters of unrolled loops with constant bounds",
+         .goal = model.store->truth(true),
+         .facts = model.store->truth(true)});
+  }
+}
+
 }  // namespace
 
 void require_registers(Model& model) {
+  require_settled_indices(model);
   const int64_t at_launch = model.kernel->registers;
   if (at_launch == 0) return;
   logic::Store& store = *model.store;

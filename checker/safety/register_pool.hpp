@@ -1,4 +1,4 @@
-// The obligations of `setmaxnreg`: a warpgroup that asks for more registers gets them.
+// The obligations on registers: the arrays of a `wgmma` lie in them, and a warpgroup that asks for more gets them.
 #pragma once
 
 #include "checker/safety/model.hpp"

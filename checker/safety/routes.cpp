@@ -23,6 +23,7 @@ Route::Route(const Model& model, const Instance& first, const Instance& second, 
   must(!a.invalidates, "nothing may follow the end of an mbarrier");
   in_buffer_ = memory.space == ir::Space::Buffer;
   if (!in_buffer_) parts_.push_back(same(first.home, second.home));
+  home_ = first.home;
   in_flight_ = a.agent == ir::Agent::Engine;
   any_lane_ = a.agent == ir::Agent::AnyLane;
   needs_block_barrier_ = needs_block_barrier;
@@ -98,6 +99,7 @@ Formula Route::has_waited(const Round& round, const Instance& waiter) const {
 
 void Route::pass_fence(const Instance& fence) {
   must(!in_buffer_ || !event(fence).only_slots, "the fence is for shared memory alone");
+  if (fence_ != Fence::None && event(fence).only_slots) parts_.push_back(same(fence.at.block, home_));
   fence_ = Fence::None;
 }
 

@@ -42,6 +42,7 @@ class Route {
 
   const Model* model_;
   Stop at_;
+  Triple home_;  // of the first access
   std::vector<Formula> parts_;
   Formula whole_warp_;  // all lanes of the warp have got here
   bool in_time_, in_flight_ = false, any_lane_ = false, needs_block_barrier_ = false, in_buffer_ = false;

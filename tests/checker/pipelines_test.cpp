@@ -27,6 +27,10 @@ std::set<std::string> open_claims(const Model& model, Property property) {
   return open;
 }
 
+ir::SymbolId symbol_named(const ir::Kernel& kernel, const std::string& name) {
+  return static_cast<ir::SymbolId>(std::ranges::find(kernel.symbols, name, &ir::Symbol::name) - kernel.symbols.begin());
+}
+
 ir::Expr i32(int value) { return {.value = value}; }
 
 // Its only product takes B from `Bs` through a descriptor with a swizzle of 128 bytes.
@@ -112,8 +116,7 @@ TEST_CASE("the ranks of rounds are the same whichever block is served", "[pipeli
                             .measure = one - loop.iteration};
   const Term skipped_exit = store.apply(loop.exit.as_atom()->function, {zero, one});
   const auto ring = [&](const std::string& name, Term rank, int64_t from, int64_t to) {
-    const auto memory = std::ranges::find(kernel.symbols, name, &ir::Symbol::name) - kernel.symbols.begin();
-    return Ring{.memory = static_cast<ir::SymbolId>(memory),
+    return Ring{.memory = symbol_named(kernel, name),
                 .rounds = one,
                 .rank = rank,
                 .crews = {{.from = from, .to = to, .arrivals = 1}}};
@@ -124,6 +127,115 @@ TEST_CASE("the ranks of rounds are the same whichever block is served", "[pipeli
     CHECK(open_claims(forged, property).empty());
   CHECK(open_claims(forged, Property::Termination) ==
         std::set<std::string>{"nothing that this waits for waits in turn for this thread"});
+}
+
+StatementId last_of_kind(const ir::Kernel& kernel, ir::StmtKind kind) {
+  const std::vector<const ir::Stmt*> all = statements_of(kernel);
+  StatementId id = static_cast<StatementId>(all.size()) - 1;
+  while (all[id]->kind != kind) --id;
+  return id;
+}
+
+ir::Kernel with_gate(const std::string& body) {
+  return pipeline_from(
+      "kernel k(in X: f32[4]) target(sm_90) grid(1) block(32) {\n"
+      "  shared row: f32[4]; shared gate: mbarrier<1>; let t = threadIdx.x;\n" +
+      body + "}");
+}
+
+using Claims = std::set<std::string>;
+
+TEST_CASE("a round past the last must lack a step", "[pipelines]") {
+  // The second arrival may come before the wait, which then misses its phase.
+  const ir::Kernel kernel = with_gate("if t == 0 { arrive(gate); await(gate, 0); arrive(gate); } await(gate, 0);");
+  logic::Store store;
+  const Ring ring = {.memory = symbol_named(kernel, "gate"),
+                     .rounds = store.constant(1),
+                     .rank = store.constant(0),
+                     .crews = {{.arrivals = 1, .runs_ahead = true}}};
+  CHECK_THROWS_WITH(derive(kernel, store, Hints(), {.pipeline = {{ring}}}), "all who serve a ring run ahead");
+}
+
+TEST_CASE("the keeper is a thread of the block, and keeps no copy past the last round", "[pipelines]") {
+  const ir::Kernel kernel = with_gate(R"(
+    if t == 0 { arrive(gate, bytes = 16); }
+    if t == 1 { bulk_load(row[0], X[0], 4, gate); await(gate, 0); bulk_load(row[0], X[0], 4, gate); })");
+  const auto open = [&](int keeper) {
+    logic::Store store;
+    const Ring ring = {
+        .memory = symbol_named(kernel, "gate"),
+        .rounds = store.constant(1),
+        .rank = store.constant(0),
+        .keeper = store.constant(keeper),
+        .crews = {{.arrivals = 1, .bytes = 16}, {.first = 1, .last = 1, .bytes = -16, .runs_ahead = true}}};
+    return open_claims(derive(kernel, store, Hints(), {.pipeline = {{ring}}}), Property::Allocated);
+  };
+  const std::string outlives = "the block that holds `gate` does not end before this is over";
+  CHECK(open(1) == Claims{outlives});
+  CHECK(open(32) == Claims{outlives, "the block waits for each phase of `gate` before it ends"});
+}
+
+TEST_CASE("a thread skips only waits for rounds that it knows to have ended", "[pipelines]") {
+  const auto open = [](const std::string& last, int count) {
+    const ir::Kernel kernel = with_gate("if t == 0 { arrive(gate); await(gate, 0); }" + last);
+    logic::Store store;
+    PipelineHints hints = {{{.memory = symbol_named(kernel, "gate"),
+                             .rounds = store.constant(1),
+                             .rank = store.constant(0),
+                             .crews = {{.arrivals = 1}}}}};
+    hints.skips[last_of_kind(kernel, ir::StmtKind::ProxyFence)] = {{0, true, store.constant(count)}};
+    return open_claims(derive(kernel, store, Hints(), {.pipeline = hints}), Property::Barrier);
+  };
+  const Claims unknown = {"the phases of `gate` that this thread leaves to others have ended"};
+  CHECK(open("sync; proxy_fence();", 1).empty());
+  CHECK(open("proxy_fence();", 1) == unknown);
+  CHECK(open("let agreed = shuffle(t, 0); proxy_fence();", 1) == unknown);
+  CHECK(open("sync; proxy_fence();", 0) == Claims{"the thread waits for no phase of `gate` twice"});
+}
+
+TEST_CASE("a thread skips only steps of other turns, and makes only those of its own", "[pipelines]") {
+  const ir::Kernel kernel = with_gate(R"(
+    if t == 0 { arrive(gate); }
+    await(gate, 0);
+    sync;
+    if t == 1 { arrive(gate); })");
+  const auto open = [&](int count, int length, Property property = Property::Barrier) {
+    logic::Store store;
+    PipelineHints hints = {{{.memory = symbol_named(kernel, "gate"),
+                             .rounds = store.constant(4),
+                             .rank = store.apply({Role::Round}),
+                             .crews = {{.arrivals = 1, .turn = 0}, {.first = 1, .last = 1, .arrivals = 1, .turn = 1}},
+                             .turns = 2,
+                             .turn_length = store.constant(length)}}};
+    hints.skips[last_of_kind(kernel, ir::StmtKind::Arrive)] = {{0, false, store.constant(count)}};
+    return open_claims(derive(kernel, store, Hints(), {.pipeline = hints}), property);
+  };
+  const std::string skips = "the phases of `gate` that this thread leaves out are served by others",
+                    steps = "this goes to the next phase of `gate`, in which all take part";
+  CHECK_FALSE(open(1, 1).contains(skips));
+  CHECK_FALSE(open(1, 1).contains(steps));
+  CHECK(open(3, 1).contains(skips));
+  CHECK(open(0, 1).contains(steps));
+  CHECK(open(1, 0).contains("a turn at `gate` has a phase at least"));
+  CHECK(open(1, 1, Property::Termination) == Claims{"the thread has served each phase of `gate` when it ends"});
+}
+
+TEST_CASE("a total adds up the positive terms of a series that rests on the launch alone", "[pipelines]") {
+  const auto open = [](const std::string& amount, const std::function<Term(const Model&)>& series) {
+    const ir::Kernel kernel =
+        with_gate("var sum = 0; for i in 0..100 unroll 1 { sum += " + amount + "; } arrive(gate, bytes = sum);");
+    logic::Store store;
+    const Model plain = derive(kernel, store, Hints());
+    const Loop& loop = plain.loops.back();
+    const LoopHint total = {.variables = {{store.apply({Role::Total}, {loop.iteration})}}};
+    return open_claims(derive(kernel, store, Hints{{loop.statement, total}}, {.pipeline = {.series = {series(plain)}}}),
+                       Property::Assert);
+  };
+  const auto shifted = [](const Model& model) { return model.round - 3; };
+  CHECK(open("max(i - 3, 0)", shifted).empty());
+  CHECK(open("i - 3", shifted) == Claims{"an inferred invariant is preserved"});
+  const auto its_own = [](const Model& model) { return model.store->apply({Role::Total}, {model.round + 1}) + 1; };
+  CHECK_THROWS_WITH(open("i", its_own), "a series depends on more than the launch");
 }
 
 }  // namespace

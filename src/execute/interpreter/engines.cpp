@@ -47,7 +47,8 @@ void Machine::require_proxy_fence(const Access& access, int64_t offset, Stamp ea
   const std::vector<Stamp>& fences = proxy_fences_[{block, lane_of(earlier), in_buffer}];
   const auto next = std::ranges::upper_bound(fences, earlier);
   if (next != fences.end() && block_->order.gap(*next, issue, true) == Gap::Ordered) return;
-  const std::vector<Stamp>& own = proxy_fences_[{block_->number, lane_of(issue), in_buffer}];
+  // A fence for slots covers only those of its own block.
+  const std::vector<Stamp>& own = proxy_fences_[{block_->number, lane_of(issue), in_buffer || block != block_->number}];
   if (was_read && !own.empty() && own.back() > earlier) return;
   Access at_cell = access;
   at_cell.width = at_cell.rows = 1;

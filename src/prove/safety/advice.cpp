@@ -32,6 +32,8 @@ class Adviser {
       : model_(model), obligation_(obligation), statements_(checker::statements_of(*model.kernel)) {}
 
   Advice advice(solver::Outcome outcome) const {
+    if (obligation_.property == Property::Race && obligation_.goal.is_true())
+      return {"this index is known only at run time", "copy the array to one that no `wgmma` uses, and index that"};
     const std::optional<Loss> loss = find_loss();
     const bool gave_up = outcome == solver::Outcome::GaveUp;
     if (is_about_protocol()) {
@@ -62,8 +64,7 @@ class Adviser {
 
   static constexpr std::string_view kAboutRings =
       "in a block of constant size, the same threads must give each phase the same arrivals, and a thread that waits "
-      "must "
-      "wait for each phase in turn, as often as a formula in the sizes and loop counters says";
+      "must wait for each phase in turn, as often as a formula in the sizes and loop counters says";
 
   bool is_about_protocol() const {
     if (obligation_.property == Property::Termination) {

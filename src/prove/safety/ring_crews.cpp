@@ -69,8 +69,8 @@ class Crews {
     Total found = {steps->get_si(), arrivals->get_si(), bytes->get_si()};
     for (const checker::Progress& each : ending->progress)
       found.waits.push_back(sample_.value(each.waits).value_or(0).get_si());
-    if (rank == 0 && found.waits[index_] > most_waits_)
-      std::tie(most_waits_, waiter_) = Pair(found.waits[index_], thread);
+    if (found.waits[index_] > most_waits_)
+      std::tie(most_waits_, waiter_, waiters_rank_) = std::tuple(found.waits[index_], thread, rank);
     return found;
   }
 
@@ -224,7 +224,7 @@ class Crews {
 
   void find_first_wait() {
     if (waiter_ < 0) return;
-    sample_.move_to(waiter_);
+    sample_.move_to(waiter_, waiters_rank_);
     for (const Signal& signal : model_.signals) {
       if (signal.memory != ring_.memory || signal.kind != Signal::Kind::Parity) continue;
       const checker::Event& event = model_.events[signal.event];
@@ -245,7 +245,7 @@ class Crews {
   Sample sample_;
   int64_t ranks_, threads_;
   std::map<std::pair<Run, Total>, std::set<Pair>> groups_;
-  int64_t waiter_ = -1, most_waits_ = 0, sampled_rounds_ = 0;
+  int64_t waiter_ = -1, waiters_rank_ = 0, most_waits_ = 0, sampled_rounds_ = 0;
 };
 
 }  // namespace

@@ -259,8 +259,12 @@ struct Walk {
       std::vector<Triple> threads = {second()->at.thread};
       if (event.kind == EventKind::Barrier)
         std::ranges::copy(deputies(*second(), event.team.scope != ir::Scope::Warp), std::back_inserter(threads));
-      for (const Triple& thread : threads)
-        std::ranges::move(instances(stop, *second(), second(), second()->at.block, thread), std::back_inserter(found));
+      std::vector<Triple> blocks = {second()->at.block};
+      if (event.team.spans_cluster && route.position().index() == 0) add_new(blocks, here().home);
+      for (const Triple& block : blocks) {
+        for (const Triple& thread : threads)
+          std::ranges::move(instances(stop, *second(), second(), block, thread), std::back_inserter(found));
+      }
     }
     return found;
   }
