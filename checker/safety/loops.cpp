@@ -5,6 +5,7 @@
 #include "checker/ir/query.hpp"
 #include "checker/logic/traversal.hpp"
 #include "checker/safety/execution.hpp"
+#include "checker/safety/rings.hpp"
 
 namespace kv::checker {
 
@@ -27,6 +28,18 @@ template <class Subject>
 bool depends_on(const std::vector<Term>& coordinates, Subject subject) {
   return logic::contains(subject,
                          [&](logic::Atom atom) { return std::ranges::count(coordinates, atom, &Term::as_atom) > 0; });
+}
+
+// If the value is a choice with a constant arm that would make `condition` false, that implies the other arm.
+std::optional<Formula> arm_implied_by(Formula condition, Term value) {
+  const logic::Atom branch = value.as_atom();
+  for (size_t arm = 0; branch != nullptr && branch->kind == logic::AtomKind::Choice && arm < 2; ++arm) {
+    logic::Substitution taken;
+    taken.bind(value, branch->args[arm]);
+    if (branch->args[arm].is_constant() && taken(condition).is_false())
+      return arm == 0 ? !branch->condition : branch->condition;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -269,6 +282,12 @@ Execution::Exits Execution::iterate(const ir::Stmt& stmt, const LoopBounds& boun
     guard_ = guard_ && condition;
   }
   const State tested = state_;  // the condition may have used registers that a product needs
+  for (const int cell : stmt.kind == StmtKind::While ? iteration.cells : std::vector<int>()) {
+    const std::optional<Formula> arm = arm_implied_by(condition, state_.cells[cell]);
+    if (!arm) continue;
+    guard_ = guard_ && *arm;
+    for (const int each : iteration.cells) state_.cells[each] = given(*arm, state_.cells[each]);
+  }
   Exits body = statements(stmt.body);
   const Formula continued = body.continues.condition;
   const Path next = {continued || body.falls, merge(continued, body.continues, {body.falls, state_}).state};

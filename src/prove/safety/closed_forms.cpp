@@ -184,8 +184,6 @@ std::vector<Term> closed_forms(const Loop& loop, size_t variable) {
 
   if (const std::optional<Term> count = counted_by_thresholds(k, loop.variables[variable])) return {*count};
 
-  if (std::vector<Term> forms = sentinel_forms(loop, variable); !forms.empty()) return forms;
-
   // Unsigned counters, and rings with a symbolic start or length.
   const Atom wrap = (next - next->constant).as_atom();
   if (wrap != nullptr && wrap->kind == AtomKind::Remainder && is_steady(wrap->args[0] - head) &&

@@ -93,7 +93,8 @@ Model LoopHints::settle_shape(int id, const checker::Rehearsal& rehearse, LoopHi
         induction += 2;
         if (proved) continue;
       } else if (!untried[i]) {
-        std::vector<logic::Term> forms = closed_forms(loop, i);
+        std::vector<logic::Term> forms = sentinel_forms(model, loop, i);
+        if (forms.empty()) forms = closed_forms(loop, i);
         if (forms.empty()) forms = series_forms(model, loop, i);
         if (model.is_pipelined && loop.variables[i].symbol < 0)
           std::ranges::transform(forms, forms.begin(), [&](logic::Term form) {

@@ -18,7 +18,7 @@ std::vector<logic::Term> closed_forms(const checker::Loop& loop, size_t variable
 logic::Term increment_of(const checker::Loop::Variable& variable);
 
 // More candidates, for a loop that ends on a special value, and the tests by which that is chosen.
-std::vector<logic::Term> sentinel_forms(const checker::Loop& loop, size_t variable);
+std::vector<logic::Term> sentinel_forms(const checker::Model& model, const checker::Loop& loop, size_t variable);
 std::vector<logic::Formula> sentinel_tests(const checker::Loop& loop);
 
 // More, from the totals of the pipeline's series.

@@ -1,5 +1,6 @@
 // Loops that end on a special value, as in `for (t = next(); t >= 0; t = next())`.
 #include <algorithm>
+#include <utility>
 
 #include "checker/logic/traversal.hpp"
 #include "checker/safety/rings.hpp"
@@ -33,8 +34,25 @@ Term steady_form(const Loop& loop, const Loop::Variable& variable, Formula start
   return varies ? Term() : checker::given(starts, variable.initial) + loop.iteration * step;
 }
 
+// While the variables were opaque, each signed division had to provide for negative numbers.
+Term within_ranges(Term term, logic::Arithmetic ranges) {
+  for (Term before; std::exchange(before, term) != term;) {
+    logic::Substitution decided;
+    logic::AtomWalk([&](Atom atom) {
+      if (atom->kind != logic::AtomKind::Choice || !atom->condition.is_inequality()) return true;
+      const logic::Interval range = ranges.range(atom->condition.nonnegative_term());
+      if (range.low < 0 && range.high >= 0) return true;
+      decided.bind(term->store->term(atom), atom->args[range.low >= 0 ? 0 : 1]);
+      return false;
+    })(term);
+    term = decided(term);
+  }
+  return term;
+}
+
 // The iteration fetches the value for the next one, so the last head differs from the others.
-std::vector<Term> fetched_ahead(const Loop& loop, const Loop::Variable& wanted, Formula starts, Formula goes_on) {
+std::vector<Term> fetched_ahead(const checker::Model& model, const Loop& loop, const Loop::Variable& wanted,
+                                Formula starts, Formula goes_on) {
   logic::Substitution so_far, previous;
   for (const Loop::Variable& each : loop.variables) {
     const Atom head = each.head.as_atom();
@@ -42,20 +60,17 @@ std::vector<Term> fetched_ahead(const Loop& loop, const Loop::Variable& wanted, 
     if (const Term form = steady_form(loop, each, starts, goes_on)) so_far.bind(each.head, form);
   }
   previous.bind(loop.iteration, loop.iteration - 1);
-  const Term form = previous(so_far(wanted.next));
+  const Term form = within_ranges(previous(so_far(wanted.next)), model.arithmetic);
   const auto is_carried = [&](Atom atom) {
     return atom->has_role(logic::Role::Carried) && atom->function.owner == loop.statement;
   };
   if (logic::contains(form, is_carried)) return {};
-  logic::Substitution at_first;
-  at_first.bind(loop.iteration, loop.iteration * 0);
-  const Term guarded = choice(nonnegative(loop.iteration - 1), form, wanted.initial);
-  return at_first(form) == wanted.initial ? std::vector{form} : std::vector{guarded};
+  return {form, choice(nonnegative(loop.iteration - 1), form, wanted.initial)};
 }
 
 }  // namespace
 
-std::vector<Term> sentinel_forms(const Loop& loop, size_t variable) {
+std::vector<Term> sentinel_forms(const checker::Model& model, const Loop& loop, size_t variable) {
   const Loop::Variable& wanted = loop.variables[variable];
   if (!loop.has_open_exit || wanted.symbol < 0) return {};
   const Formula always = loop.iteration->store->truth(true);
@@ -64,7 +79,7 @@ std::vector<Term> sentinel_forms(const Loop& loop, size_t variable) {
     const std::optional<Formula> goes_on = avoids_sentinel(loop.condition, tested.head, tested.next.as_atom());
     if (!goes_on || checker::given(*goes_on, wanted.next) == wanted.next) continue;
     const Formula starts = avoids_sentinel(loop.condition, tested.head, tested.initial.as_atom()).value_or(always);
-    return fetched_ahead(loop, wanted, starts, *goes_on);
+    return fetched_ahead(model, loop, wanted, starts, *goes_on);
   }
   std::vector<Term> forms;
   logic::AtomWalk([&](Atom atom) {
