@@ -48,17 +48,30 @@ TEST_CASE("a pipeline's certificate is accepted by itself, and only with its own
   const Workspace folder;
   folder.write("k.kv", kRing);
   REQUIRE(folder.run("kverify k.kv --cert-dir kept").status == 0);
-  CHECK_HOLDS(folder.run("kverify-check kept/sums.kcert").out, "accepted: kernel sums");
-  CHECK_HOLDS(folder.run("kverify k.kv --cert-dir kept").out, "sums.kcert (reused)");
-  CHECK(folder.run("kverify kept/sums.kcert --cert-dir again").status == 0);
-  CHECK(folder.read("again/sums.kcert") == folder.read("kept/sums.kcert"));
+  CHECK_HOLDS(folder.run("kverify-check kept/sums.sm_90.kcert").out, "accepted: kernel sums");
+  CHECK_HOLDS(folder.run("kverify k.kv --cert-dir kept").out, "sums.sm_90.kcert (reused)");
+  CHECK(folder.run("kverify kept/sums.sm_90.kcert --cert-dir again").status == 0);
+  CHECK(folder.read("again/sums.sm_90.kcert") == folder.read("kept/sums.sm_90.kcert"));
 
-  nlohmann::json certificate = nlohmann::json::parse(folder.read("kept/sums.kcert"));
+  nlohmann::json certificate = nlohmann::json::parse(folder.read("kept/sums.sm_90.kcert"));
   certificate["pipeline"]["rings"][0]["crews"][0]["quota"][2] = 16;
   folder.write("changed.kcert", certificate.dump());
   const Execution run = folder.run("kverify-check changed.kcert");
   CHECK(run.status == 1);
   CHECK_HOLDS(run.out + run.err, "the bytes of a round do not add up");
+}
+
+TEST_CASE("certificates with turns, skips and series fit their schema", "[pipelines][needs-jsonschema]") {
+  if (!has_program("jsonschema")) return;
+  const Workspace folder;
+  for (const std::string kernel : {"turns_by_named_barriers", "counted_causal_tiles"}) {
+    const std::string file = shell_word(std::filesystem::absolute("tests/prover/safe/pipelines.kv"));
+    REQUIRE(folder.run("kverify " + file + " --kernel " + kernel + " --cert-dir .").status == 0);
+  }
+  const std::string schema = shell_word(std::filesystem::absolute("specs/certificate.schema.json"));
+  const Execution run = folder.run("jsonschema $(printf -- '-i %s ' *.kcert) " + schema);
+  INFO(run.err);
+  CHECK(run.status == 0);
 }
 
 }  // namespace kv::test

@@ -51,4 +51,30 @@ TEST_CASE("threads that talk through a buffer in a pipeline do not get it as res
   CHECK(source.find("(const float* __restrict__ X, float* Y)") != std::string::npos);
 }
 
+TEST_CASE("only the loops that index the array of a product are unrolled unasked", "[pipelines]") {
+  const std::string source = cuda::source(proved_text(R"(
+    kernel sums(in A: f16[128], out C: f32[128, 4], out D: f32[128, 4]) target(sm_90a) grid(1) block(128) {
+      shared Bs: swizzled<f16, 32>[8, 16];
+      let t = threadIdx.x;
+      var acc: f32[4] = 0.0;
+      var a: f16[8] = 0.0;
+      Bs[t / 16, t % 16] = A[t];
+      proxy_fence();
+      sync;
+      wgmma_fence();
+      wgmma(acc, a, transposed(Bs));
+      wgmma_commit();
+      wgmma_wait(0);
+      for held in 0..4 { let back = 3 - held; C[t, held] = acc[back]; }
+      for plain in 0..4 { D[t, plain] = acc[0]; }
+    })"));
+  const auto line_before = [&](const std::string& loop) {
+    const size_t end = source.rfind('\n', source.find("for (int " + loop));
+    const size_t start = source.rfind('\n', end - 1) + 1;
+    return source.substr(start, end - start);
+  };
+  CHECK(line_before("held").ends_with("#pragma unroll"));
+  CHECK_FALSE(line_before("plain").ends_with("#pragma unroll"));
+}
+
 }  // namespace kv::test

@@ -353,11 +353,18 @@ TEST_CASE("a mutant of a pipeline's certificate is rejected, or its kernel has n
   const std::vector<Variant> variants = pipeline_variants();
   std::set<std::string> rejected;
   for (uint64_t i = 0; i < setting("KVERIFY_MUTANTS", 700) * 2; ++i) {
-    const Variant& subject = variants[random() % variants.size()];
     const Mutation& mutation =
         i % 3 == 0 ? kMutations[i / 3 % std::size(kMutations)] : kPipelineMutations[i % std::size(kPipelineMutations)];
-    json mutant = certificate_of_idiom(subject);
-    if (!mutation.apply(mutant, random)) continue;
+    // Few kernels have turns or a series, so a mutation that has had no effect yet looks further.
+    const Variant* chosen = nullptr;
+    json mutant;
+    for (int tries = rejected.contains(mutation.name) ? 1 : 40; tries > 0 && chosen == nullptr; --tries) {
+      const Variant& candidate = variants[random() % variants.size()];
+      mutant = certificate_of_idiom(candidate);
+      if (mutation.apply(mutant, random)) chosen = &candidate;
+    }
+    if (chosen == nullptr) continue;
+    const Variant& subject = *chosen;
     INFO("mutant " << i << " of " << subject.idiom << ": " << mutation.name);
     const Fate fate = fate_of(mutant);
     if (fate == Fate::Rejected) rejected.insert(mutation.name);
