@@ -64,10 +64,10 @@ TEST_CASE("a pipeline's certificate is accepted by itself, and only with its own
 TEST_CASE("certificates with turns, skips and series fit their schema", "[pipelines][needs-jsonschema]") {
   if (!has_program("jsonschema")) return;
   const Workspace folder;
-  for (const std::string kernel : {"turns_by_named_barriers", "counted_causal_tiles"}) {
-    const std::string file = shell_word(std::filesystem::absolute("tests/prover/safe/pipelines.kv"));
-    REQUIRE(folder.run("kverify " + file + " --kernel " + kernel + " --cert-dir .").status == 0);
-  }
+  const std::string verify =
+      "kverify --cert-dir . " + shell_word(std::filesystem::absolute("tests/prover/safe/pipelines.kv"));
+  REQUIRE(folder.run(verify + " --kernel turns_by_named_barriers").status == 0);
+  REQUIRE(folder.run(verify + " --kernel counted_causal_tiles").status == 0);
   const std::string schema = shell_word(std::filesystem::absolute("specs/certificate.schema.json"));
   const Execution run = folder.run("jsonschema $(printf -- '-i %s ' *.kcert) " + schema);
   INFO(run.err);
