@@ -134,16 +134,33 @@ bool accumulates(Term next, Term head, int& budget) {
   return false;
 }
 
-std::optional<Term> counted_by_thresholds(Term k, Term initial, Term head, Term next) {
-  int budget = 128;
-  if (!accumulates(next, head, budget)) return std::nullopt;
-  logic::Substitution from_zero;
-  from_zero.bind(head, k * 0);
-  const std::optional<Term> sum = summed(k, from_zero(next), {}, budget);
-  return sum ? std::optional(initial + *sum) : std::nullopt;
+// A bit that flips, whatever it starts as.
+bool toggles(const Loop::Variable& variable) {
+  return variable.head.as_atom() != nullptr && std::ranges::all_of(std::array{0, 1}, [&](int bit) {
+           logic::Substitution set;
+           set.bind(variable.head, variable.head * 0 + bit);
+           return set(variable.next) == variable.head * 0 + (1 - bit);
+         });
+}
+
+constexpr int kMostBranches = 128;
+
+std::optional<Term> counted_by_thresholds(Term k, const Loop::Variable& variable) {
+  int budget = kMostBranches;
+  const Term step = increment_of(variable);
+  const std::optional<Term> sum = step ? summed(k, step, {}, budget) : std::nullopt;
+  return sum ? std::optional(variable.initial + *sum) : std::nullopt;
 }
 
 }  // namespace
+
+Term increment_of(const Loop::Variable& variable) {
+  int budget = kMostBranches;
+  if (variable.head.as_atom() == nullptr || !accumulates(variable.next, variable.head, budget)) return {};
+  logic::Substitution from_zero;
+  from_zero.bind(variable.head, variable.head * 0);
+  return from_zero(variable.next);
+}
 
 Integer slope(Term term, Term k) {
   const auto found = std::ranges::find(term->summands, k->summands[0].monomial, &logic::Summand::monomial);
@@ -165,7 +182,7 @@ std::vector<Term> closed_forms(const Loop& loop, size_t variable) {
   const auto is_steady = [&](Term term) { return !mentions(term, k); };
   if (is_steady(next - head)) return {initial + k * (next - head)};
 
-  if (const std::optional<Term> count = counted_by_thresholds(k, initial, head, next)) return {*count};
+  if (const std::optional<Term> count = counted_by_thresholds(k, loop.variables[variable])) return {*count};
 
   // Unsigned counters, and rings with a symbolic start or length.
   const Atom wrap = (next - next->constant).as_atom();
@@ -180,6 +197,8 @@ std::vector<Term> closed_forms(const Loop& loop, size_t variable) {
   }
   if (const std::optional<Term> orbit = simulated(loop, variable)) return {*orbit};
   if (is_steady(next + head)) return {table(remainder(k, k->store->constant(2)), {initial, next + head - initial})};
+
+  if (toggles(loop.variables[variable])) return {remainder(initial + k, k->store->constant(2))};
 
   // Set afresh in each iteration, from the counter and from what the loop does not change.
   const bool from_counter = !logic::contains(next, [&](Atom atom) {

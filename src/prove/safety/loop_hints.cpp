@@ -93,7 +93,9 @@ Model LoopHints::settle_shape(int id, const checker::Rehearsal& rehearse, LoopHi
         induction += 2;
         if (proved) continue;
       } else if (!untried[i]) {
-        std::vector<logic::Term> forms = closed_forms(loop, i);
+        std::vector<logic::Term> forms = sentinel_forms(model, loop, i);
+        if (forms.empty()) forms = closed_forms(loop, i);
+        if (forms.empty()) forms = series_forms(model, loop, i);
         if (model.is_pipelined && loop.variables[i].symbol < 0)
           std::ranges::transform(forms, forms.begin(), [&](logic::Term form) {
             return by_roles(without_idle_choices(form, model.arithmetic));
@@ -181,8 +183,9 @@ LoopHint LoopHints::infer(int id, const checker::Rehearsal& up_to_its_end) {
   for (size_t i = 0; i < hint.variables.size(); ++i) {
     if (!hint.variables[i].closed_form) opaque.push_back(i);
   }
-  if (shaping_ == 0 && !opaque.empty()) {
-    hint.invariants = invariant_candidates(model, model.loops[id], opaque);
+  if (shaping_ == 0) {
+    if (!opaque.empty()) hint.invariants = invariant_candidates(model, model.loops[id], opaque);
+    std::ranges::copy(series_bounds(model, model.loops[id]), std::back_inserter(hint.invariants));
     prune_invariants(id, rehearse, hint);
   }
   if (wants_measures_ && depth_ == 1 && model.loops[id].ending && !model.loops[id].declared_measure) {
