@@ -1,4 +1,4 @@
-// The laws of exponentials.
+// The laws of exponentials and reciprocals.
 #include "checker/ensures/rewrite.hpp"
 
 namespace kv::ensures {
@@ -8,6 +8,12 @@ Call unary_call(Term term) {
   const std::optional<Call> call = term.as_atom() != nullptr ? Values::call(term.as_atom()) : std::nullopt;
   if (!call || term.as_atom()->args.size() != 1) throw logic::BadStep("the factor is of the wrong kind");
   return *call;
+}
+
+const Value& divisor(Values& values, Term reciprocal) {
+  const Call call = unary_call(reciprocal);
+  demand(call.is_reciprocal(), "that is no reciprocal");
+  return values.expand(reciprocal.as_atom()->args[0], call.operand_type);
 }
 
 }  // namespace
@@ -39,14 +45,23 @@ void Goal::reciprocal(Rewrite& rewrite) const {
   step.expect(1, 1, 4);
   const Term to = scoped(step.terms[2], rewrite.piece.variables),
              scale = scoped(step.terms[3], rewrite.piece.variables);
-  const auto divisor = [&](Term term) -> const Value& {
-    const Call call = unary_call(term);
-    demand(call.is_reciprocal(), "that is no reciprocal");
-    return rewrite.values.expand(term.as_atom()->args[0], call.operand_type);
-  };
   demand(unary_call(scale).is_exponential(), "the scale may be 0");
-  rewrite.goals = {vanishing(rewrite.piece.guard, divisor(step.terms[1]) * real(scale) - divisor(to))};
+  rewrite.goals = {vanishing(rewrite.piece.guard,
+                             divisor(rewrite.values, step.terms[1]) * real(scale) - divisor(rewrite.values, to))};
   rewrite.replace_factor(rewrite.piece.variables, rewrite.piece.guard, real(scale) * real(to));
+}
+
+// Rule `cancel`: where a is positive, any multiple of a * (1 / a) - 1 may be added.
+void Goal::cancel(Rewrite& rewrite) const {
+  rewrite.step.expect(1, 3, 3);
+  const auto& [variables, guard, product] = rewrite.piece;
+  const Term inverse = scoped(rewrite.step.terms[1], variables);
+  const Value& a = divisor(rewrite.values, inverse);
+  rewrite.goals = {at_least_zero(guard, a)};
+  rewrite.goals[0].is_strict_ = true;
+  const Value zero = a * real(inverse) - rewrite.values.read(product->store->constant(1));
+  rewrite.add(variables, guard);
+  rewrite.add(variables, guard, scoped(rewrite.step.terms[2], variables), zero * rewrite.fraction());
 }
 
 }  // namespace kv::ensures

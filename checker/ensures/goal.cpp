@@ -24,6 +24,11 @@ bool is_reserved(Atom atom) {
   return atom->has_role(logic::Role::Summed) || (atom->has_role(logic::Role::Rival) && !Memory::is_last_writer(atom));
 }
 
+bool is_exponential(Atom factor) {
+  const std::optional<Call> call = Values::call(factor);
+  return call && call->is_exponential() && factor->args.size() == 1;
+}
+
 }  // namespace
 
 Formula Theory::reaches_head(const Source& carried) const {
@@ -341,6 +346,7 @@ std::vector<Goal> Goal::apply(const Step& step) {
   }
   if (step.rule == Rule::Equal || step.rule == Rule::Alike) return learn(step);
   if (step.rule == Rule::AtMost) return learn_order(step);
+  if (step.rule == Rule::Squeeze) return {squeeze(step)};
   static const std::map<Rule, void (Goal::*)(Rewrite&) const> kRules = {
       {Rule::Drop, &Goal::drop},           {Rule::Split, &Goal::split},
       {Rule::Residues, &Goal::residues},   {Rule::Reindex, &Goal::reindex},
@@ -351,7 +357,9 @@ std::vector<Goal> Goal::apply(const Step& step) {
       {Rule::Same, &Goal::same},           {Rule::Differences, &Goal::differences},
       {Rule::Exponents, &Goal::exponents}, {Rule::Reciprocal, &Goal::reciprocal},
       {Rule::Extreme, &Goal::extreme},     {Rule::Positive, &Goal::positive},
-      {Rule::Finite, &Goal::finite}};
+      {Rule::Finite, &Goal::finite},       {Rule::Count, &Goal::count},
+      {Rule::Cancel, &Goal::cancel},       {Rule::Cases, &Goal::cases},
+      {Rule::Margin, &Goal::margin}};
   const auto rule = kRules.find(step.rule);
   demand(rule != kRules.end(), "there is no such rule");
   demand(!step.formulas.empty() && !step.terms.empty(), "the step names no piece");
@@ -392,6 +400,7 @@ void Goal::close() const {
     groups[{real.id(), piece.variables}].push_back(
         {real, choice(piece.guard, integer, store.constant(0)), coefficient});
   }
+  Term excess = store.constant(0);  // the weights of the products that cannot be 0
   for (const auto& [shape, weights] : groups) {
     Integer denominator = 1;
     for (const Weight& weight : weights) denominator = lcm(denominator, weight.coefficient.get_den());
@@ -400,7 +409,10 @@ void Goal::close() const {
       total = total + term * Rational(coefficient * denominator).get_num();
     const bool may_exceed = is_inequality_ && signed_factors(weights[0].real).empty();
     require(store.truth(true), may_exceed ? nonnegative(total) : is_zero(total), "some terms do not cancel");
+    if (is_strict_ && shape.second == 0 && std::ranges::all_of(factors(weights[0].real), is_exponential))
+      excess = excess + total;
   }
+  if (is_strict_) require(store.truth(true), nonnegative(excess - 1), "the divisor may be 0");
 }
 
 }  // namespace kv::ensures

@@ -47,8 +47,8 @@ struct Theory {
   std::map<std::pair<int, int>, Pieces> summaries;  // by subject and condition
 };
 
-// Wherever the context holds, the pieces times their coefficients add up to 0, or to at least 0, or to the subject of
-// a summary.
+// Wherever the context holds, the pieces times their coefficients add up to 0, or to at least 0, or to more, or to the
+// subject of a summary.
 class Goal {
  public:
   // That the `ensures` clause holds.
@@ -89,10 +89,17 @@ class Goal {
   void merge(Rewrite& rewrite) const;
   void same(Rewrite& rewrite) const;
   void differences(Rewrite& rewrite) const;
+  void count(Rewrite& rewrite) const;
 
   // exponentials.cpp
   void exponents(Rewrite& rewrite) const;
   void reciprocal(Rewrite& rewrite) const;
+  void cancel(Rewrite& rewrite) const;
+
+  // cases.cpp
+  void cases(Rewrite& rewrite) const;
+  void margin(Rewrite& rewrite) const;
+  Goal squeeze(const logic::Step& step);
 
   // order.cpp
   std::vector<Goal> learn_order(const logic::Step& step);
@@ -125,7 +132,7 @@ class Goal {
   Formula context_;
   size_t depth_;  // a goal's variables are constants to the goals that it relies on
   Pieces pieces_;
-  bool is_inequality_ = false;
+  bool is_inequality_ = false, is_strict_ = false;
   std::optional<std::pair<int, int>> summarised_;  // its key in Theory::summaries
 };
 

@@ -64,6 +64,11 @@ Infinities::Infinities(const checker::Model& model, const Memory& memory) : mode
   if (constants.has_nan) obstacle_ = kNoReals;
   if (!constants.has_infinity || obstacle_ != nullptr) return;
 
+  for (const auto& [function, each] : model.provenance->sources) {
+    if (each.kind != Source::Kind::Operation || each.expr->op != Op::Add) continue;
+    const Formula first = is_plainly_lowest(settled(each.operands[0], each.type), each.type);
+    sinking_[&each] = first || is_plainly_lowest(settled(each.operands[1], each.type), each.type);
+  }
   spread();
   for (const auto& [function, each] : model.provenance->sources) find_mask(each);
   for (const auto& [function, each] : model.provenance->sources) find_operands(each, memory.happens(each));
@@ -72,6 +77,26 @@ Infinities::Infinities(const checker::Model& model, const Memory& memory) : mode
 const Source* Infinities::source(Atom atom) const {
   const auto found = model_.provenance->sources.find(atom->function);
   return atom->kind == logic::AtomKind::Apply && found != model_.provenance->sources.end() ? &found->second : nullptr;
+}
+
+Formula Infinities::sinks(const Source& source) const {
+  return sinking_.contains(&source) ? sinking_.at(&source) : model_.store->truth(false);
+}
+
+// Where choices lead to the constant -inf, or to an earlier sum that sinks.
+Formula Infinities::is_plainly_lowest(Term token, Type type) {
+  if (token.is_constant()) return model_.store->truth(is_infinity(token, type, Side::Low));
+  const std::pair key(token.id(), type);
+  if (const auto found = plainly_lowest_.find(key); found != plainly_lowest_.end()) return found->second;
+  const Atom atom = token.as_atom();
+  Formula result = model_.store->truth(false);
+  if (const Source* known = source(atom)) {
+    result = Values::applied(*known, atom)(sinks(*known));
+  } else if (atom->kind == logic::AtomKind::Choice) {
+    const Formula then = is_plainly_lowest(atom->args[0], type);
+    result = select(atom->condition, then, is_plainly_lowest(atom->args[1], type));
+  }
+  return plainly_lowest_[key] = result;
 }
 
 // For a settled token of the model. A value that the model does not record may be anything.
@@ -120,7 +145,9 @@ bool Infinities::passes_on(const Source& source, Side side) {
     return may_be(settled(source.operands[position], source.type), source.type, side);
   };
   switch (source.kind) {
-    case Source::Kind::Operation: return source.expr->op == extreme_of(side) && operand(0) && operand(1);
+    case Source::Kind::Operation:
+      if (side == Side::Low && !sinks(source).is_false()) return true;
+      return source.expr->op == extreme_of(side) && operand(0) && operand(1);
     case Source::Kind::Copy: return operand(0);
     case Source::Kind::Load: return is_stored(source, side);
     case Source::Kind::Carried: return operand(0) || operand(1);
@@ -175,7 +202,8 @@ void Infinities::find_operands(const Source& source, Formula happens) {
       const Term token = settled(source.operands[i], source.type);
       if (!may_be(token, source.type, side) || is_extreme || !(computes || folds)) continue;
       const bool is_mask = side == Side::Low && i == 0 && (is_masked(source) || mask(source) == token);
-      if (!is_mask) operands_.push_back({token, source.type, side, happens});
+      if (!is_mask)
+        operands_.push_back({token, source.type, side, side == Side::Low ? happens && !sinks(source) : happens});
     }
   }
 }

@@ -1,5 +1,5 @@
 // Where an infinity may get to. It may start a maximum or minimum, be chosen, stored and compared, and -inf may mask
-// an exponential. Every other operand that it could reach has to be proved finite.
+// an exponential or be added as a mask. Every other operand that it could reach has to be proved finite.
 #pragma once
 
 #include "checker/ensures/memory.hpp"
@@ -27,8 +27,11 @@ class Infinities {
   Term mask(const checker::Source& source) const { return masks_.contains(&source) ? masks_.at(&source) : Term(); }
   // It is such an `a - b`, which has no value of its own.
   bool is_masked(const checker::Source& source) const { return masked_.contains(&source); }
+  // Of `a + b`: where one of the two is plainly -inf, and so the sum is. False of anything else.
+  Formula sinks(const checker::Source& source) const;
 
  private:
+  Formula is_plainly_lowest(Term token, ir::Type type);
   const checker::Source* source(Atom atom) const;
   bool may_be(Term token, ir::Type type, Side side);
   bool is_stored(const checker::Source& load, Side side) const;
@@ -45,6 +48,8 @@ class Infinities {
   std::map<std::tuple<int, ir::Type, Side>, bool> answers_;  // of may_be(), in one round
   std::map<const checker::Source*, Term> masks_;
   std::set<const checker::Source*> masked_;
+  std::map<const checker::Source*, Formula> sinking_;
+  std::map<std::pair<int, ir::Type>, Formula> plainly_lowest_;
   std::vector<Operand> operands_;
 };
 

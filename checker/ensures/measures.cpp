@@ -95,6 +95,8 @@ Value Values::measured(const Measure& measure) {
   }
   const Source* known = source(atom);
   if (known != nullptr && kind != Measure::Kind::Beyond && !infinities_.reaches(*known, side)) return factor(one);
+  if (known != nullptr && side == Side::Low && !infinities_.sinks(*known).is_false())
+    return chosen(applied(*known, atom)(infinities_.sinks(*known)), {}, factor(leaf));
 
   std::vector<Term> parts;
   if (atom->has_role(Role::Real) && atom->function.op == extreme_of(side) && atom->args.size() == 2) parts = atom->args;

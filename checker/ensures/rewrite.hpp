@@ -33,6 +33,12 @@ struct Goal::Rewrite {
     add(variables, guard, piece.product, values.read(guard->store->constant(1)));
   }
 
+  // The step's numbers 1 and 2.
+  Rational fraction() const {
+    demand(step.numbers.at(2) > 0, "the denominator is not positive");
+    return Rational(step.numbers[1]) / step.numbers[2];
+  }
+
   Atom factor() const {
     demand(step.terms.size() > 1 && step.terms[1].as_atom() != nullptr, "the step names no factor");
     return step.terms[1].as_atom();

@@ -87,11 +87,29 @@ void Goal::differences(Rewrite& rewrite) const {
   Term rest = product;
   for (size_t i = 2; i < step.terms.size(); ++i) {
     const Atom factor = scoped(step.terms[i], variables + 1).as_atom();
-    demand(factor != nullptr && rewrite.values.float_type(factor), "the factor is of the wrong kind");
+    const bool is_count =
+        step.terms[i] == j && count.as_atom() != nullptr && !rewrite.values.float_type(count.as_atom());
+    demand(is_count || (factor != nullptr && rewrite.values.float_type(factor)), "the factor is of the wrong kind");
     rest = without(rest, at(count, step.terms[i]).as_atom());
   }
   rewrite.add(variables, guard, rest, all_at(j->store->constant(0)));
   rewrite.add(variables + 1, guard && below(j, count), rest, all_at(j + 1) - all_at(j));
+}
+
+// Rule `count`: n terms that are all the same are n times one of them. The guard says n > 0, and so stays finite.
+void Goal::count(Rewrite& rewrite) const {
+  const logic::Step& step = rewrite.step;
+  step.expect(2, 1, 3);
+  const auto& [variables, guard, product] = rewrite.piece;
+  demand(variables > 0, "the piece is no sum");
+  const size_t kept = variables - 1;
+  const Formula outer = scoped(step.formulas[1], kept);
+  const Term first = scoped(step.terms[1], kept), terms = scoped(step.terms[2], kept);
+  const Formula range = outer && below(variable(kept) - first, terms);
+  require(guard, range, "the new guard may be stronger");
+  require(range, guard, "the new guard may be weaker");
+  rewrite.add(kept, outer && nonnegative(terms - 1), scoped(product, kept),
+              rewrite.values.expand(terms, ir::Type::Exact));
 }
 
 }  // namespace kv::ensures

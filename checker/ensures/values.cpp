@@ -264,6 +264,8 @@ Value Values::real(Term token, Type type) {
   const std::vector<Term> operands = at(known->operands);
   if (known->kind == Source::Kind::Copy) return expand(operands[0], type);
   const Value result = operation(*known->expr, operands);
+  if (const Formula sinks = infinities_.sinks(*known); !sinks.is_false())
+    return chosen(at(sinks), called(Op::Greatest, Type::F32, {}), result);
   const Term mask = infinities_.mask(*known);
   return mask ? result * read(Measure{Measure::Kind::IsFinite, Side::Low}.of(at(mask), type)) : result;
 }

@@ -65,6 +65,11 @@ enum class Rule {
   Positive,
   Finite,
   Defined,
+  Count,
+  Cancel,
+  Cases,
+  Margin,
+  Squeeze,
   Close,
 };
 
@@ -76,7 +81,7 @@ inline constexpr auto kRuleNames = std::to_array<std::string_view>({
     "reached", "met", "repeated", "content", "written", "overwritten", "ticket", "tickets", "turns", "ballot", "rank",
     "masked", "crossing", "drop", "restate", "split", "residues", "reindex", "replace", "sum", "previous", "telescope",
     "load", "equal", "alike", "merge", "summary", "recall", "same", "differences", "exponents", "reciprocal", "at_most",
-    "extreme", "positive", "finite", "defined", "close"});
+    "extreme", "positive", "finite", "defined", "count", "cancel", "cases", "margin", "squeeze", "close"});
 // clang-format on
 static_assert(kRuleNames.size() == static_cast<size_t>(Rule::Close) + 1);
 inline std::string_view name(Rule rule) { return kRuleNames.at(static_cast<size_t>(rule)); }

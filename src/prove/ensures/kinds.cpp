@@ -161,4 +161,42 @@ std::optional<Strategy::Rescaling> Strategy::rescaling_of(const Source& carried)
   return std::nullopt;
 }
 
+// Of a carried value, or of a cell of an array that a loop carries.
+const ensures::Value& Strategy::next_value(const Source& recurrent) {
+  const ensures::Write* write = carrying_write(recurrent);
+  return theory_.values.expand(write != nullptr ? write->value : recurrent.operands[1], recurrent.type);
+}
+
+// The next value has the value itself, over the number of iterations so far or over another next value of the loop.
+std::optional<Strategy::Averaging> Strategy::averaging_of(const Source& mean) {
+  if (!is_float(mean.type) || !is_recurrent(mean)) return std::nullopt;
+  const Term iteration = iteration_of(mean);
+  for (const ensures::Part& part : next_value(mean)) {
+    const std::vector<Atom> factors = ensures::factors(part.product);
+    const auto reciprocal = std::ranges::find_if(factors, is_reciprocal);
+    if (reciprocal == factors.end() || std::ranges::count(factors, mean.application.as_atom()) == 0) continue;
+    const ensures::Value& divisor = theory_.values.expand((*reciprocal)->args[0], (*reciprocal)->function.type);
+    if ((divisor - theory_.values.read(iteration + 1)).empty()) return Averaging{&mean, iteration};
+    for (const auto& [function, each] : theory_.provenance.sources) {
+      if (each.kind == Source::Kind::Carried && is_float(each.type) && iteration_of(each) == iteration &&
+          (divisor - next_value(each)).empty())
+        return Averaging{&mean, each.application};
+    }
+  }
+  return std::nullopt;
+}
+
+// The mean of the same loop whose square the next value has, as Welford's sum of squares does.
+std::optional<Strategy::Averaging> Strategy::centre_of(const Source& squares) {
+  if (squares.kind != Source::Kind::Carried) return std::nullopt;
+  for (const ensures::Part& part : next_value(squares)) {
+    const std::vector<Atom> factors = ensures::factors(part.product);
+    const auto twice = std::ranges::adjacent_find(factors);
+    const Source* mean = twice != factors.end() ? theory_.values.source(*twice) : nullptr;
+    if (mean != nullptr && mean->kind == Source::Kind::Carried && iteration_of(*mean) == iteration_of(squares))
+      return averaging_of(*mean);
+  }
+  return std::nullopt;
+}
+
 }  // namespace kv::ensures_prover

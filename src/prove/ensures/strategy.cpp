@@ -47,7 +47,7 @@ bool Strategy::attempt(Goal& goal, Step step) {
   using logic::Rule;
   constexpr std::array kRulesWithGoals = {Rule::Replace,   Rule::Equal,      Rule::Alike,  Rule::Same,
                                           Rule::Exponents, Rule::Reciprocal, Rule::AtMost, Rule::Extreme,
-                                          Rule::Positive,  Rule::Finite};
+                                          Rule::Positive,  Rule::Finite,     Rule::Cancel, Rule::Squeeze};
   const Rule rule = step.rule;
   std::optional<Goal> before;
   if (std::ranges::count(kRulesWithGoals, rule) > 0) before = goal;
@@ -63,11 +63,21 @@ bool Strategy::attempt(Goal& goal, Step step) {
   const size_t length = steps_.size();
   steps_.push_back(std::move(step));
   const auto prove = [&](Goal& each) {
+    if (rule == Rule::Cancel) return prove_positive(std::move(each));
     return rule == Rule::Finite ? find_leaf(std::move(each)) : solve(std::move(each));
   };
   if (std::ranges::all_of(relied_on, prove)) return true;
   steps_.resize(length);
   if (before) goal = std::move(*before);
+  return false;
+}
+
+bool Strategy::tentatively(Goal& goal, const std::function<bool()>& action) {
+  const Goal before = goal;
+  const size_t length = steps_.size();
+  if (action()) return true;
+  goal = before;
+  steps_.resize(length);
   return false;
 }
 
@@ -84,8 +94,9 @@ bool Strategy::close(const Goal& goal) {
   return closed;
 }
 
-bool Strategy::solve(Goal goal) {
-  if (!unfold(goal)) return false;
+bool Strategy::solve(Goal goal) { return unfold(goal) && (match(goal) || (uses_algebra_ && solve_by_algebra(goal))); }
+
+bool Strategy::match(Goal& goal) {
   const bool has_reals =
       std::ranges::any_of(goal.pieces(), [&](const auto& entry) { return !reals(entry.first.product).empty(); });
   const bool has_sums = std::ranges::any_of(goal.pieces(), [](const auto& entry) { return entry.first.variables > 0; });
@@ -198,13 +209,14 @@ bool Strategy::close_by_ranges(Goal& goal, Formula claim) {
 std::optional<logic::Proof> Strategy::prove_clause(size_t clause) {
   obstacle_.clear();
   keeps_aggregates_ = uses_load_summaries_ = true;
-  has_kept_an_aggregate_ = false;
+  has_kept_an_aggregate_ = uses_algebra_ = false;
   std::optional<logic::Proof> proof = try_clause(clause);
   keeps_aggregates_ = false;
   if (!proof && has_kept_an_aggregate_) proof = try_clause(clause);
   uses_load_summaries_ = false;
   if (!proof && !summaries_.empty()) proof = try_clause(clause);
-  return proof;
+  keeps_aggregates_ = uses_load_summaries_ = uses_algebra_ = true;
+  return proof ? proof : try_clause(clause);
 }
 
 std::vector<logic::Proof> Strategy::preliminaries(const std::vector<logic::Proof>& proofs) const {

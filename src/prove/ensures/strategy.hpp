@@ -1,5 +1,6 @@
 // Chooses the steps of a proof. It unfolds a goal until only inputs are left (unfolding.cpp), brings like terms to one
-// form (alignment.cpp, factors.cpp), and then lets them cancel (strategy.cpp).
+// form (alignment.cpp, factors.cpp), and then lets them cancel (strategy.cpp). If they do not, it clears divisors
+// (quotients.cpp) or argues by cases (cases.cpp).
 #pragma once
 
 #include <set>
@@ -46,6 +47,11 @@ class Strategy {
     const checker::Source* top = nullptr;
     logic::Function base;
   };
+  // A mean is divided in each iteration by the next value of its weight.
+  struct Averaging {
+    const checker::Source* mean = nullptr;
+    Term weight;  // a value that the loop carries, or its iteration
+  };
   // How far to unfold.
   enum class Depth {
     Loads,  // up to the values that loops carry
@@ -56,6 +62,8 @@ class Strategy {
   // strategy.cpp
   std::optional<logic::Proof> try_clause(size_t clause);
   bool solve(Goal goal);
+  bool match(Goal& goal);
+  bool tentatively(Goal& goal, const std::function<bool()>& action);
   bool attempt(Goal& goal, logic::Step step);
   bool close(const Goal& goal);
   void establish(Goal& goal, Formula claim, Formula condition);
@@ -83,6 +91,9 @@ class Strategy {
   std::optional<ensures::Side> extreme_side(Term token, ir::Type type);
   std::optional<ensures::Side> extreme_side(Atom factor);
   std::optional<Rescaling> rescaling_of(const checker::Source& carried);
+  const ensures::Value& next_value(const checker::Source& recurrent);
+  std::optional<Averaging> averaging_of(const checker::Source& mean);
+  std::optional<Averaging> centre_of(const checker::Source& squares);
 
   // unfolding.cpp
   bool unfold(Goal& goal, Depth depth = Depth::All);
@@ -113,7 +124,18 @@ class Strategy {
   bool gather(Goal& goal, const std::vector<Piece>& pieces, const checker::Source& source);
   bool recall_exchanges(Goal& goal, const Piece& piece, Atom factor);
   const Summary* mask_summary(Atom factor);
-  const Summary* rescaled_summary(const checker::Source& total, const Rescaling& rescaling);
+
+  // recurrences.cpp
+  Formula exists(const checker::Source& recurrent) const;
+  Term at_iteration(const checker::Source& recurrent, Term iteration, Term token);
+  const Summary* recurrence_summary(const checker::Source& recurrent);
+  std::optional<Piece> after_an_iteration(Goal& goal, const checker::Source& recurrent);
+  Term reciprocal_weight(const Averaging& averaging) const;
+  bool take_step(Goal& goal, const checker::Source& total, const std::optional<Averaging>& averaging);
+  bool derive_total(Goal& goal, const checker::Source& total, const std::optional<Rescaling>& rescaling,
+                    const std::optional<Averaging>& averaging);
+  void gather_exponents(Goal& goal, const checker::Source& total, const Rescaling& rescaling);
+  bool derive_squares(Goal& goal, const checker::Source& squares, const Averaging& averaging);
 
   // tidying.cpp
   static std::vector<Term> variables_of(const Goal& goal, const Piece& piece);
@@ -156,6 +178,21 @@ class Strategy {
   bool keep_first_term(Goal& goal, const Piece& piece);
   bool find_leaf(Goal goal);
 
+  // quotients.cpp
+  bool solve_by_algebra(Goal& goal);
+  bool cancel(Goal& goal, const Piece& piece, Term reciprocal, Term product, const ensures::Rational& times);
+  bool prove_positive(Goal goal);
+  bool count_terms(Goal& goal, const Piece& piece);
+  bool cancel_divisor(Goal& goal, const Piece& piece);
+  bool reduce(Goal& goal);
+  bool bring_to_common_divisors(Goal& goal);
+  void take_out_terms(Goal& goal);
+
+  // cases.cpp
+  class Cases;
+  bool open_extremes(Goal& goal);
+  bool solve_by_cases(Goal& goal);
+
   ensures::Theory& theory_;
   Lemmas& lemmas_;
   logic::Store& store_;
@@ -173,6 +210,8 @@ class Strategy {
   // A clause is tried with both first, and then without the ones that it has used.
   bool keeps_aggregates_ = true, uses_load_summaries_ = true;
   bool has_kept_an_aggregate_ = false;
+  bool uses_algebra_ = false;  // only in the last try, since most goals that fail are false
+  Atom frozen_ = nullptr;      // it is not unfolded
   int64_t attempts_ = 0;
 };
 

@@ -1,12 +1,10 @@
-// Works out once, for all coordinates, what a load gives, what a run of shuffles adds up, and what a sum that is
-// rescaled as it grows comes to.
+// Works out once, for all coordinates, what a load gives and what a run of shuffles adds up.
 #include <algorithm>
 #include <bit>
 #include <utility>
 
 #include "prove/ensures/simplify.hpp"
 #include "prove/ensures/strategy.hpp"
-#include "prove/ensures/tokens.hpp"
 
 namespace kv::ensures_prover {
 
@@ -189,18 +187,12 @@ void Strategy::gather_lanes(Goal& goal) {
       groups[{source, piece.guard.id(), piece.variables, coefficient, rest}].push_back(piece);
     }
   }
-  for (const auto& [key, pieces] : groups) {
+  for (const auto& group : groups) {
+    const std::vector<Piece>& pieces = group.second;
     const auto is_there = [&](const Piece& piece) { return goal.pieces().contains(piece); };
     if (pieces.size() < kFewestLanes || pieces.size() > ir::kWarpSize || !std::ranges::all_of(pieces, is_there))
       continue;
-    const Goal before = goal;
-    const size_t length = steps_.size();
-    if (gather(goal, pieces, *std::get<0>(key))) {
-      cancel_twins(goal);
-    } else {
-      goal = before;
-      steps_.resize(length);
-    }
+    if (tentatively(goal, [&] { return gather(goal, group.second, *std::get<0>(group.first)); })) cancel_twins(goal);
   }
 }
 
@@ -284,8 +276,7 @@ bool Strategy::gather(Goal& goal, const std::vector<Piece>& pieces, const Source
 const Strategy::Summary* Strategy::mask_summary(Atom factor) {
   const Source& top = *source_of(factor);
   const Term subject = in_reading(factor, top.application, top.type);
-  const Formula condition = top.kind == Source::Kind::Load ? theory_.memory.happens(top) : theory_.reaches_head(top);
-  return summarised(subject, condition, [&](Goal& goal) {
+  return summarised(subject, exists(top), [&](Goal& goal) {
     const Formula has_run = nonnegative(iteration_of(top) - 1);
     logic::Step split = step_on({0, store_.truth(true), subject}, Rule::Split);
     split.formulas.push_back(has_run);
@@ -295,62 +286,6 @@ const Strategy::Summary* Strategy::mask_summary(Atom factor) {
     return attempt(goal, std::move(split)) && attempt(goal, step_on({0, has_run, subject}, Rule::Finite, {subject})) &&
            attempt(goal, step_on({0, !has_run, subject}, Rule::Replace, {subject, first}, {0})) &&
            unfold_factor(goal, {0, !has_run, first}, first.as_atom());
-  });
-}
-
-// The loop keeps `total * exp(top)` as a plain sum, so that product telescopes.
-const Strategy::Summary* Strategy::rescaled_summary(const Source& total, const Rescaling& rescaling) {
-  const bool is_loaded = total.kind == Source::Kind::Load;
-  const Formula condition = is_loaded ? theory_.memory.happens(total) : theory_.reaches_head(total);
-  return summarised(total.application, condition, [&](Goal& goal) {
-    const Source& top = *rescaling.top;
-    const Term count = iteration_of(total), j = goal.variable(0);
-    const auto at = [&](Term iteration, Term token) {
-      logic::Substitution substitution;
-      substitution.bind(count, iteration);
-      return substitution(token);
-    };
-    const auto raised = [&](Term exponent) { return exponential(rescaling.base, {exponent, top.type}); };
-    const Term scale = raised(top.application), unscale = raised(negated({top.application, top.type}).term);
-    const Term earlier = at(j, total.application), top_then = at(j, top.application);
-    if (!attempt(goal, step_on(goal.pieces().begin()->first, Rule::Exponents, {scale, unscale}, {0})) ||
-        !attempt(goal, step_on(goal.pieces().begin()->first, Rule::Differences, {count, earlier, raised(top_then)})))
-      return false;
-    stepped_.insert(&total);
-    const bool is_unfolded = unfold(goal, Depth::Inner);
-    // Until the first iteration is over the top may be -inf, but then there is nothing to rescale.
-    if (theory_.infinities.reaches(top, ensures::Side::Low)) {
-      for (const auto& [piece, coefficient] : ensures::Pieces(goal.pieces())) {
-        if (std::ranges::count(ensures::factors(piece.product), earlier.as_atom()) == 0) continue;
-        logic::Step split = step_on(piece, Rule::Split);
-        split.formulas.push_back(nonnegative(j - 1));
-        attempt(goal, std::move(split));
-        const Piece first = {piece.variables, piece.guard && !nonnegative(j - 1), piece.product};
-        if (goal.pieces().contains(first)) unfold_factor(goal, first, earlier.as_atom());
-      }
-    }
-    stepped_.erase(&total);
-
-    // What the iteration takes off an exponent, it also adds to the top.
-    const Term after = raised(at(j + 1, top.application));
-    const Token top_next = {at(j, top.kind == Source::Kind::Load ? carrying_write(top)->value : top.operands[1]),
-                            top.type};
-    for (const auto& [piece, coefficient] : ensures::Pieces(goal.pieces())) {
-      std::vector<Term> terms;
-      Token exponent = {store_.constant(0), top.type};
-      for (const Atom each : exponentials(piece.product, rescaling.base)) {
-        const Term term = store_.term(each);
-        if (term == unscale) continue;
-        terms.push_back(term);
-        exponent = plus(exponent, term == after ? top_next : operand_of(each));
-      }
-      const size_t count_removed = terms.size();
-      const bool is_top = (theory_.values.expand(exponent.term, exponent.type) - theory_.values.read(top_then)).empty();
-      terms.push_back(is_top ? raised(top_then) : exponential(rescaling.base, exponent));
-      if (count_removed > 1) attempt(goal, step_on(piece, Rule::Exponents, std::move(terms), {count_removed}));
-    }
-    tidy(goal);
-    return is_unfolded;
   });
 }
 

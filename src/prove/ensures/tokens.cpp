@@ -27,6 +27,15 @@ Token negated(Token a) {
   return {a.term->store->apply(logic::Function::operation(logic::Role::Real, Op::Negate, a.type), {a.term}), a.type};
 }
 
+logic::Term reciprocal_of(Token a, Type type) {
+  return a.term->store->apply(logic::Function::operation(logic::Role::Real, Op::Divide, type), {converted(a, type)});
+}
+
+bool is_reciprocal(logic::Atom atom) {
+  const std::optional<ensures::Call> call = ensures::Values::call(atom);
+  return call && call->is_reciprocal();
+}
+
 Token operand_of(logic::Atom call) { return {call->args[0], call->function.type}; }
 
 logic::Term exponential(logic::Function base, Token exponent) {

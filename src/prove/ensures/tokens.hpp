@@ -12,6 +12,8 @@ struct Token {
 
 Token plus(Token a, Token b);
 Token negated(Token a);
+logic::Term reciprocal_of(Token a, ir::Type type);
+bool is_reciprocal(logic::Atom atom);
 Token operand_of(logic::Atom call);
 
 // `base` is the function of a call of `exp` or its like.

@@ -55,7 +55,7 @@ Atom Strategy::unfoldable(const Goal& goal, const Piece& piece, Depth depth) {
   for (const Atom factor : ensures::factors(piece.product)) {
     const std::optional<ensures::Measure> measure = Values::measure(factor);
     const Source* source = source_of(factor);
-    if (measure && measure->kind == ensures::Measure::Kind::IsFinite) continue;
+    if (factor == frozen_ || (measure && measure->kind == ensures::Measure::Kind::IsFinite)) continue;
     has_term = has_term ||
                (factor->has_role(logic::Role::Argument) && mentions(store_.term(factor), variables_of(goal, piece)));
     if (source == nullptr || (measure && !theory_.values.opens(*measure)) || is_leftover(goal, piece, factor)) continue;
@@ -113,8 +113,7 @@ bool Strategy::unfold_carried(Goal& goal, const Piece& piece, Atom factor) {
       !extreme_side(factor)) {
     if (is_exchanged(factor) && (unfold_broadcast(goal, piece, factor) || recall_exchanges(goal, piece, factor)))
       return true;
-    const std::optional<Rescaling> rescaling = Values::measure(factor) ? std::nullopt : rescaling_of(carried);
-    if (rescaling && recall(goal, piece, factor, rescaled_summary(carried, *rescaling))) return true;
+    if (!Values::measure(factor) && recall(goal, piece, factor, recurrence_summary(carried))) return true;
   }
   return attempt(goal, step_on(piece, rule_for_carried(factor), {store_.term(factor)}));
 }
@@ -124,8 +123,7 @@ bool Strategy::unfold_factor(Goal& goal, const Piece& piece, Atom factor) {
   if (source.kind == Source::Kind::Carried) return unfold_carried(goal, piece, factor);
   if (source.kind != Source::Kind::Load) return attempt(goal, step_on(piece, logic::Rule::Sum, {store_.term(factor)}));
   if (is_recurrent(source) && !Values::measure(factor) && !stepped_.contains(&source) && !extreme_side(factor)) {
-    if (const std::optional<Rescaling> rescaling = rescaling_of(source))
-      return recall(goal, piece, factor, rescaled_summary(source, *rescaling));
+    if (rescaling_of(source)) return recall(goal, piece, factor, recurrence_summary(source));
   }
   const Summary* summary = load_summary(factor);
   if ((summary != nullptr || Values::measure(factor)) && simplify_factor(goal, piece)) return true;
