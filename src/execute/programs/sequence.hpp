@@ -24,6 +24,7 @@ class Sequence {
               size_t launches = program::kMaxLaunches) const;
 
   const program::Program& program() const { return *program_; }
+  const interpreter::Interpreter& interpreter_of(size_t kernel) const { return interpreters_.at(kernel); }
 
  private:
   const program::Program* program_;

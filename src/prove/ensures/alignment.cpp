@@ -85,7 +85,7 @@ std::vector<Atom> Strategy::inputs_that_vary(const Goal& goal, const Piece& piec
   const std::vector<Term> variables = variables_of(goal, piece);
   for (const int sums : {0, kMostSums}) {
     std::vector<Atom> found = inputs(piece.product, sums);
-    if (variables.empty()) return found;
+    if (variables.empty() && !found.empty()) return found;
     std::erase_if(found, [&](Atom input) {
       return std::ranges::none_of(input->args, [&](Term index) {
         return mentions(index, variables) && !mentions(index, {inner_variable(store_)});

@@ -244,34 +244,34 @@ class Strategy::Cases {
   int cases_ = 0;
 };
 
-bool Strategy::open_extremes(Goal& goal) {
+bool Strategy::open_extremes(Goal& goal, Depth depth) {
   const auto opens = [&](const auto& entry) {
     return std::ranges::any_of(ensures::factors(entry.first.product), [&](Atom factor) {
       return ordering_of(factor) != nullptr && attempt(goal, step_on(entry.first, Rule::Cases, {store_.term(factor)}));
     });
   };
-  for (size_t opened = 0; opened < kMostExtremes && unfold(goal); ++opened) {
+  for (size_t opened = 0; opened < kMostExtremes && unfold(goal, depth); ++opened) {
     if (std::ranges::none_of(ensures::Pieces(goal.pieces()), opens)) return true;
   }
   return false;
 }
 
-bool Strategy::solve_by_cases(Goal& goal) {
+bool Strategy::solve_by_cases(Goal& goal, Depth depth) {
   const auto has_measure = [](const auto& entry) {
     return std::ranges::any_of(ensures::factors(entry.first.product),
                                [](Atom atom) { return Values::measure(atom).has_value(); });
   };
-  if (std::ranges::any_of(goal.pieces(), has_measure) || !open_extremes(goal)) return false;
+  const auto has_cases = [](const auto& entry) { return logic::contains(entry.first.guard, is_ordering); };
+  if (std::ranges::any_of(goal.pieces(), has_measure) || !open_extremes(goal, depth)) return false;
+  const bool is_equation = !goal.is_inequality();
+  if (std::ranges::none_of(goal.pieces(), has_cases) && (is_equation || depth != Depth::All)) return false;
   if (match(goal)) return true;
-  if (!goal.is_inequality()) {
-    const auto has_cases = [](const auto& entry) { return logic::contains(entry.first.guard, is_ordering); };
-    if (std::ranges::none_of(goal.pieces(), has_cases) || !attempt(goal, {Rule::Squeeze})) return false;
-  }
+  if (is_equation && !attempt(goal, {Rule::Squeeze})) return false;
   std::set<size_t> counts;
   for (const auto& [piece, coefficient] : goal.pieces()) counts.insert(piece.variables);
   return std::ranges::all_of(counts,
                              [&](size_t variables) { return Cases(*this, goal, variables).subtract_margins(); }) &&
-         open_extremes(goal) && match(goal);
+         open_extremes(goal, depth) && match(goal);
 }
 
 }  // namespace kv::ensures_prover

@@ -80,6 +80,14 @@ bool Strategy::is_tree(ir::SymbolId symbol) {
   });
 }
 
+bool Strategy::has_tree_of_sums() {
+  return std::ranges::any_of(theory_.provenance.sources, [&](const auto& entry) {
+    const Source& source = entry.second;
+    return source.kind == Source::Kind::Load && !source.after_launch && is_tree(source.symbol) &&
+           is_aggregate(source.application.as_atom());
+  });
+}
+
 // Of a carried value, in the factor's reading and the loop's own coordinates.
 const ensures::Value& Strategy::next_value(Atom factor) {
   const Source& carried = *source_of(factor);

@@ -24,6 +24,12 @@ bool exhaust(const Goal& goal, const std::function<bool(const Piece&)>& change) 
   return rounds > 0;
 }
 
+logic::Substitution first_term(const Goal& goal, const Piece& piece) {
+  logic::Substitution substitution;
+  for (size_t i = 0; i < piece.variables; ++i) substitution.bind(goal.variable(i), piece.product->store->constant(0));
+  return substitution;
+}
+
 }  // namespace
 
 // The goal is unfolded, and its terms do not match as they stand.
@@ -43,8 +49,10 @@ bool Strategy::solve_by_algebra(Goal& goal) {
     take_out_terms(goal);
     return goal.is_inequality() && close(goal);
   };
-  return (reduce(goal) && unfold(goal) && match(goal)) || tentatively(goal, [&] { return solve_by_cases(goal); }) ||
-         tentatively(goal, multiplied_out) || over_common_divisors();
+  const auto then_matches = [&](bool has_changed) { return has_changed && unfold(goal) && match(goal); };
+  return then_matches(adopt_sums(goal)) || then_matches(reduce(goal)) ||
+         tentatively(goal, [&] { return solve_by_cases(goal, Depth::All); }) || tentatively(goal, multiplied_out) ||
+         over_common_divisors();
 }
 
 // Adds `times * product * (a * reciprocal - 1)` to the piece, where `reciprocal` is that of a.
@@ -55,7 +63,8 @@ bool Strategy::cancel(Goal& goal, const Piece& piece, Term reciprocal, Term prod
 // One term of a sum of exponentials will do.
 bool Strategy::prove_positive(Goal goal) {
   if (!unfold(goal)) return false;
-  drop_positive_pieces(goal);
+  const auto has_reals = [&](const auto& entry) { return !reals(entry.first.product).empty(); };
+  if (std::ranges::any_of(goal.pieces(), has_reals)) drop_positive_pieces(goal);
   const auto has_term = [&] {
     return std::ranges::any_of(goal.pieces(), [](const auto& entry) { return entry.first.variables == 0; });
   };
@@ -107,34 +116,67 @@ bool Strategy::count_terms(Goal& goal, const Piece& piece) {
 }
 
 // One step of long division, by the last term of the divisor.
-bool Strategy::cancel_divisor(Goal& goal, const Piece& piece) {
-  const std::vector<Atom> factors = ensures::factors(piece.product);
-  return std::ranges::any_of(factors, [&](Atom reciprocal) {
-    if (!is_reciprocal(reciprocal)) return false;
-    const ensures::Value& divisor = theory_.values.expand(reciprocal->args[0], reciprocal->function.type);
-    const auto leading =
-        std::ranges::max_element(divisor, {}, [](const ensures::Part& part) { return degree(part.product); });
-    if (leading == divisor.end() || !leading->guard.is_true()) return false;
-    Term rest = ensures::without(piece.product, reciprocal);
-    for (const Atom factor : ensures::factors(leading->product)) {
-      if (std::ranges::count(ensures::factors(rest), factor) == 0) return false;
-      rest = ensures::without(rest, factor);
-    }
-    return cancel(goal, piece, store_.term(reciprocal), rest, -1 / leading->coefficient);
-  });
+bool Strategy::cancel_divisor(Goal& goal, const Piece& piece, Atom reciprocal) {
+  if (!is_reciprocal(reciprocal)) return false;
+  const ensures::Value& divisor = theory_.values.expand(reciprocal->args[0], reciprocal->function.type);
+  const auto leading =
+      std::ranges::max_element(divisor, {}, [](const ensures::Part& part) { return degree(part.product); });
+  if (leading == divisor.end() || !leading->guard.is_true()) return false;
+  Term rest = ensures::without(piece.product, reciprocal);
+  for (const Atom factor : ensures::factors(leading->product)) {
+    if (std::ranges::count(ensures::factors(rest), factor) == 0) return false;
+    rest = ensures::without(rest, factor);
+  }
+  return cancel(goal, piece, store_.term(reciprocal), rest, -1 / leading->coefficient);
 }
 
 bool Strategy::reduce(Goal& goal) {
-  return exhaust(goal, [&](const Piece& piece) { return count_terms(goal, piece) || cancel_divisor(goal, piece); });
+  return exhaust(goal, [&](const Piece& piece) {
+    const auto cancels = [&](Atom factor) { return cancel_divisor(goal, piece, factor); };
+    return count_terms(goal, piece) || std::ranges::any_of(ensures::factors(piece.product), cancels);
+  });
+}
+
+// A sum of the clause is one piece when it is multiplied out, so it takes the place of the kernel's, or of its mean.
+bool Strategy::adopt_sums(Goal& goal) {
+  const auto is_of_clause = [&](Atom factor) {
+    return source_of(factor)->kind == checker::Source::Kind::Sum && source_of(factor)->after_launch;
+  };
+  std::vector<Term> targets, means;
+  for (const auto& [piece, coefficient] : goal.pieces()) {
+    logic::Substitution at_first = first_term(goal, piece);
+    const std::vector<Atom> factors = ensures::factors(at_first(piece.product));
+    for (const Atom sum : factors) {
+      if (!is_aggregate(sum) || !is_of_clause(sum) || std::ranges::count(targets, store_.term(sum)) > 0) continue;
+      targets.push_back(store_.term(sum));
+      for (const Atom factor : factors) {
+        if (!is_reciprocal(factor) || !ingredients(store_.term(factor)).empty()) continue;
+        const Term mean =
+            times({targets.back(), source_of(sum)->type}, {store_.term(factor), factor->function.type}).term;
+        if (std::ranges::count(means, mean) == 0) means.push_back(mean);
+      }
+    }
+  }
+  targets.insert(targets.end(), means.begin(), means.end());
+  std::set<Atom> tried;
+  return exhaust(goal, [&](const Piece& piece) {
+    return std::ranges::any_of(ensures::factors(piece.product), [&](Atom factor) {
+      if (!is_aggregate(factor) || is_of_clause(factor) || is_leftover(goal, piece, factor) || tried.contains(factor))
+        return false;
+      const auto replaces = [&](Term target) {
+        return attempt(goal, step_on(piece, Rule::Same, {store_.term(factor), target}));
+      };
+      return std::ranges::any_of(targets, replaces) || !tried.insert(factor).second;
+    });
+  });
 }
 
 bool Strategy::bring_to_common_divisors(Goal& goal) {
   // Each term of a sum may have got its divisor from another thread.
   exhaust(goal, [&](const Piece& piece) {
-    logic::Substitution first_term;
-    for (const Term variable : variables_of(goal, piece)) first_term.bind(variable, store_.constant(0));
+    logic::Substitution at_first = first_term(goal, piece);
     return std::ranges::any_of(ensures::factors(piece.product), [&](Atom factor) {
-      const Term from = store_.term(factor), to = first_term(from);
+      const Term from = store_.term(factor), to = at_first(from);
       return is_reciprocal(factor) && to != from && attempt(goal, step_on(piece, Rule::Replace, {from, to}, {0}));
     });
   });

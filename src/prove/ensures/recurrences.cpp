@@ -34,6 +34,19 @@ const Strategy::Summary* Strategy::recurrence_summary(const Source& recurrent) {
                     [&](Goal& goal) { return derive_squares(goal, recurrent, *centre); });
 }
 
+bool Strategy::recall_recurrence(Goal& goal, const Piece& piece, Atom factor) {
+  const Source& recurrent = *source_of(factor);
+  const ensures::Pieces before = goal.pieces();
+  if (!recall(goal, piece, factor, recurrence_summary(recurrent))) return false;
+  for (const auto& [each, coefficient] : averaging_of(recurrent) ? goal.pieces() : ensures::Pieces()) {
+    for (const Atom divisor : before.contains(each) ? std::vector<Atom>() : ensures::factors(each.product)) {
+      if (std::ranges::count(ensures::factors(piece.product), divisor) == 0 && cancel_divisor(goal, each, divisor))
+        break;
+    }
+  }
+  return true;
+}
+
 // A weight is 0 at first, so the start is a case of its own. Gives the other.
 std::optional<Piece> Strategy::after_an_iteration(Goal& goal, const Source& recurrent) {
   const Term subject = recurrent.application, first = at_iteration(recurrent, store_.constant(0), subject);
@@ -42,6 +55,8 @@ std::optional<Piece> Strategy::after_an_iteration(Goal& goal, const Source& recu
   if (!attempt(goal, std::move(split)) ||
       !attempt(goal, step_on({0, !has_run, subject}, Rule::Replace, {subject, first}, {0})))
     return std::nullopt;
+  // Rule `previous` would write out iteration -1, which divides by 0.
+  if (recurrent.kind == Source::Kind::Carried) attempt(goal, step_on({0, !has_run, first}, Rule::Telescope, {first}));
   return Piece{0, has_run, subject};
 }
 

@@ -13,7 +13,7 @@ using logic::Step;
 
 namespace {
 
-constexpr int64_t kMaxAttempts = 60'000;
+constexpr int64_t kMaxAttempts = 60'000, kMaxPiecesHandled = 16'000'000;
 constexpr size_t kMaxLoadedIntegers = 64;
 constexpr size_t kMaxComparisons = 12;
 constexpr size_t kMaxRanges = 160;
@@ -42,7 +42,8 @@ void Strategy::report(std::string obstacle) {
 
 // Takes the step and proves what it relies on, or else changes nothing.
 bool Strategy::attempt(Goal& goal, Step step) {
-  if (++attempts_ > kMaxAttempts) throw solver::OutOfSteps{};
+  pieces_handled_ += std::ssize(goal.pieces());
+  if (++attempts_ > kMaxAttempts || pieces_handled_ > kMaxPiecesHandled) throw solver::OutOfSteps{};
   lemmas_.check_deadline();
   using logic::Rule;
   constexpr std::array kRulesWithGoals = {Rule::Replace,   Rule::Equal,      Rule::Alike,  Rule::Same,
@@ -94,7 +95,12 @@ bool Strategy::close(const Goal& goal) {
   return closed;
 }
 
-bool Strategy::solve(Goal goal) { return unfold(goal) && (match(goal) || (uses_algebra_ && solve_by_algebra(goal))); }
+bool Strategy::solve(Goal goal) {
+  if (uses_algebra_) meet_last_iteration(goal);
+  // Cases on a sum are cases on its value, whatever its terms.
+  if (uses_algebra_ && tentatively(goal, [&] { return solve_by_cases(goal, Depth::Sums); })) return true;
+  return unfold(goal) && (match(goal) || (uses_algebra_ && solve_by_algebra(goal)));
+}
 
 bool Strategy::match(Goal& goal) {
   const bool has_reals =
@@ -209,8 +215,12 @@ bool Strategy::close_by_ranges(Goal& goal, Formula claim) {
 std::optional<logic::Proof> Strategy::prove_clause(size_t clause) {
   obstacle_.clear();
   keeps_aggregates_ = uses_load_summaries_ = true;
-  has_kept_an_aggregate_ = uses_algebra_ = false;
-  std::optional<logic::Proof> proof = try_clause(clause);
+  // A tree has a piece for each thread, so what multiplies it should be matched only once.
+  keeps_scaled_aggregates_ = uses_algebra_ = has_tree_of_sums();
+  std::optional<logic::Proof> proof = uses_algebra_ ? try_clause(clause) : std::nullopt;
+  obstacle_.clear();
+  keeps_scaled_aggregates_ = has_kept_an_aggregate_ = uses_algebra_ = false;
+  if (!proof) proof = try_clause(clause);
   keeps_aggregates_ = false;
   if (!proof && has_kept_an_aggregate_) proof = try_clause(clause);
   uses_load_summaries_ = false;

@@ -56,6 +56,7 @@ class Strategy {
   enum class Depth {
     Loads,  // up to the values that loops carry
     Inner,  // up to those that an enclosing loop carries
+    Sums,   // up to the values that add up many terms
     All,
   };
 
@@ -85,6 +86,7 @@ class Strategy {
   Term iteration_of(const checker::Source& source);
   Term iteration_of(Atom factor);
   bool is_tree(ir::SymbolId symbol);
+  bool has_tree_of_sums();
   const ensures::Value& next_value(Atom factor);
   bool is_exchanged(Atom factor);
   bool is_aggregate(Atom factor);
@@ -99,6 +101,7 @@ class Strategy {
   bool unfold(Goal& goal, Depth depth = Depth::All);
   Atom unfoldable(const Goal& goal, const Piece& piece, Depth depth);
   bool is_leftover(const Goal& goal, const Piece& piece, Atom factor);
+  bool meet_last_iteration(Goal& goal);
   bool unmask(Goal& goal, const Piece& piece);
   bool unfold_factor(Goal& goal, const Piece& piece, Atom factor);
   bool unfold_broadcast(Goal& goal, const Piece& piece, Atom factor);
@@ -129,6 +132,7 @@ class Strategy {
   Formula exists(const checker::Source& recurrent) const;
   Term at_iteration(const checker::Source& recurrent, Term iteration, Term token);
   const Summary* recurrence_summary(const checker::Source& recurrent);
+  bool recall_recurrence(Goal& goal, const Piece& piece, Atom factor);
   std::optional<Piece> after_an_iteration(Goal& goal, const checker::Source& recurrent);
   Term reciprocal_weight(const Averaging& averaging) const;
   bool take_step(Goal& goal, const checker::Source& total, const std::optional<Averaging>& averaging);
@@ -183,15 +187,16 @@ class Strategy {
   bool cancel(Goal& goal, const Piece& piece, Term reciprocal, Term product, const ensures::Rational& times);
   bool prove_positive(Goal goal);
   bool count_terms(Goal& goal, const Piece& piece);
-  bool cancel_divisor(Goal& goal, const Piece& piece);
+  bool cancel_divisor(Goal& goal, const Piece& piece, Atom reciprocal);
   bool reduce(Goal& goal);
+  bool adopt_sums(Goal& goal);
   bool bring_to_common_divisors(Goal& goal);
   void take_out_terms(Goal& goal);
 
   // cases.cpp
   class Cases;
-  bool open_extremes(Goal& goal);
-  bool solve_by_cases(Goal& goal);
+  bool open_extremes(Goal& goal, Depth depth);
+  bool solve_by_cases(Goal& goal, Depth depth);
 
   ensures::Theory& theory_;
   Lemmas& lemmas_;
@@ -210,9 +215,10 @@ class Strategy {
   // A clause is tried with both first, and then without the ones that it has used.
   bool keeps_aggregates_ = true, uses_load_summaries_ = true;
   bool has_kept_an_aggregate_ = false;
-  bool uses_algebra_ = false;  // only in the last try, since most goals that fail are false
-  Atom frozen_ = nullptr;      // it is not unfolded
-  int64_t attempts_ = 0;
+  bool uses_algebra_ = false;             // only in the last try, since most goals that fail are false
+  bool keeps_scaled_aggregates_ = false;  // even one alone, if a call multiplies it
+  Atom frozen_ = nullptr;                 // it is not unfolded
+  int64_t attempts_ = 0, pieces_handled_ = 0;
 };
 
 }  // namespace kv::ensures_prover

@@ -23,6 +23,8 @@ Token combined(Op op, Token a, Token b) {
 
 Token plus(Token a, Token b) { return combined(Op::Add, a, b); }
 
+Token times(Token a, Token b) { return combined(Op::Multiply, a, b); }
+
 Token negated(Token a) {
   return {a.term->store->apply(logic::Function::operation(logic::Role::Real, Op::Negate, a.type), {a.term}), a.type};
 }

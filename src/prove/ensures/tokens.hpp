@@ -11,6 +11,7 @@ struct Token {
 };
 
 Token plus(Token a, Token b);
+Token times(Token a, Token b);
 Token negated(Token a);
 logic::Term reciprocal_of(Token a, ir::Type type);
 bool is_reciprocal(logic::Atom atom);

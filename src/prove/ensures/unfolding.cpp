@@ -52,6 +52,10 @@ bool Strategy::is_leftover(const Goal& goal, const Piece& piece, Atom factor) {
 Atom Strategy::unfoldable(const Goal& goal, const Piece& piece, Depth depth) {
   std::vector<Atom> aggregates;
   bool has_term = false;  // an input that varies with the piece's variables
+  const bool is_scaled = std::ranges::any_of(ensures::factors(piece.product), [&](Atom factor) {
+    return Values::call(factor) && !ingredients(store_.term(factor)).empty();
+  });
+  const bool is_product = reals(piece.product).size() > 1;
   for (const Atom factor : ensures::factors(piece.product)) {
     const std::optional<ensures::Measure> measure = Values::measure(factor);
     const Source* source = source_of(factor);
@@ -71,14 +75,18 @@ Atom Strategy::unfoldable(const Goal& goal, const Piece& piece, Depth depth) {
       const Atom before = iteration ? (iteration - 1).as_atom() : nullptr;
       if (iteration == store_.constant(0) || (before != nullptr && before->has_role(logic::Role::Summed)))
         return factor;
-    } else if (depth == Depth::All && is_aggregate(factor)) {
+    } else if (depth != Depth::Inner && is_aggregate(factor) &&
+               (depth != Depth::Loads || (source->kind == Source::Kind::Load && is_product))) {
+      if (depth != Depth::All) continue;
+      if (averaging_of(*source)) return factor;  // its divisor may cancel a weight beside it
       aggregates.push_back(factor);
     } else if (source->kind != Source::Kind::Load || !extreme_side(factor) || !is_tree(source->symbol)) {
       return factor;
     }
   }
   // A product of sums is better matched factor by factor than multiplied out.
-  const bool keeps = keeps_aggregates_ && aggregates.size() + (has_term ? 1 : 0) > 1;
+  const bool keeps =
+      keeps_aggregates_ && aggregates.size() + (has_term || (is_scaled && keeps_scaled_aggregates_) ? 1 : 0) > 1;
   has_kept_an_aggregate_ = has_kept_an_aggregate_ || keeps;
   return keeps || aggregates.empty() ? nullptr : aggregates[0];
 }
@@ -113,7 +121,7 @@ bool Strategy::unfold_carried(Goal& goal, const Piece& piece, Atom factor) {
       !extreme_side(factor)) {
     if (is_exchanged(factor) && (unfold_broadcast(goal, piece, factor) || recall_exchanges(goal, piece, factor)))
       return true;
-    if (!Values::measure(factor) && recall(goal, piece, factor, recurrence_summary(carried))) return true;
+    if (!Values::measure(factor) && recall_recurrence(goal, piece, factor)) return true;
   }
   return attempt(goal, step_on(piece, rule_for_carried(factor), {store_.term(factor)}));
 }
@@ -123,7 +131,7 @@ bool Strategy::unfold_factor(Goal& goal, const Piece& piece, Atom factor) {
   if (source.kind == Source::Kind::Carried) return unfold_carried(goal, piece, factor);
   if (source.kind != Source::Kind::Load) return attempt(goal, step_on(piece, logic::Rule::Sum, {store_.term(factor)}));
   if (is_recurrent(source) && !Values::measure(factor) && !stepped_.contains(&source) && !extreme_side(factor)) {
-    if (rescaling_of(source)) return recall(goal, piece, factor, recurrence_summary(source));
+    if (rescaling_of(source)) return recall_recurrence(goal, piece, factor);
   }
   const Summary* summary = load_summary(factor);
   if ((summary != nullptr || Values::measure(factor)) && simplify_factor(goal, piece)) return true;
@@ -187,6 +195,24 @@ bool Strategy::unfold(Goal& goal, Depth depth) {
     }
   }
   return false;
+}
+
+// An array is followed into the last iteration of its loop, so a maximum that the loop carries has to go there too.
+bool Strategy::meet_last_iteration(Goal& goal) {
+  const ensures::Pieces pieces = goal.pieces();
+  return std::ranges::any_of(pieces, [&](const auto& entry) {
+    return std::ranges::any_of(ensures::factors(entry.first.product), [&](Atom top) {
+      const Source* source = theory_.values.source(top);
+      if (source == nullptr || source->kind != Source::Kind::Carried || !extreme_side(top)) return false;
+      const auto has_earlier = [&](const auto& other) {
+        return logic::contains(other.first.product, [&](Atom atom) {
+          return atom->applies(top->function) && atom->args.back() == top->args.back() - 1;
+        });
+      };
+      return std::ranges::any_of(pieces, has_earlier) &&
+             attempt(goal, step_on(entry.first, logic::Rule::Previous, {store_.term(top)}));
+    });
+  });
 }
 
 // Finds out whether the operand of an exponential is -inf.

@@ -158,6 +158,22 @@ class WriterGuesser {
   Writers result_;
 };
 
+// The cell's old value stands in a product, not far below the top of the expression.
+bool scales(const ensures::Theory& theory, Term value, Term previous, bool in_product, int depth) {
+  constexpr int kDeepest = 4;
+  if (value == previous) return in_product;
+  const checker::Source* source = value.as_atom() != nullptr ? theory.values.source(value.as_atom()) : nullptr;
+  if (source == nullptr || source->kind != checker::Source::Kind::Operation || depth > kDeepest) return false;
+  const ir::Op op = source->expr->op;
+  const bool is_fma = op == ir::Op::Math && ir::math_functions()[source->expr->value.get_ui()].name == "fma";
+  if (!is_fma && op != ir::Op::Add && op != ir::Op::Multiply && op != ir::Op::Divide) return false;
+  for (size_t i = 0; i < source->operands.size(); ++i) {
+    if (scales(theory, source->operands[i], previous, in_product || (op != ir::Op::Add && i < 2), depth + 1))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<size_t> carrying_loop(const ensures::Theory& theory, const Write& write) {
@@ -177,8 +193,8 @@ bool supersedes(const ensures::Theory& theory, const Write& write) {
   if (source == nullptr || source->kind != checker::Source::Kind::Operation || !theory.memory.is_local(write.symbol))
     return false;
   const ir::Op op = source->expr->op;
-  return std::ranges::count(source->operands, write.previous) > 0 ? op == ir::Op::Multiply
-                                                                  : op == ir::Op::Max || op == ir::Op::Min;
+  if (op == ir::Op::Max || op == ir::Op::Min) return std::ranges::count(source->operands, write.previous) == 0;
+  return write.previous && scales(theory, write.value, write.previous, false, 0);
 }
 
 Writers guess_writers(const ensures::Theory& theory, const checker::Source& load, bool takes_updates) {

@@ -42,8 +42,10 @@ struct Sighting {
 // Runs launches on small numbers, which every type holds exactly and a reader can follow.
 class Sampler {
  public:
-  Sampler(const ir::Kernel& kernel, const Features& features, std::set<ir::SymbolId> fixed)
+  Sampler(const ir::Kernel& kernel, const Features& features, std::set<ir::SymbolId> fixed,
+          const programs::Sequence* sequence = nullptr)
       : kernel_(kernel),
+        sequence_(sequence),
         features_(features),
         fixed_(std::move(fixed)),
         repairer_(kernel, features),
@@ -97,8 +99,9 @@ class Sampler {
     const interpreter::Admission admission = admit(kernel_, launch, {.max_steps = limits.max_steps});
     constexpr int64_t kStepsToStart = 2000;
     steps += kStepsToStart + repairer_.take_steps() / 8 + admission.steps / 8;
-    last = fits && admission.runnable() ? judge(interpreter_, launch, admission.geometry, symbolic, limits)
-                                        : Judgement{.obstacle = "no contents were found that meet the contract"};
+    last = !fits || !admission.runnable() ? Judgement{.obstacle = "no contents were found that meet the contract"}
+           : sequence_ != nullptr         ? judge(*sequence_, launch, admission.geometry, symbolic, limits)
+                                          : judge(interpreter_, launch, admission.geometry, symbolic, limits);
     steps += last.steps;
     if (!last.mismatch) return std::nullopt;
     return Sighting{std::move(trial), *last.mismatch, admission.geometry};
@@ -173,6 +176,7 @@ class Sampler {
   }
 
   const ir::Kernel& kernel_;
+  const programs::Sequence* sequence_;  // of which the kernel is the frame, or null
   const Features& features_;
   std::set<ir::SymbolId> fixed_;
   counterexample::Repairer repairer_;
@@ -245,8 +249,9 @@ Sighting shrunk(const ir::Kernel& kernel, const Features& features, Sampler& sam
 }  // namespace
 
 Verdict check(const ir::Kernel& kernel, const Features& features, const Trial& trial,
-              const std::set<ir::SymbolId>& fixed, const Limits& limits, counterexample::ExtremeSweeps& sweeps) {
-  Sampler sampler(kernel, features, fixed);
+              const std::set<ir::SymbolId>& fixed, const Limits& limits, counterexample::ExtremeSweeps& sweeps,
+              const programs::Sequence* sequence) {
+  Sampler sampler(kernel, features, fixed, sequence);
   const bool differs = sampler.run(sampler.filled(trial, 0), true, limits).has_value();
   const std::string reason = differs                          ? "the two sides differ as formulas"
                              : !sampler.last.obstacle.empty() ? sampler.last.obstacle

@@ -21,9 +21,10 @@ struct Verdict {
 };
 
 // Judges the launch with the trial's integer arguments, which must have no fault. `fixed` are the float scalars that
-// samples leave as they are.
+// samples leave as they are. With a sequence, the kernel is its frame and the launch a call.
 Verdict check(const ir::Kernel& kernel, const counterexample::Features& features, const counterexample::Trial& trial,
-              const std::set<ir::SymbolId>& fixed, const Limits& limits, counterexample::ExtremeSweeps& sweeps);
+              const std::set<ir::SymbolId>& fixed, const Limits& limits, counterexample::ExtremeSweeps& sweeps,
+              const programs::Sequence* sequence = nullptr);
 
 enum class Effort {
   Glance,  // the first few launches, which cost little beside a proof

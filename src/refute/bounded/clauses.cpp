@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "checker/ir/query.hpp"
 #include "execute/interpreter/observer.hpp"
 #include "execute/interpreter/specification.hpp"
+#include "execute/programs/schedule.hpp"
 #include "refute/bounded/real_domain.hpp"
 
 namespace kv::ensures_bounded {
@@ -59,6 +61,8 @@ class Judge final : interpreter::Specification::Scope {
       return;
     }
   }
+
+  Bits evaluate(const ir::Expr& real) { return specification_.evaluate(real).get_ui(); }
 
  private:
   enum class Answer { No, Undecided, Yes };
@@ -180,30 +184,65 @@ class Judge final : interpreter::Specification::Scope {
   int64_t next_look_at_clock_ = 0;
 };
 
+// The domain of a program, under the names that the kernel of one launch has for its buffers and scalars.
+class LaunchDomain final : public interpreter::FloatDomain {
+ public:
+  LaunchDomain(RealDomain& whole, const program::Launch& launch) : whole_(whole), launch_(launch) {}
+
+  Bits constant(ir::Type type, Bits pattern) override { return whole_.constant(type, pattern); }
+  Bits compute(const ir::Expr& operation, const std::array<Bits, 3>& operands) override {
+    return whole_.compute(operation, operands);
+  }
+  Bits add(Bits a, Bits b) override { return whole_.add(a, b); }
+  Bits multiply(Bits a, Bits b) override { return whole_.multiply(a, b); }
+  Bits load(ir::SymbolId symbol, int64_t offset) override {
+    return scalars.contains(symbol) ? scalars.at(symbol) : whole_.load(launch_.buffers.at(symbol), offset);
+  }
+  void store(ir::SymbolId symbol, int64_t offset, Bits value) override {
+    whole_.store(launch_.buffers.at(symbol), offset, value);
+  }
+  int64_t take_steps() override { return whole_.take_steps(); }
+
+  std::map<ir::SymbolId, Bits> scalars;  // those that are floats
+
+ private:
+  RealDomain& whole_;
+  const program::Launch& launch_;
+};
+
 std::string obstacle_of(const interpreter::Result& result) {
   if (result.fault) return "over the real numbers the run has a fault: " + result.fault->message;
   if (result.hang) return "over the real numbers the run never ends";
+  if (result.refusal) return "a launch breaks the contract of its kernel: " + result.refusal->message;
   if (result.status == interpreter::Status::Abandoned) return result.obstacle;
   return std::string(result.status == interpreter::Status::TimedOut ? kOutOfTime : kOutOfSteps);
 }
 
-}  // namespace
-
-Judgement judge(const interpreter::Interpreter& interpreter, interpreter::Launch& launch,
-                const interpreter::Geometry& geometry, bool symbolic, const Limits& limits) {
-  const ir::Kernel& kernel = interpreter.kernel();
-  RealDomain domain(kernel, launch, symbolic, limits.max_steps);
+// Throws Stuck unless it finishes.
+void run_over_reals(const interpreter::Interpreter& interpreter, interpreter::Launch& launch,
+                    interpreter::FloatDomain& domain, const Limits& limits, Judgement& judgement) {
   AtomicWatch atomics;
-  const interpreter::Result result = interpreter.run(launch, {.max_steps = limits.max_steps,
+  const interpreter::Result result = interpreter.run(launch, {.max_steps = limits.max_steps - judgement.steps,
                                                               .deadline = limits.deadline,
                                                               .detect = false,
                                                               .check_contents = false,
                                                               .describe = false,
                                                               .observer = &atomics,
                                                               .floats = &domain});
-  Judgement judgement{.is_cut_short = result.status == interpreter::Status::OutOfSteps, .steps = result.steps};
+  judgement.is_cut_short = result.status == interpreter::Status::OutOfSteps;
+  judgement.steps += result.steps;
+  if (atomics.order_mattered) judgement.shortfall = "one order of the atomics was run";
+  if (result.status != interpreter::Status::Finished) throw Stuck{obstacle_of(result)};
+}
+
+// The kernel's clauses, after `run` has filled the buffers of the domain.
+Judgement judge_after(const ir::Kernel& kernel, const interpreter::Launch& launch,
+                      const interpreter::Geometry& geometry, bool symbolic, const Limits& limits,
+                      const std::function<void(RealDomain&, Judgement&)>& run) {
+  RealDomain domain(kernel, launch, symbolic, limits.max_steps);
+  Judgement judgement;
   try {
-    if (result.status != interpreter::Status::Finished) throw Stuck{obstacle_of(result)};
+    run(domain, judgement);
     constexpr int64_t kStepsForLastElements = 1'000'000;
     Limits for_clauses = limits;
     judgement.steps += domain.take_steps();
@@ -215,10 +254,41 @@ Judgement judge(const interpreter::Interpreter& interpreter, interpreter::Launch
     judgement.obstacle = "the clause is undefined: " + undefined.message;
   }
   judgement.steps += domain.take_steps();
-  judgement.shortfall = domain.read_integers()   ? "integer contents are not symbolic"
-                        : atomics.order_mattered ? "one order of the atomics was run"
-                                                 : "";
+  if (domain.read_integers()) judgement.shortfall = "integer contents are not symbolic";
   return judgement;
+}
+
+}  // namespace
+
+Judgement judge(const interpreter::Interpreter& interpreter, interpreter::Launch& launch,
+                const interpreter::Geometry& geometry, bool symbolic, const Limits& limits) {
+  return judge_after(interpreter.kernel(), launch, geometry, symbolic, limits,
+                     [&](RealDomain& domain, Judgement& judgement) {
+                       run_over_reals(interpreter, launch, domain, limits, judgement);
+                     });
+}
+
+Judgement judge(const programs::Sequence& sequence, const interpreter::Launch& call,
+                const interpreter::Geometry& geometry, bool symbolic, const Limits& limits) {
+  const program::Program& program = sequence.program();
+  return judge_after(program.frame, call, geometry, symbolic, limits, [&](RealDomain& domain, Judgement& judgement) {
+    for (const program::Launch& launch : program.launches) {
+      programs::Step step = programs::step_of(program, launch, call, geometry, limits.max_steps);
+      if (!step.breach.empty()) throw Stuck{"a launch breaks the contract of its kernel: " + step.breach};
+      LaunchDomain renamed(domain, launch);
+      for (const auto& [id, value] : launch.values) {
+        if (is_float(value.type)) {
+          renamed.scalars[id] = Judge(program.frame, call, geometry, domain, limits, judgement).evaluate(value);
+          continue;
+        }
+        ir::walk(value, [](const ir::Expr& part) {
+          if (is_float(part.type)) throw Stuck{"an integer argument of a launch is computed from floats"};
+        });
+      }
+      interpreter::Launch made{std::move(step.arguments)};
+      run_over_reals(sequence.interpreter_of(launch.kernel), made, renamed, limits, judgement);
+    }
+  });
 }
 
 }  // namespace kv::ensures_bounded

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "execute/interpreter/interpreter.hpp"
+#include "execute/programs/sequence.hpp"
 
 namespace kv::ensures_bounded {
 
@@ -38,6 +39,10 @@ struct Judgement {
 // The launch must be admitted. It is taken to have no race, so that one schedule stands for all. With `symbolic`, its
 // floats are ignored and each stands for any number.
 Judgement judge(const interpreter::Interpreter& interpreter, interpreter::Launch& launch,
+                const interpreter::Geometry& geometry, bool symbolic, const Limits& limits);
+
+// The same for a call of a program, which must have no fault. Its launches are run, and their own clauses left out.
+Judgement judge(const programs::Sequence& sequence, const interpreter::Launch& call,
                 const interpreter::Geometry& geometry, bool symbolic, const Limits& limits);
 
 }  // namespace kv::ensures_bounded

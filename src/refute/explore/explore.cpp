@@ -200,10 +200,8 @@ class Explorer {
     }
     std::set<ir::SymbolId> fixed;
     for (const auto& entry : plan_.floats) fixed.insert(entry.first);
-    const ensures_bounded::Verdict verdict =
-        sequence_ != nullptr
-            ? ensures_bounded::Verdict{Kind::Unchecked, "the clauses of a program are judged by `verify` alone"}
-            : ensures_bounded::check(kernel_, features_, arguments, fixed, {plan_.max_steps, plan_.deadline}, sweeps_);
+    const ensures_bounded::Verdict verdict = ensures_bounded::check(
+        kernel_, features_, arguments, fixed, {plan_.max_steps, plan_.deadline}, sweeps_, sequence_);
     if (verdict.example) {
       const ir::Span& place = verdict.example->fault.span;
       ++false_clauses_.try_emplace({place.line, place.column}, Finding{*verdict.example, 0, &kernel_})
