@@ -2,6 +2,8 @@
 #include <nlohmann/json.hpp>
 
 #include "driver/pipeline/programs.hpp"
+#include "refute/counterexample/programs.hpp"
+#include "refute/explore/explore.hpp"
 #include "subjects.hpp"
 #include "support/catch.hpp"
 
@@ -102,6 +104,33 @@ TEST_CASE("a program's certificate needs each part of the proof of its clauses")
   bare.erase("ensures");
   CHECK(complaint(bare) == "safety alone");
   CHECK(kv::pipeline::verify_program_certificate(bare.dump()).result.verdict == kv::Verdict::Unknown);
+}
+
+TEST_CASE("explore judges a program's clauses by what its launches compute") {
+  const auto explored = [](const std::string& program) {
+    const kv::frontend::Compilation compilation = kv::pipeline::load("p.kv", std::string(kSteps) + program, {});
+    const kv::program::Program& compiled = compilation.programs.at(0);
+    kv::explore::Plan plan;
+    for (const kv::ir::SymbolId id : kv::counterexample::features_of(compiled).integers) plan.ranges[id] = {{1, 3}};
+    return kv::explore::explore(compiled, plan);
+  };
+  const std::string chain = "launch scale(2.0, X, T); launch add_one(T); launch scale(3.0, T, Y);";
+  CHECK(explored(of_vectors("Y[i] == 6.0 * X[i] + 3.0", chain)).ensured_for_all == 3);
+  CHECK(
+      explored(of_vectors("Y[i] == 6.0 * X[i]", "launch scale(2.0, X, Y); launch scale(3.0, Y, Y);")).ensured_for_all ==
+      3);
+  CHECK(explored(of_vectors("Y[i] == 0.0", "launch scale(2.0, X, Y); launch silent(Y);")).ensured_for_all == 3);
+  CHECK(explored("program p(a: f32, inout Y: f32[N], out Z: f32[N]) ensures forall i in 0..N: "
+                 "Z[i] == a * a * (old(Y[i]) + 1.0) { launch add_one(Y); launch scale(a * a, Y, Z); }")
+            .ensured_for_all == 3);
+  // The symbolic run must not take the sample's value of `a` for every value.
+  CHECK(explored("program p(a: f32, in X: f32[N], out Y: f32[N]) ensures forall i in 0..N: Y[i] == 2.0 * X[i] "
+                 "{ launch scale(a, X, Y); }")
+            .faulty == 3);
+
+  const kv::explore::Exploration wrong = explored(of_vectors("Y[i] == 1.0", "launch liar(Y);"));
+  CHECK(wrong.faulty == 3);
+  CHECK(wrong.findings.at(0).example.fault.message == "`Y[0]` is 2, and `ensures` expects 1");
 }
 
 TEST_CASE("the perceptron computes its formula, and not one with a bias or an activation in the wrong place") {

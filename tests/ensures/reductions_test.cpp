@@ -102,6 +102,47 @@ TEST_CASE("a wrong reduction is refuted, and no rule proves it") {
   });
 }
 
+TEST_CASE("a wrong variance, mean, mask or clamp is refuted, and no rule proves it") {
+  using kv::test::in_file;
+  check_refuted_and_not_proved({
+      in_file("quotients", "one_pass_layernorm", "- mean * mean", "- mean * mean * share"),
+      in_file("quotients", "one_pass_variance", "s * s / f32(N)", "s * s / f32(N + 1)"),
+      in_file("quotients", "variance_from_shares", "X[r, c] * share", "X[r, c] * share * share"),
+      in_file("quotients", "welford", "f32(c + 1)", "f32(c + 2)"),
+      in_file("quotients", "welford_with_a_count", "delta * (X[blockIdx.x, c] - mean)", "delta * delta"),
+      in_file("quotients", "dividing_attention", "o * kept", "o * exp(m - raised)"),
+      in_file("quotients", "attention_in_an_array", "weight / total", "weight"),
+      in_file("quotients", "probabilities", "warp_sum(s)", "warp_sum(s) * 0.5"),
+      in_file("quotients", "sigmoid", "1.0 + exp", "0.5 + exp"),
+      in_file("quotients", "repeated", "first <= 8", "first <= 9"),
+      in_file("maxima", "added_mask", "s += exp(scale * X[r, c] + (c <= r", "s += exp(scale * X[r, c] + (c <= r + 1"),
+      in_file("cases", "relu6", "0.0), 6.0)", "0.0), 7.0)"),
+      in_file("cases", "relu6", "min(max(", "max(min("),
+      in_file("cases", "clamp_in_place", "requires low <= high", ""),
+      in_file("cases", "relu_by_branch", "X[i] > 0.0", "X[i] > -2.0"),
+      in_file("cases", "leaky", ": 0.125 * x", ": 0.0"),  // never below the clause's value
+      in_file("cases", "leaky", ": 0.125 * x", ": x"),    // never above it
+      in_file("cases", "magnitudes", "X[i] < 0.0", "X[i] > 0.0"),
+      in_file("cases", "halved", "X[i] <= 2.0", "X[i] <= 3.0"),
+  });
+}
+
+// Each of the divisors but the last can be 0, and then the device gives a NaN.
+TEST_CASE("only a divisor that is positive cancels") {
+  const auto reason = [](const std::string& divisor) {
+    return why_not_proved(
+        "kernel k(in X: f32[N], out Y: f32[1]) ensures Y[0] == 1.0 grid(1) block(1) { var s = 0.0; "
+        "for k in 1..N { s += exp(X[k]); } let d = " +
+        divisor + "; Y[0] = d / d; }");
+  };
+  for (const char* divisor :
+       {"f32(N - 1)", "X[0] * X[0]", "abs(X[0])", "s", "exp(X[0]) - 1.0", "exp(N > 1 ? X[0] : -inf)"}) {
+    INFO(divisor);
+    CHECK(kv::test::says(reason(divisor), "could not be matched"));
+  }
+  CHECK(reason("s + exp(X[0])") == "proved");
+}
+
 // Each of these gives a NaN or an infinity on the device, and would be right if -inf were a number.
 TEST_CASE("an infinity is never taken for a real number") {
   const auto reason = [](const std::string& value, const std::string& body) {
@@ -117,6 +158,10 @@ TEST_CASE("an infinity is never taken for a real number") {
       {"0.0", "let low = m < X[0] ? m : X[0]; Y[0] = low - low;"},
       {"0.0", "shared s: f32[1]; s[0] = m; let again = s[0]; Y[0] = again - again;"},
       {"0.0", "shared s: f32[1]; s[0] = 0.0; atomic_add(s[0], m); let again = s[0]; Y[0] = again - again;"},
+      {"0.0", "let masked = X[0] + (N > 3 ? 0.0 : -inf); Y[0] = masked - masked;"},
+      {"0.0", "Y[0] = exp(inf + (N > 3 ? -inf : -inf));"},
+      {"0.0", "Y[0] = exp((N > 3 ? X[0] : inf) + -inf);"},
+      {"0.0", "let masked = m + (N > 1 ? -inf : 0.0); Y[0] = N > 1 ? 0.0 : masked - masked;"},
       {"0.0", "let high = max(inf, X[0]); Y[0] = high - high;"}};
   for (const auto& [value, body] : cases) {
     INFO(body);
@@ -128,12 +173,15 @@ TEST_CASE("an infinity is never taken for a real number") {
   CHECK(reason("0.0", "var y = 0.0; for r in 0..N { var a: f32[1] = 0.0; " + use) == "proved");
   CHECK(reason("X[0]", "m = max(m, X[0]); Y[0] = X[0] + m - m;") == "proved");
   CHECK(reason("0.0", "Y[0] = exp(-inf - X[0]);") == "proved");
+  CHECK(reason("0.0", "Y[0] = exp(X[0] + (N > 3 ? 0.0 : -inf) + (N > 2 ? -inf : 0.0));") == "proved");
 }
 
 TEST_CASE("a mask leaves nothing of its exponential") {
-  const auto reason = [](const std::string& value) {
+  const std::string masked = GENERATE("c ? X[0] : -inf", "X[0] + (c ? 0.0 : -inf)");
+  INFO(masked);
+  const auto reason = [&](const std::string& value) {
     return why_not_proved("kernel k(c: bool, in X: f32[1], out Y: f32[1]) ensures Y[0] == " + value +
-                          " grid(1) block(1) { let x = c ? X[0] : -inf; Y[0] = exp(x - X[0]); }");
+                          " grid(1) block(1) { let x = " + masked + "; Y[0] = exp(x - X[0]); }");
   };
   CHECK(reason("(c ? 1.0 : 0.0)") == "proved");
   CHECK(kv::test::says(reason("1.0"), "could not be matched"));
@@ -167,8 +215,15 @@ TEST_CASE("a maximum over an empty range is a fault of the clause") {
 
 TEST_CASE("no mutant of a reduction is both proved and seen to be wrong") {
   int proved = 0, wrong = 0;
-  for (const char* name : {"softmax_stable", "layernorm_two_pass", "attention_online"}) {
-    const std::string text = kv::test::text_of(in_ml(name).path);
+  const auto alone = [](const std::string& file, const std::string& kernel) {
+    const std::string all = kv::test::text_of(kv::test::in_file(file, kernel).path);
+    const size_t start = all.find("kernel " + kernel + "(");
+    return "import \"specs\";\n" + all.substr(start, all.find("\n}\n", start) + 3 - start);
+  };
+  const auto whole = [](const std::string& name) { return kv::test::text_of(in_ml(name).path); };
+  for (const std::string& text :
+       {whole("softmax_stable"), whole("layernorm_two_pass"), whole("attention_online"), alone("quotients", "welford"),
+        alone("quotients", "one_pass_variance"), alone("cases", "clamped_product")}) {
     const size_t start = text.find("  ensures ");
     const std::string clause = text.substr(start, text.find('\n', start) + 1 - start);
     for (uint64_t seed = 0; seed < 40; ++seed) {

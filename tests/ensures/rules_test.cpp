@@ -274,6 +274,70 @@ TEST_CASE("the rules for summaries, exponentials and maxima reject their near mi
   });
 }
 
+TEST_CASE("the rules for divisors and cases reject their near misses") {
+  using kv::ir::Op;
+  const Subject centred = in_file("quotients", "centred"), welford = in_file("quotients", "welford");
+  const Subject sigmoid = in_file("quotients", "sigmoid"), relu6 = in_file("cases", "relu6"),
+                leaky = in_file("cases", "leaky");
+  const auto summed = [](Store& store, int depth, int position) {
+    return store.apply({Role::Summed, depth, position});
+  };
+  const auto with_op = [](Op op) {
+    return [op](Step& step, Store& store) {
+      Function function = step.terms[1].as_atom()->function;
+      function.op = op;
+      step.terms[1] = store.apply(function, step.terms[1].as_atom()->args);
+    };
+  };
+  check_complaints({
+      {centred, Rule::Count, [](Step& step, Store&) { step.terms[2] = step.terms[2] + 1; }, "may be weaker"},
+      {centred, Rule::Count, [](Step& step, Store&) { step.terms[1] = step.terms[1] + 1; }, "may be stronger"},
+      {centred, Rule::Count, [](Step& step, Store& store) { step.formulas[1] = store.truth(true); }, "may be weaker"},
+      {centred, Rule::Count, [](Step& step, Store&) { step.formulas[1] = step.formulas[0]; }, "out of scope"},
+      {centred, Rule::Count, [=](Step& step, Store& store) { step.terms[1] = summed(store, 1, 1); }, "out of scope"},
+      // Its terms are the elements, which differ.
+      {centred, Rule::Cancel,
+       [](Step& step, Store& store) {
+         step = {Rule::Count,
+                 {step.formulas[0], store.truth(true)},
+                 {step.numbers[0]},
+                 {step.terms[0], store.constant(0), store.apply(Function::argument(2))}};
+       },
+       "out of scope"},
+      {sigmoid, Rule::Cancel,
+       [](Step& step, Store&) {
+         step = {Rule::Count, {step.formulas[0], step.formulas[0]}, {0}, step.terms};
+       },
+       "is no sum"},
+      {centred, Rule::Cancel,
+       [](Step& step, Store& store) {
+         const kv::logic::Atom inverse = step.terms[1].as_atom(), size = inverse->args[0].as_atom();
+         step.terms[1] = store.apply(inverse->function, {store.apply(size->function, {size->args[0] - 1})});
+       },
+       "the divisor may be 0"},
+      {centred, Rule::Cancel, with_op(Op::Abs), "no reciprocal"},
+      {centred, Rule::Cancel, [](Step& step, Store&) { step.numbers[2] = 0; }, "not positive"},
+      {centred, Rule::Cancel, [](Step& step, Store&) { step.numbers[1] = -2; }, "do not cancel"},
+      {centred, Rule::Cancel, [=](Step& step, Store& store) { step.terms[2] = summed(store, 1, 5); }, "out of scope"},
+      {welford, Rule::Differences, [](Step& step, Store&) { step.terms[2] = step.terms[1]; }, "the wrong kind"},
+      {relu6, Rule::Cases, with_op(Op::Divide), "the wrong kind"},
+      {relu6, Rule::Cases, with_op(Op::Abs), "the wrong kind"},
+      {relu6, Rule::Margin, [](Step& step, Store&) { step.numbers[1] = -step.numbers[1]; }, "do not cancel"},
+      {relu6, Rule::Margin, [](Step& step, Store&) { step.numbers[2] = -step.numbers[2]; }, "not positive"},
+      {relu6, Rule::Margin, with_op(Op::Equal), "needs a comparison"},
+      {relu6, Rule::Margin, [=](Step& step, Store& store) { step.formulas[1] = nonnegative(summed(store, 1, 0)); },
+       "out of scope"},
+      {relu6, Rule::Margin, [](Step& step, Store&) { step = {Rule::Squeeze}; }, "no equation"},
+      {leaky, Rule::Load, [](Step& step, Store&) { step = {Rule::Squeeze}; }, "no equation"},
+      {leaky, Rule::Cases,
+       [](Step& step, Store&) {
+         step = {Rule::Margin, {step.formulas[0], step.formulas[0]}, {step.numbers[0], 1, 1}, step.terms};
+       },
+       "no inequality"},
+      {leaky, Rule::Squeeze, [](Step& step, Store&) { step = {Rule::Close}; }, "do not cancel"},
+  });
+}
+
 // The stored maximum has two leaves and its load one, so the difference would leave the -inf a leaf.
 TEST_CASE("the leaves in a local array are not counted through an update") {
   const kv::checker::Accepted accepted = kv::test::proved_text(
@@ -320,6 +384,23 @@ TEST_CASE("no clause is proved of a kernel that releases, acquires or has a barr
   // The search knows nothing of that, so it is the checker that refuses.
   const std::string forged =
       kv::ensures_prover::search(kv::test::proved_text(source(statement))).certificate.value_or("");
+  REQUIRE_FALSE(forged.empty());
+  CHECK_THROWS_WITH(kv::ensures::check(kv::checker::check(forged)),
+                    "a lemma of `ensures`: its rules take the order of accesses from the barriers of a block alone");
+  CHECK(kv::pipeline::verify(kv::test::lower(source(""))).result.verdict == kv::Verdict::Proved);
+}
+
+TEST_CASE("no clause is proved of a pipelined kernel") {
+  const auto source = [](const std::string& statements) {
+    return "kernel k(in X: f32[1], out Y: f32[1]) target(sm_90a) ensures Y[0] == X[0] grid(1) block(1) { " +
+           statements + " Y[0] = X[0]; }";
+  };
+  const std::string pipelined = source("shared gate: mbarrier<1>[1]; arrive(gate[0]); await(gate[0], 0);");
+  const kv::KernelResult result = kv::pipeline::verify(kv::test::lower(pipelined)).result;
+  CHECK(result.with_status(kv::PropertyResult::Status::Unknown) == std::vector{kv::Property::Ensures});
+  CHECK(kv::test::says(result.findings.at(0).notes.at(0), "a kernel that has mbarriers, bulk copies or `wgmma`"));
+
+  const std::string forged = kv::ensures_prover::search(kv::test::proved_text(pipelined)).certificate.value_or("");
   REQUIRE_FALSE(forged.empty());
   CHECK_THROWS_WITH(kv::ensures::check(kv::checker::check(forged)),
                     "a lemma of `ensures`: its rules take the order of accesses from the barriers of a block alone");
@@ -382,6 +463,12 @@ TEST_CASE("no mutation of a right kernel's proof proves its wrong twin") {
       {in_file("maxima", "block_maximum"), in_file("maxima", "block_maximum", "var m = -inf", "var m = 0.0")},
       {in_file("maxima", "online_softmax"), in_file("maxima", "online_softmax", "var s = 0.0", "var s = 1.0")},
       {in_file("maxima", "rectified"), in_file("maxima", "rectified", "x + x * x", "x - x * x")},
+      {in_file("maxima", "added_mask"), in_file("maxima", "added_mask", "s += exp(scale * X[r, c] + (c <= r ? 0.0",
+                                                "s += exp(scale * X[r, c] + (c <= r ? 1.0")},
+      {in_file("quotients", "one_pass_variance"), in_file("quotients", "one_pass_variance", "q - s", "q + s")},
+      {in_file("quotients", "welford"), in_file("quotients", "welford", "c + 1", "c + 2")},
+      {in_file("cases", "relu6"), in_file("cases", "relu6", "<= 6.0", "<= 5.0")},
+      {in_file("cases", "leaky"), in_file("cases", "leaky", "x > 0.0", "x < 0.0")},
       {in_file("tensor_cores", "one_mma"), in_file("tensor_cores", "one_mma", "ldmatrix_trans", "ldmatrix")}};
   std::mt19937 random(8);
   for (const auto& [right, wrong] : twins) {

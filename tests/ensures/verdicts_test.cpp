@@ -52,8 +52,8 @@ bool any_note_has(const kv::Diagnostic& finding, const std::string& text) {
 }  // namespace
 
 TEST_CASE("right kernels are proved, and agree with exact runs") {
-  const std::string file =
-      GENERATE("elementwise", "moves", "products", "reductions", "ranges", "all_reduce", "maxima", "tensor_cores");
+  const std::string file = GENERATE("elementwise", "moves", "products", "reductions", "ranges", "all_reduce", "maxima",
+                                    "tensor_cores", "quotients", "cases");
   const kv::frontend::Compilation compilation = kv::pipeline::load_file("tests/ensures/kernels/" + file + ".kv", {});
   REQUIRE(compilation.errors.empty());
   for (const kv::ir::Kernel& kernel : compilation.kernels) {
