@@ -1,4 +1,4 @@
-// The laws of exponentials and reciprocals.
+// The laws of exponentials, reciprocals and logarithms.
 #include "checker/ensures/rewrite.hpp"
 
 namespace kv::ensures {
@@ -57,11 +57,26 @@ void Goal::cancel(Rewrite& rewrite) const {
   const auto& [variables, guard, product] = rewrite.piece;
   const Term inverse = scoped(rewrite.step.terms[1], variables);
   const Value& a = divisor(rewrite.values, inverse);
-  rewrite.goals = {at_least_zero(guard, a)};
-  rewrite.goals[0].is_strict_ = true;
+  rewrite.goals = {above_zero(guard, a)};
   const Value zero = a * real(inverse) - rewrite.values.read(product->store->constant(1));
   rewrite.add(variables, guard);
   rewrite.add(variables, guard, scoped(rewrite.step.terms[2], variables), zero * rewrite.fraction());
+}
+
+// Rule `logarithm`: where a is positive, log(a) is log(a * exp(x)) - x.
+void Goal::logarithm(Rewrite& rewrite) const {
+  const logic::Step& step = rewrite.step;
+  step.expect(1, 1, 4);
+  const auto& [variables, guard, product] = rewrite.piece;
+  const Term to = scoped(step.terms[2], variables), scale = scoped(step.terms[3], variables);
+  demand(unary_call(step.terms[1]).undoes(unary_call(scale)) && unary_call(to).undoes(unary_call(scale)),
+         "the bases differ");
+  const auto operand = [&](Term term) -> const Value& {
+    return rewrite.values.expand(term.as_atom()->args[0], unary_call(term).operand_type);
+  };
+  const Value& a = operand(step.terms[1]);
+  rewrite.goals = {vanishing(guard, a * real(scale) - operand(to)), above_zero(guard, a)};
+  rewrite.replace_factor(variables, guard, real(to) - operand(scale));
 }
 
 }  // namespace kv::ensures

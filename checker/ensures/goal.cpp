@@ -178,7 +178,13 @@ void Goal::replace(Rewrite& rewrite) const {
       const Value& reading = rewrite.values.read(target);
       demand(reading.size() == 1 && reading[0].product == target && !rewrite.values.opens(*other), "that is no leaf");
       const Value leaf = rewrite.values.expand(measure->token, measure->type);
-      rewrite.goals = {vanishing(rewrite.piece.guard, leaf - rewrite.values.expand(other->token, other->type))};
+      const Value rise = rewrite.values.expand(other->token, other->type) - leaf;
+      // A leaf that counts against an inequality may give way to one that lies further out.
+      demand(!crossed || (is_inequality_ && rewrite.piece.product.as_atom() == from && pieces_.at(rewrite.piece) < 0),
+             "the leaf may be needed");
+      rewrite.goals = {crossed
+                           ? at_least_zero(rewrite.piece.guard, rise * Rational(measure->side == Side::Low ? 1 : -1))
+                           : vanishing(rewrite.piece.guard, rise * Rational(-1))};
     } else {
       demand(rewrite.values.source(rewrite.subject()) != nullptr, "the factor is of the wrong kind");
       require_same_indices(rewrite.piece.guard, rewrite.subject(), other->token.as_atom());
@@ -198,6 +204,13 @@ void Goal::sum(Rewrite& rewrite) const {
   const std::optional<Measure> measure = Values::measure(rewrite.factor());
   demand(!measure || measure->kind != Measure::Kind::IsFinite, "the factor is of the wrong kind");
   const Source& source = rewrite.source(measure ? fold_of(measure->side) : Source::Kind::Sum);
+  const auto is_foreign = [&](Atom atom) {
+    const Term term = atom->store->term(atom);
+    return atom->kind == logic::AtomKind::Apply && atom->function.is_variable() && term != source.operands[0] &&
+           std::ranges::count(source.application.as_atom()->args, term) == 0;
+  };
+  demand(!logic::contains(source.moment.guard, is_foreign) && !logic::contains(source.operands[1], is_foreign),
+         "the sum depends on a variable that is not among its coordinates");
   Substitution at = Values::applied(source, rewrite.subject());
   at.bind(source.operands[0], variable(rewrite.piece.variables));
   rewrite.replace_factor(rewrite.piece.variables + 1, at(source.moment.guard),
@@ -359,7 +372,7 @@ std::vector<Goal> Goal::apply(const Step& step) {
       {Rule::Extreme, &Goal::extreme},     {Rule::Positive, &Goal::positive},
       {Rule::Finite, &Goal::finite},       {Rule::Count, &Goal::count},
       {Rule::Cancel, &Goal::cancel},       {Rule::Cases, &Goal::cases},
-      {Rule::Margin, &Goal::margin}};
+      {Rule::Margin, &Goal::margin},       {Rule::Logarithm, &Goal::logarithm}};
   const auto rule = kRules.find(step.rule);
   demand(rule != kRules.end(), "there is no such rule");
   demand(!step.formulas.empty() && !step.terms.empty(), "the step names no piece");
@@ -412,7 +425,7 @@ void Goal::close() const {
     if (is_strict_ && shape.second == 0 && std::ranges::all_of(factors(weights[0].real), is_exponential))
       excess = excess + total;
   }
-  if (is_strict_) require(store.truth(true), nonnegative(excess - 1), "the divisor may be 0");
+  if (is_strict_) require(store.truth(true), nonnegative(excess - 1), "the value may be 0");
 }
 
 }  // namespace kv::ensures

@@ -2,6 +2,7 @@
 // the total as it was. None searches, and each leaves its side conditions, which are about integers, to a judge.
 #pragma once
 
+#include "checker/ensures/bitcasts.hpp"
 #include "checker/ensures/infinities.hpp"
 
 namespace kv::ensures {
@@ -31,7 +32,8 @@ struct Theory {
         provenance(*model.provenance),
         memory(model, provenance),
         infinities(model, memory),
-        values(model, infinities, floats),
+        bitcasts(model, memory),
+        values(model, infinities, bitcasts, floats),
         judged(std::move(judge)) {}
 
   bool impossible(Formula formula) const { return formula.is_false() || judged(formula); }
@@ -42,6 +44,7 @@ struct Theory {
   const checker::Provenance& provenance;
   Memory memory;
   Infinities infinities;
+  Bitcasts bitcasts;
   Values values;
   Judge judged;
   std::map<std::pair<int, int>, Pieces> summaries;  // by subject and condition
@@ -95,6 +98,7 @@ class Goal {
   void exponents(Rewrite& rewrite) const;
   void reciprocal(Rewrite& rewrite) const;
   void cancel(Rewrite& rewrite) const;
+  void logarithm(Rewrite& rewrite) const;
 
   // cases.cpp
   void cases(Rewrite& rewrite) const;
@@ -107,6 +111,7 @@ class Goal {
   void positive(Rewrite& rewrite) const;
   void finite(Rewrite& rewrite) const;
   Goal at_least_zero(Formula condition, const Value& value) const;
+  Goal above_zero(Formula condition, const Value& value) const;
   Goal covering(Formula condition, const Measure& outer, const Measure& inner, size_t repeats) const;
   Goal having_a_leaf(Formula condition, const Measure& measure) const;
 

@@ -70,8 +70,17 @@ Infinities::Infinities(const checker::Model& model, const Memory& memory) : mode
     sinking_[&each] = first || is_plainly_lowest(settled(each.operands[1], each.type), each.type);
   }
   spread();
-  for (const auto& [function, each] : model.provenance->sources) find_mask(each);
+  for (const auto& [function, each] : model.provenance->sources) {
+    if (const Term found = is_exponential(each) ? find_mask(each, 0, model.store->truth(true)) : Term())
+      masks_[&each] = found;
+  }
   for (const auto& [function, each] : model.provenance->sources) find_operands(each, memory.happens(each));
+  for (const Source& each : model.provenance->saturations) {
+    const Term token = settled(each.operands[0], each.type);
+    for (const Side side : kSides) {
+      if (may_be(token, each.type, side)) operands_.push_back({token, each.type, side, memory.happens(each)});
+    }
+  }
 }
 
 const Source* Infinities::source(Atom atom) const {
@@ -115,7 +124,8 @@ bool Infinities::may_be(Term token, Type type, Side side) {
   } else if (atom->kind == logic::AtomKind::Choice) {
     result = operands(type) > 0;
   } else if (atom->has_role(logic::Role::Operation)) {
-    result = is_float(atom->function.type) && operands(atom->function.type) > 0;
+    const bool saturates = is_byte_float(static_cast<Type>(atom->function.index));  // so its operand must be finite
+    result = is_float(atom->function.type) && operands(atom->function.type) > 0 && !saturates;
   } else if (atom->has_role(logic::Role::Real)) {
     // It is no source, so no goal could speak of its operands.
     const auto count = operands(type);
@@ -181,15 +191,42 @@ void Infinities::spread() {
   }
 }
 
-// A difference that is written as the operand has no other use.
-void Infinities::find_mask(const Source& source) {
-  if (!is_exponential(source)) return;
-  const bool subtracts = source.expr->args[0].op == Op::Subtract;
-  const Source& user = subtracts ? *this->source(source.operands[0].as_atom()) : source;
-  const Term operand = settled(user.operands[0], source.type);
-  if (!may_be(operand, source.type, Side::Low)) return;
-  masks_[&source] = operand;
-  if (subtracts) masked_.insert(&user);
+// Where it is a positive constant, a product of such, or a value that a comparison shows to be positive.
+Formula Infinities::is_positive(Term token, Type type) const {
+  logic::Store& store = *model_.store;
+  store.spend(1);
+  if (token.is_constant()) return store.truth(float_value(type, token->constant.get_ui()) > 0);
+  const auto is_set = [&](Term operand) {
+    const auto less = logic::Function::operation(logic::Role::Operation, Op::Less, type);
+    return nonnegative(store.apply(less, {store.constant(0), operand}) - 1);
+  };
+  const Source* known = source(token.as_atom());
+  if (known == nullptr || known->kind != Source::Kind::Operation || known->expr->op != Op::Multiply)
+    return is_set(token);
+  Formula both = store.truth(true);
+  for (const Term factor : Values::applied(*known, token.as_atom())(known->operands))
+    both = both && (factor.is_constant() ? is_positive(factor, type) : is_set(factor));
+  return both;
+}
+
+// A difference or product that is written as an operand has no other use. -inf passes through those where `passes`.
+Term Infinities::find_mask(const Source& user, size_t position, Formula passes) {
+  const Term token = settled(user.operands[position], user.type);
+  if (may_be(token, user.type, Side::Low)) {
+    excused_[{&user, position}] = passes;
+    return token;
+  }
+  const Op op = user.expr->args[position].op;
+  if (op != Op::Subtract && op != Op::Multiply) return {};
+  const Source& inner = *source(token.as_atom());
+  for (size_t i = 0; i < (op == Op::Multiply ? 2 : 1); ++i) {
+    const Term mask =
+        find_mask(inner, i, op == Op::Multiply ? passes && is_positive(inner.operands[1 - i], inner.type) : passes);
+    if (!mask) continue;
+    masked_.insert(&inner);
+    return mask;
+  }
+  return {};
 }
 
 void Infinities::find_operands(const Source& source, Formula happens) {
@@ -201,9 +238,9 @@ void Infinities::find_operands(const Source& source, Formula happens) {
     for (size_t i = folds ? 1 : 0; i < (folds ? 2 : source.operands.size()); ++i) {
       const Term token = settled(source.operands[i], source.type);
       if (!may_be(token, source.type, side) || is_extreme || !(computes || folds)) continue;
-      const bool is_mask = side == Side::Low && i == 0 && (is_masked(source) || mask(source) == token);
-      if (!is_mask)
-        operands_.push_back({token, source.type, side, side == Side::Low ? happens && !sinks(source) : happens});
+      const Formula excused = excused_.contains({&source, i}) ? excused_.at({&source, i}) : sinks(source);
+      if (side == Side::High || !excused.is_true())
+        operands_.push_back({token, source.type, side, side == Side::Low ? happens && !excused : happens});
     }
   }
 }

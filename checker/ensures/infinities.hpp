@@ -23,9 +23,9 @@ class Infinities {
   const std::vector<Operand>& operands() const { return operands_; }
 
   bool reaches(const checker::Source& source, Side side) const { return reached_.contains({&source, side}); }
-  // Of `exp(a)` or `exp(a - b)`: `a` if it may be -inf, and otherwise null.
+  // Of `exp(a)`, `exp(a - b)`, `exp((a - b) * c)` and their like: `a` if it may be -inf, and otherwise null.
   Term mask(const checker::Source& source) const { return masks_.contains(&source) ? masks_.at(&source) : Term(); }
-  // It is such an `a - b`, which has no value of its own.
+  // It is such a difference or product, which has no value of its own.
   bool is_masked(const checker::Source& source) const { return masked_.contains(&source); }
   // Of `a + b`: where one of the two is plainly -inf, and so the sum is. False of anything else.
   Formula sinks(const checker::Source& source) const;
@@ -37,7 +37,8 @@ class Infinities {
   bool is_stored(const checker::Source& load, Side side) const;
   bool passes_on(const checker::Source& source, Side side);
   void spread();
-  void find_mask(const checker::Source& source);
+  Formula is_positive(Term token, ir::Type type) const;
+  Term find_mask(const checker::Source& user, size_t position, Formula passes);
   void find_operands(const checker::Source& source, Formula happens);
 
   const checker::Model& model_;
@@ -48,6 +49,7 @@ class Infinities {
   std::map<std::tuple<int, ir::Type, Side>, bool> answers_;  // of may_be(), in one round
   std::map<const checker::Source*, Term> masks_;
   std::set<const checker::Source*> masked_;
+  std::map<std::pair<const checker::Source*, size_t>, Formula> excused_;  // where that operand may be -inf
   std::map<const checker::Source*, Formula> sinking_;
   std::map<std::pair<int, ir::Type>, Formula> plainly_lowest_;
   std::vector<Operand> operands_;

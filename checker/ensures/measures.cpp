@@ -78,6 +78,7 @@ bool Values::opens(const Measure& measure) const {
 
 Value Values::measured(const Measure& measure) {
   const auto& [kind, side, token, type] = measure;
+  if (kind == Measure::Kind::Beyond) demand_real(token);
   const auto of = [&](Term other, Type other_type) -> const Value& { return read(measure.of(other, other_type)); };
   const Term one = model_.store->constant(1), itself = measure.of(token, type);
   const Term leaf = kind == Measure::Kind::Beyond ? itself : one;

@@ -48,6 +48,12 @@ Goal Goal::at_least_zero(Formula condition, const Value& value) const {
   return goal;
 }
 
+Goal Goal::above_zero(Formula condition, const Value& value) const {
+  Goal goal = at_least_zero(condition, value);
+  goal.is_strict_ = true;
+  return goal;
+}
+
 // Whenever a leaf of `inner` lies beyond a threshold, so does a leaf of `outer`. With no repeats, just as many do.
 Goal Goal::covering(Formula condition, const Measure& outer, const Measure& inner, size_t repeats) const {
   Values& values = theory_->values;

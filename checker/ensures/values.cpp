@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checker/ensures/bitcasts.hpp"
 #include "checker/ensures/infinities.hpp"
 #include "checker/ir/query.hpp"
 
@@ -68,6 +69,13 @@ void demand(bool condition, const char* complaint) {
 
 bool Call::is_exponential() const { return is_one_of(function, {"exp", "exp2", "exp10"}); }
 
+bool Call::undoes(const Call& exponential) const {
+  const auto are = [&](std::string_view own, std::string_view other) {
+    return is_one_of(function, {own}) && is_one_of(exponential.function, {other});
+  };
+  return are("log", "exp") || are("log2", "exp2") || are("log10", "exp10");
+}
+
 bool Call::is_never_negative() const {
   return is_exponential() || is_one_of(function, {"sqrt"}) || (function.role == Role::Real && function.op == Op::Abs);
 }
@@ -105,10 +113,11 @@ Term without(Term product, Atom factor) {
   return rest.empty() ? store.constant(1) : store.sum(0, {{store.monomial(std::move(rest)), 1}});
 }
 
-Values::Values(const checker::Model& model, const Infinities& infinities, Floats floats)
+Values::Values(const checker::Model& model, const Infinities& infinities, Bitcasts& bitcasts, Floats floats)
     : model_(model),
       provenance_(*model.provenance),
       infinities_(infinities),
+      bitcasts_(bitcasts),
       why_not_real_(floats == Floats::Real ? infinities.obstacle()
                                            : "it depends on floats, which the device does not treat as real numbers"),
       are_operands_finite_(infinities.operands().empty()) {}
@@ -116,6 +125,11 @@ Values::Values(const checker::Model& model, const Infinities& infinities, Floats
 void Values::demand_reals() const {
   if (why_not_real_ != nullptr) throw NotReal(why_not_real_);
   if (!are_operands_finite_) throw NotReal("an operation may meet an infinity, which is no real number");
+}
+
+void Values::demand_real(Term token) {
+  demand_reals();
+  if (bitcasts_.reach(token)) throw NotReal("it depends on a bitcast, which may give no real number");
 }
 
 const Source* Values::source(Atom atom) const {
@@ -232,7 +246,7 @@ Value Values::chosen(Formula condition, const Value& then, const Value& otherwis
 }
 
 Value Values::real(Term token, Type type) {
-  demand_reals();
+  demand_real(token);
   if (token.is_constant()) {
     // Each infinity is read as one more unknown number, which is the extreme of nothing.
     if (is_infinity(token, type, Side::Low)) return called(Op::Greatest, Type::F32, {});
@@ -246,8 +260,8 @@ Value Values::real(Term token, Type type) {
     return extreme ? called(*extreme, type, atom->args) : chosen(atom, type);
   }
   const Source* known = source(atom);
-  const bool is_opaque = atom->has_role(Role::Value) && known == nullptr;  // such as the result of a bitcast
-  if (is_opaque) throw NotReal("it depends on a bitcast, an atomic's result or the elements of a fragment");
+  const bool is_opaque = atom->has_role(Role::Value) && known == nullptr;
+  if (is_opaque) throw NotReal("it depends on an atomic's result or the elements of a fragment");
   demand(float_type(atom) == type && !measure(atom), "that is not a float of this type");
   if (converted_to_float(atom)) {
     demand(atom->args.size() == 1, "wrong number of arguments");

@@ -51,6 +51,7 @@ struct Call {
   }
   bool is_reciprocal() const { return function.role == logic::Role::Real && function.op == ir::Op::Divide; }
   bool is_exponential() const;
+  bool undoes(const Call& exponential) const;  // it is the logarithm of that base
   bool is_never_negative() const;
 };
 
@@ -82,11 +83,12 @@ struct Measure {
   Term of(Term other, ir::Type other_type) const;  // the factor that reads another token in this way
 };
 
+class Bitcasts;
 class Infinities;
 
 class Values {
  public:
-  Values(const checker::Model& model, const Infinities& infinities, Floats floats);
+  Values(const checker::Model& model, const Infinities& infinities, Bitcasts& bitcasts, Floats floats);
 
   // Every step that reads a float as a real number passes here. Throws NotReal if none may.
   void demand_reals() const;
@@ -109,6 +111,7 @@ class Values {
   static logic::Substitution applied(const checker::Source& source, Atom atom);
 
  private:
+  void demand_real(Term token);
   Value integer(Term term);
   Value real(Term token, ir::Type type);
   Value operation(const ir::Expr& expr, const std::vector<Term>& operands);
@@ -122,6 +125,7 @@ class Values {
   const checker::Model& model_;
   const checker::Provenance& provenance_;
   const Infinities& infinities_;
+  Bitcasts& bitcasts_;
   std::map<std::pair<int, std::optional<ir::Type>>, Value> expanded_;  // a measure has no type here
   const char* why_not_real_;                                           // null if floats may be read so
   bool are_operands_finite_;

@@ -70,6 +70,7 @@ enum class Rule {
   Cases,
   Margin,
   Squeeze,
+  Logarithm,
   Close,
 };
 
@@ -81,7 +82,8 @@ inline constexpr auto kRuleNames = std::to_array<std::string_view>({
     "reached", "met", "repeated", "content", "written", "overwritten", "ticket", "tickets", "turns", "ballot", "rank",
     "masked", "crossing", "drop", "restate", "split", "residues", "reindex", "replace", "sum", "previous", "telescope",
     "load", "equal", "alike", "merge", "summary", "recall", "same", "differences", "exponents", "reciprocal", "at_most",
-    "extreme", "positive", "finite", "defined", "count", "cancel", "cases", "margin", "squeeze", "close"});
+    "extreme", "positive", "finite", "defined", "count", "cancel", "cases", "margin", "squeeze", "logarithm",
+    "close"});
 // clang-format on
 static_assert(kRuleNames.size() == static_cast<size_t>(Rule::Close) + 1);
 inline std::string_view name(Rule rule) { return kRuleNames.at(static_cast<size_t>(rule)); }

@@ -32,7 +32,7 @@ struct Composition {
   std::set<size_t> used;             // the kernels whose clauses it relies on
   std::set<ir::SymbolId> stand_ins;  // the buffers that stand for results where no clause defines them
 };
-// Throws as guard() does.
+// Throws as guard() does, and also if it would read a float that may be no real number.
 Composition composition(const Program& program);
 
 }  // namespace kv::program

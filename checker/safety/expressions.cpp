@@ -119,6 +119,9 @@ Term Execution::conversion(const ir::Expr& expr) {
   if (from == expr.type) return operand;
   if (is_float(from) || is_float(expr.type)) {
     if (expr.op == Op::Bitcast) return opaque(expr.type);
+    if (provenance_ != nullptr && is_byte_float(expr.type) && is_float(from))
+      provenance_->saturations.push_back(
+          {Source::Kind::Copy, from, {}, {operand}, &expr, -1, moment(), phase_ != Phase::Body});
     return function(device_operation(Op::Convert, from, static_cast<size_t>(expr.type)), {operand},
                     values_of(expr.type));
   }

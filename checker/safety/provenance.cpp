@@ -24,11 +24,17 @@ Moment Execution::moment() const {
 
 Term Execution::traced(Source::Kind kind, ir::Type type, std::vector<Term> operands, const ir::Expr* expr,
                        ir::SymbolId id, Role role) {
-  const Term result = opaque(type, role);
-  if (provenance_ != nullptr) {
-    provenance_->sources[result.as_atom()->function] = {kind, type, result,   std::move(operands),
-                                                        expr, id,   moment(), phase_ != Phase::Body};
+  if (provenance_ == nullptr) return opaque(type, role);
+  // The guard of what follows a `forall` has its variable free, so the value depends on that too.
+  const size_t enclosing = bound_.size();
+  for (const Term variable : universal_) {
+    if (logic::contains(guard_, [&](logic::Atom atom) { return atom == variable.as_atom(); }))
+      bound_.push_back(variable);
   }
+  const Term result = opaque(type, role);
+  bound_.resize(enclosing);
+  provenance_->sources[result.as_atom()->function] = {kind, type, result,   std::move(operands),
+                                                      expr, id,   moment(), phase_ != Phase::Body};
   return result;
 }
 

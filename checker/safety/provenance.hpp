@@ -55,6 +55,7 @@ struct Provenance {
   std::map<logic::Function, Source> sources;
   std::map<size_t, Term> stored;  // by event: what a write stores or an atomic adds, if that is known
   std::vector<LocalWrite> local_writes;
+  std::vector<Source> saturations;             // a Copy of each operand that is converted to a float of one byte
   std::set<ir::SymbolId> divergent_fragments;  // the lanes of a warp may disagree about their tiles
   std::vector<Formula> claims;                 // by `ensures` clause, with the variables of its outer `forall`s free
 };

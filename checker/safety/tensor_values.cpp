@@ -16,6 +16,14 @@ bool differs_by_thread(Subject subject) {
 Term over(Term term, int divisor) { return quotient(term, term->store->constant(divisor)); }
 Term modulo(Term term, int divisor) { return remainder(term, term->store->constant(divisor)); }
 
+int in_a_register(ir::Type type) { return 4 / ir::bytes(type); }
+
+Term widened(Term value, ir::Type from, ir::Type to) {
+  if (from == to) return value;
+  return value->store->apply(Function::operation(Role::Operation, ir::Op::Convert, from, static_cast<int>(to)),
+                             {value});
+}
+
 }  // namespace
 
 // A load for each position below `cells`, at indices that mention Provenance::lane.
@@ -49,25 +57,28 @@ Term Execution::traced_product(const ir::Stmt& stmt, const std::vector<std::vect
   const ir::Symbol& target = symbol(stmt.target->symbol);
   const Term position = provenance_->lane, k = model_.store->apply({Role::Bound, site_.statement});
   Term a = each_cell(stmt.sources[0], indices[0]), b = each_cell(stmt.sources[1], indices[1]);
-  constexpr int kDepth = 16;  // of every product of floats
+  ir::Type input = symbol(stmt.sources[0].symbol).type;
+  const int run = in_a_register(input), depth = target.fragment ? target.fragment->k : 8 * run;
   if (target.fragment) {
     const int columns = target.fragment->columns();
-    a = cell_at(a, over(position, columns) * kDepth + k);
+    a = cell_at(a, over(position, columns) * depth + k);
     b = cell_at(b, k * columns + modulo(position, columns));
   } else {
     const Term group = over(own_lane(), 4), column = modulo(own_lane(), 4) * 2 + modulo(position, 2);
-    const Term pair = modulo(over(k, 2), 4);
-    a = cell_at(a, modulo(k, 2) + over(position, 2) * 2 + over(k, 8) * 4, group * 4 + pair);
-    b = cell_at(b, modulo(k, 2) + over(k, 8) * 2, column * 4 + pair);
+    const Term holder = modulo(over(k, run), 4), half = over(k, 4 * run);
+    a = cell_at(a, modulo(k, run) + (over(position, 2) + half * 2) * run, group * 4 + holder);
+    b = cell_at(b, modulo(k, run) + half * run, column * 4 + holder);
   }
-  const ir::Type input = symbol(stmt.sources[0].symbol).type;
-  Term product = model_.store->apply(Function::operation(Role::Real, ir::Op::Multiply, input), {a, b});
-  if (input != target.type) {
-    product = model_.store->apply(
-        Function::operation(Role::Operation, ir::Op::Convert, input, static_cast<int>(target.type)), {product});
+  // Floats of one byte may be mixed, and a conversion to one saturates.
+  if (is_byte_float(input)) {
+    a = widened(a, input, target.type);
+    b = widened(b, symbol(stmt.sources[1].symbol).type, target.type);
+    input = target.type;
   }
+  const Term product = widened(model_.store->apply(Function::operation(Role::Real, ir::Op::Multiply, input), {a, b}),
+                               input, target.type);
   bound_.push_back(position);
-  const Term sum = under(below(k, number(kDepth)), [&] {
+  const Term sum = under(below(k, number(depth)), [&] {
     return traced(Source::Kind::Sum, target.type, {k, product, number(0)});
   });
   bound_.pop_back();
@@ -115,9 +126,10 @@ void Execution::trace_tensor_cores(const ir::Stmt& stmt, const std::vector<std::
     if (values.empty()) cell.end()[-2] = cell.end()[-2] + line;
     write.value = each_cell(stmt.sources[0].symbol, write.width, std::move(cell));
   } else if (stmt.kind == StmtKind::LoadMatrix) {
-    Term row = over(own_lane(), 4), column = modulo(own_lane(), 4) * 2 + modulo(position, 2);
+    const int run = in_a_register(target.type);
+    Term row = over(own_lane(), 4), column = modulo(own_lane(), 4) * run + modulo(position, run);
     if (stmt.mode == ir::Mode::Transposed) std::swap(row, column);
-    write.value = cell_at(each_cell(stmt.sources[0], indices[0]), column, over(position, 2) * 8 + row);
+    write.value = cell_at(each_cell(stmt.sources[0], indices[0]), column, over(position, run) * 8 + row);
   } else {
     write.previous = each_cell(*stmt.target, indices[2]);
     write.value = model_.store->apply(Function::operation(Role::Real, ir::Op::Add, target.type),

@@ -314,7 +314,7 @@ TEST_CASE("the rules for divisors and cases reject their near misses") {
          const kv::logic::Atom inverse = step.terms[1].as_atom(), size = inverse->args[0].as_atom();
          step.terms[1] = store.apply(inverse->function, {store.apply(size->function, {size->args[0] - 1})});
        },
-       "the divisor may be 0"},
+       "the value may be 0"},
       {centred, Rule::Cancel, with_op(Op::Abs), "no reciprocal"},
       {centred, Rule::Cancel, [](Step& step, Store&) { step.numbers[2] = 0; }, "not positive"},
       {centred, Rule::Cancel, [](Step& step, Store&) { step.numbers[1] = -2; }, "do not cancel"},

@@ -160,10 +160,17 @@ std::optional<Strategy::Rescaling> Strategy::rescaling_of(const Source& carried)
                                                            static_cast<int>(each.expr->value.get_si()))};
     if (!call.is_exponential()) continue;
     for (const ensures::Part& part : theory_.values.expand(each.operands[0], each.type)) {
-      const Source* top = part.product.as_atom() != nullptr ? theory_.values.source(part.product.as_atom()) : nullptr;
-      if (top != nullptr && top != &carried && (top->kind == Source::Kind::Carried || is_recurrent(*top)) &&
-          part.coefficient == 1 && iteration_of(*top) == iteration_of(carried) && top->application == part.product)
-        return Rescaling{top, call.function};
+      std::vector<Atom> factors = ensures::factors(part.product);
+      std::erase_if(factors, [](Atom atom) { return atom->has_role(logic::Role::Argument) && atom->args.empty(); });
+      const Source* top = factors.size() == 1 ? theory_.values.source(factors[0]) : nullptr;
+      if (top == nullptr || top == &carried || (top->kind != Source::Kind::Carried && !is_recurrent(*top)) ||
+          iteration_of(*top) != iteration_of(carried) || top->application.as_atom() != factors[0])
+        continue;
+      if (part.coefficient == 1 && top->application == part.product)
+        return Rescaling{top, call.function, {top->application, top->type}};
+      const std::optional<Token> multiple =
+          token_of({{store_.truth(true), part.product, part.coefficient}}, theory_.values, store_);
+      if (multiple && part.coefficient > 0 && extreme_side(factors[0])) return Rescaling{top, call.function, *multiple};
     }
   }
   return std::nullopt;

@@ -103,7 +103,7 @@ bool Strategy::derive_total(Goal& goal, const Source& total, const std::optional
     terms.push_back(at_iteration(total, j, averaging->weight));
   }
   if (rescaling) {
-    const Token top = {rescaling->top->application, rescaling->top->type};
+    const Token top = rescaling->exponent;
     const Term scale = exponential(rescaling->base, top), unscale = exponential(rescaling->base, negated(top));
     if (!attempt(goal, step_on(*piece, Rule::Exponents, {scale, unscale}, {0}))) return false;
     piece->product = piece->product * scale * unscale;
@@ -133,12 +133,17 @@ bool Strategy::derive_total(Goal& goal, const Source& total, const std::optional
 // What the iteration takes off an exponent, it also adds to the top.
 void Strategy::gather_exponents(Goal& goal, const Source& total, const Rescaling& rescaling) {
   const Source& top = *rescaling.top;
-  const Term j = goal.variable(0), top_then = at_iteration(total, j, top.application);
-  const auto raised = [&](Term exponent) { return exponential(rescaling.base, {exponent, top.type}); };
-  const Term unscale = raised(negated({top.application, top.type}).term);
-  const Term after = raised(at_iteration(total, j + 1, top.application));
-  const Token top_next = {
-      at_iteration(total, j, top.kind == Source::Kind::Load ? carrying_write(top)->value : top.operands[1]), top.type};
+  const Term j = goal.variable(0);
+  const auto exponent_at = [&](Term value) {
+    logic::Substitution substitution;
+    substitution.bind(top.application, value);
+    return Token{substitution(rescaling.exponent.term), rescaling.exponent.type};
+  };
+  const Token top_then = exponent_at(at_iteration(total, j, top.application));
+  const Token top_next = exponent_at(
+      at_iteration(total, j, top.kind == Source::Kind::Load ? carrying_write(top)->value : top.operands[1]));
+  const Term unscale = exponential(rescaling.base, negated(rescaling.exponent));
+  const Term after = exponential(rescaling.base, exponent_at(at_iteration(total, j + 1, top.application)));
   for (const auto& [piece, coefficient] : ensures::Pieces(goal.pieces())) {
     std::vector<Term> terms;
     Token exponent = {store_.constant(0), top.type};
@@ -149,8 +154,10 @@ void Strategy::gather_exponents(Goal& goal, const Source& total, const Rescaling
       exponent = plus(exponent, term == after ? top_next : operand_of(each));
     }
     const size_t count_removed = terms.size();
-    const bool is_top = (theory_.values.expand(exponent.term, exponent.type) - theory_.values.read(top_then)).empty();
-    terms.push_back(is_top ? raised(top_then) : exponential(rescaling.base, exponent));
+    const bool is_top =
+        (theory_.values.expand(exponent.term, exponent.type) - theory_.values.expand(top_then.term, top_then.type))
+            .empty();
+    terms.push_back(exponential(rescaling.base, is_top ? top_then : exponent));
     if (count_removed > 1) attempt(goal, step_on(piece, Rule::Exponents, std::move(terms), {count_removed}));
   }
 }

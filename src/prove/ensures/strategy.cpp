@@ -46,9 +46,9 @@ bool Strategy::attempt(Goal& goal, Step step) {
   if (++attempts_ > kMaxAttempts || pieces_handled_ > kMaxPiecesHandled) throw solver::OutOfSteps{};
   lemmas_.check_deadline();
   using logic::Rule;
-  constexpr std::array kRulesWithGoals = {Rule::Replace,   Rule::Equal,      Rule::Alike,  Rule::Same,
-                                          Rule::Exponents, Rule::Reciprocal, Rule::AtMost, Rule::Extreme,
-                                          Rule::Positive,  Rule::Finite,     Rule::Cancel, Rule::Squeeze};
+  constexpr std::array kRulesWithGoals = {
+      Rule::Replace, Rule::Equal,    Rule::Alike,  Rule::Same,   Rule::Exponents, Rule::Reciprocal, Rule::AtMost,
+      Rule::Extreme, Rule::Positive, Rule::Finite, Rule::Cancel, Rule::Squeeze,   Rule::Logarithm};
   const Rule rule = step.rule;
   std::optional<Goal> before;
   if (std::ranges::count(kRulesWithGoals, rule) > 0) before = goal;
@@ -64,7 +64,8 @@ bool Strategy::attempt(Goal& goal, Step step) {
   const size_t length = steps_.size();
   steps_.push_back(std::move(step));
   const auto prove = [&](Goal& each) {
-    if (rule == Rule::Cancel) return prove_positive(std::move(each));
+    if (rule == Rule::Cancel || (rule == Rule::Logarithm && each.is_inequality()))
+      return prove_positive(std::move(each));
     return rule == Rule::Finite ? find_leaf(std::move(each)) : solve(std::move(each));
   };
   if (std::ranges::all_of(relied_on, prove)) return true;

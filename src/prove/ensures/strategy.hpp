@@ -1,11 +1,12 @@
 // Chooses the steps of a proof. It unfolds a goal until only inputs are left (unfolding.cpp), brings like terms to one
 // form (alignment.cpp, factors.cpp), and then lets them cancel (strategy.cpp). If they do not, it clears divisors
-// (quotients.cpp) or argues by cases (cases.cpp).
+// (algebra.cpp) or argues by cases (cases.cpp).
 #pragma once
 
 #include <set>
 
 #include "prove/ensures/lemmas.hpp"
+#include "prove/ensures/tokens.hpp"
 #include "prove/ensures/writers.hpp"
 
 namespace kv::ensures_prover {
@@ -42,10 +43,11 @@ class Strategy {
     Formula condition;
     const ensures::Pieces* pieces = nullptr;
   };
-  // A sum is kept times the exponential of minus `top`.
+  // A sum is kept times the exponential of minus `exponent`, which is a multiple of `top`.
   struct Rescaling {
     const checker::Source* top = nullptr;
     logic::Function base;
+    Token exponent;
   };
   // A mean is divided in each iteration by the next value of its weight.
   struct Averaging {
@@ -182,7 +184,7 @@ class Strategy {
   bool keep_first_term(Goal& goal, const Piece& piece);
   bool find_leaf(Goal goal);
 
-  // quotients.cpp
+  // algebra.cpp
   bool solve_by_algebra(Goal& goal);
   bool cancel(Goal& goal, const Piece& piece, Term reciprocal, Term product, const ensures::Rational& times);
   bool prove_positive(Goal goal);
@@ -192,6 +194,8 @@ class Strategy {
   bool adopt_sums(Goal& goal);
   bool bring_to_common_divisors(Goal& goal);
   void take_out_terms(Goal& goal);
+  bool shift_logarithm(Goal& goal, const Piece& piece);
+  bool raise_leaf(Goal& goal, const Piece& piece);
 
   // cases.cpp
   class Cases;

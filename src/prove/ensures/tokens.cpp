@@ -1,5 +1,7 @@
 #include "prove/ensures/tokens.hpp"
 
+#include "checker/ir/query.hpp"
+
 namespace kv::ensures_prover {
 namespace {
 
@@ -36,6 +38,15 @@ logic::Term reciprocal_of(Token a, Type type) {
 bool is_reciprocal(logic::Atom atom) {
   const std::optional<ensures::Call> call = ensures::Values::call(atom);
   return call && call->is_reciprocal();
+}
+
+std::optional<logic::Function> undone_by(logic::Atom atom) {
+  const std::optional<ensures::Call> call = ensures::Values::call(atom);
+  for (int i = 0; call && i < std::ssize(ir::math_functions()); ++i) {
+    const auto base = logic::Function::operation(logic::Role::Real, Op::Math, Type::Exact, i);
+    if (call->undoes({base})) return base;
+  }
+  return std::nullopt;
 }
 
 Token operand_of(logic::Atom call) { return {call->args[0], call->function.type}; }

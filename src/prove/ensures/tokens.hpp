@@ -15,6 +15,7 @@ Token times(Token a, Token b);
 Token negated(Token a);
 logic::Term reciprocal_of(Token a, ir::Type type);
 bool is_reciprocal(logic::Atom atom);
+std::optional<logic::Function> undone_by(logic::Atom atom);  // the base, if it is a logarithm
 Token operand_of(logic::Atom call);
 
 // `base` is the function of a call of `exp` or its like.

@@ -1,4 +1,4 @@
-// For goals whose terms match only once a divisor has cancelled.
+// For goals whose terms match only once a divisor has cancelled, or a logarithm or a leaf has been rewritten.
 #include <algorithm>
 #include <utility>
 
@@ -50,7 +50,13 @@ bool Strategy::solve_by_algebra(Goal& goal) {
     return goal.is_inequality() && close(goal);
   };
   const auto then_matches = [&](bool has_changed) { return has_changed && unfold(goal) && match(goal); };
-  return then_matches(adopt_sums(goal)) || then_matches(reduce(goal)) ||
+  const auto rewrites = [&](const Piece& piece) { return shift_logarithm(goal, piece) || raise_leaf(goal, piece); };
+  const auto rewritten_and_reduced = [&] {
+    const bool has_changed = exhaust(goal, rewrites);
+    if (has_changed) reduce(goal);
+    return has_changed;
+  };
+  return then_matches(rewritten_and_reduced()) || then_matches(adopt_sums(goal)) || then_matches(reduce(goal)) ||
          tentatively(goal, [&] { return solve_by_cases(goal, Depth::All); }) || tentatively(goal, multiplied_out) ||
          over_common_divisors();
 }
@@ -89,16 +95,19 @@ bool Strategy::count_terms(Goal& goal, const Piece& piece) {
     logic::Substitution swap;
     for (size_t k = 0; k < variables.size(); ++k) swap.bind(variables[k], swapped[k]);
     const Piece moved = {piece.variables, swap(piece.guard), swap(piece.product)};
+    logic::Arithmetic math = ranges_under(model_ranges_, goal.context(), moved.guard);
+    Simplifier simplify(math);
     std::vector<Formula> outer;
     Term first, end;
     for (const Formula part : parts_of(moved.guard)) {
-      const Term term = part.is_inequality() ? part.nonnegative_term() : Term();
+      const Term term = part.is_inequality() ? simplify(part.nonnegative_term()) : Term();
+      const auto exceeds = [](Term a, Term b) { return less(b, a).is_true(); };
       if (!logic::contains(part, [&](Atom atom) { return atom == last.as_atom(); })) {
         outer.push_back(part);
       } else if (term && !mentions(last - term, {last})) {
-        first = last - term;
+        if (!first || exceeds(last - term, first)) first = last - term;
       } else if (term && !mentions(last + term, {last})) {
-        end = last + term + 1;
+        if (!end || exceeds(end, last + term + 1)) end = last + term + 1;
       }
     }
     if (!first || !end) continue;
@@ -215,6 +224,40 @@ void Strategy::take_out_terms(Goal& goal) {
         attempt(goal, step_on({all.variables, all.guard && !some.guard, all.product}, Rule::Positive));
     }
   }
+}
+
+// A maximum that was taken off the exponents of a sum is added to its logarithm.
+bool Strategy::shift_logarithm(Goal& goal, const Piece& piece) {
+  const Atom from = piece.product.as_atom();
+  const std::optional<logic::Function> base = from != nullptr ? undone_by(from) : std::nullopt;
+  if (!base) return false;
+  ensures::Value shift;
+  std::vector<Term> targets;
+  for (const auto& [other, coefficient] : goal.pieces()) {
+    const Atom atom = other.product.as_atom();
+    if (atom == nullptr || atom == from || other.variables != piece.variables) continue;
+    if (undone_by(atom) == base) targets.push_back(other.product);
+    if (extreme_side(atom)) shift.push_back({other.guard, other.product, coefficient / goal.pieces().at(piece)});
+  }
+  const std::optional<Token> exponent = token_of(shift, theory_.values, store_);
+  return !shift.empty() && exponent && std::ranges::any_of(targets, [&](Term to) {
+    return attempt(goal, step_on(piece, Rule::Logarithm, {piece.product, to, exponential(*base, *exponent)}));
+  });
+}
+
+// A maximum may start from a constant that no element is below, as that of magnitudes does from 0.
+bool Strategy::raise_leaf(Goal& goal, const Piece& piece) {
+  const auto leaf_of = [](const Piece& each) {
+    const std::optional<ensures::Measure> measure =
+        each.product.as_atom() != nullptr ? ensures::Values::measure(each.product.as_atom()) : std::nullopt;
+    return measure && measure->kind == ensures::Measure::Kind::Beyond ? measure->token : Term();
+  };
+  if (!leaf_of(piece) || !leaf_of(piece).is_constant() || goal.pieces().at(piece) > 0) return false;
+  return std::ranges::any_of(ensures::Pieces(goal.pieces()), [&](const auto& entry) {
+    const Piece& model = entry.first;
+    return entry.second > 0 && leaf_of(model) && !leaf_of(model).is_constant() &&
+           attempt(goal, step_on(piece, Rule::Replace, {piece.product, first_term(goal, model)(model.product)}, {1}));
+  });
 }
 
 }  // namespace kv::ensures_prover
