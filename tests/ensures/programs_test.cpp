@@ -106,6 +106,55 @@ TEST_CASE("a program's certificate needs each part of the proof of its clauses")
   CHECK(kv::pipeline::verify_program_certificate(bare.dump()).result.verdict == kv::Verdict::Unknown);
 }
 
+TEST_CASE("a definition whose range reads an earlier result covers only that range") {
+  const auto status = [](const std::string& columns) {
+    return status_of(composed(R"(
+kernel lengths(out Len: i32[2]) ensures forall r in 0..2: 0 <= Len[r] && Len[r] <= 4
+  grid(2) block(1) { Len[blockIdx.x] = 2; }
+kernel ragged(in Len: i32[2], out Y: f32[2, 4])
+  ensures forall r in 0..2: forall c in 0..min(max(Len[r], 2), 4): Y[r, c] == 1.0
+  grid(2) block(4) { Y[blockIdx.x, threadIdx.x] = threadIdx.x < min(max(Len[blockIdx.x], 2), 4) ? 1.0 : 0.0; }
+program p(out Len: i32[2], out Y: f32[2, 4]) ensures forall r in 0..2: forall c in 0..)" +
+                              columns + ": Y[r, c] == 1.0 { launch lengths(Len); launch ragged(Len, Y); }"));
+  };
+  CHECK(status("2") == kv::PropertyResult::Status::Proved);
+  CHECK(status("4") == kv::PropertyResult::Status::Unknown);
+}
+
+TEST_CASE("no clause is composed through an infinity or a NaN that a launch may be given") {
+  const auto reason = [](const std::string& program) -> std::string {
+    const kv::pipeline::ProgramOutcome outcome = composed(R"(
+kernel mask(out Y: f32[N]) grid(N) block(1) { Y[blockIdx.x] = -inf; }
+kernel bits(out Y: f32[N]) grid(N) block(1) { Y[blockIdx.x] = bitcast<f32>(u32(blockIdx.x) << 22); }
+kernel mask_first(out Y: f32[N]) ensures forall i in 1..N: Y[i] == 1.0
+  grid(N) block(1) { Y[blockIdx.x] = blockIdx.x == 0 ? -inf : 1.0; }
+kernel mask_as_itself(out Y: f32[N]) ensures forall i in 0..N: Y[i] == Y[i] grid(N) block(1) { Y[blockIdx.x] = -inf; }
+kernel from_below(in X: f32[N], out Y: f32[N]) ensures forall i in 0..N: Y[i] == X[i]
+  grid(N) block(1) { Y[blockIdx.x] = exp(-inf - X[0]) + X[blockIdx.x]; }
+kernel zero(inout Y: f32[N]) ensures forall i in 0..N: Y[i] == 0.0 grid(N) block(1) { Y[blockIdx.x] *= 0.0; }
+kernel ordered(in X: f32[N], out Id: i32[N]) ensures forall i in 0..N: Id[i] == 0
+  grid(N) block(1) { let x = X[blockIdx.x] * 0.0; Id[blockIdx.x] = x < 1.0 || x >= 1.0 ? 0 : 1; }
+)" + program);
+    return status_of(outcome) == kv::PropertyResult::Status::Proved ? "proved"
+                                                                    : outcome.result.findings.at(0).notes.at(0);
+  };
+  CHECK(kv::test::says(reason(of_vectors("Y[i] - Y[i] == 0.0", "launch mask(Y);")),
+                       "`mask` may leave an infinity or a NaN in `Y`"));
+  for (const std::string first : {"mask(Y)", "bits(Y)", "mask_first(Y)", "mask_as_itself(Y)", "scale(-inf, X, Y)",
+                                  "mask(T); launch scale(2.0, T, Y)"}) {
+    INFO(first);
+    CHECK(kv::test::says(reason(of_vectors("Y[i] == 0.0", "launch " + first + "; launch zero(Y);")),
+                         "`zero` may be given an infinity or a NaN"));
+  }
+  CHECK(reason(of_vectors("Y[i] == 0.0", "launch from_below(X, Y); launch zero(Y);")) == "proved");
+  const auto with_integers = [](const std::string& first) {
+    return "program p(in X: f32[N], out Id: i32[N]) ensures forall i in 0..N: Id[i] == 0 { buffer T: f32[N]; launch " +
+           first + "; launch ordered(T, Id); }";
+  };
+  CHECK(reason(with_integers("scale(2.0, X, T)")) == "proved");
+  CHECK(kv::test::says(reason(with_integers("mask(T)")), "was not shown"));
+}
+
 TEST_CASE("explore judges a program's clauses by what its launches compute") {
   const auto explored = [](const std::string& program) {
     const kv::frontend::Compilation compilation = kv::pipeline::load("p.kv", std::string(kSteps) + program, {});

@@ -114,10 +114,15 @@ TEST_CASE("a wrong variance, mean, mask or clamp is refuted, and no rule proves 
       in_file("quotients", "attention_in_an_array", "weight / total", "weight"),
       in_file("quotients", "probabilities", "warp_sum(s)", "warp_sum(s) * 0.5"),
       in_file("quotients", "sigmoid", "1.0 + exp", "0.5 + exp"),
-      in_file("quotients", "repeated", "first <= 8", "first <= 9"),
+      in_file("quotients", "repeated", "first <= 32", "first <= 35"),
       in_file("maxima", "added_mask", "s += exp(scale * X[r, c] + (c <= r", "s += exp(scale * X[r, c] + (c <= r + 1"),
+      in_file("maxima", "largest_magnitude", "var m = 0.0", "var m = 0.5"),
+      in_file("maxima", "log_sum_of_powers", "- log2(s)", "- log(s)"),
+      in_file("maxima", "log_sum_of_powers", "(X[r, c] - m) * scale", "X[r, c] * scale"),
+      in_file("maxima", "softmax_by_trees", "totals[t] = s", "totals[t] = t == 7 ? 0.0 : s"),
+      in_file("ranges", "argmax_of_four_lanes", "best = index", "best = E"),
       in_file("cases", "relu6", "0.0), 6.0)", "0.0), 7.0)"),
-      in_file("cases", "relu6", "min(max(", "max(min("),
+      in_file("cases", "relu6", "max(X[i], 0.0)", "max(X[i], -1.0)"),
       in_file("cases", "clamp_in_place", "requires low <= high", ""),
       in_file("cases", "relu_by_branch", "X[i] > 0.0", "X[i] > -2.0"),
       in_file("cases", "leaky", ": 0.125 * x", ": 0.0"),  // never below the clause's value
@@ -162,6 +167,15 @@ TEST_CASE("an infinity is never taken for a real number") {
       {"0.0", "Y[0] = exp(inf + (N > 3 ? -inf : -inf));"},
       {"0.0", "Y[0] = exp((N > 3 ? X[0] : inf) + -inf);"},
       {"0.0", "let masked = m + (N > 1 ? -inf : 0.0); Y[0] = N > 1 ? 0.0 : masked - masked;"},
+      {"0.0", "Y[0] = N > 1 ? 0.0 : exp((m - X[0]) * X[0]);"},
+      {"0.0", "Y[0] = N > 1 ? 0.0 : exp(m * -2.0);"},
+      {"0.0", "Y[0] = N > 1 ? 0.0 : exp(m * (0.0 * X[0]));"},
+      {"0.0", "Y[0] = N > 1 ? 0.0 : exp(m * m);"},
+      {"0.0", "Y[0] = N > 1 ? 0.0 : exp(X[0] - m * 2.0);"},
+      {"0.0", "let twice = m * 2.0; Y[0] = N > 1 ? 0.0 : exp(twice) + twice - twice;"},
+      // These two saturate instead.
+      {"0.0", "Y[0] = N > 1 ? 0.0 : exp(f32(e4m3(m)) - X[0]);"},
+      {"0.0", "Y[0] = f32(e5m2(m)) <= m ? 0.0 : 1.0;"},
       {"0.0", "let high = max(inf, X[0]); Y[0] = high - high;"}};
   for (const auto& [value, body] : cases) {
     INFO(body);
@@ -173,7 +187,72 @@ TEST_CASE("an infinity is never taken for a real number") {
   CHECK(reason("0.0", "var y = 0.0; for r in 0..N { var a: f32[1] = 0.0; " + use) == "proved");
   CHECK(reason("X[0]", "m = max(m, X[0]); Y[0] = X[0] + m - m;") == "proved");
   CHECK(reason("0.0", "Y[0] = exp(-inf - X[0]);") == "proved");
+  CHECK(reason("0.0", "Y[0] = N > 1 ? 0.0 : exp(2.0 * (m - X[0]));") == "proved");
+  CHECK(reason("0.0", "Y[0] = 0.0 * f32(e4m3(max(m, X[0])));") == "proved");
   CHECK(reason("0.0", "Y[0] = exp(X[0] + (N > 3 ? 0.0 : -inf) + (N > 2 ? -inf : 0.0));") == "proved");
+}
+
+TEST_CASE("nothing that a bitcast may reach is taken for a real number") {
+  const auto reason = [](const std::string& clause, const std::string& body) {
+    return why_not_proved("kernel k(n: u32, x: f32, out Y: f32[1], out Z: f32[1]) ensures " + clause +
+                          " grid(1) block(1) { let any = bitcast<f32>(n); Z[0] = x; " + body + " }");
+  };
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"abs(Y[0]) >= 0.0", "Y[0] = any;"},
+      {"Y[0] == Y[0]", "Y[0] = any;"},
+      {"Y[0] >= 0.0", "Y[0] = abs(any);"},
+      {"Y[0] >= 0.0", "Y[0] = any < 0.0 ? 0.0 : any;"},
+      {"Y[0] == 0.0", "shared s: f32[1]; s[0] = any; let again = s[0]; Y[0] = again - again;"},
+      {"Y[0] == 0.0", "var v = x; for i in 0..i32(n % 8) { v += any; } Y[0] = v - v;"}};
+  for (const auto& [clause, body] : cases) {
+    INFO(clause << " after " << body);
+    CHECK(kv::test::says(reason(clause, body), "depends on a bitcast"));
+  }
+  CHECK(reason("Z[0] == x", "Y[0] = any;") == "proved");
+}
+
+TEST_CASE("the layouts of mma and ldmatrix are the interpreter's, for every type") {
+  using Kind = kv::ensures_bounded::Verdict::Kind;
+  const auto agree = [](const std::string& source, bool is_right) {
+    const kv::frontend::Compilation compilation = kv::pipeline::load("k.kv", source, {});
+    INFO(source << (compilation.errors.empty() ? "" : compilation.errors[0].message));
+    const kv::ir::Kernel& kernel = compilation.kernels.at(0);
+    CHECK(kv::ensures_prover::search(kv::test::proved(compilation)).certificate.has_value() == is_right);
+    kv::counterexample::ExtremeSweeps sweeps(0, 1);
+    CHECK(kv::ensures_bounded::check(kernel, kv::counterexample::Features(kernel),
+                                     kv::counterexample::plain_trial(kernel), {}, {.max_steps = 10'000'000}, sweeps)
+              .kind == (is_right ? Kind::AllContents : Kind::Violated));
+  };
+  // RUN elements fill a register.
+  const auto product = [](const std::string& a, const std::string& b, int run, const std::string& depth) {
+    return "kernel k<TA: type = " + a + ", TB: type = " + b + ", RUN = " + std::to_string(run) + R"(>(
+      in A: TA[16, 8 * RUN], in B: TB[8 * RUN, 8], out C: f32[16, 8]) target(sm_89)
+      ensures forall i in 0..16: forall j in 0..8: C[i, j] == sum(k in 0..)" +
+           depth + R"(: f32(A[i, k]) * f32(B[k, j]))
+      grid(1) block(32) {
+      let g = threadIdx.x / 4; let q = threadIdx.x % 4;
+      var a: TA[4 * RUN] = TA(0.0); var b: TB[2 * RUN] = TB(0.0); var c: f32[4] = 0.0;
+      for e in 0..4 * RUN unroll { a[e] = A[g + e / RUN % 2 * 8, q * RUN + e % RUN + e / (2 * RUN) * 4 * RUN]; }
+      for e in 0..2 * RUN unroll { b[e] = B[q * RUN + e % RUN + e / RUN * 4 * RUN, g]; }
+      )" + (run == 1 ? "mma_tf32" : "mma") +
+           R"((c, a, b);
+      for e in 0..4 unroll { C[g + e / 2 * 8, q * 2 + e % 2] = c[e]; } })";
+  };
+  agree(product("e4m3", "e5m2", 4, "32"), true);
+  agree(product("e5m2", "e5m2", 4, "16"), false);
+  agree(product("bf16", "bf16", 2, "16"), true);
+  agree(product("f32", "f32", 1, "8"), true);
+  const auto rows = [](const std::string& column) {
+    return "kernel k(in A: e4m3[16, 16], out C: f32[32, 8]) target(sm_89) ensures forall i in 0..32: forall e in 0..8: "
+           "C[i, e] == f32(A[" +
+           column + R"(]) grid(1) block(32) {
+      shared As: e4m3[16, 16]; load As from A[0, 0]; sync;
+      var a: e4m3[8] = e4m3(0.0);
+      ldmatrix(a, As[threadIdx.x % 16, 0 +: 16]);
+      for e in 0..8 unroll { C[threadIdx.x, e] = f32(a[e]); } })";
+  };
+  agree(rows("e / 4 * 8 + i / 4, i % 4 * 4 + e % 4"), true);
+  agree(rows("e / 2 % 2 * 8 + i / 4, i % 4 * 2 + e % 2"), false);
 }
 
 TEST_CASE("a mask leaves nothing of its exponential") {

@@ -107,7 +107,7 @@ void collect_numbers(json& value, std::vector<json*>& numbers) {
 TEST_CASE("each rule for ensures rejects its near misses") {
   const Subject matmul = in_corpus("matmul"), saxpy = in_corpus("saxpy"), row_sum = in_corpus("row_sum");
   const Subject silu = in_file("elementwise", "silu"), leaky = in_file("elementwise", "leaky_in_place");
-  const Subject argmax = in_file("ranges", "argmax");
+  const Subject argmax = in_file("ranges", "argmax"), broadcast = in_file("all_reduce", "down_then_broadcast");
   const auto as_rule = [](Rule rule) { return [rule](Step& step, Store&) { step.rule = rule; }; };
   const std::vector<NearMiss> misses = {
       {saxpy, Rule::Load, [](Step& step, Store&) { step.terms.at(5) = step.terms.at(5) + 1; },
@@ -164,8 +164,8 @@ TEST_CASE("each rule for ensures rejects its near misses") {
          step = {Rule::Restate, {step.formulas[0], store.truth(false)}, {step.numbers[0]}, {step.terms[0]}};
        },
        "may be stronger"},
-      {row_sum, Rule::Residues, [](Step& step, Store&) { step.numbers[2] = 0; }, "the modulus is 0"},
-      {row_sum, Rule::Residues, [](Step& step, Store&) { step.numbers[1] = 1; }, "out of range"},
+      {broadcast, Rule::Residues, [](Step& step, Store&) { step.numbers[2] = 0; }, "the modulus is 0"},
+      {broadcast, Rule::Residues, [](Step& step, Store&) { step.numbers[1] = 1; }, "out of range"},
       {leaky, Rule::Split,
        [](Step& step, Store& store) {
          step.formulas[1] = nonnegative(store.apply({Role::Summed, 1}));
@@ -279,6 +279,7 @@ TEST_CASE("the rules for divisors and cases reject their near misses") {
   const Subject centred = in_file("quotients", "centred"), welford = in_file("quotients", "welford");
   const Subject sigmoid = in_file("quotients", "sigmoid"), relu6 = in_file("cases", "relu6"),
                 leaky = in_file("cases", "leaky");
+  const Subject logarithm = in_file("maxima", "log_sum_of_powers");
   const auto summed = [](Store& store, int depth, int position) {
     return store.apply({Role::Summed, depth, position});
   };
@@ -320,6 +321,17 @@ TEST_CASE("the rules for divisors and cases reject their near misses") {
       {centred, Rule::Cancel, [](Step& step, Store&) { step.numbers[1] = -2; }, "do not cancel"},
       {centred, Rule::Cancel, [=](Step& step, Store& store) { step.terms[2] = summed(store, 1, 5); }, "out of scope"},
       {welford, Rule::Differences, [](Step& step, Store&) { step.terms[2] = step.terms[1]; }, "the wrong kind"},
+      {logarithm, Rule::Logarithm, with_op(Op::Abs), "the bases differ"},
+      {logarithm, Rule::Logarithm,
+       [](Step& step, Store& store) {
+         Function other_base = step.terms[3].as_atom()->function;
+         ++other_base.index;
+         step.terms[3] = store.apply(other_base, step.terms[3].as_atom()->args);
+       },
+       "the bases differ"},
+      {logarithm, Rule::Logarithm, [](Step& step, Store&) { step.terms[2] = step.terms[3]; }, "the bases differ"},
+      {in_file("maxima", "block_maximum"), Rule::Replace, [](Step& step, Store&) { step.numbers[1] = 1; },
+       "the leaf may be needed"},
       {relu6, Rule::Cases, with_op(Op::Divide), "the wrong kind"},
       {relu6, Rule::Cases, with_op(Op::Abs), "the wrong kind"},
       {relu6, Rule::Margin, [](Step& step, Store&) { step.numbers[1] = -step.numbers[1]; }, "do not cancel"},
@@ -350,6 +362,33 @@ TEST_CASE("the leaves in a local array are not counted through an update") {
   Step step = {Rule::Load, {piece.guard}, {0, 2, 2}, {piece.product, piece.product}};
   step.terms.resize(8, theory.model.store->constant(0));
   CHECK_THROWS_WITH(goal.apply(step), "the leaves in a local array do not telescope");
+}
+
+// A summary of the second sum for some `i` could otherwise be recalled for every `i`.
+TEST_CASE("a sum after a forall has that variable among its coordinates") {
+  const kv::checker::Accepted accepted = kv::test::proved_text(
+      "kernel k(out Y: f32[1]) ensures (forall i in 0..2: i < 1 && sum(j in 0..1: 2.0) == 2.0) || "
+      "sum(k in 0..1: 1.0) == 0.0 grid(1) block(1) { Y[0] = 0.0; }");
+  const auto& sources = kv::ensures::model_of(accepted).provenance->sources;
+  REQUIRE(sources.size() == 2);
+  const std::vector<kv::logic::Term>& inside = sources.begin()->second.application.as_atom()->args;
+  CHECK(inside.size() == 1);
+  CHECK(sources.rbegin()->second.application.as_atom()->args == inside);
+}
+
+// Where the sum is 0 the device gives -inf, and no law of logarithms holds.
+TEST_CASE("only the logarithm of a positive number is shifted") {
+  const auto is_proved = [](const std::string& first) {
+    return kv::ensures_prover::search(
+               kv::test::proved_text("kernel k(in X: f32[N], out Y: f32[1], a: f32) ensures Y[0] == log(sum(k in " +
+                                     first +
+                                     "..N: exp(X[k]))) grid(1) block(1) { "
+                                     "let m = max(a, 1.0); var s = 0.0; for k in " +
+                                     first + "..N { s += exp(X[k] - m); } Y[0] = m + log(s); }"))
+        .certificate.has_value();
+  };
+  CHECK(is_proved("0"));
+  CHECK_FALSE(is_proved("1"));
 }
 
 TEST_CASE("a proof needs its preliminaries, in their order") {
@@ -467,6 +506,8 @@ TEST_CASE("no mutation of a right kernel's proof proves its wrong twin") {
                                                 "s += exp(scale * X[r, c] + (c <= r ? 1.0")},
       {in_file("quotients", "one_pass_variance"), in_file("quotients", "one_pass_variance", "q - s", "q + s")},
       {in_file("quotients", "welford"), in_file("quotients", "welford", "c + 1", "c + 2")},
+      {in_file("maxima", "log_sum_of_powers"), in_file("maxima", "log_sum_of_powers", "- log2(s)", "+ log2(s)")},
+      {in_file("maxima", "largest_magnitude"), in_file("maxima", "largest_magnitude", "var m = 0.0", "var m = 1.0")},
       {in_file("cases", "relu6"), in_file("cases", "relu6", "<= 6.0", "<= 5.0")},
       {in_file("cases", "leaky"), in_file("cases", "leaky", "x > 0.0", "x < 0.0")},
       {in_file("tensor_cores", "one_mma"), in_file("tensor_cores", "one_mma", "ldmatrix_trans", "ldmatrix")}};

@@ -32,6 +32,16 @@ logic::Substitution first_term(const Goal& goal, const Piece& piece) {
 
 }  // namespace
 
+bool Strategy::suits_algebra(const Goal& goal) {
+  return goal.is_inequality() || std::ranges::any_of(goal.pieces(), [&](const auto& entry) {
+           const Piece& piece = entry.first;
+           const auto is_call = [](Atom atom) { return ensures::Values::call(atom).has_value(); };
+           const auto only_counts = [&](Term variable) { return !mentions(piece.product, {variable}); };
+           return logic::contains(piece.product, is_call) || logic::contains(piece.guard, is_call) ||
+                  std::ranges::any_of(variables_of(goal, piece), only_counts);
+         });
+}
+
 // The goal is unfolded, and its terms do not match as they stand.
 bool Strategy::solve_by_algebra(Goal& goal) {
   if (goal.pieces().size() > kMostPiecesForAlgebra) return false;
@@ -235,9 +245,10 @@ bool Strategy::shift_logarithm(Goal& goal, const Piece& piece) {
   std::vector<Term> targets;
   for (const auto& [other, coefficient] : goal.pieces()) {
     const Atom atom = other.product.as_atom();
-    if (atom == nullptr || atom == from || other.variables != piece.variables) continue;
-    if (undone_by(atom) == base) targets.push_back(other.product);
-    if (extreme_side(atom)) shift.push_back({other.guard, other.product, coefficient / goal.pieces().at(piece)});
+    if (atom == from || other.variables != piece.variables) continue;
+    if (atom != nullptr && undone_by(atom) == base) targets.push_back(other.product);
+    if (std::ranges::any_of(ensures::factors(other.product), [&](Atom each) { return extreme_side(each).has_value(); }))
+      shift.push_back({other.guard, other.product, coefficient / goal.pieces().at(piece)});
   }
   const std::optional<Token> exponent = token_of(shift, theory_.values, store_);
   return !shift.empty() && exponent && std::ranges::any_of(targets, [&](Term to) {

@@ -125,6 +125,7 @@ bool Strategy::find_leaf(Goal goal) {
 void Strategy::prove_operands_finite() {
   std::vector<Goal> goals = Goal::of_operands(theory_);
   steps_ = {{Rule::Defined}};
+  gathers_trees_ = true;
   if (goals.empty() || !std::ranges::all_of(goals, [&](Goal& goal) { return find_leaf(std::move(goal)); })) return;
   preliminaries_.push_back(std::exchange(steps_, {}));
   theory_.values.admit_infinities();

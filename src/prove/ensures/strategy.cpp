@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t kMaxAttempts = 60'000, kMaxPiecesHandled = 16'000'000;
 constexpr size_t kMaxLoadedIntegers = 64;
 constexpr size_t kMaxComparisons = 12;
-constexpr size_t kMaxRanges = 160;
+constexpr size_t kMaxRanges = 320;
 constexpr int kMaxRoundsOfRanges = 4;
 
 // The parts of a guard that compare no floats.
@@ -100,7 +100,10 @@ bool Strategy::solve(Goal goal) {
   if (uses_algebra_) meet_last_iteration(goal);
   // Cases on a sum are cases on its value, whatever its terms.
   if (uses_algebra_ && tentatively(goal, [&] { return solve_by_cases(goal, Depth::Sums); })) return true;
-  return unfold(goal) && (match(goal) || (uses_algebra_ && solve_by_algebra(goal)));
+  if (!unfold(goal)) return false;
+  if (match(goal)) return true;
+  wants_algebra_ = wants_algebra_ || suits_algebra(goal);
+  return uses_algebra_ && solve_by_algebra(goal);
 }
 
 bool Strategy::match(Goal& goal) {
@@ -194,6 +197,27 @@ bool Strategy::learn_comparisons(Goal& goal) {
   return learned;
 }
 
+// An integer that the lanes of a warp exchange, as an argmax does, has no invariant of its own, but few iterations.
+// Gives what the iteration before left, or null.
+Term Strategy::learn_origin(Goal& goal, Atom carried) {
+  constexpr int kMostExchanges = 5;
+  const Source& source = *theory_.values.source(carried);
+  const Term count = source.kind == Source::Kind::Carried ? iteration_of(carried) : Term();
+  if (!count || !count.is_constant() || count->constant < 0 || count->constant > kMostExchanges) return {};
+  wants_algebra_ = true;
+  if (!uses_algebra_) return {};
+  logic::Substitution at = Values::applied(source, carried);
+  const Term origin =
+      at(count->constant == 0 ? source.operands[0] : at_iteration(source, count - 1, source.operands[1]));
+  const auto learns = [&] {
+    steps_.push_back({logic::Rule::Equal, {at(theory_.reaches_head(source))}, {}, {store_.term(carried) - origin}});
+    Goal same = goal.apply(steps_.back()).at(0);
+    const Piece itself = {0, store_.truth(true), store_.term(carried)};
+    return attempt(same, step_on(itself, logic::Rule::Previous, {itself.product})) && close(same);
+  };
+  return tentatively(goal, learns) ? origin : Term();
+}
+
 // A bound needs no particular writer, only what each one knew, such as the invariants of its loops. What they stored
 // may have been loaded in turn, or come from another lane, so each round goes one step further back.
 bool Strategy::close_by_ranges(Goal& goal, Formula claim) {
@@ -205,8 +229,13 @@ bool Strategy::close_by_ranges(Goal& goal, Formula claim) {
   collect(claim);
   size_t done = 0;
   for (int round = 0; round < kMaxRoundsOfRanges && done < atoms.size() && atoms.size() <= kMaxRanges; ++round) {
-    for (; done < atoms.size(); ++done)
-      attempt(goal, {.rule = logic::Rule::Range, .terms = {store_.term(atoms[done])}});
+    for (; done < atoms.size() && done < kMaxRanges; ++done) {
+      if (const Term origin = learn_origin(goal, atoms[done])) {
+        collect(origin);
+      } else {
+        attempt(goal, {.rule = logic::Rule::Range, .terms = {store_.term(atoms[done])}});
+      }
+    }
     if (close(goal)) return true;
     collect(goal.context());
   }
@@ -216,18 +245,19 @@ bool Strategy::close_by_ranges(Goal& goal, Formula claim) {
 std::optional<logic::Proof> Strategy::prove_clause(size_t clause) {
   obstacle_.clear();
   keeps_aggregates_ = uses_load_summaries_ = true;
-  // A tree has a piece for each thread, so what multiplies it should be matched only once.
-  keeps_scaled_aggregates_ = uses_algebra_ = has_tree_of_sums();
+  wants_algebra_ = false;
+  // A tree has a piece for each thread, unless it is kept whole or gathered into one sum.
+  gathers_trees_ = keeps_scaled_aggregates_ = uses_algebra_ = has_tree_of_sums();
   std::optional<logic::Proof> proof = uses_algebra_ ? try_clause(clause) : std::nullopt;
   obstacle_.clear();
-  keeps_scaled_aggregates_ = has_kept_an_aggregate_ = uses_algebra_ = false;
+  gathers_trees_ = keeps_scaled_aggregates_ = has_kept_an_aggregate_ = uses_algebra_ = false;
   if (!proof) proof = try_clause(clause);
   keeps_aggregates_ = false;
   if (!proof && has_kept_an_aggregate_) proof = try_clause(clause);
   uses_load_summaries_ = false;
   if (!proof && !summaries_.empty()) proof = try_clause(clause);
   keeps_aggregates_ = uses_load_summaries_ = uses_algebra_ = true;
-  return proof ? proof : try_clause(clause);
+  return proof || !wants_algebra_ ? proof : try_clause(clause);
 }
 
 std::vector<logic::Proof> Strategy::preliminaries(const std::vector<logic::Proof>& proofs) const {

@@ -72,6 +72,7 @@ class Strategy {
   void establish(Goal& goal, Formula claim, Formula condition);
   void learn_loaded_integers(Goal& goal);
   bool learn_comparisons(Goal& goal);
+  Term learn_origin(Goal& goal, Atom carried);
   bool close_by_ranges(Goal& goal, Formula claim);
   bool needs_rules(Formula formula) const;
   bool possible(const Goal& goal, Formula formula) { return !lemmas_.impossible(goal.context() && formula); }
@@ -130,6 +131,11 @@ class Strategy {
   bool recall_exchanges(Goal& goal, const Piece& piece, Atom factor);
   const Summary* mask_summary(Atom factor);
 
+  // trees.cpp
+  const Summary* tree_summary(Atom factor);
+  bool open_tree(Goal& goal, ir::SymbolId symbol);
+  bool gather_threads(Goal& goal, Formula guard, Term product);
+
   // recurrences.cpp
   Formula exists(const checker::Source& recurrent) const;
   Term at_iteration(const checker::Source& recurrent, Term iteration, Term token);
@@ -185,6 +191,7 @@ class Strategy {
   bool find_leaf(Goal goal);
 
   // algebra.cpp
+  static bool suits_algebra(const Goal& goal);
   bool solve_by_algebra(Goal& goal);
   bool cancel(Goal& goal, const Piece& piece, Term reciprocal, Term product, const ensures::Rational& times);
   bool prove_positive(Goal goal);
@@ -220,8 +227,10 @@ class Strategy {
   bool keeps_aggregates_ = true, uses_load_summaries_ = true;
   bool has_kept_an_aggregate_ = false;
   bool uses_algebra_ = false;             // only in the last try, since most goals that fail are false
+  bool wants_algebra_ = false;            // a goal has failed that it may help with
   bool keeps_scaled_aggregates_ = false;  // even one alone, if a call multiplies it
-  Atom frozen_ = nullptr;                 // it is not unfolded
+  bool gathers_trees_ = false;
+  Atom frozen_ = nullptr;  // it is not unfolded
   int64_t attempts_ = 0, pieces_handled_ = 0;
 };
 

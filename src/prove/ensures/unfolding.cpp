@@ -133,6 +133,7 @@ bool Strategy::unfold_factor(Goal& goal, const Piece& piece, Atom factor) {
   if (is_recurrent(source) && !Values::measure(factor) && !stepped_.contains(&source) && !extreme_side(factor)) {
     if (rescaling_of(source)) return recall_recurrence(goal, piece, factor);
   }
+  if (gathers_trees_ && recall(goal, piece, factor, tree_summary(factor))) return true;
   const Summary* summary = load_summary(factor);
   if ((summary != nullptr || Values::measure(factor)) && simplify_factor(goal, piece)) return true;
   if (recall(goal, piece, factor, summary)) return true;

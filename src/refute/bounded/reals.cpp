@@ -82,6 +82,9 @@ Real Reals::add(Real a, Real b) {
 
 Real Reals::multiply(Real a, Real b) {
   if (a != 0 && a == minus_one_ && nodes_[b].kind == Kind::Infinity) return node(Kind::MinusInfinity);
+  const auto is_positive = [&](Real real) { return fraction(real) != nullptr && *fraction(real) > 0; };
+  if (is_minus_infinity(a) && is_positive(b)) return a;
+  if (is_minus_infinity(b) && is_positive(a)) return b;
   if (!is_number(a) || !is_number(b)) return node(Kind::Undefined);
   if (a == 0 || b == 0) return 0;
   return fraction(a) != nullptr && fraction(b) != nullptr ? constant(*fraction(a) * *fraction(b))
