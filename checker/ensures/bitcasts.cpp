@@ -29,14 +29,13 @@ Bitcasts::Bitcasts(const checker::Model& model, const Memory& memory) : model_(m
         holders.insert(write.symbol);
     }
     for (const auto& [function, source] : model.provenance->sources) {
+      if (!is_float(source.type)) continue;
       const bool folds =
           source.kind == Source::Kind::Sum || source.kind == fold_of(Side::Low) || source.kind == fold_of(Side::High);
-      const auto is_reached = [&] {
-        if (source.kind == Source::Kind::Load) return holders.contains(source.symbol);
-        return folds ? reach(source.operands[1])
-                     : std::ranges::any_of(source.operands, [&](Term each) { return reach(each); });
-      };
-      if (is_float(source.type) && is_reached()) reached_.insert(function);
+      const bool is_reached = source.kind == Source::Kind::Load ? holders.contains(source.symbol)
+                              : folds                           ? reach(source.operands[1])
+                                      : std::ranges::any_of(source.operands, [&](Term each) { return reach(each); });
+      if (is_reached) reached_.insert(function);
     }
     grew = reached_.size() > known;
   }
