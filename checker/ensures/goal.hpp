@@ -2,6 +2,7 @@
 // the total as it was. None searches, and each leaves its side conditions, which are about integers, to a judge.
 #pragma once
 
+#include "checker/ensures/bitcasts.hpp"
 #include "checker/ensures/infinities.hpp"
 
 namespace kv::ensures {
@@ -31,7 +32,8 @@ struct Theory {
         provenance(*model.provenance),
         memory(model, provenance),
         infinities(model, memory),
-        values(model, infinities, floats),
+        bitcasts(model, memory),
+        values(model, infinities, bitcasts, floats),
         judged(std::move(judge)) {}
 
   bool impossible(Formula formula) const { return formula.is_false() || judged(formula); }
@@ -42,13 +44,14 @@ struct Theory {
   const checker::Provenance& provenance;
   Memory memory;
   Infinities infinities;
+  Bitcasts bitcasts;
   Values values;
   Judge judged;
   std::map<std::pair<int, int>, Pieces> summaries;  // by subject and condition
 };
 
-// Wherever the context holds, the pieces times their coefficients add up to 0, or to at least 0, or to the subject of
-// a summary.
+// Wherever the context holds, the pieces times their coefficients add up to 0, or to at least 0, or to more, or to the
+// subject of a summary.
 class Goal {
  public:
   // That the `ensures` clause holds.
@@ -89,10 +92,18 @@ class Goal {
   void merge(Rewrite& rewrite) const;
   void same(Rewrite& rewrite) const;
   void differences(Rewrite& rewrite) const;
+  void count(Rewrite& rewrite) const;
 
   // exponentials.cpp
   void exponents(Rewrite& rewrite) const;
   void reciprocal(Rewrite& rewrite) const;
+  void cancel(Rewrite& rewrite) const;
+  void logarithm(Rewrite& rewrite) const;
+
+  // cases.cpp
+  void cases(Rewrite& rewrite) const;
+  void margin(Rewrite& rewrite) const;
+  Goal squeeze(const logic::Step& step);
 
   // order.cpp
   std::vector<Goal> learn_order(const logic::Step& step);
@@ -100,6 +111,7 @@ class Goal {
   void positive(Rewrite& rewrite) const;
   void finite(Rewrite& rewrite) const;
   Goal at_least_zero(Formula condition, const Value& value) const;
+  Goal above_zero(Formula condition, const Value& value) const;
   Goal covering(Formula condition, const Measure& outer, const Measure& inner, size_t repeats) const;
   Goal having_a_leaf(Formula condition, const Measure& measure) const;
 
@@ -125,7 +137,7 @@ class Goal {
   Formula context_;
   size_t depth_;  // a goal's variables are constants to the goals that it relies on
   Pieces pieces_;
-  bool is_inequality_ = false;
+  bool is_inequality_ = false, is_strict_ = false;
   std::optional<std::pair<int, int>> summarised_;  // its key in Theory::summaries
 };
 

@@ -78,6 +78,7 @@ bool Values::opens(const Measure& measure) const {
 
 Value Values::measured(const Measure& measure) {
   const auto& [kind, side, token, type] = measure;
+  if (kind == Measure::Kind::Beyond) demand_real(token);
   const auto of = [&](Term other, Type other_type) -> const Value& { return read(measure.of(other, other_type)); };
   const Term one = model_.store->constant(1), itself = measure.of(token, type);
   const Term leaf = kind == Measure::Kind::Beyond ? itself : one;
@@ -95,6 +96,8 @@ Value Values::measured(const Measure& measure) {
   }
   const Source* known = source(atom);
   if (known != nullptr && kind != Measure::Kind::Beyond && !infinities_.reaches(*known, side)) return factor(one);
+  if (known != nullptr && side == Side::Low && !infinities_.sinks(*known).is_false())
+    return chosen(applied(*known, atom)(infinities_.sinks(*known)), {}, factor(leaf));
 
   std::vector<Term> parts;
   if (atom->has_role(Role::Real) && atom->function.op == extreme_of(side) && atom->args.size() == 2) parts = atom->args;

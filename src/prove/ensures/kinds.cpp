@@ -80,6 +80,14 @@ bool Strategy::is_tree(ir::SymbolId symbol) {
   });
 }
 
+bool Strategy::has_tree_of_sums() {
+  return std::ranges::any_of(theory_.provenance.sources, [&](const auto& entry) {
+    const Source& source = entry.second;
+    return source.kind == Source::Kind::Load && !source.after_launch && is_tree(source.symbol) &&
+           is_aggregate(source.application.as_atom());
+  });
+}
+
 // Of a carried value, in the factor's reading and the loop's own coordinates.
 const ensures::Value& Strategy::next_value(Atom factor) {
   const Source& carried = *source_of(factor);
@@ -152,11 +160,56 @@ std::optional<Strategy::Rescaling> Strategy::rescaling_of(const Source& carried)
                                                            static_cast<int>(each.expr->value.get_si()))};
     if (!call.is_exponential()) continue;
     for (const ensures::Part& part : theory_.values.expand(each.operands[0], each.type)) {
-      const Source* top = part.product.as_atom() != nullptr ? theory_.values.source(part.product.as_atom()) : nullptr;
-      if (top != nullptr && top != &carried && (top->kind == Source::Kind::Carried || is_recurrent(*top)) &&
-          part.coefficient == 1 && iteration_of(*top) == iteration_of(carried) && top->application == part.product)
-        return Rescaling{top, call.function};
+      std::vector<Atom> factors = ensures::factors(part.product);
+      std::erase_if(factors, [](Atom atom) { return atom->has_role(logic::Role::Argument) && atom->args.empty(); });
+      const Source* top = factors.size() == 1 ? theory_.values.source(factors[0]) : nullptr;
+      if (top == nullptr || top == &carried || (top->kind != Source::Kind::Carried && !is_recurrent(*top)) ||
+          iteration_of(*top) != iteration_of(carried) || top->application.as_atom() != factors[0])
+        continue;
+      if (part.coefficient == 1 && top->application == part.product)
+        return Rescaling{top, call.function, {top->application, top->type}};
+      const std::optional<Token> multiple =
+          token_of({{store_.truth(true), part.product, part.coefficient}}, theory_.values, store_);
+      if (multiple && part.coefficient > 0 && extreme_side(factors[0])) return Rescaling{top, call.function, *multiple};
     }
+  }
+  return std::nullopt;
+}
+
+// Of a carried value, or of a cell of an array that a loop carries.
+const ensures::Value& Strategy::next_value(const Source& recurrent) {
+  const ensures::Write* write = carrying_write(recurrent);
+  return theory_.values.expand(write != nullptr ? write->value : recurrent.operands[1], recurrent.type);
+}
+
+// The next value has the value itself, over the number of iterations so far or over another next value of the loop.
+std::optional<Strategy::Averaging> Strategy::averaging_of(const Source& mean) {
+  if (!is_float(mean.type) || !is_recurrent(mean)) return std::nullopt;
+  const Term iteration = iteration_of(mean);
+  for (const ensures::Part& part : next_value(mean)) {
+    const std::vector<Atom> factors = ensures::factors(part.product);
+    const auto reciprocal = std::ranges::find_if(factors, is_reciprocal);
+    if (reciprocal == factors.end() || std::ranges::count(factors, mean.application.as_atom()) == 0) continue;
+    const ensures::Value& divisor = theory_.values.expand((*reciprocal)->args[0], (*reciprocal)->function.type);
+    if ((divisor - theory_.values.read(iteration + 1)).empty()) return Averaging{&mean, iteration};
+    for (const auto& [function, each] : theory_.provenance.sources) {
+      if (each.kind == Source::Kind::Carried && is_float(each.type) && iteration_of(each) == iteration &&
+          (divisor - next_value(each)).empty())
+        return Averaging{&mean, each.application};
+    }
+  }
+  return std::nullopt;
+}
+
+// The mean of the same loop whose square the next value has, as Welford's sum of squares does.
+std::optional<Strategy::Averaging> Strategy::centre_of(const Source& squares) {
+  if (squares.kind != Source::Kind::Carried) return std::nullopt;
+  for (const ensures::Part& part : next_value(squares)) {
+    const std::vector<Atom> factors = ensures::factors(part.product);
+    const auto twice = std::ranges::adjacent_find(factors);
+    const Source* mean = twice != factors.end() ? theory_.values.source(*twice) : nullptr;
+    if (mean != nullptr && mean->kind == Source::Kind::Carried && iteration_of(*mean) == iteration_of(squares))
+      return averaging_of(*mean);
   }
   return std::nullopt;
 }

@@ -1,10 +1,12 @@
 // Chooses the steps of a proof. It unfolds a goal until only inputs are left (unfolding.cpp), brings like terms to one
-// form (alignment.cpp, factors.cpp), and then lets them cancel (strategy.cpp).
+// form (alignment.cpp, factors.cpp), and then lets them cancel (strategy.cpp). If they do not, it clears divisors
+// (algebra.cpp) or argues by cases (cases.cpp).
 #pragma once
 
 #include <set>
 
 #include "prove/ensures/lemmas.hpp"
+#include "prove/ensures/tokens.hpp"
 #include "prove/ensures/writers.hpp"
 
 namespace kv::ensures_prover {
@@ -41,26 +43,36 @@ class Strategy {
     Formula condition;
     const ensures::Pieces* pieces = nullptr;
   };
-  // A sum is kept times the exponential of minus `top`.
+  // A sum is kept times the exponential of minus `exponent`, which is a multiple of `top`.
   struct Rescaling {
     const checker::Source* top = nullptr;
     logic::Function base;
+    Token exponent;
+  };
+  // A mean is divided in each iteration by the next value of its weight.
+  struct Averaging {
+    const checker::Source* mean = nullptr;
+    Term weight;  // a value that the loop carries, or its iteration
   };
   // How far to unfold.
   enum class Depth {
     Loads,  // up to the values that loops carry
     Inner,  // up to those that an enclosing loop carries
+    Sums,   // up to the values that add up many terms
     All,
   };
 
   // strategy.cpp
   std::optional<logic::Proof> try_clause(size_t clause);
   bool solve(Goal goal);
+  bool match(Goal& goal);
+  bool tentatively(Goal& goal, const std::function<bool()>& action);
   bool attempt(Goal& goal, logic::Step step);
   bool close(const Goal& goal);
   void establish(Goal& goal, Formula claim, Formula condition);
   void learn_loaded_integers(Goal& goal);
   bool learn_comparisons(Goal& goal);
+  Term learn_origin(Goal& goal, Atom carried);
   bool close_by_ranges(Goal& goal, Formula claim);
   bool needs_rules(Formula formula) const;
   bool possible(const Goal& goal, Formula formula) { return !lemmas_.impossible(goal.context() && formula); }
@@ -77,17 +89,22 @@ class Strategy {
   Term iteration_of(const checker::Source& source);
   Term iteration_of(Atom factor);
   bool is_tree(ir::SymbolId symbol);
+  bool has_tree_of_sums();
   const ensures::Value& next_value(Atom factor);
   bool is_exchanged(Atom factor);
   bool is_aggregate(Atom factor);
   std::optional<ensures::Side> extreme_side(Term token, ir::Type type);
   std::optional<ensures::Side> extreme_side(Atom factor);
   std::optional<Rescaling> rescaling_of(const checker::Source& carried);
+  const ensures::Value& next_value(const checker::Source& recurrent);
+  std::optional<Averaging> averaging_of(const checker::Source& mean);
+  std::optional<Averaging> centre_of(const checker::Source& squares);
 
   // unfolding.cpp
   bool unfold(Goal& goal, Depth depth = Depth::All);
   Atom unfoldable(const Goal& goal, const Piece& piece, Depth depth);
   bool is_leftover(const Goal& goal, const Piece& piece, Atom factor);
+  bool meet_last_iteration(Goal& goal);
   bool unmask(Goal& goal, const Piece& piece);
   bool unfold_factor(Goal& goal, const Piece& piece, Atom factor);
   bool unfold_broadcast(Goal& goal, const Piece& piece, Atom factor);
@@ -113,7 +130,24 @@ class Strategy {
   bool gather(Goal& goal, const std::vector<Piece>& pieces, const checker::Source& source);
   bool recall_exchanges(Goal& goal, const Piece& piece, Atom factor);
   const Summary* mask_summary(Atom factor);
-  const Summary* rescaled_summary(const checker::Source& total, const Rescaling& rescaling);
+
+  // trees.cpp
+  const Summary* tree_summary(Atom factor);
+  bool open_tree(Goal& goal, ir::SymbolId symbol);
+  bool gather_threads(Goal& goal, Formula guard, Term product);
+
+  // recurrences.cpp
+  Formula exists(const checker::Source& recurrent) const;
+  Term at_iteration(const checker::Source& recurrent, Term iteration, Term token);
+  const Summary* recurrence_summary(const checker::Source& recurrent);
+  bool recall_recurrence(Goal& goal, const Piece& piece, Atom factor);
+  std::optional<Piece> after_an_iteration(Goal& goal, const checker::Source& recurrent);
+  Term reciprocal_weight(const Averaging& averaging) const;
+  bool take_step(Goal& goal, const checker::Source& total, const std::optional<Averaging>& averaging);
+  bool derive_total(Goal& goal, const checker::Source& total, const std::optional<Rescaling>& rescaling,
+                    const std::optional<Averaging>& averaging);
+  void gather_exponents(Goal& goal, const checker::Source& total, const Rescaling& rescaling);
+  bool derive_squares(Goal& goal, const checker::Source& squares, const Averaging& averaging);
 
   // tidying.cpp
   static std::vector<Term> variables_of(const Goal& goal, const Piece& piece);
@@ -156,6 +190,25 @@ class Strategy {
   bool keep_first_term(Goal& goal, const Piece& piece);
   bool find_leaf(Goal goal);
 
+  // algebra.cpp
+  static bool suits_algebra(const Goal& goal);
+  bool solve_by_algebra(Goal& goal);
+  bool cancel(Goal& goal, const Piece& piece, Term reciprocal, Term product, const ensures::Rational& times);
+  bool prove_positive(Goal goal);
+  bool count_terms(Goal& goal, const Piece& piece);
+  bool cancel_divisor(Goal& goal, const Piece& piece, Atom reciprocal);
+  bool reduce(Goal& goal);
+  bool adopt_sums(Goal& goal);
+  bool bring_to_common_divisors(Goal& goal);
+  void take_out_terms(Goal& goal);
+  bool shift_logarithm(Goal& goal, const Piece& piece);
+  bool raise_leaf(Goal& goal, const Piece& piece);
+
+  // cases.cpp
+  class Cases;
+  bool open_extremes(Goal& goal, Depth depth);
+  bool solve_by_cases(Goal& goal, Depth depth);
+
   ensures::Theory& theory_;
   Lemmas& lemmas_;
   logic::Store& store_;
@@ -173,7 +226,12 @@ class Strategy {
   // A clause is tried with both first, and then without the ones that it has used.
   bool keeps_aggregates_ = true, uses_load_summaries_ = true;
   bool has_kept_an_aggregate_ = false;
-  int64_t attempts_ = 0;
+  bool uses_algebra_ = false;             // only in the last try, since most goals that fail are false
+  bool wants_algebra_ = false;            // a goal has failed that it may help with
+  bool keeps_scaled_aggregates_ = false;  // even one alone, if a call multiplies it
+  bool gathers_trees_ = false;
+  Atom frozen_ = nullptr;  // it is not unfolded
+  int64_t attempts_ = 0, pieces_handled_ = 0;
 };
 
 }  // namespace kv::ensures_prover
