@@ -12,7 +12,7 @@ namespace kv::checker {
 inline constexpr std::string_view kCertificateFormat = "kverify-certificate";
 // The IR's JSON only grows, so every earlier version of it is read. Proofs are read under the current rules alone.
 inline constexpr int kIrVersion = 4;
-inline constexpr int kRulesVersion = 4;
+inline constexpr int kRulesVersion = 5;
 inline constexpr size_t kMaxCertificateBytes = size_t{64} << 20;
 inline constexpr std::array<std::string_view, 6> kAtomNames = {"apply", "div", "mod", "choice", "and_bits", "xor_bits"};
 
