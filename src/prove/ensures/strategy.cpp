@@ -14,6 +14,7 @@ using logic::Step;
 namespace {
 
 constexpr int64_t kMaxAttempts = 60'000, kMaxPiecesHandled = 16'000'000;
+constexpr int64_t kAttemptsForAlgebra = 5000;
 constexpr size_t kMaxLoadedIntegers = 64;
 constexpr size_t kMaxComparisons = 12;
 constexpr size_t kMaxRanges = 320;
@@ -97,6 +98,7 @@ bool Strategy::close(const Goal& goal) {
 }
 
 bool Strategy::solve(Goal goal) {
+  uses_algebra_ = uses_algebra_ && attempts_ < end_of_algebra_;
   if (uses_algebra_) meet_last_iteration(goal);
   // Cases on a sum are cases on its value, whatever its terms.
   if (uses_algebra_ && tentatively(goal, [&] { return solve_by_cases(goal, Depth::Sums); })) return true;
@@ -246,6 +248,7 @@ std::optional<logic::Proof> Strategy::prove_clause(size_t clause) {
   obstacle_.clear();
   keeps_aggregates_ = uses_load_summaries_ = true;
   wants_algebra_ = false;
+  end_of_algebra_ = kMaxAttempts;
   // A tree has a piece for each thread, unless it is kept whole or gathered into one sum.
   gathers_trees_ = keeps_scaled_aggregates_ = uses_algebra_ = has_tree_of_sums();
   std::optional<logic::Proof> proof = uses_algebra_ ? try_clause(clause) : std::nullopt;
@@ -257,6 +260,7 @@ std::optional<logic::Proof> Strategy::prove_clause(size_t clause) {
   uses_load_summaries_ = false;
   if (!proof && !summaries_.empty()) proof = try_clause(clause);
   keeps_aggregates_ = uses_load_summaries_ = uses_algebra_ = true;
+  end_of_algebra_ = attempts_ + kAttemptsForAlgebra;
   return proof || !wants_algebra_ ? proof : try_clause(clause);
 }
 

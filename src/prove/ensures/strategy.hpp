@@ -226,12 +226,12 @@ class Strategy {
   // A clause is tried with both first, and then without the ones that it has used.
   bool keeps_aggregates_ = true, uses_load_summaries_ = true;
   bool has_kept_an_aggregate_ = false;
-  bool uses_algebra_ = false;             // only in the last try, since most goals that fail are false
+  bool uses_algebra_ = false;             // in one try only, since most goals that fail are false
   bool wants_algebra_ = false;            // a goal has failed that it may help with
   bool keeps_scaled_aggregates_ = false;  // even one alone, if a call multiplies it
   bool gathers_trees_ = false;
   Atom frozen_ = nullptr;  // it is not unfolded
-  int64_t attempts_ = 0, pieces_handled_ = 0;
+  int64_t attempts_ = 0, pieces_handled_ = 0, end_of_algebra_ = 0;
 };
 
 }  // namespace kv::ensures_prover
