@@ -29,14 +29,30 @@ struct Constants {
   }
 };
 
-// A launch is admitted in floating point. A precondition that only rounding makes true would contradict the reals.
-bool rounds(const ir::Clause& precondition) {
+// A launch is admitted in floating point. A condition that only rounding makes true would contradict the reals.
+bool rounds(const ir::Expr* admitting) {
   bool found = false;
-  ir::walk(precondition.condition, [&](const ir::Expr& expr) {
+  ir::walk(*admitting, [&](const ir::Expr& expr) {
     const bool exact = expr.op == Op::Constant || expr.op == Op::Read || expr.op == Op::Negate || expr.op == Op::Select;
     found = found || (!exact && is_float(expr.type));
   });
   return found;
+}
+
+// All that is evaluated to admit a launch.
+std::vector<const ir::Expr*> admission_of(const ir::Kernel& kernel) {
+  std::vector<const ir::Expr*> all;
+  const auto add = [&](const auto& list) {
+    for (const ir::Expr& each : list) all.push_back(&each);
+  };
+  for (const ir::Clause& clause : kernel.preconditions) all.push_back(&clause.condition);
+  for (const ir::Symbol& symbol : kernel.symbols) {
+    add(symbol.shape);
+    add(symbol.strides);
+  }
+  add(kernel.grid);
+  add(kernel.block);
+  return all;
 }
 
 bool is_exponential(const Source& source) {
@@ -51,9 +67,10 @@ bool is_exponential(const Source& source) {
 Infinities::Infinities(const checker::Model& model, const Memory& memory) : model_(model), memory_(memory) {
   const ir::Kernel& kernel = *model.kernel;
   Constants constants;
-  for (const ir::Clause& clause : kernel.preconditions) constants(clause.condition);
-  if (std::ranges::any_of(kernel.preconditions, rounds))
-    obstacle_ = "a `requires` computes with floats, and so depends on rounding";
+  const std::vector<const ir::Expr*> admission = admission_of(kernel);
+  for (const ir::Expr* each : admission) constants(*each);
+  if (std::ranges::any_of(admission, rounds))
+    obstacle_ = "a `requires`, a shape or the launch computes with floats, and so depends on rounding";
   if (constants.has_infinity) obstacle_ = kNoReals;
   for (const ir::Clause& clause : kernel.postconditions) constants(clause.condition);
   ir::walk(kernel.body, [&](const ir::Stmt& stmt) {

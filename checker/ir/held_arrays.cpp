@@ -31,6 +31,9 @@ class IndexFinder {
       for (const SymbolId id : written_symbols(kernel_, stmt)) changed_.insert(id);
     });
     walk(kernel_.body, [&](const Stmt& stmt) { visit(stmt); });
+    for (const auto& [counter, test] : equated_) {
+      if (found_.counters.contains(counter)) found_.varying.emplace_back(test, *held_.begin());
+    }
     return std::move(found_);
   }
 
@@ -42,7 +45,8 @@ class IndexFinder {
       const auto known = settled_.find(part.symbol);
       if (part.op == Op::Read && known != settled_.end()) {
         counters.insert(known->second.begin(), known->second.end());
-      } else if (part.args.empty() ? part.op != Op::Constant : part.op == Op::Read) {
+      } else if (is_float(part.type) || part.op == Op::Math ||
+                 (part.args.empty() ? part.op != Op::Constant : part.op == Op::Read)) {
         is_settled = false;
       }
     });
@@ -54,9 +58,30 @@ class IndexFinder {
     if (held_.contains(array) && !std::ranges::all_of(indices, is_settled)) found_.varying.emplace_back(&stmt, array);
   }
 
+  // The counters that the value is computed from.
+  std::set<SymbolId> counters_in(const Expr& value) const {
+    std::set<SymbolId> counters;
+    walk(value, [&](const Expr& part) {
+      if (const auto known = computed_from_.find(part.symbol); known != computed_from_.end())
+        counters.insert(known->second.begin(), known->second.end());
+    });
+    return counters;
+  }
+
+  // Where a counter equals a value that varies, the compiler may take that value for it before it unrolls.
+  void note_equation(const Stmt& stmt, const Expr& test) {
+    if ((test.op != Op::Equal && test.op != Op::NotEqual) || !is_integer(test.args[0].type)) return;
+    if (std::set<SymbolId> unused; settles(test, unused)) return;
+    for (const SymbolId counter : counters_in(test)) equated_.emplace(counter, &stmt);
+  }
+
   void note_reads(const Stmt& stmt, const std::vector<Expr>& operands) {
-    for (const Expr& operand : operands)
-      walk(operand, [&](const Expr& part) { note_use(stmt, part.op == Op::Read ? part.symbol : -1, part.args); });
+    for (const Expr& operand : operands) {
+      walk(operand, [&](const Expr& part) {
+        note_use(stmt, part.op == Op::Read ? part.symbol : -1, part.args);
+        note_equation(stmt, part);
+      });
+    }
   }
 
   void visit(const Stmt& stmt) {
@@ -70,14 +95,20 @@ class IndexFinder {
     if (!stmt.target) return;
     note_place(*stmt.target);
     const SymbolId id = stmt.target->symbol;
-    if (stmt.kind == StmtKind::For && can_unroll(stmt)) settled_[id] = {id};
+    if (stmt.kind == StmtKind::For && can_unroll(stmt)) computed_from_[id] = settled_[id] = {id};
+    if (stmt.kind == StmtKind::Declare || stmt.kind == StmtKind::Assign) {
+      if (is_integer(kernel_.symbols[id].type) && kernel_.symbols[id].shape.empty())
+        computed_from_[id].merge(counters_in(stmt.values[0]));
+    }
     if (stmt.kind != StmtKind::Declare || changed_.contains(id) || !kernel_.symbols[id].shape.empty()) return;
     if (std::set<SymbolId> counters; settles(stmt.values[0], counters)) settled_[id] = std::move(counters);
   }
 
   const Kernel& kernel_;
   std::set<SymbolId> held_, changed_;
-  std::map<SymbolId, std::set<SymbolId>> settled_;  // scalars, each with the counters that it needs
+  std::map<SymbolId, std::set<SymbolId>> settled_;        // scalars, each with the counters that it needs
+  std::map<SymbolId, std::set<SymbolId>> computed_from_;  // likewise, of any integer scalar
+  std::map<SymbolId, const Stmt*> equated_;               // by counter
   HeldArrays found_;
 };
 

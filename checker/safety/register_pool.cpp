@@ -28,7 +28,8 @@ void require_settled_indices(Model& model) {
          .span = stmt->span,
          .symbol = array,
          .claim = "`" + model.kernel->symbols[array].name + "` stays in registers, as `wgmma` needs: each of its " +
-                  "indices must be made of constants and of the counters of unrolled loops with constant bounds",
+                  "indices must be made of integer constants and of the counters of unrolled loops with constant "
+                  "bounds, which are not tested for equality with a value that varies",
          .goal = model.store->truth(true),
          .facts = model.store->truth(true)});
   }

@@ -93,7 +93,7 @@ Term Executor::pitch_for(Term width) {
 }
 
 void Executor::note_frees(llvm::StringRef name, const std::vector<Value>& arguments, State& state) {
-  if (name == kDeviceReset) {
+  if (frees_all(name)) {
     for (int id = 0; id < values_.object_count(); ++id) {
       if (values_.object(id).is_parameter) add_freed_flag(id);
       release(state, id, algebra_.truth(true));
@@ -165,7 +165,7 @@ void Executor::note_unfollowed_frees(llvm::Function* callee, const std::vector<V
   const bool is_own = callee && survey_.is_own(*callee);
   for (llvm::GlobalValue* each : named) {
     if (is_own && llvm::isa<llvm::GlobalVariable>(each)) given.push_back(values_.global(*each).object);
-    for (int id = 0; each->getName() == kDeviceReset && id < values_.object_count(); ++id) {
+    for (int id = 0; frees_all(each->getName()) && id < values_.object_count(); ++id) {
       if (values_.object(id).kind == Object::Kind::Device) given.push_back(id);
     }
   }

@@ -57,7 +57,10 @@ Executor::Edges Executor::call_target(Frame& frame, llvm::CallBase& site, llvm::
   for (llvm::Value* argument : site.args()) arguments.push_back(value_of(frame, argument));
   const auto [unsequenced, is_new] = unsequenced_.try_emplace(&site);
   if (is_new) unsequenced->second = unsequenced_arguments(site, survey_);
-  for (const unsigned i : unsequenced->second) arguments[i] = values_.standing_for(arguments[i], 8, {"in_any_order"});
+  Cells any_of_them;
+  for (const unsigned i : unsequenced->second) any_of_them.push_back({8 * std::ssize(any_of_them), 8, arguments[i]});
+  for (const unsigned i : unsequenced->second)
+    arguments[i] = values_.standing_for(Values::bundle(any_of_them), 8, {"in_any_order"});
   std::optional<Value> result = callee ? known_call(frame, site, *callee, arguments, state) : std::nullopt;
   if (!result && callee && should_follow(*callee, site, state, arguments)) {
     return run_function(*callee, std::move(state), arguments, is_caught);

@@ -6,56 +6,91 @@
 namespace kv::importer::host {
 namespace {
 
+using Objects = std::set<const llvm::Value*>;
+
 struct Effects {
-  bool reads = false, writes = false;
+  llvm::Instruction* of = nullptr;
+  Objects read, written;
 };
 
-// Of the memory that outlasts the call.
-void add_effects(llvm::Function& callee, Survey& survey, Effects& effects) {
-  for (llvm::GlobalValue* named : all_references_of(callee)) {
+// The variable or parameter that the pointer is reached from.
+const llvm::Value* root_of(const llvm::Value* pointer) {
+  pointer = llvm::getUnderlyingObject(pointer, 0);
+  const auto* load = llvm::dyn_cast<llvm::LoadInst>(pointer);
+  return load != nullptr ? root_of(load->getPointerOperand()) : pointer;
+}
+
+void add_effects(llvm::CallBase& call, Survey& survey, Effects& effects) {
+  for (llvm::GlobalValue* named : all_references_of(*call.getCalledFunction())) {
     auto* function = llvm::dyn_cast<llvm::Function>(named);
     if (function == nullptr || !survey.is_own(*function)) continue;
+    survey.body(*function);  // so that its parameters are no longer kept in locals
     for (const llvm::Instruction& each : llvm::instructions(*function)) {
       const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&each);
-      if (pointer == nullptr || llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(pointer))) continue;
-      (llvm::isa<llvm::LoadInst>(each) ? effects.reads : effects.writes) = true;
+      if (pointer == nullptr) continue;
+      const llvm::Value* root = root_of(pointer);
+      Objects& objects = llvm::isa<llvm::LoadInst>(each) ? effects.read : effects.written;
+      if (llvm::isa<llvm::GlobalVariable>(root)) objects.insert(root);
+      if (!llvm::isa<llvm::Argument, llvm::PHINode>(root)) continue;
+      for (const llvm::Value* argument : call.args()) {
+        if (argument->getType()->isPointerTy() && !root_of(argument)->getName().contains("tmp"))
+          objects.insert(root_of(argument));
+      }
     }
   }
 }
 
-// It runs before the call, and yet stands after the call's start.
-bool is_among_arguments(const llvm::Instruction& each, const llvm::CallBase& site) {
-  const llvm::DebugLoc &place = each.getDebugLoc(), &start = site.getDebugLoc();
-  return place && start && std::pair(place.getLine(), place.getCol()) >= std::pair(start.getLine(), start.getCol());
+// They run just before the call, and yet stand after its start. A launch's configuration comes before its arguments.
+std::vector<llvm::Instruction*> code_of_arguments(llvm::CallBase& site) {
+  const auto position = [](const llvm::DebugLoc& place) { return std::pair(place.getLine(), place.getCol()); };
+  std::vector<llvm::Instruction*> code;
+  for (llvm::Instruction* each = &site; site.getDebugLoc();) {
+    llvm::BasicBlock* before = each->getParent()->getSinglePredecessor();
+    if (each->getPrevNode() == nullptr && (before == nullptr || !llvm::isa<llvm::InvokeInst>(before->getTerminator())))
+      break;
+    each = each->getPrevNode() != nullptr ? each->getPrevNode() : before->getTerminator();
+    if (!each->getDebugLoc()) continue;
+    if (position(each->getDebugLoc()) < position(site.getDebugLoc())) break;
+    code.push_back(each);
+  }
+  return code;
 }
 
-Effects effects_of(llvm::Value* argument, const llvm::CallBase& site, Survey& survey) {
-  Effects effects;
-  llvm::SetVector<llvm::Value*> parts;
-  parts.insert(argument);
-  for (size_t i = 0; i < parts.size(); ++i) {
-    auto* each = llvm::dyn_cast<llvm::Instruction>(parts[i]);
-    if (each == nullptr || llvm::isa<llvm::PHINode>(each) || !is_among_arguments(*each, site)) continue;
-    parts.insert(each->value_op_begin(), each->value_op_end());
-    effects.reads = effects.reads || llvm::isa<llvm::LoadInst>(each);
-    const auto* call = llvm::dyn_cast<llvm::CallBase>(each);
+bool uses(const llvm::Instruction& user, const llvm::Instruction& part, const std::vector<llvm::Instruction*>& code) {
+  return llvm::any_of(user.operand_values(), [&](const llvm::Value* operand) {
+    return operand == &part ||
+           (llvm::is_contained(code, operand) && uses(*llvm::cast<llvm::Instruction>(operand), part, code));
+  });
+}
+
+bool may_conflict(const std::vector<llvm::Instruction*>& code, Survey& survey) {
+  std::vector<Effects> all;
+  for (llvm::Instruction* each : code) {
+    Effects& effects = all.emplace_back(Effects{each});
+    auto* call = llvm::dyn_cast<llvm::CallBase>(each);
+    if (llvm::isa<llvm::LoadInst>(each)) effects.read.insert(root_of(each->getOperand(0)));
     if (call != nullptr && call->getCalledFunction() != nullptr && survey.is_own(*call->getCalledFunction()))
-      add_effects(*call->getCalledFunction(), survey, effects);
+      add_effects(*call, survey, effects);
   }
-  return effects;
+  return llvm::any_of(all, [&](const Effects& writer) {
+    return !writer.written.empty() && llvm::any_of(all, [&](const Effects& reader) {
+      return &reader != &writer &&
+             llvm::any_of(reader.read, [&](const llvm::Value* each) { return writer.written.contains(each); }) &&
+             !uses(*writer.of, *reader.of, code) && !uses(*reader.of, *writer.of, code);
+    });
+  });
 }
 
 }  // namespace
 
-std::vector<unsigned> unsequenced_arguments(const llvm::CallBase& site, Survey& survey) {
+std::vector<unsigned> unsequenced_arguments(llvm::CallBase& site, Survey& survey) {
   if (site.arg_size() < 2 || !survey.is_own(*site.getFunction())) return {};
-  std::vector<Effects> effects;
-  for (llvm::Value* argument : site.args()) effects.push_back(effects_of(argument, site, survey));
-  const auto writers = llvm::count_if(effects, [](const Effects& each) { return each.writes; });
+  const std::vector<llvm::Instruction*> code = code_of_arguments(site);
+  if (!may_conflict(code, survey)) return {};
   std::vector<unsigned> positions;
-  for (unsigned i = 0; i < effects.size(); ++i) {
-    if (effects[i].reads && writers > (effects[i].writes ? 1 : 0) && site.getArgOperand(i)->getType()->isIntegerTy())
-      positions.push_back(i);
+  for (unsigned i = 0; i < site.arg_size(); ++i) {
+    const llvm::Value* argument = site.getArgOperand(i);
+    if (llvm::is_contained(code, argument) || argument->getName().contains(".tmp")) positions.push_back(i);
   }
   return positions;
 }

@@ -7,7 +7,7 @@
 
 namespace kv::importer::host {
 
-// The integer arguments whose values may depend on that order.
-std::vector<unsigned> unsequenced_arguments(const llvm::CallBase& site, Survey& survey);
+// The arguments whose values may depend on that order.
+std::vector<unsigned> unsequenced_arguments(llvm::CallBase& site, Survey& survey);
 
 }  // namespace kv::importer::host

@@ -79,11 +79,15 @@ bool has_own_value(const llvm::GlobalVariable& variable) {
          !variable.hasAppendingLinkage();
 }
 
+bool frees_all(llvm::StringRef name) {
+  return name == "cudaDeviceReset" || name.starts_with("cuCtxDestroy") || name.starts_with("cuDevicePrimaryCtxReset");
+}
+
 bool frees(llvm::StringRef name) {
   name.consume_back("_ptsz");
   return llvm::is_contained(
              {"cudaFree", "cudaFreeAsync", "cudaFreeHost", "cuMemFree_v2", "cuMemFreeAsync", "cuMemFreeHost"}, name) ||
-         name == kDeviceReset;
+         frees_all(name);
 }
 
 Globals references_of(llvm::GlobalValue& global) {

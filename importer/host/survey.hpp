@@ -40,7 +40,8 @@ Globals all_references_of(llvm::GlobalValue& global);  // with itself, and their
 
 bool has_own_value(const llvm::GlobalVariable& variable);
 
-inline constexpr llvm::StringRef kDeviceReset = "cudaDeviceReset", kBeginCapture = "cudaStreamBeginCapture";
+inline constexpr llvm::StringRef kBeginCapture = "cudaStreamBeginCapture";
+bool frees_all(llvm::StringRef name);
 bool frees(llvm::StringRef name);  // device memory
 
 class Survey {

@@ -63,9 +63,13 @@ void heed(const Message& warning, const lifted::Request& request, Instances& fou
   const auto holds_it = [&](const llvm::Function& function) { return is_within(warning, function); };
   const bool is_global = llvm::none_of(*found.device, holds_it) && !is_in_function(warning, files, places);
   if (is_global && !is_overflow) return;
+  // Such a function is the host's, and may decide any launch.
+  const bool is_hosts = !is_overflow && found.host && llvm::none_of(*found.device, holds_it);
   for (Instance& instance : found.kernels) {
     if (instance.obstacle) continue;
-    if (!is_global && llvm::none_of(llvm::make_pointee_range(reachable_from(*instance.function)), holds_it)) continue;
+    if (!is_global && !(is_hosts && request.wants_launches) &&
+        llvm::none_of(llvm::make_pointee_range(reachable_from(*instance.function)), holds_it))
+      continue;
     instance.obstacle = {
         is_overflow ? "constant arithmetic that overflows" : "side effects whose order C++ leaves open",
         places.span(warning.path, warning.line, warning.column),

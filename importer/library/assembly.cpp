@@ -1,5 +1,6 @@
 // Binds the operands of an `asm` statement to PTX registers.
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InlineAsm.h>
 
 #include <algorithm>
@@ -28,6 +29,18 @@ llvm::Type* register_for(Builder& b, const Constraint& constraint, llvm::Type* t
   if (width == found->second) return type;
   if (width > found->second) throw Refusal{"an `asm` operand that is wider than its register"};
   return b.getIntNTy(found->second);
+}
+
+// nvcc gives each value a register of its own, and joins those that are copied into one variable.
+bool may_merge(const llvm::Value& result) {
+  return llvm::any_of(result.users(), [](const llvm::User* user) {
+    if (const auto* store = llvm::dyn_cast<llvm::StoreInst>(user))
+      return llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(store->getPointerOperand(), 0));
+    if (llvm::isa<llvm::ExtractValueInst, llvm::CastInst>(user) || primitive_of(user) == Primitive::Join ||
+        primitive_of(user) == Primitive::Slice)
+      return may_merge(*user);
+    return llvm::isa<llvm::PHINode, llvm::SelectInst>(user);
+  });
 }
 
 // Resolves LLVM's escapes. A constant may stand anywhere, even in an opcode.
@@ -87,7 +100,9 @@ Values lower_assembly(const Site& site) {
     if (constraint.isIndirect || constraint.Type == llvm::InlineAsm::isLabel) refuse_constraint(constraint);
     if (constraint.Type == llvm::InlineAsm::isOutput) {
       llvm::Type* type = register_for(site.b, constraint, types.at(outputs.size()));
-      outputs.push_back({type->isPointerTy() ? site.b.getInt64Ty() : type});
+      outputs.push_back(
+          {.type = type->isPointerTy() ? site.b.getInt64Ty() : type,
+           .may_be_an_input = !constraint.isEarlyClobber && (constraint.hasMatchingInput() || may_merge(site.call))});
       continue;
     }
     Value* value = site.args.at(inputs.size());

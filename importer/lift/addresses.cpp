@@ -72,6 +72,10 @@ Address Lifter::step(const llvm::GEPOperator& operation) {
   Address result = address(base);
   std::string array = facts_[*result.targets.rbegin()].variable.name;
   if (result.window) array = result.window->name;
+  if (result.window && operation.getSourceElementType()->isSized()) {
+    const auto viewed = static_cast<int64_t>(layout_.getTypeAllocSize(operation.getSourceElementType()));
+    if (viewed > result.window->element && viewed != result.window->bytes) result.window->is_subscripted = false;
+  }
   const llvm::Type* outer = nullptr;
   for (auto index = llvm::gep_type_begin(operation); index != llvm::gep_type_end(operation); ++index) {
     const Expr position = out_.convert(out_.with_sign(number(index.getOperand()), true), Type::I64);
@@ -94,6 +98,7 @@ Address Lifter::step(const llvm::GEPOperator& operation) {
   }
   if (llvm::ArrayType* bounding = bounding_array(operation); bounding != nullptr && request_.checks(Property::Bounds)) {
     const bool is_member = operation.getSourceElementType()->isStructTy();
+    if (result.window && !result.window->is_subscripted) result.outer_windows.push_back(*result.window);
     result.window = {offset(result), static_cast<int64_t>(layout_.getTypeAllocSize(bounding)),
                      std::max<int64_t>(1, static_cast<int64_t>(layout_.getTypeAllocSize(bounding->getElementType()))),
                      is_member && operation.hasName() ? source_name(operation) : array, true};

@@ -85,10 +85,12 @@ std::vector<ir::Expr> Lifter::indices(const Access& access) {
   for (const Address::Term& term : address.terms) {
     if (term.extent > 0 && term.extent * term.scale != object.bytes) check_bounds(term.array, term.extent, term.index);
   }
-  const std::optional<Address::Window>& window = address.window;
-  if (window && window->bytes != object.bytes && !(window->is_subscripted && access.bytes <= window->element)) {
-    for (const int64_t byte : std::set<int64_t>{0, (access.bytes - 1) / window->element * window->element})
-      check_window(*window, out_.binary(ir::Op::Add, offset(address), out_.wide(byte)));
+  std::vector<Address::Window> windows = address.outer_windows;
+  if (address.window) windows.push_back(*address.window);
+  for (const Address::Window& window : windows) {
+    if (window.bytes == object.bytes || (window.is_subscripted && access.bytes <= window.element)) continue;
+    for (const int64_t byte : std::set<int64_t>{0, (access.bytes - 1) / window.element * window.element})
+      check_window(window, out_.binary(ir::Op::Add, offset(address), out_.wide(byte)));
   }
   return {flat_index(access)};
 }
@@ -114,7 +116,8 @@ std::optional<std::vector<ir::Expr>> Lifter::subscripts(const Access& access) {
   }
   const bool stays_in_row = object.shape.back() * cell % access.bytes == 0 && access.alignment >= access.bytes;
   const bool left_window = address.window && address.window->bytes != object.bytes && !address.window->is_subscripted;
-  if (stride != cell || rest != 0 || matched != address.terms.size() || !stays_in_row || left_window)
+  if (stride != cell || rest != 0 || matched != address.terms.size() || !stays_in_row || left_window ||
+      !address.outer_windows.empty())
     return std::nullopt;
   return found;
 }

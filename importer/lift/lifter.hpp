@@ -36,6 +36,7 @@ struct Address {
   int64_t constant = 0;
   bool wraps = false;  // it has been a 32-bit integer, so the offset counts modulo 2^32
   std::optional<Window> window;
+  std::vector<Window> outer_windows;    // that it was in before a cast led to another array
   std::optional<Window> member_window;  // the innermost that is a member, and so bounds a tile of several rows too
   Forms forms = {.generic = true};
   Stretch member;                       // of a struct in shared memory: the array that it comes from, or empty

@@ -7,6 +7,25 @@
 #include "importer/ptx/syntax.hpp"
 
 namespace kv::importer::ptx {
+namespace {
+
+unsigned bits_of(const Value& value) {
+  return value.getType()->isPointerTy() ? 64 : value.getType()->getPrimitiveSizeInBits().getFixedValue();
+}
+
+void refuse_overlap(const std::set<unsigned>& read, const std::set<unsigned>& written) {
+  if (llvm::any_of(read, [&](unsigned width) { return written.contains(width); }))
+    throw Refusal{"an `asm` statement that reads an input after it writes an output with no `&` in its constraint"};
+}
+
+}  // namespace
+
+void Registers::end_instruction() {
+  refuse_overlap(read_.now, written_.earlier);
+  for (Widths* each : {&read_, &written_}) each->earlier.merge(std::exchange(each->now, {}));
+}
+
+void Registers::jump_back() const { refuse_overlap(read_.earlier, written_.earlier); }
 
 void Registers::declare(const std::string& name, llvm::Type* type, Value* first) {
   llvm::BasicBlock& entry = b_.GetInsertBlock()->getParent()->getEntryBlock();
@@ -19,6 +38,7 @@ Value* Registers::read(const std::string& name) {
   const auto found = all_.find(name);
   if (found == all_.end()) return special(name);
   const Register& held = found->second;
+  if (held.cell == nullptr) read_.now.insert(bits_of(*held.known));
   if (held.cell == nullptr || held.block == b_.GetInsertBlock()) return held.known;
   return b_.CreateLoad(held.cell->getAllocatedType(), held.cell);
 }
@@ -32,6 +52,7 @@ llvm::Type* Registers::type_of_target(const std::string& name) {
 
 void Registers::write(const std::string& name, Value* value) {
   Register& held = all_.at(name);
+  if (held.may_be_an_input) written_.now.insert(bits_of(*value));
   b_.CreateStore(value, held.cell);
   held.known = value;
   held.block = b_.GetInsertBlock();

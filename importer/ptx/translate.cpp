@@ -49,6 +49,7 @@ class Translator {
           throw Refusal{"two PTX labels called `" + name + "`"};
       }
       if (!instruction.mnemonic.empty()) translate_one(instruction);
+      registers_.end_instruction();
     }
     for (const auto& [branch, name] : jumps_) {
       if (!labels_.contains(name)) throw Refusal{"a PTX branch to `" + name + "`, outside its `asm` statement"};
@@ -70,6 +71,7 @@ class Translator {
       op.take("uni");
       op.ignore(0);
       op.finish();
+      if (labels_.contains(instruction.operands[0].name)) registers_.jump_back();
       jumps_.emplace_back(b_.jump(guard), instruction.operands[0].name);
     } else if (const Translation pure = find_pure(op)) {
       Operation guarded(b_, registers_, instruction, guard);
@@ -97,7 +99,10 @@ std::string operand_name(size_t position) { return "$" + std::to_string(position
 Values translate(Builder& builder, std::string_view text, const std::vector<Output>& outputs, const Values& inputs) {
   const Program program = parse(text);
   Registers registers(builder);
-  for (size_t i = 0; i < outputs.size(); ++i) registers.declare(operand_name(i), outputs[i].type, outputs[i].first);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    registers.declare(operand_name(i), outputs[i].type, outputs[i].first);
+    if (outputs[i].may_be_an_input) registers.share_with_inputs(operand_name(i));
+  }
   for (size_t i = 0; i < inputs.size(); ++i) registers.declare_input(operand_name(outputs.size() + i), inputs[i]);
   Translator(builder, registers).run(program);
   Values results;

@@ -9,8 +9,9 @@
 namespace kv::importer::ptx {
 
 struct Output {
-  llvm::Type* type = nullptr;  // of its register: no pointer
-  Value* first = nullptr;      // what it holds at the start, if that is known
+  llvm::Type* type = nullptr;    // of its register: no pointer
+  Value* first = nullptr;        // what it holds at the start, if that is known
+  bool may_be_an_input = false;  // the compiler may give both one register
 };
 
 // In the text, `$0` and on name the outputs and then the inputs. Returns the outputs' last values. Registers become

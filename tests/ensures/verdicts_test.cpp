@@ -124,6 +124,8 @@ TEST_CASE("a clause that is neither proved nor refuted leaves safety proved") {
       {in_corpus("saxpy", "+ Y[i];", "+ Y[i] + 0.0 * (a / (a - a));"), "division by 0"},
       {in_corpus("saxpy", "block(64)", "block(64) requires a < inf"), "no real number"},
       {in_corpus("saxpy", "block(64)", "block(64) requires (a + 1e30) - 1e30 != a"), "depends on rounding"},
+      {in_corpus("saxpy", "block(64)", "block(a + 1.0 <= a ? 64 : 64)"), "depends on rounding"},
+      {in_corpus("saxpy", "X: f32[N]", "X: f32[N] stride(a + 1.0 <= a ? 1 : 2)"), "depends on rounding"},
       {in_corpus("saxpy", "+ Y[i];", "+ bitcast<f32>(bitcast<u32>(Y[i]));"), "bitcast"}};
   for (const auto& [subject, reason] : cases) {
     INFO(subject.to);

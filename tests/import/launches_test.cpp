@@ -101,6 +101,12 @@ TEST_CASE("launches: what Clang folds or lays out otherwise than nvcc is not pro
   check_expectations("folded", "");
 }
 
+TEST_CASE("launches: side effects of the host in no defined order give no proof") {
+  const std::string text = R"(__global__ void k(int* a, int low, int high) { a[high - low] = 0; }
+void run() { int *a, i = 0; cudaMalloc(&a, 8); k<<<1, 1>>>(a, i++, i++); })";
+  check_outcome(verify_cuda(text, ""), 3, "side effects whose order C++ leaves open");
+}
+
 TEST_CASE("launches: a captured one whose node may be edited is not read") {
   const std::string text = R"(__global__ void k(int* a) { a[threadIdx.x] = 0; }
 void run(int* a, cudaStream_t stream, cudaGraphNode_t node, cudaKernelNodeParams* other) {

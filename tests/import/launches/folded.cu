@@ -23,6 +23,20 @@ __global__ void members_only(int2* a, int) { a[threadIdx.x].x = a[threadIdx.x].y
 // expect: proved | each `bool` in memory is 0 or 1
 __global__ void by_a_flag(int* a, const bool* flags) { a[threadIdx.x * 2 + flags[0]] = 0; }
 
+// expect: unknown | with no `&` in its constraint
+__global__ void one_register(int* a, int) {
+  int x = 0;
+  asm("add.s32 %0, %0, 20; add.s32 %0, %0, %1;" : "+r"(x) : "r"(x));
+  a[x] = 0;
+}
+
+// expect: proved
+__global__ void two_registers(int* a, int) {
+  int x = 0;
+  asm("add.s32 %0, %0, 20; add.s32 %0, %0, %1;" : "+&r"(x) : "r"(x));
+  a[x] = 0;
+}
+
 // expect: bounds | lies before its variable
 __global__ void downwards(int*, int) {
   __shared__ int cells[8];
@@ -53,6 +67,8 @@ void run(int n) {
   bool* flags;
   cudaMalloc(&flags, 1);
   by_a_flag<<<1, 16>>>(a, flags);
+  one_register<<<1, 1>>>(a, n);
+  two_registers<<<1, 1>>>(a, n);
   downwards<<<1, 32>>>(a, n);
   hint_for_shared<<<1, 32>>>(a, n);
   cut_short<<<1, 32>>>(a, n);

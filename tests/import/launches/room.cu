@@ -180,3 +180,19 @@ void run_after_reset(int4* a) {
   cudaDeviceReset();
   after_reset<<<1, 16>>>(a);
 }
+
+struct Queue {
+  int4* all[2];
+  int taken;
+  int4* next() { return all[taken++]; }
+};
+
+// expect: unknown | smaller than stated
+// kverify: out a: int4[16]
+__global__ void swapped(int4* a, int4*) { a[threadIdx.x] = {}; }
+void run_swapped() {
+  Queue queue{};
+  cudaMalloc(&queue.all[0], 256);
+  cudaMalloc(&queue.all[1], 16);
+  swapped<<<1, 16>>>(queue.next(), queue.next());
+}

@@ -114,6 +114,16 @@ __global__ void by_reference() {
 
 __device__ void clear(int (&table)[2][8], int (*pairs)[8]) { table[0][threadIdx.x % 8] = pairs[0][0]; }
 
+struct Four {
+  int cells[4];
+};
+
+// expect: bounds | `first[
+__global__ void through_a_struct() { ((Four*)pair.first)[threadIdx.x / 4].cells[threadIdx.x % 4] = 0; }
+
+// expect: bounds | `first[
+__global__ void through_a_longer_array() { (*(int(*)[16])pair.first)[threadIdx.x] = 0; }
+
 struct alignas(32) Tiles {
   float first[256], second[256];
 };
@@ -139,6 +149,8 @@ int main() {
   by_arrow<<<1, 16>>>();
   by_address<<<1, 16>>>();
   by_reference<<<1, 16>>>();
+  through_a_struct<<<1, 16>>>();
+  through_a_longer_array<<<1, 16>>>();
   tile_in_member<<<1, 32>>>();
   tile_past_member<<<1, 32>>>();
   by_argument<<<1, 16>>>();
