@@ -177,6 +177,19 @@ std::vector<Edit> skip_constructor(const Tokens& tokens, int name) {
   return edits;
 }
 
+// Puts the statements between the label and the one before it in braces.
+std::vector<Edit> close_case_before(const Tokens& tokens, int label) {
+  int start = label;
+  for (int depth = 0; --start >= 0 && depth >= 0;) {
+    depth += (tokens[start] == "}" ? 1 : 0) - (tokens[start] == "{" ? 1 : 0);
+    if (depth != 0 || !is_one_of(tokens[start], {"case", "default"})) continue;
+    while (start < label && (tokens[start] != ":" || tokens[start + 1] == ":" || tokens[start - 1] == ":")) ++start;
+    if (start == label) break;
+    return {{label, 0, 0, "} "}, {start, 1, 0, " {"}};
+  }
+  return {};
+}
+
 }  // namespace
 
 std::set<std::string> own_annotations(const Tokens& tokens) {
@@ -197,6 +210,8 @@ std::vector<Edit> dialect_edits(const Tokens& tokens, const std::set<std::string
 
 std::vector<Edit> edits_against(const std::string& error, const Tokens& tokens, int place) {
   if (error == "initialization is not supported for __shared__ variables") return skip_constructor(tokens, place);
+  // nvcc only warns that device code jumps past the initialisation of a variable.
+  if (error == "cannot jump from switch statement to this case label") return close_case_before(tokens, place);
   // nvcc heeds `float x[4] alignas(16)`, and ignores `float alignas(16) x[4]`.
   if (error == "'alignas' attribute cannot be applied to types" && tokens[place] == "alignas") {
     return {{place, 0, 0, tokens[place - 1] == "]" ? "__kverify_" : "__kverify_ignored_"}};

@@ -55,11 +55,9 @@ Executor::Edges Executor::call_target(Frame& frame, llvm::CallBase& site, llvm::
                                       bool is_caught) {
   std::vector<Value> arguments;
   for (llvm::Value* argument : site.args()) arguments.push_back(value_of(frame, argument));
-  const auto [unsequenced, is_new] = unsequenced_.try_emplace(&site);
-  if (is_new) unsequenced->second = unsequenced_arguments(site, survey_);
   Cells any_of_them;
-  for (const unsigned i : unsequenced->second) any_of_them.push_back({8 * std::ssize(any_of_them), 8, arguments[i]});
-  for (const unsigned i : unsequenced->second)
+  for (const unsigned i : unsequenced(site)) any_of_them.push_back({8 * std::ssize(any_of_them), 8, arguments[i]});
+  for (const unsigned i : unsequenced(site))
     arguments[i] = values_.standing_for(Values::bundle(any_of_them), 8, {"in_any_order"});
   std::optional<Value> result = callee ? known_call(frame, site, *callee, arguments, state) : std::nullopt;
   if (!result && callee && should_follow(*callee, site, state, arguments)) {
@@ -77,6 +75,12 @@ Executor::Edges Executor::call_target(Frame& frame, llvm::CallBase& site, llvm::
   if (!site.doesNotReturn())
     ends.push_back({.kind = Edge::Kind::Return, .state = std::move(state), .values = {*result}});
   return ends;
+}
+
+const std::vector<unsigned>& Executor::unsequenced(llvm::Instruction& operation) {
+  const auto [entry, is_new] = unsequenced_.try_emplace(&operation);
+  if (is_new) entry->second = unsequenced_operands(operation, survey_);
+  return entry->second;
 }
 
 bool Executor::should_follow(llvm::Function& callee, const llvm::CallBase& site, const State& state,

@@ -122,6 +122,7 @@ class Executor {
   // calls.cpp
   Edges call(Frame& frame, llvm::CallBase& site, State state);
   Edges call_target(Frame& frame, llvm::CallBase& site, llvm::Function* callee, State state, bool is_caught);
+  const std::vector<unsigned>& unsequenced(llvm::Instruction& operation);
   bool should_follow(llvm::Function& callee, const llvm::CallBase& site, const State& state,
                      const std::vector<Value>& arguments);
   Value opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments,
@@ -210,7 +211,7 @@ class Executor {
 
   std::vector<int> lost_frees_;
   size_t first_captured_ = SIZE_MAX;  // among the sightings
-  std::map<const llvm::CallBase*, std::vector<unsigned>> unsequenced_;
+  std::map<const llvm::Instruction*, std::vector<unsigned>> unsequenced_;
   std::vector<Escape> escapes_;
   std::vector<std::pair<const Stub*, Sighting>> sightings_;
 };

@@ -1,4 +1,4 @@
-// C++ leaves the order of a call's arguments open, and the host's compiler need not take Clang's.
+// C++ leaves the order of arguments and operands open, and the host's compiler need not take Clang's.
 #pragma once
 
 #include <vector>
@@ -7,7 +7,7 @@
 
 namespace kv::importer::host {
 
-// The arguments whose values may depend on that order.
-std::vector<unsigned> unsequenced_arguments(llvm::CallBase& site, Survey& survey);
+// The operands whose values may depend on that order.
+std::vector<unsigned> unsequenced_operands(llvm::Instruction& operation, Survey& survey);
 
 }  // namespace kv::importer::host

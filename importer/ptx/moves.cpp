@@ -92,8 +92,7 @@ void convert_opaquely(Operation& op, unsigned width) {
   for (const char* modifier : {"satfinite", "relu"}) op.take(modifier);
   const bool is_result = op.is_last_type_float();
   op.take_float_type();
-  for (size_t index = 1; index < op.count(); ++index) op.ignore(index);
-  op.out(op.b.arbitrary(op.b.getIntNTy(is_result ? width : 32)));
+  op.out(op.unknown_result(op.b.getIntNTy(is_result ? width : 32)));
 }
 
 void convert(Operation& op) {
@@ -146,8 +145,7 @@ void create_policy(Operation& op) {
   op.take("global");
   while (!op.take_prefixed("L2").empty()) {
   }
-  for (size_t index = 1; index < op.count(); ++index) op.ignore(index);
-  op.out(op.b.arbitrary(op.b.getInt64Ty()));
+  op.out(op.unknown_result(op.b.getInt64Ty()));
 }
 
 // Texels are unknown values: no kernel may write what it reads through a texture.
@@ -158,9 +156,8 @@ void read_texture(Operation& op) {
   op.take({"v2", "v4"});
   llvm::Type* type = op.take_type().whole();
   op.take_type();
-  for (size_t index = 1; index < op.count(); ++index) op.ignore(index);
   Values texel(op.length(0));
-  for (Value*& channel : texel) channel = op.b.arbitrary(type);
+  for (Value*& channel : texel) channel = op.unknown_result(type);
   op.out_list(texel);
   if (op.has_second()) op.out_second(op.b.arbitrary(op.b.getInt1Ty()));
 }

@@ -103,6 +103,17 @@ std::vector<Operand> Operation::items(const Operand& operand, size_t size) const
   return all;
 }
 
+Value* Operation::unknown_result(llvm::Type* type) {
+  Values sources;
+  const std::function<void(const Operand&)> add = [&](const Operand& source) {
+    if (source.kind == Operand::Kind::Name && registers_.has(source.name))
+      sources.push_back(registers_.read(source.name));
+    llvm::for_each(source.items, add);
+  };
+  for (size_t index = 1; index < count(); ++index) add(operand(index));
+  return b.primitive(Primitive::Arbitrary, type, sources);
+}
+
 unsigned Operation::width(size_t index) {
   if (operand(index).kind != Operand::Kind::Name) return 32;
   const Value* value = registers_.read(operand(index).name);

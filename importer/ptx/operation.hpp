@@ -62,6 +62,7 @@ class Operation {
   Values tensor(size_t index, size_t rank);  // [map, {coordinates}]
   bool is_sink(size_t index) { return operand(index).kind == Operand::Kind::Sink; }
   void ignore(size_t index) { operand(index); }
+  Value* unknown_result(llvm::Type* type);  // which needs every source to be set
 
   // The result is operand 0. A wider register gets it extended.
   void out(Value* value, bool is_signed = false) { out_list({value}, is_signed); }

@@ -22,6 +22,7 @@ class Registers {
   void end_instruction();
   void jump_back() const;
 
+  bool has(const std::string& name) const { return all_.contains(name); }
   Value* read(const std::string& name);
   llvm::Type* type_of_target(const std::string& name);
   void write(const std::string& name, Value* value);

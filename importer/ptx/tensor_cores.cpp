@@ -71,9 +71,8 @@ void out_sliced(Operation& op, Value* registers) {
 // For what the core IR has no form of: the whole warp takes part, and the results are unknown.
 void out_unknown(Operation& op, const std::string& element) {
   op.b.effect(Primitive::Converge);
-  for (size_t index = 1; index < op.count(); ++index) op.ignore(index);
   Values results(op.length(0));
-  for (Value*& result : results) result = op.b.arbitrary(register_type(op.b, element));
+  for (Value*& result : results) result = op.unknown_result(register_type(op.b, element));
   op.out_list(results);
 }
 

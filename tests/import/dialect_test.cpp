@@ -22,6 +22,7 @@ __global__ void lane(int* a) { int id; asm("mov.u32 %0, %laneid;" : "=r"(id)); a
 __global__ void copied(int* a) { const auto id = threadIdx; a[id.x] = 1; }
 __global__ void hinted(int* a) { __stcs(a + threadIdx.x, __ldca(a + threadIdx.x + 1)); }
 __global__ void counted() { managed = threadIdx.x; }
+__device__ int jumps(int n) { switch (n) { case 0: int j = 1; return j; case 1: case 2: int k = 2; return k; default: return 0; } }
 __device__ int early[4] alignas(int4);
 __device__ int alignas(16) ignored[4];
 static_assert(__alignof__(early) == 16 && __alignof__(ignored) == 4);

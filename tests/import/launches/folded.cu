@@ -37,6 +37,14 @@ __global__ void two_registers(int* a, int) {
   a[x] = 0;
 }
 
+// expect: ready
+__global__ void unset_sums(int* a, int n) {
+  float sums[4] = {};
+  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %4}, {%4}, {%0, %1, %2, %3};"
+               : "=f"(sums[0]), "=f"(sums[1]), "=f"(sums[2]), "=f"(sums[3]) : "r"(n));
+  a[threadIdx.x] = sums[0];
+}
+
 // expect: bounds | lies before its variable
 __global__ void downwards(int*, int) {
   __shared__ int cells[8];
@@ -69,6 +77,7 @@ void run(int n) {
   by_a_flag<<<1, 16>>>(a, flags);
   one_register<<<1, 1>>>(a, n);
   two_registers<<<1, 1>>>(a, n);
+  unset_sums<<<1, 32>>>(a, n);
   downwards<<<1, 32>>>(a, n);
   hint_for_shared<<<1, 32>>>(a, n);
   cut_short<<<1, 32>>>(a, n);

@@ -1,5 +1,6 @@
 // The room behind a pointer that comes from no allocation in sight.
 #include <cstdlib>
+#include <utility>
 #include <vector>
 
 #define KERNEL(name) __global__ void name(int4* a) { a[threadIdx.x] = {}; }
@@ -195,4 +196,21 @@ void run_swapped() {
   cudaMalloc(&queue.all[0], 256);
   cudaMalloc(&queue.all[1], 16);
   swapped<<<1, 16>>>(queue.next(), queue.next());
+}
+
+// expect: bounds | in_any_order
+// kverify: inout a: int4[16]
+KERNEL(by_the_library)
+void run_by_the_library(int4* a, bool other) {
+  int count = 16;
+  by_the_library<<<1, first(count, other ? std::exchange(count, 32) : 0)>>>(a);
+}
+
+// expect: bounds
+// kverify: inout a: int4[16]
+KERNEL(operands_in_either_order)
+void run_operands_in_either_order(int4* a) {
+  int count = 0;
+  const int threads = count + next(count);
+  operands_in_either_order<<<1, threads>>>(a);
 }
