@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cfloat>
 #include <list>
 
 #include "base/diagnostics/utf8.hpp"
@@ -63,11 +64,16 @@ std::vector<std::string> Compiler::probe_options(Side side) const {
   return options;
 }
 
+std::vector<std::string> Compiler::command(Side side) const {
+  std::vector<std::string> words = toolchain_.command(side, request_, standard_);
+  if (side == Side::Device && !narrows_long_double_)
+    words.insert(words.end(), {"-Xclang", LDBL_MANT_DIG == 64 ? "-mlong-double-80" : "-mlong-double-128"});
+  return words;
+}
+
 PrecompiledShim& Compiler::shim(Side side) {
-  return shims_
-      .try_emplace({side, standard_}, toolchain_.command(side, request_, standard_), toolchain_.own_header("shim.h"),
-                   toolchain_.clang_version())
-      .first->second;
+  const std::vector<std::string> words = command(side);
+  return shims_.try_emplace(words, words, toolchain_.own_header("shim.h"), toolchain_.clang_version()).first->second;
 }
 
 std::vector<Compiler::Run> Compiler::run_once(const std::vector<Side>& sides, const std::vector<std::string>& action) {
@@ -93,7 +99,7 @@ std::vector<Compiler::Run> Compiler::run_once(const std::vector<Side>& sides, co
 
   std::list<io::Process> processes;
   for (const Side side : sides) {
-    std::vector<std::string> words = toolchain_.command(side, request_, standard_);
+    std::vector<std::string> words = command(side);
     for (const auto& more : {shim(side).options(request_.include_folders), probe_options(side), shared}) {
       words.insert(words.end(), more.begin(), more.end());
     }
@@ -133,6 +139,9 @@ bool Compiler::mend(const Message& error, std::set<int>& moved_probes) {
   }
   if (error.text.starts_with("__host__ __device__ function '__assert_fail' cannot overload"))
     return !std::exchange(renames_assert_fail_, true);
+  if (error.text.find("requires 128 bit size") != std::string::npos &&
+      error.text.find("long double") != std::string::npos)
+    return !std::exchange(narrows_long_double_, true);
   UserFile* file = files_.find(error.path);
   if (file == nullptr) return false;
   const int place = file->tokens.first_from(error.line, places_.saved_column(error.path, error.line, error.column));

@@ -41,6 +41,8 @@ class Compiler {
   Bitcode compile(bool with_host);
   std::string preprocess();
 
+  // nvcc lays `long double` out as the host does, and computes with it as with `double`. Clang can do only one.
+  bool narrows_long_double() const { return narrows_long_double_; }
   UserFiles& files() { return files_; }
   const std::vector<std::string>& included() const { return included_; }
 
@@ -63,6 +65,7 @@ class Compiler {
   std::vector<Run> run_once(const std::vector<Side>& sides, const std::vector<std::string>& action);
   std::vector<Run> run(const std::vector<Side>& sides, const std::vector<std::string>& action);
   std::vector<std::string> probe_options(Side side) const;
+  std::vector<std::string> command(Side side) const;
   PrecompiledShim& shim(Side side);
   // Each tells whether another run could end differently.
   bool add_unexpected_headers(const Run& run);
@@ -76,13 +79,13 @@ class Compiler {
   Places& places_;
   std::string path_, standard_ = "gnu++17";
   UserFiles files_;
-  std::map<std::string, std::string> texts_;  // of the last run
-  std::map<std::pair<Side, std::string>, PrecompiledShim> shims_;
+  std::map<std::string, std::string> texts_;                   // of the last run
+  std::map<std::vector<std::string>, PrecompiledShim> shims_;  // by command
   std::vector<Probe> probes_;
   std::set<std::string> probe_headers_;
   std::set<std::pair<const UserFile*, int>> mended_;
   std::vector<std::string> included_;
-  bool renames_assert_fail_ = false;
+  bool renames_assert_fail_ = false, narrows_long_double_ = false;
 };
 
 }  // namespace kv::importer

@@ -175,6 +175,7 @@ std::vector<std::string> Toolchain::command(Side side, const lifted::Request& re
   add({"-Wno-everything", "-Winteger-overflow", "-Wunsequenced", "-Werror=deprecated-pragma"});
   add({fmt::format("-D__CUDA_ARCH_LIST__={}", arch)});
   if (side == Side::Device) add({"-fstandalone-debug", "-DCUDA_DOUBLE_MATH_FUNCTIONS"});
+  if (side == Side::Device) add({"-U__BIGGEST_ALIGNMENT__", "-D__BIGGEST_ALIGNMENT__=16"});
   if (side == Side::Device && request.checks(Property::Overflow)) add({"-ftrapv"});  // see prepare/overflows.cpp
   // With its pass never run, this sanitizer only makes Clang name the type of each access, as it does when optimising.
   if (side == Side::Device) add({"-Xclang", "-fsanitize=type", "-Xclang", "-new-struct-path-tbaa"});

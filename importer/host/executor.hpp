@@ -197,6 +197,7 @@ class Executor {
   Algebra& algebra_;
   Values& values_;
   Memory memory_{algebra_, values_};
+  const Pointer error_number_ = values_.new_object(Object::Kind::Global, {"errno"});
 
   std::vector<const llvm::Function*> active_;
   std::vector<const llvm::DILocation*> calls_;

@@ -7,7 +7,7 @@
 namespace kv::importer::host {
 namespace {
 
-// They keep no pointer, call nothing back, wait for no kernel, and write nothing that the program can read.
+// They keep no pointer, call nothing back, wait for no kernel, and write nothing that the program can read but `errno`.
 bool only_reads(llvm::StringRef name) {
   static const llvm::StringSet<> kNames = {"atoi",
                                            "atol",
@@ -88,6 +88,8 @@ std::optional<Value> Executor::known_call(Frame& frame, llvm::CallBase& site, ll
   const bool is_search = survey_.name(callee) == FunctionName{"", "cudaOccupancyMaxPotentialBlockSize"};
   if (!callee.isDeclarationForLinker() && !is_search) return {};
   const llvm::StringRef name = is_search ? llvm::StringRef(survey_.name(callee).base) : callee.getName();
+  if (name == "__errno_location") return Value{error_number_};
+  memory_.scramble(state, Value{error_number_}, lifted::Basis::Given);
   if (std::optional<Value> status = tensor_map_call(site, name, arguments, state)) return status;
   if (std::optional<Value> status = runtime_call(site, name, arguments, state)) return status;
   if (std::optional<Value> result = allocation_call(frame, site, name, arguments, state)) return result;

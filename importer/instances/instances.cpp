@@ -7,6 +7,7 @@
 
 #include "base/diagnostics/utf8.hpp"
 #include "importer/instances/constants.hpp"
+#include "importer/instances/elision.hpp"
 #include "importer/instances/forms.hpp"
 #include "importer/instances/modules.hpp"
 #include "importer/instances/mutables.hpp"
@@ -77,6 +78,40 @@ void heed(const Message& warning, const lifted::Request& request, Instances& fou
   }
 }
 
+// The host's functions may decide any launch.
+void refuse_disputed_results(llvm::Module& module, Instances& found, UserFiles& files, Places& places) {
+  for (llvm::Function& function : module) {
+    const llvm::DILocalVariable* local = disputed_result(function, files, places);
+    if (local == nullptr) continue;
+    for (Instance& instance : found.kernels) {
+      if (instance.obstacle) continue;
+      if (&module == found.device.get() && !llvm::is_contained(reachable_from(*instance.function), &function)) continue;
+      const std::string name = local->getName().str();
+      instance.obstacle = {
+          fmt::format("the returned local `{}`, which one compiler copies and another does not", name),
+          places.span(local->getFile(), static_cast<int>(local->getLine()), name),
+          "state the function's type, and declare the local in its outermost block, before every `return`"};
+    }
+  }
+}
+
+void refuse_layouts_of_long_double(Instances& found, UserFiles& files, Places& places) {
+  for (const UserFile& file : files.all()) {
+    for (int i = 0; i < file.tokens.size(); ++i) {
+      const std::string_view word = file.tokens[i];
+      const bool is_type = word == "double" && (file.tokens[i - 1] == "long" || file.tokens[i + 1] == "long");
+      if (!is_type && word != "max_align_t" && word.find("LDBL_") == std::string_view::npos) continue;
+      for (Instance& instance : found.kernels) {
+        if (instance.obstacle) continue;
+        instance.obstacle = {"the layout of `long double`, in a file whose device code computes with that type",
+                             places.span(file.path, file.tokens.at(i).line, std::string(word)),
+                             "write `double`, which is what the device computes with"};
+      }
+      return;
+    }
+  }
+}
+
 }  // namespace
 
 Instances find_instances(const lifted::Request& request, Compiler& compiler, Places& places,
@@ -121,6 +156,9 @@ Instances find_instances(const lifted::Request& request, Compiler& compiler, Pla
     found.kernels.push_back(std::move(numbered[i]));
   }
   for (const Message& warning : bitcode.warnings) heed(warning, request, found, compiler.files(), places);
+  if (compiler.narrows_long_double()) refuse_layouts_of_long_double(found, compiler.files(), places);
+  refuse_disputed_results(*found.device, found, compiler.files(), places);
+  if (found.host && request.wants_launches) refuse_disputed_results(*found.host, found, compiler.files(), places);
   return found;
 }
 

@@ -38,8 +38,6 @@ const Spellings& nvvm_spellings() {
 
       {R"((membar\..*|fence\.sc\.cluster|exit))", R"(\1)"},
       {R"(isspacep\.(.*))", R"(isspacep.\1 $0, *)"},
-      {R"(ldu\.global\.[ip])", "ldu.global.b<out> $0, [$1]"},
-      {R"(ldu\.global\.f)", "ldu.global.<out> $0, [$1]"},
       {R"(atomic\.add\.gen\.f\.(cta|sys))", R"(atom.\1.add.<out> $0, [$1], $2)"},
       {R"(atomic\.cas\.gen\.i\.(cta|sys))", R"(atom.\1.cas.b<out> $0, [$1], $2, $3)"},
       // Not min and max, whose intrinsics do not tell their sign.

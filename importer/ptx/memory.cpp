@@ -71,7 +71,7 @@ struct Access {
 
 void load(Operation& op) {
   Builder& b = op.b;
-  const bool is_cached = op.take("nc") || op.opcode == "ldu";
+  const bool is_cached = op.take("nc");
   const Access access(op);
   op.need(!llvm::isReleaseOrStronger(access.order));
   Value* address = take_address(op, 1);
@@ -254,7 +254,6 @@ Value* update_atomically(Builder& b, Update::BinOp kind, Value* address, Value* 
 
 const Table& memory_instructions() {
   static const Table table = {{"ld", load},
-                              {"ldu", load},
                               {"st", store},
                               {"atom", atomic},
                               {"red", atomic},

@@ -32,11 +32,29 @@ std::string family_of(const std::string& mnemonic) {
   return mnemonic.substr(0, mnemonic.find('.', mnemonic.find('.') + 1));
 }
 
+bool has_any(const Program& program, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(program.instructions, [&](const Instruction& instruction) {
+    return std::ranges::any_of(starts, [&](std::string_view start) { return instruction.mnemonic.starts_with(start); });
+  });
+}
+
+void refuse_what_the_device_decides(const Program& program) {
+  // A wait that lanes leave one by one is written so in NVIDIA's own libraries.
+  const bool is_wait = has_any(program, {"mbarrier.try_wait", "mbarrier.test_wait"});
+  for (const Instruction& instruction : program.instructions) {
+    if (instruction.mnemonic == "bra.uni" && !instruction.guard.empty() && !is_wait)
+      throw Refusal{"a conditional `bra.uni`, which promises that all lanes go one way"};
+  }
+  if (has_any(program, {"sub.cc", "subc"}) && has_any(program, {"add.cc", "addc", "mad.hi.cc", "mad.lo.cc", "madc"}))
+    throw Refusal{"carries and borrows in one `asm` statement"};
+}
+
 class Translator {
  public:
   Translator(Builder& builder, Registers& registers) : b_(builder), registers_(registers) {}
 
   void run(const Program& program) {
+    refuse_what_the_device_decides(program);
     registers_.declare(kCarry, b_.getInt1Ty());
     for (const Declaration& declared : program.registers) {
       const auto type = find_type(b_.getContext(), declared.type);

@@ -25,6 +25,10 @@ __global__ void counted() { managed = threadIdx.x; }
 __device__ int jumps(int n) { switch (n) { case 0: int j = 1; return j; case 1: case 2: int k = 2; return k; default: return 0; } }
 __device__ int early[4] alignas(int4);
 __device__ int alignas(16) ignored[4];
+__device__ void sizes() {
+  static_assert(sizeof(long double) == 16 && alignof(max_align_t) == 16 && __BIGGEST_ALIGNMENT__ == 16);
+  static_assert(sizeof(threadIdx) == 12 && sizeof(clock()) == 8 && sizeof(pow(1.f, 2)) == 8 && sizeof(pow(1.f, 2.f)) == 4);
+}
 static_assert(__alignof__(early) == 16 && __alignof__(ignored) == 4);
 __device__ void unused() { free(malloc(4)); }
 void host(int* a, int n) { copied << <min(n, 1), max(32u, 1) >> > (a); }
@@ -114,6 +118,47 @@ TEST_CASE("annotations give way to the user's own definitions, and leave librari
                                     kOneBlock);
   check_verdicts(
       run, {"proved: required", "refuted: own_function", "refuted: own_macro", "refuted: variable", "proved: hint"});
+}
+
+TEST_CASE("a returned local that compilers may or may not copy gives no proof") {
+  const Execution run =
+      verify_cuda(R"(struct C { int v; __device__ C(int x) : v(x) {} __device__ C(const C&) : v(0) {} };
+      struct Holder { C c; };
+      __device__ C nested(int x) { if (x < 100) { C c(x); return c; } return C(0); }
+      __device__ Holder late(int x) { if (x > 99) return {0}; Holder h{x}; return h; }
+      __device__ auto deduced(int x) { C c(x); return c; }
+      __device__ C plain(int x) { C c(x); if (x > 99) return c; c.v += 1; return c; }
+      __global__ void in_block(int* a) { a[nested(threadIdx.x).v] = 0; }
+      __global__ void after_return(int* a) { a[late(threadIdx.x).c.v] = 0; }
+      __global__ void by_auto(int* a) { a[deduced(threadIdx.x).v] = 0; }
+      __global__ void by_all(int* a) { a[plain(threadIdx.x).v] = 0; })",
+                  kOneBlock);
+  check_verdicts(run, {"unknown: in_block", "unknown: after_return", "unknown: by_auto", "proved: by_all"});
+  check_outcome(run, 3, "line 3 has the returned local `c`");
+  const auto on_host = [](const std::string& make) {
+    return verify_cuda(
+        "struct Buffer { int* p; Buffer() { cudaMalloc(&p, 256); } ~Buffer() { cudaFree(p); } };\n" + make +
+            "__global__ void k(int* a) { a[threadIdx.x] = 1; }\nint main() { Buffer b = make(1); k<<<1, 64>>>(b.p); }",
+        "");
+  };
+  check_outcome(on_host("Buffer make(int n) { if (n) { Buffer b; return b; } return {}; }"), 3, "returned local `b`");
+  check_outcome(on_host("template <class T> auto make(T) { Buffer b; return b; }"), 3, "returned local `b`");
+  check_verdicts(on_host("Buffer make(int) { Buffer b; return b; }"), {"proved: k"});
+}
+
+TEST_CASE("device code may compute with a long double, unless its layout may matter too") {
+  check_snippets({{"", "a[id] *= 3.14L;", 0, "proved: k"},
+                  {"struct Wide { long double x; };", "a[id] *= 3.14L;", 3, "the layout of `long double`"}},
+                 kRaces);
+}
+
+TEST_CASE("PTX whose result the device decides gives no proof") {
+  check_snippets({{"", R"(asm volatile("{ .reg .pred p; setp.eq.s32 p, %0, 0; @p bra.uni L; L: }" :: "r"(id));)", 3,
+                   "a conditional `bra.uni`"},
+                  {"", R"(int x; asm volatile("ldu.u32 %0, [%1];" : "=r"(x) : "l"(a + id));)", 3, "`ldu.u32`"},
+                  {"", R"(int x = 0; asm volatile("sub.cc.u32 %0, %0, 1; addc.u32 %0, 0, 0;" : "+r"(x));)", 3,
+                   "carries and borrows"}},
+                 kRaces);
 }
 
 TEST_CASE("what Clang folds away or drops is not proved") {

@@ -107,6 +107,13 @@ void run() { int *a, i = 0; cudaMalloc(&a, 8); k<<<1, 1>>>(a, i++, i++); })";
   check_outcome(verify_cuda(text, ""), 3, "side effects whose order C++ leaves open");
 }
 
+TEST_CASE("launches: a function of the C library may set errno") {
+  const std::string text = R"(#include <cerrno>
+__global__ void k(int* a) { a[threadIdx.x] = 1; }
+void run(double x) { int *a, &error = errno; cudaMalloc(&a, 32); error = 0; x = log(x); k<<<1, error ? 64 : 8>>>(a); })";
+  check_outcome(verify_cuda(text, ""), 1, "`a[8]` is outside");
+}
+
 TEST_CASE("launches: a captured one whose node may be edited is not read") {
   const std::string text = R"(__global__ void k(int* a) { a[threadIdx.x] = 0; }
 void run(int* a, cudaStream_t stream, cudaGraphNode_t node, cudaKernelNodeParams* other) {

@@ -9,6 +9,13 @@
 #define _NV_RSQRT_SPECIFIER
 #endif
 
+// Under nvcc, threadIdx and its kin have the size of three integers.
+#define private                \
+  unsigned __kverify_axes[3]; \
+  private
+#include <__clang_cuda_builtin_vars.h>
+#undef private
+
 // The wrapper wants two names of cuda.h. Under nvcc a file sees its macros only if it includes that header.
 #define __cuda_cuda_h__
 #define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)
@@ -30,6 +37,14 @@ typedef unsigned cuuint32_t;
 #include <time.h>
 
 #include <new>
+
+// Clang's gives a float. The attribute makes this one the better match.
+static __device__ __forceinline__ double pow(float base, int exponent) __attribute__((enable_if(true, ""))) {
+  return pow(static_cast<double>(base), exponent);
+}
+namespace std {
+using ::pow;
+}
 
 // Clang takes the attribute only in HIP. The section tells the host's side that a kernel can follow its address.
 #undef __managed__
