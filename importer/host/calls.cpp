@@ -111,7 +111,8 @@ Value Executor::opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* 
   }
   lifted::Basis basis = lifted::Basis::Called;
   if (callee && reads_text(survey_.name(*callee))) basis = lifted::Basis::Given;
-  if (callee && survey_.is_own(*callee)) basis = lifted::Basis::Computed;
+  if (site.isInlineAsm() || only_computes(callee) || (callee && survey_.is_own(*callee)))
+    basis = lifted::Basis::Computed;
   Value result = values_.result(result_name(frame, site, callee, arguments), true, basis);
   if (callee && callee->getName() == "realloc") values_.object(values_.pointer(result).object).is_hosts = true;
   note_unfollowed_call(site, callee, arguments, state);

@@ -122,6 +122,7 @@ class Executor {
   // calls.cpp
   Edges call(Frame& frame, llvm::CallBase& site, State state);
   Edges call_target(Frame& frame, llvm::CallBase& site, llvm::Function* callee, State state, bool is_caught);
+  void write_answer(const Value& address, int64_t bytes, State& state);
   const std::vector<unsigned>& unsequenced(llvm::Instruction& operation);
   bool should_follow(llvm::Function& callee, const llvm::CallBase& site, const State& state,
                      const std::vector<Value>& arguments);

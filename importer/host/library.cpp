@@ -1,5 +1,6 @@
 // Intrinsics and library functions whose effects their documentation gives.
 #include <llvm/ADT/StringSet.h>
+#include <llvm/ADT/StringSwitch.h>
 #include <llvm/IR/IntrinsicInst.h>
 
 #include "importer/host/executor.hpp"
@@ -49,19 +50,21 @@ bool only_reads(llvm::StringRef name) {
   return kNames.contains(name);
 }
 
-// Likewise, but they may write to the objects of their arguments.
-bool only_writes_arguments(llvm::StringRef name) {
-  static const llvm::StringSet<> kNames = {"printf",
-                                           "cudaGetDevice",
-                                           "cudaGetDeviceCount",
-                                           "cudaGetDeviceProperties",
-                                           "cudaGetDeviceProperties_v2",
-                                           "cudaDeviceGetAttribute",
-                                           "cudaFuncGetAttributes",
-                                           "cudaEventCreate",
-                                           "cudaStreamCreate"};
-  return kNames.contains(name) || name.starts_with("cudaOccupancyMax") ||
-         name == "cudaOccupancyAvailableDynamicSMemPerBlock";
+// Likewise, but for an answer that they write through the argument. Its size, or 0 for another argument or function.
+int64_t answer_bytes(llvm::StringRef name, unsigned argument, const llvm::Module& module) {
+  const auto size_of = [&](llvm::StringRef type) {
+    llvm::Type* known = llvm::StructType::getTypeByName(module.getContext(), type);
+    return known == nullptr || !known->isSized() ? 0 : module.getDataLayout().getTypeAllocSize(known).getFixedValue();
+  };
+  if (argument > (name == "cudaOccupancyMaxPotentialBlockSize" ? 1 : 0)) return 0;
+  if (name.starts_with("cudaOccupancyMax")) return 4;
+  return llvm::StringSwitch<int64_t>(name)
+      .Cases({"cudaGetDevice", "cudaGetDeviceCount", "cudaDeviceGetAttribute"}, 4)
+      .Cases({"cudaEventCreate", "cudaStreamCreate", "cudaOccupancyAvailableDynamicSMemPerBlock"}, 8)
+      .Cases({"cudaGetDeviceProperties", "cudaGetDeviceProperties_v2"},
+             static_cast<int64_t>(size_of("struct.cudaDeviceProp")))
+      .Case("cudaFuncGetAttributes", static_cast<int64_t>(size_of("struct.cudaFuncAttributes")))
+      .Default(0);
 }
 
 // A method of a vector on the host's heap, whose first member points to its elements.
@@ -89,19 +92,28 @@ std::optional<Value> Executor::known_call(Frame& frame, llvm::CallBase& site, ll
   if (!callee.isDeclarationForLinker() && !is_search) return {};
   const llvm::StringRef name = is_search ? llvm::StringRef(survey_.name(callee).base) : callee.getName();
   if (name == "__errno_location") return Value{error_number_};
-  memory_.scramble(state, Value{error_number_}, lifted::Basis::Given);
+  if (survey_.module().getFunction("__errno_location"))
+    memory_.scramble(state, Value{error_number_}, lifted::Basis::Given);
   if (std::optional<Value> status = tensor_map_call(site, name, arguments, state)) return status;
   if (std::optional<Value> status = runtime_call(site, name, arguments, state)) return status;
   if (std::optional<Value> result = allocation_call(frame, site, name, arguments, state)) return result;
   if (name == "cudaFuncSetAttribute" && arguments.size() == 3) set_attribute(arguments, state);
-  if (only_writes_arguments(name)) {
-    for (unsigned i = 0; i < site.arg_size(); ++i) {
-      if (site.getArgOperand(i)->getType()->isPointerTy()) memory_.scramble(state, arguments[i], lifted::Basis::Given);
-    }
-  } else if (!only_reads(name)) {
-    return {};
+  if (!only_reads(name) && name != "printf" && answer_bytes(name, 0, survey_.module()) == 0) return {};
+  for (unsigned i = 0; i < site.arg_size(); ++i) {
+    if (!site.getArgOperand(i)->getType()->isPointerTy()) continue;
+    if (name == "printf") memory_.scramble(state, arguments[i]);  // by `%n`
+    if (const int64_t bytes = answer_bytes(name, i, survey_.module())) write_answer(arguments[i], bytes, state);
   }
-  return values_.result(result_name(frame, site, &callee, arguments), false, lifted::Basis::Given);
+  return values_.result(result_name(frame, site, &callee, arguments), false,
+                        only_computes(&callee) ? lifted::Basis::Computed : lifted::Basis::Given);
+}
+
+// What lies beside the answer is still the file's own.
+void Executor::write_answer(const Value& address, int64_t bytes, State& state) {
+  const auto* pointer = address.as<Pointer>();
+  const Term whole = pointer != nullptr ? values_.object(pointer->object).bytes : nullptr;
+  if (whole != nullptr && whole->equals(bytes)) return memory_.scramble(state, address, lifted::Basis::Given);
+  memory_.store(state, address, bytes, values_.result({"answer"}, true, lifted::Basis::Given));
 }
 
 std::optional<Value> Executor::intrinsic(Frame& frame, llvm::CallBase& site, const std::vector<Value>& arguments,

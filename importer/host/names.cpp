@@ -79,6 +79,15 @@ bool reads_text(const FunctionName& name) {
          llvm::is_contained({"__stoa", "stoi", "stol", "stoll", "stoul", "stoull", "operator>>"}, base);
 }
 
+bool only_computes(const llvm::Function* function) {
+  if (function == nullptr || function->isIntrinsic()) return function != nullptr;
+  const llvm::StringRef name = function->getName();
+  if (!function->isDeclarationForLinker() || !function->doesNotThrow() || name.starts_with("_Z")) return false;
+  const auto is_float = [](const llvm::Argument& each) { return each.getType()->isFloatingPointTy(); };
+  return llvm::any_of(function->args(), is_float) || name.ends_with("abs") || name.starts_with("ffs") ||
+         name == "strlen";
+}
+
 std::string device_name(const llvm::Function& function) {
   std::string name = function.getName().str();
   if (name.find(kStubPrefix) == std::string::npos || !name_of(function).base.starts_with(kStubPrefix)) return "";

@@ -29,6 +29,8 @@ struct FunctionName {
 FunctionName name_of(const llvm::Function& function);
 // Whether a library's function of this name makes numbers of text, which is taken to come from outside.
 bool reads_text(const FunctionName& name);
+// A builtin, or arithmetic of the C library: whoever decides its arguments decides its result.
+bool only_computes(const llvm::Function* function);
 
 // The mangled name of the kernel that a host stub launches. Empty if the function is no stub.
 std::string device_name(const llvm::Function& function);

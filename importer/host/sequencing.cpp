@@ -80,7 +80,8 @@ Code code_of_arguments(llvm::CallBase& site) {
     if (each->getDebugLoc() && each->getDebugLoc().getLine() > 0 &&
         position(each->getDebugLoc()) < position(site.getDebugLoc()))
       break;
-    code.insert(each);
+    const bool keeps_parameter = llvm::isa<llvm::StoreInst>(each) && !each->getDebugLoc();
+    if (!keeps_parameter) code.insert(each);
   }
   return code;
 }

@@ -6,6 +6,7 @@
 #include <llvm/IR/Module.h>
 
 #include "base/diagnostics/utf8.hpp"
+#include "importer/instances/bit_fields.hpp"
 #include "importer/instances/constants.hpp"
 #include "importer/instances/elision.hpp"
 #include "importer/instances/forms.hpp"
@@ -95,19 +96,30 @@ void refuse_disputed_results(llvm::Module& module, Instances& found, UserFiles& 
   }
 }
 
+void refuse_all(Instances& found, const Unsupported& reason) {
+  for (Instance& instance : found.kernels) {
+    if (!instance.obstacle) instance.obstacle = reason;
+  }
+}
+
+void refuse_crowded_bit_fields(Instances& found, Places& places) {
+  const llvm::DIDerivedType* field = crowded_bit_field(*found.device);
+  if (field == nullptr) return;
+  const std::string name = field->getName().str();
+  refuse_all(found, {fmt::format("the bit-field `{}`, whose neighbours nvcc may write along with it", name),
+                     places.span(field->getFile(), static_cast<int>(field->getLine()), name),
+                     "declare it with a type that is just wide enough, or fill its word with bit-fields"});
+}
+
 void refuse_layouts_of_long_double(Instances& found, UserFiles& files, Places& places) {
   for (const UserFile& file : files.all()) {
     for (int i = 0; i < file.tokens.size(); ++i) {
       const std::string_view word = file.tokens[i];
       const bool is_type = word == "double" && (file.tokens[i - 1] == "long" || file.tokens[i + 1] == "long");
       if (!is_type && word != "max_align_t" && word.find("LDBL_") == std::string_view::npos) continue;
-      for (Instance& instance : found.kernels) {
-        if (instance.obstacle) continue;
-        instance.obstacle = {"the layout of `long double`, in a file whose device code computes with that type",
-                             places.span(file.path, file.tokens.at(i).line, std::string(word)),
-                             "write `double`, which is what the device computes with"};
-      }
-      return;
+      return refuse_all(found, {"the layout of `long double`, in a file whose device code computes with that type",
+                                places.span(file.path, file.tokens.at(i).line, std::string(word)),
+                                "write `double`, which is what the device computes with"});
     }
   }
 }
@@ -157,6 +169,7 @@ Instances find_instances(const lifted::Request& request, Compiler& compiler, Pla
   }
   for (const Message& warning : bitcode.warnings) heed(warning, request, found, compiler.files(), places);
   if (compiler.narrows_long_double()) refuse_layouts_of_long_double(found, compiler.files(), places);
+  if (request.checks(Property::Race)) refuse_crowded_bit_fields(found, places);
   refuse_disputed_results(*found.device, found, compiler.files(), places);
   if (found.host && request.wants_launches) refuse_disputed_results(*found.host, found, compiler.files(), places);
   return found;

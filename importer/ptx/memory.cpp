@@ -75,6 +75,7 @@ void load(Operation& op) {
   const Access access(op);
   op.need(!llvm::isReleaseOrStronger(access.order));
   Value* address = take_address(op, 1);
+  if (access.order != AtomicOrdering::NotAtomic) demand_global_or_shared(b, address);
   Values values;
   for (size_t i = 0; i < access.pieces(); ++i) {
     llvm::LoadInst* piece = b.CreateAlignedLoad(access.piece(), element_address(b, address, access.piece(), i),
@@ -91,6 +92,7 @@ void store(Operation& op) {
   const Access access(op);
   op.need(!llvm::isAcquireOrStronger(access.order));
   Value* address = take_address(op, 0);
+  if (access.order != AtomicOrdering::NotAtomic) demand_global_or_shared(b, address);
   Values values = op.in_list(1, access.type.scalar, access.size);
   if (access.pieces() == 1) values = {b.pack(values, true)};
   for (size_t i = 0; i < values.size(); ++i) {
@@ -214,6 +216,14 @@ void test_space(Operation& op) {
 void demand_space(Builder& b, Value* address, unsigned space) {
   assert_that(b, b.primitive(Primitive::InSpace, b.getInt1Ty(), {address, b.tag(space)}),
               "this address is not in the kind of memory that the instruction names");
+}
+
+void demand_global_or_shared(Builder& b, Value* address) {
+  const auto is_in = [&](unsigned space) {
+    return b.primitive(Primitive::InSpace, b.getInt1Ty(), {address, b.tag(space)});
+  };
+  assert_that(b, b.CreateOr(is_in(kGlobalSpace), is_in(kSharedSpace)),
+              "this instruction needs global or shared memory");
 }
 
 Value* take_address(Operation& op, size_t index) {

@@ -6,6 +6,7 @@
 namespace kv::importer::ptx {
 
 void demand_space(Builder& b, Value* address, unsigned space);
+void demand_global_or_shared(Builder& b, Value* address);
 // The operand at `index`. If the instruction names a state space, an address outside that one is a fault.
 Value* take_address(Operation& op, size_t index);
 

@@ -180,6 +180,7 @@ void move_tile(Operation& op, const Shape& shape, bool is_load) {
   op.need(!matrix.empty() && !tile.element.empty() && (is_other || shape.is_of_fragments()));
   const ir::Mode layout = take_layout(op);
   Value* address = take_address(op, is_load ? 1 : 0);
+  demand_global_or_shared(b, address);
   Value* pitch = op.count() > 2 ? op.in32(2) : b.tag(tile.line(layout));
 
   // A load only moves bytes, and an accumulator's do not depend on k.

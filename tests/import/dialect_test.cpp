@@ -152,6 +152,24 @@ TEST_CASE("device code may compute with a long double, unless its layout may mat
                  kRaces);
 }
 
+TEST_CASE("a bit-field whose word holds other members gives no proof") {
+  const std::string body = "Cell* p = (Cell*)a; if (id == 0) p->ready = 1; if (id == 1) p->v = 2;";
+  check_snippets({{"struct Cell { unsigned ready : 1; char v; };", body, 3, "the bit-field `ready`"},
+                  {"struct Cell { unsigned ready : 1, more : 9; unsigned v; };", body, 0, "proved: k"}},
+                 kRaces);
+}
+
+TEST_CASE("tiles and ordered accesses need global or shared memory") {
+  const std::string constants =
+      "#include <mma.h>\nusing namespace nvcuda::wmma;\n__constant__ __align__(32) float c[256];";
+  check_snippets(
+      {{constants, "fragment<accumulator, 16, 16, 16, float> f; load_matrix_sync(f, c, 16, mem_row_major);", 1,
+        "needs global or shared memory"},
+       {"", R"(int own = 1, x; asm volatile("ld.relaxed.gpu.u32 %0, [%1];" : "=r"(x) : "l"(&own) : "memory");)", 1,
+        "needs global or shared memory"}},
+      "--only assert --grid 1 --block 32");
+}
+
 TEST_CASE("PTX whose result the device decides gives no proof") {
   check_snippets({{"", R"(asm volatile("{ .reg .pred p; setp.eq.s32 p, %0, 0; @p bra.uni L; L: }" :: "r"(id));)", 3,
                    "a conditional `bra.uni`"},

@@ -114,6 +114,26 @@ void run(double x) { int *a, &error = errno; cudaMalloc(&a, 32); error = 0; x = 
   check_outcome(verify_cuda(text, ""), 1, "`a[8]` is outside");
 }
 
+TEST_CASE("launches: neither a library's answer nor a builtin makes the file's own numbers given") {
+  const auto with = [](const std::string& step) {
+    return verify_cuda(R"(struct Context { int stride; cudaStream_t stream; char name[4]; };
+// kverify: requires stride >= 1 && stride <= 4
+__global__ void k(int* a, int stride) { a[threadIdx.x * stride] = 0; }
+int main() { int* a; cudaMalloc(&a, 4096); Context c{}; )" +
+                           step + "; k<<<1, 64>>>(a, c.stride); }",
+                       "");
+  };
+  check_outcome(with("cudaStreamCreate(&c.stream)"), 1, "error[launch]");
+  check_verdicts(with("c.stride = 1; cudaStreamCreate(&c.stream)"), {"proved: k"});
+  for (const char* step : {R"(printf("%s", c.name))", "c.stride = __builtin_popcount(c.stride)",
+                           "c.stride = lround(c.stride * 0.5)", R"(asm("" : "+r"(c.stride)))"}) {
+    CAPTURE(step);
+    const Execution run = with(step);
+    CHECK(run.status != 0);
+    CHECK_THAT(run.out, Catch::Contains("[launch]"));
+  }
+}
+
 TEST_CASE("launches: a captured one whose node may be edited is not read") {
   const std::string text = R"(__global__ void k(int* a) { a[threadIdx.x] = 0; }
 void run(int* a, cudaStream_t stream, cudaGraphNode_t node, cudaKernelNodeParams* other) {

@@ -77,7 +77,7 @@ void run_by_name() {
 static int next(int& count) { return count += 16; }
 static int first(int one, int) { return one; }
 
-// expect: bounds | in_any_order
+// expect: race | in_any_order
 // kverify: inout a: int4[16]
 KERNEL(in_either_order)
 void run_in_either_order(int4* a) {
@@ -203,7 +203,8 @@ void run_swapped() {
 KERNEL(by_the_library)
 void run_by_the_library(int4* a, bool other) {
   int count = 16;
-  by_the_library<<<1, first(count, other ? std::exchange(count, 32) : 0)>>>(a);
+  const int threads = first(count, other ? std::exchange(count, 32) : 0);
+  by_the_library<<<1, threads>>>(a);
 }
 
 // expect: bounds
