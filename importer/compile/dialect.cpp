@@ -21,8 +21,8 @@ bool tells_compiler(std::string_view name) {
   return name.starts_with("__clang_") || name.starts_with("__CLANG_") ||
          is_one_of(name, {"__llvm__", "__CUDA__", "__NVPTX__", "__PTX__", "__LITTLE_ENDIAN__", "__has_feature",
                           "__has_extension", "__has_warning", "__has_declspec_attribute", "__is_identifier",
-                          "__building_module", "__GNUC__", "__GNUG__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__",
-                          "__GNUC_PREREQ"});
+                          "__building_module", "__GNUC_PREREQ"}) ||
+         is_of_host_compiler(name);
 }
 
 Edit replacing(const Tokens& tokens, int index, std::string text) {
@@ -222,6 +222,11 @@ std::vector<Edit> edits_against(const std::string& error, const Tokens& tokens, 
     return {{place, 0, 0, " ::"}};
   }
   return {};
+}
+
+bool is_of_host_compiler(std::string_view macro) {
+  return is_one_of(macro, {"__GNUC__", "__GNUG__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__", "__VERSION__", "__PIC__",
+                           "__pic__", "__PIE__", "__pie__"});
 }
 
 }  // namespace kv::importer

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <filesystem>
 
 #include "base/io/files.hpp"
 #include "base/io/process.hpp"
+#include "importer/compile/dialect.hpp"
 #include "importer/compile/messages.hpp"
 #include "importer/support/places.hpp"
 
@@ -135,14 +135,16 @@ void Toolchain::find_toolkit() {
   if (cuda_version_ >= 12080) define("__CUDACC_DEVICE_ATOMIC_BUILTINS__", 1);
 }
 
-// Clang calls itself GCC 4.2, and the system's headers rely on that. The user's files get the version that nvcc uses.
+// Clang calls itself GCC 4.2, and the system's headers rely on that. The user's files get the macros that nvcc has.
 void Toolchain::find_host_compiler() {
-  const std::string version = io::Process({"gcc", "-dumpfullversion"}).wait().out;
-  int major = 4, minor = 2, patch = 1;
-  std::sscanf(version.c_str(), "%d.%d.%d", &major, &minor, &patch);
-  for (const auto& [name, value] : {std::pair("__GNUC__", major), std::pair("__GNUG__", major),
-                                    std::pair("__GNUC_MINOR__", minor), std::pair("__GNUC_PATCHLEVEL__", patch)}) {
-    options_.push_back(fmt::format("-D__kverify_{}={}", name, value));
+  const io::Finished run = io::Process({"gcc", "-dM", "-E", "-x", "c++", "/dev/null"}).wait();
+  const std::string macros =
+      run.status == 0 ? run.out : io::Process({clang_, "-dM", "-E", "-x", "c++", "/dev/null"}).wait().out;
+  for (const std::string_view line : split(macros, '\n')) {
+    const std::string_view definition = line.substr(line.find(' ') + 1);
+    const std::string_view name = definition.substr(0, definition.find(' '));
+    if (is_of_host_compiler(name))
+      options_.push_back(fmt::format("-D__kverify_{}={}", name, definition.substr(name.size() + 1)));
   }
 }
 

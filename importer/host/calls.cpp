@@ -20,9 +20,11 @@ Executor::Edges Executor::call(Frame& frame, llvm::CallBase& site, State state) 
   is_caught = is_caught && !site.doesNotThrow();
 
   calls_.push_back(site.getDebugLoc().get());
+  forget_unsequenced(frame, site, state);
   Edges returns, throws, ends;
   const auto run = [&](llvm::Function* callee, State before) {
     for (Edge& end : call_target(frame, site, callee, std::move(before), is_caught)) {
+      if (site.arg_size() == 1) forget_unsequenced(frame, site, end.state);  // what a destructor wrote
       settle(end.state);
       (end.kind == Edge::Kind::Return ? returns : throws).push_back(std::move(end));
     }
@@ -56,8 +58,9 @@ Executor::Edges Executor::call_target(Frame& frame, llvm::CallBase& site, llvm::
   std::vector<Value> arguments;
   for (llvm::Value* argument : site.args()) arguments.push_back(value_of(frame, argument));
   Cells any_of_them;
-  for (const unsigned i : unsequenced(site)) any_of_them.push_back({8 * std::ssize(any_of_them), 8, arguments[i]});
-  for (const unsigned i : unsequenced(site))
+  for (const unsigned i : unsequenced(site).operands)
+    any_of_them.push_back({8 * std::ssize(any_of_them), 8, arguments[i]});
+  for (const unsigned i : unsequenced(site).operands)
     arguments[i] = values_.standing_for(Values::bundle(any_of_them), 8, {"in_any_order"});
   std::optional<Value> result = callee ? known_call(frame, site, *callee, arguments, state) : std::nullopt;
   if (!result && callee && should_follow(*callee, site, state, arguments)) {
@@ -77,10 +80,16 @@ Executor::Edges Executor::call_target(Frame& frame, llvm::CallBase& site, llvm::
   return ends;
 }
 
-const std::vector<unsigned>& Executor::unsequenced(llvm::Instruction& operation) {
+const Unsequenced& Executor::unsequenced(llvm::Instruction& operation) {
   const auto [entry, is_new] = unsequenced_.try_emplace(&operation);
-  if (is_new) entry->second = unsequenced_operands(operation, survey_);
+  if (is_new) entry->second = unsequenced_at(operation, survey_);
   return entry->second;
+}
+
+void Executor::forget_unsequenced(Frame& frame, llvm::Instruction& operation, State& state) {
+  const std::vector<llvm::Value*>& written = unsequenced(operation).written;
+  for (llvm::Value* pointer : written) memory_.scramble(state, value_of(frame, pointer), lifted::Basis::Computed);
+  if (!written.empty()) memory_.forget_exposed(state);
 }
 
 bool Executor::should_follow(llvm::Function& callee, const llvm::CallBase& site, const State& state,

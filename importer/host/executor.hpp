@@ -4,6 +4,7 @@
 #include <llvm/IR/Instructions.h>
 
 #include "importer/host/memory.hpp"
+#include "importer/host/sequencing.hpp"
 #include "importer/host/sighting.hpp"
 #include "importer/support/map_source.hpp"
 
@@ -123,7 +124,8 @@ class Executor {
   Edges call(Frame& frame, llvm::CallBase& site, State state);
   Edges call_target(Frame& frame, llvm::CallBase& site, llvm::Function* callee, State state, bool is_caught);
   void write_answer(const Value& address, int64_t bytes, State& state);
-  const std::vector<unsigned>& unsequenced(llvm::Instruction& operation);
+  const Unsequenced& unsequenced(llvm::Instruction& operation);
+  void forget_unsequenced(Frame& frame, llvm::Instruction& operation, State& state);
   bool should_follow(llvm::Function& callee, const llvm::CallBase& site, const State& state,
                      const std::vector<Value>& arguments);
   Value opaque_call(Frame& frame, llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments,
@@ -213,7 +215,7 @@ class Executor {
 
   std::vector<int> lost_frees_;
   size_t first_captured_ = SIZE_MAX;  // among the sightings
-  std::map<const llvm::Instruction*, std::vector<unsigned>> unsequenced_;
+  std::map<const llvm::Instruction*, Unsequenced> unsequenced_;
   std::vector<Escape> escapes_;
   std::vector<std::pair<const Stub*, Sighting>> sightings_;
 };

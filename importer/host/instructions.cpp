@@ -95,8 +95,10 @@ Value Executor::execute(Frame& frame, llvm::Instruction& instruction, State& sta
   }
   if (llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(instruction)) return exchange(frame, instruction, state);
   if (llvm::isa<llvm::BinaryOperator, llvm::CmpInst, llvm::GetElementPtrInst>(instruction) &&
-      !unsequenced(instruction).empty())
+      !unsequenced(instruction).operands.empty()) {
+    forget_unsequenced(frame, instruction, state);
     return unknown_result(frame, instruction);
+  }
   if (auto* element = llvm::dyn_cast<llvm::GetElementPtrInst>(&instruction);
       element && element->getType()->isPointerTy()) {
     return element_address(frame, *element);

@@ -1,5 +1,6 @@
 #include "importer/host/sequencing.hpp"
 
+#include <llvm/ADT/Sequence.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -34,6 +35,32 @@ bool is_temporary(const llvm::Value& object) {
          (object.getName().contains("tmp") || object.getName().contains("coerce"));
 }
 
+// With the variables whose addresses the function puts in it, as it does in a closure.
+void add_reached(const llvm::Value* root, const llvm::Function& function, std::set<const llvm::Value*>& roots) {
+  if (!roots.insert(root).second) return;
+  for (const llvm::Instruction& each : llvm::instructions(function)) {
+    const auto* store = llvm::dyn_cast<llvm::StoreInst>(&each);
+    if (store == nullptr || llvm::getUnderlyingObject(store->getPointerOperand(), 0) != root) continue;
+    const llvm::Value* held = llvm::getUnderlyingObject(store->getValueOperand(), 0);
+    if (llvm::isa<llvm::AllocaInst, llvm::GlobalVariable>(held)) add_reached(held, function, roots);
+  }
+}
+
+// As `sscanf` does. A method of a library's class is not taken to write its object.
+void add_outputs(const llvm::CallBase& call, Effects& effects) {
+  if (llvm::isa<llvm::IntrinsicInst>(call) || call.onlyReadsMemory()) return;
+  for (const llvm::Value* argument : call.args()) {
+    const llvm::Value* object = llvm::getUnderlyingObject(argument, 0);
+    const auto* local = llvm::dyn_cast<llvm::AllocaInst>(object);
+    const auto* global = llvm::dyn_cast<llvm::GlobalVariable>(object);
+    const llvm::Function* callee = call.getCalledFunction();
+    const bool is_of_c = callee == nullptr || !callee->getName().starts_with("_Z");
+    if (local != nullptr ? is_of_c || local->getAllocatedType()->isIntOrPtrTy()
+                         : global != nullptr && !global->isConstant() && is_of_c)
+      effects.written.insert(object);
+  }
+}
+
 // Any other gives a result that may be anything.
 bool is_examined(llvm::Function* function, Survey& survey) {
   return function != nullptr && !function->isDeclaration() &&
@@ -51,13 +78,15 @@ Effects effects_of(llvm::Instruction& each, Survey& survey) {
       survey.body(*function);  // so that its parameters are no longer kept in locals
       for (const llvm::Instruction& inner : llvm::instructions(*function)) add_accesses(inner, inside);
     }
+  } else if (call != nullptr) {
+    add_outputs(*call, effects);
   }
   for (const auto kind : {&Effects::read, &Effects::written}) {
     for (const llvm::Value* root : inside.*kind) {
       if (llvm::isa<llvm::GlobalVariable>(root)) (effects.*kind).insert(root);
       if (!llvm::isa<llvm::Argument, llvm::PHINode>(root)) continue;
       for (const llvm::Value* argument : call->args()) {
-        if (argument->getType()->isPointerTy()) (effects.*kind).insert(root_of(argument));
+        if (argument->getType()->isPointerTy()) add_reached(root_of(argument), *each.getFunction(), effects.*kind);
       }
     }
     std::erase_if(effects.*kind, [](const llvm::Value* object) { return is_temporary(*object); });
@@ -71,7 +100,7 @@ bool continues_expression(const llvm::BasicBlock& block) {
 }
 
 // They come just before the call, and yet stand after its start.
-Code code_of_arguments(llvm::CallBase& site) {
+Code code_of_arguments(llvm::CallBase& site, Survey& survey) {
   const auto position = [](const llvm::DebugLoc& place) { return std::pair(place.getLine(), place.getCol()); };
   Code code;
   for (llvm::Instruction* each = &site; site.getDebugLoc();) {
@@ -81,7 +110,11 @@ Code code_of_arguments(llvm::CallBase& site) {
         position(each->getDebugLoc()) < position(site.getDebugLoc()))
       break;
     const bool keeps_parameter = llvm::isa<llvm::StoreInst>(each) && !each->getDebugLoc();
-    if (!keeps_parameter) code.insert(each);
+    // All the statements of a macro stand at one place.
+    auto* call = llvm::dyn_cast<llvm::CallBase>(each);
+    const bool is_statement = call != nullptr && call->use_empty() && !llvm::isa<llvm::IntrinsicInst>(call) &&
+                              !is_examined(call->getCalledFunction(), survey);
+    if (!keeps_parameter && !is_statement) code.insert(each);
   }
   return code;
 }
@@ -98,41 +131,86 @@ Code closure(llvm::Instruction& last, llvm::function_ref<bool(llvm::Instruction*
   return code;
 }
 
-bool may_conflict(const Code& code, Survey& survey) {
+// What one part writes and another uses, where neither needs the other's result.
+llvm::SetVector<llvm::Value*> conflicts_in(const Code& code, Survey& survey) {
   std::vector<Effects> effects;
   for (llvm::Instruction* each : code) effects.push_back(effects_of(*each, survey));
   const auto uses = [&](size_t user, size_t part) {
     return closure(*code[user], [&](llvm::Instruction* each) { return code.contains(each); }).contains(code[part]);
   };
-  for (size_t writer = 0; writer < code.size(); ++writer) {
+  const auto conflicts = [&](size_t writer, size_t other) {
     const auto is_written = [&](const llvm::Value* object) { return effects[writer].written.contains(object); };
-    for (size_t reader = 0; !effects[writer].written.empty() && reader < code.size(); ++reader) {
-      if (llvm::any_of(effects[reader].read, is_written) && !uses(writer, reader) && !uses(reader, writer)) return true;
-    }
+    const bool both_write = llvm::isa<llvm::CallBase>(code[writer]) && llvm::any_of(effects[other].written, is_written);
+    return (both_write || llvm::any_of(effects[other].read, is_written)) && !uses(writer, other) &&
+           !uses(other, writer);
+  };
+  const bool has_conflict = llvm::any_of(llvm::seq(code.size()), [&](size_t writer) {
+    return !effects[writer].written.empty() &&
+           llvm::any_of(llvm::seq(code.size()), [&](size_t other) { return conflicts(writer, other); });
+  });
+  llvm::SetVector<llvm::Value*> written;
+  if (!has_conflict) return written;
+  // In the order of the text, so that every run gives the same names.
+  const auto add = [&](llvm::Value& value) {
+    if (llvm::any_of(effects, [&](const Effects& each) { return each.written.contains(&value); }))
+      written.insert(&value);
+  };
+  llvm::Function& function = *code[0]->getFunction();
+  llvm::for_each(function.getParent()->globals(), add);
+  llvm::for_each(function.args(), add);
+  llvm::for_each(llvm::instructions(function), add);
+  return written;
+}
+
+bool destroys_argument(const llvm::Instruction* instruction, Survey& survey) {
+  const auto* call = llvm::dyn_cast_or_null<llvm::CallBase>(instruction);
+  return call != nullptr && call->getCalledFunction() != nullptr && call->arg_size() == 1 &&
+         is_temporary(*call->getArgOperand(0)) && survey.is_own(*call->getCalledFunction()) &&
+         survey.name(*call->getCalledFunction()).base.starts_with('~');
+}
+
+// Temporaries end in the reverse of the order in which they were made.
+Code code_of_destructors(llvm::Instruction& last, Survey& survey) {
+  Code code;
+  for (llvm::Instruction* each = &last; each != nullptr; each = each->getPrevNode()) {
+    if (each->isLifetimeStartOrEnd()) continue;
+    if (!destroys_argument(each, survey)) break;
+    code.insert(each);
   }
-  return false;
+  return code;
 }
 
 }  // namespace
 
-std::vector<unsigned> unsequenced_operands(llvm::Instruction& operation, Survey& survey) {
+Unsequenced unsequenced_at(llvm::Instruction& operation, Survey& survey) {
+  if (!survey.is_own(*operation.getFunction()) || survey.stub(operation.getFunction())) return {};
+  if (destroys_argument(&operation, survey)) {
+    const auto written = conflicts_in(code_of_destructors(operation, survey), survey);
+    return {.written = {written.begin(), written.end()}};
+  }
   auto* site = llvm::dyn_cast<llvm::CallBase>(&operation);
   const unsigned count = site != nullptr ? site->arg_size() : operation.getNumOperands();
-  if (count < 2 || !survey.is_own(*operation.getFunction())) return {};
+  if (count < 2) return {};
   // What a variable has been given comes from an earlier statement.
   const Body& body = survey.body(*operation.getFunction());
   const auto is_unnamed = [&](llvm::Instruction* each) {
     return !body.variables.contains(each) &&
            (!llvm::isa<llvm::PHINode>(each) || continues_expression(*each->getParent()));
   };
-  const Code code = site != nullptr ? code_of_arguments(*site) : closure(operation, is_unnamed);
-  if (llvm::none_of(code, llvm::IsaPred<llvm::CallBase>) || !may_conflict(code, survey)) return {};
-  std::vector<unsigned> positions;
+  const Code code = site != nullptr ? code_of_arguments(*site, survey) : closure(operation, is_unnamed);
+  if (llvm::none_of(code, llvm::IsaPred<llvm::CallBase>)) return {};
+  const llvm::SetVector<llvm::Value*> written = conflicts_in(code, survey);
+  if (written.empty()) return {};
+  Unsequenced found;
+  for (llvm::Value* root : written) {
+    // One that the expression itself makes has no value on some paths.
+    if (llvm::isa<llvm::AllocaInst>(root) || !llvm::is_contained(code, root)) found.written.push_back(root);
+  }
   for (unsigned i = 0; i < count; ++i) {
     auto* operand = llvm::dyn_cast<llvm::Instruction>(operation.getOperand(i));
-    if (operand != nullptr && (code.contains(operand) || is_temporary(*operand))) positions.push_back(i);
+    if (operand != nullptr && (code.contains(operand) || is_temporary(*operand))) found.operands.push_back(i);
   }
-  return positions;
+  return found;
 }
 
 }  // namespace kv::importer::host

@@ -7,7 +7,12 @@
 
 namespace kv::importer::host {
 
-// The operands whose values may depend on that order.
-std::vector<unsigned> unsequenced_operands(llvm::Instruction& operation, Survey& survey);
+// What may depend on that order.
+struct Unsequenced {
+  std::vector<unsigned> operands;
+  std::vector<llvm::Value*> written;  // pointers, from which such memory is reached
+};
+
+Unsequenced unsequenced_at(llvm::Instruction& operation, Survey& survey);
 
 }  // namespace kv::importer::host

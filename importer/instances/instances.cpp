@@ -8,6 +8,7 @@
 #include "base/diagnostics/utf8.hpp"
 #include "importer/instances/bit_fields.hpp"
 #include "importer/instances/constants.hpp"
+#include "importer/instances/disputes.hpp"
 #include "importer/instances/elision.hpp"
 #include "importer/instances/forms.hpp"
 #include "importer/instances/modules.hpp"
@@ -111,19 +112,6 @@ void refuse_crowded_bit_fields(Instances& found, Places& places) {
                      "declare it with a type that is just wide enough, or fill its word with bit-fields"});
 }
 
-void refuse_layouts_of_long_double(Instances& found, UserFiles& files, Places& places) {
-  for (const UserFile& file : files.all()) {
-    for (int i = 0; i < file.tokens.size(); ++i) {
-      const std::string_view word = file.tokens[i];
-      const bool is_type = word == "double" && (file.tokens[i - 1] == "long" || file.tokens[i + 1] == "long");
-      if (!is_type && word != "max_align_t" && word.find("LDBL_") == std::string_view::npos) continue;
-      return refuse_all(found, {"the layout of `long double`, in a file whose device code computes with that type",
-                                places.span(file.path, file.tokens.at(i).line, std::string(word)),
-                                "write `double`, which is what the device computes with"});
-    }
-  }
-}
-
 }  // namespace
 
 Instances find_instances(const lifted::Request& request, Compiler& compiler, Places& places,
@@ -168,7 +156,7 @@ Instances find_instances(const lifted::Request& request, Compiler& compiler, Pla
     found.kernels.push_back(std::move(numbered[i]));
   }
   for (const Message& warning : bitcode.warnings) heed(warning, request, found, compiler.files(), places);
-  if (compiler.narrows_long_double()) refuse_layouts_of_long_double(found, compiler.files(), places);
+  if (const auto dispute = disputed_text(compiler, request.wants_launches, places)) refuse_all(found, *dispute);
   if (request.checks(Property::Race)) refuse_crowded_bit_fields(found, places);
   refuse_disputed_results(*found.device, found, compiler.files(), places);
   if (found.host && request.wants_launches) refuse_disputed_results(*found.host, found, compiler.files(), places);

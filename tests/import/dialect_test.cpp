@@ -54,7 +54,8 @@ TEST_CASE("the dialect is nvcc's, and so are the values of its macros", "[needs-
     std::string define, name, value;
     std::istringstream(line) >> define >> name >> value;
     const bool is_about_compiler = name.starts_with("__CUDACC") || name.starts_with("__NVCC") ||
-                                   name.starts_with("__CUDA_A") || name == "__GNUC__" || name == "__cplusplus";
+                                   name.starts_with("__CUDA_A") || name == "__GNUC__" || name == "__PIE__" ||
+                                   name == "__cplusplus";
     if (!is_about_compiler || value.empty() || std::isdigit(value[0]) == 0) continue;
     file.append("#if defined __CUDA_ARCH__ && ").append(name).append(" != ").append(value).append("\n#error ");
     file.append(name).append("\n#endif\n");
@@ -168,6 +169,17 @@ TEST_CASE("tiles and ordered accesses need global or shared memory") {
        {"", R"(int own = 1, x; asm volatile("ld.relaxed.gpu.u32 %0, [%1];" : "=r"(x) : "l"(&own) : "memory");)", 1,
         "needs global or shared memory"}},
       "--only assert --grid 1 --block 32");
+}
+
+TEST_CASE("a layout on which nvcc and Clang differ gives no proof") {
+  const std::string alias = "typedef float Wide __attribute__((aligned(16)));", body = "a[id] = 0;";
+  check_snippets({{alias + "template <class T> struct Box { T v; };", body, 3, "an aligned alias"},
+                  {alias, body, 0, "proved: k"},
+                  {"typedef struct __align__(8) { int x; } Pair; template <class T> struct Box;", body, 0, "proved: k"},
+                  {"#pragma pack(2)\nstruct S { char c; alignas(8) int x; };", body, 3, "`#pragma pack` around"},
+                  {"#pragma pack(2)\nstruct S { int x; };\n#pragma pack()\nalignas(8) int x;", body, 0, "proved: k"},
+                  {"struct __attribute__((ms_struct)) S { char c : 1; };", body, 3, "`ms_struct`"}},
+                 kRaces);
 }
 
 TEST_CASE("PTX whose result the device decides gives no proof") {

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "import/verdicts.hpp"
 #include "import/verify_cuda.hpp"
 
 namespace kv::test {
@@ -119,7 +120,7 @@ TEST_CASE("launches: neither a library's answer nor a builtin makes the file's o
     return verify_cuda(R"(struct Context { int stride; cudaStream_t stream; char name[4]; };
 // kverify: requires stride >= 1 && stride <= 4
 __global__ void k(int* a, int stride) { a[threadIdx.x * stride] = 0; }
-int main() { int* a; cudaMalloc(&a, 4096); Context c{}; )" +
+void run() { int* a; cudaMalloc(&a, 4096); Context c{}; )" +
                            step + "; k<<<1, 64>>>(a, c.stride); }",
                        "");
   };
@@ -132,6 +133,25 @@ int main() { int* a; cudaMalloc(&a, 4096); Context c{}; )" +
     CHECK(run.status != 0);
     CHECK_THAT(run.out, Catch::Contains("[launch]"));
   }
+}
+
+TEST_CASE("launches: what the host's arguments write may come out in any order") {
+  const auto with = [](const std::string& steps, const std::string& grid) {
+    return verify_cuda(R"(static int first(int x, int) { return x; }
+static int put(int* p, int v) { *p = v; return 0; }
+struct Late { int *p, v; ~Late() { *p = v; } };
+static void take(Late, Late) {}
+__global__ void k(int* a) { a[threadIdx.x] = 0; }
+void run(int* a) { int g = 1; )" +
+                           steps + "; k<<<" + grid + ", 32>>>(a); }",
+                       "--only race,barrier");
+  };
+  check_verdicts(with("put(&g, 2); put(&g, 1)", "g"), {"proved: k"});
+  check_outcome(with("first(put(&g, 2), put(&g, 1))", "g"), 1, "error[race]");
+  check_outcome(with("take(Late{&g, 1}, Late{&g, 2})", "g"), 1, "error[race]");
+  check_outcome(with("auto next = [&] { return ++g; }", "first(g, next())"), 1, "error[race]");
+  check_outcome(with("", R"(first(g, sscanf("2", "%d", &g)))"), 1, "error[race]");
+  check_outcome(with("", "first(g, g++)"), 3, "side effects whose order C++ leaves open");
 }
 
 TEST_CASE("launches: a captured one whose node may be edited is not read") {
