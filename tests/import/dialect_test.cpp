@@ -27,6 +27,7 @@ __device__ int early[4] alignas(int4);
 __device__ int alignas(16) ignored[4];
 __device__ void sizes() {
   static_assert(sizeof(long double) == 16 && alignof(max_align_t) == 16 && __BIGGEST_ALIGNMENT__ == 16);
+  static_assert(decltype(__reduce_add_sync(1, 1))(-1) < 0 && sizeof(__tanhf(1.f)) == 4);
   static_assert(sizeof(threadIdx) == 12 && sizeof(clock()) == 8 && sizeof(pow(1.f, 2)) == 8 && sizeof(pow(1.f, 2.f)) == 4);
 }
 static_assert(__alignof__(early) == 16 && __alignof__(ignored) == 4);

@@ -38,6 +38,15 @@ typedef unsigned cuuint32_t;
 
 #include <new>
 
+// Clang has only the unsigned form.
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
+__device__ inline int __reduce_add_sync(unsigned mask, int value) { return __nvvm_redux_sync_add(value, mask); }
+#endif
+static __device__ __forceinline__ float __tanhf(float x) {
+  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
 // Clang's gives a float. The attribute makes this one the better match.
 static __device__ __forceinline__ double pow(float base, int exponent) __attribute__((enable_if(true, ""))) {
   return pow(static_cast<double>(base), exponent);
