@@ -15,9 +15,10 @@ bool calls_through_pointer(const llvm::GlobalValue* named) {
          });
 }
 
-bool is_constructor(const FunctionName& name) {
+// It keeps a deleter or a callable for later, and frees only when it fails.
+bool constructs_holder(const FunctionName& name) {
   const llvm::StringRef type = llvm::StringRef(name.scope).split('<').first;
-  return type.ends_with("::" + name.base) || type == name.base;
+  return llvm::is_contained({"shared_ptr", "unique_ptr", "function"}, name.base) && type.ends_with("::" + name.base);
 }
 
 // Other functions of a library free only what they have allocated, unless they run the user's code.
@@ -141,11 +142,14 @@ bool Executor::may_free(llvm::Function* callee, const std::vector<Value>& argume
   const Globals named = all_references_of(*callee);
   if (survey_.is_own(*callee) || (!callee->isDeclaration() && may_let_go(name)))
     return survey_.leads_to_free(callee) || llvm::any_of(named, calls_through_pointer);
-  // A library's constructor frees only when it fails.
-  if (is_constructor(name)) return false;
-  const auto is_users_free = [&](const llvm::GlobalValue* each) {
-    const auto* function = llvm::dyn_cast<llvm::Function>(each);
-    return function != nullptr && survey_.leads_to_free(function) && survey_.is_own(*function);
+  if (constructs_holder(name)) return false;
+  const auto is_users_free = [&](llvm::GlobalValue* each) {
+    auto* function = llvm::dyn_cast<llvm::Function>(each);
+    if (function == nullptr) return false;
+    if (survey_.is_own(*function)) return survey_.leads_to_free(function);
+    // As a container does when it drops an owner.
+    return survey_.may_free_through_pointer() && may_let_go(survey_.name(*function)) &&
+           llvm::any_of(all_references_of(*function), calls_through_pointer);
   };
   return llvm::any_of(named, is_users_free) || llvm::any_of(arguments, [&](const Value& argument) {
            const auto* pointer = argument.as<Pointer>();

@@ -67,6 +67,11 @@ int64_t answer_bytes(llvm::StringRef name, unsigned argument, const llvm::Module
       .Default(0);
 }
 
+bool may_stream_to_memory(const llvm::Module& module) {
+  return llvm::any_of(std::array{"open_memstream", "open_wmemstream", "fmemopen", "fopencookie", "setvbuf", "setbuf"},
+                      [&](const char* name) { return module.getFunction(name) != nullptr; });
+}
+
 // A method of a vector on the host's heap, whose first member points to its elements.
 bool gives_elements(const FunctionName& name) {
   return name.scope.starts_with("std::vector<") && name.scope.find(", std::allocator<") != std::string::npos &&
@@ -98,6 +103,8 @@ std::optional<Value> Executor::known_call(Frame& frame, llvm::CallBase& site, ll
   if (std::optional<Value> status = runtime_call(site, name, arguments, state)) return status;
   if (std::optional<Value> result = allocation_call(frame, site, name, arguments, state)) return result;
   if (name == "cudaFuncSetAttribute" && arguments.size() == 3) set_attribute(arguments, state);
+  if (llvm::is_contained({"printf", "puts", "putchar", "fflush"}, name) && may_stream_to_memory(survey_.module()))
+    return {};
   if (!only_reads(name) && name != "printf" && answer_bytes(name, 0, survey_.module()) == 0) return {};
   for (unsigned i = 0; i < site.arg_size(); ++i) {
     if (!site.getArgOperand(i)->getType()->isPointerTy()) continue;

@@ -69,7 +69,7 @@ std::string expand(llvm::StringRef text, const std::map<unsigned, std::string>& 
 void read_as_pure(const Site& site, const std::string& text) {
   constexpr std::array kEffects{"st", "atom", "red",  "bar",      "barrier",  "mbarrier",  "membar",     "fence",
                                 "cp", "exit", "trap", "ldmatrix", "stmatrix", "wmma.load", "wmma.store", "wgmma"};
-  bool is_coherent = true;  // as CUDA's own `__ldcs` and its kin are
+  bool has_load = false;
   for (const ptx::Instruction& instruction : ptx::parse(text).instructions) {
     const std::string dotted = instruction.mnemonic + ".";
     const auto is_it = [&](const std::string& name) { return dotted.starts_with(name + "."); };
@@ -78,11 +78,9 @@ void read_as_pure(const Site& site, const std::string& text) {
         std::ranges::any_of(std::array{".relaxed", ".acquire", ".volatile"}, has))
       throw Refusal{"`" + instruction.mnemonic +
                     "` in an `asm` statement that is neither `volatile` nor clobbers `memory`"};
-    if (is_it("ld") &&
-        !(has(".global.") && std::ranges::any_of(std::array{".ca.", ".cg.", ".cs.", ".lu.", ".cv."}, has)))
-      is_coherent = false;
+    has_load = has_load || is_it("ld");
   }
-  if (is_coherent) return;
+  if (!has_load) return;
   site.call.setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(site.b.getContext(), {}));
   site.b.CollectMetadataToCopy(&site.call, {llvm::LLVMContext::MD_invariant_load});
 }

@@ -184,12 +184,16 @@ TEST_CASE("a layout on which nvcc and Clang differ gives no proof") {
 }
 
 TEST_CASE("PTX whose result the device decides gives no proof") {
-  check_snippets({{"", R"(asm volatile("{ .reg .pred p; setp.eq.s32 p, %0, 0; @p bra.uni L; L: }" :: "r"(id));)", 3,
-                   "a conditional `bra.uni`"},
-                  {"", R"(int x; asm volatile("ldu.u32 %0, [%1];" : "=r"(x) : "l"(a + id));)", 3, "`ldu.u32`"},
-                  {"", R"(int x = 0; asm volatile("sub.cc.u32 %0, %0, 1; addc.u32 %0, 0, 0;" : "+r"(x));)", 3,
-                   "carries and borrows"}},
-                 kRaces);
+  check_snippets(
+      {{"", R"(asm volatile("{ .reg .pred p; setp.eq.s32 p, %0, 0; @p bra.uni L; L: }" :: "r"(id));)", 3,
+        "a conditional `bra.uni`"},
+       {"",
+        R"(a[id] = 1; __syncthreads(); int x; asm("ld.global.cg.u32 %0, [%1];" : "=r"(x) : "l"(a + (id ^ 1))); a[32 + id] = x;)",
+        3, "unknown: k"},
+       {"", R"(int x; asm volatile("ldu.u32 %0, [%1];" : "=r"(x) : "l"(a + id));)", 3, "`ldu.u32`"},
+       {"", R"(int x = 0; asm volatile("sub.cc.u32 %0, %0, 1; addc.u32 %0, 0, 0;" : "+r"(x));)", 3,
+        "carries and borrows"}},
+      kRaces);
 }
 
 TEST_CASE("what Clang folds away or drops is not proved") {

@@ -154,6 +154,25 @@ void run(int* a) { int g = 1; )" +
   check_outcome(with("", "first(g, g++)"), 3, "side effects whose order C++ leaves open");
 }
 
+TEST_CASE("launches: a thread, a container or a stream may run behind the host's back") {
+  const auto with = [](const std::string& steps) {
+    return verify_cuda(R"(#include <memory>
+#include <queue>
+#include <thread>
+__global__ void k(int* a, int stride) { a[threadIdx.x * stride] = 0; }
+void run() { int* a; size_t size = 0; cudaMalloc(&a, 256); )" +
+                           steps + "; k<<<1, 64>>>(a, size == 0); }",
+                       "--no-fixes");
+  };
+  const std::string owner = "std::shared_ptr<int> owner(a, [](int* p) { cudaFree(p); });";
+  check_verdicts(with(owner), {"proved: k"});
+  check_verdicts(with("std::queue<std::shared_ptr<int>> q;" + owner + "q.push(std::move(owner)); q.pop()"),
+                 {"unknown: k"});
+  check_verdicts(with("std::thread other([=] { cudaFree(a); }); other.join()"), {"unknown: k"});
+  check_outcome(with(R"(char* text; FILE* f = open_memstream(&text, &size); fputs("a", f); size = 0; fflush(f))"), 1,
+                "error[race]");
+}
+
 TEST_CASE("launches: a captured one whose node may be edited is not read") {
   const std::string text = R"(__global__ void k(int* a) { a[threadIdx.x] = 0; }
 void run(int* a, cudaStream_t stream, cudaGraphNode_t node, cudaKernelNodeParams* other) {

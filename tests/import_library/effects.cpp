@@ -39,9 +39,9 @@ TEST_CASE("Loads and stores keep their size, alignment, order and scope") {
   CHECK(effects_of("st.volatile.v2.u8 [$0], {$1, $1};", "", "pr") == "store volatile <2 x i8>, ptr, align 2");
   CHECK(effects_of("{.reg .u32 unused; ld.u32 unused, [$0];}", "", "p") == "load i32, ptr, align 4");
   CHECK(effects_of("ld.acquire.cta.u32 $0, [$1];", "r", "p") ==
-        "load atomic i32, ptr syncscope(\"block\") acquire, align 4");
+        "Assert(i1)\nload atomic i32, ptr syncscope(\"block\") acquire, align 4");
   CHECK(effects_of("st.relaxed.sys.b64 [$0], $1; fence.sc.gpu;", "", "pl") ==
-        "store atomic i64, ptr syncscope(\"device\") monotonic, align 8\nFence(i32 0, i32 4)");
+        "Assert(i1)\nstore atomic i64, ptr syncscope(\"device\") monotonic, align 8\nFence(i32 0, i32 4)");
   CHECK(effects_of("prefetch.global.L2 [$0]; nanosleep.u32 20; griddepcontrol.wait;", "", "p").empty());
 }
 
@@ -91,7 +91,7 @@ TEST_CASE("Tensor instructions become primitives, or else involve the whole warp
 
   const std::string sums = "{" + repeated("float", 8) + "}", factors = "{" + repeated("i32", 4) + "}";
   CHECK(Lowered::call(factors, "llvm.nvvm.wmma.m16n16k16.load.b.col.stride.bf16.p0", {"ptr", "i32 24"}).effects() ==
-        "LoadTile(" + tags(Fragment::Role::B, 16, Type::BF16, Mode::ColumnMajor) + "ptr, i32 24)");
+        "Assert(i1)\nLoadTile(" + tags(Fragment::Role::B, 16, Type::BF16, Mode::ColumnMajor) + "ptr, i32 24)");
   std::vector<std::string> arguments(10, "i32");
   arguments.resize(18, "float");
   CHECK(Lowered::call(sums, "llvm.nvvm.wmma.m32n8k16.mma.row.col.bf16", arguments).effects() ==
@@ -100,9 +100,9 @@ TEST_CASE("Tensor instructions become primitives, or else involve the whole warp
   arguments.assign(9, "float");
   arguments[0] = "ptr";
   CHECK(Lowered::call("void", "llvm.nvvm.wmma.m16n16k8.store.d.row.f32.p0", arguments).effects() ==
-        "StoreTile(" + tags(16, Type::F32, Mode::RowMajor) + "ptr, i32 16, <8 x float>)");
+        "Assert(i1)\nStoreTile(" + tags(16, Type::F32, Mode::RowMajor) + "ptr, i32 16, <8 x float>)");
   CHECK(Lowered::call(factors, "llvm.nvvm.wmma.m16n16k8.load.a.row.stride.tf32.p0", {"ptr", "i32 4"}).effects() ==
-        "Converge()\nShuffle(" + tags(Mode::Shuffle) +
+        "Assert(i1)\nConverge()\nShuffle(" + tags(Mode::Shuffle) +
             "i32, i32 0, i32 32, i32 -1)\nConverge()\nAssert(i1 false)\nload <4 x float>, ptr, align 32\nload <4 x "
             "float>, ptr, align 16\nload <4 x "
             "float>, ptr, align 16");

@@ -131,10 +131,10 @@ TEST_CASE("PTX's carry flag links the words of a sum") {
   for (const std::string kind : {"add", "sub"}) {
     const std::string text = fmt::format(
         "{{ .reg .u32 a<2>, b<2>; mov.b64 {{a0, a1}}, $1; mov.b64 {{b0, b1}}, $2; {0}.cc.u32 a0, a0, b0; {0}c.cc.u32 "
-        "a1, a1, b1; addc.u32 a0, 0, 0; mov.b64 $0, {{a1, a0}}; }}",
+        "a1, a1, b1; {0}c.u32 a0, 0, 0; mov.b64 $0, {{a1, a0}}; }}",
         kind);
     agrees(Lowered::assembly(text, "l", "ll"), {kLongs, kLongs}, ~0ULL,
-           [&](auto x) { return (kind == "add" ? i128{x[0]} + x[1] : i128{x[0]} - x[1]) >> 32 & 0x1ffffffff; });
+           [&](auto x) { return (kind == "add" ? i128{x[0]} + x[1] : i128{x[0]} - x[1]) >> 32; });
   }
 }
 

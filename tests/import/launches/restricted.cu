@@ -210,7 +210,7 @@ KERNEL(coherent_hints) {
   a[ID] = __ldcs(b + (ID ^ 1)) ^ __ldcg(b + ID) ^ __ldca(b + ID) ^ __ldlu(b + ID) ^ __ldcv(b + ID);
 }
 
-// expect: proved
+// expect: unknown | read as if it were constant
 KERNEL(hint_in_place) {
   __nv_bfloat16* x = reinterpret_cast<__nv_bfloat16*>(b);
   for (int i = ID; i < n; i += 128) x[i] = __hneg(__ldcs(x + i));

@@ -1,4 +1,5 @@
 // Clang's view of CUDA's runtime, with the macros that nvcc would leave defined.
+// The `__clang_cuda_*.h` files beside this folder amend those that the wrapper includes.
 #pragma once
 
 // CUDA 13.2 needs this, and the wrapper of Clang 22.1.0 lacks it.
