@@ -7,6 +7,8 @@
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 
+#include "importer/support/held_types.hpp"
+
 namespace kv::importer {
 namespace {
 
@@ -21,14 +23,8 @@ bool runs_at_copy(const llvm::DISubprogram& method, llvm::StringRef class_name) 
 }
 
 bool copy_runs_users_code(const llvm::DINode* node, Places& places) {
-  if (const auto* derived = llvm::dyn_cast_or_null<llvm::DIDerivedType>(node)) {
-    using namespace llvm::dwarf;
-    return !derived->isStaticMember() &&
-           llvm::is_contained(
-               {DW_TAG_member, DW_TAG_inheritance, DW_TAG_typedef, DW_TAG_const_type, DW_TAG_volatile_type},
-               derived->getTag()) &&
-           copy_runs_users_code(derived->getBaseType(), places);
-  }
+  if (const auto* derived = llvm::dyn_cast_or_null<llvm::DIDerivedType>(node))
+    return holds_base_type(*derived) && copy_runs_users_code(derived->getBaseType(), places);
   const auto* type = llvm::dyn_cast_or_null<llvm::DICompositeType>(node);
   if (type == nullptr) return false;
   if (type->getTag() == llvm::dwarf::DW_TAG_array_type) return copy_runs_users_code(type->getBaseType(), places);

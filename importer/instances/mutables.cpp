@@ -6,6 +6,8 @@
 
 #include <set>
 
+#include "importer/support/held_types.hpp"
+
 namespace kv::importer {
 namespace {
 
@@ -30,13 +32,9 @@ struct MutableMembers {
              llvm::any_of(composite->getElements(), [&](const llvm::DINode* element) { return occur_in(element); });
     }
     const auto* derived = llvm::dyn_cast_or_null<llvm::DIDerivedType>(node);
-    if (derived == nullptr || derived->isStaticMember()) return false;
-    using namespace llvm::dwarf;
-    if (derived->getTag() == DW_TAG_member && (may_be_any || names.contains(derived->getName()))) return true;
-    return llvm::is_contained(
-               {DW_TAG_member, DW_TAG_inheritance, DW_TAG_typedef, DW_TAG_const_type, DW_TAG_volatile_type},
-               derived->getTag()) &&
-           occur_in(derived->getBaseType());
+    if (derived == nullptr || !holds_base_type(*derived)) return false;
+    const bool is_member = derived->getTag() == llvm::dwarf::DW_TAG_member;
+    return (is_member && (may_be_any || names.contains(derived->getName()))) || occur_in(derived->getBaseType());
   }
 };
 

@@ -11,6 +11,8 @@
 
 #include "importer/prepare/source_types.hpp"
 
+#include "importer/support/held_types.hpp"
+
 namespace kv::importer {
 namespace {
 
@@ -62,11 +64,7 @@ uint64_t stated_alignment(const llvm::DIType* type) {
   if (type == nullptr) return 1;
   uint64_t most = std::max<uint64_t>(1, type->getAlignInBytes());
   if (const auto* derived = llvm::dyn_cast<llvm::DIDerivedType>(type)) {
-    const bool holds_it =
-        llvm::is_contained({dwarf::DW_TAG_typedef, dwarf::DW_TAG_const_type, dwarf::DW_TAG_volatile_type,
-                            dwarf::DW_TAG_member, dwarf::DW_TAG_inheritance},
-                           type->getTag());
-    return holds_it && !derived->isStaticMember() ? std::max(most, stated_alignment(derived->getBaseType())) : 1;
+    return holds_base_type(*derived) ? std::max(most, stated_alignment(derived->getBaseType())) : 1;
   }
   if (const auto* composite = llvm::dyn_cast<llvm::DICompositeType>(type)) {
     most = std::max(most, stated_alignment(composite->getBaseType()));
