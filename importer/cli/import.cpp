@@ -33,6 +33,8 @@ lifted::Kernel import_kernel(const Instance& instance, HostUses uses, const lift
     kernel.launches = std::move(uses.launches);
     kernel.unread_launches = std::move(uses.unread);
     if (request.checks(Property::Launch) || request.checks(Property::Bounds)) kernel.terms = std::move(uses.terms);
+    if (uses.may_run_beside_others && request.checks(Property::Race))
+      kernel.terms.insert("no work on another stream touches its buffers while it runs");
     lift(*instance.function, request, alignments, places, kernel);
     refuse_other_routes(uses, kernel);
   } catch (const Unsupported& reason) {

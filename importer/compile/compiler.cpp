@@ -142,12 +142,27 @@ bool Compiler::mend(const Message& error, std::set<int>& moved_probes) {
   if (error.text.find("requires 128 bit size") != std::string::npos &&
       error.text.find("long double") != std::string::npos)
     return !std::exchange(narrows_long_double_, true);
-  UserFile* file = files_.find(error.path);
+  // What is to be changed may stand in a macro.
+  return edit_against(error, error) || std::ranges::any_of(error.context, [&](const Message& note) {
+           return note.text.starts_with("expanded from macro") && edit_against(error, note);
+         });
+}
+
+bool Compiler::edit_against(const Message& error, const Message& at) {
+  UserFile* file = files_.find(at.path);
   if (file == nullptr) return false;
-  const int place = file->tokens.first_from(error.line, places_.saved_column(error.path, error.line, error.column));
-  const std::vector<Edit> edits = edits_against(error.text, file->tokens, place);
-  if (edits.empty() || !mended_.emplace(file, edits.front().token).second) return false;
-  file->edits.insert(file->edits.end(), edits.begin(), edits.end());
+  const int place = file->tokens.first_from(at.line, places_.saved_column(at.path, at.line, at.column));
+  // Clang names no macro for one of its arguments.
+  return edit_against(error, *file, place) || std::ranges::any_of(files_.all(), [&](UserFile& other) {
+           const int name = shared_name_in_macro(file->tokens, place, other.tokens);
+           return name >= 0 && edit_against(error, other, name);
+         });
+}
+
+bool Compiler::edit_against(const Message& error, UserFile& file, int place) {
+  const std::vector<Edit> edits = edits_against(error.text, file.tokens, place);
+  if (edits.empty() || !mended_.emplace(&file, edits.front().token).second) return false;
+  file.edits.insert(file.edits.end(), edits.begin(), edits.end());
   return true;
 }
 

@@ -71,6 +71,8 @@ class Compiler {
   bool add_unexpected_headers(const Run& run);
   bool mend(const Run& run);
   bool mend(const Message& error, std::set<int>& moved_probes);
+  bool edit_against(const Message& error, const Message& at);
+  bool edit_against(const Message& error, UserFile& file, int place);
   bool move_probes_after(const Message& error);
   CompileErrors errors_of(const Run& run);
 

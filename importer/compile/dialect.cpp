@@ -149,31 +149,44 @@ class Rewriter {
   std::vector<Edit> edits_;
 };
 
+// With all that `##` joins to its end.
+std::string pasted_name(const Tokens& tokens, int name) {
+  const bool goes_on = tokens.at(name).directive >= 0 && tokens.at(name + 1).directive == tokens.at(name).directive &&
+                       tokens[name + 1] == "#" && tokens[name + 2] == "#";
+  return std::string(tokens[name]) + (goes_on ? "##" + pasted_name(tokens, name + 3) : "");
+}
+
 // `__shared__ T a[2];` becomes the member of a struct, which gives its type and alignment, and `a` a reference into a
 // union.
 std::vector<Edit> skip_constructor(const Tokens& tokens, int name) {
-  const int start = tokens.start_of_statement(name), end = end_of_statement(tokens, name);
-  if (!tokens.is_name(name) || tokens[end] != ";") return {};
-  const std::string type = fmt::format("__kverify_shared_{}", start);
+  const bool is_in_macro = tokens.directive_of(name) == "define";
+  const int start = std::max(tokens.start_of_statement(name), is_in_macro ? tokens.start_of_macro_body(name) : 0);
+  const int end = end_of_statement(tokens, name);
+  // A macro may leave the `;` to its user.
+  const bool is_ended = tokens[end] == ";" && tokens.at(end).directive == tokens.at(name).directive;
+  if (!tokens.is_name(name) || (!is_ended && !is_in_macro)) return {};
+  // A macro may be used twice in one scope.
+  const std::string type =
+      fmt::format("__kverify_shared_{}{}", start, is_in_macro ? "##" + pasted_name(tokens, name) : "");
   std::vector<Edit> edits = {{start, 0, 0, "struct " + type + " { "}};
-  std::vector<std::string_view> names;
+  std::vector<std::string> names;
   bool is_shared = false;
   for (int i = start; i < end; ++i) {
     if (tokens[i] == "extern" || (i > name && is_one_of(tokens[i], {"=", "{"}))) return {};
     is_shared |= tokens[i] == "__shared__";
     if (is_one_of(tokens[i], {"static", "__shared__", "__device__"})) edits.push_back(replacing(tokens, i, ""));
-    if (i == name || (i > name && tokens[i - 1] == "," && tokens.is_name(i))) names.push_back(tokens[i]);
+    if (i == name || (i > name && tokens[i - 1] == "," && tokens.is_name(i))) names.push_back(pasted_name(tokens, i));
     if (is_one_of(tokens[i], {"(", "["})) i = tokens.closing(i);
   }
   if (!is_shared) return {};
-  std::string references = "; };";
-  for (const std::string_view each : names) {
+  std::string references = "; }";
+  for (const std::string& each : names) {
     references += fmt::format(
-        " auto& {0} = []() -> auto& {{ alignas({1}) __shared__ "
-        "__kverify_unconstructed<decltype({1}::{0})> {0}; return {0}.value; }}();",
+        "; auto& {0} = []() -> auto& {{ alignas({1}) __shared__ "
+        "__kverify_unconstructed<decltype({1}::{0})> {0}; return {0}.value; }}()",
         each, type);
   }
-  edits.push_back(replacing(tokens, end, references));
+  edits.push_back({end - 1, tokens[end - 1].size(), 0, references});
   return edits;
 }
 
@@ -222,6 +235,20 @@ std::vector<Edit> edits_against(const std::string& error, const Tokens& tokens, 
     return {{place, 0, 0, " ::"}};
   }
   return {};
+}
+
+int shared_name_in_macro(const Tokens& use, int argument, const Tokens& definitions) {
+  int open = argument, position = 0;
+  while (open > 0 && !(use[open] == "(" && use.closing(open) > argument)) position += use[open--] == "," ? 1 : 0;
+  for (int name = 2; name < definitions.size(); ++name) {
+    if (definitions[name] != use[open - 1] || definitions[name - 1] != "define") continue;
+    bool is_shared = false;
+    for (int i = name; definitions.at(i).directive == name - 2; ++i) {
+      is_shared = definitions[i] == "__shared__" || (is_shared && definitions[i] != ";");
+      if (is_shared && definitions[i] == definitions[name + 2 + 2 * position]) return i;
+    }
+  }
+  return -1;
 }
 
 bool is_of_host_compiler(std::string_view macro) {

@@ -25,6 +25,9 @@ std::vector<Edit> dialect_edits(const Tokens& tokens, const std::set<std::string
 // For what only Clang can tell, by an error at a token. Empty if nvcc would refuse it too, for all we know.
 std::vector<Edit> edits_against(const std::string& error, const Tokens& tokens, int place);
 
+// Where a macro of `definitions` declares shared memory with the name that a call in `use` gives it. Else -1.
+int shared_name_in_macro(const Tokens& use, int argument, const Tokens& definitions);
+
 // In the user's files it has GCC's value, as it does under nvcc.
 bool is_of_host_compiler(std::string_view macro);
 

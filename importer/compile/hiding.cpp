@@ -32,20 +32,13 @@ std::map<std::string_view, int> declared_ranks(const Tokens& tokens, int& i) {
   return ranks;
 }
 
-// Of the macro with this name, which stands in its definition.
-bool has_parameters(const Tokens& tokens, int name) {
-  return tokens[name + 1] == "(" && tokens.at(name + 1).offset == tokens.at(name).offset + tokens[name].size();
-}
-
 bool starts_macro_body(const Tokens& tokens, int index) {
-  const int name = tokens.at(index).directive + 2;
-  return tokens.directive_of(index) == "define" &&
-         index == (has_parameters(tokens, name) ? tokens.closing(name + 1) : name) + 1;
+  return tokens.directive_of(index) == "define" && index == tokens.start_of_macro_body(index);
 }
 
 bool is_parameter(const Tokens& tokens, int index) {
   const int name = tokens.at(index).directive + 2;
-  if (tokens.directive_of(index) != "define" || !has_parameters(tokens, name)) return false;
+  if (tokens.directive_of(index) != "define" || !tokens.has_macro_parameters(name)) return false;
   for (int i = tokens.closing(name + 1); --i > name;) {
     if (tokens[i] == tokens[index]) return true;
   }
@@ -189,7 +182,7 @@ void AddressHiding::declare(std::string_view name, int rank, bool is_far) {
 }
 
 void AddressHiding::read_macro(const Tokens& tokens, int name) {
-  if (!has_parameters(tokens, name)) return;
+  if (!tokens.has_macro_parameters(name)) return;
   const int close = tokens.closing(name + 1);
   std::vector<Parameter>& parameters = macros_.emplace(tokens[name], std::vector<Parameter>{})->second;
   for (int listed = name + 2; listed < close; listed += 2) {

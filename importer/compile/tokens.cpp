@@ -125,6 +125,17 @@ int Tokens::first_from(int line, int column) const {
   return static_cast<int>(std::ranges::partition_point(tokens_, is_before) - tokens_.begin());
 }
 
+bool Tokens::has_macro_parameters(int index) const {
+  const Token& name = at(at(index).directive + 2);
+  const Token& next = at(at(index).directive + 3);
+  return next.text == "(" && next.offset == name.offset + name.text.size();
+}
+
+int Tokens::start_of_macro_body(int index) const {
+  const int name = at(index).directive + 2;
+  return (has_macro_parameters(index) ? closing(name + 1) : name) + 1;
+}
+
 int Tokens::start_of_statement(int index) const {
   for (; index > 0; --index) {
     const Token& before = at(index - 1);

@@ -38,6 +38,9 @@ class Tokens {
   int first_from(int line, int column) const;
   // The first token of the statement or declaration that holds the token.
   int start_of_statement(int index) const;
+  // Of the #define in which the token stands.
+  bool has_macro_parameters(int index) const;
+  int start_of_macro_body(int index) const;
 
   const std::vector<Comment>& comments() const { return comments_; }
 

@@ -330,6 +330,7 @@ Sighting joined(std::vector<Sighting> cases, Terms& terms) {
   Sighting result = cases[0];
   for (Sighting& each : cases) {
     result.allowed_shared_bytes = std::min(result.allowed_shared_bytes, each.allowed_shared_bytes);
+    for (const auto& [argument, bits] : each.floats) result.floats[argument].insert(bits.begin(), bits.end());
     size_t position = 0;
     each.for_each_value([&](Term& term) {
       columns.resize(std::max(columns.size(), position + 1));

@@ -168,6 +168,7 @@ class Executor {
   std::optional<Value> cluster_in(const Value& configuration, const State& state);
   void read_argument(Sighting& sighting, const State& state, const Value& address, llvm::Type* type,
                      lifted::ArgumentPosition position);
+  void add_float_bits(const Value& value, unsigned bits, std::set<Term>& found);
   PassedPointer passed_pointer(const State& state, const Value& value);
 
   // allocations.cpp

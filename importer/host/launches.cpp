@@ -102,9 +102,13 @@ class Finder {
                                                  "cudaGraphNodeSetParams", "cudaGraphExecNodeSetParams"});
     const bool may_differ = calls_any({kBeginCapture, "cudaMallocAsync", "cudaMallocFromPoolAsync", "cudaFreeAsync",
                                        "cuMemAllocAsync", "cuMemFreeAsync", "cudaSetDevice"});
+    const bool has_streams = calls_any({"cudaStreamCreate", "cuStreamCreate", "cudaGraphLaunch"});
     for (auto& entry : uses_) {
       HostUses& uses = entry.second;
       if (uses.launches.empty()) continue;
+      uses.may_run_beside_others = has_streams;
+      if (std::ranges::any_of(uses.launches, &lifted::Launch::is_cooperative))
+        uses.terms.insert("the device can hold all blocks of a cooperative launch at once");
       if (may_edit)
         add_unread(uses, uses.launches[0].site, "it may be captured in a graph, whose nodes the file edits");
       if (may_differ)
@@ -214,7 +218,9 @@ class Finder {
     std::set<Term> unknowns;
     sighting.for_each_value([&](Term& term) { collect_unknowns(term, unknowns); });
     for (const Term condition : sighting.conditions) collect_unknowns(condition, unknowns);
-
+    for (const auto& entry : sighting.floats) {
+      for (const Term bits : entry.second) collect_unknowns(bits, unknowns);
+    }
     for (const Term unknown : unknowns) values_.settle_basis(unknown);
   }
 
@@ -250,7 +256,11 @@ class Finder {
     for (const Sighting& each : cases) {
       lifted::Launch launch = specified(each, terms_, places_);
       const auto is_same = [&](const lifted::Launch& other) { return is_same_launch(launch, other); };
-      if (std::ranges::none_of(uses.launches, is_same)) uses.launches.push_back(std::move(launch));
+      if (const auto same = std::ranges::find_if(uses.launches, is_same); same == uses.launches.end()) {
+        uses.launches.push_back(std::move(launch));
+      } else {
+        for (auto& [position, bits] : launch.floats) same->floats[position].merge(bits);
+      }
       if (uses.launches.size() > most) return false;
     }
     return true;

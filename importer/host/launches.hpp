@@ -20,8 +20,9 @@ namespace kv::importer {
 
 struct HostUses {
   std::vector<lifted::Launch> launches;
-  std::vector<Label> unread;    // as lifted::Kernel::unread_launches
-  std::set<std::string> terms;  // what `launch` and `bounds` take for granted
+  std::vector<Label> unread;           // as lifted::Kernel::unread_launches
+  std::set<std::string> terms;         // what `launch` and `bounds` take for granted
+  bool may_run_beside_others = false;  // the file has streams or graphs of its own
   std::map<std::string, std::set<ir::Span>>
       passed_variables;  // by mangled name, the launches that may pass its address
   // The pointer arguments that the kernel may also reach by another route, each with a launch where that is so.

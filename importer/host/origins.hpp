@@ -24,7 +24,8 @@ class Origins {
   int every_depth(int whole) { return entry(whole, kEveryDepth); }
   // To draw on this is to draw on all of those.
   int contents(int whole);
-  int thrown() { return part(0, 0); }  // what exceptions carry
+  int thrown() { return part(0, 0); }               // what exceptions carry
+  int under_keys() { return part(0, kWordBytes); }  // what the C library keeps for each thread
 
   void draw(int origin, int source) { sources_[origin].insert(source); }
   void draw_numbers(int origin, int source) { number_sources_[origin].insert(source); }

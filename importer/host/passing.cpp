@@ -130,6 +130,9 @@ void Executor::pass_pointers(llvm::CallBase& site, llvm::Function* callee, const
   if (site.doesNotReturn() && !(callee && survey_.is_own(*callee))) return;
   if (symbol == "__cxa_begin_catch" || symbol == "__cxa_get_exception_ptr") given[0].sources.insert(origins.thrown());
 
+  if (symbol == "pthread_getspecific" || symbol == "tss_get")
+    origins.draw(values_.pointer_origin(result), origins.under_keys());
+  if (symbol == "pthread_setspecific" || symbol == "tss_set") values_.draw(origins.under_keys(), arguments.back());
   // The file's own code may also use its variables, and cut several pointers from one allocation.
   const bool mixes_all = callee && survey_.hands_out_pointers(*callee);
   if (mixes_all) {

@@ -185,6 +185,20 @@ void Executor::read_argument(Sighting& sighting, const State& state, const Value
     // Padding and empty classes are bytes that nothing has read.
     if (bits > 8 || !values_.is_unread_byte(value)) sighting.numbers[position] = {values_.integer(value, bits), bits};
   }
+  if (type->isFloatTy() || type->isDoubleTy() || type->isIntegerTy(16))  // a half is kept in a short
+    add_float_bits(value, 8 * size_of(type), sighting.floats[position]);
+}
+
+void Executor::add_float_bits(const Value& value, unsigned bits, std::set<Term>& found) {
+  if (const auto* chosen = value.as<Choice>()) {
+    add_float_bits(*chosen->then, bits, found);
+    add_float_bits(*chosen->otherwise, bits, found);
+  } else if (const auto* known = value.as<Float>()) {
+    const llvm::APInt pattern = llvm::cast<llvm::ConstantFP>(known->constant)->getValue().bitcastToAPInt();
+    found.insert(algebra_.number(Integer(llvm::toString(pattern, 10, false))));
+  } else {
+    found.insert(values_.integer(value, bits));
+  }
 }
 
 PassedPointer Executor::passed_pointer(const State& state, const Value& value) {

@@ -32,8 +32,9 @@ struct Sighting {
   bool is_limit_sure = true;             // on every path, it is just that
   std::map<lifted::ArgumentPosition, Passed> numbers;
   std::map<lifted::ArgumentPosition, PassedPointer> pointers;
+  std::map<lifted::ArgumentPosition, std::set<Term>> floats;  // the bits that each may have
 
-  // Visits every term but the conditions and the objects, in an order that the positions fix.
+  // Visits every term but the conditions, objects and floats, in an order that the positions fix.
   void for_each_value(const std::function<void(Term&)>& visit) {
     for (Term& extent : grid) visit(extent);
     for (Term& extent : block) visit(extent);

@@ -257,6 +257,13 @@ lifted::Launch specified(Sighting one_case, Terms& terms, Places& places) {
   launch.allowed_shared_bytes = one_case.allowed_shared_bytes;
   launch.shared_bytes = writer.write(one_case.shared_bytes);
   for (const auto& [position, number] : one_case.numbers) launch.numbers[position] = writer.write(number.term);
+  for (const auto& [position, patterns] : one_case.floats) {
+    for (const Term bits : patterns) {
+      if (bits->form == Form::Unknown && bits->basis <= lifted::Basis::Called) continue;
+      const bool is_known = bits->is_constant() && bits->value >= 0;
+      launch.floats[position].insert(is_known ? bits->value : Integer(lifted::Launch::kUnknownFloat));
+    }
+  }
   const std::vector<int> allocations = allocations_of(one_case);
   for (const auto& [position, pointer] : one_case.pointers) {
     lifted::HostPointer written{allocations[launch.pointers.size()], writer.write(pointer.offset)};

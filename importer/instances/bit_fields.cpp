@@ -1,8 +1,13 @@
 #include "importer/instances/bit_fields.hpp"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/BinaryFormat/Dwarf.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
+
+#include "importer/instances/modules.hpp"
 
 namespace kv::importer {
 namespace {
@@ -26,9 +31,41 @@ bool shares_unit(const llvm::DIDerivedType& field, const llvm::DINode* element) 
   return other->getOffsetInBits() < end && start < other->getOffsetInBits() + bits_of(other);
 }
 
+// To C++, a run of bit-fields is one place in memory, however Clang cuts it up. Debug information omits the unnamed.
+bool continues_run(const llvm::DIDerivedType& field, const llvm::DICompositeType& owner) {
+  const llvm::DIDerivedType* last = nullptr;
+  for (const llvm::DINode* element : owner.getElements()) {
+    const auto* member = llvm::dyn_cast<llvm::DIDerivedType>(element);
+    if (member == &field) break;
+    if (member != nullptr && member->getTag() == llvm::dwarf::DW_TAG_member && !member->isStaticMember()) last = member;
+  }
+  return last != nullptr && last->isBitField() && last->getStorageOffsetInBits() != field.getStorageOffsetInBits();
+}
+
+// Clang writes such a field with a plain store, where it masks any other into its word.
+bool may_fill_its_word(const llvm::DINode* element) {
+  const auto* field = llvm::dyn_cast<llvm::DIDerivedType>(element);
+  if (field == nullptr || !field->isBitField() || field->getSizeInBits() % 8 != 0) return false;
+  return llvm::none_of(llvm::cast<llvm::DICompositeType>(field->getScope())->getElements(),
+                       [&](const llvm::DINode* each) {
+                         const auto* other = llvm::dyn_cast<llvm::DIDerivedType>(each);
+                         return other != nullptr && other != field && other->isBitField() &&
+                                other->getStorageOffsetInBits() == field->getStorageOffsetInBits();
+                       });
+}
+
+// Whether it masks a bit-field into memory that is not evidently a local.
+bool writes_bit_field(const llvm::Function* function) {
+  return llvm::any_of(llvm::instructions(*function), [](const llvm::Instruction& each) {
+    const auto* store = llvm::dyn_cast<llvm::StoreInst>(&each);
+    return store != nullptr && store->getValueOperand()->getName().starts_with("bf.set") &&
+           !llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(store->getPointerOperand(), 0));
+  });
+}
+
 }  // namespace
 
-const llvm::DIDerivedType* crowded_bit_field(const llvm::Module& device) {
+CrowdedBitFields::CrowdedBitFields(const llvm::Module& device, Places& places) {
   llvm::DebugInfoFinder finder;
   finder.processModule(device);
   for (const llvm::DIType* type : finder.types()) {
@@ -37,10 +74,16 @@ const llvm::DIDerivedType* crowded_bit_field(const llvm::Module& device) {
     if (field == nullptr || !field->isBitField() || owner == nullptr ||
         owner->getTag() == llvm::dwarf::DW_TAG_union_type)
       continue;
-    if (llvm::any_of(owner->getElements(), [&](const llvm::DINode* each) { return shares_unit(*field, each); }))
-      return field;
+    const auto is_in_unit = [&](const llvm::DINode* each) { return shares_unit(*field, each); };
+    const bool is_split = !places.is_library(field->getFile()) && continues_run(*field, *owner);
+    if (!is_split && llvm::none_of(owner->getElements(), is_in_unit)) continue;
+    if (first_ == nullptr) first_ = field;
+    if (written_unseen_ == nullptr && llvm::any_of(owner->getElements(), may_fill_its_word)) written_unseen_ = field;
   }
-  return nullptr;
+}
+
+const llvm::DIDerivedType* CrowdedBitFields::written_by(const llvm::Function& kernel) const {
+  return first_ != nullptr && llvm::any_of(reachable_from(kernel), writes_bit_field) ? first_ : written_unseen_;
 }
 
 }  // namespace kv::importer

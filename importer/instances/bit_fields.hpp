@@ -2,14 +2,26 @@
 // bounds.
 #pragma once
 
+#include "importer/support/places.hpp"
+
 namespace llvm {
 class DIDerivedType;
+class Function;
 class Module;
 }  // namespace llvm
 
 namespace kv::importer {
 
-// A bit-field whose unit holds a member that Clang accesses apart from it, or null.
-const llvm::DIDerivedType* crowded_bit_field(const llvm::Module& device);
+// The bit-fields whose unit or run holds a member that Clang accesses apart from them.
+class CrowdedBitFields {
+ public:
+  CrowdedBitFields(const llvm::Module& device, Places& places);
+
+  // One of them, if the kernel may write any. Else null.
+  const llvm::DIDerivedType* written_by(const llvm::Function& kernel) const;
+
+ private:
+  const llvm::DIDerivedType *first_ = nullptr, *written_unseen_ = nullptr;
+};
 
 }  // namespace kv::importer

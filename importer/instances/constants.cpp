@@ -31,8 +31,8 @@ void add_declared_constants(const Tokens& tokens, std::multiset<std::string>& na
     scopes.pass(i);
     const Token& token = tokens.at(i);
     if (token.directive >= 0) {
-      const bool has_parameters = tokens[i + 1] == "(" && tokens.at(i + 1).offset == token.offset + token.text.size();
-      if (i == token.directive + 2 && tokens[i - 1] == "define" && !has_parameters) names.emplace(token.text);
+      if (i == token.directive + 2 && tokens[i - 1] == "define" && !tokens.has_macro_parameters(i))
+        names.emplace(token.text);
     } else if (scopes.is_in_plain_enum()) {
       if (token.kind == Token::Kind::Name) names.emplace(token.text);
     } else if (scopes.is_in_namespace() && i >= parentheses_end) {

@@ -104,12 +104,15 @@ void refuse_all(Instances& found, const Unsupported& reason) {
 }
 
 void refuse_crowded_bit_fields(Instances& found, Places& places) {
-  const llvm::DIDerivedType* field = crowded_bit_field(*found.device);
-  if (field == nullptr) return;
-  const std::string name = field->getName().str();
-  refuse_all(found, {fmt::format("the bit-field `{}`, whose neighbours nvcc may write along with it", name),
-                     places.span(field->getFile(), static_cast<int>(field->getLine()), name),
-                     "declare it with a type that is just wide enough, or fill its word with bit-fields"});
+  const CrowdedBitFields fields(*found.device, places);
+  for (Instance& instance : found.kernels) {
+    const llvm::DIDerivedType* field = instance.obstacle ? nullptr : fields.written_by(*instance.function);
+    if (field == nullptr) continue;
+    const std::string name = field->getName().str();
+    instance.obstacle = {fmt::format("the bit-field `{}`, whose neighbours nvcc may write along with it", name),
+                         places.span(field->getFile(), static_cast<int>(field->getLine()), name),
+                         "give the run of bit-fields a word of its own, or make them ordinary members"};
+  }
 }
 
 }  // namespace

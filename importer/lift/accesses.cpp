@@ -36,18 +36,21 @@ int64_t Lifter::vector_width(const Access& access) {
   return bytes < 4 || facts_[access.object].is_local() ? 1 : bytes / ir::bytes(facts_.cell_type(access.object));
 }
 
+// The check speaks of the offset, so the object's start must be aligned too.
+void Lifter::need_alignment(ObjectId id, const Address& address, int64_t bytes) {
+  check_alignment(address, bytes);
+  Object& object = facts_[id];
+  if (object.local == nullptr)
+    facts_.learn(object.needed_alignment, std::max(object.needed_alignment, std::gcd(bytes, 16)));
+}
+
 void Lifter::note_access(const Access& access, llvm::Type* type) {
   note_local_alignment(access);
   // A vector's place checks its own alignment, and a cell's index that of the cell.
   const int64_t needed = std::gcd(access.alignment, 32);
   if (needed > vector_width(access) * ir::bytes(facts_.cell_type(access.object)) &&
-      facts_[access.object].kind != Object::Kind::Indirect) {
-    check_alignment(access.address, needed);
-    // That speaks of the offset, so the object's start must be aligned too.
-    Object& object = facts_[access.object];
-    if (object.local == nullptr)
-      facts_.learn(object.needed_alignment, std::max(object.needed_alignment, std::gcd(needed, 16)));
-  }
+      facts_[access.object].kind != Object::Kind::Indirect)
+    need_alignment(access.object, access.address, needed);
   const int64_t leaf = value_bytes(type->getScalarType());
   // A `memcpy` through `void*` claims no alignment. In a local, the offset shows whether it splits a cell.
   const int64_t from_offset = std::gcd(std::gcd(access.address.stride(), access.address.constant), 8);
@@ -89,11 +92,12 @@ void Lifter::check_plain_access(const Address& address) {
     demand(is_in_form(address, false), "is_generic", "this address is converted for PTX, and is no pointer");
   for (const ObjectId id : address.targets) {
     Object& object = facts_[id];
-    if (object.is_local()) continue;
-    if (object.is_exclusive || has_mark(*current_, Mark::AcrossBarrier)) note_exclusive(object);
-    if (!llvm::isa<llvm::LoadInst>(current_) || !current_->hasMetadata(llvm::LLVMContext::MD_invariant_load)) continue;
-    if (object.is_shared() && llvm::getLoadStoreAddressSpace(current_) != kGlobalSpace)
-      refuse("a read of shared memory in an `asm` statement that is neither `volatile` nor clobbers `memory`");
+    if (!object.is_local() && (object.is_exclusive || has_mark(*current_, Mark::AcrossBarrier))) note_exclusive(object);
+    if (!is_cached_read(*current_)) continue;
+    if ((object.is_shared() || object.local) && llvm::getLoadStoreAddressSpace(current_) != kGlobalSpace) {
+      refuse(std::string("a read of ") + (object.local ? "a local" : "shared memory") +
+             " in an `asm` statement that is neither `volatile` nor clobbers `memory`");
+    }
     if (object.is_buffer()) facts_.learn_member(object.cached_reads, out_.here);
   }
 }

@@ -48,6 +48,13 @@ ir::Ordering as_pattern(llvm::AtomicOrdering order, bool may_acquire, bool may_r
   return acquires ? ir::Ordering::Acquire : ir::Ordering::Relaxed;
 }
 
+// The first element of a vector has that of the whole.
+int64_t alignment_of(const llvm::Instruction& operation) {
+  if (llvm::isa<llvm::AtomicCmpXchgInst>(operation)) return 1;
+  const auto* update = llvm::dyn_cast<AtomicRMWInst>(&operation);
+  return static_cast<int64_t>((update ? update->getAlign() : llvm::getLoadStoreAlignment(&operation)).value());
+}
+
 bool is_of_block(const llvm::Instruction& operation) {
   const auto scope = llvm::getAtomicSyncScopeID(&operation).value_or(llvm::SyncScope::System);
   return scope != llvm::SyncScope::System && scope != operation.getContext().getOrInsertSyncScopeID("device");
@@ -93,7 +100,7 @@ Value Lifter::atomic(const llvm::Instruction& operation) {
     facts_.demand_type(id, adds_floats ? type_of(moved) : only_moves && ir::bytes(usual) == bytes ? usual : word);
     note_write(id);
     note_atomic({id, target, bytes, bytes});
-    check_alignment(target, modification != nullptr ? static_cast<int64_t>(modification->getAlign().value()) : bytes);
+    need_alignment(id, target, std::max(bytes, alignment_of(operation)));
     const std::vector<Expr> first = indices({id, target, bytes, bytes});
     const Type cell = facts_.cell_type(id);
     const auto emit = [&](int64_t at, Mode mode, std::vector<Expr> values) {

@@ -173,6 +173,7 @@ class Lifter {
 
   // accesses.cpp
   int64_t vector_width(const Access& access);
+  void need_alignment(ObjectId id, const Address& address, int64_t bytes);
   void note_access(const Access& access, llvm::Type* type);
   void note_atomic(const Access& access);
   void note_exclusive(Object& object);
@@ -214,6 +215,7 @@ class Lifter {
   ir::SymbolId fragment(ir::Fragment::Role role, int64_t m, Type type, ir::Mode layout, const llvm::Value* registers);
   Value registers_of(ir::SymbolId held);
   ir::Place tile_corner(ObjectId id, const Address& corner, Type type);
+  void assume_rows_apart(const Expr& pitch, int64_t length);
   Value tile_operation(Primitive which, const llvm::CallInst& site);
 
   // parts.cpp

@@ -133,13 +133,15 @@ std::set<std::optional<int64_t>> Lifter::distances(ObjectId to, ObjectId from, c
 // Two arguments may overlap too, which only a launch can tell.
 void Lifter::demand_distinct(const llvm::CallInst& site) {
   if (!request_.checks(Property::Race)) return;
-  const Address other = unchecked_address(value(site.getArgOperand(1)));
+  const Value second = value(site.getArgOperand(1));
+  if (!site.getArgOperand(1)->getType()->isPointerTy() && !second[0].address) return;
+  const Address other = unchecked_address(second);
   const Address restricted = unchecked_address(value(site.getArgOperand(0)));
   for (const ObjectId id : restricted.targets) {
     Object& object = facts_[id];
-    if (object.kind == Object::Kind::Nowhere || object.is_local()) continue;
+    if (object.kind == Object::Kind::Nowhere) continue;
     facts_.learn(object.is_restricted, true);
-    if (!other.targets.contains(id)) continue;
+    if (!other.targets.contains(id) || !object.is_written) continue;
     throw Unsupported{"a `__restrict__` pointer into `" + object.variable.name +
                           "` beside another one, although one of them is written through",
                       out_.here, "take out `__restrict__`"};

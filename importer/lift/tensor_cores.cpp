@@ -71,6 +71,16 @@ ir::Place Lifter::tile_corner(ObjectId id, const Address& corner, Type type) {
   return out_.place(symbol_of(id), {flat_index({id, corner, ir::bytes(type)})});
 }
 
+// Lanes race where the rows of a stored tile overlap, but the IR's rule for the pitch belongs to `alignment`.
+void Lifter::assume_rows_apart(const Expr& pitch, int64_t length) {
+  if (request_.checks(Property::Alignment) || !request_.checks(Property::Race)) return;
+  if (!rewrite::is_constant(pitch)) {
+    result_.terms.insert("the rows of a tile that wmma stores do not overlap");
+  } else if (pitch.value < length) {
+    refuse("a stored tile whose rows overlap");
+  }
+}
+
 Value Lifter::tile_operation(Primitive which, const llvm::CallInst& site) {
   using Role = ir::Fragment::Role;
   const auto type_at = [&](unsigned position) { return static_cast<Type>(known(site, position)); };
@@ -98,10 +108,11 @@ Value Lifter::tile_operation(Primitive which, const llvm::CallInst& site) {
     if (!loads && !facts_[id].pointers.empty()) refuse("a tile that is stored in memory that holds pointers");
     if (!loads) note_write(id);
     const ir::Place memory = tile_corner(id, corner, type);
+    const ir::Fragment shape = out_.symbols[held].fragment.value_or(ir::Fragment{});
+    int64_t lines = shape.rows(), length = shape.columns();
+    if (layout == ir::Mode::ColumnMajor) std::swap(lines, length);
+    if (!loads) assume_rows_apart(pitch, length);
     if (corner.member_window) {
-      const ir::Fragment shape = out_.symbols[held].fragment.value_or(ir::Fragment{});
-      int64_t lines = shape.rows(), length = shape.columns();
-      if (layout == ir::Mode::ColumnMajor) std::swap(lines, length);
       const Expr last_line =
           out_.binary(ir::Op::Multiply, out_.convert(pitch, Type::I64), out_.wide((lines - 1) * ir::bytes(type)));
       const Expr span = out_.binary(ir::Op::Add, last_line, out_.wide((length - 1) * ir::bytes(type)));

@@ -173,8 +173,7 @@ llvm::Value* folded(Instruction& each) {
   const auto is_local = [&](unsigned position) { return space_of(each.getOperand(position)) == kLocalSpace; };
   // These would keep a local from being split.
   if ((primitive == Primitive::InForm && is_local(0) && constant_operand(each, 1) == 0) ||
-      (primitive == Primitive::Exclusive && is_local(0)) ||
-      (primitive == Primitive::Distinct && (is_local(0) || is_local(1))))
+      (primitive == Primitive::Exclusive && is_local(0)))
     return llvm::ConstantInt::getTrue(each.getContext());
   if (llvm::isa<llvm::SelectInst>(each) && is_number(each.getOperand(0))) {
     return each.getOperand(constant_operand(each, 0) != 0 ? 1 : 2);
@@ -191,7 +190,9 @@ llvm::Value* folded(Instruction& each) {
   if (llvm::isa<llvm::FPMathOperator>(each) && each.hasApproxFunc()) return nullptr;
   if (!llvm::all_of(each.operand_values(), is_plain) || overflows(each)) return nullptr;
   llvm::Constant* value = llvm::ConstantFoldInstruction(&each, each.getDataLayout());
-  return value != nullptr && is_plain(value) ? value : nullptr;
+  if (value == nullptr || !is_plain(value)) return nullptr;
+  // The bits of a NaN that arithmetic gives are the GPU's choice.
+  return value->isNaN() && each.isBinaryOp() ? nullptr : value;
 }
 
 }  // namespace

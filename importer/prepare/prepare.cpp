@@ -45,6 +45,25 @@ bool has_outer_effect(const llvm::Instruction& each) {
          (pointer == nullptr || !llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(pointer, 0)));
 }
 
+bool reads_outer_memory(const llvm::Instruction& each) {
+  if (primitive_of(&each) || !each.mayReadFromMemory()) return false;
+  const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&each);
+  if (pointer == nullptr) return true;
+  const llvm::Value* object = llvm::getUnderlyingObject(pointer, 0);
+  const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(object);
+  if (variable != nullptr) return !variable->isConstant() && variable->getAddressSpace() != kConstantSpace;
+  return !llvm::isa<llvm::AllocaInst>(object);
+}
+
+// Null if it keeps what `__attribute__((const))` or `pure` promises.
+const char* broken_promise(const llvm::Function& declared, const llvm::Function& body) {
+  if (declared.onlyReadsMemory() && llvm::any_of(llvm::instructions(body), has_outer_effect))
+    return "a call of a function that is declared `const` or `pure`, and has effects";
+  if (declared.doesNotAccessMemory() && llvm::any_of(llvm::instructions(body), reads_outer_memory))
+    return "a call of a function that is declared `const`, and reads memory";
+  return nullptr;
+}
+
 // CloneFunction would copy the debug information of every type and scope too.
 llvm::Function* copy_of(llvm::Function& original) {
   llvm::Function* copy = llvm::Function::Create(original.getFunctionType(), llvm::GlobalValue::InternalLinkage,
@@ -87,7 +106,8 @@ llvm::Function* Prepared::flattened(llvm::Function& original) {
   if (&original != &kernel_) demand_requirements(*copy);
   read_debug_information(*copy, places_, locals_);
   if (may_have_products_) hold_registers(*copy);
-  settle(*copy);
+  // The kernel's `__restrict__` members are known only once its arguments are read.
+  &original == &kernel_ ? simplify(*copy, true) : settle(*copy);
   return copies_[&original] = copy;
 }
 
@@ -138,8 +158,8 @@ bool Prepared::inline_calls(llvm::Function& copy) {
                         places_.span(site->getDebugLoc().get())};
     }
     const bool is_users = callee->getSubprogram() != nullptr && !places_.is_library(callee->getSubprogram()->getFile());
-    if (is_users && callee->onlyReadsMemory() && llvm::any_of(llvm::instructions(*body), has_outer_effect)) {
-      replace_by_refusal(*site, "a call of a function that is declared `const` or `pure`, and has effects");
+    if (const char* construct = is_users ? broken_promise(*callee, *body) : nullptr) {
+      replace_by_refusal(*site, construct);
       continue;
     }
     inline_call(*site, *body, is_users && !callee->hasFnAttribute(llvm::Attribute::AlwaysInline), locals_);

@@ -24,14 +24,21 @@ struct Bytes {
 
 bool is_plain_access(const llvm::Use& use) {
   const auto* user = llvm::cast<llvm::Instruction>(use.getUser());
-  if (user->isAtomic()) return false;
+  if (user->isAtomic() || is_cached_read(*user)) return false;
   return llvm::isa<llvm::LoadInst>(user) ||
          (llvm::isa<llvm::StoreInst>(user) && use.getOperandNo() == llvm::StoreInst::getPointerOperandIndex());
+}
+
+// As far as a local goes that is only ever accessed, and so is the underlying object of every pointer into it.
+bool is_evidently_distinct(const llvm::User& user) {
+  return primitive_of(&user) == Primitive::Distinct &&
+         llvm::getUnderlyingObject(user.getOperand(0), 0) != llvm::getUnderlyingObject(user.getOperand(1), 0);
 }
 
 bool is_only_accessed(const llvm::Value& pointer) {
   return llvm::all_of(pointer.uses(), [](const llvm::Use& use) {
     return is_plain_access(use) || primitive_of(use.getUser()) == Primitive::Apart ||
+           is_evidently_distinct(*use.getUser()) ||
            (llvm::isa<llvm::GetElementPtrInst>(use.getUser()) && is_only_accessed(*use.getUser()));
   });
 }
@@ -66,6 +73,10 @@ class Splitter {
     whole_ = {0, static_cast<int64_t>(layout_.getTypeAllocSize(local_.getAllocatedType()))};
     if (whole_.end > kLargestSplit || !follow(local_, 0, whole_) || may_be_misused() || !choose_parts()) return false;
     for (const auto& entry : copies_) entry.first->eraseFromParent();
+    for (llvm::Instruction* test : distinctions_) {
+      test->replaceAllUsesWith(llvm::ConstantInt::getTrue(local_.getContext()));
+      test->eraseFromParent();
+    }
     for (auto& [begin, part] : parts_) {
       const Member member = member_at(variable_.type, begin, part.bytes.end - begin);
       const bool is_padding =
@@ -112,6 +123,8 @@ class Splitter {
         marks_.push_back(user);
       } else if (primitive_of(user) == Primitive::Apart) {
         copies_[user].push_back(byte);
+      } else if (is_evidently_distinct(*user)) {
+        distinctions_.push_back(user);
       } else if (auto* step = llvm::dyn_cast<llvm::GetElementPtrInst>(user)) {
         if (!follow_step(*step, byte, bounds)) return false;
       } else if (llvm::isa<llvm::AddrSpaceCastInst>(user) &&
@@ -251,7 +264,7 @@ class Splitter {
   std::vector<std::pair<llvm::Instruction*, Bytes>> accesses_;
   std::vector<std::pair<llvm::Instruction*, int64_t>> indexed_;  // steps to unknown elements, and where they start
   std::vector<Bytes> arrays_;                                    // the members that those stay in
-  std::vector<llvm::Instruction*> steps_, marks_;
+  std::vector<llvm::Instruction*> steps_, marks_, distinctions_;
   std::map<llvm::Instruction*, std::vector<int64_t>> copies_;  // where the ranges of each Apart start in it
   std::map<int64_t, Part> parts_;
 };

@@ -2,7 +2,9 @@
 // a value in a register across barriers and fences, and drops a store that a later one overwrites.
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 
@@ -30,6 +32,7 @@ bool may_hand_over(const llvm::Instruction& each) {
 using Accesses = std::set<llvm::Instruction*>;
 
 struct Uses {
+  llvm::SetVector<llvm::Value*> derived;
   Accesses accesses;     // loads and stores
   Accesses others;       // atomics, and calls that may be
   bool is_kept = false;  // in memory, where it is lost from sight
@@ -37,7 +40,7 @@ struct Uses {
 
 Uses uses_of(llvm::Instruction& pointer) {
   Uses uses;
-  llvm::SetVector<llvm::Value*> derived;
+  llvm::SetVector<llvm::Value*>& derived = uses.derived;
   derived.insert(&pointer);
   for (size_t i = 0; i < derived.size(); ++i) {
     for (llvm::User* user : derived[i]->users()) {
@@ -98,32 +101,72 @@ void mark_exchanges(llvm::Instruction& pointer, const Uses& uses) {
        call(builder, Primitive::Exclusive, builder.getInt1Ty(), pointer.getOperand(0)));
 }
 
-// The parameters and variables that the function's other accesses start from, each with whether one of those stores.
-llvm::MapVector<llvm::Value*, bool> other_starts(llvm::Function& function, const Accesses& own) {
+bool may_write(const llvm::Instruction& access) {
+  const auto* site = llvm::dyn_cast<llvm::CallInst>(&access);
+  if (site == nullptr) return !llvm::isa<llvm::LoadInst>(access);
+  if (site->isInlineAsm()) return calls_any(access, {"st.", "atom", "red.", "cp.", "stmatrix", "store"});
+  return !site->onlyReadsMemory() && !calls_any(access, {"load", "ldg", "ldmatrix"});
+}
+
+// The operands that may be addresses which it accesses. Mbarriers and tensor maps have rules of their own.
+llvm::SmallVector<llvm::Value*> addresses_of(llvm::Instruction& each) {
+  if (llvm::Value* pointer = llvm::getLoadStorePointerOperand(&each)) return {pointer};
+  if (llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(each)) return {each.getOperand(0)};
+  auto* site = llvm::dyn_cast<llvm::CallInst>(&each);
+  if (site == nullptr || primitive_of(site) || calls_any(each, {"mbarrier", "tensor", "prefetch"}) ||
+      (site->isInlineAsm() ? !calls_any(each, {"["}) : site->doesNotAccessMemory()))
+    return {};
+  return llvm::filter_to_vector(llvm::SmallVector<llvm::Value*>(site->args()), [&](const llvm::Value* operand) {
+    const llvm::Type* type = operand->getType();
+    return type->isPointerTy() || (site->isInlineAsm() && (type->isIntegerTy(32) || type->isIntegerTy(64)));
+  });
+}
+
+// nvcc keeps `asm` statements in their order, so only the pointer's other accesses count.
+Accesses movable_accesses(const Uses& uses) {
+  Accesses found = uses.accesses;
+  for (llvm::Instruction* other : uses.others) {
+    const auto* site = llvm::dyn_cast<llvm::CallInst>(other);
+    if ((site == nullptr || !site->isInlineAsm()) && !addresses_of(*other).empty()) found.insert(other);
+  }
+  return found;
+}
+
+// What the function's other accesses start from, each with whether one of those writes.
+llvm::MapVector<llvm::Value*, bool> other_starts(llvm::Function& function, const Uses& own) {
   llvm::MapVector<llvm::Value*, bool> starts;
   for (llvm::Instruction& each : llvm::instructions(function)) {
-    const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&each);
-    if (pointer == nullptr || own.contains(&each)) continue;
-    llvm::SmallVector<const llvm::Value*> objects;
-    llvm::getUnderlyingObjects(pointer, objects, nullptr, 0);
-    for (const llvm::Value* object : objects) {
-      if (llvm::isa<llvm::Argument, llvm::GlobalVariable>(object) || primitive_of(object) == Primitive::Argument)
-        starts[const_cast<llvm::Value*>(object)] |= llvm::isa<llvm::StoreInst>(each);
+    for (llvm::Value* address : addresses_of(each)) {
+      if (own.derived.contains(address)) continue;
+      llvm::SmallVector<const llvm::Value*> objects;
+      llvm::getUnderlyingObjects(address, objects, nullptr, 0);
+      for (const llvm::Value* object : objects) {
+        while (primitive_of(object) == Primitive::Restrict)
+          object = llvm::getUnderlyingObject(llvm::cast<llvm::User>(object)->getOperand(0), 0);
+        if (!llvm::isa<llvm::ConstantData>(object)) starts[const_cast<llvm::Value*>(object)] |= may_write(each);
+      }
     }
   }
   return starts;
 }
 
-void demand_distinct(llvm::Instruction& pointer, const Accesses& accesses) {
+void demand_distinct(llvm::Instruction& pointer, const Uses& uses, const llvm::DominatorTree& dominators) {
+  const Accesses accesses = movable_accesses(uses);
   if (accesses.empty()) return;
-  const bool stores = llvm::any_of(accesses, llvm::IsaPred<llvm::StoreInst>);
-  for (const auto& [start, other_stores] : other_starts(*pointer.getFunction(), accesses)) {
-    if (!stores && !other_stores) continue;
-    // The kernel's arguments are read one after the other.
-    auto* argument = llvm::dyn_cast<llvm::Instruction>(start);
-    const bool is_later =
-        argument != nullptr && argument->getParent() == pointer.getParent() && pointer.comesBefore(argument);
-    llvm::IRBuilder<> builder(is_later ? argument->getNextNode() : &pointer);
+  const bool writes = llvm::any_of(accesses, [](const llvm::Instruction* each) { return may_write(*each); });
+  for (const auto& [start, other_writes] : other_starts(*pointer.getFunction(), uses)) {
+    if (!writes && !other_writes) continue;
+    llvm::IRBuilder<> builder(&pointer);
+    if (auto* later = llvm::dyn_cast<llvm::Instruction>(start); later && !dominators.dominates(later, &pointer)) {
+      if (!dominators.dominates(pointer.getOperand(0), later)) {
+        // They stand in different branches, and meet only if the pointer outlives its own.
+        const auto is_beyond = [&](llvm::Instruction* each) { return !dominators.dominates(&pointer, each); };
+        if (llvm::any_of(accesses, is_beyond))
+          refuse(builder, builder.getVoidTy(), "a `__restrict__` pointer that is set in a branch, beside others");
+        continue;
+      }
+      builder.SetInsertPoint(later->getParent(), later->getInsertionPointAfterDef().value_or(later->getIterator()));
+    }
     call(builder, Primitive::Assert, builder.getVoidTy(),
          call(builder, Primitive::Distinct, builder.getInt1Ty(), {pointer.getOperand(0), start}));
   }
@@ -156,25 +199,21 @@ bool resolve_restrictions(llvm::Function& function) {
   for (llvm::Instruction& each : llvm::instructions(function)) {
     if (primitive_of(&each) == Primitive::Restrict) pointers.push_back(&each);
   }
-  std::vector<Accesses> accesses;
-  for (llvm::Instruction* pointer : pointers) {
-    Uses uses = uses_of(*pointer);
-    mark_exchanges(*pointer, uses);
-    accesses.push_back(std::move(uses.accesses));
-  }
-  // The value that an assignment such as `p += n` gives is the same pointer still.
-  for (auto [pointer, own] : llvm::zip(pointers, accesses)) {
-    const auto holds_it = [&own = own](const Accesses& other) {
-      return other != own && std::ranges::includes(other, own);
+  if (pointers.empty()) return false;
+  std::vector<Uses> uses;
+  for (llvm::Instruction* pointer : pointers) mark_exchanges(*pointer, uses.emplace_back(uses_of(*pointer)));
+  const llvm::DominatorTree dominators(function);
+  for (const auto& [pointer, own] : llvm::zip(pointers, uses)) {
+    // The value that an assignment such as `p += n` gives is the same pointer still.
+    const auto holds_it = [&own = own](const Uses& other) {
+      return std::tie(other.accesses, other.others) != std::tie(own.accesses, own.others) &&
+             std::ranges::includes(other.accesses, own.accesses) && std::ranges::includes(other.others, own.others);
     };
-    if (llvm::any_of(accesses, holds_it)) own.clear();
+    if (llvm::none_of(uses, holds_it)) demand_distinct(*pointer, own, dominators);
   }
   for (llvm::Instruction* pointer : pointers) pointer->replaceAllUsesWith(pointer->getOperand(0));
-  for (const auto& [pointer, own] : llvm::zip(pointers, accesses)) {
-    demand_distinct(*pointer, own);
-    pointer->eraseFromParent();
-  }
-  return !pointers.empty();
+  for (llvm::Instruction* pointer : pointers) pointer->eraseFromParent();
+  return true;
 }
 
 }  // namespace kv::importer

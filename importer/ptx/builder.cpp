@@ -118,7 +118,8 @@ Value* Builder::absolute(Value* real) { return CreateUnaryIntrinsic(llvm::Intrin
 
 Value* Builder::extreme(bool is_max, Value* a, Value* b, bool is_signed) {
   using namespace llvm::Intrinsic;
-  if (a->getType()->isFloatingPointTy()) return CreateBinaryIntrinsic(is_max ? maxnum : minnum, a, b);
+  // Never folded: of two zeros, nvcc takes another at compile time than the GPU does.
+  if (a->getType()->isFloatingPointTy()) return CreateIntrinsic(is_max ? maxnum : minnum, {a->getType()}, {a, b});
   return CreateBinaryIntrinsic(is_signed ? (is_max ? smax : smin) : (is_max ? umax : umin), a, b);
 }
 

@@ -25,6 +25,10 @@ void add_mark(llvm::Instruction& access, Mark mark) {
 
 bool has_mark(const llvm::Instruction& access, Mark mark) { return access.hasMetadata(metadata_name(mark)); }
 
+bool is_cached_read(const llvm::Instruction& access) {
+  return llvm::isa<llvm::LoadInst>(access) && access.hasMetadata(llvm::LLVMContext::MD_invariant_load);
+}
+
 bool holds_pointer(const llvm::Type* type) {
   return type->isPointerTy() || llvm::any_of(type->subtypes(), holds_pointer);
 }

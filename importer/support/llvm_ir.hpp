@@ -24,6 +24,9 @@ enum class Mark {
 void add_mark(llvm::Instruction& access, Mark mark);
 bool has_mark(const llvm::Instruction& access, Mark mark);
 
+// A load that takes its memory to be constant.
+bool is_cached_read(const llvm::Instruction& access);
+
 bool holds_pointer(const llvm::Type* type);
 
 // Whether an `asm` statement of the module holds this text.

@@ -55,7 +55,7 @@ enum class Primitive {
   Apart,      // (address, address, bytes, IS_ASSIGNMENT, ALIGNMENT): a copy's ranges are the same, or do not overlap
   Restrict,   // (pointer): the same, as the value of a `__restrict__` variable. None is left for the lifter
   Exclusive,  // (pointer): i1. True. It is `__restrict__`, so no barrier or fence orders any access to its object
-  Distinct,   // (pointer, pointer): i1. True, or refused: the first is `__restrict__`, and one is written through
+  Distinct,   // (pointer, address or number): i1. True, or refused: the first is `__restrict__`, and one is written
 
   // Hopper's pipelines, from here to the end.
   InitBarrier,    // (address, i32 arrivals)

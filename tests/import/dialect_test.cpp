@@ -16,6 +16,10 @@ extern __shared__ int sized[32];
 __managed__ int managed;
 __global__ void constructed(int* a) { alignas(16) static __shared__ Cell x[32], y; x[threadIdx.x].value = 1; }
 __global__ void one_object(int* a) { __shared__ Cell x; x.value = threadIdx.x; }
+#define CELLS(name) __shared__ Cell name##_cells[32]
+#define CELL(name) __shared__ Cell name;
+__global__ void by_macro() { CELLS(x); CELLS(y); x_cells[threadIdx.x].value = y_cells[31 - threadIdx.x].value; }
+__global__ void one_by_macro() { CELL(x) x.value = threadIdx.x; }
 // kverify: shared sized: i32[32]
 __global__ void aliased(int* a) { extern __shared__ int first; sized[threadIdx.x] = 1; a[threadIdx.x] = first; }
 __global__ void lane(int* a) { int id; asm("mov.u32 %0, %laneid;" : "=r"(id)); a[id] = 1; }
@@ -40,7 +44,7 @@ void host(int* a, int n) { copied << <min(n, 1), max(32u, 1) >> > (a); }
 TEST_CASE("nvcc's dialect is read") {
   check_verdicts(verify_cuda(kDialect, kOneBlock),
                  {"proved: constructed", "refuted: one_object", "refuted: aliased", "proved: lane", "proved: copied",
-                  "refuted: hinted", "refuted: counted"});
+                  "refuted: hinted", "refuted: counted", "proved: by_macro", "refuted: one_by_macro"});
 }
 
 TEST_CASE("the dialect is nvcc's, and so are the values of its macros", "[needs-nvcc]") {
@@ -157,6 +161,9 @@ TEST_CASE("device code may compute with a long double, unless its layout may mat
 TEST_CASE("a bit-field whose word holds other members gives no proof") {
   const std::string body = "Cell* p = (Cell*)a; if (id == 0) p->ready = 1; if (id == 1) p->v = 2;";
   check_snippets({{"struct Cell { unsigned ready : 1; char v; };", body, 3, "the bit-field `ready`"},
+                  {"struct Cell { unsigned ready : 8; char v; };", body, 3, "the bit-field `ready`"},
+                  {"struct Cell { unsigned ready : 31, more : 31, v : 31; };", body, 3, "the bit-field `"},
+                  {"struct Cell { unsigned ready : 1; char v; };", "a[id] = ((Cell*)b)->ready;", 0, "proved: k"},
                   {"struct Cell { unsigned ready : 1, more : 9; unsigned v; };", body, 0, "proved: k"}},
                  kRaces);
 }
@@ -170,6 +177,30 @@ TEST_CASE("tiles and ordered accesses need global or shared memory") {
        {"", R"(int own = 1, x; asm volatile("ld.relaxed.gpu.u32 %0, [%1];" : "=r"(x) : "l"(&own) : "memory");)", 1,
         "needs global or shared memory"}},
       "--only assert --grid 1 --block 32");
+}
+
+TEST_CASE("the rows of a stored tile are apart, also where alignment is assumed") {
+  const std::string header = "#include <mma.h>\nusing namespace nvcuda::wmma;";
+  const auto store = [](const std::string& pitch) {
+    return "fragment<accumulator, 16, 16, 16, int> f; fill_fragment(f, 0); store_matrix_sync(a, f, " + pitch +
+           ", mem_row_major);";
+  };
+  check_snippets({{header, store("8"), 3, "a stored tile whose rows overlap"},
+                  {header, store("16"), 0, "proved: k"},
+                  {header, store("n"), 0, "the rows of a tile that wmma stores do not overlap"}},
+                 kOneBlock);
+}
+
+TEST_CASE("Hopper's atomics on vectors are read") {
+  check_snippets({{"", "atomicAdd((float2*)a, float2{1, 2});", 0, "proved: k"},
+                  {"", "atomicAdd((float4*)a, float4{}); if (id == 0) ((float*)a)[3] = 0;", 1, "error[race]"}},
+                 std::string(kRaces) + " --arch sm_90");
+}
+
+TEST_CASE("a float whose bits the compiler or the GPU chooses decides no proof") {
+  check_snippets({{"", "a[signbit(fmaxf(-0.f, 0.f)) ? 0 : id] = 1;", 3, "unknown: k"},
+                  {"", "float x = INFINITY; a[__float_as_int(x - x) == 0x7fffffff ? 0 : id] = 1;", 3, "unknown: k"}},
+                 kRaces);
 }
 
 TEST_CASE("a layout on which nvcc and Clang differ gives no proof") {

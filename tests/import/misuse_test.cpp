@@ -79,6 +79,29 @@ TEST_CASE("misuse: a local that must lie in memory is aligned for its accesses")
       kOwnFaults);
 }
 
+TEST_CASE("misuse: a pointer under a thread's key keeps its origin") {
+  check_outcome(verify_cuda(R"(#include <pthread.h>
+__global__ void shift(const float* x, float* y) { y[threadIdx.x] = x[threadIdx.x]; }
+void run(pthread_key_t key, float* a) {
+  pthread_setspecific(key, a + 1);
+  shift<<<1, 64>>>(a, (float*)pthread_getspecific(key));
+})",
+                            "--only race"),
+                3, kOverlap);
+}
+
+TEST_CASE("misuse: the verdict says what it takes for granted of streams and cooperative launches") {
+  const std::string file = R"(__global__ void fill(float* a) { a[threadIdx.x] = 1; }
+void run(cudaStream_t s) { float* a; cudaMalloc(&a, 256); fill<<<1, 64, 0, s>>>(a); })";
+  const std::string alone = "no work on another stream touches its buffers";
+  CHECK(verify_cuda(file, "").out.find(alone) == std::string::npos);
+  check_outcome(verify_cuda(replaced(file, "float* a;", "float* a; cudaStreamCreate(&s);"), "--only race"), 0, alone);
+  check_outcome(verify_cuda(replaced(file, "fill<<<1, 64, 0, s>>>(a)",
+                                     "void* all[] = {&a}; cudaLaunchCooperativeKernel((void*)fill, 1, 64, all)"),
+                            ""),
+                0, "the device can hold all blocks of a cooperative launch");
+}
+
 TEST_CASE("misuse: a pointer that a kernel stores keeps its origin") {
   const std::string copy = "cudaMemcpy(&p, slot, 8, cudaMemcpyDeviceToHost);";
   const std::string named = "__device__ float* kept;" + replaced(kReadBack, "*slot = a + 1", "kept = a + 1");

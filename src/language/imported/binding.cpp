@@ -183,6 +183,9 @@ Bound bind(const Kernel& kernel, const Choice& choice) {
   choose_launch(frame, choice, bound);
   count_whole_blocks(frame.kernel);
   bound.terms.assign(kernel.lifted.terms.begin(), kernel.lifted.terms.end());
+  const auto is_on_contents = [&](const ir::Clause& each) { return ir::reads_buffer(frame.kernel, each.condition); };
+  if (!kernel.lifted.launches.empty() && std::ranges::any_of(frame.contract.preconditions, is_on_contents))
+    bound.terms.emplace_back("the host fills the buffers as the `requires` say");
   bound.contract_places = frame.contract_places();
   if (choice.host_prevails) {
     frame.contract.grid.reset();

@@ -33,6 +33,37 @@ ir::Expr when_constant(const ir::Expr& value) {
   return all;
 }
 
+// Adds what the clause comes to for each value that the file gives its floats.
+void add_outcomes(const ir::Expr& clause, const Host& host, std::set<std::optional<bool>>& outcomes) {
+  constexpr size_t kMostValues = 32;
+  for (const ir::SymbolId id : symbols_in(clause)) {
+    const auto values = host.floats.find(id);
+    if (values == host.floats.end()) continue;
+    if (values->second.contains(lifted::Launch::kUnknownFloat) || values->second.size() > kMostValues) break;
+    for (const Integer& bits : values->second) {
+      const auto put_in = [&](ir::Expr part) {
+        const bool is_it = part.op == Op::Read && part.symbol == id;
+        return is_it ? ir::Expr{.op = Op::Constant, .type = part.type, .value = bits} : rewrite::fold(std::move(part));
+      };
+      add_outcomes(rewritten(clause, put_in), host, outcomes);
+    }
+    return;
+  }
+  outcomes.insert(rewrite::is_constant(clause) ? std::optional(clause.value == 1) : std::nullopt);
+}
+
+void claim_floats(const ir::Expr& clause, const Host& host, std::vector<Claim>& claims) {
+  if (std::ranges::none_of(symbols_in(clause), [&](ir::SymbolId id) { return host.floats.contains(id); })) return;
+  std::set<std::optional<bool>> outcomes;
+  add_outcomes(clause, host, outcomes);
+  outcomes.erase(true);
+  if (outcomes.empty()) return;
+  claims.push_back({.condition = truth(false),
+                    .fault = "this launch breaks the kernel's contract",
+                    .place = {clause.span, "it does not always meet this"},
+                    .is_exact = outcomes.contains(false) && symbols_in(clause).size() == 1});
+}
+
 class Decisions {
  public:
   explicit Decisions(const Frame& frame) : frame_(frame), host_(frame.host.value()) {}
@@ -114,6 +145,7 @@ void claim_what_is_decided(const Frame& frame, std::vector<ir::Clause>& assumed,
       parts.push_back({std::move(part), ""});
     }
   }
+  for (const ir::Clause& part : parts) claim_floats(part.condition, frame.host.value(), claims);
   decisions.replace_sizes(parts, claims);
   if (std::ranges::none_of(parts, [&](const ir::Clause& part) { return decisions.is_decided(part.condition); })) return;
   assumed.clear();

@@ -33,6 +33,9 @@ class Adoption {
     host.shared_bytes = extent(launch_.shared_bytes);
     host.allowed_shared_bytes = launch_.allowed_shared_bytes;
     for (const auto& [id, origin] : lifted_.origins) {
+      if (origin.kind == lifted::Origin::Kind::Argument && ir::is_float(kernel_.symbols[id].type) &&
+          launch_.floats.contains(origin.position))
+        host.floats[id] = launch_.floats.at(origin.position);
       const auto found = launch_.pointers.find(origin.position);
       const bool is_map = origin.kind == lifted::Origin::Kind::TensorMap;
       if (is_map)

@@ -29,6 +29,7 @@ struct Host {
   std::map<ir::SymbolId, lifted::HostPointer> pointers;  // by buffer
   std::map<ir::SymbolId, HostMap> maps;
   std::optional<std::array<int64_t, 3>> cluster;
+  std::map<ir::SymbolId, std::set<Integer>> floats;  // as in lifted::Launch
 
   std::map<ir::SymbolId, ir::Expr> arguments;  // the value of each that is no unknown of its own
   // Scalars that rest on an unknown that is not Given, that is Computed or Lost, and that is Lost.

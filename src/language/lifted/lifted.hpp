@@ -118,6 +118,9 @@ struct Launch {
   // An argument that is missing may have any value.
   std::map<ArgumentPosition, HostExpr> numbers;
   std::map<ArgumentPosition, HostPointer> pointers;
+  // The floats that the file may decide: the bit patterns that each can have, or kUnknownFloat.
+  std::map<ArgumentPosition, std::set<Integer>> floats;
+  static constexpr int kUnknownFloat = -1;
 
   std::map<ir::SymbolId, Basis> unfollowed;  // the unknowns that are not Given
   // The conditions that test a value which may have overflowed. The first `tested_demands` of `defined` are theirs.

@@ -68,3 +68,23 @@ int blocks_for(int n);
 // kverify: out a: i32[N], requires n == N, grid(N) block(1)
 __global__ void grid_of_a_call(int* a, int n) { a[blockIdx.x] = 0; }
 void run_grid_of_a_call(int* a, int n) { grid_of_a_call<<<blocks_for(n), 1>>>(a, n); }
+
+// expect: launch | breaks the kernel's contract
+// kverify: inout a: i32[64], requires x > 0.5, grid(1) block(1)
+__global__ void float_too_small(int* a, float x) { a[0] = x; }
+void run_float_too_small(int* a, bool is_first) { float_too_small<<<1, 1>>>(a, is_first ? 1.f : 0.25f); }
+
+// expect: unknown | breaks the kernel's contract
+// kverify: inout a: i32[64], requires x > 0.5, grid(1) block(1)
+__global__ void float_computed(int* a, float x) { a[0] = x; }
+void run_float_computed(int* a, int n) { float_computed<<<1, 1>>>(a, 1.f / n); }
+
+// expect: proved
+// kverify: inout a: i32[64], requires x > 0.5 && y > 0.5, grid(1) block(1)
+__global__ void floats_met_or_given(int* a, float x, double y) { a[0] = x + y; }
+void run_floats_met_or_given(int* a, double y) { floats_met_or_given<<<1, 1>>>(a, 0.75f, y); }
+
+// expect: proved | the host fills the buffers as the `requires` say
+// kverify: inout a: i32[64], in at: i32[1], requires at[0] == 3, grid(1) block(1)
+__global__ void on_contents(int* a, const int* at) { a[at[0]] = 0; }
+void run_on_contents(int* a, const int* at) { on_contents<<<1, 1>>>(a, at); }

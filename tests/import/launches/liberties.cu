@@ -275,3 +275,100 @@ KERNEL(countdown_wraps, 32) {
   __syncthreads();
   a[atomicDec(&count, 30)] = 0;
 }
+
+// expect: unknown | a read of a local in an `asm` statement
+KERNEL(pure_read_of_local, 32) {
+  int x = threadIdx.x, y;
+  asm("ld.b32 %0, [%1];" : "=r"(y) : "l"(&x));
+  a[y] = 0;
+}
+
+__device__ __attribute__((const)) int first_of(const int* p) { return *p; }
+__device__ __attribute__((const)) int twice(int x) { return 2 * x; }
+
+// expect: unknown | declared `const`, and reads memory
+KERNEL(const_function_reads, 1) {
+  b[0] = 1;
+  a[first_of(b)] = 0;
+}
+
+// expect: proved
+KERNEL(const_function_computes, 32) { a[twice(threadIdx.x)] = 0; }
+
+__device__ int reread(int* __restrict__ p, int* __restrict__ q) {
+  *p = 500;
+  *q = 0;
+  return *p;
+}
+
+// expect: unknown | a `__restrict__` pointer into `x` beside another one
+KERNEL(one_local_twice, 1) {
+  int x;
+  a[reread(&x, &x)] = 0;
+}
+
+// expect: proved
+KERNEL(two_locals, 1) {
+  int x, y;
+  a[reread(&x, &y) - 500] = 0;
+}
+
+// expect: unknown | a `__restrict__` pointer into `x` beside another one
+KERNEL(local_and_its_pointer, 1) {
+  int x[2];
+  int* __restrict__ p = x;
+  *p = 500;
+  x[0] = 0;
+  a[*p] = 0;
+}
+
+struct View {
+  int* cells;
+};
+__device__ void fill_view(View* __restrict__ view, int at) {
+  view->cells += at;
+  *view->cells = 0;
+}
+
+// expect: proved
+KERNEL(pointer_in_restricted_local, 32) {
+  View view{a};
+  fill_view(&view, threadIdx.x);
+}
+
+template <class Clear>
+__device__ int around(int* __restrict__ p, Clear clear) {
+  *p = 500;
+  clear();
+  return *p;
+}
+
+// expect: unknown | a `__restrict__` pointer into `b` beside another one
+KERNEL(cleared_by_ptx, 1) {
+  a[around(b, [=] { asm volatile("st.b32 [%0], 0;" ::"l"(b) : "memory"); })] = 0;
+}
+
+// expect: unknown | a `__restrict__` pointer into `b` beside another one
+KERNEL(cleared_by_atomic, 1) {
+  a[around(b, [=] { atomicExch(b, 0); })] = 0;
+}
+
+// expect: unknown | a `__restrict__` pointer into `b` beside another one
+KERNEL(cleared_through_closure, 1) {
+  a[around(b, [&] { *b = 0; })] = 0;
+}
+
+// expect: proved
+KERNEL(another_cleared, 1) {
+  a[around(b, [&] { *a = atomicExch(a, 0); }) - 500] = 0;
+}
+
+// expect: alignment | no multiple of 8
+__global__ void adds_wide(int* p) {
+  atomicAdd(reinterpret_cast<unsigned long long*>(p), 1);
+  p[2] = 0;
+}
+void run_adds_wide() { adds_wide<<<1, 1>>>(cells(8) + 1); }
+
+// expect: assert | no multiple of 8
+KERNEL(relaxed_pair, 1) { asm volatile("st.relaxed.gpu.v2.b32 [%0], {0, 0};" ::"l"(a + 1) : "memory"); }
