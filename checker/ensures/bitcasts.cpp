@@ -14,11 +14,7 @@ Bitcasts::Bitcasts(const checker::Model& model, const Memory& memory) : model_(m
              [&](const ir::Expr& expr) { has_any_ = has_any_ || (expr.op == ir::Op::Bitcast && is_float(expr.type)); });
   };
   for (const ir::Clause& clause : model.kernel->postconditions) look(clause.condition);
-  ir::walk(model.kernel->body, [&](const ir::Stmt& stmt) {
-    std::ranges::for_each(stmt.values, look);
-    if (stmt.target) std::ranges::for_each(stmt.target->indices, look);
-    for (const ir::Place& place : stmt.sources) std::ranges::for_each(place.indices, look);
-  });
+  ir::walk_operands(model.kernel->body, look);
   for (bool grew = has_any_; grew;) {
     const size_t known = reached_.size();
     answers_.clear();

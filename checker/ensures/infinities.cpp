@@ -73,11 +73,7 @@ Infinities::Infinities(const checker::Model& model, const Memory& memory) : mode
     obstacle_ = "a `requires`, a shape or the launch computes with floats, and so depends on rounding";
   if (constants.has_infinity) obstacle_ = kNoReals;
   for (const ir::Clause& clause : kernel.postconditions) constants(clause.condition);
-  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
-    std::ranges::for_each(stmt.values, std::ref(constants));
-    if (stmt.target) std::ranges::for_each(stmt.target->indices, std::ref(constants));
-    for (const ir::Place& place : stmt.sources) std::ranges::for_each(place.indices, std::ref(constants));
-  });
+  ir::walk_operands(kernel.body, std::ref(constants));
   if (constants.has_nan) obstacle_ = kNoReals;
   if (!constants.has_infinity || obstacle_ != nullptr) return;
 

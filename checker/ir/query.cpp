@@ -34,6 +34,14 @@ void walk(const std::vector<Stmt>& body, const std::function<void(const Stmt&)>&
   }
 }
 
+void walk_operands(const std::vector<Stmt>& body, const std::function<void(const Expr&)>& visit) {
+  walk(body, [&](const Stmt& stmt) {
+    std::ranges::for_each(stmt.values, visit);
+    if (stmt.target) std::ranges::for_each(stmt.target->indices, visit);
+    for (const Place& source : stmt.sources) std::ranges::for_each(source.indices, visit);
+  });
+}
+
 bool hands_over(const Kernel& kernel) {
   bool found = false;
   walk(kernel.body, [&](const Stmt& stmt) { found = found || stmt.ordering != Ordering::Relaxed; });

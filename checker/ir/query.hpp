@@ -1,4 +1,4 @@
-// Questions about a kernel that several stages ask. All but the two walks need valid IR.
+// Questions about a kernel that several stages ask. All but the walks need valid IR.
 #pragma once
 
 #include <functional>
@@ -10,6 +10,8 @@ namespace kv::ir {
 // Visits each node before the ones inside it.
 void walk(const Expr& expr, const std::function<void(const Expr&)>& visit);
 void walk(const std::vector<Stmt>& body, const std::function<void(const Stmt&)>& visit);
+// Visits each expression that a statement holds, outermost only.
+void walk_operands(const std::vector<Stmt>& body, const std::function<void(const Expr&)>& visit);
 
 inline bool is_memory(const Symbol& symbol) { return symbol.space == Space::Buffer || symbol.space == Space::Slot; }
 inline bool must_end(const Stmt& stmt) { return stmt.kind == StmtKind::While && stmt.mode != Mode::Unbounded; }

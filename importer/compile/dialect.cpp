@@ -25,6 +25,13 @@ bool tells_compiler(std::string_view name) {
          is_of_host_compiler(name);
 }
 
+bool is_of_clang_alone(std::string_view attribute) {
+  if (attribute.size() > 4 && attribute.starts_with("__") && attribute.ends_with("__"))
+    attribute = attribute.substr(2, attribute.size() - 4);
+  return is_one_of(attribute, {"trivial_abi", "enable_if", "overloadable", "ext_vector_type", "matrix_type",
+                               "address_space", "no_destroy", "loader_uninitialized", "pass_object_size"});
+}
+
 Edit replacing(const Tokens& tokens, int index, std::string text) {
   return {index, 0, tokens[index].size(), std::move(text)};
 }
@@ -48,10 +55,10 @@ class Rewriter {
         escape_registers(i);
       } else if (word == "__shared__") {
         mark_dynamic(i);
-      } else if (is_one_of(word, {"threadIdx", "blockIdx", "blockDim", "gridDim"})) {
-        if (tokens_[i - 3] != "auto" || tokens_[i - 1] != "=" || tokens_[i + 1] != ";") continue;
-        edits_.push_back(replacing(tokens_, i, fmt::format("__kverify_copy({})", word)));
-      } else if (is_one_of(word, {"cluster_dims", "maxnreg", "block_size"}) && is_attribute(i)) {
+      } else if (is_one_of(word, {"cleanup", "__cleanup__"}) && tokens_[i + 1] == "(" && is_attribute(i)) {
+        edits_.push_back(
+            replacing(tokens_, i, tokens_[i - 1] == ":" ? "__kverify_scoped_cleanup" : "__kverify_cleanup"));
+      } else if (is_read_otherwise(i)) {
         edits_.push_back({i, 0, 0, "__kverify_"});
       } else if (word.starts_with("__")) {
         rename(i);
@@ -74,10 +81,20 @@ class Rewriter {
                                   is_one_of(tokens_[first + 1], {"diagnostic", "system_header"}))));
   }
 
+  // An attribute that our headers define anew, or one that nvcc ignores, as Clang does once it is renamed.
+  bool is_read_otherwise(int index) const {
+    const std::string_view word = tokens_[index];
+    const bool is_listed = is_one_of(tokens_[index - 1], {"[", ",", "using"}) && tokens_[index + 1] == ":";
+    if (is_one_of(word, {"clang", "_Clang"})) return is_listed && is_attribute(index);
+    if (is_one_of(word, {"cluster_dims", "maxnreg", "block_size"}))
+      return tokens_[index + 1] == "(" && is_attribute(index);
+    return is_of_clang_alone(word) && is_attribute(index);
+  }
+
   bool is_attribute(int index) const {
-    if (tokens_[index + 1] != "(") return false;
     for (int i = tokens_.start_of_statement(index); i < index; ++i) {
-      if (tokens_[i].starts_with("__attribute") && tokens_.closing(i + 1) > index) return true;
+      const bool opens = tokens_[i].starts_with("__attribute") || (tokens_[i] == "[" && tokens_[i + 1] == "[");
+      if (opens && tokens_.closing(i + 1) > index) return true;
     }
     return false;
   }
@@ -253,7 +270,7 @@ int shared_name_in_macro(const Tokens& use, int argument, const Tokens& definiti
 
 bool is_of_host_compiler(std::string_view macro) {
   return is_one_of(macro, {"__GNUC__", "__GNUG__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__", "__VERSION__", "__PIC__",
-                           "__pic__", "__PIE__", "__pie__"});
+                           "__pic__", "__PIE__", "__pie__", "__GXX_ABI_VERSION"});
 }
 
 }  // namespace kv::importer

@@ -174,7 +174,7 @@ std::vector<std::string> Toolchain::command(Side side, const lifted::Request& re
   add({"-g", "-fdebug-compilation-dir=.", "-fno-discard-value-names"});
   add({"-fintegrated-cc1", "-fno-crash-diagnostics", "-fno-caret-diagnostics", "-fno-color-diagnostics",
        "-fno-spell-checking", "-fmacro-backtrace-limit=0", "-ftemplate-backtrace-limit=0"});
-  add({"-Wno-everything", "-Winteger-overflow", "-Wunsequenced", "-Werror=deprecated-pragma"});
+  add({"-Wno-everything", "-Winteger-overflow", "-Wunsequenced", "-Wpacked-non-pod", "-Werror=deprecated-pragma"});
   add({fmt::format("-D__CUDA_ARCH_LIST__={}", arch)});
   if (side == Side::Device) add({"-fstandalone-debug", "-DCUDA_DOUBLE_MATH_FUNCTIONS"});
   if (side == Side::Device) add({"-U__BIGGEST_ALIGNMENT__", "-D__BIGGEST_ALIGNMENT__=16"});

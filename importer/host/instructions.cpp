@@ -91,6 +91,9 @@ Value Executor::execute(Frame& frame, llvm::Instruction& instruction, State& sta
   if (auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction)) {
     const Value stored = operand(0);
     memory_.store(state, operand(1), size_of(store->getValueOperand()->getType()), stored);
+    // C++17 has the value computed before the place, but nvcc's programs do not always.
+    if (!llvm::isa<llvm::AllocaInst, llvm::Constant>(store->getPointerOperand()->stripInBoundsConstantOffsets()))
+      forget_unsequenced(frame, instruction, state);
     return {};
   }
   if (llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(instruction)) return exchange(frame, instruction, state);

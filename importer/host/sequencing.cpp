@@ -35,14 +35,18 @@ bool is_temporary(const llvm::Value& object) {
          (object.getName().contains("tmp") || object.getName().contains("coerce"));
 }
 
-// With the variables whose addresses the function puts in it, as it does in a closure.
+// With the variables whose addresses the function puts in it, or gives to its constructor or methods.
 void add_reached(const llvm::Value* root, const llvm::Function& function, std::set<const llvm::Value*>& roots) {
   if (!roots.insert(root).second) return;
   for (const llvm::Instruction& each : llvm::instructions(function)) {
-    const auto* store = llvm::dyn_cast<llvm::StoreInst>(&each);
-    if (store == nullptr || llvm::getUnderlyingObject(store->getPointerOperand(), 0) != root) continue;
-    const llvm::Value* held = llvm::getUnderlyingObject(store->getValueOperand(), 0);
-    if (llvm::isa<llvm::AllocaInst, llvm::GlobalVariable>(held)) add_reached(held, function, roots);
+    const auto* call = llvm::isa<llvm::IntrinsicInst>(each) ? nullptr : llvm::dyn_cast<llvm::CallBase>(&each);
+    const llvm::Value* holder = call != nullptr && call->arg_size() > 1 ? call->getArgOperand(0) : nullptr;
+    if (llvm::isa<llvm::StoreInst>(each)) holder = each.getOperand(1);
+    if (holder == nullptr || llvm::getUnderlyingObject(holder, 0) != root) continue;
+    for (const llvm::Value* operand : each.operand_values()) {
+      const llvm::Value* held = llvm::getUnderlyingObject(operand, 0);
+      if (llvm::isa<llvm::AllocaInst, llvm::GlobalVariable>(held)) add_reached(held, function, roots);
+    }
   }
 }
 

@@ -42,30 +42,22 @@ bool continues_run(const llvm::DIDerivedType& field, const llvm::DICompositeType
   return last != nullptr && last->isBitField() && last->getStorageOffsetInBits() != field.getStorageOffsetInBits();
 }
 
-// Clang writes such a field with a plain store, where it masks any other into its word.
-bool may_fill_its_word(const llvm::DINode* element) {
-  const auto* field = llvm::dyn_cast<llvm::DIDerivedType>(element);
-  if (field == nullptr || !field->isBitField() || field->getSizeInBits() % 8 != 0) return false;
-  return llvm::none_of(llvm::cast<llvm::DICompositeType>(field->getScope())->getElements(),
-                       [&](const llvm::DINode* each) {
-                         const auto* other = llvm::dyn_cast<llvm::DIDerivedType>(each);
-                         return other != nullptr && other != field && other->isBitField() &&
-                                other->getStorageOffsetInBits() == field->getStorageOffsetInBits();
-                       });
-}
-
-// Whether it masks a bit-field into memory that is not evidently a local.
-bool writes_bit_field(const llvm::Function* function) {
-  return llvm::any_of(llvm::instructions(*function), [](const llvm::Instruction& each) {
+// In memory that is not evidently a local. A field that fills its word is stored unmasked, but also without a type.
+bool may_write_bit_field(const llvm::Function& function, bool is_users) {
+  return llvm::any_of(llvm::instructions(function), [&](const llvm::Instruction& each) {
     const auto* store = llvm::dyn_cast<llvm::StoreInst>(&each);
-    return store != nullptr && store->getValueOperand()->getName().starts_with("bf.set") &&
-           !llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(store->getPointerOperand(), 0));
+    if (store == nullptr || llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(store->getPointerOperand(), 0)))
+      return false;
+    const llvm::Value* value = store->getValueOperand();
+    return value->getName().starts_with("bf.set") ||
+           (is_users && !store->hasMetadata(llvm::LLVMContext::MD_tbaa) && value->getType()->isIntegerTy() &&
+            !llvm::isa<llvm::ExtractValueInst>(value));
   });
 }
 
 }  // namespace
 
-CrowdedBitFields::CrowdedBitFields(const llvm::Module& device, Places& places) {
+CrowdedBitFields::CrowdedBitFields(const llvm::Module& device, Places& places) : places_(places) {
   llvm::DebugInfoFinder finder;
   finder.processModule(device);
   for (const llvm::DIType* type : finder.types()) {
@@ -77,13 +69,32 @@ CrowdedBitFields::CrowdedBitFields(const llvm::Module& device, Places& places) {
     const auto is_in_unit = [&](const llvm::DINode* each) { return shares_unit(*field, each); };
     const bool is_split = !places.is_library(field->getFile()) && continues_run(*field, *owner);
     if (!is_split && llvm::none_of(owner->getElements(), is_in_unit)) continue;
-    if (first_ == nullptr) first_ = field;
-    if (written_unseen_ == nullptr && llvm::any_of(owner->getElements(), may_fill_its_word)) written_unseen_ = field;
+    first_ = field;
+    return;
   }
 }
 
 const llvm::DIDerivedType* CrowdedBitFields::written_by(const llvm::Function& kernel) const {
-  return first_ != nullptr && llvm::any_of(reachable_from(kernel), writes_bit_field) ? first_ : written_unseen_;
+  const auto may_write = [&](const llvm::Function* each) {
+    return may_write_bit_field(*each, each->getSubprogram() && !places_.is_library(each->getSubprogram()->getFile()));
+  };
+  return first_ != nullptr && llvm::any_of(reachable_from(kernel), may_write) ? first_ : nullptr;
+}
+
+std::optional<Unsupported> disputed_promotion(const llvm::Function& function, Places& places) {
+  for (const llvm::Instruction& each : llvm::instructions(function)) {
+    const bool is_step = each.getName().starts_with("inc") || each.getName().starts_with("dec");
+    if (!is_step || !each.isBinaryOp() || each.hasNoSignedWrap() || !each.getOperand(0)->getName().starts_with("bf."))
+      continue;
+    const auto computes = [&](const llvm::User* user) {
+      return user != &each && llvm::isa<llvm::BinaryOperator, llvm::ICmpInst, llvm::CallBase>(user);
+    };
+    const ir::Span span = places.span(each.getDebugLoc().get());
+    if (span.line > 0 && llvm::any_of(each.getOperand(0)->users(), computes))
+      return Unsupported{"the result of `++` on a bit-field, whose type compilers differ on", span,
+                         "put it in a variable first"};
+  }
+  return std::nullopt;
 }
 
 }  // namespace kv::importer

@@ -2,7 +2,10 @@
 // bounds.
 #pragma once
 
+#include <optional>
+
 #include "importer/support/places.hpp"
+#include "importer/support/unsupported.hpp"
 
 namespace llvm {
 class DIDerivedType;
@@ -21,7 +24,11 @@ class CrowdedBitFields {
   const llvm::DIDerivedType* written_by(const llvm::Function& kernel) const;
 
  private:
-  const llvm::DIDerivedType *first_ = nullptr, *written_unseen_ = nullptr;
+  Places& places_;
+  const llvm::DIDerivedType* first_ = nullptr;
 };
+
+// nvcc and GCC promote `x.bits++` to `int`, where Clang leaves it unsigned.
+std::optional<Unsupported> disputed_promotion(const llvm::Function& function, Places& places);
 
 }  // namespace kv::importer

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "importer/instances/scopes.hpp"
+
 namespace kv::importer {
 namespace {
 
@@ -70,7 +72,95 @@ bool reuses_changed_variable(const Tokens& tokens, int open) {
   return changes && repeats;
 }
 
-std::optional<Unsupported> dispute_at(const Tokens& tokens, int i, Compiler& compiler, bool reads_launches) {
+using Names = std::set<std::string_view>;
+
+// What the forms below need to know of all files.
+struct Vocabulary {
+  Names packing{"packed", "__packed__"};  // with the macros that write it
+  Names of_device, of_host;               // functions of one side only
+
+  explicit Vocabulary(UserFiles& files) {
+    for (const UserFile& file : files.all()) add_functions(file.tokens);
+    for (size_t before = 0; std::exchange(before, packing.size()) != packing.size();) {
+      for (const UserFile& file : files.all()) add_macros(file.tokens);
+    }
+  }
+
+  void add_macros(const Tokens& tokens) {
+    for (int i = 0; i < tokens.size(); ++i) {
+      if (tokens.directive_of(i) == "define" && packing.contains(tokens[i]))
+        packing.insert(tokens[tokens.at(i).directive + 2]);
+    }
+  }
+
+  void add_functions(const Tokens& tokens) {
+    Scopes scopes(tokens);
+    for (int i = 0; i < tokens.size(); ++i) {
+      scopes.pass(i);
+      const bool follows_type = tokens.is_name(i - 1) || is_one_of(tokens[i - 1], {"*", "&", ">"});
+      if (tokens[i + 1] != "(" || !tokens.is_name(i) || !follows_type || scopes.is_in_function()) continue;
+      Names words;
+      for (int before = tokens.start_of_statement(i); before < i; ++before) words.insert(tokens[before]);
+      if (words.contains("=") || words.contains("(") || tokens.at(i).directive >= 0) continue;
+      if (!words.contains("__device__")) of_host.insert(tokens[i]);
+      if (words.contains("__device__") && !words.contains("__host__")) of_device.insert(tokens[i]);
+    }
+  }
+};
+
+// Clang keeps the alignment of the base, and nvcc's device code drops it.
+bool packs_derived_class(const Tokens& tokens, int keyword, const Names& packing) {
+  bool is_packed = false, has_base = false;
+  int i = keyword + 1;
+  for (; i < tokens.size() && !is_one_of(tokens[i], {"{", ";"}); ++i) {
+    is_packed |= !has_base && packing.contains(tokens[i]);
+    has_base |= tokens[i] == ":" && tokens[i - 1] != ":" && tokens[i + 1] != ":";
+  }
+  if (!has_base || tokens[i] != "{" || tokens[keyword - 1] == "enum") return false;
+  for (i = tokens.closing(i); i < tokens.size() && !is_one_of(tokens[i], {";", "{"}); ++i)
+    is_packed |= packing.contains(tokens[i]);
+  return is_packed;
+}
+
+// Clang lets `C<X>` match a template that has more parameters, with defaults. nvcc does not.
+bool deduces_template(const Tokens& tokens, int keyword) {
+  if (!is_one_of(tokens[keyword - 1], {"<", ","}) || tokens[keyword + 1] != "<") return false;
+  int i = keyword + 2;
+  while (i < tokens.size() && !is_one_of(tokens[i], {">", "."})) ++i;
+  if (tokens[i] != ">" || !is_one_of(tokens[i + 1], {"class", "typename"})) return false;
+  const std::string_view name = tokens[i + 2];
+  for (i += 3; i < tokens.size() && !is_one_of(tokens[i], {"{", ";"}); ++i) {
+    if (tokens[i] == ":" && tokens[i - 1] != ":" && tokens[i + 1] != ":") break;
+    if (tokens[i] == name && tokens[i + 1] == "<") return true;
+  }
+  return false;
+}
+
+// Where nothing is called, nvcc takes the best overload of either side, and Clang one of the caller's.
+bool asks_about_overloads(const Tokens& tokens, int keyword, const Vocabulary& names) {
+  if (tokens[keyword + 1] != "(") return false;
+  for (int i = tokens.closing(keyword + 1); --i > keyword;) {
+    if (names.of_device.contains(tokens[i]) && names.of_host.contains(tokens[i])) return true;
+  }
+  return false;
+}
+
+// Libraries are full of these forms, and are written for every compiler.
+std::optional<Unsupported> dispute_beside_kernels(const Tokens& tokens, int i, const Vocabulary& names) {
+  if (tokens[i] == "template" && deduces_template(tokens, i)) {
+    return Unsupported{"a template that is deduced, which nvcc and Clang match differently",
+                       {},
+                       "declare it as `template <class...> class`"};
+  }
+  if (is_one_of(tokens[i], {"sizeof", "decltype", "noexcept"}) && asks_about_overloads(tokens, i, names)) {
+    return Unsupported{
+        "a question about a function with overloads for the host and for the device", {}, "give them different names"};
+  }
+  return std::nullopt;
+}
+
+std::optional<Unsupported> dispute_at(const Tokens& tokens, int i, Compiler& compiler, const Vocabulary& names,
+                                      bool reads_launches) {
   const std::string_view word = tokens[i];
   if (compiler.narrows_long_double() && names_long_double(tokens, i)) {
     return Unsupported{"the layout of `long double`, in a file whose device code computes with that type",
@@ -82,6 +172,10 @@ std::optional<Unsupported> dispute_at(const Tokens& tokens, int i, Compiler& com
   if (word == "pack" && packs_aligned_member(tokens, i)) {
     return Unsupported{
         "`#pragma pack` around an alignment, which nvcc and Clang lay out differently", {}, "use only one of them"};
+  }
+  if (is_one_of(word, {"struct", "class"}) && packs_derived_class(tokens, i, names.packing)) {
+    return Unsupported{
+        "a `packed` class with a base, which nvcc and Clang lay out differently", {}, "make the base a member"};
   }
   if (is_one_of(word, {"typedef", "using"})) {
     const std::string_view name = aligned_alias(tokens, i);
@@ -99,9 +193,12 @@ std::optional<Unsupported> dispute_at(const Tokens& tokens, int i, Compiler& com
 }  // namespace
 
 std::optional<Unsupported> disputed_text(Compiler& compiler, bool reads_launches, Places& places) {
+  const Vocabulary names(compiler.files());
   for (const UserFile& file : compiler.files().all()) {
+    const bool has_kernels = file.bytes.find("__global__") != std::string::npos;
     for (int i = 0; i < file.tokens.size(); ++i) {
-      std::optional<Unsupported> dispute = dispute_at(file.tokens, i, compiler, reads_launches);
+      std::optional<Unsupported> dispute = dispute_at(file.tokens, i, compiler, names, reads_launches);
+      if (!dispute && has_kernels) dispute = dispute_beside_kernels(file.tokens, i, names);
       if (!dispute) continue;
       dispute->span = places.span(file.path, file.tokens.at(i).line, std::string(file.tokens[i]));
       return dispute;

@@ -1,6 +1,8 @@
 #include "importer/instances/elision.hpp"
 
+#include <fmt/format.h>
 #include <llvm/Analysis/CFG.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/BinaryFormat/Dwarf.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/InstIterator.h>
@@ -76,8 +78,6 @@ bool is_only_copied_from(const llvm::Value* place, const llvm::Argument& result)
          });
 }
 
-}  // namespace
-
 const llvm::DILocalVariable* disputed_result(llvm::Function& function, UserFiles& files, Places& places) {
   const llvm::DISubprogram* described = function.getSubprogram();
   if (described == nullptr || function.arg_empty() || !function.getArg(0)->hasStructRetAttr()) return nullptr;
@@ -97,6 +97,100 @@ const llvm::DILocalVariable* disputed_result(llvm::Function& function, UserFiles
     }
   }
   return nullptr;
+}
+
+const llvm::DIType* unqualified(const llvm::DIType* type) {
+  const auto* derived = llvm::dyn_cast_or_null<llvm::DIDerivedType>(type);
+  return derived != nullptr && holds_base_type(*derived) ? unqualified(derived->getBaseType()) : type;
+}
+
+bool is_returned(const llvm::DILocalVariable& variable, const llvm::Function& function, UserFiles& files) {
+  const UserFile* file = files.find(path_of(*variable.getFile()));
+  if (file == nullptr) return false;
+  const Tokens& tokens = file->tokens;
+  unsigned last_line = 0;
+  for (const llvm::Instruction& each : llvm::instructions(function))
+    last_line = std::max(last_line, each.getDebugLoc() ? each.getDebugLoc().getLine() : 0);
+  const int end = tokens.first_from(static_cast<int>(last_line) + 1, 1);
+  for (int i = tokens.first_from(static_cast<int>(variable.getLine()), 1); i < end; ++i) {
+    int depth = 0;
+    while (tokens[i] == "return" && tokens[i + depth + 1] == "(") ++depth;
+    if (tokens[i] == "return" && tokens[i + depth + 1] == std::string_view(variable.getName()) &&
+        tokens[i + 2 * depth + 2] == ";")
+      return true;
+  }
+  return false;
+}
+
+// Clang has C++20's rule for a returned rvalue reference, and for a variable that is converted as it is returned.
+const llvm::DILocalVariable* disputed_move(llvm::Function& function, const llvm::DIType* result, UserFiles& files,
+                                           Places& places) {
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    for (const llvm::DbgVariableRecord& record : llvm::filterDbgVars(instruction.getDbgRecordRange())) {
+      const llvm::DILocalVariable* variable = record.getVariable();
+      const llvm::DIType* type = unqualified(variable->getType());
+      if (type == nullptr || type == result || variable->getFile() == nullptr) continue;
+      if (type->getTag() == llvm::dwarf::DW_TAG_rvalue_reference_type)
+        type = llvm::cast<llvm::DIDerivedType>(type)->getBaseType();
+      if (copy_runs_users_code(type, places) && is_returned(*variable, function, files)) return variable;
+    }
+  }
+  return nullptr;
+}
+
+bool is_part_kept(const llvm::Value& address, bool is_part) {
+  return llvm::any_of(address.users(), [&](const llvm::User* user) {
+    if (llvm::isa<llvm::GetElementPtrInst>(user)) return is_part_kept(*user, true);
+    const auto* store = llvm::dyn_cast<llvm::StoreInst>(user);
+    return store != nullptr && store->getValueOperand() == &address &&
+           (is_part || llvm::getUnderlyingObject(store->getPointerOperand(), 0)->getName().starts_with("ref.tmp"));
+  });
+}
+
+// nvcc's device code extends the life of a temporary only for a reference to the whole of it.
+const llvm::CallBase* disputed_destruction(llvm::Function& function, Places& places) {
+  for (const llvm::Instruction& each : llvm::instructions(function)) {
+    const auto* call = llvm::dyn_cast<llvm::CallBase>(&each);
+    const llvm::Function* callee = call != nullptr && call->arg_size() == 1 ? call->getCalledFunction() : nullptr;
+    const llvm::DISubprogram* method = callee != nullptr ? callee->getSubprogram() : nullptr;
+    if (method == nullptr || !method->getName().starts_with("~") || places.is_library(method->getFile())) continue;
+    llvm::SmallVector<const llvm::Value*> objects;
+    llvm::getUnderlyingObjects(call->getArgOperand(0), objects, nullptr, 0);
+    for (const llvm::Value* object : objects) {
+      if (object->getName().starts_with("ref.tmp") && is_part_kept(*object, false)) return call;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::optional<Unsupported> disputed_object(llvm::Function& function, UserFiles& files, Places& places) {
+  const auto at = [&](const auto& declared, const char* construct, std::string help) {
+    const std::string name = declared.getName().str();
+    return Unsupported{fmt::format(fmt::runtime(construct), name),
+                       places.span(declared.getFile(), static_cast<int>(declared.getLine()), name), std::move(help)};
+  };
+  if (const llvm::DILocalVariable* local = disputed_result(function, files, places)) {
+    return at(*local, "the returned local `{}`, which one compiler copies and another does not",
+              "state the function's type, and declare the local in its outermost block, before every `return`");
+  }
+  const llvm::DISubprogram* described = function.getSubprogram();
+  if (described == nullptr || places.is_library(described->getFile())) return std::nullopt;
+  const auto types = described->getType()->getTypeArray();
+  const llvm::DIType* result = types.size() > 0 ? unqualified(types[0]) : nullptr;
+  if (llvm::isa_and_nonnull<llvm::DICompositeType>(result)) {
+    if (const llvm::DILocalVariable* variable = disputed_move(function, result, files, places))
+      return at(*variable, "the returned `{}`, which one compiler moves and another copies", "write `std::move`");
+    if (described->getName().starts_with("operator ") && copy_runs_users_code(result, places))
+      return at(*described, "`{}`, whose result one compiler moves and another does not", "give the function a name");
+  }
+  const bool is_device = function.getParent()->getTargetTriple().isNVPTX();
+  if (const llvm::CallBase* call = is_device ? disputed_destruction(function, places) : nullptr) {
+    return Unsupported{"a reference into a temporary, which nvcc destroys sooner than C++ says",
+                       places.span(call->getDebugLoc().get()), "make the temporary a variable"};
+  }
+  return std::nullopt;
 }
 
 }  // namespace kv::importer

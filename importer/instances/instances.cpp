@@ -58,9 +58,20 @@ bool is_in_function(const Message& message, UserFiles& files, Places& places) {
   return scopes.is_in_function();
 }
 
+void refuse_all(Instances& found, const Unsupported& reason) {
+  for (Instance& instance : found.kernels) {
+    if (!instance.obstacle) instance.obstacle = reason;
+  }
+}
+
 // Clang warns where it has folded an overflow away, and where nvcc may choose another order than it did. A warning in
 // no function is about a constant, which any kernel may use.
 void heed(const Message& warning, const lifted::Request& request, Instances& found, UserFiles& files, Places& places) {
+  if (warning.text.ends_with("[-Wpacked-non-pod]")) {
+    return refuse_all(found,
+                      {"a member of a `packed` struct that nvcc packs on the device only",
+                       places.span(warning.path, warning.line, warning.column), "declare the member `packed` too"});
+  }
   const bool is_overflow = warning.text.ends_with("[-Winteger-overflow]");
   if (is_overflow ? !request.checks(Property::Overflow) : !warning.text.ends_with("[-Wunsequenced]")) return;
   const auto holds_it = [&](const llvm::Function& function) { return is_within(warning, function); };
@@ -81,25 +92,16 @@ void heed(const Message& warning, const lifted::Request& request, Instances& fou
 }
 
 // The host's functions may decide any launch.
-void refuse_disputed_results(llvm::Module& module, Instances& found, UserFiles& files, Places& places) {
+void refuse_disputed_code(llvm::Module& module, Instances& found, UserFiles& files, Places& places) {
   for (llvm::Function& function : module) {
-    const llvm::DILocalVariable* local = disputed_result(function, files, places);
-    if (local == nullptr) continue;
+    std::optional<Unsupported> dispute = disputed_object(function, files, places);
+    if (!dispute) dispute = disputed_promotion(function, places);
+    if (!dispute) continue;
     for (Instance& instance : found.kernels) {
       if (instance.obstacle) continue;
-      if (&module == found.device.get() && !llvm::is_contained(reachable_from(*instance.function), &function)) continue;
-      const std::string name = local->getName().str();
-      instance.obstacle = {
-          fmt::format("the returned local `{}`, which one compiler copies and another does not", name),
-          places.span(local->getFile(), static_cast<int>(local->getLine()), name),
-          "state the function's type, and declare the local in its outermost block, before every `return`"};
+      if (&module != found.device.get() || llvm::is_contained(reachable_from(*instance.function), &function))
+        instance.obstacle = dispute;
     }
-  }
-}
-
-void refuse_all(Instances& found, const Unsupported& reason) {
-  for (Instance& instance : found.kernels) {
-    if (!instance.obstacle) instance.obstacle = reason;
   }
 }
 
@@ -161,8 +163,8 @@ Instances find_instances(const lifted::Request& request, Compiler& compiler, Pla
   for (const Message& warning : bitcode.warnings) heed(warning, request, found, compiler.files(), places);
   if (const auto dispute = disputed_text(compiler, request.wants_launches, places)) refuse_all(found, *dispute);
   if (request.checks(Property::Race)) refuse_crowded_bit_fields(found, places);
-  refuse_disputed_results(*found.device, found, compiler.files(), places);
-  if (found.host && request.wants_launches) refuse_disputed_results(*found.host, found, compiler.files(), places);
+  refuse_disputed_code(*found.device, found, compiler.files(), places);
+  if (found.host && request.wants_launches) refuse_disputed_code(*found.host, found, compiler.files(), places);
   return found;
 }
 

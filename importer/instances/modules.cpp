@@ -5,8 +5,11 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "importer/support/places.hpp"
 
@@ -52,6 +55,25 @@ void read_annotations(llvm::Module& module) {
   all->eraseFromParent();
 }
 
+// nvcc 13.0 ignores `__attribute__((cleanup))` in device code, so the function is called only if a clock says so.
+void doubt_cleanups(llvm::Function& annotate) {
+  for (llvm::User* user : llvm::make_early_inc_range(annotate.users())) {
+    auto* mark = llvm::cast<llvm::CallInst>(user);
+    llvm::StringRef name;
+    if (!llvm::getConstantStringInfo(mark->getArgOperand(1), name) || name != "kverify.cleanup") continue;
+    llvm::Value* variable = mark->getArgOperand(0);
+    mark->eraseFromParent();
+    for (llvm::User* other : variable->users()) {
+      auto* site = llvm::dyn_cast<llvm::CallInst>(other);
+      if (site == nullptr || site->arg_size() != 1 || !site->use_empty()) continue;
+      llvm::IRBuilder<> builder(site);
+      llvm::Value* is_called =
+          builder.CreateIsNull(builder.CreateIntrinsic(llvm::Intrinsic::nvvm_read_ptx_sreg_clock, {}));
+      site->moveBefore(llvm::SplitBlockAndInsertIfThen(is_called, site, false)->getIterator());
+    }
+  }
+}
+
 }  // namespace
 
 std::unique_ptr<llvm::Module> read_module(const std::string& bitcode, llvm::LLVMContext& context) {
@@ -59,6 +81,9 @@ std::unique_ptr<llvm::Module> read_module(const std::string& bitcode, llvm::LLVM
   if (!module) throw std::runtime_error("cannot read Clang's output: " + llvm::toString(module.takeError()));
   declare_dynamic_shared(**module);
   if ((*module)->getTargetTriple().isNVPTX()) read_annotations(**module);
+  for (llvm::Function& function : **module) {
+    if (function.getIntrinsicID() == llvm::Intrinsic::var_annotation) doubt_cleanups(function);
+  }
   return std::move(*module);
 }
 

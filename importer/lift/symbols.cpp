@@ -27,6 +27,18 @@ std::vector<int64_t> shape_of(const llvm::Type* type) {
   return is_usable ? shape : std::vector<int64_t>{};
 }
 
+// One that can be written.
+const llvm::GlobalVariable* variable_in(const llvm::Constant& value) {
+  if (const auto* named = llvm::dyn_cast<llvm::GlobalValue>(&value)) {
+    const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(named);
+    return variable != nullptr && !variable->isConstant() ? variable : nullptr;
+  }
+  for (const llvm::Value* part : value.operand_values()) {
+    if (const llvm::GlobalVariable* found = variable_in(llvm::cast<llvm::Constant>(*part))) return found;
+  }
+  return nullptr;
+}
+
 Origin origin_of(Origin::Kind kind, const Variable& variable, const lifted::ArgumentPosition& position = {}) {
   const llvm::DIType* element = without_extents(variable.type);
   return {kind, position, variable.name, spelling(element), source_bytes(element), number_type(element)};
@@ -82,6 +94,9 @@ ObjectId Lifter::object_of(const llvm::GlobalVariable& variable) {
   using Kind = Object::Kind;
   llvm::Type* type = variable.getValueType();
   Object object{.variable = describe(variable), .global = &variable, .span = out_.here};
+  if (coordinate_of(variable)) refuse("the address of `" + variable.getName().str() + "`");
+  if (const llvm::GlobalVariable* other = variable.hasInitializer() ? variable_in(*variable.getInitializer()) : nullptr)
+    refuse("`" + object.variable.name + "`, which starts with a pointer into `" + describe(*other).name + "`");
   object.alignment = static_cast<int64_t>(variable.getAlign().valueOrOne().value());
   if (variable.getAddressSpace() == kSharedSpace && variable.isDeclaration()) {
     object.kind = Kind::DynamicShared;

@@ -126,11 +126,25 @@ std::optional<unsigned> space_of(const llvm::Value* pointer) {
   return common;
 }
 
+llvm::Value* loaded_coordinates(llvm::LoadInst& load, const llvm::GlobalVariable& variable, int64_t byte) {
+  const int64_t end = byte + value_bytes(load.getType());
+  if (byte < 0 || byte % 4 != 0 || end % 4 != 0 || end > 12 || load.isAtomic()) return nullptr;
+  llvm::IRBuilder<> builder(&load);
+  std::vector<llvm::Value*> axes;
+  for (; byte < end; byte += 4) {
+    const auto which = static_cast<unsigned>(coordinate_of(variable).value_or(ir::Op::ThreadIdx));
+    axes.push_back(call(builder, Primitive::Coordinate, builder.getInt32Ty(),
+                        {builder.getInt32(which), builder.getInt32(byte / 4)}));
+  }
+  return load.getType() == axes[0]->getType() ? axes[0] : call(builder, Primitive::Join, load.getType(), axes);
+}
+
 llvm::Value* loaded_constant(llvm::LoadInst& load) {
   const llvm::DataLayout& layout = load.getDataLayout();
   llvm::APInt offset(layout.getIndexTypeSizeInBits(load.getPointerOperandType()), 0);
   auto* table = llvm::dyn_cast<llvm::GlobalVariable>(
       load.getPointerOperand()->stripAndAccumulateConstantOffsets(layout, offset, true));
+  if (table != nullptr && coordinate_of(*table)) return loaded_coordinates(load, *table, offset.getSExtValue());
   if (table == nullptr || !has_fixed_contents(*table) || offset.isNegative() ||
       !llvm::isAligned(load.getAlign(), offset.getZExtValue()) ||
       offset.getZExtValue() + value_bytes(load.getType()) > layout.getTypeAllocSize(table->getValueType())) {

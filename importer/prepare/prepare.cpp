@@ -55,8 +55,16 @@ bool reads_outer_memory(const llvm::Instruction& each) {
   return !llvm::isa<llvm::AllocaInst>(object);
 }
 
-// Null if it keeps what `__attribute__((const))` or `pure` promises.
-const char* broken_promise(const llvm::Function& declared, const llvm::Function& body) {
+// Beyond what C++ says of every reference.
+bool promises_more(const llvm::AttributeSet& pointer) {
+  return pointer.hasAttribute(llvm::Attribute::NonNull) && !pointer.hasAttribute(llvm::Attribute::Dereferenceable);
+}
+
+// Null if the call keeps what the function's attributes promise.
+const char* broken_promise(const llvm::CallInst& site, const llvm::Function& declared, const llvm::Function& body) {
+  const bool is_aligned = site.getRetAlign() && site.getRetDereferenceableBytes() == 0;
+  if (is_aligned || declared.returnDoesNotAlias() || llvm::any_of(declared.getAttributes(), promises_more))
+    return "a call of a function that is declared `malloc`, `nonnull` or `assume_aligned`";
   if (declared.onlyReadsMemory() && llvm::any_of(llvm::instructions(body), has_outer_effect))
     return "a call of a function that is declared `const` or `pure`, and has effects";
   if (declared.doesNotAccessMemory() && llvm::any_of(llvm::instructions(body), reads_outer_memory))
@@ -158,7 +166,7 @@ bool Prepared::inline_calls(llvm::Function& copy) {
                         places_.span(site->getDebugLoc().get())};
     }
     const bool is_users = callee->getSubprogram() != nullptr && !places_.is_library(callee->getSubprogram()->getFile());
-    if (const char* construct = is_users ? broken_promise(*callee, *body) : nullptr) {
+    if (const char* construct = is_users ? broken_promise(*site, *callee, *body) : nullptr) {
       replace_by_refusal(*site, construct);
       continue;
     }

@@ -1,6 +1,7 @@
 #include "importer/support/llvm_ir.hpp"
 
 #include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/StringSwitch.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
@@ -27,6 +28,15 @@ bool has_mark(const llvm::Instruction& access, Mark mark) { return access.hasMet
 
 bool is_cached_read(const llvm::Instruction& access) {
   return llvm::isa<llvm::LoadInst>(access) && access.hasMetadata(llvm::LLVMContext::MD_invariant_load);
+}
+
+std::optional<ir::Op> coordinate_of(const llvm::GlobalVariable& variable) {
+  return llvm::StringSwitch<std::optional<ir::Op>>(variable.isDeclaration() ? variable.getName() : "")
+      .Case("threadIdx", ir::Op::ThreadIdx)
+      .Case("blockIdx", ir::Op::BlockIdx)
+      .Case("blockDim", ir::Op::BlockDim)
+      .Case("gridDim", ir::Op::GridDim)
+      .Default(std::nullopt);
 }
 
 bool holds_pointer(const llvm::Type* type) {

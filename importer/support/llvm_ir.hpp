@@ -3,6 +3,8 @@
 
 #include <llvm/IR/Function.h>
 
+#include "checker/ir/ir.hpp"
+
 namespace kv::importer {
 
 // NVPTX's address spaces.
@@ -26,6 +28,9 @@ bool has_mark(const llvm::Instruction& access, Mark mark);
 
 // A load that takes its memory to be constant.
 bool is_cached_read(const llvm::Instruction& access);
+
+// For `threadIdx` and its kin.
+std::optional<ir::Op> coordinate_of(const llvm::GlobalVariable& variable);
 
 bool holds_pointer(const llvm::Type* type);
 

@@ -1,8 +1,8 @@
 // Softmax, normalisation, attention and tensor cores: right kernels are proved, and their wrong twins are not.
 #include "checker/ensures/check.hpp"
 #include "driver/pipeline/pipeline.hpp"
-#include "kernels/mutator.hpp"
 #include "kernels/sources.hpp"
+#include "mutants.hpp"
 #include "refute/bounded/bounded.hpp"
 #include "subjects.hpp"
 #include "support/catch.hpp"
@@ -293,7 +293,7 @@ TEST_CASE("a maximum over an empty range is a fault of the clause") {
 }
 
 TEST_CASE("no mutant of a reduction is both proved and seen to be wrong") {
-  int proved = 0, wrong = 0;
+  kv::test::MutantCounts counts;
   const auto alone = [](const std::string& file, const std::string& kernel) {
     const std::string all = kv::test::text_of(kv::test::in_file(file, kernel).path);
     const size_t start = all.find("kernel " + kernel + "(");
@@ -303,26 +303,9 @@ TEST_CASE("no mutant of a reduction is both proved and seen to be wrong") {
   for (const std::string& text :
        {whole("softmax_stable"), whole("layernorm_two_pass"), whole("attention_online"), alone("quotients", "welford"),
         alone("quotients", "one_pass_variance"), alone("cases", "clamped_product")}) {
-    const size_t start = text.find("  ensures ");
-    const std::string clause = text.substr(start, text.find('\n', start) + 1 - start);
-    for (uint64_t seed = 0; seed < 40; ++seed) {
-      std::string mutant = kv::test::mutate(text, seed);
-      if (mutant.find("grid") == std::string::npos) continue;
-      mutant.insert(mutant.find("grid"), clause);
-      const kv::frontend::Compilation compilation = kv::pipeline::load("mutant.kv", mutant, {});
-      if (!compilation.errors.empty()) continue;
-      const kv::ir::Kernel& kernel = compilation.kernels.at(0);
-      const kv::prover::Search safety = kv::prover::search(kernel, {.stop_at_first = true});
-      if (!safety.certificate) continue;
-      const bool is_proved =
-          kv::ensures_prover::search(kv::checker::check(*safety.certificate)).certificate.has_value();
-      const bool is_wrong = kv::ensures_bounded::refute(kernel, {}).has_value();
-      INFO(mutant);
-      CHECK_FALSE((is_proved && is_wrong));
-      proved += is_proved ? 1 : 0;
-      wrong += is_wrong ? 1 : 0;
-    }
+    counts.judge(text, 40,
+                 [](const kv::ir::Kernel& kernel) { return kv::ensures_bounded::refute(kernel, {}).has_value(); });
   }
-  CHECK(proved >= 3);
-  CHECK(wrong >= 3);
+  CHECK(counts.proved >= 3);
+  CHECK(counts.wrong >= 3);
 }

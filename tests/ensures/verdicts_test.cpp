@@ -1,7 +1,7 @@
 // The prover and the exact runs share no code, so each checks the other.
 #include "driver/pipeline/pipeline.hpp"
-#include "kernels/mutator.hpp"
 #include "kernels/sources.hpp"
+#include "mutants.hpp"
 #include "refute/bounded/bounded.hpp"
 #include "refute/explore/explore.hpp"
 #include "subjects.hpp"
@@ -284,32 +284,15 @@ TEST_CASE("explore counts the launches in which ensures fails, and says how far 
 }
 
 TEST_CASE("no mutant is both proved and seen to be wrong") {
-  int proved = 0;
-  int wrong = 0;
+  kv::test::MutantCounts counts;
   for (const char* name : {"saxpy", "matmul", "row_sum"}) {
     const std::string text = kv::test::text_of(in_corpus(name).path);
-    const size_t start = text.find("  ensures ");
-    const std::string clause = text.substr(start, text.find('\n', start) + 1 - start);
-    for (uint64_t seed = 0; seed < 100; ++seed) {
-      std::string mutant = kv::test::mutate(text, seed);
-      if (mutant.find("grid") == std::string::npos) continue;
-      mutant.insert(mutant.find("grid"), clause);
-      const kv::frontend::Compilation compilation = kv::pipeline::load("mutant.kv", mutant, {});
-      if (!compilation.errors.empty()) continue;
-      const kv::ir::Kernel& kernel = compilation.kernels.at(0);
-      const kv::prover::Search safety = kv::prover::search(kernel, {.stop_at_first = true});
-      if (!safety.certificate) continue;
-      const bool is_proved =
-          kv::ensures_prover::search(kv::checker::check(*safety.certificate)).certificate.has_value();
-      const bool is_wrong = checked_at(kernel, {1}).kind == Bounded::Kind::Violated ||
-                            checked_at(kernel, {9, 19, 10}).kind == Bounded::Kind::Violated ||
-                            (name == std::string("saxpy") && checked_at(kernel, {600}).kind == Bounded::Kind::Violated);
-      INFO(mutant);
-      CHECK_FALSE((is_proved && is_wrong));
-      proved += is_proved ? 1 : 0;
-      wrong += is_wrong ? 1 : 0;
-    }
+    counts.judge(text, 100, [&](const kv::ir::Kernel& kernel) {
+      return checked_at(kernel, {1}).kind == Bounded::Kind::Violated ||
+             checked_at(kernel, {9, 19, 10}).kind == Bounded::Kind::Violated ||
+             (name == std::string("saxpy") && checked_at(kernel, {600}).kind == Bounded::Kind::Violated);
+    });
   }
-  CHECK(proved >= 5);
-  CHECK(wrong >= 5);
+  CHECK(counts.proved >= 5);
+  CHECK(counts.wrong >= 5);
 }

@@ -203,6 +203,19 @@ TEST_CASE("a float whose bits the compiler or the GPU chooses decides no proof")
                  kRaces);
 }
 
+TEST_CASE("a packed class or a choice of template or overload on which nvcc and Clang differ gives no proof") {
+  const std::string packed = "#define PACKED __attribute__((packed))\nstruct V { int x = 0; };";
+  const std::string sides = "__host__ char width(int); __device__ int width(long);";
+  check_snippets(
+      {{packed + "struct PACKED R { char c; V v; };", "a[id] = sizeof(R);", 3, "packs on the device only"},
+       {packed + "struct R : V { char c; } PACKED;", "a[id] = sizeof(R);", 3, "a `packed` class with a base"},
+       {packed + "struct PACKED R { char c; int x; };", "a[id] = sizeof(R);", 0, "proved: k"},
+       {"template <template <class> class C> void f(C<int>);", "a[id] = 0;", 3, "a template that is deduced"},
+       {"template <template <class> class C> struct S : C<int> {};", "a[id] = 0;", 0, "proved: k"},
+       {sides, "a[id] = sizeof(width(1));", 3, "overloads for the host and for the device"}},
+      kRaces);
+}
+
 TEST_CASE("a layout on which nvcc and Clang differ gives no proof") {
   const std::string alias = "typedef float Wide __attribute__((aligned(16)));", body = "a[id] = 0;";
   check_snippets({{alias + "template <class T> struct Box { T v; };", body, 3, "an aligned alias"},

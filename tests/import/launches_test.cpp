@@ -102,6 +102,10 @@ TEST_CASE("launches: what Clang folds or lays out otherwise than nvcc is not pro
   check_expectations("folded", "");
 }
 
+TEST_CASE("launches: C++ that nvcc reads otherwise than Clang gives no proof") {
+  check_expectations("disputed", "--only race,barrier");
+}
+
 TEST_CASE("launches: side effects of the host in no defined order give no proof") {
   const std::string text = R"(__global__ void k(int* a, int low, int high) { a[high - low] = 0; }
 void run() { int *a, i = 0; cudaMalloc(&a, 8); k<<<1, 1>>>(a, i++, i++); })";

@@ -69,11 +69,7 @@ void check_byte_floats(const ir::Kernel& kernel) {
   const auto check = [](const ir::Expr& expr) { check_byte_floats(expr); };
   std::ranges::for_each(kernel.preconditions, check, &ir::Clause::condition);
   std::ranges::for_each(kernel.postconditions, check, &ir::Clause::condition);
-  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
-    std::ranges::for_each(stmt.values, check);
-    if (stmt.target) std::ranges::for_each(stmt.target->indices, check);
-    for (const ir::Place& source : stmt.sources) std::ranges::for_each(source.indices, check);
-  });
+  ir::walk_operands(kernel.body, check);
 }
 
 // What only the whole kernel shows.

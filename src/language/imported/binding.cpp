@@ -21,7 +21,7 @@ namespace {
 // Up to the last that the kernel reads, and at least one.
 size_t axes_read(const ir::Kernel& kernel, ir::Op index, ir::Op extent) {
   size_t axes = 1;
-  each_operand(kernel.body, [&](const ir::Expr& operand) {
+  ir::walk_operands(kernel.body, [&](const ir::Expr& operand) {
     ir::walk(operand, [&](const ir::Expr& part) {
       if (part.op == index || part.op == extent) axes = std::max(axes, part.value.get_ui() + 1);
     });

@@ -142,17 +142,9 @@ ir::SymbolId add_symbol(ir::Kernel& kernel, ir::Symbol symbol) {
   return static_cast<ir::SymbolId>(kernel.symbols.size()) - 1;
 }
 
-void each_operand(const std::vector<ir::Stmt>& body, const std::function<void(const ir::Expr&)>& visit) {
-  ir::walk(body, [&](const ir::Stmt& stmt) {
-    std::ranges::for_each(stmt.values, visit);
-    if (stmt.target) std::ranges::for_each(stmt.target->indices, visit);
-    for (const ir::Place& source : stmt.sources) std::ranges::for_each(source.indices, visit);
-  });
-}
-
 std::set<ir::SymbolId> used_symbols(const std::vector<ir::Stmt>& body) {
   std::set<ir::SymbolId> used;
-  each_operand(body, [&](const ir::Expr& expr) { used.merge(symbols_in(expr)); });
+  ir::walk_operands(body, [&](const ir::Expr& expr) { used.merge(symbols_in(expr)); });
   ir::walk(body, [&](const ir::Stmt& stmt) {
     if (stmt.target && stmt.kind != ir::StmtKind::Allocate) used.insert(stmt.target->symbol);
     for (const ir::Place& source : stmt.sources) used.insert(source.symbol);

@@ -39,8 +39,6 @@ ir::Expr in_launch(const ir::Expr& expr, const Dimensions& grid, const Dimension
 // Appends a symbol, under a name that no other has.
 ir::SymbolId add_symbol(ir::Kernel& kernel, ir::Symbol symbol);
 
-// Visits each expression that a statement holds, outermost only.
-void each_operand(const std::vector<ir::Stmt>& body, const std::function<void(const ir::Expr&)>& visit);
 std::set<ir::SymbolId> used_symbols(const std::vector<ir::Stmt>& body);
 std::set<ir::SymbolId> changed_symbols(const ir::Kernel& kernel, const std::vector<ir::Stmt>& body);
 

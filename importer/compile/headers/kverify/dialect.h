@@ -68,15 +68,14 @@ __host__ __device__ __forceinline__ T& __kverify_same_shared(T& variable) {
   return variable;
 }
 
-// Clang's threadIdx and its kin cannot be copied.
-template <class T>
-__host__ __device__ constexpr T __kverify_copy(const T& value) {
-  return value;
-}
-__device__ inline uint3 __kverify_copy(const __cuda_builtin_threadIdx_t& value) { return value; }
-__device__ inline uint3 __kverify_copy(const __cuda_builtin_blockIdx_t& value) { return value; }
-__device__ inline dim3 __kverify_copy(const __cuda_builtin_blockDim_t& value) { return value; }
-__device__ inline dim3 __kverify_copy(const __cuda_builtin_gridDim_t& value) { return value; }
+// See doubt_cleanups() in importer/instances.
+#define __kverify_cleanup(...) cleanup(__VA_ARGS__) __kverify_on_device(, annotate("kverify.cleanup"))
+#ifdef __CUDA_ARCH__
+#define __kverify_on_device(...) __VA_ARGS__
+#else
+#define __kverify_on_device(...)
+#endif
+#define __kverify_scoped_cleanup(...) cleanup(__VA_ARGS__) __kverify_on_device(, clang::annotate("kverify.cleanup"))
 
 // The value of a name in a contract comment. No integer of 64 bits has the one that stands for "no integer".
 template <class T>

@@ -10,12 +10,16 @@
 #define _NV_RSQRT_SPECIFIER
 #endif
 
-// Under nvcc, threadIdx and its kin have the size of three integers.
-#define private                \
-  unsigned __kverify_axes[3]; \
-  private
+// Clang gives these types of their own. With nvcc's they are variables, whose reads importer/prepare replaces.
+#define threadIdx __kverify_threadIdx
+#define blockIdx __kverify_blockIdx
+#define blockDim __kverify_blockDim
+#define gridDim __kverify_gridDim
 #include <__clang_cuda_builtin_vars.h>
-#undef private
+#undef threadIdx
+#undef blockIdx
+#undef blockDim
+#undef gridDim
 
 // The wrapper wants two names of cuda.h. Under nvcc a file sees its macros only if it includes that header.
 #define __cuda_cuda_h__
@@ -29,6 +33,11 @@ typedef unsigned cuuint32_t;
 #undef __CUDA_INTERNAL_COMPILATION__
 #undef __CUDACC__
 #define __CUDACC__ 1
+
+extern "C" {
+extern const __device__ uint3 threadIdx, blockIdx;
+extern const __device__ dim3 blockDim, gridDim;
+}
 
 // nvcc's device side has these too.
 #include <assert.h>
@@ -47,6 +56,13 @@ static __device__ __forceinline__ float __tanhf(float x) {
   asm("tanh.approx.f32 %0, %0;" : "+f"(x));
   return x;
 }
+
+// Clang only declares these. The bits of a NaN that is computed stay unknown.
+static __device__ __forceinline__ double nan(const char*) {
+  double zero = 0;
+  return zero / zero;
+}
+static __device__ __forceinline__ float nanf(const char* tag) { return nan(tag); }
 
 // Clang's gives a float. The attribute makes this one the better match.
 static __device__ __forceinline__ double pow(float base, int exponent) __attribute__((enable_if(true, ""))) {

@@ -1,0 +1,159 @@
+// Each kernel races in the program that nvcc builds, unless it is to be proved. Clang alone would read it otherwise.
+
+#define KERNEL(name)                                 \
+  __global__ void name(int* a);                      \
+  void run_##name(int* a) { name<<<1, 64>>>(a); }    \
+  __global__ void name(int* a)
+#define EXCHANGE(write) \
+  __shared__ int s[64]; \
+  write;                \
+  a[threadIdx.x] = s[63 - threadIdx.x]
+
+template <class T>
+__device__ int stride(T) {
+  return 1;
+}
+__device__ int stride(const dim3& extents) { return extents.y - 1; }
+
+// expect: race
+KERNEL(type_of_extents) { a[threadIdx.x * stride(blockDim)] = 0; }
+
+// expect: proved
+KERNEL(type_of_index) {
+  const auto& index = threadIdx;
+  a[index.x * stride(threadIdx)] = signbit(nan("")) ? 1 : 0;
+}
+
+__device__ unsigned along(const uint3& index, unsigned axis) { return (&index.x)[axis]; }
+
+// expect: unknown | the address of `threadIdx`
+KERNEL(axis_by_number) { a[along(threadIdx, blockIdx.x + 1)] = 0; }
+
+__device__ void synchronise(int*) { __syncthreads(); }
+
+// expect: unknown | could not show that the two accesses
+KERNEL(ignored_cleanup) {
+  EXCHANGE({
+    __attribute__((cleanup(synchronise))) int first = 0;
+    [[gnu::cleanup(synchronise)]] int second = 0;
+    s[threadIdx.x] = 0;
+  });
+}
+
+struct [[clang::trivial_abi]] Guard {
+  int member = 0;
+  __device__ ~Guard() { __syncthreads(); }
+};
+__device__ void put(Guard, int* s) { s[threadIdx.x] = 0; }
+
+// expect: race
+KERNEL(ignored_abi) {
+  __shared__ int s[64];
+  put(Guard(), s), a[threadIdx.x] = s[63 - threadIdx.x];
+}
+
+// expect: unknown | a reference into a temporary
+KERNEL(member_of_temporary) {
+  EXCHANGE({
+    const int& kept = Guard().member;
+    s[threadIdx.x] = 0;
+  });
+}
+
+using Guards = Guard[2];
+
+// expect: unknown | a reference into a temporary
+KERNEL(element_of_temporary) {
+  EXCHANGE({
+    const Guard& kept = Guards{}[1];
+    s[threadIdx.x] = 0;
+  });
+}
+
+// expect: proved
+KERNEL(whole_temporary) {
+  EXCHANGE({
+    const Guard& kept = Guard();
+    s[threadIdx.x] = 0;
+  });
+}
+
+struct Step {
+  int size = 1;
+  Step() = default;
+  __device__ Step(const Step&) : size(0) {}
+  __device__ Step(Step&&) {}
+};
+struct Wrapped {
+  int size;
+  __device__ Wrapped(Step step) : size(step.size) {}
+};
+struct Source {
+  __device__ operator Step() { return Step(); }
+};
+__device__ Step passed(Step&& step) { return (step); }
+__device__ Step moved(Step&& step) { return static_cast<Step&&>(step); }
+__device__ Wrapped wrapped() {
+  Step step;
+  return step;
+}
+
+// expect: unknown | which one compiler moves and another copies
+KERNEL(returned_reference) { a[threadIdx.x * passed(Step()).size] = 0; }
+
+// expect: unknown | which one compiler moves and another copies
+KERNEL(converted_local) { a[threadIdx.x * wrapped().size] = 0; }
+
+// expect: unknown | whose result one compiler moves
+KERNEL(conversion) { a[threadIdx.x * static_cast<Step>(Source()).size] = 0; }
+
+// expect: proved
+KERNEL(explicit_move) { a[threadIdx.x * moved(Step()).size] = 0; }
+
+struct Bits {
+  unsigned count : 31;
+};
+
+// expect: unknown | the result of `++` on a bit-field
+KERNEL(promoted_bits) {
+  Bits bits{};
+  a[bits.count++ - 1 > 0 ? threadIdx.x : 0] = 0;
+}
+
+__device__ __attribute__((nonnull)) int is_given(int* p) { return p == nullptr; }
+__device__ __attribute__((assume_aligned(16))) int* as_aligned(int* p) { return p; }
+
+// expect: unknown | `nonnull`
+KERNEL(promised_not_null) { a[threadIdx.x * is_given(nullptr)] = 0; }
+
+// expect: unknown | `assume_aligned`
+KERNEL(promised_aligned) { as_aligned(a + 1)[threadIdx.x] = 0; }
+
+__device__ int table[64];
+__device__ int* view = table;
+
+// expect: unknown | `view`, which starts with a pointer into `table`
+KERNEL(second_name) { table[threadIdx.x] = view[63 - threadIdx.x]; }
+
+// expect: race
+__global__ void after_assignment(int* a, int step) { a[threadIdx.x * step] = 0; }
+static int next(int& i) { return ++i; }
+void run_after_assignment(int* a) {
+  int i = 0, steps[2] = {};
+  steps[i] = next(i);
+  after_assignment<<<1, 64>>>(a, steps[1]);
+}
+
+// expect: race
+__global__ void after_destructors(int* a, int step) { a[threadIdx.x * step] = 0; }
+struct Setter {
+  int *place, value;
+  Setter(int* to, int what) : place(to), value(what) {}
+  ~Setter() { *place = value; }
+};
+static void take(Setter, Setter) {}
+void run_after_destructors(int* a) {
+  int step = 1;
+  take(Setter(&step, 1), Setter(&step, 0));
+  after_destructors<<<1, 64>>>(a, step);
+}
