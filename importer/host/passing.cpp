@@ -53,7 +53,11 @@ bool may_hold_pointers(const Object& object) {
          (type ? holds_pointer(type) : object.kind != Object::Kind::ReadOnly);
 }
 
-bool holds_word(const llvm::Type* type) { return type->isIntegerTy(64) || llvm::any_of(type->subtypes(), holds_word); }
+// Whether an address fits into it as an integer, or else as bytes.
+bool has_room(const llvm::Type* type, bool as_bytes) {
+  return type->isIntegerTy(64) || (as_bytes && type->isArrayTy()) ||
+         llvm::any_of(type->subtypes(), [&](const llvm::Type* part) { return has_room(part, as_bytes); });
+}
 
 // A callee that moves the object's pointers about, as a sort does, may put two into one buffer in any of its places.
 void spread_repeated(const State& state, int holder, Values& values) {
@@ -77,8 +81,7 @@ struct Given {
   void add(const Object& object, bool is_written, Origins& origins, bool copies_bytes = false) {
     if (object.kind != Object::Kind::Private && object.kind != Object::Kind::ReadOnly) sources.insert(object.origin);
     const llvm::Type* type = object.global ? object.global->getValueType() : object.type;
-    // A copy of bytes may also leave an address in an integer.
-    if (!may_hold_pointers(object) && !(copies_bytes && type && holds_word(type))) return;
+    if (!may_hold_pointers(object) && !(type && has_room(type, copies_bytes))) return;
     sources.insert(origins.contents(object.origin));
     if (is_written && object.kind != Object::Kind::ReadOnly) holders.insert(object.origin);
   }
@@ -94,8 +97,8 @@ void Executor::pass_pointers(llvm::CallBase& site, llvm::Function* callee, const
   Origins& origins = values_.origins();
   const llvm::StringRef symbol = callee ? callee->getName() : "";
   const bool copies_bytes = symbol.starts_with("cudaMemcpy") || symbol.starts_with("cuMemcpy") ||
-                            symbol.starts_with("cuMemGetAddressRange") || symbol.starts_with("cuPointerGetAttribute") ||
-                            symbol == "cudaCreateTextureObject";
+                            symbol.ends_with("sprintf") || symbol.ends_with("snprintf") || symbol.ends_with("sscanf") ||
+                            symbol.contains("strto");
   std::vector<Given> given(arguments.size() + 1);
   for (unsigned i = 0; i < arguments.size(); ++i) {
     const llvm::Type* type = site.getArgOperand(i)->getType();

@@ -12,7 +12,14 @@ using Code = llvm::SetVector<llvm::Instruction*>;
 
 struct Effects {
   std::set<const llvm::Value*> read, written;
+  bool reads_anywhere = false, writes_anywhere = false;  // through a pointer that may lead to any of the others
+
+  bool does_write() const { return writes_anywhere || !written.empty(); }
 };
+
+bool is_variable(const llvm::Value* pointer) {
+  return llvm::isa<llvm::AllocaInst, llvm::GlobalVariable>(llvm::getUnderlyingObject(pointer, 0));
+}
 
 // The variable or parameter that the pointer is reached from.
 const llvm::Value* root_of(const llvm::Value* pointer) {
@@ -22,12 +29,14 @@ const llvm::Value* root_of(const llvm::Value* pointer) {
 }
 
 void add_accesses(const llvm::Instruction& each, Effects& effects) {
-  if (llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst, llvm::LoadInst>(each))
-    effects.read.insert(root_of(each.getOperand(0)));
-  if (llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst, llvm::MemIntrinsic>(each))
-    effects.written.insert(root_of(each.getOperand(0)));
-  if (llvm::isa<llvm::MemTransferInst>(each)) effects.read.insert(root_of(each.getOperand(1)));
-  if (llvm::isa<llvm::StoreInst>(each)) effects.written.insert(root_of(each.getOperand(1)));
+  const auto add = [&](unsigned operand, bool is_write) {
+    (is_write ? effects.written : effects.read).insert(root_of(each.getOperand(operand)));
+    (is_write ? effects.writes_anywhere : effects.reads_anywhere) |= !is_variable(each.getOperand(operand));
+  };
+  if (llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst, llvm::LoadInst>(each)) add(0, false);
+  if (llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst, llvm::MemIntrinsic>(each)) add(0, true);
+  if (llvm::isa<llvm::MemTransferInst>(each)) add(1, false);
+  if (llvm::isa<llvm::StoreInst>(each)) add(1, true);
 }
 
 bool is_temporary(const llvm::Value& object) {
@@ -71,6 +80,14 @@ bool is_examined(llvm::Function* function, Survey& survey) {
          (survey.is_own(*function) || (survey.name(*function).scope.starts_with("std") && survey.is_cheap(*function)));
 }
 
+// Whether it runs code that its text does not name. A virtual method is taken to leave other arguments alone.
+bool calls_unnamed(const llvm::CallBase& call, Survey& survey) {
+  if (llvm::Function* callee = call.getCalledFunction())
+    return survey.name(*callee).base == "operator()" && survey.name(*callee).scope.starts_with("std");
+  const auto* load = llvm::dyn_cast<llvm::LoadInst>(call.getCalledOperand());
+  return !call.isInlineAsm() && (load == nullptr || !load->getPointerOperand()->getName().starts_with("vfn"));
+}
+
 Effects effects_of(llvm::Instruction& each, Survey& survey) {
   Effects effects, inside;
   add_accesses(each, effects);
@@ -90,11 +107,15 @@ Effects effects_of(llvm::Instruction& each, Survey& survey) {
       if (llvm::isa<llvm::GlobalVariable>(root)) (effects.*kind).insert(root);
       if (!llvm::isa<llvm::Argument, llvm::PHINode>(root)) continue;
       for (const llvm::Value* argument : call->args()) {
-        if (argument->getType()->isPointerTy()) add_reached(root_of(argument), *each.getFunction(), effects.*kind);
+        if (!argument->getType()->isPointerTy()) continue;
+        add_reached(root_of(argument), *each.getFunction(), effects.*kind);
+        if (!is_variable(argument) && survey.is_own(*call->getCalledFunction()))
+          (kind == &Effects::read ? effects.reads_anywhere : effects.writes_anywhere) = true;
       }
     }
     std::erase_if(effects.*kind, [](const llvm::Value* object) { return is_temporary(*object); });
   }
+  effects.writes_anywhere |= call != nullptr && calls_unnamed(*call, survey);
   return effects;
 }
 
@@ -135,8 +156,8 @@ Code closure(llvm::Instruction& last, llvm::function_ref<bool(llvm::Instruction*
   return code;
 }
 
-// What one part writes and another uses, where neither needs the other's result.
-llvm::SetVector<llvm::Value*> conflicts_in(const Code& code, Survey& survey) {
+// What the code writes, if one part writes what another uses, and neither needs the other's result.
+std::optional<llvm::SetVector<llvm::Value*>> conflicts_in(const Code& code, Survey& survey) {
   std::vector<Effects> effects;
   for (llvm::Instruction* each : code) effects.push_back(effects_of(*each, survey));
   const auto uses = [&](size_t user, size_t part) {
@@ -145,15 +166,17 @@ llvm::SetVector<llvm::Value*> conflicts_in(const Code& code, Survey& survey) {
   const auto conflicts = [&](size_t writer, size_t other) {
     const auto is_written = [&](const llvm::Value* object) { return effects[writer].written.contains(object); };
     const bool both_write = llvm::isa<llvm::CallBase>(code[writer]) && llvm::any_of(effects[other].written, is_written);
-    return (both_write || llvm::any_of(effects[other].read, is_written)) && !uses(writer, other) &&
+    const bool may_meet =
+        effects[other].reads_anywhere || (effects[writer].writes_anywhere && !effects[other].read.empty());
+    return (both_write || may_meet || llvm::any_of(effects[other].read, is_written)) && !uses(writer, other) &&
            !uses(other, writer);
   };
   const bool has_conflict = llvm::any_of(llvm::seq(code.size()), [&](size_t writer) {
-    return !effects[writer].written.empty() &&
+    return effects[writer].does_write() &&
            llvm::any_of(llvm::seq(code.size()), [&](size_t other) { return conflicts(writer, other); });
   });
+  if (!has_conflict) return std::nullopt;
   llvm::SetVector<llvm::Value*> written;
-  if (!has_conflict) return written;
   // In the order of the text, so that every run gives the same names.
   const auto add = [&](llvm::Value& value) {
     if (llvm::any_of(effects, [&](const Effects& each) { return each.written.contains(&value); }))
@@ -164,6 +187,15 @@ llvm::SetVector<llvm::Value*> conflicts_in(const Code& code, Survey& survey) {
   llvm::for_each(function.args(), add);
   llvm::for_each(llvm::instructions(function), add);
   return written;
+}
+
+// Whether it is an earlier statement of the same macro. An assignment or `x--` among the arguments gives them a value.
+bool is_store_before(llvm::Instruction& each, const llvm::Instruction& operation, const Code& expression) {
+  if (!llvm::isa<llvm::StoreInst>(each) || each.getDebugLoc() != operation.getDebugLoc()) return false;
+  auto* value = llvm::dyn_cast<llvm::Instruction>(each.getOperand(0));
+  if (value == nullptr) return true;
+  auto* old = value->getNumOperands() > 0 ? llvm::dyn_cast<llvm::LoadInst>(value->getOperand(0)) : nullptr;
+  return !expression.contains(value) && !expression.contains(old);
 }
 
 bool destroys_argument(const llvm::Instruction* instruction, Survey& survey) {
@@ -190,7 +222,7 @@ Unsequenced unsequenced_at(llvm::Instruction& operation, Survey& survey) {
   if (!survey.is_own(*operation.getFunction()) || survey.stub(operation.getFunction())) return {};
   if (destroys_argument(&operation, survey)) {
     const auto written = conflicts_in(code_of_destructors(operation, survey), survey);
-    return {.written = {written.begin(), written.end()}};
+    return written ? Unsequenced{.written = {written->begin(), written->end()}} : Unsequenced{};
   }
   auto* site = llvm::dyn_cast<llvm::CallBase>(&operation);
   const unsigned count = site != nullptr ? site->arg_size() : operation.getNumOperands();
@@ -201,12 +233,15 @@ Unsequenced unsequenced_at(llvm::Instruction& operation, Survey& survey) {
     return !body.variables.contains(each) &&
            (!llvm::isa<llvm::PHINode>(each) || continues_expression(*each->getParent()));
   };
-  const Code code = site != nullptr ? code_of_arguments(*site, survey) : closure(operation, is_unnamed);
-  if (llvm::none_of(code, llvm::IsaPred<llvm::CallBase>)) return {};
-  const llvm::SetVector<llvm::Value*> written = conflicts_in(code, survey);
-  if (written.empty()) return {};
+  const Code expression = closure(operation, is_unnamed);
+  Code code = site != nullptr ? code_of_arguments(*site, survey) : expression;
+  if (llvm::none_of(code, llvm::IsaPred<llvm::CallBase>)) {
+    code.remove_if([&](llvm::Instruction* each) { return is_store_before(*each, operation, expression); });
+  }
+  const auto written = conflicts_in(code, survey);
+  if (!written) return {};
   Unsequenced found;
-  for (llvm::Value* root : written) {
+  for (llvm::Value* root : *written) {
     // One that the expression itself makes has no value on some paths.
     if (llvm::isa<llvm::AllocaInst>(root) || !llvm::is_contained(code, root)) found.written.push_back(root);
   }

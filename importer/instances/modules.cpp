@@ -42,7 +42,10 @@ void read_annotations(llvm::Module& module) {
     const auto& entry = llvm::cast<llvm::ConstantStruct>(*each);
     auto* function = llvm::dyn_cast<llvm::Function>(entry.getOperand(0)->stripPointerCasts());
     llvm::StringRef name;
-    if (function == nullptr || !llvm::getConstantStringInfo(entry.getOperand(1), name)) continue;
+    if (!llvm::getConstantStringInfo(entry.getOperand(1), name)) continue;
+    if (auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(entry.getOperand(0)->stripPointerCasts()))
+      variable->addAttribute(name);
+    if (function == nullptr) continue;
     std::vector<std::string> numbers;
     if (const auto* arguments = llvm::dyn_cast<llvm::GlobalVariable>(entry.getOperand(4)->stripPointerCasts())) {
       for (const llvm::Value* argument : arguments->getInitializer()->operand_values()) {

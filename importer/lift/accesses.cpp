@@ -105,12 +105,7 @@ void Lifter::check_plain_access(const Address& address) {
 Value Lifter::load(const llvm::LoadInst& load) {
   const Address source = address(load.getPointerOperand());
   check_plain_access(source);
-  // Clang's __ldg is a load from this space. A `const` variable lies there under nvcc.
-  const auto is_table = [&](ObjectId id) { return id == kNull || facts_[id].kind == Object::Kind::Table; };
-  if (load.getPointerAddressSpace() == kGlobalSpace && request_.checks(Property::Assert) &&
-      llvm::none_of(source.targets, is_table)) {
-    demand(is_in_space(source, kGlobalSpace), "is_global", "this address is not in global memory");
-  }
+  if (load.getPointerAddressSpace() == kGlobalSpace) demand_space(source, kGlobalSpace);  // as Clang's __ldg is
   const auto is_written = [&](ObjectId id) { return facts_[id].is_written && !facts_[id].is_local(); };
   if (load.isAtomic() && llvm::any_of(source.targets, is_written)) return atomic(load);
   return from_each_target(load, source, [&](ObjectId id) {

@@ -149,17 +149,26 @@ ir::Expr Lifter::is_in_space(const Address& address, int64_t space) {
     const Object& object = facts_[id];
     if (object.is_shared()) return out_.truth(space == kSharedSpace || space == kClusterSpace);
     if (object.kind == Object::Kind::Local) return out_.truth(space == kLocalSpace);
-    if (!object.is_buffer()) return arbitrary(Type::Bool);
-    return out_.truth(space == (object.kind == Object::Kind::Constant ? kConstantSpace : kGlobalSpace));
+    const std::optional<unsigned> own = object.global ? space_under_nvcc(*object.global) : kGlobalSpace;
+    return own && object.kind != Object::Kind::Nowhere ? out_.truth(space == *own) : arbitrary(Type::Bool);
   });
+}
+
+// A null pointer is reported where it is accessed.
+void Lifter::demand_space(Address address, int64_t space) {
+  std::erase_if(address.targets, [&](ObjectId id) { return facts_[id].kind == Object::Kind::Nowhere; });
+  if (address.targets.empty() || !request_.checks(Property::Assert)) return;
+  demand(is_in_space(address, space), "is_in_space",
+         space == kGlobalSpace ? "this address is not in global memory"
+                               : "this address is not in the kind of memory that it is converted from");
 }
 
 ir::Expr Lifter::is_in_form(const Address& address, bool is_converted) {
   using Kind = Object::Kind;
   const auto is_right = [&](ObjectId id) {
     const Object& object = facts_[id];
-    if (object.kind == Kind::Nowhere || object.kind == Kind::Table) return true;
-    const bool has_own_form = !object.is_buffer() || object.kind == Kind::Constant;
+    if (object.kind == Kind::Nowhere) return true;
+    const bool has_own_form = object.global ? space_under_nvcc(*object.global) != kGlobalSpace : !object.is_buffer();
     return !(is_converted && has_own_form ? address.forms.generic : address.forms.converted);
   };
   if (llvm::all_of(address.targets, is_right) || !request_.checks(Property::Assert)) return out_.truth(true);
@@ -238,6 +247,10 @@ ir::Expr Lifter::kept_form(ObjectId holder, const Address& address) {
     facts_.learn_member(facts_[holder].pointees, id);
   }
   facts_.learn(facts_[holder].forms, facts_[holder].forms | address.known_forms());
+  if (facts_[holder].pointees.size() > 1 && request_.checks(Property::Bounds)) {
+    const Expr shifted = out_.binary(ir::Op::Add, offset(address), out_.wide(kObjectDistance / 2));
+    check_bounds(facts_[*address.targets.rbegin()].variable.name, kObjectDistance, shifted);
+  }
   const Expr base = by_target(address, [&](ObjectId id) { return out_.wide(id * kObjectDistance); });
   return out_.binary(ir::Op::Add, base, offset(address));
 }

@@ -165,6 +165,10 @@ Value Lifter::conversion(const llvm::Operator& operation) {
   const unsigned opcode = operation.getOpcode();
   Value whole = value(operand);
   if (opcode == Instruction::AddrSpaceCast && whole[0].address) {
+    // Clang's own casts of variables are constants.
+    if (const unsigned space = operand->getType()->getPointerAddressSpace();
+        space != kGenericSpace && space != kOperandSpace && !llvm::isa<llvm::Constant>(operand))
+      demand_space(*whole[0].address, space);
     Forms& forms = whole[0].address->forms;
     // One that is converted twice has no right form.
     const bool is_repeated = forms.converted && Forms::of(*operand->getType()).generic;

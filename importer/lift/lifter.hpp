@@ -150,6 +150,7 @@ class Lifter {
   Address unwrapped(Address address);
   Expr by_target(const Address& address, const std::function<Expr(ObjectId)>& value_for);
   Expr is_in_space(const Address& address, int64_t space);
+  void demand_space(Address address, int64_t space);
   Expr is_in_form(const Address& address, bool is_converted);
   Expr is_inside(const Address& address);
   Expr as_number(const Address& address);

@@ -116,8 +116,8 @@ std::optional<unsigned> space_of(const llvm::Value* pointer) {
   llvm::getUnderlyingObjects(pointer, objects, nullptr, 0);
   std::optional<unsigned> common;
   for (const llvm::Value* object : objects) {
-    unsigned space =
-        llvm::isa<llvm::GlobalVariable>(object) ? object->getType()->getPointerAddressSpace() : kGenericSpace;
+    const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(object);
+    unsigned space = variable != nullptr ? space_under_nvcc(*variable).value_or(kGenericSpace) : kGenericSpace;
     if (llvm::isa<llvm::AllocaInst>(object)) space = kLocalSpace;
     if (primitive_of(object) == Primitive::Argument) space = kGlobalSpace;
     if (space == kGenericSpace || common.value_or(space) != space) return std::nullopt;
@@ -146,6 +146,7 @@ llvm::Value* loaded_constant(llvm::LoadInst& load) {
       load.getPointerOperand()->stripAndAccumulateConstantOffsets(layout, offset, true));
   if (table != nullptr && coordinate_of(*table)) return loaded_coordinates(load, *table, offset.getSExtValue());
   if (table == nullptr || !has_fixed_contents(*table) || offset.isNegative() ||
+      (load.getPointerAddressSpace() == kGlobalSpace && space_under_nvcc(*table) != kGlobalSpace) ||
       !llvm::isAligned(load.getAlign(), offset.getZExtValue()) ||
       offset.getZExtValue() + value_bytes(load.getType()) > layout.getTypeAllocSize(table->getValueType())) {
     return nullptr;

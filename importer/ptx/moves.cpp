@@ -131,7 +131,10 @@ void convert_address(Operation& op) {
   const std::string space = op.take({"global", "shared", "shared::cta", "shared::cluster", "const", "local"});
   op.need(!space.empty());
   llvm::Type* type = op.take_integer_type().scalar;
-  if (space == "global") return op.out(op.in(1, type));
+  if (space == "global") {
+    demand_space(b, op.pointer(1), kGlobalSpace);
+    return op.out(op.in(1, type));
+  }
   llvm::Type *generic = b.getPtrTy(), *own = b.getPtrTy(space == "const"   ? kConstantSpace
                                                         : space == "local" ? kLocalSpace
                                                                            : kSharedSpace);

@@ -157,7 +157,7 @@ Value* Operation::address(size_t index) {
                 is_converted ? "this address is not converted for its kind of memory, as by `__cvta_generic_to_shared`"
                              : "this address is converted for another kind of memory than the instruction takes");
     // The access itself takes a pointer.
-    if (is_converted) base = b.as(b.as(b.as(base, b.getInt64Ty()), b.getPtrTy(kSharedSpace)), b.getPtrTy());
+    if (is_converted) base = b.as(b.as(b.as(base, b.getInt64Ty()), b.getPtrTy(kOperandSpace)), b.getPtrTy());
   }
   return place.bits == 0 ? base : b.CreatePtrAdd(base, b.getInt64(place.bits));
 }

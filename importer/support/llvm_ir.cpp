@@ -30,6 +30,12 @@ bool is_cached_read(const llvm::Instruction& access) {
   return llvm::isa<llvm::LoadInst>(access) && access.hasMetadata(llvm::LLVMContext::MD_invariant_load);
 }
 
+std::optional<unsigned> space_under_nvcc(const llvm::GlobalVariable& variable) {
+  if (variable.getAddressSpace() == kSharedSpace) return kSharedSpace;
+  if (variable.getAddressSpace() == kConstantSpace && variable.isDeclaration()) return std::nullopt;
+  return variable.hasAttribute("kverify.constant") ? kConstantSpace : kGlobalSpace;
+}
+
 std::optional<ir::Op> coordinate_of(const llvm::GlobalVariable& variable) {
   return llvm::StringSwitch<std::optional<ir::Op>>(variable.isDeclaration() ? variable.getName() : "")
       .Case("threadIdx", ir::Op::ThreadIdx)

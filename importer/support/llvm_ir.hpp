@@ -14,7 +14,8 @@ enum AddressSpace : unsigned {
   kSharedSpace = 3,
   kConstantSpace = 4,
   kLocalSpace = 5,
-  kClusterSpace = 7
+  kClusterSpace = 7,
+  kOperandSpace = 8  // not NVPTX's: whichever the instruction that takes the address names, and checks
 };
 
 // What one stage tells a later one about a load or store.
@@ -28,6 +29,9 @@ bool has_mark(const llvm::Instruction& access, Mark mark);
 
 // A load that takes its memory to be constant.
 bool is_cached_read(const llvm::Instruction& access);
+
+// Where nvcc puts it. Nothing for a constant that another file defines.
+std::optional<unsigned> space_under_nvcc(const llvm::GlobalVariable& variable);
 
 // For `threadIdx` and its kin.
 std::optional<ir::Op> coordinate_of(const llvm::GlobalVariable& variable);

@@ -90,6 +90,18 @@ void run(pthread_key_t key, float* a) {
                 3, kOverlap);
 }
 
+TEST_CASE("misuse: a pointer keeps its origin in bytes, in text and in an integer that a call sets") {
+  const std::string route = GENERATE("cudaMemcpy(text, &a, 8, cudaMemcpyHostToHost); memcpy(&b, text, 8);",
+                                     R"(sprintf(text, "%p", a); sscanf(text, "%p", &b);)",
+                                     "unsigned long word; look_up(a, &word); b = (int*)word;");
+  check_outcome(verify_cuda(R"(void look_up(int*, unsigned long*);
+__global__ void shift(int* x, int* y) { x[threadIdx.x] = y[threadIdx.x + 1]; }
+void run(int* a) { int* b; char text[32]; )" +
+                                route + " shift<<<1, 64>>>(a, b); }",
+                            "--only race"),
+                3, kOverlap);
+}
+
 TEST_CASE("misuse: the verdict says what it takes for granted of streams and cooperative launches") {
   const std::string file = R"(__global__ void fill(float* a) { a[threadIdx.x] = 1; }
 void run(cudaStream_t s) { float* a; cudaMalloc(&a, 256); fill<<<1, 64, 0, s>>>(a); })";

@@ -1,4 +1,5 @@
 // Each kernel races in the program that nvcc builds, unless it is to be proved. Clang alone would read it otherwise.
+#include <functional>
 
 #define KERNEL(name)                                 \
   __global__ void name(int* a);                      \
@@ -156,4 +157,49 @@ void run_after_destructors(int* a) {
   int step = 1;
   take(Setter(&step, 1), Setter(&step, 0));
   after_destructors<<<1, 64>>>(a, step);
+}
+
+__device__ const int fixed[2] = {1, 2};
+
+// expect: race
+KERNEL(space_of_table) {
+  if (__isGlobal(fixed)) a[0] = 0;
+}
+
+#define STEPPED(name) \
+  __global__ void name(int* a, int step, int) { a[threadIdx.x * step] = 0; }
+struct Counter {
+  int left;
+};
+#define LAUNCH(...) __VA_ARGS__
+
+// expect: race
+STEPPED(member_changed_twice)
+void run_member_changed_twice(int* a) {
+  Counter c{1};
+  LAUNCH(member_changed_twice<<<1, 64>>>(a, c.left--, c.left--));
+}
+
+// expect: race
+STEPPED(changed_through_pointer)
+void run_changed_through_pointer(int* a) {
+  int step = 1, *place = &step;
+  changed_through_pointer<<<1, 64>>>(a, step, *place = 0);
+}
+
+// expect: race
+STEPPED(changed_by_two_names)
+static int lower(int& x) { return x--; }
+static void with_two_names(int* a, int& x, int& y) { changed_by_two_names<<<1, 64>>>(a, lower(x), lower(y)); }
+void run_changed_by_two_names(int* a) {
+  int step = 1;
+  with_two_names(a, step, step);
+}
+
+// expect: race
+STEPPED(changed_by_function_object)
+void run_changed_by_function_object(int* a) {
+  int step = 1;
+  const std::function<int()> change = [&] { return step--; };
+  changed_by_function_object<<<1, 64>>>(a, step + 0, change());
 }

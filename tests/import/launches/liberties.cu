@@ -372,3 +372,39 @@ void run_adds_wide() { adds_wide<<<1, 1>>>(cells(8) + 1); }
 
 // expect: assert | no multiple of 8
 KERNEL(relaxed_pair, 1) { asm volatile("st.relaxed.gpu.v2.b32 [%0], {0, 0};" ::"l"(a + 1) : "memory"); }
+
+__constant__ const int in_constant[2] = {1, 2};
+__device__ const int in_global[2] = {1, 2};
+
+// expect: assert | not in global memory
+KERNEL(cached_constant, 1) { a[0] = __ldg(in_constant + 1); }
+
+// expect: proved
+KERNEL(cached_table, 2) { a[threadIdx.x] = __ldg(in_global + threadIdx.x); }
+
+// expect: assert | not in the kind of memory that it is converted from
+KERNEL(converted_back_wrongly, 1) {
+  __shared__ int s[2];
+  *static_cast<int*>(__cvta_local_to_generic(__cvta_generic_to_shared(s))) = 1;
+}
+
+// expect: proved
+KERNEL(converted_back, 1) {
+  __shared__ int s[2];
+  *static_cast<int*>(__cvta_shared_to_generic(__cvta_generic_to_shared(s))) = 1;
+}
+
+// expect: assert | not in the kind of memory
+KERNEL(shared_as_global, 1) {
+  __shared__ int s[2];
+  int* p;
+  asm("cvta.to.global.u64 %0, %1;" : "=l"(p) : "l"(s));
+  *p = 1;
+}
+
+// expect: bounds
+KERNEL(kept_far_outside, 1) {
+  __shared__ int x[4], y[4];
+  int* both[2] = {x + (1LL << 48), y};
+  *both[a[0] & 1] = 1;
+}

@@ -76,6 +76,12 @@ using ::pow;
 #undef __managed__
 #define __managed__ __device__ __attribute__((section("kverify.managed")))
 
+// Clang puts every `const` variable in constant memory, and nvcc only these.
+#ifdef __CUDA_ARCH__
+#undef __constant__
+#define __constant__ __attribute__((constant, annotate("kverify.constant")))
+#endif
+
 // Clang passes none of these on. As annotations, they become attributes when the device's side is read.
 #ifdef __CUDA_ARCH__
 #define __kverify_attribute(...) annotate(__VA_ARGS__)
