@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <span>
 
 #include "base/io/files.hpp"
 #include "base/io/process.hpp"
@@ -21,6 +22,7 @@ constexpr const char* kClangHint =
 constexpr const char* kToolkitHint =
     "install the CUDA Toolkit, or its headers alone with `micromamba create -p DIR -c conda-forge "
     "cuda-cudart-dev_linux-64 cuda-crt-dev_linux-64 cuda-cccl_linux-64`, and set CUDA_HOME to the folder";
+constexpr std::array kTorchFolders{"ATen", "c10", "caffe2", "torch"};
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
@@ -152,9 +154,13 @@ std::vector<std::string> Toolchain::library_folders(const std::vector<std::strin
   std::vector<std::string> folders = library_folders_;
   for (const fs::path folder : include_folders) {
     if (is_there(folder / "crt/host_runtime.h")) folders.push_back(folder);
-    for (const fs::path mark : {"cub/version.cuh", "thrust/version.h", "cuda/std/version", "nv/target"}) {
+    for (const fs::path mark :
+         {"cub/version.cuh", "thrust/version.h", "cuda/std/version", "nv/target", "pybind11/pybind11.h"}) {
       if (is_there(folder / mark)) folders.push_back(folder / *mark.begin());
     }
+    // As it is installed. Its own source tree keeps these apart.
+    if (!is_there(folder / "torch/extension.h") || !is_there(folder / "ATen/ATen.h")) continue;
+    for (const char* part : kTorchFolders) folders.push_back(folder / part);
   }
   return folders;
 }
@@ -184,6 +190,10 @@ std::vector<std::string> Toolchain::command(Side side, const lifted::Request& re
   if (side == Side::Device && is_specific && cuda_version_ >= 12090) {
     add({fmt::format("-D__CUDA_ARCH_SPECIFIC__={}", arch), fmt::format("-D__CUDA_ARCH_FAMILY_SPECIFIC__={}", arch)});
   }
+  // A library may ask which compiler this is.
+  const std::vector<std::string> libraries = library_folders(request.include_folders);
+  for (const fs::path folder : std::span(libraries).subspan(library_folders_.size()))
+    add({"--system-header-prefix=" + folder.filename().string() + "/"});
   words.insert(words.end(), options_.begin(), options_.end());
   for (const std::string& definition : request.definitions) add({"-D", definition});
   return words;

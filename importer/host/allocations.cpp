@@ -34,6 +34,12 @@ bool is_device_allocator(llvm::StringRef name) {
                             name);
 }
 
+bool is_standard_new(llvm::StringRef name) {
+  if (!name.consume_front("_Znwm") && !name.consume_front("_Znam")) return false;
+  name.consume_front("St11align_val_t");
+  return name.empty() || name == "RKSt9nothrow_t";
+}
+
 }  // namespace
 
 // Gives nothing if the call may also wait for kernels, as one that is not followed may.
@@ -46,8 +52,7 @@ std::optional<Value> Executor::allocation_call(Frame& frame, llvm::CallBase& sit
     values_.object(made.object).is_hosts = true;
     return Value{made};
   };
-  if (name == "malloc" || name.starts_with("_Znwm") || name.starts_with("_Znam"))
-    return on_heap(integer(frame, site.getArgOperand(0), false));
+  if (name == "malloc" || is_standard_new(name)) return on_heap(integer(frame, site.getArgOperand(0), false));
   if (llvm::is_contained({"calloc", "aligned_alloc", "memalign", "valloc"}, name)) return on_heap(nullptr);
   if (name == "posix_memalign" && count == 3) {
     memory_.store(state, arguments[0], 8, on_heap(nullptr));
@@ -98,6 +103,8 @@ void Executor::note_frees(llvm::StringRef name, const std::vector<Value>& argume
     for (int id = 0; id < values_.object_count(); ++id) {
       if (values_.object(id).is_parameter) add_freed_flag(id);
       release(state, id, algebra_.truth(true));
+      if (const int limit = values_.object(id).shared_limit; limit != 0)
+        memory_.store(state, {Pointer{limit, algebra_.number(0)}}, 4, {Number{algebra_.number(0)}});
     }
     return;
   }

@@ -20,6 +20,12 @@ bool allocates_anew(const FunctionName& name) {
                              [&](const char* start) { return operation.starts_with(start); });
 }
 
+bool catches_for_python(const llvm::CallBase& site) {
+  const llvm::StringRef name = site.getFunction()->getName();
+  return llvm::any_of(std::array{"PyInit_", "pybind11_exec_", "_ZN8pybind11", "_ZNK8pybind11", "_ZZN8pybind11"},
+                      [&](const char* start) { return name.starts_with(start); });
+}
+
 // Whether a parameter is a pointer or reference to something that is not const. True if the name does not tell.
 bool has_out_parameter(const llvm::Function& function) {
   const Demangled parts(function.getName().str());
@@ -124,14 +130,15 @@ void Executor::pass_pointers(llvm::CallBase& site, llvm::Function* callee, const
 
   if (!site.returnDoesNotAlias()) given.back().holders.insert(values_.whole_origin(result));
 
-  if (!site.doesNotThrow()) {
+  if (!site.doesNotThrow() && !is_of_torch(name)) {  // its errors hold only text
     for (const Given& from : given) {
       for (const int source : from.sources) origins.draw(origins.thrown(), source);
     }
   }
   // What a library does before it gives up is taken to leave no pointer behind.
   if (site.doesNotReturn() && !(callee && survey_.is_own(*callee))) return;
-  if (symbol == "__cxa_begin_catch" || symbol == "__cxa_get_exception_ptr") given[0].sources.insert(origins.thrown());
+  if ((symbol == "__cxa_begin_catch" || symbol == "__cxa_get_exception_ptr") && !catches_for_python(site))
+    given[0].sources.insert(origins.thrown());
 
   if (symbol == "pthread_getspecific" || symbol == "tss_get")
     origins.draw(values_.pointer_origin(result), origins.under_keys());

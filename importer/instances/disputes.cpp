@@ -145,8 +145,20 @@ bool asks_about_overloads(const Tokens& tokens, int keyword, const Vocabulary& n
   return false;
 }
 
+// Compilers give other lines in a call that spans several, and spell a function's name differently.
+bool computes_with_place(const Tokens& tokens, int i) {
+  const bool is_line = tokens[i] == "__LINE__" && tokens.directive_of(i) == "define";
+  if (!is_line && tokens[i] != "__PRETTY_FUNCTION__") return false;
+  const bool is_argument =
+      tokens[i - 1] == "," || (tokens[i - 1] == "(" && tokens.is_name(i - 2) && tokens[i - 2] != "sizeof");
+  const bool is_passed = is_argument && is_one_of(tokens[i + 1], {",", ")"});
+  return !is_passed && !(tokens[i - 1] == "<" && tokens[i - 2] == "<") && tokens[i - 1] != "#" && tokens[i + 1] != "#";
+}
+
 // Libraries are full of these forms, and are written for every compiler.
 std::optional<Unsupported> dispute_beside_kernels(const Tokens& tokens, int i, const Vocabulary& names) {
+  if (computes_with_place(tokens, i))
+    return Unsupported{"a place in the source, which nvcc and Clang give differently", {}, "only print it"};
   if (tokens[i] == "template" && deduces_template(tokens, i)) {
     return Unsupported{"a template that is deduced, which nvcc and Clang match differently",
                        {},

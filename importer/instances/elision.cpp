@@ -163,6 +163,24 @@ const llvm::CallBase* disputed_destruction(llvm::Function& function, Places& pla
   return nullptr;
 }
 
+// As in `T x{{T()}}`, or for the base of an aggregate.
+const llvm::CallBase* disputed_copy(llvm::Function& function, Places& places) {
+  for (const llvm::Instruction& each : llvm::instructions(function)) {
+    const auto* call = llvm::dyn_cast<llvm::CallBase>(&each);
+    const llvm::Function* callee = call != nullptr && call->arg_size() >= 2 ? call->getCalledFunction() : nullptr;
+    const llvm::DISubprogram* method = callee != nullptr ? callee->getSubprogram() : nullptr;
+    const auto* owner = method != nullptr ? llvm::dyn_cast_or_null<llvm::DICompositeType>(method->getScope()) : nullptr;
+    if (owner == nullptr || !call->getArgOperand(1)->getName().starts_with("ref.tmp") ||
+        method->getName().split('<').first != owner->getName().split('<').first)
+      continue;
+    const auto types = method->getType()->getTypeArray();
+    const auto* source = types.size() >= 3 ? llvm::dyn_cast_or_null<llvm::DIDerivedType>(types[2]) : nullptr;
+    if (source != nullptr && unqualified(source->getBaseType()) == owner && copy_runs_users_code(owner, places))
+      return call;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::optional<Unsupported> disputed_object(llvm::Function& function, UserFiles& files, Places& places) {
@@ -184,6 +202,10 @@ std::optional<Unsupported> disputed_object(llvm::Function& function, UserFiles& 
       return at(*variable, "the returned `{}`, which one compiler moves and another copies", "write `std::move`");
     if (described->getName().starts_with("operator ") && copy_runs_users_code(result, places))
       return at(*described, "`{}`, whose result one compiler moves and another does not", "give the function a name");
+  }
+  if (const llvm::CallBase* call = disputed_copy(function, places)) {
+    return Unsupported{"a copy of a temporary, which one compiler makes and another does not",
+                       places.span(call->getDebugLoc().get()), "make the temporary a variable"};
   }
   const bool is_device = function.getParent()->getTargetTriple().isNVPTX();
   if (const llvm::CallBase* call = is_device ? disputed_destruction(function, places) : nullptr) {

@@ -212,6 +212,8 @@ TEST_CASE("a packed class or a choice of template or overload on which nvcc and 
        {packed + "struct PACKED R { char c; int x; };", "a[id] = sizeof(R);", 0, "proved: k"},
        {"template <template <class> class C> void f(C<int>);", "a[id] = 0;", 3, "a template that is deduced"},
        {"template <template <class> class C> struct S : C<int> {};", "a[id] = 0;", 0, "proved: k"},
+       {"#define HERE(x) __LINE__", "a[id] = HERE(0);", 3, "a place in the source"},
+       {"#define SHOW() printf(\"%d\", __LINE__)", "a[id] = 0;", 0, "proved: k"},
        {sides, "a[id] = sizeof(width(1));", 3, "overloads for the host and for the device"}},
       kRaces);
 }

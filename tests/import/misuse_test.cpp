@@ -102,6 +102,27 @@ void run(int* a) { int* b; char text[32]; )" +
                 3, kOverlap);
 }
 
+TEST_CASE("misuse: PyTorch is a library, and what its bindings catch joins no tensors") {
+  const Workspace folder;
+  folder.write("include/ATen/ATen.h", R"(#if defined(__clang__)
+namespace at { struct TensorBase { void* impl; void* data_ptr() const; void check() const; }; }
+#endif
+__global__ void of_library(int* a) { a[0] = threadIdx.x; })");
+  folder.write("include/torch/extension.h", "#include <ATen/ATen.h>");
+  const std::string file = R"(#include <torch/extension.h>
+__global__ void shift(int* x, int* y) { x[threadIdx.x] = y[threadIdx.x + 1]; }
+void check(const at::TensorBase&), bind(void (*)(at::TensorBase&, at::TensorBase&)), note(void**, void*);
+void run(at::TensorBase& x, at::TensorBase& y) {
+  x.check(), y.check(), check(x), check(y);
+  shift<<<1, 64>>>((int*)x.data_ptr(), (int*)y.data_ptr());
+}
+extern "C" void PyInit_k() { try { bind(run); } catch (void** error) { note(error, *error); } })";
+  folder.write("k.cu", file);
+  check_outcome(folder.run("kverify verify k.cu -I include --only race"), 0, "1 kernel in 1 file: 1 proved");
+  folder.write("k.cu", replaced(file, "PyInit_k", "other"));
+  check_outcome(folder.run("kverify verify k.cu -I include --only race"), 3, kOverlap);
+}
+
 TEST_CASE("misuse: the verdict says what it takes for granted of streams and cooperative launches") {
   const std::string file = R"(__global__ void fill(float* a) { a[threadIdx.x] = 1; }
 void run(cudaStream_t s) { float* a; cudaMalloc(&a, 256); fill<<<1, 64, 0, s>>>(a); })";

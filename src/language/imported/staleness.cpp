@@ -13,16 +13,19 @@ namespace {
 
 using Sought = std::function<bool(const ir::Stmt&)>;
 
+bool is_barrier(const ir::Stmt& stmt) { return stmt.kind == ir::StmtKind::Sync || stmt.kind == ir::StmtKind::WarpSync; }
+
 // Finds a statement that may come after a write to a buffer.
 class Succession {
  public:
-  Succession(const ir::Kernel& kernel, ir::SymbolId written, Sought is_sought)
+  // A read that takes its buffer to be constant may also sink below a barrier.
+  Succession(const ir::Kernel& kernel, ir::SymbolId written, bool may_sink, Sought is_sought)
       : kernel_(kernel), written_(written), is_sought_(std::move(is_sought)) {
     // A barrier is one statement for all its threads, but a release and an acquire may stand anywhere.
     bool hands_over = false;
     ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
       hands_over = hands_over || stmt.kind == ir::StmtKind::Await || stmt.kind == ir::StmtKind::NamedSync ||
-                   ir::effects(kernel, stmt).ordering != ir::Ordering::Relaxed;
+                   (may_sink && is_barrier(stmt)) || ir::effects(kernel, stmt).ordering != ir::Ordering::Relaxed;
     });
     follow(kernel.body, hands_over);
   }
@@ -59,7 +62,7 @@ std::optional<Diagnostic> stale_access(const Frame& frame, ir::SymbolId written,
   const bool is_restricted = written != used && (first.is_restricted || second.is_restricted);
   if (!frame.written.contains(written) || (second.cached_reads.empty() && !is_restricted)) return std::nullopt;
   const std::optional<ir::Span> place =
-      Succession(frame.kernel, written, [&](const ir::Stmt& stmt) {
+      Succession(frame.kernel, written, !is_restricted, [&](const ir::Stmt& stmt) {
         return (is_restricted || second.cached_reads.contains(stmt.span)) && touches(stmt, used, is_restricted);
       }).place;
   if (!place) return std::nullopt;

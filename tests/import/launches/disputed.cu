@@ -203,3 +203,25 @@ void run_changed_by_function_object(int* a) {
   const std::function<int()> change = [&] { return step--; };
   changed_by_function_object<<<1, 64>>>(a, step + 0, change());
 }
+
+struct Derived : Step {};
+
+// expect: unknown | a copy of a temporary
+KERNEL(copied_base) { a[threadIdx.x * Derived{Step()}.size] = 0; }
+
+// expect: unknown | `a` is read as if it were constant
+KERNEL(cached_before_barrier) {
+  const int next = __ldg(a + threadIdx.x + 1);
+  __syncthreads();
+  a[threadIdx.x] = next;
+}
+
+void* operator new(size_t, Counter& arena);
+
+// expect: race
+STEPPED(changed_by_new)
+void run_changed_by_new(int* a) {
+  Counter arena{1};
+  new (arena) int;
+  changed_by_new<<<1, 64>>>(a, arena.left, 0);
+}
