@@ -269,8 +269,36 @@ int shared_name_in_macro(const Tokens& use, int argument, const Tokens& definiti
 }
 
 bool is_of_host_compiler(std::string_view macro) {
-  return is_one_of(macro, {"__GNUC__", "__GNUG__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__", "__VERSION__", "__PIC__",
-                           "__pic__", "__PIE__", "__pie__", "__GXX_ABI_VERSION"});
+  constexpr std::array kFamilies{"__FLT32",         "__FLT64",          "__FLT128",     "__FLT_EVAL",
+                                 "__DEC32",         "__DEC64",          "__DEC128",     "__DEC_",
+                                 "__GCC_IEC",       "__GNUC_",          "__ATOMIC_HLE", "__SIG_ATOMIC_",
+                                 "__MEMORY_SCOPE_", "__OPENCL_MEMORY_", "__FPCLASS_",   "__code_model_"};
+  return std::ranges::any_of(kFamilies, [&](const char* start) { return macro.starts_with(start); }) ||
+         (macro.starts_with("__") && macro.ends_with("_IS_IEC_60559__")) ||
+         is_one_of(macro, {"__GNUG__",
+                           "__VERSION__",
+                           "__PIC__",
+                           "__pic__",
+                           "__PIE__",
+                           "__pie__",
+                           "__GXX_ABI_VERSION",
+                           "__FLOAT_WORD_ORDER__",
+                           "__SIZEOF_FLOAT80__",
+                           "__LONG_LONG_WIDTH__",
+                           "__SCHAR_WIDTH__",
+                           "__WCHAR_MIN__",
+                           "__WINT_MIN__",
+                           "__MMX_WITH_SSE__",
+                           "__DECIMAL_BID_FORMAT__",
+                           "__FLOAT128__",
+                           "__HAVE_SPECULATION_SAFE_VALUE",
+                           "__POINTER_WIDTH__",
+                           "__LLONG_WIDTH__",
+                           "__BOOL_WIDTH__",
+                           "__BITINT_MAXWIDTH__",
+                           "__NO_MATH_ERRNO__",
+                           "__NO_MATH_INLINES",
+                           "__WINT_UNSIGNED__"});
 }
 
 }  // namespace kv::importer

@@ -147,7 +147,8 @@ bool Executor::may_free(llvm::Function* callee, const std::vector<Value>& argume
   if (callee == nullptr) return true;
   const FunctionName& name = survey_.name(*callee);
   const Globals named = all_references_of(*callee);
-  if (survey_.is_own(*callee) || (!callee->isDeclaration() && may_let_go(name)))
+  const bool is_to_free = name.base == "DeviceFree" || name.base.ends_with("free");  // as CUB's and Thrust's are
+  if (survey_.is_own(*callee) || (!callee->isDeclaration() && (may_let_go(name) || is_to_free)))
     return survey_.leads_to_free(callee) || llvm::any_of(named, calls_through_pointer);
   if (constructs_holder(name)) return false;
   const auto is_users_free = [&](llvm::GlobalValue* each) {

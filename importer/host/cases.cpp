@@ -329,6 +329,8 @@ Sighting joined(std::vector<Sighting> cases, Terms& terms) {
   std::vector<std::vector<Term>> columns;
   Sighting result = cases[0];
   for (Sighting& each : cases) {
+    result.is_cooperative = result.is_cooperative && each.is_cooperative;
+    result.is_limit_sure = result.is_limit_sure && each.is_limit_sure;
     result.allowed_shared_bytes = std::min(result.allowed_shared_bytes, each.allowed_shared_bytes);
     for (const auto& [argument, bits] : each.floats) result.floats[argument].insert(bits.begin(), bits.end());
     size_t position = 0;

@@ -71,6 +71,11 @@ Pointer Values::pointer(const Value& value) {
   }
   const Pointer made = new_object(Object::Kind::Foreign, {});
   draw(object(made.object).origin, value);
+  // Pieces of an address keep no origin.
+  std::set<Term> unknowns;
+  if (number) collect_unknowns(number->term, unknowns);
+  if (!unknowns.empty() && std::ranges::none_of(unknowns, [&](Term each) { return addresses_.contains(each); }))
+    origins_.draw(object(made.object).origin, origins_.numbered());
   lose(value);
   return made;
 }
@@ -92,6 +97,7 @@ Term Values::address(const Pointer& pointer) {
     target.address =
         algebra_.terms().unknown(target.variable.name + "_address", ir::Type::I64, false, {}, lifted::Basis::Given);
     addresses_[target.address] = target.origin;
+    origins_.draw(origins_.numbered(), target.origin);
     addressed_objects_[target.address] = pointer.object;
   }
   return algebra_.add(target.address, pointer.offset);

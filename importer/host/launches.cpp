@@ -23,7 +23,7 @@ bool is_same_launch(const lifted::Launch& a, const lifted::Launch& b) {
   const auto parts = [](const lifted::Launch& launch) {
     return std::tie(launch.site, launch.block, launch.grid, launch.shared_bytes, launch.numbers, launch.unknowns,
                     launch.conditions, launch.defined, launch.unfollowed, launch.is_cooperative,
-                    launch.allowed_shared_bytes);
+                    launch.allowed_shared_bytes, launch.is_allowance_exact);
   };
   return parts(a) == parts(b) && std::ranges::equal(a.pointers, b.pointers, same_pointer);
 }
@@ -131,10 +131,15 @@ class Finder {
     const std::set<int> variables = kernel ? variables_of(*kernel) : std::set<int>{};
     for (const Sighting& each : cases) {
       const ir::Span site = innermost_span(each.calls, places_);
-      for (const auto& position : pointers_reached(each, origin_of_kept_pointers(each, variables, values_), values_))
-        uses.kept_in_memory.try_emplace(position, site);
-      for (const auto& position : pointers_reached(each, origin_of_handles(each, values_), values_))
-        uses.behind_handles.try_emplace(position, site);
+      const auto note = [&](int route, std::map<lifted::ArgumentPosition, ir::Span>& sites) {
+        for (const auto& position : pointers_reached(each, route, values_)) sites.try_emplace(position, site);
+        const auto is_reached = [&](int variable) {
+          return values_.origins().reached(route).contains(values_.object(variable).origin);
+        };
+        if (std::ranges::any_of(variables, is_reached)) sites.try_emplace(HostUses::kAnyVariable, site);
+      };
+      note(origin_of_kept_pointers(each, variables, values_), uses.kept_in_memory);
+      note(origin_of_handles(each, values_), uses.behind_handles);
     }
   }
 
@@ -314,7 +319,9 @@ void refuse_other_routes(const HostUses& uses, const lifted::Kernel& kernel) {
     const bool is_kept = route.kind == Kind::Indirect;
     const auto& sites = is_kept ? uses.kept_in_memory : uses.behind_handles;
     for (const auto& [id, origin] : kernel.origins) {
-      const auto site = origin.kind == Kind::Argument ? sites.find(origin.position) : sites.end();
+      const bool is_variable = origin.kind == Kind::Variable && kernel.kernel.symbols[id].space == ir::Space::Buffer;
+      if (origin.kind != Kind::Argument && !is_variable) continue;
+      const auto site = sites.find(is_variable ? HostUses::kAnyVariable : origin.position);
       if (site == sites.end() || !(is_written(id) || (is_kept && is_written(route_id)))) continue;
       throw Unsupported{"a launch in which " + std::string(is_kept ? "a pointer that is kept in memory" : "a texture") +
                             " may lead into `" + origin.name + "`",

@@ -1,6 +1,7 @@
 // Reads the launches that the host code makes.
 #pragma once
 
+#include <climits>
 #include <functional>
 #include <map>
 #include <string>
@@ -25,6 +26,7 @@ struct HostUses {
   bool may_run_beside_others = false;  // the file has streams or graphs of its own
   std::map<std::string, std::set<ir::Span>>
       passed_variables;  // by mangled name, the launches that may pass its address
+  static constexpr lifted::ArgumentPosition kAnyVariable{INT_MAX};  // stands for those that it uses by name
   // The pointer arguments that the kernel may also reach by another route, each with a launch where that is so.
   std::map<lifted::ArgumentPosition, ir::Span> kept_in_memory, behind_handles;
 };

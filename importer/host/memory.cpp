@@ -130,7 +130,7 @@ void Memory::store(State& state, const Value& address, int64_t size, const Value
 void Memory::trace_store(const Object& target, std::optional<int64_t> offset, int64_t size, const Value& value) {
   Origins& origins = values_.origins();
   const auto draw = [&](int origin) {
-    size < Origins::kWordBytes ? values_.draw_numbers(origin, value) : values_.draw(origin, value, size);
+    is_too_short_for_address(size) ? values_.draw_numbers(origin, value) : values_.draw(origin, value, size);
   };
   if (offset) {
     values_.draw_stored(target.origin, {*offset, size, value});

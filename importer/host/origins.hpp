@@ -24,8 +24,9 @@ class Origins {
   int every_depth(int whole) { return entry(whole, kEveryDepth); }
   // To draw on this is to draw on all of those.
   int contents(int whole);
-  int thrown() { return part(0, 0); }               // what exceptions carry
-  int under_keys() { return part(0, kWordBytes); }  // what the C library keeps for each thread
+  int thrown() { return part(0, 0); }                 // what exceptions carry
+  int under_keys() { return part(0, kWordBytes); }    // what the C library keeps for each thread
+  int numbered() { return part(0, 2 * kWordBytes); }  // the objects whose addresses have been integers
 
   void draw(int origin, int source) { sources_[origin].insert(source); }
   void draw_numbers(int origin, int source) { number_sources_[origin].insert(source); }
@@ -54,6 +55,9 @@ class Origins {
   Edges sources_, number_sources_, equals_, spread_writes_, reached_;
   std::map<int, int> writes_;
 };
+
+// Of a store. Anything may be copied byte by byte.
+inline bool is_too_short_for_address(int64_t bytes) { return bytes > 1 && bytes < Origins::kWordBytes; }
 
 bool share_origin(const std::set<int>& a, const std::set<int>& b);
 

@@ -20,6 +20,10 @@ bool allocates_anew(const FunctionName& name) {
                              [&](const char* start) { return operation.starts_with(start); });
 }
 
+bool takes_over(const llvm::Function& constructor, const FunctionName& name) {
+  return !is_of_torch(name) && llvm::StringRef(Demangled(constructor.getName().str()).parameters).contains("&&");
+}
+
 bool catches_for_python(const llvm::CallBase& site) {
   const llvm::StringRef name = site.getFunction()->getName();
   return llvm::any_of(std::array{"PyInit_", "pybind11_exec_", "_ZN8pybind11", "_ZNK8pybind11", "_ZZN8pybind11"},
@@ -99,7 +103,7 @@ struct Given {
 void Executor::pass_pointers(llvm::CallBase& site, llvm::Function* callee, const std::vector<Value>& arguments,
                              const Bytes& result, const State& state) {
   const FunctionName name = callee ? survey_.name(*callee) : FunctionName{};
-  if (allocates_anew(name)) return;
+  if (allocates_anew(name) && !takes_over(*callee, name)) return;
   Origins& origins = values_.origins();
   const llvm::StringRef symbol = callee ? callee->getName() : "";
   const bool copies_bytes = symbol.starts_with("cudaMemcpy") || symbol.starts_with("cuMemcpy") ||
@@ -136,12 +140,16 @@ void Executor::pass_pointers(llvm::CallBase& site, llvm::Function* callee, const
     }
   }
   // What a library does before it gives up is taken to leave no pointer behind.
-  if (site.doesNotReturn() && !(callee && survey_.is_own(*callee))) return;
+  if (site.doesNotReturn() && symbol != "pthread_exit" && !(callee && survey_.is_own(*callee))) return;
   if ((symbol == "__cxa_begin_catch" || symbol == "__cxa_get_exception_ptr") && !catches_for_python(site))
     given[0].sources.insert(origins.thrown());
 
   if (symbol == "pthread_getspecific" || symbol == "tss_get")
     origins.draw(values_.pointer_origin(result), origins.under_keys());
+  if (symbol.starts_with("pthread_") && symbol.contains("join")) given[0].sources.insert(origins.under_keys());
+  if (symbol == "pthread_create" || symbol == "pthread_exit") {
+    for (const int source : given[arguments.size() - 1].sources) origins.draw(origins.under_keys(), source);
+  }
   if (symbol == "pthread_setspecific" || symbol == "tss_set") values_.draw(origins.under_keys(), arguments.back());
   // The file's own code may also use its variables, and cut several pointers from one allocation.
   const bool mixes_all = callee && survey_.hands_out_pointers(*callee);

@@ -255,8 +255,12 @@ lifted::Launch specified(Sighting one_case, Terms& terms, Places& places) {
   for (size_t axis = 0; axis < 3; ++axis) launch.block[axis] = writer.write(one_case.block[axis]);
   launch.is_cooperative = one_case.is_cooperative;
   launch.allowed_shared_bytes = one_case.allowed_shared_bytes;
+  launch.is_allowance_exact = one_case.is_limit_sure;
   launch.shared_bytes = writer.write(one_case.shared_bytes);
-  for (const auto& [position, number] : one_case.numbers) launch.numbers[position] = writer.write(number.term);
+  for (const auto& [position, number] : one_case.numbers) {
+    launch.numbers[position] = writer.write(number.term);
+    launch.number_bytes[position] = static_cast<int>(number.bits + 7) / 8;
+  }
   for (const auto& [position, patterns] : one_case.floats) {
     for (const Term bits : patterns) {
       if (bits->form == Form::Unknown && bits->basis <= lifted::Basis::Called) continue;

@@ -114,6 +114,8 @@ Survey::Survey(llvm::Module& module, Places& places) : module_(module), places_(
   has_main_ = main && !main->isDeclaration();
   find_sheltered();
   for (const llvm::Function& function : module) {
+    makes_pointers_ |=
+        is_own(function) && llvm::any_of(llvm::instructions(function), llvm::IsaPred<llvm::IntToPtrInst>);
     if (frees(function.getName())) add_holders(&function, freeing_);
   }
   may_free_through_pointer_ = llvm::any_of(
@@ -224,16 +226,22 @@ bool Survey::hands_out_pointers(llvm::Function& function) {
                                  llvm::any_of(llvm::instructions(*callee), stores_pointer));
     }
     const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(named);
-    return variable && variable->hasInitializer() && !variable->isConstant() && holds_pointer(variable->getValueType());
+    return variable && variable->hasInitializer() && !variable->isConstant() &&
+           may_hold_address(variable->getValueType());
   };
   return entry->second = llvm::any_of(all_references_of(function), passes_pointers);
+}
+
+bool Survey::may_hold_address(const llvm::Type* type) const {
+  return type->isPointerTy() || (makes_pointers_ && type->isIntegerTy(64)) ||
+         llvm::any_of(type->subtypes(), [&](const llvm::Type* part) { return may_hold_address(part); });
 }
 
 std::vector<llvm::Function*> Survey::pointer_setters() {
   std::set<const llvm::Value*> users;
   for (llvm::GlobalVariable& variable : module_.globals()) {
     if (variable.isConstant() || variable.hasAppendingLinkage() || !variable.hasInitializer() ||
-        !holds_pointer(variable.getValueType()))
+        !may_hold_address(variable.getValueType()))
       continue;
     std::set<const llvm::Value*> its_users;
     add_holders(&variable, its_users);

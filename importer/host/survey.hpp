@@ -82,12 +82,14 @@ class Survey {
 
  private:
   void find_sheltered();
+  bool may_hold_address(const llvm::Type* type) const;
   void find_indirect_callers();
   int weight(llvm::Function& function);
 
   llvm::Module& module_;
   Places& places_;
   bool has_main_ = false;
+  bool makes_pointers_ = false;  // from integers
   std::map<const llvm::Value*, Stub> stubs_;
   std::set<const llvm::Value*> leading_, taking_, freeing_;
   bool may_free_through_pointer_ = false;

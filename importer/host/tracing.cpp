@@ -43,7 +43,7 @@ void Values::draw_stored(int whole, const Cell& cell) {
     for (const Cell& inner : *several->cells) draw_stored(whole, {cell.offset + inner.offset, inner.size, inner.value});
   } else if (const auto* chosen = cell.value.as<Choice>()) {
     for (const auto& arm : {chosen->then, chosen->otherwise}) draw_stored(whole, {cell.offset, cell.size, *arm});
-  } else if (cell.size < kWord) {
+  } else if (is_too_short_for_address(cell.size)) {
     draw_numbers(origins_.part(whole, cell.offset), cell.value);
   } else if (cell.size > kLargestTracedByWords) {
     draw(origins_.every_part(whole), cell.value, cell.size);

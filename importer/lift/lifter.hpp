@@ -98,6 +98,7 @@ class Lifter {
   ir::SymbolId flags_of(ObjectId id);
   Expr extra_argument(lifted::Origin::Kind kind, ObjectId id);
   Expr unset_value(size_t local, Type type);
+  int64_t static_shared_bytes();
   void size_dynamic_shared();
   int64_t certain_alignment(const Object& variable);
   void check_declared_alignments(const ir::Kernel& kernel);

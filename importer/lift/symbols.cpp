@@ -266,7 +266,22 @@ void Lifter::check_declared_alignments(const ir::Kernel& kernel) {
   }
 }
 
+// In whatever order the compiler lays the variables out.
+int64_t Lifter::static_shared_bytes() {
+  uint64_t among_static = 1, of_dynamic = 1, bytes = 0;
+  for (ObjectId id = 0; id < facts_.count(); ++id) {
+    const auto alignment = static_cast<uint64_t>(facts_[id].alignment);
+    if (facts_[id].kind == Object::Kind::Shared) among_static = std::max(among_static, alignment);
+    if (facts_[id].kind == Object::Kind::DynamicShared) of_dynamic = std::max<uint64_t>(alignment, 16);
+  }
+  for (ObjectId id = 0; id < facts_.count(); ++id) {
+    if (facts_[id].kind == Object::Kind::Shared) bytes += llvm::alignTo(facts_[id].bytes, among_static);
+  }
+  return static_cast<int64_t>(llvm::alignTo(bytes, of_dynamic));
+}
+
 void Lifter::size_dynamic_shared() {
+  result_.static_shared_bytes = static_shared_bytes();
   int64_t left = request_.target.shared_bytes;
   ir::Symbol* dynamic = nullptr;
   for (const auto& [id, origin] : result_.origins) {

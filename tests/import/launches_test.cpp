@@ -75,7 +75,7 @@ TEST_CASE("launches: one that the contract does not cover is verified by itself 
 TEST_CASE("launches: pointers into one allocation are verified as one") { check_expectations("overlaps", ""); }
 
 TEST_CASE("launches: pointers keep their origin on routes that are not followed") {
-  check_expectations("hidden_overlaps", "--only race,barrier");
+  check_expectations(GENERATE("hidden_overlaps", "far_routes"), "--only race,barrier");
 }
 
 TEST_CASE("launches: a contract is not assumed of the file's numbers that are lost") { check_expectations("lost", ""); }

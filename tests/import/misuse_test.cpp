@@ -123,6 +123,16 @@ extern "C" void PyInit_k() { try { bind(run); } catch (void** error) { note(erro
   check_outcome(folder.run("kverify verify k.cu -I include --only race"), 3, kOverlap);
 }
 
+TEST_CASE("misuse: launches that are joined are cooperative only if all are") {
+  check_outcome(verify_cuda(R"(#include <cooperative_groups.h>
+__global__ void k(int n) { cooperative_groups::this_grid().sync(); }
+#define GO(c) (c ? cudaLaunchCooperativeKernel((void*)k, 2, 64, all, 0, 0) : cudaLaunchKernel((void*)k, 2, 64, all, 0, 0))
+static void go(bool is_cooperative, int n) { void* all[] = {&n}; GO(is_cooperative); }
+void run() { for (int i = 0; i < 10; ++i) go(true, i), go(true, i + 10), go(true, i + 20); go(false, 99); })",
+                            ""),
+                3, "cudaLaunchCooperativeKernel");
+}
+
 TEST_CASE("misuse: the verdict says what it takes for granted of streams and cooperative launches") {
   const std::string file = R"(__global__ void fill(float* a) { a[threadIdx.x] = 1; }
 void run(cudaStream_t s) { float* a; cudaMalloc(&a, 256); fill<<<1, 64, 0, s>>>(a); })";

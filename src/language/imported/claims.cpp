@@ -75,6 +75,16 @@ class ClaimWriter {
          .fault = "this launch asks for more shared memory than the target has",
          .shown = {{"the number of bytes", host.shared_bytes}}});
     claim_shared_is_allowed(host);
+    claim_whole_clusters(host);
+  }
+
+  void claim_whole_clusters(const Host& host) {
+    for (size_t axis = 0; axis < 3 && host.cluster; ++axis) {
+      const int64_t extent = host.cluster->at(axis);
+      if (!rewrite::is_constant(host.grid[axis]) || host.grid[axis].value % extent == 0) continue;
+      add({.condition = truth(false),
+           .fault = fmt::format("CUDA refuses this launch, since its grid is no multiple of {} blocks", extent)});
+    }
   }
 
   // Whether the launch can never run, whatever its callers give.
@@ -100,6 +110,7 @@ class ClaimWriter {
       need_some("grid", host.grid[axis]);
     }
     limit("the number of shared bytes", host.shared_bytes, frame_.kernel.target.shared_bytes);
+    claim_whole_clusters(host);
     if (!claims_.empty()) return true;
     if (rewrite::is_constant(host.shared_bytes)) claim_shared_is_allowed(host);
     return false;
@@ -112,15 +123,11 @@ class ClaimWriter {
                   .shown = {{"the number of bytes", host.shared_bytes}},
                   .is_exact = false});
     }
-    int64_t left = kDefaultSharedBytes;
-    for (const auto& [id, origin] : frame_.source.lifted.origins) {
-      const ir::Symbol& symbol = frame_.kernel.symbols[id];
-      if (origin.kind == lifted::Origin::Kind::Variable && symbol.space == ir::Space::Slot)
-        left -= ir::byte_count(symbol);
-    }
+    const int64_t left = kDefaultSharedBytes - frame_.source.lifted.static_shared_bytes;
     // Another file may make that call.
     add({.condition = combined(Op::LessEqual, host.shared_bytes, number(std::max<int64_t>(left, 0))),
-         .fault = "this launch needs more than 48 KiB of shared memory, with no `cudaFuncSetAttribute` to allow that",
+         .fault = "this launch needs more than 48 KiB of shared memory, with no `cudaFuncSetAttribute` to allow that "
+                  "on this target",
          .shown = {{"the number of bytes", host.shared_bytes}},
          .is_exact = false});
   }

@@ -31,7 +31,10 @@ class Adoption {
       host.block[axis] = dimension(launch_.block[axis]);
     }
     host.shared_bytes = extent(launch_.shared_bytes);
-    host.allowed_shared_bytes = launch_.allowed_shared_bytes;
+    // A call that asks for more than the target has fails, and allows nothing.
+    const int64_t most = kernel_.target.shared_bytes - lifted_.static_shared_bytes;
+    if (launch_.allowed_shared_bytes <= most || !launch_.is_allowance_exact)
+      host.allowed_shared_bytes = std::min(launch_.allowed_shared_bytes, most);
     for (const auto& [id, origin] : lifted_.origins) {
       if (origin.kind == lifted::Origin::Kind::Argument && ir::is_float(kernel_.symbols[id].type) &&
           launch_.floats.contains(origin.position))
@@ -117,6 +120,9 @@ class Adoption {
           ir::is_float(scalar.type) || found == launch_.numbers.end()) {
         continue;
       }
+      // A type may differ between the two sides.
+      const auto bytes = launch_.number_bytes.find(origin.position);
+      if (bytes != launch_.number_bytes.end() && bytes->second < ir::bytes(scalar.type)) continue;
       const ir::SymbolId unknown = bare_symbol(unwrapped(found->second, ir::bytes(scalar.type)));
       const Type type = unknown < 0 ? Type::Exact : launch_.unknowns[unknown].type;
       const bool has_same_bits =

@@ -117,6 +117,7 @@ struct Launch {
   // Integers are their bit patterns read as signed or as unsigned, so a use must wrap them into its own type.
   // An argument that is missing may have any value.
   std::map<ArgumentPosition, HostExpr> numbers;
+  std::map<ArgumentPosition, int> number_bytes;  // on the host
   std::map<ArgumentPosition, HostPointer> pointers;
   // The floats that the file may decide: the bit patterns that each can have, or kUnknownFloat.
   std::map<ArgumentPosition, std::set<Integer>> floats;
@@ -127,8 +128,9 @@ struct Launch {
   std::set<int> unsafe_conditions;
   int tested_demands = 0;
   bool is_cooperative = false;  // surely
-  int64_t allowed_shared_bytes =
-      0;  // the most that `cudaFuncSetAttribute` may have allowed. 0 if there is no such call
+  // The most that `cudaFuncSetAttribute` may have been asked to allow. 0 if there is no such call.
+  int64_t allowed_shared_bytes = 0;
+  bool is_allowance_exact = false;
 };
 
 // Words for a fault that the IR can only state indirectly, such as a write to constant memory.
@@ -150,8 +152,9 @@ struct Kernel {
   std::map<ir::SymbolId, Origin> origins;  // of each buffer, slot and scalar argument
   std::set<ir::Span> requirements;         // the Asserts that stand for __requires, and are always assumed
   std::vector<Remark> remarks;
-  std::set<std::string> terms;  // what the translation takes for granted
-  bool needs_cluster = false;   // it uses its cluster, whose extents are left to the launch
+  std::set<std::string> terms;      // what the translation takes for granted
+  int64_t static_shared_bytes = 0;  // at most, with the padding up to the dynamic shared memory
+  bool needs_cluster = false;       // it uses its cluster, whose extents are left to the launch
 
   std::vector<Launch> launches;
   std::vector<Label> unread_launches;  // places that may launch it in ways that `launches` lacks, each with the reason

@@ -13,10 +13,11 @@ KVERIFY_FIELDS(lifted::Origin, kind, position, name, element_spelling, element_b
                cached_reads, exclusive_accesses, alignment, needed_alignment, is_split)
 KVERIFY_FIELDS(lifted::HostPointer, allocation, offset, bytes, most_bytes, is_lost)
 KVERIFY_FIELDS(lifted::Launch, site, callers, unknowns, conditions, defined, grid, block, shared_bytes, numbers, floats,
-               pointers, unfollowed, unsafe_conditions, tested_demands, is_cooperative, allowed_shared_bytes)
+               pointers, unfollowed, unsafe_conditions, tested_demands, is_cooperative, allowed_shared_bytes,
+               is_allowance_exact, number_bytes)
 KVERIFY_FIELDS(lifted::Remark, property, span, message)
 KVERIFY_FIELDS(lifted::Kernel, kernel, obstacle, first_line, constants, most_threads, origins, requirements, remarks,
-               terms, needs_cluster, launches, unread_launches, notes)
+               terms, static_shared_bytes, needs_cluster, launches, unread_launches, notes)
 KVERIFY_FIELDS(lifted::File, sources, kernels, errors, settings_used, included)
 
 }  // namespace kv::wire

@@ -225,3 +225,26 @@ void run_changed_by_new(int* a) {
   new (arena) int;
   changed_by_new<<<1, 64>>>(a, arena.left, 0);
 }
+
+// expect: race
+KERNEL(macro_of_gcc) {
+#if __FLOAT_WORD_ORDER__ == __ORDER_LITTLE_ENDIAN__ && !defined(__POINTER_WIDTH__)
+  a[0] = 0;
+#endif
+}
+
+struct TwoSided {
+#ifdef __CUDA_ARCH__
+  int step;
+#else
+  short step, high;
+#endif
+};
+
+// expect: race
+__global__ void wider_on_device(int* a, TwoSided s) { a[s.step == 1 ? threadIdx.x : 0] = 0; }
+void run_wider_on_device(int* a) {
+  TwoSided s;
+  s.step = 1;
+  wider_on_device<<<1, 64>>>(a, s);
+}

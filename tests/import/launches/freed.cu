@@ -190,3 +190,43 @@ void run_captured(cudaStream_t stream, cudaGraphExec_t graph) {
   cudaFree(p);
   cudaGraphLaunch(graph, stream);
 }
+
+#define FILLS(name, statics)             \
+  __global__ void name() {               \
+    extern __shared__ __align__(1024) int dynamic[]; \
+    __shared__ int fixed[statics];       \
+    dynamic[0] = fixed[0] = 1;           \
+  }
+#define ALLOW(name, bytes) cudaFuncSetAttribute(name, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes)
+
+// expect: unknown | on this target
+FILLS(allowance_fails, 1)
+void run_allowance_fails() {
+  ALLOW(allowance_fails, 227 * 1024);
+  allowance_fails<<<1, 1, 100 * 1024>>>();
+}
+
+// expect: unknown | on this target
+FILLS(beside_static, 10000)
+void run_beside_static() {
+  beside_static<<<1, 1, 1024>>>();
+  ALLOW(beside_static, 160 * 1024);
+  beside_static<<<1, 1, 160 * 1024>>>();
+}
+
+// expect: unknown | more than 48 KiB
+FILLS(padded, 1)
+void run_padded() { padded<<<1, 1, 48 * 1024 - 4>>>(); }
+
+// expect: proved
+FILLS(padded_within, 1)
+void run_padded_within() { padded_within<<<1, 1, 47 * 1024>>>(); }
+
+// expect: launch | no multiple of 2 blocks
+__global__ void part_of_cluster() {}
+void run_part_of_cluster() {
+  cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
+  cluster.val.clusterDim = {2, 1, 1};
+  const cudaLaunchConfig_t configuration{3, 1, 0, nullptr, &cluster, 1};
+  cudaLaunchKernelEx(&configuration, part_of_cluster);
+}
