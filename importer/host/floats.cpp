@@ -34,12 +34,17 @@ bool is_exactly_defined(const llvm::Instruction& instruction) {
                             call->getIntrinsicID());
 }
 
+bool may_change_rounding(const llvm::Module& module) {
+  return llvm::any_of(std::array{"fesetround", "fesetenv", "fesetmode", "feupdateenv", "llvm.x86.sse.ldmxcsr"},
+                      [&](const char* name) { return module.getFunction(name) != nullptr; });
+}
+
 }  // namespace
 
 std::optional<Value> Executor::float_operation(Frame& frame, llvm::Instruction& instruction, State& state) {
   if (!is_exactly_defined(instruction)) return {};
   llvm::Type *from = instruction.getOperand(0)->getType(), *to = instruction.getType();
-  if (precision_of(from) == 0 && precision_of(to) == 0) return {};
+  if ((precision_of(from) == 0 && precision_of(to) == 0) || may_change_rounding(survey_.module())) return {};
   if (std::optional<Value> constant = folded(frame, instruction)) return constant;
   if (llvm::isa<llvm::SIToFPInst, llvm::UIToFPInst>(instruction) && is_machine_width(from->getIntegerBitWidth())) {
     const Term number = integer(frame, instruction.getOperand(0), llvm::isa<llvm::SIToFPInst>(instruction));

@@ -148,7 +148,9 @@ ir::Expr Lifter::is_in_space(const Address& address, int64_t space) {
   return by_target(address, [&](ObjectId id) {
     const Object& object = facts_[id];
     if (object.is_shared()) return out_.truth(space == kSharedSpace || space == kClusterSpace);
-    if (object.kind == Object::Kind::Local) return out_.truth(space == kLocalSpace);
+    // PTX puts a `__grid_constant__` parameter in a space of its own, inside the window of global memory.
+    if (object.kind == Object::Kind::Local)
+      return object.variable.is_constant ? arbitrary(Type::Bool) : out_.truth(space == kLocalSpace);
     const std::optional<unsigned> own = object.global ? space_under_nvcc(*object.global) : kGlobalSpace;
     return own && object.kind != Object::Kind::Nowhere ? out_.truth(space == *own) : arbitrary(Type::Bool);
   });

@@ -109,7 +109,7 @@ llvm::Value* joined(llvm::CallInst& join) {
 }
 
 // The pointers that a kernel is given are to global memory.
-std::optional<unsigned> space_of(const llvm::Value* pointer) {
+std::optional<unsigned> space_of(const llvm::Value* pointer, bool counts_parameters_as_local = false) {
   while (llvm::isa<llvm::PtrToIntOperator>(pointer)) pointer = llvm::cast<llvm::User>(pointer)->getOperand(0);
   if (!pointer->getType()->isPointerTy()) return std::nullopt;
   llvm::SmallVector<const llvm::Value*> objects;
@@ -118,7 +118,8 @@ std::optional<unsigned> space_of(const llvm::Value* pointer) {
   for (const llvm::Value* object : objects) {
     const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(object);
     unsigned space = variable != nullptr ? space_under_nvcc(*variable).value_or(kGenericSpace) : kGenericSpace;
-    if (llvm::isa<llvm::AllocaInst>(object)) space = kLocalSpace;
+    const auto* local = llvm::dyn_cast<llvm::AllocaInst>(object);
+    if (local != nullptr && (counts_parameters_as_local || !has_mark(*local, Mark::GridConstant))) space = kLocalSpace;
     if (primitive_of(object) == Primitive::Argument) space = kGlobalSpace;
     if (space == kGenericSpace || common.value_or(space) != space) return std::nullopt;
     common = space;
@@ -185,7 +186,7 @@ llvm::Value* folded(Instruction& each) {
         constant_operand(each, 1) == kClusterSpace ? int64_t{kSharedSpace} : constant_operand(each, 1);
     return space ? llvm::ConstantInt::getBool(each.getContext(), *space == asked) : nullptr;
   }
-  const auto is_local = [&](unsigned position) { return space_of(each.getOperand(position)) == kLocalSpace; };
+  const auto is_local = [&](unsigned position) { return space_of(each.getOperand(position), true) == kLocalSpace; };
   // These would keep a local from being split.
   if ((primitive == Primitive::InForm && is_local(0) && constant_operand(each, 1) == 0) ||
       (primitive == Primitive::Exclusive && is_local(0)))

@@ -199,6 +199,7 @@ void Prepared::read_arguments(const llvm::Function& kernel) {
     llvm::AllocaInst* whole = builder.CreateAlloca(parameter.getParamByValType(), nullptr, name);
     whole->setAlignment(std::max(whole->getAlign(), parameter.getParamAlign().valueOrOne()));
     locals_.push_back({name, type, false, parameter.hasAttribute("nvvm.grid_constant")});
+    if (locals_.back().is_constant) add_mark(*whole, Mark::GridConstant);
     call(builder, Primitive::Forget, builder.getVoidTy(), {whole, builder.getInt64(locals_.size() - 1)});
     parameters_[locals_.size() - 1] = number;
     for (const auto& [byte, leaf] : leaves_of(whole->getAllocatedType(), layout)) {

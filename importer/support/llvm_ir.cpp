@@ -14,7 +14,8 @@ namespace kv::importer {
 namespace {
 
 llvm::StringRef metadata_name(Mark mark) {
-  constexpr std::array kNames{"kverify.in_callee", "kverify.across_barrier", "kverify.of_member"};
+  constexpr std::array kNames{"kverify.in_callee", "kverify.across_barrier", "kverify.of_member",
+                              "kverify.grid_constant"};
   return kNames.at(static_cast<size_t>(mark));
 }
 

@@ -18,11 +18,12 @@ enum AddressSpace : unsigned {
   kOperandSpace = 8  // not NVPTX's: whichever the instruction that takes the address names, and checks
 };
 
-// What one stage tells a later one about a load or store.
+// What one stage tells a later one about a load, store or local.
 enum class Mark {
   InCallee,       // it stands in a function that nvcc need not inline, and its object is not that function's
   AcrossBarrier,  // its pointer is `__restrict__`, and is used on both sides of a barrier
   OfMember,       // it sets a `__restrict__` member, and has been seen to
+  GridConstant,   // it stands for such a parameter, which lies in no local memory
 };
 void add_mark(llvm::Instruction& access, Mark mark);
 bool has_mark(const llvm::Instruction& access, Mark mark);

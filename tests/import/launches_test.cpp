@@ -112,6 +112,15 @@ void run() { int *a, i = 0; cudaMalloc(&a, 8); k<<<1, 1>>>(a, i++, i++); })";
   check_outcome(verify_cuda(text, ""), 3, "side effects whose order C++ leaves open");
 }
 
+TEST_CASE("launches: floats are not followed in a file that changes their rounding") {
+  const std::string text = R"(#include <cfenv>
+__global__ void k(int* a) { a[blockIdx.x] = 1; }
+void run(int n) { int* a; if (n < 3 || n >= 1 << 24) return; cudaMalloc(&a, n / 3 * 4); k<<<int(n / 3.f), 1>>>(a); })";
+  check_outcome(verify_cuda(text, "--no-fixes"), 0, "proved: k");
+  check_outcome(verify_cuda(replaced(text, "return;", "return; fesetround(FE_UPWARD);"), "--no-fixes"), 1,
+                "is outside");
+}
+
 TEST_CASE("launches: a function of the C library may set errno") {
   const std::string text = R"(#include <cerrno>
 __global__ void k(int* a) { a[threadIdx.x] = 1; }

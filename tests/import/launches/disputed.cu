@@ -248,3 +248,7 @@ void run_wider_on_device(int* a) {
   s.step = 1;
   wider_on_device<<<1, 64>>>(a, s);
 }
+
+// expect: race
+__global__ void space_of_parameter(int* a, const __grid_constant__ Counter c) { a[__isLocal(&c) ? threadIdx.x : 0] = 0; }
+void run_space_of_parameter(int* a) { space_of_parameter<<<1, 64>>>(a, {}); }
