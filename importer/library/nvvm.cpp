@@ -45,8 +45,7 @@ const Spellings& nvvm_spellings() {
       {R"(cp\.async\.(c[ag]\.shared\.global)\.([0-9]+))", R"(cp.async.\1 [$0], [$1], \2)"},
       {R"(cp\.async\.(c[ag]\.shared\.global)\.([0-9]+)\.s)", R"(cp.async.\1 [$0], [$1], \2, $2)"},
       {R"(cp\.async\.(commit|wait)\.(group|all))", R"(cp.async.\1_\2 *)"},
-      {R"((nanosleep|prefetchu?\.(global\.|local\.)?L[12].*|applypriority\..*|griddepcontrol\..*|pm\.event\.mask))",
-       ""},
+      {R"((nanosleep|prefetchu?\.(global\.|local\.)?L[12].*|griddepcontrol\..*|pm\.event\.mask))", ""},
 
       {R"((add|mul|div|fma|rcp|sqrt|rsqrt|sin|cos|lg2|ex2)((\.(r[nzmp]|approx|full|ftz|sat|relu))*)(\.[fdb][f126x]*)?)",
        R"(\1\2.<out> $0, *)"},

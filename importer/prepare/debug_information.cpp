@@ -126,6 +126,25 @@ void mark_restricted(llvm::Value& variable) {
   }
 }
 
+// Wherever the address leaves the function's sight, and at any store after the one that initialises a scalar.
+void mark_read_only(llvm::Instruction& address) {
+  const auto is_target = [](const llvm::Use& use) {
+    return llvm::isa<llvm::StoreInst>(use.getUser()) && use.getOperandNo() == 1;
+  };
+  const auto* local = llvm::dyn_cast<llvm::AllocaInst>(&address);
+  const bool is_set_again =
+      local != nullptr && !local->getAllocatedType()->isArrayTy() && llvm::count_if(address.uses(), is_target) > 1;
+  for (llvm::Use* use : llvm::to_vector(llvm::make_pointer_range(address.uses()))) {
+    auto* user = llvm::cast<llvm::Instruction>(use->getUser());
+    if (llvm::isa<llvm::GetElementPtrInst>(user)) mark_read_only(*user);
+    const bool is_passed =
+        llvm::isa<llvm::CallInst>(user) && !llvm::isa<llvm::IntrinsicInst>(user) && !primitive_of(user);
+    if (!is_passed && !(llvm::isa<llvm::StoreInst>(user) && (is_set_again || !is_target(*use)))) continue;
+    llvm::IRBuilder<> builder(user);
+    use->set(call(builder, Primitive::ReadOnly, address.getType(), &address));
+  }
+}
+
 }  // namespace
 
 void read_debug_information(llvm::Function& function, Places& places, std::vector<Variable>& locals) {
@@ -182,6 +201,8 @@ void read_debug_information(llvm::Function& function, Places& places, std::vecto
   for (const auto& [local, before] : starts) forget(local, before, false);
   for (llvm::AllocaInst* local : allocas) {
     if (is_restricted(locals[numbers.at(local)].type)) mark_restricted(*local);
+    const Variable& variable = locals[numbers.at(local)];
+    if (!variable.may_stay_unset && is_plain_constant(variable.type)) mark_read_only(*local);
     forget(local, local->getNextNode(), false);
     // So that an access through a pointer that outlives the call is a fault.
     for (llvm::BasicBlock& block : function) {

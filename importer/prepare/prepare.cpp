@@ -121,6 +121,7 @@ llvm::Function* Prepared::flattened(llvm::Function& original) {
 
 void Prepared::settle(llvm::Function& copy) {
   simplify(copy, true);
+  while (resolve_constants(copy)) simplify(copy, true);
   if (resolve_restrictions(copy)) simplify(copy);
 }
 

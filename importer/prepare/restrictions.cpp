@@ -194,6 +194,21 @@ void mark_restricted_members(llvm::Function& function, const std::vector<Variabl
   }
 }
 
+bool resolve_constants(llvm::Function& function) {
+  bool has_any = false;
+  for (llvm::Instruction& each : llvm::make_early_inc_range(llvm::instructions(function))) {
+    if (primitive_of(&each) != Primitive::ReadOnly) continue;
+    for (llvm::Instruction* access : uses_of(each).accesses) {
+      llvm::IRBuilder<> builder(access);
+      if (llvm::isa<llvm::StoreInst>(access)) refuse(builder, builder.getVoidTy(), "a write to a `const` local");
+    }
+    each.replaceAllUsesWith(each.getOperand(0));
+    each.eraseFromParent();
+    has_any = true;
+  }
+  return has_any;
+}
+
 bool resolve_restrictions(llvm::Function& function) {
   std::vector<llvm::Instruction*> pointers;
   for (llvm::Instruction& each : llvm::instructions(function)) {

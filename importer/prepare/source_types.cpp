@@ -141,6 +141,14 @@ Variable describe(const llvm::GlobalVariable& variable) {
   return {descriptions[0]->getVariable()->getName().str(), descriptions[0]->getVariable()->getType()};
 }
 
+bool is_plain_constant(const llvm::DIType* type) {
+  bool is_const = false;
+  for (; type != nullptr && (is_alias(type) || type->getTag() == dwarf::DW_TAG_array_type); type = base_of(type))
+    is_const = is_const || type->getTag() == dwarf::DW_TAG_const_type;
+  return is_const && type != nullptr &&
+         (type->getTag() == dwarf::DW_TAG_base_type || type->getTag() == dwarf::DW_TAG_pointer_type);
+}
+
 bool has_fixed_contents(const llvm::GlobalVariable& variable) {
   if (!variable.isConstant() || !variable.hasInitializer() || llvm::isa<llvm::UndefValue>(variable.getInitializer())) {
     return false;

@@ -40,6 +40,9 @@ struct Variable {
 };
 Variable describe(const llvm::GlobalVariable& variable);
 
+// A `const` number or pointer, or an array of them.
+bool is_plain_constant(const llvm::DIType* type);
+
 // Whether neither the host nor the device may change what its initialiser gives it.
 bool has_fixed_contents(const llvm::GlobalVariable& variable);
 

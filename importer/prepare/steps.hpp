@@ -16,6 +16,8 @@ void mark_restricted_members(llvm::Function& function, const std::vector<Variabl
 
 // States what the function's own `__restrict__` variables promise, and forgets those variables.
 bool resolve_restrictions(llvm::Function& function);
+// Refuses each write through the address of a `const` local. False if no such address is taken.
+bool resolve_constants(llvm::Function& function);
 
 // Copies the body as it is, where LLVM's inliner would simplify it. `may_stay` says that nvcc might keep the call.
 void inline_call(llvm::CallInst& site, const llvm::Function& callee, bool may_stay, std::vector<Variable>& locals);

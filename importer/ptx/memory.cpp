@@ -272,7 +272,6 @@ const Table& memory_instructions() {
                               {"cp", copy_async},
                               {"prefetch", prefetch},
                               {"prefetchu", prefetch},
-                              {"applypriority", prefetch},
                               {"isspacep", test_space},
                               {"griddepcontrol", order_launches},
                               {"nanosleep", [](Operation& op) {

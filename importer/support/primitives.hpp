@@ -54,6 +54,7 @@ enum class Primitive {
   Forget,     // (alloca, INDEX): from here on the local has no value. With a third operand, its life is over
   Apart,      // (address, address, bytes, IS_ASSIGNMENT, ALIGNMENT): a copy's ranges are the same, or do not overlap
   Restrict,   // (pointer): the same, as the value of a `__restrict__` variable. None is left for the lifter
+  ReadOnly,   // (pointer): the same, which is the address of a `const` local. None is left for the lifter
   Exclusive,  // (pointer): i1. True. It is `__restrict__`, so no barrier or fence orders any access to its object
   Distinct,   // (pointer, address or number): i1. True, or refused: the first is `__restrict__`, and one is written
 

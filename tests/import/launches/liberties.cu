@@ -408,3 +408,28 @@ KERNEL(kept_far_outside, 1) {
   int* both[2] = {x + (1LL << 48), y};
   *both[a[0] & 1] = 1;
 }
+
+__device__ void set_anyway(const int& place) { const_cast<int&>(place) = 0; }
+
+// expect: unknown | a write to a `const` local
+KERNEL(constant_written, 1) {
+  const int at[2] = {2000, 2000};
+  set_anyway(at[1]);
+  a[at[1]] = 0;
+}
+
+// expect: unknown | a write to a `const` local
+KERNEL(constant_assigned, 1) {
+  const int at = a[0];
+  const_cast<int&>(at) = 0;
+  a[at] = 0;
+}
+
+// expect: proved
+KERNEL(constant_read, 32) {
+  const int at[2] = {int(threadIdx.x), 1}, *const first = at;
+  [&] { a[*first] = 0; }();
+}
+
+// expect: unknown | applypriority
+KERNEL(misaligned_hint, 1) { asm volatile("applypriority.global.L2::evict_normal [%0], 128;" ::"l"(a + 1)); }
