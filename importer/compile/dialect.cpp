@@ -58,6 +58,8 @@ class Rewriter {
       } else if (is_one_of(word, {"cleanup", "__cleanup__"}) && tokens_[i + 1] == "(" && is_attribute(i)) {
         edits_.push_back(
             replacing(tokens_, i, tokens_[i - 1] == ":" ? "__kverify_scoped_cleanup" : "__kverify_cleanup"));
+      } else if (word == "nv_pure" && is_attribute(i)) {
+        edits_.push_back(replacing(tokens_, i, "pure"));
       } else if (is_read_otherwise(i)) {
         edits_.push_back({i, 0, 0, "__kverify_"});
       } else if (word.starts_with("__")) {

@@ -68,6 +68,18 @@ UserFile* UserFiles::find(const std::string& path) {
   return found == by_identity_.end() ? nullptr : found->second;
 }
 
+std::set<std::string_view> UserFiles::with_macros(std::set<std::string_view> words) const {
+  for (size_t before = 0; std::exchange(before, words.size()) != words.size();) {
+    for (const UserFile& file : files_) {
+      for (int i = 0; i < file.tokens.size(); ++i) {
+        if (file.tokens.directive_of(i) == "define" && words.contains(file.tokens[i]))
+          words.insert(file.tokens[file.tokens.at(i).directive + 2]);
+      }
+    }
+  }
+  return words;
+}
+
 bool UserFiles::mention(std::initializer_list<std::string_view> names) const {
   return std::ranges::any_of(files_, [&](const UserFile& file) {
     return std::ranges::any_of(names,

@@ -31,6 +31,8 @@ class UserFiles {
   // Null for a library.
   UserFile* find(const std::string& path);
   std::deque<UserFile>& all() { return files_; }
+  // The words, and the macros that write one of them.
+  std::set<std::string_view> with_macros(std::set<std::string_view> words) const;
   bool mention(std::initializer_list<std::string_view> names) const;
 
   // The texts that differ from their files, by path. It tells `places` how the columns have moved.

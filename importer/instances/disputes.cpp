@@ -76,21 +76,11 @@ using Names = std::set<std::string_view>;
 
 // What the forms below need to know of all files.
 struct Vocabulary {
-  Names packing{"packed", "__packed__"};  // with the macros that write it
-  Names of_device, of_host;               // functions of one side only
+  Names packing;
+  Names of_device, of_host;  // functions of one side only
 
-  explicit Vocabulary(UserFiles& files) {
+  explicit Vocabulary(UserFiles& files) : packing(files.with_macros({"packed", "__packed__"})) {
     for (const UserFile& file : files.all()) add_functions(file.tokens);
-    for (size_t before = 0; std::exchange(before, packing.size()) != packing.size();) {
-      for (const UserFile& file : files.all()) add_macros(file.tokens);
-    }
-  }
-
-  void add_macros(const Tokens& tokens) {
-    for (int i = 0; i < tokens.size(); ++i) {
-      if (tokens.directive_of(i) == "define" && packing.contains(tokens[i]))
-        packing.insert(tokens[tokens.at(i).directive + 2]);
-    }
   }
 
   void add_functions(const Tokens& tokens) {

@@ -11,6 +11,7 @@
 #include "importer/instances/disputes.hpp"
 #include "importer/instances/elision.hpp"
 #include "importer/instances/forms.hpp"
+#include "importer/instances/host_calls.hpp"
 #include "importer/instances/modules.hpp"
 #include "importer/instances/mutables.hpp"
 #include "importer/instances/scopes.hpp"
@@ -105,6 +106,16 @@ void refuse_disputed_code(llvm::Module& module, Instances& found, UserFiles& fil
   }
 }
 
+void refuse_dropped_calls(Instances& found, UserFiles& files, Places& places) {
+  const std::map<const llvm::Function*, Unsupported> dropped = dropped_calls(*found.device, files, places);
+  for (Instance& instance : found.kernels) {
+    if (instance.obstacle || dropped.empty()) continue;
+    for (const llvm::Function* function : reachable_from(*instance.function)) {
+      if (!instance.obstacle && dropped.contains(function)) instance.obstacle = dropped.at(function);
+    }
+  }
+}
+
 void refuse_crowded_bit_fields(Instances& found, Places& places) {
   const CrowdedBitFields fields(*found.device, places);
   for (Instance& instance : found.kernels) {
@@ -163,6 +174,8 @@ Instances find_instances(const lifted::Request& request, Compiler& compiler, Pla
   for (const Message& warning : bitcode.warnings) heed(warning, request, found, compiler.files(), places);
   if (const auto dispute = disputed_text(compiler, request.wants_launches, places)) refuse_all(found, *dispute);
   if (request.checks(Property::Race)) refuse_crowded_bit_fields(found, places);
+  const auto relaxes = [](const std::string& each) { return each.starts_with("__CUDACC_RELAXED_CONSTEXPR__"); };
+  if (std::ranges::none_of(request.definitions, relaxes)) refuse_dropped_calls(found, compiler.files(), places);
   refuse_disputed_code(*found.device, found, compiler.files(), places);
   if (found.host && request.wants_launches) refuse_disputed_code(*found.host, found, compiler.files(), places);
   return found;

@@ -218,6 +218,22 @@ TEST_CASE("a packed class or a choice of template or overload on which nvcc and 
       kRaces);
 }
 
+TEST_CASE("a call that nvcc may drop gives no proof") {
+  const std::string both = "#include <algorithm>\n#define BOTH __host__ __device__\n";
+  const std::string clamp = both + "BOTH int clamp(int x) { return std::max(x, 0); }";
+  const std::string own = "constexpr int same(int x) { return x; } BOTH int clamp(int x) { return same(x); }";
+  const std::string pure = "int sync() { __syncthreads(); return 0; }";
+  check_snippets({{clamp, "a[clamp(id)] = 0;", 3, "which nvcc drops"},
+                  {both + own, "a[clamp(id)] = 0;", 3, "the host's `same`"},
+                  {both + "BOTH " + own, "a[clamp(id)] = 0;", 0, "proved: k"},
+                  {clamp, "a[clamp(id)] = std::min(n, 1);", 0, "proved: k"},
+                  {"__device__ __nv_pure__ " + pure, "sync();", 3, "and has effects"},
+                  {"__device__ __attribute__((nv_pure)) " + pure, "sync();", 3, "and has effects"}},
+                 kRaces);
+  check_snippets({{clamp, "a[clamp(id)] = 0;", 0, "proved: k"}},
+                 std::string(kRaces) + " -D __CUDACC_RELAXED_CONSTEXPR__");
+}
+
 TEST_CASE("a layout on which nvcc and Clang differ gives no proof") {
   const std::string alias = "typedef float Wide __attribute__((aligned(16)));", body = "a[id] = 0;";
   check_snippets({{alias + "template <class T> struct Box { T v; };", body, 3, "an aligned alias"},

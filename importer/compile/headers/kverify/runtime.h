@@ -82,6 +82,9 @@ using ::pow;
 #define __constant__ __attribute__((constant, annotate("kverify.constant")))
 #endif
 
+#undef __nv_pure__
+#define __nv_pure__ __attribute__((pure))
+
 // Clang passes none of these on. As annotations, they become attributes when the device's side is read.
 #ifdef __CUDA_ARCH__
 #define __kverify_attribute(...) annotate(__VA_ARGS__)
