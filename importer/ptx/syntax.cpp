@@ -104,6 +104,10 @@ class Parser {
   }
 
   void declare(const std::string& name, const std::string& type) {
+    // nvcc pastes such names in place of the operands.
+    const llvm::StringRef stem = llvm::StringRef(name).rtrim("0123456789");
+    if (stem.size() < name.size() && llvm::is_contained({"%r", "%rs", "%rd", "%rq", "%f", "%fd"}, stem))
+      throw Refusal{"the PTX register `" + name + "`, which may hide one of nvcc's own"};
     program_.registers.push_back({name + "#" + std::to_string(program_.registers.size()), type});
     scopes_.back()[name] = program_.registers.back().name;
   }

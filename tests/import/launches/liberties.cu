@@ -433,3 +433,10 @@ KERNEL(constant_read, 32) {
 
 // expect: unknown | applypriority
 KERNEL(misaligned_hint, 1) { asm volatile("applypriority.global.L2::evict_normal [%0], 128;" ::"l"(a + 1)); }
+
+// expect: unknown | may hide one of nvcc's own
+KERNEL(operand_hidden, 32) {
+  int at;
+  asm("{ .reg .b32 %%r<3>; mov.b32 %%r2, 0; add.s32 %0, %1, %%r2; }" : "=r"(at) : "r"(threadIdx.x));
+  a[at] = 0;
+}
