@@ -145,6 +145,7 @@ Instances find_instances(const lifted::Request& request, Compiler& compiler, Pla
   }
   const std::vector<Form> all = forms.resolve(*found.device);
   unfix_mutable_variables(*found.device, compiler.files());
+  if (found.host) unfix_overwritten_variables(*found.device, *found.host);
   for (const Form& form : all) {
     Instance instance{.function = form.function, .obstacle = form.obstacle};
     lifted::Kernel& result = instance.kernel;

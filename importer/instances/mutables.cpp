@@ -2,6 +2,7 @@
 
 #include <llvm/BinaryFormat/Dwarf.h>
 #include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/InstrTypes.h>
 #include <llvm/IR/Module.h>
 
 #include <set>
@@ -48,6 +49,18 @@ void unfix_mutable_variables(llvm::Module& device, UserFiles& files) {
     variable.getDebugInfo(descriptions);
     if (!descriptions.empty() && members.occur_in(descriptions[0]->getVariable()->getType()))
       variable.setConstant(false);
+  }
+}
+
+void unfix_overwritten_variables(llvm::Module& device, const llvm::Module& host) {
+  const auto copies_to_symbol = [](const llvm::Use& use) {
+    const auto* call = llvm::dyn_cast<llvm::CallBase>(use.getUser());
+    return call != nullptr && call->getCalledOperand()->getName().contains("MemcpyToSymbol") && use.getOperandNo() == 0;
+  };
+  for (llvm::GlobalVariable& variable : device.globals()) {
+    // The device's name for a static variable may have a suffix.
+    const llvm::GlobalVariable* shadow = host.getNamedGlobal(variable.getName().split('.').first);
+    if (shadow != nullptr && llvm::any_of(shadow->uses(), copies_to_symbol)) variable.setConstant(false);
   }
 }
 

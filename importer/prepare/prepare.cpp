@@ -115,7 +115,11 @@ llvm::Function* Prepared::flattened(llvm::Function& original) {
   read_debug_information(*copy, places_, locals_);
   if (may_have_products_) hold_registers(*copy);
   // The kernel's `__restrict__` members are known only once its arguments are read.
-  &original == &kernel_ ? simplify(*copy, true) : settle(*copy);
+  if (&original == &kernel_) {
+    simplify(*copy, true);
+  } else {
+    settle(*copy);
+  }
   return copies_[&original] = copy;
 }
 

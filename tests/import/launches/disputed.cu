@@ -252,3 +252,12 @@ void run_wider_on_device(int* a) {
 // expect: race
 __global__ void space_of_parameter(int* a, const __grid_constant__ Counter c) { a[__isLocal(&c) ? threadIdx.x : 0] = 0; }
 void run_space_of_parameter(int* a) { space_of_parameter<<<1, 64>>>(a, {}); }
+
+__constant__ const int steps[2] = {1, 1};
+
+// expect: race
+__global__ void table_overwritten(int* a) { a[threadIdx.x * steps[blockIdx.x]] = 0; }
+void run_table_overwritten(int* a, const int* others) {
+  cudaMemcpyToSymbol(steps, others, sizeof steps);
+  table_overwritten<<<1, 64>>>(a);
+}
