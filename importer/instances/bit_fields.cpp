@@ -7,8 +7,6 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 
-#include "importer/instances/modules.hpp"
-
 namespace kv::importer {
 namespace {
 
@@ -42,22 +40,9 @@ bool continues_run(const llvm::DIDerivedType& field, const llvm::DICompositeType
   return last != nullptr && last->isBitField() && last->getStorageOffsetInBits() != field.getStorageOffsetInBits();
 }
 
-// In memory that is not evidently a local. A field that fills its word is stored unmasked, but also without a type.
-bool may_write_bit_field(const llvm::Function& function, bool is_users) {
-  return llvm::any_of(llvm::instructions(function), [&](const llvm::Instruction& each) {
-    const auto* store = llvm::dyn_cast<llvm::StoreInst>(&each);
-    if (store == nullptr || llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(store->getPointerOperand(), 0)))
-      return false;
-    const llvm::Value* value = store->getValueOperand();
-    return value->getName().starts_with("bf.set") ||
-           (is_users && !store->hasMetadata(llvm::LLVMContext::MD_tbaa) && value->getType()->isIntegerTy() &&
-            !llvm::isa<llvm::ExtractValueInst>(value));
-  });
-}
-
 }  // namespace
 
-CrowdedBitFields::CrowdedBitFields(const llvm::Module& device, Places& places) : places_(places) {
+const llvm::DIDerivedType* crowded_bit_field(const llvm::Module& device, Places& places) {
   llvm::DebugInfoFinder finder;
   finder.processModule(device);
   for (const llvm::DIType* type : finder.types()) {
@@ -68,17 +53,23 @@ CrowdedBitFields::CrowdedBitFields(const llvm::Module& device, Places& places) :
       continue;
     const auto is_in_unit = [&](const llvm::DINode* each) { return shares_unit(*field, each); };
     const bool is_split = !places.is_library(field->getFile()) && continues_run(*field, *owner);
-    if (!is_split && llvm::none_of(owner->getElements(), is_in_unit)) continue;
-    first_ = field;
-    return;
+    if (is_split || llvm::any_of(owner->getElements(), is_in_unit)) return field;
   }
+  return nullptr;
 }
 
-const llvm::DIDerivedType* CrowdedBitFields::written_by(const llvm::Function& kernel) const {
-  const auto may_write = [&](const llvm::Function* each) {
-    return may_write_bit_field(*each, each->getSubprogram() && !places_.is_library(each->getSubprogram()->getFile()));
-  };
-  return first_ != nullptr && llvm::any_of(reachable_from(kernel), may_write) ? first_ : nullptr;
+// A field that fills its word is stored unmasked, but also without a type.
+bool may_write_bit_field(const llvm::Function& function, Places& places) {
+  const bool is_users = function.getSubprogram() != nullptr && !places.is_library(function.getSubprogram()->getFile());
+  return llvm::any_of(llvm::instructions(function), [&](const llvm::Instruction& each) {
+    const auto* store = llvm::dyn_cast<llvm::StoreInst>(&each);
+    if (store == nullptr || llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(store->getPointerOperand(), 0)))
+      return false;
+    const llvm::Value* value = store->getValueOperand();
+    return value->getName().starts_with("bf.set") ||
+           (is_users && !store->hasMetadata(llvm::LLVMContext::MD_tbaa) && value->getType()->isIntegerTy() &&
+            !llvm::isa<llvm::ExtractValueInst>(value));
+  });
 }
 
 std::optional<Unsupported> disputed_promotion(const llvm::Function& function, Places& places) {

@@ -15,18 +15,10 @@ class Module;
 
 namespace kv::importer {
 
-// The bit-fields whose unit or run holds a member that Clang accesses apart from them.
-class CrowdedBitFields {
- public:
-  CrowdedBitFields(const llvm::Module& device, Places& places);
-
-  // One of them, if the kernel may write any. Else null.
-  const llvm::DIDerivedType* written_by(const llvm::Function& kernel) const;
-
- private:
-  Places& places_;
-  const llvm::DIDerivedType* first_ = nullptr;
-};
+// A bit-field whose unit or run holds a member that Clang accesses apart from it, or null.
+const llvm::DIDerivedType* crowded_bit_field(const llvm::Module& device, Places& places);
+// In memory that is not evidently a local.
+bool may_write_bit_field(const llvm::Function& function, Places& places);
 
 // nvcc and GCC promote `x.bits++` to `int`, where Clang leaves it unsigned.
 std::optional<Unsupported> disputed_promotion(const llvm::Function& function, Places& places);

@@ -92,40 +92,50 @@ void heed(const Message& warning, const lifted::Request& request, Instances& fou
   }
 }
 
+// Gives each kernel the first reason that a function within its reach has. Null stands for none.
+void refuse_reaching(Instances& found, llvm::function_ref<const Unsupported*(const llvm::Function&)> reason_in) {
+  for (Instance& instance : found.kernels) {
+    if (instance.obstacle) continue;
+    for (const llvm::Function* function : reachable_from(*instance.function)) {
+      if (const Unsupported* reason = reason_in(*function)) {
+        instance.obstacle = *reason;
+        break;
+      }
+    }
+  }
+}
+
 // The host's functions may decide any launch.
 void refuse_disputed_code(llvm::Module& module, Instances& found, UserFiles& files, Places& places) {
   for (llvm::Function& function : module) {
     std::optional<Unsupported> dispute = disputed_object(function, files, places);
     if (!dispute) dispute = disputed_promotion(function, places);
     if (!dispute) continue;
-    for (Instance& instance : found.kernels) {
-      if (instance.obstacle) continue;
-      if (&module != found.device.get() || llvm::is_contained(reachable_from(*instance.function), &function))
-        instance.obstacle = dispute;
+    const Unsupported& reason = *dispute;
+    if (&module == found.device.get()) {
+      refuse_reaching(found, [&](const llvm::Function& each) { return &each == &function ? &reason : nullptr; });
+    } else {
+      refuse_all(found, reason);
     }
   }
 }
 
 void refuse_dropped_calls(Instances& found, UserFiles& files, Places& places) {
   const std::map<const llvm::Function*, Unsupported> dropped = dropped_calls(*found.device, files, places);
-  for (Instance& instance : found.kernels) {
-    if (instance.obstacle || dropped.empty()) continue;
-    for (const llvm::Function* function : reachable_from(*instance.function)) {
-      if (!instance.obstacle && dropped.contains(function)) instance.obstacle = dropped.at(function);
-    }
-  }
+  if (dropped.empty()) return;
+  refuse_reaching(found,
+                  [&](const llvm::Function& each) { return dropped.contains(&each) ? &dropped.at(&each) : nullptr; });
 }
 
 void refuse_crowded_bit_fields(Instances& found, Places& places) {
-  const CrowdedBitFields fields(*found.device, places);
-  for (Instance& instance : found.kernels) {
-    const llvm::DIDerivedType* field = instance.obstacle ? nullptr : fields.written_by(*instance.function);
-    if (field == nullptr) continue;
-    const std::string name = field->getName().str();
-    instance.obstacle = {fmt::format("the bit-field `{}`, whose neighbours nvcc may write along with it", name),
-                         places.span(field->getFile(), static_cast<int>(field->getLine()), name),
-                         "give the run of bit-fields a word of its own, or make them ordinary members"};
-  }
+  const llvm::DIDerivedType* field = crowded_bit_field(*found.device, places);
+  if (field == nullptr) return;
+  const std::string name = field->getName().str();
+  const Unsupported reason{fmt::format("the bit-field `{}`, whose neighbours nvcc may write along with it", name),
+                           places.span(field->getFile(), static_cast<int>(field->getLine()), name),
+                           "give the run of bit-fields a word of its own, or make them ordinary members"};
+  refuse_reaching(found,
+                  [&](const llvm::Function& each) { return may_write_bit_field(each, places) ? &reason : nullptr; });
 }
 
 }  // namespace

@@ -123,6 +123,14 @@ extern "C" void PyInit_k() { try { bind(run); } catch (void** error) { note(erro
   check_outcome(folder.run("kverify verify k.cu -I include --only race"), 3, kOverlap);
 }
 
+TEST_CASE("misuse: a library's allocator may free what it is given") {
+  const std::string file = R"(#include <cub/util_allocator.cuh>
+__global__ void fill(float* a) { a[threadIdx.x] = 1; }
+void run(cub::CachingDeviceAllocator& pool) { float* a; cudaMalloc(&a, 256); fill<<<1, 64>>>(a); })";
+  check_outcome(verify_cuda(file, ""), 0, "proved: fill");
+  check_outcome(verify_cuda(replaced(file, "256);", "256); pool.DeviceFree(a);"), ""), 3, "extents");
+}
+
 TEST_CASE("misuse: launches that are joined are cooperative only if all are") {
   check_outcome(verify_cuda(R"(#include <cooperative_groups.h>
 __global__ void k(int n) { cooperative_groups::this_grid().sync(); }

@@ -1,4 +1,4 @@
-// Each kernel races in the program that nvcc builds, unless it is to be proved. Clang alone would read it otherwise.
+// Forms that nvcc may read otherwise than Clang, and their plain twins.
 #include <functional>
 
 #define KERNEL(name)                                 \
@@ -129,6 +129,11 @@ KERNEL(promised_not_null) { a[threadIdx.x * is_given(nullptr)] = 0; }
 
 // expect: unknown | `assume_aligned`
 KERNEL(promised_aligned) { as_aligned(a + 1)[threadIdx.x] = 0; }
+
+__device__ __attribute__((malloc)) int* as_fresh(int* p) { return p; }
+
+// expect: unknown | `malloc`
+KERNEL(promised_fresh) { as_fresh(a)[threadIdx.x] = 0; }
 
 __device__ int table[64];
 __device__ int* view = table;

@@ -230,3 +230,11 @@ void run_part_of_cluster() {
   const cudaLaunchConfig_t configuration{3, 1, 0, nullptr, &cluster, 1};
   cudaLaunchKernelEx(&configuration, part_of_cluster);
 }
+
+// expect: unknown | more than 48 KiB
+FILLS(allowed_before_reset, 1)
+void run_allowed_before_reset() {
+  ALLOW(allowed_before_reset, 64 * 1024);
+  cudaDeviceReset();
+  allowed_before_reset<<<1, 1, 64 * 1024>>>();
+}

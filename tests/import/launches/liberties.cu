@@ -440,3 +440,9 @@ KERNEL(operand_hidden, 32) {
   asm("{ .reg .b32 %%r<3>; mov.b32 %%r2, 0; add.s32 %0, %1, %%r2; }" : "=r"(at) : "r"(threadIdx.x));
   a[at] = 0;
 }
+
+// expect: unknown | a `__restrict__` pointer into `b` beside another one
+KERNEL(cleared_through_table, 1) {
+  int* both[2] = {b, a};
+  a[around(b, [&] { *both[threadIdx.x] = 0; })] = 0;
+}
